@@ -1,0 +1,1 @@
+"""Live play: the frame clock, live trials and the places to fly in."""

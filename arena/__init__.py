@@ -1,0 +1,1 @@
+"""The game: physics, maps, senses, pilots and trials."""

@@ -1,0 +1,1 @@
+"""Evolution, fitness biasing, rounds and the store of a run."""

@@ -1,0 +1,1 @@
+"""Punctuated Anytime Learning for Xpilot."""

@@ -1,0 +1,1 @@
+"""What learner and agents say to each other, and the links that carry it."""
