@@ -1,0 +1,19 @@
+"""The errors that a user can mend."""
+
+from pydantic import ValidationError
+
+
+class InputError(Exception):
+    """A file, name or value that the user gave cannot be used. The message is one line."""
+
+
+def explain(error: ValidationError, prefix: str = "") -> str:
+    """The first complaint of a failed validation, as one line that names the key."""
+    first = error.errors()[0]
+    key = prefix + ".".join(str(part) for part in first["loc"])
+    reason = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "extra_forbidden":
+        reason = "there is no such key"
+    elif isinstance(first["input"], str | int | float) and first["loc"]:
+        reason += f", not {first['input']!r}"
+    return f"{key}: {reason}" if key else reason

@@ -1,0 +1,1 @@
+"""The built-in pilots: one file each, written as users write theirs."""

@@ -1,0 +1,76 @@
+"""Sel, the hand-written opponent of the 2011 paper. Its genes are its style."""
+
+from arena.pilot import (
+    NO_DANGER,
+    Action,
+    Senses,
+    Stream,
+    angle_apart,
+    compiled,
+    direction_of,
+    enemy_bearing,
+    gene,
+    lead_aim,
+    open_space,
+    track,
+    turn_between,
+    uniform,
+    wall_feeler,
+    wall_hides_enemy,
+    worst_shot,
+)
+from arena.pilots._tactics import DETOUR_SPEED, FEELER_LENGTH, way_round
+
+RULES = ("dodge", "way round", "attack", "chase", "seek", "wait", "avoid wall")
+DODGE, WAY_ROUND, ATTACK, CHASE, SEEK, WAIT, AVOID_WALL = range(len(RULES))
+SPREAD = 15.0
+
+
+class Genes:
+    dodge_alert: float = gene(0, 189, default=60)
+    aim_error: float = gene(0, 31.5, default=5)
+    cruise_speed: float = gene(0, 21, default=7)
+    seek_error: float = gene(0, 31.5, default=10)
+    wall_frames: float = gene(0, 63, default=20)
+    wall_thrust_angle: float = gene(0, 126, default=30)
+
+
+@compiled
+def fly(senses: Senses, genes: Genes, memory: object, chance: Stream) -> Action:
+    action = fight(senses, genes, chance)
+    danger = genes.wall_frames * senses.speed
+    if senses.speed <= 1 or open_space(senses) >= danger:
+        return action
+    course = track(senses)
+    left = wall_feeler(senses, FEELER_LENGTH, course + SPREAD)
+    right = wall_feeler(senses, FEELER_LENGTH, course - SPREAD)
+    if min(left, right) >= danger:
+        return action
+    toward_freer_side = SPREAD * (int(right > left) - int(left > right))
+    turn = turn_between(senses.heading, course + 180 + toward_freer_side)
+    thrust = action.thrust | (abs(turn) <= genes.wall_thrust_angle)
+    return Action(turn, thrust, action.fire, AVOID_WALL)
+
+
+@compiled
+def fight(senses: Senses, genes: Genes, chance: Stream) -> Action:
+    threat = worst_shot(senses, genes.dodge_alert)
+    if threat.alert < NO_DANGER:
+        away = direction_of(-threat.miss_dx, -threat.miss_dy)
+        return Action(turn_between(senses.heading, away), True, False, DODGE)
+    if wall_hides_enemy(senses):
+        turn = turn_between(senses.heading, way_round(senses, SPREAD))
+        return Action(turn, senses.speed < DETOUR_SPEED, False, WAY_ROUND)
+    if senses.enemy_in_view:
+        turn = turn_between(senses.heading, lead_aim(senses))
+        return Action(turn, False, abs(turn) <= genes.aim_error, ATTACK)
+    if not senses.enemy_on_radar:
+        return Action(0.0, False, False, WAIT)
+    bearing = enemy_bearing(senses)
+    if angle_apart(senses.heading, bearing) <= genes.aim_error:
+        course = track(senses)
+        drift = turn_between(bearing, course)
+        cruising = (abs(drift) <= SPREAD) & (senses.speed < genes.cruise_speed)
+        return Action(turn_between(senses.heading, course + drift), not cruising, True, CHASE)
+    error = uniform(chance, -genes.seek_error, genes.seek_error)
+    return Action(turn_between(senses.heading, bearing + error), False, False, SEEK)

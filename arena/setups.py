@@ -1,0 +1,109 @@
+"""A game set up for one pilot under given conditions and rules."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from arena import match as kernels
+from arena.calling import address_of
+from arena.compiling import INTERPRETED, compiling
+from arena.conditions import Conditions, Rules
+from arena.failures import pilot_failure
+from arena.genes import Values
+from arena.logbook import logbook_measures
+from arena.maps import load_map
+from arena.match import ENEMY, LEARNER, Match, Outcome
+from arena.physics.ships import EXACT_TURN_SPEED
+from arena.roster import Entrant, Pilot, load_entrant
+from arena.scoring import set_clock, tally_measures
+from arena.seat import Seat
+from arena.structs import as_array
+from arena.world import World, build_world
+
+Measures = dict[str, NDArray[np.float64]]
+
+
+class Setup:
+    """Creating one reads files and reports bad input. Compiling waits for the first match."""
+
+    def __init__(
+        self, pilot: Pilot, conditions: Conditions, rules: Rules, world: World | None = None
+    ) -> None:
+        self.pilot, self.conditions, self.rules = pilot, conditions, rules
+        self.opponent = load_entrant(conditions.opponent, conditions.style)
+        if world is None:
+            world = build_world(load_map(conditions.map, conditions.walls_only))
+        self.world = world
+
+    def changed(self, changes: Mapping[str, Any]) -> "Setup":
+        """This game under other conditions."""
+        conditions = self.conditions.changed(changes)
+        if conditions == self.conditions:
+            return self
+        same_map = changes.keys().isdisjoint({"map", "walls_only"})
+        return Setup(self.pilot, conditions, self.rules, self.world if same_map else None)
+
+    def prepare(self, match: Match, values: Values, keep_logbook: bool) -> None:
+        """Make a match ready to begin. It may be played only while this setup is alive."""
+        compile_kernels()
+        match.world_address = address_of(self.world)
+        match.keeps_logbook = keep_logbook
+        match.outcome = Outcome.new()
+        match.duel.fixed_bases = self.rules.fitness == "survival"
+        set_clock(match.clock, self.rules)
+        sides = {
+            LEARNER: (Entrant(self.pilot, values), self.conditions),
+            ENEMY: (self.opponent, Conditions(senses=self.conditions.senses)),
+        }
+        for side, (entrant, conditions) in sides.items():
+            ship = match.duel.ships[side]
+            ship.turn_speed, ship.power = EXACT_TURN_SPEED, conditions.power
+            ship.shot_speed = conditions.shot_speed or self.world.shot_speed
+            take_seat(match.seats[side], entrant, conditions, self.world, ship.shot_speed)
+
+    def start(self, match: Match, values: Values, seed: int, keep_logbook: bool = False) -> None:
+        self.prepare(match, values, keep_logbook)
+        kernels.begin(match, seed)
+
+    def check(self, match: Match) -> None:
+        """Raise if the match ended because a pilot failed."""
+        for side, pilot in ((LEARNER, self.pilot), (ENEMY, self.opponent.pilot)):
+            if match.seats[side].failed:
+                raise pilot_failure(pilot, match.seats[side])
+
+    def measures(self, outcomes: NDArray[Any], with_logbook: bool) -> Measures:
+        measures = tally_measures(outcomes["tally"], self.rules)
+        return measures | logbook_measures(outcomes["logbook"]) if with_logbook else measures
+
+
+def take_seat(
+    seat: Seat, entrant: Entrant, conditions: Conditions, world: World, shot_speed: float
+) -> None:
+    seat.pilot_address = entrant.pilot.address
+    seat.memory_words = -(-entrant.pilot.layouts[1].itemsize // 8)
+    as_array(seat.genes)[: len(entrant.values)] = entrant.values
+    seat.failed = False
+    seat.client_senses = conditions.senses == "client"
+    seat.lag, seat.jitter = conditions.lag, conditions.jitter
+    seat.every, seat.drop = conditions.every, conditions.drop
+    seat.turn_limit = conditions.turn_limit
+    seat.senses.world_address, seat.senses.shot_speed = address_of(world), shot_speed
+
+
+@cache
+def compile_kernels() -> None:
+    if INTERPRETED:
+        return
+    match, outcome = numba.from_dtype(Match.dtype), numba.from_dtype(Outcome.dtype)
+    signatures: dict[Any, tuple[Any, ...]] = {
+        kernels.begin: (match, numba.int64),
+        kernels.advance: (match[::1], numba.int64),
+        kernels.play_trials: (match, numba.float64[:, ::1], numba.int64[::1], outcome[::1]),
+    }
+    with compiling("the arena; only the first start does"):
+        for kernel, signature in signatures.items():
+            kernel.compile(signature)

@@ -1,0 +1,81 @@
+"""Typed classes as NumPy records, so that kernels use named fields and mypy checks them."""
+
+from collections.abc import Callable
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Protocol,
+    Self,
+    TypeVar,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
+
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T")
+
+Single = Annotated[float, np.float32]
+Int32 = Annotated[int, np.int32]
+UInt64 = Annotated[int, np.uint64]
+
+# Rounds as the server's 32-bit arithmetic does.
+single = cast(Callable[[float], float], np.float32)
+
+
+class Row(Protocol[T]):
+    """A fixed number of items inside a struct, declared as `Annotated[Row[Item], count]`."""
+
+    def __getitem__(self, index: int, /) -> T: ...
+    def __setitem__(self, index: int, item: T, /) -> None: ...
+    def __len__(self) -> int: ...
+
+
+class Struct:
+    """Declares a record. Instances are zeroed views of NumPy memory, never Python objects."""
+
+    dtype: ClassVar[np.dtype[Any]]
+
+    def __init_subclass__(cls) -> None:
+        hints = get_type_hints(cls, include_extras=True)
+        cls.dtype = record([(name, _layout(hints[name])) for name in hints if name != "dtype"])
+
+    @classmethod
+    def array(cls, count: int) -> NDArray[Any]:
+        return np.zeros(count, cls.dtype)
+
+    @classmethod
+    def new(cls) -> Self:
+        return cast(Self, cls.array(1)[0])
+
+
+def record(fields: list[tuple[str, Any]]) -> np.dtype[Any]:
+    # Padded as in C, but not marked so: numba rejects marked records inside one another.
+    padded: Any = np.dtype(fields, align=True)
+    layout: Any = {
+        "names": padded.names,
+        "formats": [padded[name] for name in padded.names],
+        "offsets": [padded.fields[name][1] for name in padded.names],
+        "itemsize": padded.itemsize,
+    }
+    return np.dtype((np.record, np.dtype(layout)))
+
+
+def as_array(row: Row[T]) -> NDArray[Any]:
+    """A row as the NumPy array that it is, for slicing it outside kernels."""
+    return cast(NDArray[Any], row)
+
+
+def _layout(hint: Any) -> Any:
+    if get_origin(hint) is Annotated:
+        kind, detail = get_args(hint)
+        return (_layout(get_args(kind)[0]), (detail,)) if get_origin(kind) is Row else detail
+    if isinstance(hint, type) and issubclass(hint, Struct):
+        return hint.dtype
+    if hint not in (int, float, bool):
+        raise TypeError(f"a field is an int, a float, a bool, a Struct or a Row, not {hint}")
+    return np.dtype(hint)

@@ -1,0 +1,28 @@
+"""Xpilot's units, and the shapes of its blocks. x grows rightwards and y upwards."""
+
+FPS = 16
+CLICK_BITS = 6
+CLICKS = 1 << CLICK_BITS  # to a pixel
+BLOCK_PIXELS = 35
+BLOCK = BLOCK_PIXELS * CLICKS
+HEADINGS = 128  # to a full turn, anticlockwise from east
+EAST, NORTH, WEST, SOUTH = 0, 32, 64, 96
+DEGREES_PER_HEADING = 360 / HEADINGS
+FUEL_UNIT = 256
+VIEW_REACH = 512  # pixels on each axis
+RADAR_CELLS = 256  # across the map
+
+MAX_BLOCKS_A_SIDE = 900
+MAX_BASES = 1024
+MAX_SHOTS = 256  # in flight, of both ships together
+
+# A block's shape is the set of its sides that are solid from end to end.
+SOLID_EAST, SOLID_NORTH, SOLID_WEST, SOLID_SOUTH = 1, 2, 4, 8
+OPEN = 0
+WALL = SOLID_EAST | SOLID_NORTH | SOLID_WEST | SOLID_SOUTH
+SLOPES = {
+    "w": SOLID_SOUTH | SOLID_WEST,
+    "q": SOLID_SOUTH | SOLID_EAST,
+    "s": SOLID_NORTH | SOLID_WEST,
+    "a": SOLID_NORTH | SOLID_EAST,
+}
