@@ -1,0 +1,181 @@
+"""A private Xpilot server: on loopback, unannounced, and gone when its parent is."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from codecs import BOM_UTF8
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from time import monotonic, sleep
+from typing import Self
+
+from agent.xpilot import contact
+
+HOST = "127.0.0.1"
+ROBOT_NICK = "Robo"
+_ROBOT_FILE = f"type: default\npara: 50 50\nname: {ROBOT_NICK}\n\n"
+_ANSWER_SECONDS = 30
+_MAX_MAP_BYTES = 4 << 20  # the largest map has 900 x 900 blocks
+# Leads the server's process group, and ends it when our end of the pipe closes, however we die.
+_WATCHDOG = ("/bin/sh", "-c", "read line; kill 0")
+
+Options = Mapping[str, bool | int | float | str]
+
+_RULES: Options = {
+    "framesPerSecond": 16,
+    "limitedLives": False,
+    "teamPlay": False,
+    "allowShipShapes": False,
+    "defaultShipShape": "(SH: 15,0 -9,8 -9,-8)(MG: 15,0)(EN: -9,0)",
+    "itemProbMult": 0,  # a duel with guns alone, even on a map that leaves items at their default
+    "gameDuration": 0,
+    "maxRoundTime": 0,
+    "roundDelay": 0,
+    "robotsLeave": False,
+    "robotsTalk": False,
+    "maxClientsPerIP": 0,
+    "noQuit": True,
+    # A defaults file, the stock one included, adds gravity and items to maps that name none.
+    "defaultsFileName": os.devnull,
+    "passwordFileName": os.devnull,
+}
+_PRIVACY: Options = {"reportMeta": False, "serverHost": HOST}
+# The server plays a frame for each SIGALRM. This leaves it the fewest of its own: two a second.
+_STEPPED: Options = {"timerResolution": 2}
+
+
+class ServerError(RuntimeError):
+    """A private server cannot start, or has stopped."""
+
+
+def find_xpilots() -> str | None:
+    return shutil.which("xpilots")
+
+
+class Server:
+    """Runs in real time or, if `stepped`, a frame for each `tick`. `options` beat the map's."""
+
+    def __init__(
+        self,
+        map_file: Path,
+        *,
+        robot: bool = False,
+        stepped: bool = False,
+        options: Options | None = None,
+        port: int | None = None,
+    ) -> None:
+        program = find_xpilots()
+        if not program:
+            raise ServerError("xpilots is not on PATH: install the Xpilot 4.5.5 server")
+        self.port = port or _free_port()
+        self.robot = robot
+        settings = {
+            **_RULES,
+            **(_STEPPED if stepped else {}),
+            "minRobots": int(robot),
+            "maxRobots": int(robot),
+            **(options or {}),
+            "map": "map.xp",
+            "robotFile": "robots",
+            "port": self.port,
+        }
+        with ExitStack() as cleanup, TemporaryDirectory() as folder:  # read only at the start
+            Path(folder, "map.xp").write_bytes(_read_map(map_file))
+            Path(folder, "robots").write_text(_ROBOT_FILE)
+            self._log = cleanup.enter_context(TemporaryFile("a+", encoding="latin-1"))
+            self._socket = cleanup.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+            self._socket.connect((HOST, self.port))
+            self._socket.settimeout(0.1)
+            watchdog = cleanup.enter_context(
+                subprocess.Popen(_WATCHDOG, stdin=subprocess.PIPE, process_group=0)
+            )
+            self.process = subprocess.Popen(
+                [Path(program).absolute(), *_arguments(settings), *_arguments(_PRIVACY)],
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                process_group=watchdog.pid,
+            )
+            cleanup.callback(self._stop)
+            self.sync()  # a signal any earlier would kill it
+            if "map has no bases" in self._output():  # it would run, and admit nobody
+                raise ServerError(f"the map {map_file} has no bases")
+            self._cleanup = cleanup.pop_all()
+
+    def sync(self) -> None:
+        """Return once the server answers. By then it has read what its players sent before."""
+        deadline = monotonic() + _ANSWER_SECONDS
+        self._socket.send(contact.PING)
+        while self.process.poll() is None:
+            try:
+                self._socket.recv(64)
+                return
+            except ConnectionRefusedError:  # not listening yet
+                sleep(0.005)
+                self._socket.send(contact.PING)
+            except TimeoutError:
+                pass
+            if monotonic() > deadline:
+                raise ServerError(f"xpilots has not answered for {_ANSWER_SECONDS} s")
+        last_words = " ".join(self._output().splitlines()[-2:])
+        raise ServerError(f"xpilots has stopped: {last_words}")
+
+    def tick(self) -> None:
+        self.process.send_signal(signal.SIGALRM)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _output(self) -> str:
+        self._log.seek(0)
+        return self._log.read()
+
+    def _stop(self) -> None:
+        self.process.terminate()  # lets it bid its players farewell
+        try:
+            self.process.wait(timeout=5)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+
+def _read_map(path: Path) -> bytes:
+    """Checked here, because xpilots quietly plays some other map when it cannot use this one."""
+    try:
+        with path.open("rb") as file:
+            text = file.read(_MAX_MAP_BYTES + 1)
+    except OSError as error:
+        raise ServerError(f"cannot read the map {path}: {error.strerror}") from error
+    if len(text) > _MAX_MAP_BYTES:
+        raise ServerError(f"the map {path} is larger than {_MAX_MAP_BYTES >> 20} MiB")
+    lines = text.removeprefix(BOM_UTF8).splitlines()
+    if not any(b"".join(line.split()).lower().startswith(b"mapdata:") for line in lines):
+        raise ServerError(f"{path} is no Xpilot map: it has no mapData")
+    return b"\n".join(lines) + b"\n"
+
+
+def _free_port() -> int:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.bind((HOST, 0))
+        return int(probe.getsockname()[1])
+
+
+def _arguments(options: Options) -> list[str]:
+    arguments = []
+    for name, value in options.items():
+        if isinstance(value, bool):
+            arguments.append(f"-{name}" if value else f"+{name}")
+        else:
+            arguments += [f"-{name}", str(value)]
+    return arguments

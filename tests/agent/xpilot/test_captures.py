@@ -1,0 +1,95 @@
+"""The codec and the client against recorded conversations with a real server."""
+
+from agent.xpilot import commands
+from agent.xpilot.client import Phase
+from agent.xpilot.commands import Key
+from agent.xpilot.events import Cause, Died, EnemyDied, Joined, Kill, PlayerJoined, Reason, Spawned
+from agent.xpilot.frames import Frame
+from agent.xpilot.stream import Notice, Score
+from agent.xpilot.world import BLOCK
+
+
+def only(kind, events):
+    return [event for event in events if isinstance(event, kind)]
+
+
+def test_map_and_players(capture):
+    client, events = capture.play()
+    (joined,) = only(Joined, events)
+    world, expected = joined.world, capture.expected
+    for name in ("name", "width", "height", "fps"):
+        assert getattr(world, name) == expected["map"][name]
+    assert world.teams == bool(expected["map"]["mode"] & 256)
+    assert "".join(world.rows).count("x") == expected["map"]["wall_blocks"]
+    assert len(world.bases) == expected["map"]["bases"]
+    assert joined.me.id == expected["my_id"]
+    assert list(world.bases[client.referee.bases[joined.me.id]]) == expected["my_base"]["block"]
+    players = [joined.me, *(event.player for event in only(PlayerJoined, events))]
+    assert {str(player.id): player.nick for player in players} == expected["players"]
+
+
+def test_frames(capture):
+    client, events = capture.play()
+    frames = {frame.number: frame for frame in only(Frame, events)}
+    found = {"count": len(frames), "first": min(frames), "last": max(frames)}
+    assert found == capture.expected["frames"]
+    assert client.missed_frames == 0
+    radar_cell = client.world.width * BLOCK / 256
+    for sample in capture.expected["samples"]:
+        frame, own = frames[sample["frame"]], sample["self"]
+        assert frame.key_echo == sample["key_echo"]
+        assert frame.own == (
+            *(own[name] for name in ("x", "y", "vx", "vy", "dir", "fuel")),
+            bool(own["status"] & 1),
+            bool(own["status"] & 8),
+        )
+        others = {int(i): tuple(ship) for i, ship in sample["ships"].items() if i != "1"}
+        assert frame.ships == others
+        assert sorted(map(list, frame.shots)) == sample["shots"]
+        assert frame.radar == [(x * radar_cell, y * radar_cell) for x, y in sample["radar"]]
+
+
+def test_kills_deaths_and_scores(capture):
+    _, events = capture.play()
+    expected = capture.expected
+    assert only(Kill, events) == [Kill(frame, 2) for frame in expected["kill_frames"]]
+    assert only(EnemyDied, events) == [
+        EnemyDied(frame, 2, Cause.SHOT, 1) for frame in expected["kill_frames"]
+    ]
+    assert only(Died, events) == [Died(frame, Cause.SHOT, 2) for frame in expected["death_frames"]]
+    spawns = [expected["frames"]["first"], *expected["respawn_frames"]]
+    assert only(Spawned, events) == [Spawned(frame) for frame in spawns]
+    assert only(Notice, events) == [Notice(*notice[1:]) for notice in expected["score_notices"]]
+    scores = {
+        str(score.player): {"hundredths": score.hundredths, "life": score.life}
+        for score in only(Score, events)
+    }
+    assert scores == expected["final_scores"]
+
+
+def test_the_visit_ends_as_recorded(capture):
+    client, events = capture.play()
+    assert events[-1].reason is Reason.LEFT
+    assert client.phase is Phase.ENDED
+
+
+def test_acknowledgements_are_those_that_the_server_accepted(capture):
+    client, _ = capture.play([])
+    acks = []
+    for datagram in capture.datagrams:
+        client.receive(datagram, 0)
+        acks += [data[:9] for _, data in client.outgoing(0) if data[0] == 43]
+    assert acks == [data[:9] for data in capture.sent if data[0] == 43]
+    assert int.from_bytes(acks[-1][1:5]) == capture.expected["reliable_bytes"]
+
+
+def test_keyboard_packets_are_those_that_the_server_accepted(capture):
+    keyboards = [data[:14] for data in capture.sent if data[0] == 24]
+    choices = [(), (Key.FIRE,), (Key.THRUST,), (Key.FIRE, Key.THRUST)]
+    used = {
+        keys
+        for sequence, packet in enumerate(keyboards, 1)
+        for keys in choices
+        if commands.keyboard(sequence, keys) == packet
+    }
+    assert used >= set(choices[:3])
