@@ -14,6 +14,7 @@ from agent.xpilot.server import HOST, Server, ServerError
 
 _NUDGE_AFTER = 0.02
 _SPAWN_SECONDS = 60
+_SETTLING_FRAMES = 100  # for old sparks and debris to burn out, or they would push the new ships
 
 
 class Lockstep:
@@ -40,6 +41,11 @@ class Lockstep:
         self._poll([[] for _ in self.connections])  # the old game's news
         for connection in self.connections:
             connection.respawn()
+        # Only if all are out: a player who is joining would be dropped for not answering.
+        if all(connection.client.phase is Phase.LEAVING for connection in self.connections):
+            for _ in range(_SETTLING_FRAMES):
+                self._server.sync()
+                self._server.tick()
         events: list[list[Event]] = [[] for _ in self.connections]
         deadline = monotonic() + _SPAWN_SECONDS
         while not all(map(self._is_ready, self.connections, events)):

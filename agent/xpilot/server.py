@@ -21,7 +21,7 @@ _ROBOT_FILE = f"type: default\npara: 50 50\nname: {ROBOT_NICK}\n\n"
 _ANSWER_SECONDS = 30
 _MAX_MAP_BYTES = 4 << 20  # the largest map has 900 x 900 blocks
 # Leads the server's process group, and ends it when our end of the pipe closes, however we die.
-_WATCHDOG = ("/bin/sh", "-c", "read line; kill 0")
+_WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 
 Options = Mapping[str, bool | int | float | str]
 
@@ -44,8 +44,10 @@ _RULES: Options = {
     "passwordFileName": os.devnull,
 }
 _PRIVACY: Options = {"reportMeta": False, "serverHost": HOST}
-# The server plays a frame for each SIGALRM. This leaves it the fewest of its own: two a second.
-_STEPPED: Options = {"timerResolution": 2}
+_STEPPED: Options = {
+    "timerResolution": 2,  # a frame for each SIGALRM, and the fewest of its own: two a second
+    "idleRun": True,  # time passes with no player there
+}
 
 
 class ServerError(RuntimeError):
@@ -142,12 +144,8 @@ class Server:
         return self._log.read()
 
     def _stop(self) -> None:
-        self.process.terminate()  # lets it bid its players farewell
-        try:
-            self.process.wait(timeout=5)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
+        self.process.kill()  # on SIGTERM it sometimes hangs, and it has nothing to save
+        self.process.wait()
 
 
 def _read_map(path: Path) -> bytes:

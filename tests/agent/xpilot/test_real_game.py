@@ -14,6 +14,7 @@ from agent.xpilot.events import (
     EnemyDied,
     Joined,
     Kill,
+    PlayerJoined,
     PlayerLeft,
     RoundReset,
     Spawned,
@@ -173,7 +174,7 @@ def test_each_spawn_is_fresh(box):
             assert not only(Died | Ended, log)
             assert newest_frame(log).shots == []
             starts.add(newest_frame(log).own)
-            play(game, [log], 8, lambda _: Controls(3, fire=True))
+            play(game, [log], 8, lambda _: Controls(3, thrust=True, fire=True))
     assert starts == {
         (column * BLOCK + 17, 9 * BLOCK + 17, 0, 0, 32, 1000, True, False) for column in (8, 16)
     }
@@ -188,10 +189,13 @@ def test_a_fresh_spawn_does_not_stop_a_server_that_quits_when_empty(box):
     assert newest_frame(log).own.alive
 
 
-def test_players_are_seen_to_leave(box):
-    with Server(box, stepped=True) as server, Lockstep(server, ["Pal"]) as game:
-        (log,) = game.spawn()
-        with Lockstep(server, ["Mate"]) as visitor:
-            visitor.spawn()
-        play(game, [log], 50, lambda _: IDLE)
-    assert [event.player.nick for event in only(PlayerLeft, log)] == ["Mate"]
+def test_players_are_seen_to_leave_and_join(box):
+    with Server(box, stepped=True) as server, Lockstep(server, ["Pal", "Mate"]) as game:
+        game.spawn()
+        game.connections[1].respawn()
+        log = []
+        while not only(PlayerJoined, log):
+            log += game.step([IDLE, IDLE])[0]
+            assert len(log) < 5000
+    news = [(type(event), event.player.nick) for event in only(PlayerLeft | PlayerJoined, log)]
+    assert news == [(PlayerLeft, "Mate"), (PlayerJoined, "Mate")]

@@ -72,8 +72,9 @@ def test_a_restarted_server_is_rejoined(box, stop, reason):
         Connection(HOST, server.port, "Pal", patience=patience) as connection,
     ):
         until(connection, Spawned)
+        server.sync()  # SIGTERM can hang a server that is busy admitting a player
         getattr(server.process, stop)()
-        server.process.wait()
+        server.process.wait(30)
         assert until(connection, Ended).reason is reason
         with Server(box, options={**FAST, "shotSpeed": 9}, port=server.port):
             until(connection, Spawned)
