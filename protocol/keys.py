@@ -1,0 +1,133 @@
+"""CURVE keys on disk: a folder for the learner and one for each agent.
+
+    learner/own.key_secret    learner/admitted/NAME.key
+    NAME/own.key_secret       NAME/learner.key
+
+No agent's folder holds anything secret of the learner's.
+"""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import zmq.auth
+from zmq.utils import z85
+
+LEARNER = "learner"
+FIRST_AGENT = "agent"
+_OWN = "own"
+_KEY_LENGTH = 40
+
+
+class KeysError(Exception):
+    """Keys are missing or damaged, or a name will not do."""
+
+
+class Pair(NamedTuple):
+    public: bytes
+    secret: bytes
+
+
+@dataclass(frozen=True)
+class LearnerKeys:
+    own: Pair
+    admitted_folder: Path
+
+    @classmethod
+    def load(cls, directory: Path) -> Self:
+        folder = _own_folder(directory, LEARNER)
+        own = _read_pair(folder)
+        if not (folder / "admitted").is_dir():
+            raise KeysError(f"{folder} has no admitted folder, so these are not a learner's keys")
+        for file in (folder / "admitted").glob("*.key"):
+            _read(file)
+        return cls(own, folder / "admitted")
+
+    def admitted(self) -> dict[str, str]:
+        """Agents' names by public key, read anew so that changes need no restart."""
+        names = {}
+        for file in self.admitted_folder.glob("*.key"):
+            try:
+                names[_read(file)[0].decode()] = file.stem
+            except KeysError:
+                continue  # being written or revoked; its agent will be refused and logged
+        return names
+
+
+@dataclass(frozen=True)
+class AgentKeys:
+    own: Pair
+    learner: bytes
+
+    @classmethod
+    def load(cls, directory: Path) -> Self:
+        folder = _own_folder(directory, FIRST_AGENT)
+        return cls(_read_pair(folder), _read(folder / "learner.key")[0])
+
+
+def make_keys(directory: Path) -> bool:
+    """Make keys for a learner and one agent, unless there are some. Says whether it did."""
+    folder = directory / LEARNER
+    if (folder / f"{_OWN}.key_secret").exists():
+        return False
+    _make_pair(folder)
+    (folder / "admitted").mkdir(exist_ok=True)
+    add_agent(directory, FIRST_AGENT)
+    return True
+
+
+def add_agent(directory: Path, name: str) -> Path:
+    admitted = _admission(directory, name)
+    if admitted.exists():
+        raise KeysError(f"{name} is admitted already")
+    folder = directory / name
+    _make_pair(folder)
+    shutil.copy(directory / LEARNER / f"{_OWN}.key", folder / "learner.key")
+    shutil.copy(folder / f"{_OWN}.key", admitted)
+    return folder
+
+
+def revoke_agent(directory: Path, name: str) -> None:
+    admitted = _admission(directory, name)
+    if not admitted.exists():
+        names = ", ".join(sorted(file.stem for file in admitted.parent.glob("*.key")))
+        raise KeysError(f"{name} is not admitted; these are: {names or 'none'}")
+    admitted.unlink()
+
+
+def _admission(directory: Path, name: str) -> Path:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII) or name.lower() == LEARNER:
+        raise KeysError(f"{name!r} will not do as a name: use letters, digits, '.', '_' and '-'")
+    return LearnerKeys.load(directory).admitted_folder / f"{name}.key"
+
+
+def _own_folder(directory: Path, usual: str) -> Path:
+    return directory if (directory / f"{_OWN}.key_secret").exists() else directory / usual
+
+
+def _make_pair(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{_OWN}.key_secret").touch(mode=0o600)
+    zmq.auth.create_certificates(folder, _OWN)
+
+
+def _read_pair(folder: Path) -> Pair:
+    public, secret = _read(folder / f"{_OWN}.key_secret")
+    if secret is None:
+        raise KeysError(f"{folder / _OWN}.key_secret holds no secret key")
+    return Pair(public, secret)
+
+
+def _read(file: Path) -> tuple[bytes, bytes | None]:
+    if not file.exists():
+        raise KeysError(f"{file} is missing; `palpilot keys DIR` makes keys")
+    try:
+        public, secret = zmq.auth.load_certificate(file)
+        for key in (public, secret or public):
+            if len(key) != _KEY_LENGTH or not set(key) <= set(z85.Z85CHARS):
+                raise ValueError("a key in it is damaged")
+    except (OSError, ValueError) as error:
+        raise KeysError(f"{file}: {error}") from None
+    return public, secret

@@ -1,0 +1,155 @@
+"""Every message, with its limits.
+
+Both ends repeat their whole state instead of announcing changes: an agent its `Status` and
+unacknowledged `Results`, the learner its `Orders`. So any message may be lost, repeated or late.
+"""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from protocol.bias import Biasing
+
+HEARTBEAT_SECONDS = 1.0
+SILENCE_SECONDS = 10.0  # after which either end takes the other for lost
+
+MAX_POPULATION = 10_000
+MAX_POPULATION_BYTES = 8_000_000
+MAX_ARENAS = 4096
+MAX_RESULTS = 128  # in one message
+MAX_MEASURES = 64
+MAX_FITNESS = 1e100
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("it must hold only printable characters")
+    return text
+
+
+Name = Annotated[str, Field(max_length=64), AfterValidator(_printable)]
+Reason = Annotated[str, Field(max_length=500), AfterValidator(_printable)]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Amount = Annotated[float, Field(ge=0)]
+Number = Annotated[float, Field(ge=-MAX_FITNESS, le=MAX_FITNESS)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Job(Record):
+    """What a run's trials are. It names code and never carries any."""
+
+    run: Name
+    pilot: Name  # a built-in pilot, or the name of the user's pilot or task file
+    fingerprint: Name  # of that file
+    bits: Count
+    rules: Annotated[dict[Name, int | Name], Field(max_length=16)]
+    lowest_fitness: Number
+    highest_fitness: Number
+    play_seconds: Amount
+
+    @property
+    def biasing(self) -> Biasing:
+        return Biasing.for_fitness_from(self.lowest_fitness)
+
+
+class Champion(Record):
+    id: Name
+    round: Count
+    chromosome: bytes
+
+
+class Stats(Record):
+    fps: Amount = 0.0
+    late_frames: Count = 0
+    kills: Count = 0
+    deaths: Count = 0
+
+
+class TrialKey(Record):
+    round: Count
+    trial: Count
+
+
+class Result(Record):
+    key: TrialKey
+    fitness: Number
+    bias: float
+    measures: Annotated[dict[Name, Number], Field(max_length=MAX_MEASURES)] = {}
+
+
+class Status(Record):
+    kind: Literal["status"] = "status"
+    sequence: Count
+    name: Name
+    arenas: Annotated[int, Field(ge=1, le=MAX_ARENAS)]
+    fingerprint: Name  # of its own copy of a pilot or task file
+    run: Name  # empty until it is welcomed
+    population: Count  # the round whose population it holds
+    ready_for: Count  # the latest round in which it offers its arenas
+    trial_seconds: Amount  # the longest that it expects a trial to take
+    stats: Stats
+
+
+class Results(Record):
+    kind: Literal["results"] = "results"
+    run: Name
+    results: Annotated[tuple[Result, ...], Field(max_length=MAX_RESULTS)]
+
+
+class Goodbye(Record):
+    kind: Literal["goodbye"] = "goodbye"
+
+
+class Welcome(Record):
+    kind: Literal["welcome"] = "welcome"
+    job: Job
+
+
+class Population(Record):
+    kind: Literal["population"] = "population"
+    run: Name
+    round: Count
+    chromosomes: bytes
+    sim_fitness: Annotated[tuple[Number, ...], Field(max_length=MAX_POPULATION)]
+    seeds: Annotated[tuple[Count, ...], Field(max_length=MAX_POPULATION)]
+
+
+class Orders(Record):
+    kind: Literal["orders"] = "orders"
+    run: Name
+    sequence: tuple[Count, Count]  # the learner's start, and a count within it
+    rounds_done: Count
+    trials: Annotated[tuple[Count, ...], Field(max_length=MAX_POPULATION)]  # of the next round
+    champion: Champion | None
+
+
+class Receipt(Record):
+    """These results are on the learner's disk, or will never count: stop sending them."""
+
+    kind: Literal["receipt"] = "receipt"
+    run: Name
+    keys: Annotated[tuple[TrialKey, ...], Field(max_length=MAX_RESULTS)]
+
+
+class Refusal(Record):
+    kind: Literal["refusal"] = "refusal"
+    reason: Reason
+
+
+ToLearner = Status | Results | Goodbye
+ToAgent = Welcome | Population | Orders | Receipt | Refusal
+
+
+def pack_bits(chromosomes: NDArray[np.uint8]) -> bytes:
+    return np.packbits(chromosomes, axis=-1).tobytes()
+
+
+def unpack_bits(packed: bytes, bits: int) -> NDArray[np.uint8]:
+    """As (chromosomes, bits). Raises ValueError unless that is a whole number of them."""
+    rows = np.frombuffer(packed, np.uint8).reshape(-1, -(-bits // 8))
+    return np.unpackbits(rows, axis=-1, count=bits)
