@@ -1,0 +1,28 @@
+"""Means with their 95% intervals."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+class Estimate(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        digits = 0 if abs(self.mean) >= 100 else 2
+        mean, low, high = (f"{number:,.{digits}f}" for number in self)
+        return f"{mean} (95%: {low} to {high})"
+
+
+def estimate(samples: ArrayLike) -> Estimate:
+    """Student's interval. It takes two samples or more."""
+    from scipy.special import stdtrit  # slow to import, and a start does not need it
+
+    values = np.asarray(samples, np.float64)
+    mean, count = float(values.mean()), len(values)
+    margin = float(stdtrit(count - 1, 0.975) * values.std(ddof=1) / math.sqrt(count))
+    return Estimate(mean, mean - margin, mean + margin)

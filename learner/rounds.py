@@ -1,0 +1,79 @@
+"""What a round asks, what comes back, and what a method makes of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arena.genes import Bits, Values
+from learner.simulator import Measures, Model
+
+
+@dataclass(frozen=True)
+class Round:
+    """Row i of each array is trial i. A closing round holds the champion, many times over."""
+
+    number: int
+    generation: int
+    closing: bool
+    chromosomes: Bits
+    sim_fitness: Values
+    seeds: NDArray[np.int64]
+    order: NDArray[np.int64]  # in which the trials are dealt
+
+
+@dataclass(frozen=True)
+class LiveTrial:
+    agent: str
+    fitness: float
+    bias: float
+    measures: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A round with the result of every trial."""
+
+    round: Round
+    trials: Sequence[LiveTrial]
+
+    @cached_property
+    def measures(self) -> Measures:
+        """NaN stands where a trial did not report a measure."""
+        names = sorted({name for trial in self.trials for name in trial.measures})
+        columns = {n: np.array([t.measures.get(n, np.nan) for t in self.trials]) for n in names}
+        return columns | {"fitness": np.array([trial.fitness for trial in self.trials])}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    biases: Values
+    champion: Bits
+    model: Model = field(default_factory=dict)  # to simulate under from now on
+    newcomers: Bits | None = None  # to join the next generation
+    notes: dict[str, Any] = field(default_factory=dict)  # the method's own memory, as JSON
+
+
+class Method(Protocol):
+    @property
+    def rounds_remembered(self) -> int: ...
+
+    def conclude(self, evidence: Sequence[Evidence], previous: Verdict | None) -> Verdict:
+        """A pure function of the latest rounds, oldest first, and the last verdict."""
+        ...
+
+
+class FitnessBiasing:
+    """The paper's method: the agents' biases stand, and the best live trial wins."""
+
+    rounds_remembered = 1
+
+    def conclude(self, evidence: Sequence[Evidence], previous: Verdict | None) -> Verdict:
+        latest = evidence[-1]
+        return Verdict(
+            biases=np.array([trial.bias for trial in latest.trials]),
+            champion=latest.round.chromosomes[latest.measures["fitness"].argmax()],
+        )

@@ -1,0 +1,44 @@
+"""The learner's one way into a game: score these chromosomes under these conditions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arena.genes import Bits, Values
+
+Setting = bool | int | float | str
+Model = Mapping[str, Setting]  # the conditions that differ from the simulator's own
+Measures = dict[str, Values]  # columns with a row for each trial; one is "fitness"
+
+
+@dataclass(frozen=True)
+class Knob:
+    """A condition that may be fitted to live results, and the values that it may take."""
+
+    start: Setting
+    values: tuple[Setting, ...]  # numbers are in rising order
+    only_if: tuple[str, Setting] | None = None  # it matters only while that knob has that value
+
+
+class Simulator(Protocol):
+    @property
+    def knobs(self) -> Mapping[str, Knob]: ...
+
+    def score(
+        self, chromosomes: Bits, seeds: NDArray[np.int64], model: Model, detailed: bool = False
+    ) -> Measures:
+        """One trial a row, a pure function of its arguments. `detailed` asks for all measures."""
+        ...
+
+
+def mean_fitness(
+    simulator: Simulator, chromosomes: Bits, seeds: NDArray[np.int64], model: Model
+) -> Values:
+    """Each chromosome's mean over its row of `seeds`."""
+    repeated = np.repeat(chromosomes, seeds.shape[1], axis=0)
+    fitness = simulator.score(repeated, seeds.ravel(), model)["fitness"]
+    means: Values = fitness.reshape(seeds.shape).mean(axis=1)
+    return means
