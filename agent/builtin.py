@@ -1,0 +1,91 @@
+"""The built-in live arenas: any number of simulated games on one real-time clock."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from agent.arenas import Ended, Totals, Trial
+from agent.clock import FrameClock
+from agent.schedule import Schedule
+from arena.genes import Bits, Values
+from arena.match import Match, advance
+from arena.setups import Setup
+from arena.units import FPS
+from protocol.messages import TrialKey
+
+FRAMES_PER_POLL = 200_000  # over all arenas, so that a fast clock leaves time for messages
+
+
+class BuiltInArenas:
+    sockets = ()
+
+    def __init__(self, schedule: Schedule[Setup], count: int, speed: float) -> None:
+        self.totals = Totals()
+        self.matches: Any = Match.array(count)
+        self.trials: dict[int, TrialKey] = {}  # by arena
+        self.setups = [schedule.at(0)] * count
+        self.trial_seconds = schedule.at(0).rules.frames / FPS / speed
+        self._schedule = schedule
+        self._clock = FrameClock(speed, FRAMES_PER_POLL // count)
+        self._champion: tuple[Setup, Values] | None = None
+        self._chance = np.random.default_rng()
+        for setup in schedule.stages.values():
+            setup.start(Match.new(), setup.pilot.genome.defaults, seed=0)  # compile now
+
+    @property
+    def free(self) -> int:
+        return len(self.matches) - len(self.trials)
+
+    def start(self, trial: Trial) -> None:
+        arena = next(arena for arena in range(len(self.matches)) if arena not in self.trials)
+        setup = self._schedule.at(trial.key.round)
+        self.trials[arena] = trial.key
+        self._begin(arena, setup, setup.pilot.genome.decode(trial.chromosome), trial.seed)
+
+    def cancel(self, key: TrialKey) -> None:
+        arena = next(arena for arena, held in self.trials.items() if held == key)
+        del self.trials[arena]
+        self.matches[arena].clock.frames_left = 0
+
+    def fly(self, champion: Bits, round_: int) -> None:
+        setup = self._schedule.at(round_)
+        self._champion = setup, setup.pilot.genome.decode(champion)
+        idle = [arena for arena in range(len(self.matches)) if arena not in self.trials]
+        self.matches["clock"]["frames_left"][idle] = 0
+
+    def poll(self, now: float) -> list[Ended]:
+        due = self._clock.due(now)
+        if not due.frames:
+            return []
+        tallies = self.matches["outcome"]["tally"]
+        kills, deaths = tallies["kills"].sum(), tallies["deaths"].sum()
+        advance(self.matches, due.frames)
+        self.totals.kills += int(tallies["kills"].sum() - kills)
+        self.totals.deaths += int(tallies["deaths"].sum() - deaths)
+        self.totals.frames += due.frames
+        self.totals.late_frames += due.late
+        self.totals.game_seconds = self.totals.frames / FPS
+        ended = []
+        for arena in np.flatnonzero(self.matches["clock"]["frames_left"] <= 0).tolist():
+            self.setups[arena].check(self.matches[arena])
+            if arena in self.trials:
+                ended.append(Ended(self.trials.pop(arena), self._measures(arena)))
+            if self._champion:
+                self._begin(arena, *self._champion, int(self._chance.integers(2**63)))
+        return ended
+
+    def poll_again_at(self, now: float) -> float:
+        return self._clock.next_at(now)
+
+    def close(self) -> None:
+        pass
+
+    def _begin(self, arena: int, setup: Setup, values: Values, seed: int) -> None:
+        self.setups[arena] = setup
+        setup.start(self.matches[arena], values, seed, keep_logbook=arena in self.trials)
+
+    def _measures(self, arena: int) -> dict[str, float]:
+        outcome = self.matches["outcome"][arena : arena + 1]
+        columns = self.setups[arena].measures(outcome, with_logbook=True)
+        return {name: float(it[0]) for name, it in columns.items() if math.isfinite(it[0])}
