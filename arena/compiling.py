@@ -42,8 +42,8 @@ def compiled(function: F) -> F:
     return cast(F, numba.njit(function, **options))
 
 
-def cached(function: F) -> F:
-    if not INTERPRETED and (directory := cache_directory()):
+def cached(function: F, *also_depends_on: Path) -> F:
+    if not INTERPRETED and (directory := cache_directory(*also_depends_on)):
         # numba reads the setting here and no later, so other code in this process keeps its own.
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(directory)
         cast(Any, function).enable_caching()
@@ -52,14 +52,15 @@ def cached(function: F) -> F:
 
 
 @cache
-def cache_directory() -> Path | None:
+def cache_directory(*more_folders: Path) -> Path | None:
     """A directory named for all kernel sources, or None where it cannot be written.
 
     numba itself would notice an edit only to the file of the function that it cached.
     """
-    digest = hashlib.sha256()
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
+    digest, package = hashlib.sha256(), Path(__file__).parent
+    for folder in (package, package / "physics", *more_folders):
+        for source in sorted(folder.glob("*.py")):
+            digest.update(source.read_bytes())
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     directory = Path(numba.config.CACHE_DIR or home, "palpilot", digest.hexdigest()[:16])
     with suppress(OSError):

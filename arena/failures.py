@@ -45,7 +45,9 @@ def _as_python(pilot: Pilot) -> FunctionType:
     scope = dict(getattr(pilot.fly, "py_func", pilot.fly).__globals__)
     for name, value in scope.items():
         function = getattr(value, "py_func", value)
-        if isinstance(function, FunctionType) and function.__code__.co_filename == str(pilot.source):
+        if isinstance(function, FunctionType) and function.__code__.co_filename == str(
+            pilot.source
+        ):
             scope[name] = FunctionType(function.__code__, scope, name, function.__defaults__)
     fly: FunctionType = scope["fly"]
     return fly

@@ -122,7 +122,7 @@ def _log_enemy(means: Means, senses: Senses) -> None:
 
 def logbook_measures(books: NDArray[Any]) -> dict[str, NDArray[np.float64]]:
     """Each mean and extreme as a column. A mean of nothing is NaN."""
-    means = books["means"]
+    means: Any = books["means"]
     with np.errstate(invalid="ignore"):
         columns = {name: means[name]["total"] / means[name]["count"] for name in means.dtype.names}
     return columns | {name: books[name] for name in ("oldest_echo", "sharpest_turn")}

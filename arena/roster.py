@@ -44,7 +44,7 @@ class Pilot:
     def address(self) -> int:
         """Of its compiled code. The first use compiles it."""
         # A user's file may draw on other files, whose edits a cache would miss.
-        fly = self.fly if self.fingerprint else cached(self.fly)
+        fly = self.fly if self.fingerprint else cached(self.fly, self.source.parent)
         try:
             with compiling(f"the pilot {self.name}"):
                 return compile_pilot(fly, Senses.dtype, self.layouts)

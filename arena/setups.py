@@ -1,6 +1,5 @@
 """A game set up for one pilot under given conditions and rules."""
 
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -39,12 +38,12 @@ class Setup:
             world = build_world(load_map(conditions.map, conditions.walls_only))
         self.world = world
 
-    def changed(self, changes: Mapping[str, Any]) -> "Setup":
-        """This game under other conditions."""
-        conditions = self.conditions.changed(changes)
-        if conditions == self.conditions:
+    def under(self, conditions: Conditions) -> "Setup":
+        """The same game under other conditions."""
+        ours = self.conditions
+        if conditions == ours:
             return self
-        same_map = changes.keys().isdisjoint({"map", "walls_only"})
+        same_map = (conditions.map, conditions.walls_only) == (ours.map, ours.walls_only)
         return Setup(self.pilot, conditions, self.rules, self.world if same_map else None)
 
     def prepare(self, match: Match, values: Values, keep_logbook: bool) -> None:

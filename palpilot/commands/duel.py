@@ -1,0 +1,44 @@
+"""`duel`."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+from palpilot.commands import options as opt
+from palpilot.settings import load_settings
+
+DUEL_KEYS = {"seed", "threads", "fitness", "trial_seconds"}
+_PILOT = "A built-in pilot, a champion file or a pilot file."
+
+
+def duel(
+    first: Annotated[str, Argument(metavar="A", help=_PILOT)],
+    second: Annotated[str, Argument(metavar="B", help=_PILOT)],
+    trials: Annotated[int, Option()] = 1000,
+    seed: opt.Seed = None,
+    map_: opt.Map = None,
+    walls_only: opt.WallsOnly = None,
+    live: Annotated[bool, Option("--live", help="Use the live conditions.")] = False,
+    threads: opt.Threads = None,
+    as_json: opt.AsJson = False,
+    config: opt.Config = None,
+    assignments: opt.Assignments = None,
+) -> None:
+    """Play pilot A against pilot B, and give A's means for a trial."""
+    from palpilot import duels
+
+    side = "live" if live else "sim"
+    flags = opt.map_flags(map_, walls_only, side) | {"seed": seed, "threads": threads}
+    settings = load_settings(config, assignments or (), flags, DUEL_KEYS | {side})
+    score = duels.duel(first, second, trials, settings, live)
+    if as_json:
+        fitness, *interval = score.fitness
+        print(json.dumps(asdict(score) | {"fitness": fitness, "fitness_ci": interval}))
+    else:
+        print(f"{first} against {second}, in {trials:,} trials with {side} conditions:")
+        print(f"fitness {score.fitness}; {score.kills:.2f} kills to {score.deaths:.2f} deaths")
+
+
+COMMANDS = (duel,)

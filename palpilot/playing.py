@@ -1,0 +1,56 @@
+"""Starting an agent."""
+
+import os
+import socket
+from collections.abc import Callable
+from contextlib import closing
+
+import structlog
+
+from agent.agent import Agent
+from agent.arenas import Arenas
+from agent.service import serve
+from arena.errors import InputError
+from arena.sources import fingerprint
+from arena.units import FPS
+from palpilot.settings import Settings, validated
+from palpilot.tasks import load_task
+from protocol.keys import AgentKeys
+from protocol.links import AgentLink
+from protocol.messages import Job
+
+DEFAULT_ARENAS = 16
+
+log = structlog.get_logger()
+
+
+def play(settings: Settings, should_stop: Callable[[], bool]) -> None:
+    """Be an agent until told to stop."""
+    task = load_task(settings)
+    task.check_live()
+    count = task.arena_count(DEFAULT_ARENAS)
+    name = settings.name or f"{socket.gethostname()[:48]}-{os.getpid()}"
+    agent = Agent(name, count, fingerprint(task.source) if task.source else "")
+    keys = AgentKeys.load(settings.keys) if settings.keys else None
+
+    def open_arenas(job: Job) -> Arenas:
+        task = load_task(settings_for(job, settings))
+        if sum(task.genome.widths) != job.bits:
+            raise InputError(f"the learner's {job.pilot} has other genes; match the versions")
+        return task.arenas(count)
+
+    with closing(AgentLink(settings.connect, keys)) as link:
+        log.info("agent_started", agent=name, arenas=count, learner=settings.connect)
+        serve(agent, link, open_arenas, should_stop, settings.health_file)
+
+
+def settings_for(job: Job, own: Settings) -> Settings:
+    """An agent's settings with the learner's rules, and its choice among the built-in pilots."""
+    told: dict[str, object] = {}
+    if not job.fingerprint:
+        if not job.pilot.isalnum():
+            raise InputError(f"the learner asks for {job.pilot!r}, which is no built-in pilot")
+        told["pilot"] = job.pilot
+    if isinstance(frames := job.rules.get("frames"), int):
+        told |= {"fitness": job.rules.get("fitness"), "trial_seconds": frames / FPS}
+    return validated(own.model_dump(exclude_unset=True) | told)

@@ -1,0 +1,83 @@
+"""The Xpilot duel as a task."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from agent.arenas import Arenas
+from agent.builtin import BuiltInArenas
+from agent.schedule import Schedule
+from arena.conditions import Conditions, Rules
+from arena.errors import InputError, explain
+from arena.genes import Bits
+from arena.roster import Pilot, load_pilot
+from arena.setups import Setup
+from arena.units import FPS
+from learner.arena_simulator import ArenaSimulator
+from learner.simulator import Simulator
+from palpilot.settings import Settings, Tree, flatten, refuse_unknown
+
+# Where a pilot's own paper flew it.
+HOME_CONDITIONS: dict[str, Tree] = {"rules": {"map": "bar", "opponent": "robot"}}
+
+
+class XpilotTask:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.pilot = load_pilot(settings.pilot)
+        self.name, self.genome = self.pilot.name, self.pilot.genome
+        self.source = self.pilot.source if self.pilot.fingerprint else None
+        if not self.genome.genes:
+            raise InputError(f"the pilot {self.name} has no genes to evolve")
+        self._rules = trial_rules(settings)
+        self.rules: dict[str, int | str] = self._rules.model_dump()
+        self.fitness_range = 0.0, float(self._rules.best_fitness)
+
+    def describe(self, chromosome: Bits) -> dict[str, Any]:
+        return self.pilot.describe(self.genome.decode(chromosome))
+
+    def simulator(self, threads: int) -> Simulator:
+        conditions = side_conditions(self.pilot, "sim", self._settings.sim)
+        return ArenaSimulator(Setup(self.pilot, conditions, self._rules), threads)
+
+    def oracle(self, threads: int, round_: int) -> Simulator:
+        return ArenaSimulator(self.live_schedule().at(round_), threads)
+
+    def unpaced_live(self, threads: int, round_: int) -> Simulator:
+        return self.oracle(threads, round_)
+
+    def check_live(self) -> None:
+        self.live_schedule()
+
+    def arena_count(self, usual: int) -> int:
+        return self._settings.arenas or usual
+
+    def arenas(self, count: int) -> Arenas:
+        return BuiltInArenas(self.live_schedule(), count, self._settings.speed)
+
+    def live_schedule(self) -> Schedule[Setup]:
+        conditions = side_conditions(self.pilot, "live", self._settings.live)
+        return Schedule(
+            Setup(self.pilot, conditions, self._rules),
+            self._settings.schedule,
+            lambda setup, changes: setup.under(_changed(setup.conditions, "schedule", changes)),
+        )
+
+
+def trial_rules(settings: Settings) -> Rules:
+    return Rules(fitness=settings.fitness, frames=round(settings.trial_seconds * FPS))
+
+
+def side_conditions(pilot: Pilot, side: str, given: Mapping[str, Any]) -> Conditions:
+    """The conditions of the `sim` or the `live` side."""
+    usual = Conditions(senses="client" if side == "live" else "exact")
+    return _changed(usual.changed(HOME_CONDITIONS.get(pilot.name, {})), side, given)
+
+
+def _changed(conditions: Conditions, table: str, changes: Mapping[str, Any]) -> Conditions:
+    refuse_unknown(changes, Conditions.model_fields, f"{table}.")
+    try:
+        return conditions.changed(flatten(changes))
+    except ValidationError as error:
+        raise InputError(f"setting {explain(error, f'{table}.')}") from None
