@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from arena.genes import Bits
+from protocol.frames import Scene
 from protocol.messages import TrialKey
 
 
@@ -65,3 +66,12 @@ class Arenas(Protocol):
     def poll_again_at(self, now: float) -> float: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Watchable(Protocol):
+    """Arenas that have this method too can be watched."""
+
+    def scene(self, arena: int) -> Scene | None:
+        """As of the last poll; None with no game there. Asked only while someone watches."""
+        ...
