@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 import structlog
+from pydantic import ValidationError
 
 from agent.arenas import Arenas, Ended, Totals, Trial
 from agent.meter import Meter
-from arena.errors import InputError
-from arena.genes import Bits
+from arena.errors import InputError, explain
 from protocol.messages import (
     HEARTBEAT_SECONDS,
     MAX_RESULTS,
@@ -43,7 +43,7 @@ class Agent:
         self._name, self._arena_count, self._fingerprint = name, arena_count, fingerprint
         self._warnings = Throttle()
         self._last_status: Status | None = None
-        self._statuses_sent = 0
+        self._statuses_sent = self._learner_start = 0
         self._beat_at = -float("inf")
         self._learner_is_away = False
         self._forget_run()
@@ -54,8 +54,9 @@ class Agent:
         self.arenas = None
         self._meter = Meter()
         self._orders: Orders | None = None
-        self._population: tuple[Population, Bits] | None = None
-        self._playing: dict[TrialKey, float] = {}  # with the simulated fitness of each
+        self._round = 0  # whose population it holds
+        self._population: list[tuple[Trial, float]] = []  # with the simulated fitness of each
+        self._playing: dict[TrialKey, float] = {}  # likewise
         self._unacknowledged: dict[TrialKey, Result] = {}
         self._flying: tuple[str, int] | None = None  # the champion's id, and rounds done
         self._rest_until = 0.0  # in game time
@@ -64,6 +65,11 @@ class Agent:
     def equip(self, arenas: Arenas) -> None:
         self.arenas, self._changed = arenas, True
 
+    def is_well(self, now: float) -> bool:
+        """Whether it has arenas to fly in and hears a learner."""
+        heard = self.heard_at is not None and now - self.heard_at <= SILENCE_SECONDS
+        return heard and self.arenas is not None
+
     def receive(self, message: ToAgent, now: float) -> None:
         self.heard_at = now
         match message:
@@ -71,6 +77,7 @@ class Agent:
                 raise InputError(f"the learner refused this agent: {message.reason}")
             case Welcome():
                 self._join(message.job)
+                self._learner_start = message.start
             case _ if self.job is None or message.run != self.job.run:
                 pass
             case Receipt():
@@ -84,8 +91,10 @@ class Agent:
     def tick(self, now: float) -> list[ToLearner]:
         fresh: list[Result] = []
         if self.arenas and self.job:
+            champion = self._flying[0] if self._flying and not self._playing else None
             for ended in self.arenas.poll(now):
-                fresh += self._score(ended, self.job)
+                fresh += self._score(ended, self.job, now)
+            self._meter.credit(champion, self.arenas.totals, self._arena_count)
             if self._changed and self._orders:
                 self._carry_out(self._orders, self.arenas, self.job)
             self._meter.read(self.arenas.totals, now)
@@ -104,20 +113,26 @@ class Agent:
             log.info("run_joined", run=job.run, pilot=job.pilot)
         self.job = job
 
-    def _hold(self, population: Population, job: Job, now: float) -> None:
-        if self._population and population.round <= self._population[0].round:
-            return
-        size = len(population.seeds)
-        if len(population.sim_fitness) != size or len(population.chromosomes) != size * _bytes(job):
+    def _hold(self, part: Population, job: Job, now: float) -> None:
+        size = len(part.seeds)
+        if len(part.sim_fitness) != size or len(part.chromosomes) != size * job.chromosome_bytes:
             self._warnings.warn(now, "message_refused", reason="the population's sizes disagree")
             return
-        self._population = population, unpack_bits(population.chromosomes, job.bits)
-        self._changed = True
+        if part.round > self._round:
+            self._round, self._population = part.round, []
+        if (part.round, part.first) == (self._round, len(self._population)):
+            for row, chromosome in enumerate(unpack_bits(part.chromosomes, job.bits)):
+                key = TrialKey(round=part.round, trial=part.first + row)
+                trial = Trial(key, chromosome, part.seeds[row])
+                self._population.append((trial, part.sim_fitness[row]))
+            self._changed = True
 
     def _obey(self, orders: Orders, job: Job, now: float) -> None:
-        if orders.champion and len(orders.champion.chromosome) != _bytes(job):
+        if orders.champion and len(orders.champion.chromosome) != job.chromosome_bytes:
             self._warnings.warn(now, "message_refused", reason="the champion's size is wrong")
         elif self._orders is None or orders.sequence > self._orders.sequence:
+            if self._orders and orders.rounds_done < self._orders.rounds_done:
+                self._forget_run()  # it was restored from a copy, and may take another course
             if self._orders and orders.rounds_done > self._orders.rounds_done and self.arenas:
                 self._rest_until = self.arenas.totals.game_seconds + job.play_seconds
             self._orders, self._changed = orders, True
@@ -137,26 +152,28 @@ class Agent:
             self._flying = orders.champion.id, orders.rounds_done
             arenas.fly(unpack_bits(orders.champion.chromosome, job.bits)[0], round_)
         self._changed = False
-        if self._population is None or self._population[0].round != round_:
-            return
-        population, chromosomes = self._population
+        held = len(self._population) if self._round == round_ else 0
         for key in wanted:
-            if key in self._playing or key in self._unacknowledged or key.trial >= len(chromosomes):
+            if key in self._playing or key in self._unacknowledged or key.trial >= held:
                 continue
             if not arenas.free:
                 self._changed = True
                 return
-            arenas.start(Trial(key, chromosomes[key.trial], population.seeds[key.trial]))
-            self._playing[key] = population.sim_fitness[key.trial]
+            trial, self._playing[key] = self._population[key.trial]
+            arenas.start(trial)
 
-    def _score(self, ended: Ended, job: Job) -> Iterator[Result]:
+    def _score(self, ended: Ended, job: Job, now: float) -> Iterator[Result]:
         simulated = self._playing.pop(ended.key)
         if ended.measures is None:
             return  # the next orders still list it, so it is played again
         measures = dict(ended.measures)
         fitness = measures.pop("fitness")
         bias = job.biasing.between(fitness, simulated)
-        result = Result(key=ended.key, fitness=fitness, bias=bias, measures=measures)
+        try:
+            result = Result(key=ended.key, fitness=fitness, bias=bias, measures=measures)
+        except ValidationError as error:
+            self._warnings.warn(now, "result_unusable", reason=explain(error))
+            return
         self._unacknowledged[ended.key] = result
         yield result
 
@@ -168,13 +185,13 @@ class Agent:
     def _status(self, beat: bool) -> Iterator[Status]:
         """On each heartbeat, and at once when the learner would act on the news."""
         run = self.job.run if self.job else ""
-        population = self._population[0].round if self._population else 0
+        population = self._round, len(self._population)
         ready_for = 0
         if self.arenas and self._orders:
             rested = self.arenas.totals.game_seconds >= self._rest_until
             ready_for = self._orders.rounds_done + rested
-        last = self._last_status
-        if beat or not last or (last.run, last.ready_for) != (run, ready_for):
+        last, news = self._last_status, (run, population, ready_for)
+        if beat or not last or (last.run, last.population, last.ready_for) != news:
             self._statuses_sent += 1
             self._last_status = Status(
                 sequence=self._statuses_sent,
@@ -182,10 +199,12 @@ class Agent:
                 arenas=self._arena_count,
                 fingerprint=self._fingerprint,
                 run=run,
+                start=self._learner_start,
                 population=population,
                 ready_for=ready_for,
                 trial_seconds=self.arenas.trial_seconds if self.arenas else 0.0,
                 stats=self._meter.stats(self.arenas.totals if self.arenas else Totals()),
+                flight=self._meter.flight,
             )
             yield self._last_status
 
@@ -197,7 +216,3 @@ class Agent:
                 log.warning("learner_away", results_held=len(self._unacknowledged))
             else:
                 log.info("learner_back")
-
-
-def _bytes(job: Job) -> int:
-    return -(-job.bits // 8)

@@ -1,9 +1,11 @@
-"""An agent's frame rate, measured, and its line in the log."""
+"""What an agent measures of its play: the frame rate, and the champion's record."""
+
+from dataclasses import replace
 
 import structlog
 
 from agent.arenas import Totals
-from protocol.messages import Stats
+from protocol.messages import Flight, Stats
 
 REPORT_SECONDS = 10.0
 
@@ -18,6 +20,20 @@ class Meter:
         self._frames = 0.0
         self._fps = 0.0
         self._reported = False
+        self._credited = Totals()
+        self.flight = Flight()
+
+    def credit(self, champion: str | None, totals: Totals, arenas: int) -> None:
+        """Add the play since the last call to the champion's record, if every arena flew it."""
+        before, self._credited = self._credited, replace(totals)
+        if champion and totals != before:
+            so_far = self.flight if self.flight.champion == champion else Flight()
+            self.flight = Flight(
+                champion=champion,
+                seconds=so_far.seconds + arenas * max(0, totals.game_seconds - before.game_seconds),
+                kills=so_far.kills + max(0, totals.kills - before.kills),
+                deaths=so_far.deaths + max(0, totals.deaths - before.deaths),
+            )
 
     def read(self, totals: Totals, now: float) -> None:
         played, self._frames = totals.frames != self._frames, totals.frames

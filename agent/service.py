@@ -8,7 +8,7 @@ from pathlib import Path
 from agent.agent import Agent
 from agent.arenas import Arenas
 from protocol.links import AgentLink
-from protocol.messages import Goodbye, Job
+from protocol.messages import HEARTBEAT_SECONDS, Goodbye, Job
 
 POLL_SECONDS = 0.1
 
@@ -20,7 +20,11 @@ def serve(
     should_stop: Callable[[], bool],
     health_file: Path | None = None,
 ) -> None:
-    """Until `should_stop`. Opening arenas may mean compiling, so heartbeats go on meanwhile."""
+    """Until `should_stop`. Opening arenas may mean compiling, so heartbeats go on meanwhile.
+
+    The `health_file` is touched each second while the agent is well.
+    """
+    touched_at = -float("inf")
     opening: tuple[str, AsyncResult[Arenas]] | None = None
     with ThreadPool(1) as opener:
         try:
@@ -35,6 +39,10 @@ def serve(
                 sockets = agent.arenas.sockets if agent.arenas else ()
                 for reply in link.receive(_time_to_wait(agent.arenas), sockets):
                     agent.receive(reply, time.monotonic())
+                now = time.monotonic()
+                if health_file and now - touched_at >= HEARTBEAT_SECONDS and agent.is_well(now):
+                    health_file.touch()
+                    touched_at = now
         finally:
             link.send(Goodbye())
             if agent.arenas:

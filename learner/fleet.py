@@ -7,6 +7,8 @@ from learner.roll import MAX_AGENTS, Member, Roll
 from learner.rounds import Evidence, LiveTrial, Round
 from learner.store import Store
 from protocol.messages import (
+    HEARTBEAT_SECONDS,
+    PART_BYTES,
     Champion,
     Goodbye,
     Job,
@@ -24,7 +26,7 @@ from protocol.messages import (
 )
 from protocol.throttle import Throttle
 
-RESEND_SECONDS = 5.0  # for a population, which may be large
+RESEND_SECONDS = 5.0  # for a part of a population, which may be slow to arrive
 GATHER_SECONDS = 0.3  # that the first deal waits for agents that are not yet ready
 
 
@@ -34,12 +36,18 @@ class OpenRound:
         self.deal = Deal(trial for trial in round_.order.tolist() if trial not in results)
         self.labels: dict[str, str] = {}  # of all who have held a lease
         self.first_offer_at: float | None = None
-        self.population = Population(
-            run=job.run,
-            round=round_.number,
-            chromosomes=pack_bits(round_.chromosomes),
-            sim_fitness=tuple(round_.sim_fitness.tolist()),
-            seeds=tuple(round_.seeds.tolist()),
+        self._job = job
+
+    def part(self, first: int) -> Population:
+        trial_bytes = self._job.chromosome_bytes + 18  # with its fitness and its seed
+        rows = slice(first, first + max(1, PART_BYTES // trial_bytes))
+        return Population(
+            run=self._job.run,
+            round=self.round.number,
+            first=first,
+            chromosomes=pack_bits(self.round.chromosomes[rows]),
+            sim_fitness=tuple(self.round.sim_fitness[rows].tolist()),
+            seeds=tuple(self.round.seeds[rows].tolist()),
         )
 
     def evidence(self) -> Evidence | None:
@@ -57,7 +65,9 @@ class Fleet:
         self.warnings = Throttle()
         self.open: OpenRound | None = None
         self.champion: Champion | None = None
-        self._job, self._store, self._rounds_done = job, store, rounds_done
+        self.rounds_done = rounds_done
+        self._job, self._store = job, store
+        self._flights_kept_at = -math.inf
         self._start, self._orders_sent = start, 0
         self._outbox: list[tuple[str, ToAgent]] = []
         self._to_brief: set[str] = set()
@@ -76,7 +86,7 @@ class Fleet:
 
     def close_round(self) -> None:
         self.open = None
-        self._rounds_done += 1
+        self.rounds_done += 1
         self._to_brief.update(self.roll.present)
 
     def receive(self, agent: str, message: ToLearner, now: float) -> None:
@@ -84,9 +94,12 @@ class Fleet:
             case Status():
                 self._hear(agent, message, now)
             case Results():
-                for result in message.results:
+                # Just after a restart, a result may come before its round is taken up again.
+                early = None if self.open else self.rounds_done + 1
+                results = [result for result in message.results if result.key.round != early]
+                for result in results:
                     self._take(agent, message.run, result, now)
-                keys = tuple(result.key for result in message.results)
+                keys = tuple(result.key for result in results)
                 self._outbox.append((agent, Receipt(run=message.run, keys=keys)))
             case Goodbye():
                 self._drop(agent, "left")
@@ -99,6 +112,10 @@ class Fleet:
         for agent in sorted(self._to_brief & self.roll.present.keys()):
             self._brief(agent, self.roll.present[agent], now)
         self._to_brief.clear()
+        if self.champion and now - self._flights_kept_at >= HEARTBEAT_SECONDS:
+            self._flights_kept_at = now
+            flights = {agent: member.status.flight for agent, member in self.roll.present.items()}
+            self._store.set_flights(self.champion.id, flights)
         outbox, self._outbox = self._outbox, []
         return outbox
 
@@ -128,16 +145,18 @@ class Fleet:
             self.open.deal.release(agent)
 
     def _take(self, agent: str, run: str, result: Result, now: float) -> None:
-        if run == self._job.run and result.key.round <= self._rounds_done:
+        if run == self._job.run and result.key.round <= self.rounds_done:
             return  # a repeat, or another agent was faster
+        member = self.roll.present.get(agent)
         if reason := self._flaw(agent, run, result):
-            member = self.roll.present.get(agent)
             self.warnings.warn(now, "result_refused", agent=member and member.label, reason=reason)
         elif self.open and result.key.trial not in self.open.results:
             trial = LiveTrial(self.open.labels[agent], result.fitness, result.bias, result.measures)
             self._store.add_trial(self.open.round, result.key.trial, trial)
             self.open.results[result.key.trial] = trial
             self._to_brief.update(self.open.deal.settle(result.key.trial))
+            if member:
+                member.trials += 1
 
     def _flaw(self, agent: str, run: str, result: Result) -> str | None:
         job, key = self._job, result.key
@@ -156,7 +175,7 @@ class Fleet:
         offers = {
             agent: Offer(member.status.arenas, member.status.trial_seconds)
             for agent, member in self.roll.present.items()
-            if member.status.run == self._job.run and member.status.ready_for > self._rounds_done
+            if member.status.run == self._job.run and member.status.ready_for > self.rounds_done
         }
         if not offers:
             return
@@ -172,20 +191,28 @@ class Fleet:
                 self.warnings.warn(now, "trial_overdue", agent=slow[0], given_to=label)
 
     def _brief(self, agent: str, member: Member, now: float) -> None:
+        if (member.status.run, member.status.start) != (self._job.run, self._start):
+            self._outbox.append((agent, Welcome(job=self._job, start=self._start)))
         if member.status.run != self._job.run:
-            self._outbox.append((agent, Welcome(job=self._job)))
             return
-        if self.open and member.status.population != self.open.round.number:
-            sent_round, sent_at = member.population_sent
-            if sent_round != self.open.round.number or now - sent_at > RESEND_SECONDS:
-                member.population_sent = self.open.round.number, now
-                self._outbox.append((agent, self.open.population))
+        if self.open:
+            self._send_part(agent, member, self.open, now)
         self._orders_sent += 1
         orders = Orders(
             run=self._job.run,
-            sequence=(self._start, self._orders_sent),
-            rounds_done=self._rounds_done,
+            sequence=(member.status.sequence, self._start, self._orders_sent),
+            rounds_done=self.rounds_done,
             trials=self.open.deal.held_by(agent) if self.open else (),
             champion=self.champion,
         )
         self._outbox.append((agent, orders))
+
+    def _send_part(self, agent: str, member: Member, current: OpenRound, now: float) -> None:
+        """The next one that the agent lacks, unless that is on its way."""
+        held_round, held = member.status.population
+        first = held if held_round == current.round.number else 0
+        part = current.round.number, first
+        on_its_way = part == member.part_sent and now - member.part_sent_at <= RESEND_SECONDS
+        if first < len(current.round.seeds) and not on_its_way:
+            member.part_sent, member.part_sent_at = part, now
+            self._outbox.append((agent, current.part(first)))

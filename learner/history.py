@@ -57,7 +57,12 @@ class History:
 
     def rows(self, query: str, *values: object) -> list[dict[str, Any]]:
         """The answer to a query on the tables of schema.sql."""
-        return [dict(row) for row in self._db.execute(query, values)]
+        try:
+            return [dict(row) for row in self._db.execute(query, values)]
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise InputError(f"the run's {DATABASE} is damaged: {error}") from None
+            raise
 
     @cached_property
     def job(self) -> Job:

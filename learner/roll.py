@@ -18,7 +18,9 @@ class Member:
     status: Status
     heard_at: float
     state: str = "present"  # or "lost", or "left"
-    population_sent: tuple[int, float] = (0, 0.0)  # the round, and when
+    trials: int = 0  # results that counted since it joined
+    part_sent: tuple[int, int] = (0, 0)  # of a population: the round, and its first trial
+    part_sent_at: float = 0.0
 
 
 class Roll:
@@ -64,6 +66,8 @@ class Roll:
         if deaf_for > 2 * HEARTBEAT_SECONDS:
             for member in self.present.values():
                 member.heard_at = min(now, member.heard_at + deaf_for)
+            for agent, (label, since) in self._expected.items():
+                self._expected[agent] = label, min(now, since + deaf_for)
         heard = {agent: since for agent, (_, since) in self._expected.items()}
         heard |= {agent: member.heard_at for agent, member in self.present.items()}
         return [agent for agent, heard_at in heard.items() if now - heard_at > SILENCE_SECONDS]

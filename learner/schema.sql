@@ -49,6 +49,13 @@ CREATE TABLE champions (
     round INTEGER PRIMARY KEY, -- 0 is the best in simulation before the first round
     file TEXT NOT NULL         -- as champion.json
 );
+CREATE TABLE flights (      -- of the present champion, outside trials
+    agent_id TEXT PRIMARY KEY,
+    champion TEXT NOT NULL,
+    seconds REAL NOT NULL,
+    kills INTEGER NOT NULL,
+    deaths INTEGER NOT NULL
+);
 CREATE TABLE agents (
     agent TEXT NOT NULL,
     state TEXT NOT NULL,    -- present, lost or left

@@ -15,10 +15,11 @@ def serve(learner: Learner, link: LearnerLink, should_stop: Callable[[], bool]) 
     working: AsyncResult[Callable[[], None]] | None = None
     with ThreadPool(1) as worker:
         while not learner.done and not should_stop():
+            idle = working is None and learner.fleet.open is not None
+            for agent, message in link.receive(POLL_SECONDS if idle else 0):
+                learner.fleet.receive(agent, message, time.monotonic())
             if working is None and (work := learner.next_work(time.monotonic())):
                 working = worker.apply_async(work)
-            for agent, message in link.receive(0 if working else POLL_SECONDS):
-                learner.fleet.receive(agent, message, time.monotonic())
             for agent, reply in learner.tick(time.monotonic()):
                 link.send(agent, reply)
             if working:

@@ -15,7 +15,7 @@ from arena.genes import Values
 from learner.evolution import Generation
 from learner.history import CHAMPION, DATABASE, FORMAT, History
 from learner.rounds import LiveTrial, Round, Verdict
-from protocol.messages import Job, pack_bits
+from protocol.messages import Flight, Job, pack_bits
 
 LOCK = "learner.lock"
 
@@ -118,6 +118,13 @@ class Store(History):
             "champions", "OR REPLACE", round=champion.round, file=champion.model_dump_json()
         )
         self._unwritten_champion = champion
+
+    def set_flights(self, champion: str, flights: Mapping[str, Flight]) -> None:
+        """Those of agents that have gone stay, until the champion changes."""
+        self._db.execute("DELETE FROM flights WHERE champion != ?", (champion,))
+        for agent_id, flight in flights.items():
+            if flight.champion == champion:
+                self._insert("flights", "OR REPLACE", agent_id=agent_id, **flight.model_dump())
 
     def set_state(self, state: str, agents: Iterable[Mapping[str, object]]) -> None:
         self._db.execute("UPDATE run SET state = ?, pulse = ?", (state, time.time()))

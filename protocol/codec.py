@@ -6,7 +6,7 @@ from typing import Annotated, Generic, TypeVar
 import msgpack
 from pydantic import Field, TypeAdapter, ValidationError
 
-from protocol.messages import MAX_MEASURES, MAX_POPULATION, ToAgent, ToLearner
+from protocol.messages import MAX_MEASURES, MAX_POPULATION, Record, ToAgent, ToLearner
 
 VERSION = 1
 
@@ -21,7 +21,7 @@ class VersionError(MessageError):
     pass
 
 
-def encode(message: ToAgent | ToLearner) -> bytes:
+def encode(message: Record) -> bytes:
     frame: bytes = msgpack.packb((VERSION, message.model_dump()))
     return frame
 

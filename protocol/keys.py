@@ -8,6 +8,7 @@ No agent's folder holds anything secret of the learner's.
 
 import re
 import shutil
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -18,7 +19,7 @@ from zmq.utils import z85
 LEARNER = "learner"
 FIRST_AGENT = "agent"
 _OWN = "own"
-_KEY_LENGTH = 40
+_KEY_BYTES = 32
 
 
 class KeysError(Exception):
@@ -69,6 +70,7 @@ class AgentKeys:
 
 def make_keys(directory: Path) -> bool:
     """Make keys for a learner and one agent, unless there are some. Says whether it did."""
+    _refuse_own_folder(directory)
     folder = directory / LEARNER
     if (folder / f"{_OWN}.key_secret").exists():
         return False
@@ -100,7 +102,13 @@ def revoke_agent(directory: Path, name: str) -> None:
 def _admission(directory: Path, name: str) -> Path:
     if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII) or name.lower() == LEARNER:
         raise KeysError(f"{name!r} will not do as a name: use letters, digits, '.', '_' and '-'")
+    _refuse_own_folder(directory)
     return LearnerKeys.load(directory).admitted_folder / f"{name}.key"
+
+
+def _refuse_own_folder(directory: Path) -> None:
+    if (directory / f"{_OWN}.key_secret").exists():
+        raise KeysError(f"{directory} is one folder of keys; give the directory that holds it")
 
 
 def _own_folder(directory: Path, usual: str) -> Path:
@@ -117,6 +125,8 @@ def _read_pair(folder: Path) -> Pair:
     public, secret = _read(folder / f"{_OWN}.key_secret")
     if secret is None:
         raise KeysError(f"{folder / _OWN}.key_secret holds no secret key")
+    if zmq.curve_public(secret) != public:
+        raise KeysError(f"{folder / _OWN}.key_secret: its two keys are not a pair")
     return Pair(public, secret)
 
 
@@ -126,8 +136,10 @@ def _read(file: Path) -> tuple[bytes, bytes | None]:
     try:
         public, secret = zmq.auth.load_certificate(file)
         for key in (public, secret or public):
-            if len(key) != _KEY_LENGTH or not set(key) <= set(z85.Z85CHARS):
-                raise ValueError("a key in it is damaged")
-    except (OSError, ValueError) as error:
-        raise KeysError(f"{file}: {error}") from None
+            if len(z85.decode(key)) != _KEY_BYTES:
+                raise ValueError
+    except OSError as error:
+        raise KeysError(f"{file}: {error.strerror}") from None
+    except (ValueError, LookupError, struct.error):
+        raise KeysError(f"{file} is damaged, or is not a key file") from None
     return public, secret

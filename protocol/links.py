@@ -1,5 +1,6 @@
 """The learner's ROUTER and an agent's DEALER: typed messages in and out, never blocking."""
 
+import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from protocol.sockets import Gate, Socket, connect, open_socket
 from protocol.throttle import Throttle
 
 MAX_BATCH = 2000  # messages in one `receive`, so that a flood cannot starve other work
+CLOSE_SECONDS = 1.0
 
 _BROKEN_HANDSHAKE = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 
@@ -35,7 +37,7 @@ class LearnerLink:
     """Agents are known by their sockets' random routing ids, never by what a message claims."""
 
     def __init__(self, gate: Gate, address: str) -> None:
-        self.warnings = Throttle()
+        self.warnings = gate.warnings
         self.skipped_sends = 0
         self._gate = gate
         self._socket = open_socket(gate.context, zmq.ROUTER, TO_LEARNER.max_bytes)
@@ -133,4 +135,7 @@ class AgentLink:
         return True
 
     def close(self) -> None:
-        self._context.destroy()
+        # ZeroMQ would wait for a name lookup that is under way, however long that takes.
+        closing = threading.Thread(target=self._context.destroy, daemon=True)
+        closing.start()
+        closing.join(CLOSE_SECONDS)

@@ -17,6 +17,7 @@ SILENCE_SECONDS = 10.0  # after which either end takes the other for lost
 
 MAX_POPULATION = 10_000
 MAX_POPULATION_BYTES = 8_000_000
+PART_BYTES = 128_000  # of a population, so that a slow link is never silent for long
 MAX_ARENAS = 4096
 MAX_RESULTS = 128  # in one message
 MAX_MEASURES = 64
@@ -46,11 +47,15 @@ class Job(Record):
     run: Name
     pilot: Name  # a built-in pilot, or the name of the user's pilot or task file
     fingerprint: Name  # of that file
-    bits: Count
+    bits: Annotated[int, Field(ge=1, le=8 * MAX_POPULATION_BYTES)]
     rules: Annotated[dict[Name, int | Name], Field(max_length=16)]
     lowest_fitness: Number
     highest_fitness: Number
     play_seconds: Amount
+
+    @property
+    def chromosome_bytes(self) -> int:
+        return -(-self.bits // 8)
 
     @property
     def biasing(self) -> Biasing:
@@ -66,6 +71,15 @@ class Champion(Record):
 class Stats(Record):
     fps: Amount = 0.0
     late_frames: Count = 0
+    kills: Count = 0
+    deaths: Count = 0
+
+
+class Flight(Record):
+    """One agent's games with a champion, outside trials. They select nothing."""
+
+    champion: Name = ""
+    seconds: Number = Field(0.0, ge=0)  # of game time, over all arenas
     kills: Count = 0
     deaths: Count = 0
 
@@ -89,10 +103,12 @@ class Status(Record):
     arenas: Annotated[int, Field(ge=1, le=MAX_ARENAS)]
     fingerprint: Name  # of its own copy of a pilot or task file
     run: Name  # empty until it is welcomed
-    population: Count  # the round whose population it holds
+    start: Count  # of the learner that welcomed it
+    population: tuple[Count, Count]  # a round, and how many of its chromosomes the agent holds
     ready_for: Count  # the latest round in which it offers its arenas
     trial_seconds: Amount  # the longest that it expects a trial to take
     stats: Stats
+    flight: Flight
 
 
 class Results(Record):
@@ -108,12 +124,16 @@ class Goodbye(Record):
 class Welcome(Record):
     kind: Literal["welcome"] = "welcome"
     job: Job
+    start: Count  # a learner may resume with another `play_seconds`
 
 
 class Population(Record):
+    """A part of a round's population; mostly all of it. A status asks for the next part."""
+
     kind: Literal["population"] = "population"
     run: Name
     round: Count
+    first: Count  # the trial of its first chromosome
     chromosomes: bytes
     sim_fitness: Annotated[tuple[Number, ...], Field(max_length=MAX_POPULATION)]
     seeds: Annotated[tuple[Count, ...], Field(max_length=MAX_POPULATION)]
@@ -122,7 +142,9 @@ class Population(Record):
 class Orders(Record):
     kind: Literal["orders"] = "orders"
     run: Name
-    sequence: tuple[Count, Count]  # the learner's start, and a count within it
+    # The last status heard, the learner's start, and a count within that start. The status
+    # comes first because a run that is restored from a copy has had fewer starts.
+    sequence: tuple[Count, Count, Count]
     rounds_done: Count
     trials: Annotated[tuple[Count, ...], Field(max_length=MAX_POPULATION)]  # of the next round
     champion: Champion | None
@@ -141,8 +163,17 @@ class Refusal(Record):
     reason: Reason
 
 
+class Invitation(Record):
+    """Someone watches these arenas: send their scenes to this port. It lapses unless repeated."""
+
+    kind: Literal["invitation"] = "invitation"
+    run: Name
+    port: Annotated[int, Field(ge=1, le=65535)]
+    arenas: Annotated[tuple[Count, ...], Field(max_length=MAX_ARENAS)]
+
+
 ToLearner = Status | Results | Goodbye
-ToAgent = Welcome | Population | Orders | Receipt | Refusal
+ToAgent = Welcome | Population | Orders | Receipt | Refusal | Invitation
 
 
 def pack_bits(chromosomes: NDArray[np.uint8]) -> bytes:

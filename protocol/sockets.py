@@ -1,6 +1,7 @@
 """ZeroMQ sockets with safe options: who may connect, and nothing that blocks or grows."""
 
 import ipaddress
+import re
 import time
 from typing import Any
 from urllib.parse import urlsplit
@@ -32,7 +33,14 @@ def open_socket(context: zmq.Context[Socket], kind: int, max_bytes: int) -> Sock
     return socket
 
 
+def is_port(text: str) -> bool:
+    return re.fullmatch("[0-9]{1,5}", text) is not None and 0 < int(text) < 2**16
+
+
 def connect(socket: Socket, address: str, keys: AgentKeys | None) -> None:
+    unusable = LinkError(f"cannot connect to {address}: give tcp://HOST:PORT")
+    if not re.match("tcp://[^:]", address) or not is_port(address.rpartition(":")[2]):
+        raise unusable  # ZeroMQ would dial it for ever
     if keys:
         socket.curve_publickey, socket.curve_secretkey = keys.own
         socket.curve_serverkey = keys.learner
@@ -42,7 +50,7 @@ def connect(socket: Socket, address: str, keys: AgentKeys | None) -> None:
     try:
         socket.connect(address)
     except zmq.ZMQError:
-        raise LinkError(f"cannot connect to {address}: give tcp://HOST:PORT") from None
+        raise unusable from None
 
 
 def is_loopback(address: str) -> bool:
@@ -58,7 +66,7 @@ class Gate:
     def __init__(self, keys: LearnerKeys | None) -> None:
         self.context: zmq.Context[Socket] = zmq.Context()
         self._keys = keys
-        self._warnings = Throttle()
+        self.warnings = Throttle()
         self._admitted: dict[str, str] = {}
         self._read_at = -float("inf")
         # Without a running authenticator, CURVE would encrypt for anyone who asks.
@@ -71,10 +79,8 @@ class Gate:
         """Returns the address, with a port in place of `*`."""
         address = address.replace("://localhost:", "://127.0.0.1:")
         port = address.rpartition(":")[2]
-        if not address.startswith("tcp://") or not (port == "*" or port.isdecimal()):
-            raise LinkError(f"cannot listen on {address}: give tcp://ADDRESS:PORT")
-        if port != "*" and int(port) > 65535:
-            raise LinkError(f"cannot listen on {address}: ports end at 65535")
+        if not address.startswith("tcp://") or not (port in ("*", "0") or is_port(port)):
+            raise LinkError(f"cannot listen on {address}: give tcp://ADDRESS:PORT, up to 65535")
         if self._keys:
             socket.curve_publickey, socket.curve_secretkey = self._keys.own
             socket.curve_server = True
@@ -96,7 +102,7 @@ class Gate:
             self._read_at = -float("inf")
         else:
             reason = "its key is not admitted"
-            self._warnings.warn(time.monotonic(), "agent_refused", reason=reason, key=key.decode())
+            self.warnings.warn(time.monotonic(), "agent_refused", reason=reason, key=key.decode())
         return admitted
 
     def still_admits(self, frame: Any) -> bool:

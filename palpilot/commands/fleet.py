@@ -1,4 +1,4 @@
-"""`status` and `keys`."""
+"""`status`, `health` and `keys`."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from palpilot.commands import options as opt
-from palpilot.status import print_status, read_status
+from palpilot.process import RunError
+from palpilot.status import ailment, print_status, read_status
 from protocol.keys import FIRST_AGENT, LEARNER, add_agent, make_keys, revoke_agent
 
 
@@ -22,21 +23,27 @@ def status(
         print_status(found, directory)
 
 
+def health(path: Annotated[Path, Argument(metavar="RUN_OR_HEALTH_FILE")]) -> None:
+    """Exit with 0 if a run's learner, or the agent with this health_file, is at work."""
+    if reason := ailment(path):
+        raise RunError(reason)
+
+
 def keys(
     directory: Annotated[Path, Argument(metavar="DIR")],
     add: Annotated[str | None, Option(metavar="NAME", help="Make and admit a new key.")] = None,
     revoke: Annotated[str | None, Option(metavar="NAME", help="Stop admitting a key.")] = None,
 ) -> None:
     """Make the keys for a learner and its agents. A running learner sees changes at once."""
-    if revoke:
+    if revoke is not None:
         revoke_agent(directory, revoke)
         print(f"Revoked {revoke}.")
     elif make_keys(directory):
         print(f"Made {directory / LEARNER} for the learner, {directory / FIRST_AGENT} for agents.")
-    elif not add:
+    elif add is None:
         print(f"{directory} has keys already; they are unchanged.")
-    if add:
+    if add is not None:
         print(f"Admitted {add}. Copy {add_agent(directory, add)} to its machine, for --keys.")
 
 
-COMMANDS = (status, keys)
+COMMANDS = (status, health, keys)
