@@ -9,6 +9,8 @@ _RADIANS = np.arange(_DIRECTIONS) * (2 * np.pi / _DIRECTIONS)
 # Rounded, since maths libraries differ in the last place.
 _COSINES = np.round(np.cos(_RADIANS), 9)
 _SINES = np.round(np.sin(_RADIANS), 9)
+_SECANTS = 1 / np.maximum(np.abs(_COSINES), 1e-9)
+_COSECANTS = 1 / np.maximum(np.abs(_SINES), 1e-9)
 
 
 @kernel
@@ -24,10 +26,20 @@ def angle_apart(first: float, second: float) -> float:
 
 
 @kernel
+def _table_index(angle: float) -> int:
+    return int(np.rint(angle * (_DIRECTIONS / 360))) & (_DIRECTIONS - 1)
+
+
+@kernel
 def unit_vector(angle: float) -> tuple[float, float]:
     """Cosine and sine, of the nearest of 1,024 directions."""
-    index = int(np.rint(angle * (_DIRECTIONS / 360))) & (_DIRECTIONS - 1)
-    return _COSINES[index], _SINES[index]
+    return _COSINES[_table_index(angle)], _SINES[_table_index(angle)]
+
+
+@kernel
+def unit_steps(angle: float) -> tuple[float, float]:
+    """How far one goes along `unit_vector(angle)` to move by 1 in x, and in y."""
+    return _SECANTS[_table_index(angle)], _COSECANTS[_table_index(angle)]
 
 
 @kernel

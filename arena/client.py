@@ -67,17 +67,25 @@ def interpret(sights: Sights, senses: Senses) -> None:
     senses.shot_count = 0
     if sights.count >= 3:
         for index in range(now.shot_count):
-            _follow_shot(now.shots[index], last, older, senses)
+            _follow_shot(now.shots[index], index, last, older, senses)
 
 
 @kernel
-def _follow_shot(point: Point, last: Sight, older: Sight, senses: Senses) -> None:
+def _round_from(first: int, step: int, count: int) -> int:
+    """Shots tend to keep their places in the list, so a search begins at the same place."""
+    index = min(first, count - 1) + step
+    return index - count if index >= count else index
+
+
+@kernel
+def _follow_shot(point: Point, place: int, last: Sight, older: Sight, senses: Senses) -> None:
     """Report the shot if some point of the last frame makes a trail with it."""
-    for index in range(last.shot_count):
+    for step in range(last.shot_count):
+        index = _round_from(place, step, last.shot_count)
         before = last.shots[index]
         step_x, step_y = point.x - before.x, point.y - before.y
         if step_x * step_x + step_y * step_y <= _LONGEST_STEP * _LONGEST_STEP and (
-            _continues_trail(before, step_x, step_y, older)
+            _continues_trail(before, index, step_x, step_y, older)
             or _left_a_gun(before.x - step_x, before.y - step_y, older)
         ):
             shot = senses.shots[senses.shot_count]
@@ -88,11 +96,15 @@ def _follow_shot(point: Point, last: Sight, older: Sight, senses: Senses) -> Non
 
 
 @kernel
-def _continues_trail(before: Point, step_x: int, step_y: int, older: Sight) -> bool:
-    for index in range(older.shot_count):
-        dx, dy = before.x - older.shots[index].x, before.y - older.shots[index].y
+def _continues_trail(before: Point, place: int, step_x: int, step_y: int, older: Sight) -> bool:
+    for step in range(older.shot_count):
+        first = older.shots[_round_from(place, step, older.shot_count)]
+        dx, dy = before.x - first.x, before.y - first.y
         along, across = dx * step_x + dy * step_y, dx * step_y - dy * step_x
         if (along > 0) & (across * across <= _BEND_SQUARED * (along * along)):
+            # Steps that differ this little as vectors differ no more in length.
+            if (dx - step_x) * (dx - step_x) + (dy - step_y) * (dy - step_y) <= _STEP_SLACK**2:
+                return True
             length = math.sqrt(step_x * step_x + step_y * step_y)
             if abs(math.sqrt(dx * dx + dy * dy) - length) <= _STEP_SLACK:
                 return True

@@ -3,14 +3,17 @@
 import math
 from typing import Annotated, NamedTuple
 
-from arena.angles import direction_of, unit_vector
+import numpy as np
+
+from arena.angles import direction_of, unit_steps, unit_vector
 from arena.calling import world_at
-from arena.compiling import kernel, rare_kernel
+from arena.compiling import kernel
 from arena.structs import Row, Struct
 from arena.units import CLICKS, MAX_SHOTS
-from arena.world import World, block_at, on_map, well_inside
+from arena.world import block_at, on_map, well_inside
 
 NO_DANGER = 30000.0
+_OVERSTEP = 1.5  # clicks past the edge of a room, enough to land in the next block
 
 
 class SeenShot(Struct):
@@ -80,15 +83,21 @@ def lead_aim(senses: Senses) -> float:
 
 
 @kernel
-def worst_shot(senses: Senses, below: float) -> Threat:
-    """The shot with the lowest alert under `below`. With none, the alert is `NO_DANGER`."""
+def worst_shot(senses: Senses, below: float, within: float = NO_DANGER) -> Threat:
+    """The shot with the lowest alert under `below`, of those that will pass `within` pixels.
+
+    With none, the alert is `NO_DANGER`.
+    """
     worst = Threat(NO_DANGER, 0, 0.0, 0.0)
+    reach = min(below + 1, within)
     for index in range(senses.shot_count):
         shot = senses.shots[index]
         closing = -(shot.dx * shot.vx + shot.dy * shot.vy)
+        across = shot.dx * shot.vy - shot.dy * shot.vx
         speed_squared = shot.vx * shot.vx + shot.vy * shot.vy
-        # Most shots are leaving or far off, which shows without a division or a root.
-        if (closing > 0) & (5 * closing < (below + 1) * speed_squared):
+        # Most shots are leaving, far off or wide, which shows without a division or a root.
+        soon, near = (below + 1) * speed_squared - 5 * closing, reach * reach * speed_squared
+        if min(closing, soon, near - across * across) > 0:
             frames = closing / speed_squared
             dx, dy = shot.dx + frames * shot.vx, shot.dy + frames * shot.vy
             alert = float(int(math.sqrt(dx * dx + dy * dy)) + int(5 * frames))
@@ -103,11 +112,21 @@ def wall_feeler(senses: Senses, length: float, angle: float) -> float:
     world = world_at(senses.world_address)
     x, y = _pixel_centre(senses.x), _pixel_centre(senses.y)
     cosine, sine = unit_vector(angle)
-    room = block_at(world, x, y).room
-    reach = length * CLICKS
-    if well_inside(room, x + int(reach * cosine), y + int(reach * sine), 0):
-        return length
-    return _walk_rooms(world, x, y, cosine, sine, length)
+    per_x, per_y = unit_steps(angle)
+    clicks = 0.0
+    block = block_at(world, x, y)
+    while not block.solid:  # cross a whole room at each step
+        room = block.room
+        to_side = room.right - x if cosine > 0 else x - room.left
+        to_end = room.top - y if sine > 0 else y - room.bottom
+        clicks = min((to_side + _OVERSTEP) * per_x, (to_end + _OVERSTEP) * per_y)
+        if block.walled_in:
+            break
+        tip_x, tip_y = x + int(clicks * cosine), y + int(clicks * sine)
+        if clicks >= length * CLICKS or not on_map(world, tip_x, tip_y):
+            return length
+        block = block_at(world, tip_x, tip_y)
+    return min(length, float(np.floor(clicks * (1 / CLICKS) + 0.5)))
 
 
 @kernel
@@ -132,21 +151,3 @@ def wall_hides_enemy(senses: Senses) -> bool:
 @kernel
 def _pixel_centre(pixels: float) -> int:
     return int(pixels) * CLICKS + CLICKS // 2
-
-
-@rare_kernel
-def _walk_rooms(world: World, x: int, y: int, cosine: float, sine: float, length: float) -> float:
-    """Cross a whole room at each step, until the next block is a wall."""
-    per_x, per_y = 1 / max(abs(cosine), 1e-9), 1 / max(abs(sine), 1e-9)
-    clicks = 0.0
-    block = block_at(world, x, y)
-    while not block.solid:
-        room = block.room
-        to_side = room.right - x if cosine > 0 else x - room.left
-        to_end = room.top - y if sine > 0 else y - room.bottom
-        clicks = min((to_side + 1.5) * per_x, (to_end + 1.5) * per_y)
-        tip_x, tip_y = x + int(clicks * cosine), y + int(clicks * sine)
-        if clicks >= length * CLICKS or not on_map(world, tip_x, tip_y):
-            return length
-        block = block_at(world, tip_x, tip_y)
-    return min(length, float(int(clicks * (1 / CLICKS) + 0.5)))

@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 
 T = TypeVar("T")
 
+_WORD = 8  # bytes
+
 Single = Annotated[float, np.float32]
 Int32 = Annotated[int, np.int32]
 UInt64 = Annotated[int, np.uint64]
@@ -54,14 +56,17 @@ class Struct:
 
 
 def record(fields: list[tuple[str, Any]]) -> np.dtype[Any]:
-    # Padded as in C, but not marked so: numba rejects marked records inside one another.
-    padded: Any = np.dtype(fields, align=True)
-    layout: Any = {
-        "names": padded.names,
-        "formats": [padded[name] for name in padded.names],
-        "offsets": [padded.fields[name][1] for name in padded.names],
-        "itemsize": padded.itemsize,
-    }
+    # Padded here, since numba rejects NumPy's own aligned records inside one another.
+    layout: Any = {"names": [], "formats": [], "offsets": [], "itemsize": 0}
+    for name, kind in fields:
+        dtype = np.dtype(kind)
+        alignment = _WORD if dtype.base.names else dtype.alignment
+        offset = layout["itemsize"] + -layout["itemsize"] % alignment
+        layout["names"].append(name)
+        layout["formats"].append(dtype)
+        layout["offsets"].append(offset)
+        layout["itemsize"] = offset + dtype.itemsize
+    layout["itemsize"] += -layout["itemsize"] % _WORD
     return np.dtype((np.record, np.dtype(layout)))
 
 

@@ -1,6 +1,6 @@
 """A map as kernels read it: its physics, and tables that let most frames ignore the walls."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,9 @@ class Room(Struct):
 
 class Block(Struct):
     room: Room  # a large one around this block; empty unless the block is open
-    solid: Int32  # its shape
     clearance: Int32  # half blocks to the nearest wall
+    solid: Annotated[int, np.int16]  # its shape
+    walled_in: bool  # its room has wall all round
 
 
 class Start(Struct):
@@ -91,7 +92,7 @@ def build_world(chart: Map, fps: int = units.FPS, death_ends_round: bool = False
     blocks = as_array(world.blocks)[: chart.shapes.size].reshape(chart.shapes.shape)
     blocks["solid"] = chart.shapes
     blocks["clearance"] = _clearances(chart.shapes)
-    blocks["room"] = _rooms(chart.shapes == units.OPEN)
+    _lay_out_rooms(blocks)
     return world
 
 
@@ -118,18 +119,20 @@ def _clearances(shapes: NDArray[np.uint8]) -> NDArray[np.int32]:
             return clearance
 
 
-def _rooms(is_open: NDArray[np.bool_]) -> NDArray[np.record]:
-    rooms = Room.array(is_open.size).reshape(is_open.shape)
+def _lay_out_rooms(blocks: NDArray[Any]) -> None:
+    is_open = blocks["solid"] == units.OPEN
+    walls = np.pad(~is_open, 1)
     area = np.zeros(is_open.shape, np.int64)
     for row, column in np.argwhere(is_open).tolist():
         if area[row, column]:
             continue
         left, bottom, right, top = _grow_room(is_open, column, row)
-        inside = np.s_[bottom:top, left:right]
-        larger = area[inside] < area[inside].size
-        area[inside][larger] = area[inside].size
-        rooms[inside][larger] = (left * BLOCK, bottom * BLOCK, right * BLOCK, top * BLOCK)
-    return rooms
+        inside, framed = np.s_[bottom:top, left:right], walls[bottom : top + 2, left : right + 2]
+        size = area[inside].size
+        larger = area[inside] < size
+        area[inside][larger] = size
+        blocks["room"][inside][larger] = (left * BLOCK, bottom * BLOCK, right * BLOCK, top * BLOCK)
+        blocks["walled_in"][inside][larger] = framed.sum() == framed.size - size
 
 
 def _grow_room(is_open: NDArray[np.bool_], column: int, row: int) -> tuple[int, int, int, int]:

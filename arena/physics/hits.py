@@ -1,9 +1,9 @@
 """Ships against each other and against shots: swept circles, on whole pixels."""
 
 from arena.compiling import kernel
-from arena.physics.shots import remove_shot
+from arena.physics.shots import NEVER, remove_shot
 from arena.physics.state import COLLIDED, SHOT, SHOT_ITSELF, UNHARMED, Duel, Ship
-from arena.units import CLICK_BITS
+from arena.units import BLOCK, CLICK_BITS
 
 SHOT_RADIUS = 16
 COLLISION_RADIUS = 26
@@ -47,12 +47,17 @@ def resolve_hits(duel: Duel) -> None:
 
 @kernel
 def _take_shots(duel: Duel, side: int) -> None:
+    """Of several shots that hit at once, the newest in the nearest block is used up."""
     ship = duel.ships[side]
+    fatal, nearest = -1, NEVER
     for index in range(duel.shot_count):
         shot = duel.shots[index]
         if _touches(
             ship, shot.x - shot.step_x, shot.y - shot.step_y, shot.x, shot.y, SHOT_RADIUS
         ) and (shot.owner != side or duel.frame >= shot.armed_at):
-            ship.fate = SHOT_ITSELF if shot.owner == side else SHOT
-            remove_shot(duel, index)
-            return
+            columns, rows = shot.x // BLOCK - ship.x // BLOCK, shot.y // BLOCK - ship.y // BLOCK
+            if columns * columns + rows * rows <= nearest:
+                fatal, nearest = index, columns * columns + rows * rows
+    if fatal >= 0:
+        ship.fate = SHOT_ITSELF if duel.shots[fatal].owner == side else SHOT
+        remove_shot(duel, fatal)

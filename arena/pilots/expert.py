@@ -28,6 +28,7 @@ from arena.pilots._tactics import DETOUR_SPEED, FEELER_LENGTH, way_round
 
 RULES = ("dodge now", "close wall", "dodge", "far wall", "way round", "attack", "seek", "wait")
 DODGE_NOW, CLOSE_WALL, DODGE, FAR_WALL, WAY_ROUND, ATTACK, SEEK, WAIT = range(len(RULES))
+NEAR_MISS = 24.0  # pixels; a shot that will pass wider is no danger. It hits within 16.
 
 
 class Genes:
@@ -59,7 +60,7 @@ class Genes:
 
 @compiled
 def fly(senses: Senses, genes: Genes, memory: object, chance: Stream) -> Action:
-    threat = worst_shot(senses, max(genes.vd_bullet_dist, genes.d_bullet_dist))
+    threat = worst_shot(senses, max(genes.vd_bullet_dist, genes.d_bullet_dist), NEAR_MISS)
     exposed = threat.alert < NO_DANGER and not blocked(senses, threat, genes.span)
     if exposed and threat.alert < genes.vd_bullet_dist:
         return dodge(senses, threat, genes.vd_dodge_bullet_angle, DODGE_NOW)
