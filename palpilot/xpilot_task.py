@@ -1,6 +1,7 @@
 """The Xpilot duel as a task."""
 
 from collections.abc import Mapping
+from secrets import token_hex
 from typing import Any
 
 from pydantic import ValidationError
@@ -8,6 +9,9 @@ from pydantic import ValidationError
 from agent.arenas import Arenas
 from agent.builtin import BuiltInArenas
 from agent.schedule import Schedule
+from agent.xpilot.missions import SERVER_ROBOT, Mission
+from agent.xpilot.private import PrivateArenas
+from agent.xpilot.remote import RemoteArenas
 from arena.conditions import Conditions, Rules
 from arena.errors import InputError, explain
 from arena.genes import Bits
@@ -16,6 +20,8 @@ from arena.setups import Setup
 from arena.units import FPS
 from learner.arena_simulator import ArenaSimulator
 from learner.simulator import Simulator
+from palpilot.real import checks
+from palpilot.real.simulator import RealGame
 from palpilot.settings import Settings, Tree, flatten, refuse_unknown
 
 # Where a pilot's own paper flew it.
@@ -45,24 +51,68 @@ class XpilotTask:
         return ArenaSimulator(self.live_schedule().at(round_), threads)
 
     def unpaced_live(self, threads: int, round_: int) -> Simulator:
+        if self._settings.live_arena == "xpilot":
+            return RealGame(private_missions(self.pilot, self._rules, self._settings).at(round_))
         return self.oracle(threads, round_)
 
     def check_live(self) -> None:
-        self.live_schedule()
+        if self._settings.xpilot:
+            checks.addresses(self._settings)
+            live_missions(self.pilot, self._rules, self._settings)
+        elif self._settings.live_arena == "xpilot":
+            private_missions(self.pilot, self._rules, self._settings)
+        else:
+            self.live_schedule()
 
     def arena_count(self, usual: int) -> int:
-        return self._settings.arenas or usual
+        return len(self._settings.xpilot) or self._settings.arenas or usual
 
     def arenas(self, count: int) -> Arenas:
-        return BuiltInArenas(self.live_schedule(), count, self._settings.speed)
+        settings = self._settings
+        if settings.xpilot:
+            missions = live_missions(self.pilot, self._rules, settings)
+            nick = checks.nick_for(settings.name or f"Pal-{token_hex(2)}")
+            return RemoteArenas(missions, checks.addresses(settings), nick)
+        if settings.live_arena == "xpilot":
+            missions = private_missions(self.pilot, self._rules, settings)
+            return PrivateArenas(missions, count, settings.speed)
+        return BuiltInArenas(self.live_schedule(), count, settings.speed)
 
     def live_schedule(self) -> Schedule[Setup]:
+        """The built-in arena under the live conditions, or the nearest that it has to them."""
         conditions = side_conditions(self.pilot, "live", self._settings.live)
         return Schedule(
-            Setup(self.pilot, conditions, self._rules),
+            Setup(self.pilot, self._imitated(conditions), self._rules),
             self._settings.schedule,
-            lambda setup, changes: setup.under(_changed(setup.conditions, "schedule", changes)),
+            lambda setup, changes: setup.under(
+                self._imitated(_changed(setup.conditions, "schedule", changes))
+            ),
         )
+
+    def _imitated(self, conditions: Conditions) -> Conditions:
+        if conditions.opponent.lower() != SERVER_ROBOT:
+            return conditions
+        if self._settings.live_arena != "xpilot":
+            raise InputError(f"the opponent {SERVER_ROBOT} needs --set live_arena=xpilot")
+        return conditions.changed({"opponent": "robot"})
+
+
+def live_missions(pilot: Pilot, rules: Rules, settings: Settings) -> Schedule[Mission]:
+    """For any real server."""
+    missions = Schedule(
+        Mission(pilot, side_conditions(pilot, "live", settings.live), rules),
+        settings.schedule,
+        lambda last, changes: Mission(pilot, _changed(last.conditions, "schedule", changes), rules),
+    )
+    checks.check_missions(missions.stages.values())
+    return missions
+
+
+def private_missions(pilot: Pilot, rules: Rules, settings: Settings) -> Schedule[Mission]:
+    """For servers that palpilot starts."""
+    missions = live_missions(pilot, rules, settings)
+    checks.check_private(settings, missions.stages.values())
+    return missions
 
 
 def trial_rules(settings: Settings) -> Rules:

@@ -18,6 +18,7 @@ from agent.xpilot.world import World
 PATIENCE = 10.0  # seconds without progress before giving up
 _REPEAT_AFTER = 0.25
 _QUIT_PATIENCE = 1.0
+_SHIELD_TAP_FRAMES = 3  # so that a lost datagram or two do no harm
 _NICK = re.compile(r"[A-Z]([ -~]{0,13}[!-~])?")
 # The option list has no end mark. It is asked for again until these, one from each of its
 # datagrams, have arrived.
@@ -83,6 +84,7 @@ class Client:
         self._keys_due = False
         self._alive = False
         self._self_destructing = False
+        self._shield_key_until = 0
 
     def control(self, controls: Controls) -> None:
         self._controls = controls
@@ -152,18 +154,23 @@ class Client:
     def _control_packets(self) -> bytes:
         """The whole state every time, so that neither a loss nor a respawn can undo any of it."""
         self.key_sequence += 1
-        keys = {
-            Key.THRUST: self._controls.thrust,
-            Key.FIRE: self._controls.fire,
-            Key.SELF_DESTRUCT: self._self_destructing,
-            Key.DUMMY: self.key_sequence % 2,  # a player whose keys never change gets paused
-        }
+        keys: tuple[Key, ...] = ()
+        if self.key_sequence % 2:  # a player whose keys never change gets paused
+            keys += (Key.DUMMY,)
+        if self._controls.thrust:
+            keys += (Key.THRUST,)
+        if self.frame_number < self._shield_key_until:
+            keys += (Key.SHIELD,)
+        elif self._controls.fire:
+            keys += (Key.FIRE,)
+        if self._self_destructing:
+            keys += (Key.SELF_DESTRUCT,)
         turn = commands.turn(self._turn) if self._turn else b""
         self._turn, self._keys_due = 0, False
         return (
             commands.SETTINGS
             + commands.power(self._controls.power)
-            + commands.keyboard(self.key_sequence, (key for key, down in keys.items() if down))
+            + commands.keyboard(self.key_sequence, keys)
             + turn
         )
 
@@ -213,7 +220,12 @@ class Client:
         if frame.own:
             self._alive = frame.own.alive
             self._self_destructing &= self._alive
-        return [Spawned(frame.number), frame] if self._alive and not was_alive else [frame]
+        if was_alive or not self._alive:
+            return [frame]
+        if self.options.get("playerStartsShielded") == "yes":
+            # A shield blocks the gun, and stays up until its key is pressed and let go.
+            self._shield_key_until = frame.number + _SHIELD_TAP_FRAMES
+        return [Spawned(frame.number), frame]
 
     def _on_slice(self, piece: Slice, now: float) -> list[Event]:
         self._stamp_to_ack = piece.stamp

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache, lru_cache
 from struct import Struct
 
 from agent.xpilot.contact import USER
@@ -36,6 +37,7 @@ class _Type(IntEnum):
 
 class Key(IntEnum):
     DUMMY = 0  # does nothing, yet counts as a sign of life
+    SHIELD = 5
     FIRE = 6
     SELF_DESTRUCT = 15
     THRUST = 30
@@ -75,10 +77,12 @@ def acknowledge(byte_count: int, stamp: int) -> bytes:
     return _ACK.pack(_Type.ACK, byte_count, stamp)
 
 
+@lru_cache
 def power(level: float) -> bytes:
     return _AMOUNT.pack(_Type.POWER, round(level * _FIXED_POINT))
 
 
+@lru_cache
 def turn(steps: int) -> bytes:
     half = HEADINGS // 2
     clockwise = (half - steps) % HEADINGS - half
@@ -87,5 +91,9 @@ def turn(steps: int) -> bytes:
 
 def keyboard(sequence: int, down: Iterable[Key]) -> bytes:
     """The state of all keys. A server kicks a client that puts two of these in one datagram."""
-    bitmap = sum(1 << key for key in down)
-    return _KEYBOARD.pack(_Type.KEYBOARD, sequence) + bitmap.to_bytes(_KEY_BYTES, "little")
+    return _KEYBOARD.pack(_Type.KEYBOARD, sequence) + _bitmap(tuple(down))
+
+
+@cache
+def _bitmap(down: tuple[Key, ...]) -> bytes:
+    return sum(1 << key for key in down).to_bytes(_KEY_BYTES, "little")

@@ -11,10 +11,11 @@ from typing import Self
 
 from agent.xpilot.client import PATIENCE, Client, Datagram, Phase
 from agent.xpilot.commands import Controls
-from agent.xpilot.events import Ended, Event, Joined, Reason
+from agent.xpilot.events import Ended, Event, Reason
 
 _REJOIN_PAUSE = 1.0
 _MAX_DATAGRAM = 65535
+_LOSS = suppress(OSError)  # a network that is down is a loss like any other
 
 
 class Connection:
@@ -49,7 +50,7 @@ class Connection:
             self._visit(options=None)
         self._flush()  # keeps the player alive even if the caller sends nothing
         events = self._receive() + self.client.expire(monotonic())
-        self._returning |= any(isinstance(event, Joined) for event in events)
+        self._returning |= self.client.referee is not None
         if events and isinstance(ending := events[-1], Ended):
             events[-1:] = self._on_end(ending)
         if self.client.phase is not Phase.PLAYING:  # in play, the answer waits for `send`
@@ -127,13 +128,13 @@ class Connection:
 
     def _flush(self) -> None:
         for port, data in self.client.outgoing(monotonic()):
-            with suppress(OSError):  # a network that is down is a loss like any other
+            with _LOSS:
                 self._socket.sendto(data, (self._ip, port))
 
 
-def wait(connections: Sequence[Connection], seconds: float) -> None:
-    """Sleep until one of the connections has a datagram, or for so long."""
+def wait(connections: Sequence[Connection], seconds: float) -> bool:
+    """Sleep until one of the connections has a datagram, or for so long. Says if one has."""
     poller = poll()
     for connection in connections:
-        poller.register(connection, POLLIN)
-    poller.poll(seconds * 1000)
+        poller.register(connection.fileno(), POLLIN)
+    return bool(poller.poll(seconds * 1000))

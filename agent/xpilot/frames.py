@@ -3,9 +3,7 @@
 Positions are map pixels from the bottom left. Headings are 0 to 127, anticlockwise from east.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import IntEnum, IntFlag
 from math import ceil
 from struct import Struct
 from typing import NamedTuple
@@ -27,19 +25,12 @@ _OFFSET = Struct("BB")
 _BLIP = Struct("BBB")
 
 
-class _Type(IntEnum):
-    QUIT = 4
-    START = 6
-    END = 7
-    SELF = 8
-    SHIP = 12
-    ITEMS = 26
-    SLICE = 42
-    RADAR = 44
-    MODIFIERS = 68
-    SHOTS = 69
-    FIRST_DEBRIS = 128
-
+# Plain numbers, because looking up an enum's member costs as much as reading a packet.
+_QUIT_TYPE, _START_TYPE, _END_TYPE, _SELF_TYPE, _SHIP_TYPE = 4, 6, 7, 8, 12
+_ITEMS_TYPE, _SLICE_TYPE, _RADAR_TYPE, _MODIFIERS_TYPE, _SHOTS_TYPE = 26, 42, 44, 68, 69
+_FIRST_DEBRIS_TYPE = 128
+_PLAYING, _PAUSED, _OUT_OF_ROUND, _THRUSTING = 1, 2, 4, 8  # status bits
+_PRESENCE = _PLAYING | _PAUSED | _OUT_OF_ROUND
 
 # Packets that no pilot uses (items, missiles, timers and so on), by size after the type byte.
 _UNUSED_BY_SIZE = {
@@ -53,16 +44,6 @@ _UNUSED_BY_SIZE = {
     9: (10,),
 }
 _UNUSED_SIZE = {kind: size for size, kinds in _UNUSED_BY_SIZE.items() for kind in kinds}
-
-
-class _Status(IntFlag):
-    PLAYING = 1
-    PAUSED = 2
-    OUT_OF_ROUND = 4
-    THRUSTING = 8
-
-
-_PRESENCE = int(_Status.PLAYING | _Status.PAUSED | _Status.OUT_OF_ROUND)
 
 
 class OwnShip(NamedTuple):
@@ -109,16 +90,16 @@ def decode_datagram(datagram: bytes, world: World | None) -> list[Frame | Slice 
     reader = Reader(datagram)
     parts: list[Frame | Slice | Farewell] = []
     while reader.has_more:
-        match reader.byte():
-            case _Type.START if world:
-                parts.append(_read_frame(reader, world))
-            case _Type.SLICE:
-                size, offset, stamp = reader.fields(_SLICE)
-                parts.append(Slice(offset, stamp, reader.take(size)))
-            case _Type.QUIT:
-                parts.append(Farewell(reader.text()))
-            case kind:
-                raise DamagedError(f"unexpected packet type {kind}")
+        kind = reader.byte()
+        if kind == _START_TYPE and world:
+            parts.append(_read_frame(reader, world))
+        elif kind == _SLICE_TYPE:
+            size, offset, stamp = reader.fields(_SLICE)
+            parts.append(Slice(offset, stamp, reader.take(size)))
+        elif kind == _QUIT_TYPE:
+            parts.append(Farewell(reader.text()))
+        else:
+            raise DamagedError(f"unexpected packet type {kind}")
     return parts
 
 
@@ -126,26 +107,29 @@ class _View(NamedTuple):
     left: int
     bottom: int
     tile_columns: int
-    tile_rows: int
+    tiles: int
 
 
 def _read_frame(reader: Reader, world: World) -> Frame:
     frame = Frame(*reader.fields(_START))
     view = None
-    while (kind := reader.byte()) != _Type.END:
-        if kind == _Type.SELF:
-            frame.own, view = _read_self(reader)
-        elif kind == _Type.SHIP:
+    while (kind := reader.byte()) != _END_TYPE:
+        if kind == _SHOTS_TYPE and view:
+            _read_shots(reader, view, frame.shots)
+        elif kind == _SHIP_TYPE:
             x, y, player, heading = reader.fields(_SHIP)
             frame.ships[player] = Ship(x, y, heading)
-        elif kind == _Type.SHOTS and view:
-            frame.shots += _read_shots(reader, view, world)
-        elif kind == _Type.RADAR:
-            frame.radar += _read_radar(reader, world)
+        elif kind == _SELF_TYPE:
+            frame.own, view = _read_self(reader)
+        elif kind == _RADAR_TYPE:
+            _read_radar(reader, world, frame.radar)
         else:
             _skip(reader, kind)
     if reader.fields(_END) != (frame.number,):
         raise DamagedError(f"frame {frame.number} ends with another number")
+    if world.wraps:
+        width, height = world.width * BLOCK, world.height * BLOCK
+        frame.shots = [(x % width, y % height) for x, y in frame.shots]
     return frame
 
 
@@ -153,38 +137,40 @@ def _read_self(reader: Reader) -> tuple[OwnShip, _View]:
     x, y, vx, vy, heading, fuel, width, height, status = reader.fields(_SELF)
     if width <= 0 or height <= 0:
         raise DamagedError(f"a view of {width} x {height} pixels")
-    alive = status & _PRESENCE == _Status.PLAYING
+    alive, thrusting = status & _PRESENCE == _PLAYING, status & _THRUSTING != 0
+    columns = ceil(width / _TILE)
     return (
-        OwnShip(x, y, vx, vy, heading, fuel, alive, bool(status & _Status.THRUSTING.value)),
-        _View(x - width // 2, y - height // 2, ceil(width / _TILE), ceil(height / _TILE)),
+        OwnShip(x, y, vx, vy, heading, fuel, alive, thrusting),
+        _View(x - width // 2, y - height // 2, columns, columns * ceil(height / _TILE)),
     )
 
 
-def _read_shots(reader: Reader, view: _View, world: World) -> Iterator[tuple[int, int]]:
+def _read_shots(reader: Reader, view: _View, shots: list[tuple[int, int]]) -> None:
     group, count = reader.take(2)
     offsets = reader.take(count * _OFFSET.size)
-    if group >= _HARMLESS:
-        return
-    row, column = divmod(group % (view.tile_columns * view.tile_rows), view.tile_columns)
-    for dx, dy in _OFFSET.iter_unpack(offsets):
-        x, y = view.left + column * _TILE + dx, view.bottom + row * _TILE + dy
-        yield (x % (world.width * BLOCK), y % (world.height * BLOCK)) if world.wraps else (x, y)
+    if group < _HARMLESS:
+        row, column = divmod(group % view.tiles, view.tile_columns)
+        left, bottom = view.left + column * _TILE, view.bottom + row * _TILE
+        for dx, dy in _OFFSET.iter_unpack(offsets):
+            shots.append((left + dx, bottom + dy))
 
 
-def _read_radar(reader: Reader, world: World) -> Iterator[tuple[float, float]]:
-    radar_height = max(1, _RADAR_WIDTH * world.height // world.width)
+def _read_radar(reader: Reader, world: World, radar: list[tuple[float, float]]) -> None:
+    radar_height = _RADAR_WIDTH * world.height // world.width or 1
     for x, low_y, flags in _BLIP.iter_unpack(reader.take(reader.byte() * _BLIP.size)):
         y = (flags >> 6) << 8 | low_y
-        yield x * world.width * BLOCK / _RADAR_WIDTH, y * world.height * BLOCK / radar_height
+        radar.append(
+            (x * world.width * BLOCK / _RADAR_WIDTH, y * world.height * BLOCK / radar_height)
+        )
 
 
 def _skip(reader: Reader, kind: int) -> None:
-    if kind == _Type.MODIFIERS:
+    if kind == _MODIFIERS_TYPE:
         reader.text()
-    elif kind == _Type.ITEMS:
+    elif kind == _ITEMS_TYPE:
         (mask,) = reader.fields(_ITEM_MASK)
         reader.take(mask.bit_count())
-    elif kind >= _Type.FIRST_DEBRIS:
+    elif kind >= _FIRST_DEBRIS_TYPE:
         reader.take(reader.byte() * _OFFSET.size)
     elif kind in _UNUSED_SIZE:
         reader.take(_UNUSED_SIZE[kind])

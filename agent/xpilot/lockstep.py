@@ -12,8 +12,9 @@ from agent.xpilot.events import Ended, Event, Spawned
 from agent.xpilot.frames import Frame
 from agent.xpilot.server import HOST, Server, ServerError
 
-_NUDGE_AFTER = 0.02
+_NUDGE_AFTER = 0.002
 _SPAWN_SECONDS = 60
+_MOVES = (Frame, Ended)
 _SETTLING_FRAMES = 100  # for old sparks and debris to burn out, or they would push the new ships
 
 
@@ -59,6 +60,10 @@ class Lockstep:
         """Play a frame. After an Ended, `spawn` again. Raises ServerError if the server is gone."""
         for connection, its_controls in zip(self.connections, controls, strict=True):
             connection.send(its_controls)
+        return self.advance()
+
+    def advance(self) -> list[list[Event]]:
+        """As `step`, for players who have sent their controls themselves."""
         events: list[list[Event]] = [[] for _ in self.connections]
         self._advance(events)
         return events
@@ -89,20 +94,19 @@ class Lockstep:
         )
 
     def _advance(self, events: list[list[Event]]) -> None:
-        self._server.sync()  # or the signal could overtake the controls
-        if not self._poll(events):  # else the server has played a frame by itself
-            self._server.tick()
-            while self._expects_frame() and not self._await(events):
+        joining = not all(map(_gets_frames, self.connections))
+        if joining:
+            self._server.sync()  # a handshake must not fall behind the frames that time it
+        # The server may have played a frame by itself.
+        if not ((joining or wait(self.connections, 0)) and self._poll(events)):
+            self._server.tick()  # it reads the controls that wait for it before it heeds this
+            while any(map(_gets_frames, self.connections)) and not self._await(events):
                 self._server.sync()  # wakes a server that went to sleep just as the signal came
-        newest = max(connection.client.frame_number for connection in self.connections)
+        newest = max([connection.client.frame_number for connection in self.connections])
         for connection, its_events in zip(self.connections, events, strict=True):
             if connection.client.frame_number < newest:
                 self._server.sync()  # it was midway through sending
                 its_events += connection.poll()
-
-    def _expects_frame(self) -> bool:
-        clients = (connection.client for connection in self.connections)
-        return any(client.phase is Phase.PLAYING and client.frame_number for client in clients)
 
     def _await(self, events: list[list[Event]]) -> bool:
         wait(self.connections, _NUDGE_AFTER)
@@ -112,7 +116,11 @@ class Lockstep:
         """Add to `events`, and say whether the game has moved on."""
         moved = False
         for connection, its_events in zip(self.connections, events, strict=True):
-            news = connection.poll()
-            its_events += news
-            moved |= any(isinstance(event, Frame | Ended) for event in news)
+            if news := connection.poll():
+                its_events += news
+                moved = moved or any(isinstance(event, _MOVES) for event in news)
         return moved
+
+
+def _gets_frames(connection: Connection) -> bool:
+    return connection.client.phase is Phase.PLAYING and connection.client.frame_number > 0

@@ -1,13 +1,14 @@
 """A private Xpilot server: on loopback, unannounced, and gone when its parent is."""
 
+import ctypes
 import os
 import shutil
 import signal
 import socket
 import subprocess
 from codecs import BOM_UTF8
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from time import monotonic, sleep
@@ -19,6 +20,7 @@ HOST = "127.0.0.1"
 ROBOT_NICK = "Robo"
 _ROBOT_FILE = f"type: default\npara: 50 50\nname: {ROBOT_NICK}\n\n"
 _ANSWER_SECONDS = 30
+_LIBC = ctypes.CDLL(None)
 _MAX_MAP_BYTES = 4 << 20  # the largest map has 900 x 900 blocks
 # Leads the server's process group, and ends it when our end of the pipe closes, however we die.
 _WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
@@ -50,8 +52,8 @@ _STEPPED: Options = {
 }
 
 
-class ServerError(RuntimeError):
-    """A private server cannot start, or has stopped."""
+class ServerError(OSError):
+    """A server cannot start, has stopped, or will not have us."""
 
 
 def find_xpilots() -> str | None:
@@ -86,7 +88,7 @@ class Server:
             "port": self.port,
         }
         with ExitStack() as cleanup, TemporaryDirectory() as folder:  # read only at the start
-            Path(folder, "map.xp").write_bytes(_read_map(map_file))
+            Path(folder, "map.xp").write_bytes(read_map(map_file))
             Path(folder, "robots").write_text(_ROBOT_FILE)
             self._log = cleanup.enter_context(TemporaryFile("a+", encoding="latin-1"))
             self._socket = cleanup.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
@@ -130,6 +132,19 @@ class Server:
     def tick(self) -> None:
         self.process.send_signal(signal.SIGALRM)
 
+    @contextmanager
+    def on_our_core(self) -> Iterator[None]:
+        """Taking turns on one core costs a third less than waking each other across two."""
+        usual = os.sched_getaffinity(0)
+        ours = {_LIBC.sched_getcpu()}
+        try:
+            os.sched_setaffinity(0, ours)
+            self._run_on(ours)
+            yield
+        finally:
+            os.sched_setaffinity(0, usual)
+            self._run_on(usual)
+
     def close(self) -> None:
         self._cleanup.close()
 
@@ -138,6 +153,10 @@ class Server:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _run_on(self, cores: set[int]) -> None:
+        if self.process.poll() is None:
+            os.sched_setaffinity(self.process.pid, cores)
 
     def _output(self) -> str:
         self._log.seek(0)
@@ -148,7 +167,7 @@ class Server:
         self.process.wait()
 
 
-def _read_map(path: Path) -> bytes:
+def read_map(path: Path) -> bytes:
     """Checked here, because xpilots quietly plays some other map when it cannot use this one."""
     try:
         with path.open("rb") as file:

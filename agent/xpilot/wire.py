@@ -33,7 +33,11 @@ class Reader:
         return self._data[start : self.position]
 
     def byte(self) -> int:
-        return self.take(1)[0]
+        start = self.position
+        if start >= len(self._data):
+            raise TruncatedError("a packet is cut short")
+        self.position = start + 1
+        return self._data[start]
 
     def fields(self, layout: Struct) -> tuple[Any, ...]:
         return layout.unpack(self.take(layout.size))
@@ -42,7 +46,8 @@ class Reader:
         end = self._data.find(0, self.position)
         if end < 0:
             raise TruncatedError("a text has no end")
-        return self.take(end + 1 - self.position)[:-1].decode("latin-1")
+        start, self.position = self.position, end + 1
+        return self._data[start:end].decode("latin-1")
 
 
 def texts(*values: str) -> bytes:

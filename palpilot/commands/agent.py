@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from palpilot.commands import options as opt
+from palpilot.commands.fly import Servers
 from palpilot.logs import SINKS, configure_logs
 from palpilot.playing import play
 from palpilot.process import exit_after, stop_on_signals
@@ -13,6 +14,7 @@ from palpilot.settings import AGENT_KEYS, load_settings
 
 def agent(
     connect: Annotated[str | None, Option(help="tcp://127.0.0.1:5555 by default.")] = None,
+    xpilot: Servers = None,
     arenas: opt.Arenas = None,
     speed: opt.Speed = None,
     name: Annotated[str | None, Option(help="For logs; by default, the host and process.")] = None,
@@ -27,7 +29,7 @@ def agent(
     stop = stop_on_signals()
     flags = opt.map_flags(map_, walls_only, "live")
     flags |= {"connect": connect, "arenas": arenas, "speed": speed, "name": name}
-    flags |= {"keys": keys, "log_format": log_format}
+    flags |= {"keys": keys, "log_format": log_format, "xpilot": xpilot or None}
     settings = load_settings(config, assignments or (), flags, AGENT_KEYS)
     configure_logs("agent", SINKS[settings.log_format])
     with exit_after(json_errors=settings.log_format == "json"):

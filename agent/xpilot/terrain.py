@@ -1,0 +1,38 @@
+"""A server's map, as pilots and viewers need it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from agent.xpilot.world import BLOCK
+from agent.xpilot.world import World as ServerWorld
+from arena.maps import parse_map
+from arena.world import World, build_world
+from protocol.frames import Chart
+
+
+@dataclass(frozen=True)
+class Terrain:
+    walls: World  # pilots feel its walls, and have no use for its physics
+    chart: Chart
+    width: int  # pixels
+    height: int
+    wraps: bool
+
+    def nearest_image(self, x: int, y: int, to_x: int, to_y: int) -> tuple[int, int]:
+        """Where a point seems to be from another, on a map whose edges join."""
+        left, bottom = to_x - self.width // 2, to_y - self.height // 2
+        return left + (x - left) % self.width, bottom + (y - bottom) % self.height
+
+
+@lru_cache(maxsize=16)  # each trial joins anew
+def terrain_of(world: ServerWorld) -> Terrain:
+    size = [f"mapWidth: {world.width}", f"mapHeight: {world.height}"]
+    text = "\n".join([*size, "mapData: \\multiline: END", *world.rows, "END"])
+    blocks = parse_map(text, walls_only=True)
+    return Terrain(
+        walls=build_world(blocks),
+        chart=Chart.of(blocks.shapes),
+        width=world.width * BLOCK,
+        height=world.height * BLOCK,
+        wraps=world.wraps,
+    )

@@ -1,0 +1,1 @@
+"""The real game: Xpilot servers as live arenas."""
