@@ -1,0 +1,228 @@
+"""A study file, and the cases that its arms and sweeps come to."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
+
+from arena.conditions import Strict
+from arena.errors import InputError, explain
+from learner.simulator import Setting
+from palpilot.settings import (
+    RunSettings,
+    Settings,
+    Tree,
+    flatten,
+    merge,
+    nest,
+    read_toml,
+    refuse_unknown,
+    validated,
+)
+from protocol.messages import Name
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("built_in").glob("*.toml"))}
+MAX_CASES = 1000
+MAX_RUNS = 100_000
+MAX_FLEET = 64
+
+_INSTEAD = {"seed": "seeds and first_seed", "method": "methods"}
+_UNUSED = {"play_seconds", "closing_trials", *_INSTEAD}
+RUN_KEYS = (RunSettings.model_fields.keys() - _UNUSED) | {"live", "schedule", "live_arena"}
+
+Method = Annotated[
+    Literal["paper", "adaptive", "sim-only", "live-only", "oracle"],
+    BeforeValidator(lambda word: str(word).strip().lower().replace("_", "-")),
+]
+_Model = TypeVar("_Model", bound=Strict)
+
+
+class Heading(Strict):
+    """What holds for a whole study."""
+
+    description: str = Field("", max_length=2000)
+    seeds: int = Field(20, ge=1, le=10_000)
+    first_seed: int = Field(0, ge=0, lt=2**62)
+    threads: int | None = Field(None, ge=1, le=1024)
+
+
+class Measuring(Strict):
+    measure_every: int = Field(5, ge=1)
+    population_games: int = Field(2, ge=1, le=1000)  # for each chromosome
+    champion_games: int = Field(200, ge=1, le=1_000_000)
+    fitness_scale: float = Field(1, gt=0)  # puts trials of unlike lengths on one axis
+
+
+class _Methods(Strict):
+    methods: Annotated[
+        list[Method], BeforeValidator(lambda it: it.split(",") if isinstance(it, str) else it)
+    ] = Field(["paper", "sim-only"], min_length=1)
+
+
+class _Named(Strict):
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+    name: Annotated[Name, Field(min_length=1)]
+
+
+@dataclass(frozen=True)
+class Case:
+    """An arm, at one value of each setting that it sweeps."""
+
+    arm: str
+    swept: dict[str, Setting]
+    methods: tuple[Method, ...]
+    settings: Settings
+    measuring: Measuring
+    fleet: dict[str, Tree]  # each agent's changes to `live`
+
+    @property
+    def agents(self) -> dict[str, Settings]:
+        return {
+            name: self.settings.model_copy(update={"live": merge(self.settings.live, changes)})
+            for name, changes in (self.fleet or {"agent": {}}).items()
+        }
+
+    @property
+    def compared_at(self) -> int:
+        """The generation of the last round. Later ones give a live method nothing new."""
+        last, interval = self.settings.generations, self.settings.interval
+        return last // interval * interval or last
+
+    def measures(self, generation: int) -> bool:
+        always = 1, self.compared_at, self.settings.generations
+        return generation in always or generation % self.measuring.measure_every == 0
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    heading: Heading
+    cases: tuple[Case, ...]
+
+    @property
+    def seeds(self) -> range:
+        return range(self.heading.first_seed, self.heading.first_seed + self.heading.seeds)
+
+
+def load_study(
+    source: str | Path | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    arms: Sequence[str] = (),
+) -> Study:
+    """A built-in study, a file, or a file's contents. `overrides` beat all else, even in arms."""
+    name, written = ("study", merge(source)) if isinstance(source, Mapping) else _read(str(source))
+    overrides = merge(overrides or {})
+    tree = merge(written, overrides)
+    heading = _take(Heading, tree)
+    tables = _named_tables(tree.pop("arms", []), "arms", MAX_CASES) or {"": {}}
+    final = {key: value for key, value in overrides.items() if key in tree}
+    cases: list[Case] = []
+    for arm in _chosen(tables, arms):
+        try:
+            cases += _cases(arm, merge(tree, tables[arm], final), MAX_CASES - len(cases))
+        except InputError as error:
+            raise InputError(f"arm {arm!r}: {error}" if arm else str(error)) from None
+    if heading.seeds * sum(len(case.methods) for case in cases) > MAX_RUNS:
+        raise InputError(f"the study comes to more than {MAX_RUNS:,} runs")
+    return Study(name, heading, tuple(cases))
+
+
+def _read(source: str) -> tuple[str, Tree]:
+    path = BUILT_IN.get(source.lower(), Path(source))
+    if not path.suffix and not path.is_file():
+        choices = ", ".join(BUILT_IN)
+        raise InputError(f"there is no study {source!r}; give one of {choices}, or a TOML file")
+    return path.stem, read_toml(path)
+
+
+def _chosen(tables: Mapping[str, Tree], arms: Sequence[str]) -> list[str]:
+    wanted = {arm.lower() for arm in arms}
+    if unknown := sorted(wanted - {name.lower() for name in tables}):
+        raise InputError(f"there is no arm {unknown[0]!r}; there are {', '.join(tables) or 'none'}")
+    return [name for name in tables if not wanted or name.lower() in wanted]
+
+
+def _cases(arm: str, tree: Tree, room: int) -> Iterator[Case]:
+    _refuse_idle_keys(tree)
+    methods = _take(_Methods, tree).methods
+    _refuse_repeats("methods", methods)
+    fleet = _named_tables(tree.pop("fleet", []), "fleet", MAX_FLEET)
+    sweeps = {key: values for key, values in flatten(tree).items() if isinstance(values, list)}
+    for key, values in sweeps.items():
+        if not values or not all(isinstance(value, Setting) for value in values):
+            raise InputError(f"setting {key}: a sweep lists one or more numbers or words")
+        _refuse_repeats(key, values)
+    if math.prod(map(len, sweeps.values())) > room:
+        raise InputError(f"arms and sweeps come to more than {MAX_CASES:,} cases")
+    for choice in product(*sweeps.values()):
+        swept = dict(zip(sweeps, choice, strict=True))
+        fixed = merge(tree, swept)
+        measuring = _take(Measuring, fixed)
+        settings = validated(fixed).with_presets()
+        case = Case(arm, swept, tuple(methods), settings, measuring, fleet)
+        _check(case)
+        yield case
+
+
+def _refuse_idle_keys(tree: Tree) -> None:
+    for key in tree:
+        if key in _INSTEAD:
+            raise InputError(f"setting {key}: a study takes {_INSTEAD[key]} in its place")
+        if key in Heading.model_fields:
+            raise InputError(f"setting {key}: it holds for a whole study, so put it above the arms")
+        if key in Settings.model_fields.keys() - RUN_KEYS:
+            raise InputError(f"setting {key}: it has no effect on a study")
+    ours = *Heading.model_fields, *Measuring.model_fields, "methods", "fleet"
+    refuse_unknown(tree, sorted({*RUN_KEYS, *ours}))
+
+
+def _check(case: Case) -> None:
+    settings = case.settings
+    if not settings.generations:
+        raise InputError("setting generations: a study needs a last generation, not 0")
+    live_methods = sorted(set(case.methods) - {"sim-only", "oracle"})
+    if live_methods and settings.generations < settings.interval:
+        raise InputError(
+            f"{live_methods[0]} would play no round: generations is {settings.generations} "
+            f"and interval is {settings.interval}"
+        )
+    last_round = math.ceil(settings.generations / settings.interval)
+    if max(settings.schedule, default=0) > last_round:
+        raise InputError(f"setting schedule: the run ends before round {max(settings.schedule)}")
+    if len(case.fleet) > min(settings.population, case.measuring.champion_games):
+        raise InputError("population and champion_games must give each agent of the fleet a trial")
+
+
+def _take(model: type[_Model], tree: Tree) -> _Model:
+    """Remove the model's keys from the tree."""
+    try:
+        return model.model_validate({k: tree.pop(k) for k in model.model_fields if k in tree})
+    except ValidationError as error:
+        raise InputError(f"setting {explain(error)}") from None
+
+
+def _named_tables(tables: Any, key: str, limit: int) -> dict[str, Tree]:
+    if not isinstance(tables, list) or not all(isinstance(table, Mapping) for table in tables):
+        raise InputError(f'setting {key}: write each as a [[{key}]] table with name = "..."')
+    if len(tables) > limit:
+        raise InputError(f"setting {key}: there may be {limit:,} at most")
+    trees = [nest(table.items()) for table in tables]
+    try:
+        names = [_take(_Named, tree).name for tree in trees]
+    except InputError as error:
+        raise InputError(f"[[{key}]]: {error}") from None
+    _refuse_repeats(key, [name.lower() for name in names])
+    return dict(zip(names, trees, strict=True))
+
+
+def _refuse_repeats(key: str, values: Iterable[Setting]) -> None:
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise InputError(f"setting {key}: {value!r} is given twice")
+        seen.add(value)

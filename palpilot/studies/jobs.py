@@ -1,0 +1,147 @@
+"""The unit of a study's work: one evolution, measured under each case that shares it."""
+
+import hashlib
+import json
+import math
+import os
+import time
+from collections.abc import Iterable
+from contextlib import chdir, nullcontext
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from arena.champions import ChampionFile
+from arena.errors import InputError
+from arena.genes import chromosome_id
+from arena.sources import fingerprint
+from learner.plan import Plan, Purpose, draw_seeds
+from palpilot.settings import flatten
+from palpilot.studies.definition import Case, Method
+from palpilot.studies.live import LiveSide
+from palpilot.studies.methods import Course, begin
+from palpilot.studies.records import Point, RunRecord
+from palpilot.tasks import Task, load_task
+
+_FILE_KEYS = {"pilot", "task", "map", "opponent"}
+
+
+@dataclass(frozen=True)
+class Job:
+    method: Method
+    seed: int
+    cases: dict[str, Case]  # by the names of their runs
+    home: Path  # where relative paths start
+    files: dict[str, str]  # the user's, with their digests
+
+
+def user_files(case: Case) -> dict[str, str]:
+    """The digest of each file that the case names."""
+    given = (flatten(settings.model_dump()).items() for settings in case.agents.values())
+    paths = {str(it) for pairs in given for key, it in pairs if key.split(".")[-1] in _FILE_KEYS}
+    return {
+        path: hashlib.sha256(Path(path).read_bytes()).hexdigest()
+        for path in sorted(paths)
+        if os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises for a very long name)
+    }
+
+
+def case_digest(case: Case, files: dict[str, str]) -> str:
+    """Of all that decides a run's results, besides its method and seed."""
+    settings = case.settings.model_dump(mode="json", exclude_defaults=True)
+    fleet = list(case.fleet.items())
+    return _digest(version("palpilot"), settings, case.measuring.model_dump(), fleet, files)
+
+
+def simulation_digest(case: Case) -> str:
+    """Cases with the same one have the same `sim-only` evolution."""
+    return _digest(case.settings.model_dump(exclude={"live", "schedule", "live_arena"}))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def play_job(job: Job, threads: int) -> dict[str, RunRecord]:
+    with chdir(job.home) if job.files and job.home.is_dir() else nullcontext():
+        found = {path: it for case in job.cases.values() for path, it in user_files(case).items()}
+        if changed := [path for path, digest in job.files.items() if found.get(path) != digest]:
+            raise InputError(f"{changed[0]} is missing, or has changed since the study began")
+        return _play(job, threads)
+
+
+def _play(job: Job, threads: int) -> dict[str, RunRecord]:
+    started = time.process_time()
+    first_name, first = next(iter(job.cases.items()))
+    settings = first.settings.model_copy(update={"seed": job.seed})
+    task = load_task(settings)
+    sides = {name: LiveSide(case, threads) for name, case in job.cases.items()}
+    course = begin(job.method, settings, task, sides[first_name], threads)
+    points: dict[str, list[Point]] = {name: [] for name in job.cases}
+    for generation in range(1, settings.generations + 1):
+        for side in sides.values():
+            side.enter(math.ceil(generation / settings.interval))
+        course.advance(generation)
+        for name, case in job.cases.items():
+            if case.measures(generation):
+                points[name].append(_measure(course, generation, settings, case, sides[name]))
+        if generation == first.compared_at:
+            champion = _champion_file(course, generation, task)
+    return {
+        name: RunRecord(
+            points=points[name],
+            rounds=course.rounds,
+            compared_at=first.compared_at,
+            champion=champion,
+            cpu_seconds=(time.process_time() - started) / len(job.cases),
+        )
+        for name in job.cases
+    }
+
+
+def _measure(course: Course, generation: int, plan: Plan, case: Case, live: LiveSide) -> Point:
+    """The games' seeds follow from the run's seed and the generation, so methods share them."""
+    how, chance = case.measuring, plan.chance(Purpose.MEASURING, generation)
+    flown = {
+        "population": np.repeat(course.population, how.population_games, axis=0),
+        "champion": np.tile(course.champion, (how.champion_games, 1)),
+    }
+    measures = {name: value * how.fitness_scale for name, value in course.simulated.items()}
+    for who, chromosomes in flown.items():
+        means = live.measure(chromosomes, draw_seeds(chance, len(chromosomes)))
+        measures |= {f"{who}_{name}": mean for name, mean in means.items()}
+    return Point(
+        generation=generation,
+        live_trials=course.live_trials,
+        population_fitness=measures.pop("population_fitness") * how.fitness_scale,
+        champion_fitness=measures.pop("champion_fitness") * how.fitness_scale,
+        measures=measures,
+    )
+
+
+def _champion_file(course: Course, generation: int, task: Task) -> ChampionFile:
+    return ChampionFile(
+        pilot=task.name,
+        fingerprint=fingerprint(task.source) if task.source else "",
+        id=chromosome_id(course.champion),
+        round=len(course.rounds),
+        generation=generation,
+        genes=task.describe(course.champion),
+    )
+
+
+def check_cases(cases: Iterable[Case]) -> set[Path]:
+    """Raise now for bad conditions, before any work is done. Returns the tasks' own files."""
+    sources = set()
+    for case in cases:
+        try:
+            for settings in case.agents.values():
+                task = load_task(settings)
+                task.check_live()
+            task.simulator(1)
+        except InputError as error:
+            raise InputError(f"arm {case.arm!r}: {error}" if case.arm else str(error)) from None
+        sources |= {task.source} if task.source else set()
+    return sources

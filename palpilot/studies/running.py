@@ -1,0 +1,94 @@
+"""A study from start to finish."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from arena.errors import InputError
+from palpilot.cores import usable_cores
+from palpilot.studies import folder
+from palpilot.studies.definition import Case, Study
+from palpilot.studies.jobs import Job, case_digest, check_cases, simulation_digest, user_files
+from palpilot.studies.records import Place, Results
+from palpilot.studies.workers import on_ray, on_this_machine
+
+
+def run_study(
+    study: Study,
+    out: str | Path,
+    *,
+    ray: str | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Results:
+    """Play the runs that `out` lacks, and write its tables. `ray` is a cluster's address."""
+    out = Path(out)
+    if ray and study.heading.threads:
+        raise InputError("setting threads: it has no effect on a Ray cluster")
+    sources = check_cases(study.cases)
+    runs, jobs = _lay_out(study)
+    manifest = folder.Manifest(
+        name=study.name,
+        description=study.heading.description,
+        cases=[_settings_of(case) for case in study.cases],
+        runs=runs,
+    )
+    with _sole_use(out):
+        folder.begin_folder(out, manifest)
+        total = sum(len(job.cases) for job in jobs)
+        for job in jobs:
+            for name in [name for name in job.cases if folder.is_finished(out, name)]:
+                del job.cases[name]
+        jobs = [job for job in jobs if job.cases]
+        done = total - sum(len(job.cases) for job in jobs)
+        progress(done, total)
+        if jobs:
+            cores = study.heading.threads or usable_cores()
+            with closing(on_ray(jobs, ray) if ray else on_this_machine(jobs, cores)) as finished:
+                for records in finished:
+                    for name, record in records.items():
+                        folder.keep_run(out, name, record)
+                    done += len(records)
+                    progress(done, total)
+        results = folder.read_results(out)
+        folder.write_tables(out, results)
+        folder.write_champions(out, results, sources)
+    return results
+
+
+def _lay_out(study: Study) -> tuple[list[tuple[Place, str]], list[Job]]:
+    """Every run with its name, and the fewest jobs that play them all."""
+    runs: list[tuple[Place, str]] = []
+    jobs: dict[tuple[int, str, str], Job] = {}
+    for case in study.cases:
+        files = user_files(case)
+        digest, simulation = case_digest(case, files), simulation_digest(case)
+        for method in case.methods:
+            for seed in study.seeds:
+                name = f"{method}-{seed}-{digest}"
+                runs.append((Place(arm=case.arm, swept=case.swept, method=method, seed=seed), name))
+                shared = seed, method, simulation if method == "sim-only" else digest
+                job = jobs.setdefault(shared, Job(method, seed, {}, Path.cwd(), {}))
+                job.cases[name] = case
+                job.files.update(files)
+    return runs, sorted(jobs.values(), key=lambda job: job.seed)
+
+
+def _settings_of(case: Case) -> dict[str, Any]:
+    given = case.settings.model_dump(mode="json", exclude_unset=True)
+    return {"arm": case.arm, **given, **case.measuring.model_dump(), "fleet": case.fleet}
+
+
+@contextmanager
+def _sole_use(directory: Path) -> Iterator[None]:
+    if directory.exists() and not directory.is_dir():
+        raise InputError(f"{directory} is a file; a study needs a directory")
+    directory.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(directory / "study.lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another study is running in {directory}") from None
+    with lock:
+        yield

@@ -1,0 +1,121 @@
+"""Methods compared seed by seed, with 95% intervals."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from arena.genes import Values
+from learner.intervals import Estimate, estimate
+from palpilot.studies.records import Place, Result, Results, columns
+
+BASELINE, CEILING = "sim-only", "oracle"
+FIGURES = ("champion_fitness", "population_fitness")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One method's champion or population fitness in one case, at the last round."""
+
+    place: Place  # of its first seed
+    figure: str
+    seeds: int
+    generation: int
+    live_trials: int
+    fitness: Estimate
+    gain: Estimate | None  # over `sim-only` on the same seeds
+    gap_closed: Estimate | None  # None also where the gap's own interval holds 0
+
+    def row(self) -> dict[str, object]:
+        row: dict[str, object] = {k: v for k, v in columns(self.place).items() if k != "seed"}
+        row |= {k: getattr(self, k) for k in ("figure", "seeds", "generation", "live_trials")}
+        for name in ("fitness", "gain", "gap_closed"):
+            values = getattr(self, name) or (None, None, None)
+            row |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
+        return row
+
+
+def summarise(results: Results) -> list[Comparison]:
+    return [
+        comparison
+        for figure in FIGURES
+        for methods in results.by_case()
+        for comparison in _compare(methods, figure)
+    ]
+
+
+def _compare(methods: dict[str, list[Result]], figure: str) -> list[Comparison]:
+    scores = {
+        method: np.array([getattr(run.record.compared, figure) for run in runs])
+        for method, runs in methods.items()
+    }
+    others = scores.keys() - {BASELINE} if BASELINE in scores else ()
+    gains = {method: scores[method] - scores[BASELINE] for method in others}
+    return [
+        Comparison(
+            place=first.place,
+            figure=figure,
+            seeds=len(scores[method]),
+            generation=first.record.compared_at,
+            live_trials=first.record.compared.live_trials,
+            fitness=over_seeds(scores[method]),
+            gain=over_seeds(gains[method]) if method in gains else None,
+            gap_closed=(
+                ratio_of_means(gains[method], gains[CEILING])
+                if CEILING in gains and method not in (BASELINE, CEILING)
+                else None
+            ),
+        )
+        for method, (first, *_) in methods.items()
+    ]
+
+
+def over_seeds(samples: ArrayLike) -> Estimate:
+    """One seed gives no interval: its ends are NaN."""
+    values = np.asarray(samples, np.float64)
+    return estimate(values) if len(values) > 1 else Estimate(float(values[0]), math.nan, math.nan)
+
+
+def ratio_of_means(above: Values, below: Values) -> Estimate | None:
+    """Fieller's interval for paired samples. There is none unless `below` is clearly positive."""
+    count = len(above)
+    if count < 2:
+        return None
+    top, bottom = above.mean(), below.mean()
+    spread = np.cov(above, below) * stdtrit(count - 1, 0.975) ** 2 / count
+    a, b, c = bottom**2 - spread[1, 1], top * bottom - spread[0, 1], top**2 - spread[0, 0]
+    if bottom <= 0 or a <= 0:
+        return None
+    root = math.sqrt(max(b * b - a * c, 0))
+    return Estimate(float(top / bottom), float((b - root) / a), float((b + root) / a))
+
+
+def in_words(comparisons: list[Comparison], figure: str) -> list[dict[str, str]]:
+    """The rows of one figure's table, for people. Columns with nothing to say are left out."""
+    chosen = [it for it in comparisons if it.figure == figure]
+    with_gap = {it.place.case for it in chosen if it.place.method == CEILING and it.gain}
+    rows = []
+    for it in chosen:
+        unclear = it.place.case in with_gap and it.place.method not in (BASELINE, CEILING)
+        rows.append(
+            {
+                "case": it.place.case,
+                "method": it.place.method,
+                "generation": str(it.generation),
+                "live trials": f"{it.live_trials:,}",
+                "fitness": brief(it.fitness),
+                f"over {BASELINE}": brief(it.gain, sign="+"),
+                "gap closed": brief(it.gap_closed, ".0%") or ("no clear gap" if unclear else ""),
+            }
+        )
+    return [{name: row[name] for name in row if any(it[name] for it in rows)} for row in rows]
+
+
+def brief(value: Estimate | None, style: str = "", sign: str = "") -> str:
+    if value is None:
+        return ""
+    style = style or (",.0f" if np.nanmax(np.abs(value)) >= 100 else ".3g")
+    mean, low, high = (f"{number:{sign}{style}}" for number in value)
+    return mean if math.isnan(value.low) else f"{mean} ({low} to {high})"
