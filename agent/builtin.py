@@ -7,11 +7,13 @@ import numpy as np
 
 from agent.arenas import Ended, Totals, Trial
 from agent.clock import FrameClock
+from agent.scenes import Camera
 from agent.schedule import Schedule
 from arena.genes import Bits, Values
 from arena.match import Match, advance
 from arena.setups import Setup
 from arena.units import FPS
+from protocol.frames import Scene
 from protocol.messages import TrialKey
 
 FRAMES_PER_POLL = 200_000  # over all arenas, so that a fast clock leaves time for messages
@@ -30,6 +32,7 @@ class BuiltInArenas:
         self._clock = FrameClock(speed, FRAMES_PER_POLL // count)
         self._champion: tuple[Setup, Values] | None = None
         self._chance = np.random.default_rng()
+        self._cameras = {setup: Camera(setup) for setup in schedule.stages.values()}
         for setup in schedule.stages.values():
             setup.start(Match.new(), setup.pilot.genome.defaults, seed=0)  # compile now
 
@@ -60,10 +63,9 @@ class BuiltInArenas:
             return []
         tallies = self.matches["outcome"]["tally"]
         kills, deaths = tallies["kills"].sum(), tallies["deaths"].sum()
-        advance(self.matches, due.frames)
+        self.totals.frames += self._advance(due.frames)
         self.totals.kills += int(tallies["kills"].sum() - kills)
         self.totals.deaths += int(tallies["deaths"].sum() - deaths)
-        self.totals.frames += due.frames
         self.totals.late_frames += due.late
         self.totals.game_seconds = self.totals.frames / FPS
         ended = []
@@ -78,8 +80,19 @@ class BuiltInArenas:
     def poll_again_at(self, now: float) -> float:
         return self._clock.next_at(now)
 
+    def scene(self, arena: int) -> Scene | None:
+        if arena >= len(self.matches) or not self.matches[arena].world_address:
+            return None
+        trial = self.trials[arena].trial if arena in self.trials else None
+        return self._cameras[self.setups[arena]].scene(self.matches[arena], trial)
+
     def close(self) -> None:
         pass
+
+    def _advance(self, frames: int) -> int:
+        """Returns how many frames were played."""
+        advance(self.matches, frames)
+        return frames
 
     def _begin(self, arena: int, setup: Setup, values: Values, seed: int) -> None:
         self.setups[arena] = setup

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import structlog
@@ -15,6 +16,7 @@ from arena.sources import fingerprint
 from learner.history import History
 from learner.learner import Learner
 from learner.metrics import serve_metrics
+from learner.relay import InvitingLink
 from learner.service import serve
 from learner.store import Store
 from palpilot.cores import usable_cores
@@ -27,6 +29,7 @@ from protocol.messages import MAX_POPULATION_BYTES, Job
 from protocol.sockets import Gate
 
 MAY_CHANGE = {"generations", "play_seconds"}  # when a run resumes
+RUNS = Path("runs")
 FILES = ("pilot", "task")
 
 log = structlog.get_logger()
@@ -55,12 +58,13 @@ def open_station(settings: Settings, directory: Path) -> Iterator[Station]:
     with ExitStack() as stack:
         gate = Gate(LearnerKeys.load(settings.keys) if settings.keys else None)
         stack.callback(gate.close)
-        link = LearnerLink(gate, settings.bind)
+        link = InvitingLink(gate, settings.bind)
         try:
             store = stack.enter_context(closing(Store(directory)))
             learner = Learner(run, store, job, _kept(settings, task), task.describe)
             if task.source and not (directory / task.name).exists():
                 shutil.copy(task.source, directory / task.name)  # champions need it
+            stack.enter_context(link.relaying(learner, job.run, directory, bool(settings.keys)))
             if settings.metrics:
                 stack.enter_context(serve_metrics(settings.metrics, learner, link))
             log.info("learner_started", address=link.address, dir=str(directory), run=job.run)
@@ -70,6 +74,10 @@ def open_station(settings: Settings, directory: Path) -> Iterator[Station]:
                 f"cannot write the run in {directory}: {error}. "
                 "All that was acknowledged is kept; start again to resume"
             ) from None
+
+
+def new_directory() -> Path:
+    return RUNS / f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3]
 
 
 def settle(given: Settings, directory: Path) -> Settings:

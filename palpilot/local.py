@@ -7,8 +7,10 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+import structlog
+
 from arena.errors import InputError
-from palpilot.learning import open_station
+from palpilot.learning import Station, open_station
 from palpilot.logs import Sink
 from palpilot.process import BAD_INPUT, RunError
 from palpilot.settings import AGENT_KEYS, Settings
@@ -69,18 +71,52 @@ class LocalAgent:
         self._relay.join(STOP_SECONDS)
 
 
+class LocalPage:
+    """`palpilot watch` in a process of its own, which likewise cannot outlive us."""
+
+    def __init__(self, directory: Path, keys: Path | None) -> None:
+        self._arguments = [str(path) for path in (directory, keys) if path]
+        self._process: subprocess.Popen[str] | None = None
+        self.url = ""
+
+    def start(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "palpilot.web.local_page", *self._arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        self.url = next(iter(self._process.stdout or ()), "").strip()
+        if not self.url:
+            raise RunError("the page could not be served")
+        structlog.get_logger().info("page_served", url=self.url)
+
+
+def on_any_port(settings: Settings) -> Settings:
+    """Unless an address was asked for, so that runs on one machine never collide."""
+    if "bind" in settings.model_fields_set:
+        return settings
+    return settings.model_copy(update={"bind": "tcp://127.0.0.1:*"})
+
+
+def local_address(station: Station) -> str:
+    return station.link.address.replace("0.0.0.0", "127.0.0.1")
+
+
 def run_locally(
-    settings: Settings, directory: Path, sink: Sink, should_stop: Callable[[], bool]
+    settings: Settings,
+    directory: Path,
+    sink: Sink,
+    should_stop: Callable[[], bool],
+    page: LocalPage | None = None,
 ) -> None:
     task = load_task(settings)
     task.check_live()
-    if "bind" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"bind": "tcp://127.0.0.1:*"})
-    with open_station(settings, directory) as station:
-        shared = {
-            "connect": station.link.address.replace("0.0.0.0", "127.0.0.1"),
-            "arenas": task.arena_count(DEFAULT_ARENAS),
-        }
+    with open_station(on_any_port(settings), directory) as station:
+        if page:
+            page.start()
+        shared = {"connect": local_address(station), "arenas": task.arena_count(DEFAULT_ARENAS)}
         agents = [
             LocalAgent(settings.model_copy(update=shared | {"name": f"agent-{number + 1}"}), sink)
             for number in range(settings.agents)

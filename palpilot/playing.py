@@ -10,13 +10,13 @@ import structlog
 from agent.agent import Agent
 from agent.arenas import Arenas
 from agent.service import serve
+from agent.streaming import StreamingLink
 from arena.errors import InputError
 from arena.sources import fingerprint
 from arena.units import FPS
 from palpilot.settings import Settings, validated
 from palpilot.tasks import load_task
 from protocol.keys import AgentKeys
-from protocol.links import AgentLink
 from protocol.messages import Job
 
 DEFAULT_ARENAS = 16
@@ -29,17 +29,29 @@ def play(settings: Settings, should_stop: Callable[[], bool]) -> None:
     task = load_task(settings)
     task.check_live()
     count = task.arena_count(DEFAULT_ARENAS)
+    play_as(Agent, count, lambda told: load_task(told).arenas(count), settings, should_stop)
+
+
+def play_as(
+    new_agent: Callable[[str, int, str], Agent],
+    count: int,
+    new_arenas: Callable[[Settings], Arenas],
+    settings: Settings,
+    should_stop: Callable[[], bool],
+) -> None:
+    """`new_arenas` is given the settings as the learner's job completes them."""
+    source = load_task(settings).source
     name = settings.name or f"{socket.gethostname()[:48]}-{os.getpid()}"
-    agent = Agent(name, count, fingerprint(task.source) if task.source else "")
+    agent = new_agent(name, count, fingerprint(source) if source else "")
     keys = AgentKeys.load(settings.keys) if settings.keys else None
 
     def open_arenas(job: Job) -> Arenas:
-        task = load_task(settings_for(job, settings))
-        if sum(task.genome.widths) != job.bits:
+        told = settings_for(job, settings)
+        if sum(load_task(told).genome.widths) != job.bits:
             raise InputError(f"the learner's {job.pilot} has other genes; match the versions")
-        return task.arenas(count)
+        return new_arenas(told)
 
-    with closing(AgentLink(settings.connect, keys)) as link:
+    with closing(StreamingLink(settings.connect, keys, agent)) as link:
         log.info("agent_started", agent=name, arenas=count, learner=settings.connect)
         serve(agent, link, open_arenas, should_stop, settings.health_file)
 

@@ -1,21 +1,25 @@
 """What a viewer is shown of one arena. Pixels and degrees; y grows upwards.
 
-Each scene is whole, so any may be lost.
+Scenes travel from agents to viewers through the learner's relay, on sockets of their own.
+Each is whole, so any may be lost.
 """
 
 import zlib
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
+from protocol.codec import Decoder
 from protocol.messages import Count, Name, Number, Record
 
 MAX_BLOCKS_A_SIDE = 900
 MAX_SHIPS = 32
 MAX_SHOTS = 1024
 MAX_FEELERS = 32
+MAX_VIEWS = 32  # arenas of a run that are watched at once
+LAPSE_SECONDS = 3.0  # after which a wish or an invitation that was not repeated ends
 
 Side = Annotated[int, Field(ge=1, le=MAX_BLOCKS_A_SIDE)]
 
@@ -50,7 +54,7 @@ class ShipView(Record):
     y: Number
     heading: Number
     thrust: bool
-    kills: Count = 0
+    kills: Count | None = None  # None where they are not counted
     deaths: Count = 0
     rule: Name = ""  # the one that its pilot is following
     feelers: Annotated[tuple[Number, ...], Field(max_length=MAX_FEELERS)] = ()  # directions
@@ -71,3 +75,40 @@ class Scene(Record):
     shots: Annotated[tuple[ShotView, ...], Field(max_length=MAX_SHOTS)]
     frames_left: Count | None = None  # on the game's clock, if it has one
     trial: Count | None = None  # None while the champion flies
+
+
+class View(Record):
+    agent: str  # as the learner lists it
+    arena: Count
+
+
+class Wish(Record):
+    """From a viewer: all that it wants to see."""
+
+    kind: Literal["wish"] = "wish"
+    views: Annotated[tuple[View, ...], Field(max_length=MAX_VIEWS)]
+
+
+class Offered(Record):
+    """From an agent."""
+
+    kind: Literal["offered"] = "offered"
+    arena: Count
+    scene: Scene
+
+
+class Shown(Record):
+    """To a viewer."""
+
+    view: View
+    scene: Scene
+
+
+TO_RELAY: Decoder[Wish | Offered] = Decoder(
+    TypeAdapter(Annotated[Wish | Offered, Field(discriminator="kind")]), max_bytes=500_000
+)
+TO_VIEWER: Decoder[Shown] = Decoder(TypeAdapter(Shown), max_bytes=500_000)
+
+
+def with_port(address: str, port: int | str) -> str:
+    return f"{address.rpartition(':')[0]}:{port}"

@@ -2,10 +2,12 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from arena.errors import InputError
 from palpilot.commands import options as opt
 from palpilot.settings import load_settings
 
@@ -21,6 +23,8 @@ def duel(
     map_: opt.Map = None,
     walls_only: opt.WallsOnly = None,
     live: Annotated[bool, Option("--live", help="Use the live conditions.")] = False,
+    gif: Annotated[Path | None, Option(metavar="FILE", help="Film the first trial too.")] = None,
+    gif_seconds: Annotated[float | None, Option(help="How much of it; 15 by default.")] = None,
     threads: opt.Threads = None,
     as_json: opt.AsJson = False,
     config: opt.Config = None,
@@ -32,7 +36,13 @@ def duel(
     side = "live" if live else "sim"
     flags = opt.map_flags(map_, walls_only, side) | {"seed": seed, "threads": threads}
     settings = load_settings(config, assignments or (), flags, DUEL_KEYS | {side})
+    if gif is None and gif_seconds is not None:
+        raise InputError("--gif-seconds has no effect without --gif")
     score = duels.duel(first, second, trials, settings, live)
+    if gif:
+        from palpilot.web.gifs import film_duel
+
+        film_duel(first, second, settings, live, gif, gif_seconds)
     if as_json:
         fitness, *interval = score.fitness
         print(json.dumps(asdict(score) | {"fitness": fitness, "fitness_ci": interval}))

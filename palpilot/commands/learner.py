@@ -1,23 +1,20 @@
 """`run` and `learner`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from palpilot.commands import options as opt
-from palpilot.learning import open_station, settle
-from palpilot.local import run_locally
+from palpilot.learning import RUNS, new_directory, open_station, settle
+from palpilot.local import LocalPage, run_locally
 from palpilot.logs import SINKS, STDERR, Sink, configure_logs
 from palpilot.process import exit_after, stop_on_signals
 from palpilot.progress import run_progress
 from palpilot.settings import LEARNER_KEYS, RUN_KEYS, Settings, load_settings
 from palpilot.status import read_status, summary
-
-RUNS = Path("runs")
 
 
 def run(
@@ -27,6 +24,9 @@ def run(
     generations: opt.Generations = None,
     seed: opt.Seed = None,
     directory: opt.Directory = None,
+    watch: Annotated[
+        bool, Option("--watch", help="Serve a web page of the run, until Ctrl-C.")
+    ] = False,
     map_: opt.Map = None,
     walls_only: opt.WallsOnly = None,
     config: opt.Config = None,
@@ -39,10 +39,17 @@ def run(
     flags |= {"agents": agents, "arenas": arenas, "speed": speed, "generations": generations}
     flags |= {"seed": seed, "dir": directory, "log_format": log_format}
     settings = load_settings(config, assignments or (), flags, RUN_KEYS)
-    directory = settings.dir or RUNS / f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3]
+    directory = settings.dir or new_directory()
     settings = settle(settings, directory)
-    with _learner_process(settings, directory) as sink:
-        run_locally(settings, directory, sink, stop.is_set)
+    page = LocalPage(directory, settings.keys) if watch else None
+
+    def keep_the_page() -> None:
+        if page and not stop.is_set():
+            print(f"The page stays at {page.url} until Ctrl-C.", flush=True)
+            stop.wait()
+
+    with _learner_process(settings, directory, keep_the_page) as sink:
+        run_locally(settings, directory, sink, stop.is_set, page)
 
 
 def learner(
@@ -70,7 +77,9 @@ def learner(
 
 
 @contextmanager
-def _learner_process(settings: Settings, directory: Path) -> Iterator[Sink]:
+def _learner_process(
+    settings: Settings, directory: Path, afterwards: Callable[[], None] = lambda: None
+) -> Iterator[Sink]:
     """Logs or a progress bar while the block runs; then a summary, and the process ends."""
     as_json = settings.log_format == "json"
     with exit_after(json_errors=as_json):
@@ -81,6 +90,7 @@ def _learner_process(settings: Settings, directory: Path) -> Iterator[Sink]:
             yield sink
         if not as_json:
             print("", *summary(read_status(directory), directory), sep="\n")
+        afterwards()
 
 
 COMMANDS = (run, learner)

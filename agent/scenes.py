@@ -1,0 +1,77 @@
+"""Scenes of a match in the built-in arena."""
+
+from collections.abc import Callable
+from math import atan2, degrees
+from typing import Any
+
+from arena.calling import as_record
+from arena.match import ENEMY, LEARNER, Match
+from arena.pilots import sel
+from arena.roster import Pilot
+from arena.setups import Setup
+from arena.structs import as_array
+from arena.units import CLICKS, DEGREES_PER_HEADING
+from protocol.frames import Chart, Scene, ShipView, ShotView
+
+# How far to each side of its course a built-in pilot feels for walls, given its genes.
+FEELER_SPANS: dict[str, Callable[[Any], tuple[float, ...]]] = {
+    "expert": lambda genes: (genes.wall_span1, genes.wall_span2),
+    "sel": lambda _: (sel.SPREAD,),
+}
+
+
+class Camera:
+    def __init__(self, setup: Setup) -> None:
+        world = setup.world
+        shapes = as_array(world.blocks)[: world.rows * world.columns]["solid"]
+        self._chart = Chart.of(shapes.reshape(world.rows, world.columns))
+        self._pilots = setup.pilot, setup.opponent.pilot
+
+    def scene(self, match: Match, trial: int | None = None) -> Scene:
+        duel, tally = match.duel, match.outcome.tally
+        shots = as_array(duel.shots)[: duel.shot_count][["x", "y", "step_x", "step_y", "owner"]]
+        return Scene(
+            chart=self._chart,
+            frame=int(duel.frame),
+            ships=(
+                self._ship(match, LEARNER, int(tally.kills), int(tally.deaths)),
+                self._ship(match, ENEMY, None, int(tally.enemy_deaths)),
+            ),
+            shots=tuple(
+                ShotView(x=_pixels(x), y=_pixels(y), vx=_pixels(vx), vy=_pixels(vy), owner=owner)
+                for x, y, vx, vy, owner in shots.tolist()
+            ),
+            frames_left=max(0, int(match.clock.frames_left)),
+            trial=trial,
+        )
+
+    def _ship(self, match: Match, side: int, kills: int | None, deaths: int) -> ShipView:
+        ship, seat, pilot = match.duel.ships[side], match.seats[side], self._pilots[side]
+        heading = float(ship.heading * DEGREES_PER_HEADING)
+        course = degrees(atan2(ship.vy, ship.vx)) if ship.vx or ship.vy else heading
+        return ShipView(
+            name=_label(pilot.name),
+            alive=bool(ship.alive),
+            x=_pixels(ship.x),
+            y=_pixels(ship.y),
+            heading=heading,
+            thrust=bool(ship.controls.thrust),
+            kills=kills,
+            deaths=deaths,
+            rule=_label(pilot.rules[seat.rule]) if 0 <= seat.rule < len(pilot.rules) else "",
+            feelers=_feelers(pilot, as_record(seat.genes, pilot.genome.dtype), course),
+        )
+
+
+def _feelers(pilot: Pilot, genes: Any, course: float) -> tuple[float, ...]:
+    spans = FEELER_SPANS[pilot.name](genes) if pilot.name in FEELER_SPANS else ()
+    return tuple(round(course + side * float(span), 1) for span in spans for side in (1, -1))
+
+
+def _pixels(clicks: int) -> float:
+    return round(int(clicks) / CLICKS, 1)
+
+
+def _label(text: object) -> str:
+    """A user's pilot may call itself and its rules anything."""
+    return "".join(filter(str.isprintable, str(text)))[:64]

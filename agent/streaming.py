@@ -1,0 +1,82 @@
+"""Sending scenes to the learner's relay, for as long as it invites them."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import zmq
+
+from agent.agent import Agent
+from agent.arenas import Watchable
+from protocol.codec import encode
+from protocol.frames import LAPSE_SECONDS, MAX_VIEWS, TO_RELAY, Offered, Scene, with_port
+from protocol.keys import AgentKeys
+from protocol.links import AgentLink
+from protocol.messages import Invitation, ToAgent
+from protocol.sockets import Socket, connect, open_socket
+
+MIN_GAP_SECONDS = 0.04  # under a frame at the true speed; a faster clock's frames are skipped
+
+
+class Stream:
+    """Which scenes to send, and when."""
+
+    def __init__(self) -> None:
+        self._invitation: Invitation | None = None
+        self._invited_at = 0.0
+        self._sent: dict[int, tuple[Scene, float]] = {}  # the last of each arena, and when
+
+    def invite(self, invitation: Invitation, now: float) -> None:
+        self._invitation, self._invited_at = invitation, now
+        self._sent = {it: self._sent[it] for it in invitation.arenas if it in self._sent}
+
+    def invitation(self, now: float) -> Invitation | None:
+        return self._invitation if now - self._invited_at < LAPSE_SECONDS else None
+
+    def offers(self, arenas: Watchable, now: float) -> list[Offered]:
+        invitation, offers = self.invitation(now), []
+        for arena in invitation.arenas[:MAX_VIEWS] if invitation else ():
+            last, sent_at = self._sent.get(arena, (None, -float("inf")))
+            if now - sent_at < MIN_GAP_SECONDS or not (scene := arenas.scene(arena)):
+                continue
+            if scene != last or now - sent_at > LAPSE_SECONDS / 3:
+                self._sent[arena] = scene, now
+                offers.append(Offered(arena=arena, scene=scene))
+        return offers
+
+
+class StreamingLink(AgentLink):
+    """An agent's link with a second socket, which is open only while someone watches."""
+
+    def __init__(self, address: str, keys: AgentKeys | None, agent: Agent) -> None:
+        super().__init__(address, keys)
+        self._agent = agent
+        self._stream = Stream()
+        self._relay: tuple[int, Socket] | None = None  # with its port
+
+    def receive(self, timeout: float, also_wake_for: Sequence[int] = ()) -> list[ToAgent]:
+        began = time.monotonic()
+        self._send_scenes(began)
+        messages = super().receive(max(0, timeout - (time.monotonic() - began)), also_wake_for)
+        for message in messages:
+            if isinstance(message, Invitation):
+                self._stream.invite(message, time.monotonic())
+        return [message for message in messages if not isinstance(message, Invitation)]
+
+    def _send_scenes(self, now: float) -> None:
+        invitation, arenas = self._stream.invitation(now), self._agent.arenas
+        if self._relay and (invitation is None or invitation.port != self._relay[0]):
+            self._relay[1].close(linger=0)
+            self._relay = None
+        if invitation is None or not isinstance(arenas, Watchable):
+            return
+        self._relay = self._relay or (invitation.port, self._dial(invitation.port))
+        for offer in self._stream.offers(arenas, now):
+            with suppress(zmq.Again):
+                self._relay[1].send(encode(offer), zmq.DONTWAIT)
+
+    def _dial(self, port: int) -> Socket:
+        socket = open_socket(self._context, zmq.DEALER, TO_RELAY.max_bytes)
+        socket.routing_id = self._id  # by which the relay knows whose scenes these are
+        connect(socket, with_port(self.address, port), self._keys)
+        return socket

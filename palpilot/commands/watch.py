@@ -1,0 +1,122 @@
+"""`watch` and `play`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from arena.errors import InputError
+from palpilot.commands import options as opt
+from palpilot.learning import new_directory, open_station
+from palpilot.local import on_any_port
+from palpilot.process import exit_after, stop_on_signals
+from palpilot.settings import LEARNER_KEYS, load_settings
+from palpilot.status import read_status, summary
+from protocol.keys import AgentKeys
+
+Host = Annotated[str, Option(help="On an address other than loopback, a token is required.")]
+Port = Annotated[int | None, Option(help="8016 by default, or any free port if that is taken.")]
+Token = Annotated[
+    str, Option(envvar="WATCH_TOKEN", help="The token to require, in place of a random one.")
+]
+
+ALONE_KEYS = {"live"}
+ATTACHED_KEYS = {"live", "pilot", "name", "keys"}
+LEARNING_KEYS = (ATTACHED_KEYS | LEARNER_KEYS) - {"task", "log_format"}
+
+
+def watch(
+    directory: Annotated[Path, Argument(metavar="RUN")],
+    port: Port = None,
+    host: Host = "127.0.0.1",
+    token: Token = "",
+    learner: Annotated[
+        str | None, Option(metavar="HOST", help="Where the learner runs, if not on this machine.")
+    ] = None,
+    keys: opt.Keys = None,
+) -> None:
+    """Serve a web page of a run, live or finished."""
+    stop = stop_on_signals()
+    from palpilot.web.server import Site
+    from palpilot.web.watching import check_run, watching
+
+    with exit_after(json_errors=False):
+        check_run(directory)
+        if learner and ("/" in learner or ":" in learner.rpartition("]")[2]):
+            raise InputError(f"--learner takes a host's name or address alone, not {learner}")
+        agent_keys = AgentKeys.load(keys) if keys else None
+        site = Site.open(host, port, token)
+        with watching(directory, site, learner, agent_keys):
+            print(f"Watch {directory} at {site.url}", flush=True)
+            stop.wait()
+
+
+def play(
+    pilot: Annotated[
+        str | None,
+        Argument(help="A built-in pilot, a champion file or a pilot file; sel by default."),
+    ] = None,
+    learn: Annotated[
+        bool, Option("--learn", help="Start a learner too, whose pilot evolves against you.")
+    ] = False,
+    connect: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Be an agent of the learner there.")
+    ] = None,
+    directory: opt.Directory = None,
+    keys: opt.Keys = None,
+    map_: opt.Map = None,
+    walls_only: opt.WallsOnly = None,
+    port: Port = None,
+    host: Host = "127.0.0.1",
+    token: Token = "",
+    config: opt.Config = None,
+    assignments: opt.Assignments = None,
+) -> None:
+    """Fly a ship by keyboard, in a browser, against a pilot or against a learner."""
+    stop = stop_on_signals()
+    _check_mode(pilot, learn, connect, directory, keys)
+    from palpilot.web import sittings
+    from palpilot.web.cockpit import Cockpit
+    from palpilot.web.server import Site
+
+    flags = opt.map_flags(map_, walls_only, "live", *(["sim"] if learn else []))
+    if learn or connect:
+        flags |= {"pilot": pilot, "connect": connect, "dir": directory, "keys": keys}
+    used = LEARNING_KEYS if learn else ATTACHED_KEYS if connect else ALONE_KEYS
+    settings = load_settings(config, assignments or (), flags, used)
+    cockpit = Cockpit("the learner" if learn or connect else Path(pilot or "sel").stem)
+    site = Site.open(host, port, token)
+    with exit_after(json_errors=False), site.serving(cockpit.app()):
+        invitation = f"Play at {site.url}"
+        if learn:
+            directory = settings.dir or new_directory()
+            settings = sittings.learner_settings(settings, directory)
+            own = sittings.agent_settings(settings)
+            with open_station(on_any_port(settings), directory) as station:
+                print(invitation, flush=True)
+                sittings.play_and_learn(station, own, cockpit, stop.is_set)
+            print("", *summary(read_status(directory), directory), sep="\n")
+        elif connect:
+            own = sittings.agent_settings(settings)
+            print(invitation, flush=True)
+            sittings.play_attached(own, cockpit, stop.is_set)
+        else:
+            arena = sittings.lone_arena(pilot or "sel", settings, cockpit)
+            print(invitation, flush=True)
+            sittings.play_alone(arena, stop.is_set)
+
+
+def _check_mode(
+    pilot: str | None, learn: bool, connect: str | None, directory: Path | None, keys: Path | None
+) -> None:
+    if learn and connect:
+        raise InputError("--learn starts a learner and --connect joins one; give one of them")
+    if directory and not learn:
+        raise InputError("--dir has no effect without --learn")
+    if keys and not (learn or connect):
+        raise InputError("--keys has no effect without --connect or --learn")
+    if connect and pilot and not pilot.lower().endswith(".py"):
+        raise InputError("with --connect the learner chooses the pilot; name only its .py file")
+
+
+COMMANDS = (watch, play)

@@ -1,0 +1,1 @@
+"""The web pages: watching a run, and playing against a pilot."""

@@ -1,0 +1,65 @@
+"""A browser's WebSocket: it gets the latest news, and misses what it is too slow for."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from fastapi import WebSocket, WebSocketDisconnect
+from pydantic import ValidationError
+
+from protocol.frames import Chart, Scene
+
+
+class News(NamedTuple):
+    scene: Scene | None
+    extras: dict[str, Any]
+
+
+class Channel:
+    """It holds one piece of news at most, so a stalled browser costs no memory."""
+
+    def __init__(self, socket: WebSocket) -> None:
+        self._socket = socket
+        self._loop = asyncio.get_running_loop()
+        self._news = News(None, {})
+        self._fresh = asyncio.Event()
+
+    def post(self, scene: Scene | None, **extras: Any) -> None:
+        """From any thread."""
+        self._news = News(scene, extras)
+        if not self._fresh.is_set():
+            with suppress(RuntimeError):  # the server has stopped
+                self._loop.call_soon_threadsafe(self._fresh.set)
+
+    async def converse(self, hear: Callable[[str], None]) -> None:
+        """Until the browser leaves, or says something that `hear` finds invalid."""
+        await self._socket.accept()
+        sending = asyncio.create_task(self._send())
+        try:
+            while (message := await self._socket.receive())["type"] == "websocket.receive":
+                hear(message.get("text") or "")
+        except ValidationError:
+            await self._socket.close(1003)
+        finally:
+            sending.cancel()
+
+    async def _send(self) -> None:
+        chart = None
+        with suppress(WebSocketDisconnect):
+            while await self._fresh.wait():
+                self._fresh.clear()
+                scene, extras = self._news
+                message = extras | {"scene": scene and scene_data(scene)}
+                if scene and scene.chart != chart:
+                    chart, message["chart"] = scene.chart, chart_data(scene.chart)
+                await self._socket.send_json(message)
+
+
+def scene_data(scene: Scene) -> dict[str, Any]:
+    return scene.model_dump(exclude={"chart"})
+
+
+def chart_data(chart: Chart) -> list[str]:
+    """Rows from the bottom, with a hexadecimal digit for each block's solid sides."""
+    return [row.tobytes().hex()[1::2] for row in chart.shapes()]

@@ -1,0 +1,94 @@
+"""A run's champions, flown again under its simulated conditions."""
+
+import json
+import threading
+from contextlib import closing
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from arena.champions import ChampionFile
+from arena.errors import InputError
+from arena.roster import BUILT_IN, Entrant, Pilot, load_pilot
+from arena.setups import Setup
+from arena.units import FPS
+from learner.history import History
+from palpilot.learning import stored_settings
+from palpilot.settings import validated
+from palpilot.web.channel import chart_data, scene_data
+from palpilot.web.films import film
+from palpilot.xpilot_task import side_conditions, trial_rules
+
+MAX_FRAMES = 300 * FPS
+OWN_OPPONENT = "the run's own"
+ROUND = "round "
+
+_one_at_a_time = threading.Lock()
+
+
+def replay_choices(history: History) -> dict[str, Any] | None:
+    """None for a user's own task, which has no arena."""
+    settings = validated(history.settings)
+    if settings.task:
+        return None
+    files = [history.job.pilot, str(settings.sim.get("opponent", ""))]
+    return {
+        "champions": history.rows(
+            "SELECT round, json_extract(file, '$.generation') AS generation"
+            " FROM champions ORDER BY round"
+        ),
+        "opponents": [OWN_OPPONENT, *BUILT_IN],
+        # Opening a page must not run a Python file that came with a run.
+        "runs_a_file": any(name and name.lower() not in BUILT_IN for name in files),
+    }
+
+
+def gene_ranges(history: History) -> dict[str, tuple[float, float]]:
+    """Of a built-in pilot's genes. Those of a user's file could be had only by running it."""
+    if history.job.pilot not in BUILT_IN:
+        return {}
+    genes = load_pilot(history.job.pilot).genome.genes
+    return {name: (gene.low, gene.high) for name, gene in genes.items()}
+
+
+def replay(directory: Path, round_: int, opponent: str, seed: int) -> str:
+    """As JSON. `opponent` is one of the choices or `round N`, and never a path."""
+    with closing(History.of(directory)) as history:
+        if history.settings.get("task"):
+            raise InputError("this run's task has no arena to show")
+        settings = json.dumps(stored_settings(history, directory))
+        champion = _champion(history, round_)
+        if opponent.startswith(ROUND) and opponent.removeprefix(ROUND).isdecimal():
+            opponent = _champion(history, int(opponent.removeprefix(ROUND)))
+        elif opponent not in (OWN_OPPONENT, *BUILT_IN):
+            raise InputError(f"there is no opponent {opponent!r}")
+    with _one_at_a_time:
+        return _replay(settings, champion, opponent, seed)
+
+
+def _champion(history: History, round_: int) -> str:
+    if champion := history.champion(round_):
+        return champion.model_dump_json()
+    raise InputError("this run has no champion yet")
+
+
+@lru_cache(8)
+def _replay(stored: str, champion: str, opponent: str, seed: int) -> str:
+    """`champion` is a champion file's text, and `opponent` is another or a name."""
+    settings = validated(json.loads(stored))
+    pilot = load_pilot(settings.pilot)
+    conditions = side_conditions(pilot, "sim", settings.sim)
+    if opponent != OWN_OPPONENT:
+        name = opponent if opponent in BUILT_IN else "idle"
+        conditions = conditions.changed({"opponent": name})
+    setup = Setup(pilot, conditions, trial_rules(settings))
+    if opponent not in (OWN_OPPONENT, *BUILT_IN):
+        setup.opponent = _entrant(pilot, opponent)
+    scenes = list(islice(film(setup, _entrant(pilot, champion).values, seed), MAX_FRAMES))
+    return json.dumps({"chart": chart_data(scenes[0].chart), "scenes": [*map(scene_data, scenes)]})
+
+
+def _entrant(pilot: Pilot, champion: str) -> Entrant:
+    genes = ChampionFile.model_validate_json(champion).genes
+    return Entrant(pilot, pilot.genome.values(pilot.from_table(genes)))

@@ -1,0 +1,97 @@
+"""Serving a page: its port, its files, and the thread that answers."""
+
+import errno
+import ipaddress
+import re
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from arena.errors import InputError
+from palpilot.web.guard import Guard
+
+STATIC = Path(__file__).with_name("static")
+USUAL_PORT = 8016
+MAX_CONNECTIONS = 512
+MAX_MESSAGE_BYTES = 4096  # from a browser
+
+
+@dataclass(frozen=True)
+class Site:
+    listener: socket.socket
+    token: str | None
+
+    @classmethod
+    def open(cls, host: str = "127.0.0.1", port: int | None = None, token: str = "") -> Self:
+        """With no port given: the usual one, or any that is free."""
+        if token and not re.fullmatch(r"[\w-]{16,128}", token, re.ASCII):
+            raise InputError("a token is 16 to 128 letters, digits, '-' and '_'")
+        listener = _listen(host, port)
+        if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+            token = token or secrets.token_urlsafe(24)
+        return cls(listener, token or None)
+
+    @property
+    def url(self) -> str:
+        host, port, *_ = self.listener.getsockname()
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        query = f"?token={self.token}" if self.token else ""
+        return f"http://{f'[{host}]' if ':' in host else host}:{port}/{query}"
+
+    @contextmanager
+    def serving(self, app: FastAPI) -> Iterator[None]:
+        config = uvicorn.Config(
+            Guard(app, self.token),
+            lifespan="off",
+            log_level="error",
+            limit_concurrency=MAX_CONNECTIONS,
+            ws_max_size=MAX_MESSAGE_BYTES,
+            ws_per_message_deflate=False,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([self.listener],), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            thread.join(timeout=1)  # a stalled browser must not hold up the exit
+
+
+def page_app(page: str) -> FastAPI:
+    """An application that serves one of the pages in static/."""
+    app = FastAPI(openapi_url=None)
+    app.mount("/static", StaticFiles(directory=STATIC))
+
+    @app.get("/")
+    def index() -> FileResponse:
+        return FileResponse(STATIC / page)
+
+    @app.exception_handler(InputError)
+    def refuse(_: Request, error: InputError) -> JSONResponse:
+        return JSONResponse({"error": str(error)}, status_code=400)
+
+    return app
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    if port is not None and not 0 <= port <= 65535:
+        raise InputError(f"there is no port {port}; they end at 65535")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, USUAL_PORT if port is None else port), family=family)
+    except (OSError, TypeError) as error:
+        if port is None and getattr(error, "errno", None) == errno.EADDRINUSE:
+            return _listen(host, 0)
+        reason = getattr(error, "strerror", str(error)).partition(" (while")[0]
+        raise InputError(f"cannot listen on {host}:{port or USUAL_PORT}: {reason}") from None

@@ -1,0 +1,64 @@
+// Where the run stands: the header, the four figures, and what the learner believes.
+
+import { announce, byId, element, showPill, write } from "./dom.js";
+import { count, number } from "./format.js";
+
+const STATES = {
+  empty: ["waiting for a run", "warn"],
+  evolving: ["evolving in simulation", "good"],
+  waiting: ["waiting for an agent", "warn"],
+  round: ["playing a round", "good"],
+  closing: ["testing the champion", "good"],
+  stopped: ["learner stopped", "bad"],
+  done: ["done", ""],
+};
+
+function showProgress(id, done, total) {
+  write(byId(id), total ? `${number(done)} of ${number(total)}` : number(done));
+  byId(`${id}-bar`).value = total ? done / total : 0;
+}
+
+function showRound({ round, rounds_done: roundsDone, state }) {
+  const name = state === "closing" ? "Closing trials" : `Trials of round ${round?.number}`;
+  write(byId("round-name"), round ? name : "Rounds done");
+  showProgress("round", round ? round.done : roundsDone, round?.total);
+  if (state === "done") byId("round-bar").value = 1;
+}
+
+/** Only from games that did not select the champion. */
+function recordOf(champion) {
+  if (champion?.fitness != null) {
+    const [low, high] = champion.fitness_ci.map(number);
+    const note = `95%: ${low} to ${high}, in ${count(champion.fresh_trials, "trial")}`;
+    return ["Champion's live fitness", number(champion.fitness), note];
+  }
+  const { seconds, kills, deaths } = champion?.flown ?? {};
+  if (!kills && !deaths) return ["Champion's live record", "–", champion ? "none yet" : ""];
+  const note = `in ${count(Math.ceil(seconds / 60), "minute")} of play`;
+  return ["Champion's kills : deaths", `${number(kills)} : ${number(deaths)}`, note];
+}
+
+function beliefsNote({ beliefs, method, rounds_done: roundsDone }) {
+  if (beliefs?.length) return null;
+  if (method === "paper") {
+    return "The paper's method keeps no model of it. Each chromosome has a bias instead: its live " +
+      "fitness over its simulated fitness. With method=adaptive, the fitted differences appear here.";
+  }
+  return roundsDone ? "It has found no difference from its simulator." : "Nothing until the first round is over.";
+}
+
+export function showFigures(status) {
+  const about = status.pilot ? [`pilot ${status.pilot}`, `method ${status.method}`] : [];
+  const present = status.agents.filter(({ state }) => state === "present");
+  document.title = `${status.name} · palpilot`;
+  write(byId("run"), [status.name, ...about].join(" · "));
+  showPill(byId("state"), ...STATES[status.state]);
+  showProgress("generation", status.generation, status.generations);
+  showRound(status);
+  recordOf(status.champion).forEach((text, at) => write(byId(["record-name", "record", "record-note"][at]), text));
+  write(byId("trials"), number(status.live_trials));
+  const arenas = present.reduce((sum, agent) => sum + agent.arenas, 0);
+  write(byId("trials-note"), arenas ? `${count(present.length, "agent")}, ${count(arenas, "arena")}` : "");
+  announce(byId("beliefs-note"), beliefsNote(status));
+  byId("beliefs").replaceChildren(...(status.beliefs ?? []).map((text) => element("li", {}, text)));
+}

@@ -1,0 +1,16 @@
+// Numbers as people read them.
+
+export const FPS = 16;
+
+export function number(value) {
+  if (value == null) return "–";
+  const digits = Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  return value.toLocaleString("en", digits);
+}
+
+export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+
+export function clock(frames) {
+  const seconds = Math.floor(frames / FPS);
+  return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+}

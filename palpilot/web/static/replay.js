@@ -1,0 +1,78 @@
+// Two champions side by side, on one clock.
+
+import { animate, byId, offer, write } from "./dom.js";
+import { Film } from "./films.js";
+import { FPS, clock } from "./format.js";
+import { Stage } from "./stage.js";
+
+const [card, opponent, seed, seek, button] = ["replay", "opponent", "seed", "seek", "play"].map(byId);
+const panes = [...card.querySelectorAll(".pane")].map((pane) => {
+  const stage = new Stage(pane);
+  stage.say("Press Play.");
+  return { stage, film: new Film(stage), list: pane.querySelector("select") };
+});
+
+let frame = 0;
+let playing = false;
+let loading = 0; // requests under way
+let touched = false; // until then, the second pane keeps to the latest champion
+let loadsUnasked = false;
+
+const lastFrame = () => Math.max(0, ...panes.map(({ film }) => film.scenes.length - 1));
+
+function championName({ round, generation }) {
+  return round ? `Round ${round}, generation ${generation}` : "Before any round";
+}
+
+export function offerReplays(choices) {
+  card.hidden = !choices?.champions.length;
+  if (card.hidden) return;
+  const champions = choices.champions.map((it) => [it.round, championName(it)]);
+  const rivals = champions.map(([round, name]) => [`round ${round}`, `champion: ${name.toLowerCase()}`]);
+  offer(opponent, [...choices.opponents.map((name) => [name, name]), ...rivals]);
+  for (const { list } of panes) offer(list, champions);
+  if (!touched) panes[1].list.value = champions.at(-1)[0];
+  loadsUnasked = !choices.runs_a_file;
+}
+
+async function load() {
+  if (!seed.reportValidity()) return;
+  const game = { opponent: opponent.value, seed: seed.value || 1 };
+  loading++;
+  await Promise.all(panes.map(({ film, list }) => film.load({ ...game, round: list.value })));
+  loading--;
+  seek.max = lastFrame();
+}
+
+function setPlaying(now) {
+  playing = now;
+  write(button, playing ? "Pause" : "Play");
+}
+
+button.onclick = () => {
+  if (!playing && frame >= lastFrame()) frame = 0;
+  setPlaying(!playing);
+  touched = true;
+  load();
+};
+seek.oninput = () => (frame = seek.valueAsNumber);
+for (const choice of [opponent, seed, ...panes.map(({ list }) => list)]) {
+  choice.onchange = () => {
+    [frame, touched] = [0, true];
+    load();
+  };
+}
+
+animate(card, (seconds) => {
+  if (loadsUnasked && !touched && !loading && !card.hidden) load();
+  if (playing && !loading) {
+    frame = Math.min(frame + seconds * FPS * byId("speed").value, lastFrame());
+    setPlaying(frame < lastFrame());
+  }
+  seek.value = Math.floor(frame);
+  write(byId("time"), `${clock(frame)} / ${clock(lastFrame())}`);
+  for (const { stage, film } of panes) {
+    stage.showsSenses = byId("replay-senses").checked;
+    film.show(frame);
+  }
+});

@@ -1,0 +1,37 @@
+// The watch page: asks where the run stands each second, and passes it on to the panels.
+
+import { showAgents } from "./agents.js";
+import { byId, showPill } from "./dom.js";
+import { showFigures } from "./figures.js";
+import { showGenes } from "./genes.js";
+import { showArena } from "./live.js";
+import { showPlots } from "./plots.js";
+import { offerReplays } from "./replay.js";
+import { get } from "./server.js";
+
+const POLL_MS = 1000;
+
+let details = null;
+let detailsOf; // the point in the run that they describe
+let settled = false;
+
+async function refresh() {
+  const status = await get("/api/status");
+  showFigures(status);
+  showAgents(status.agents);
+  const point = [status.run, status.generation, status.live_trials, status.rounds_done, status.state].join();
+  // The server shares one answer among browsers for a moment, so ask once more after a change.
+  if (point !== detailsOf || !settled) {
+    details = status.run ? await get("/api/details") : null;
+    [settled, detailsOf] = [point === detailsOf, point];
+    showGenes(status.champion, details);
+    offerReplays(details?.replays);
+    showPlots(details);
+  }
+  showArena(status, details);
+}
+
+for (;;) {
+  if (!document.hidden) await refresh().catch(({ message }) => showPill(byId("state"), message, "bad"));
+  await new Promise((wake) => setTimeout(wake, POLL_MS));
+}
