@@ -11,6 +11,7 @@ from arena.pilot import (
     Senses,
     Stream,
     Threat,
+    angle_apart,
     compiled,
     direction_of,
     enemy_bearing,
@@ -41,8 +42,8 @@ class Genes:
     wall_span2: float = gene(0, 63, default=15)
     vd_bullet_dist: float = gene(0, 189, default=60)
     d_bullet_dist: float = gene(0, 252, default=60)
-    vd_dodge_bullet_angle: float = gene(0, 315, default=180)
-    d_dodge_bullet_angle: float = gene(0, 315, default=180)
+    vd_dodge_bullet_angle: float = gene(54, 243, default=180)
+    d_dodge_bullet_angle: float = gene(54, 243, default=180)
     close_wall_speed: float = gene(0, 47.25, default=20)
     medium_wall_speed: float = gene(0, 63, default=20)
     c_angle_before_thrust: float = gene(0, 126, default=30)
@@ -52,9 +53,9 @@ class Genes:
     radar_no_thrust_speed: float = gene(0, 15.75, default=7)
     ship_error_to_shoot: float = gene(0, 31.5, default=5)
     radar_error_to_shoot: float = gene(0, 31.5, default=5)
-    wall_turn_angleR: float = gene(0, 315, default=165)  # noqa: N815
-    wall_turn_angleL: float = gene(0, 315, default=165)  # noqa: N815
-    wall_turn_angleB: float = gene(0, 315, default=180)  # noqa: N815
+    wall_turn_angleR: float = gene(54, 243, default=165)  # noqa: N815
+    wall_turn_angleL: float = gene(54, 243, default=165)  # noqa: N815
+    wall_turn_angleB: float = gene(54, 243, default=180)  # noqa: N815
     shoot_dir_rand: float = gene(0, 31.5, default=0)
 
 
@@ -95,7 +96,9 @@ def dodge(senses: Senses, threat: Threat, angle: float, rule: int) -> Action:
     shot = senses.shots[threat.shot]
     side = math.copysign(1.0, shot.vx * shot.dy - shot.vy * shot.dx)
     passing_side = direction_of(shot.vx, shot.vy) + 90 * side
-    return Action(turn_between(senses.heading, passing_side + angle * side), True, False, rule)
+    pointing_away = angle_apart(senses.heading, passing_side) > 90
+    turn = turn_between(senses.heading, passing_side + angle * side)
+    return Action(turn, pointing_away, False, rule)
 
 
 @compiled
