@@ -9,6 +9,7 @@ from arena.errors import InputError
 from palpilot.commands import options as opt
 from palpilot.learning import new_directory, open_station
 from palpilot.local import on_any_port
+from palpilot.logs import configure_logs, write_console
 from palpilot.process import exit_after, stop_on_signals
 from palpilot.settings import LEARNER_KEYS, load_settings
 from palpilot.status import read_status, summary
@@ -84,6 +85,7 @@ def play(
         flags |= {"pilot": pilot, "connect": connect, "dir": directory, "keys": keys}
     used = LEARNING_KEYS if learn else ATTACHED_KEYS if connect else ALONE_KEYS
     settings = load_settings(config, assignments or (), flags, used)
+    configure_logs("play", write_console)
     cockpit = Cockpit("the learner" if learn or connect else Path(pilot or "sel").stem)
     site = Site.open(host, port, token)
     with exit_after(json_errors=False), site.serving(cockpit.app()):

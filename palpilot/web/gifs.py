@@ -11,7 +11,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from arena import units
 from arena.errors import InputError
-from arena.physics.hull import HULL
 from learner.plan import Purpose, draw_seeds
 from palpilot.duels import duel_setup
 from palpilot.settings import Settings
@@ -22,7 +21,7 @@ USUAL_SECONDS, MAX_SECONDS = 15.0, 120.0
 SIDE = 480  # pixels along the map's longer side
 BANNER = 30
 FINE = 2  # it is drawn this many times larger, then shrunk, which smooths the lines
-HULL_SCALE = 0.7  # pixels of the picture to one of the hull, at least
+HULL_SCALE = 0.8  # pixels of the picture to one of the hull, at least
 TRAIL_FRAMES, BLAST_FRAMES = 14, 10
 
 Colour = tuple[int, int, int]
@@ -30,6 +29,8 @@ Point = tuple[float, float]
 
 SPACE, WALL, FLAME = (10, 15, 26), (44, 60, 92), (255, 240, 190)
 TEAMS = ((76, 201, 240), (255, 143, 90))
+HULL = ((15, 0), (-9, 8), (-5, 0), (-9, -8))  # the notch shows which end is the tail
+EXHAUST = ((-7, 0), (-11, 4), (-25, 0), (-11, -4))
 _CORNERS = {
     (0, 0): units.SOLID_WEST | units.SOLID_SOUTH,
     (1, 0): units.SOLID_EAST | units.SOLID_SOUTH,
@@ -112,7 +113,7 @@ class _Painter:
             ends = [self._at(it.x, it.y) for it in track[age - 1 : age + 1]]
             pen.line(ends, _faded(colour, 0.5 * (1 - age / TRAIL_FRAMES)), FINE)
         if ship.thrust:
-            pen.polygon(list(self._placed(ship, ((-9, 4), (-24, 0), (-9, -4)))), FLAME)
+            pen.polygon(list(self._placed(ship, EXHAUST)), FLAME)
         pen.polygon(list(self._placed(ship, HULL)), colour)
 
     def _blast(self, pen: ImageDraw.ImageDraw, ship: ShipView, age: float, colour: Colour) -> None:

@@ -1,6 +1,7 @@
 """A run's champions, flown again under its simulated conditions."""
 
 import json
+import re
 import threading
 from contextlib import closing
 from functools import lru_cache
@@ -22,7 +23,6 @@ from palpilot.xpilot_task import side_conditions, trial_rules
 
 MAX_FRAMES = 300 * FPS
 OWN_OPPONENT = "the run's own"
-ROUND = "round "
 
 _one_at_a_time = threading.Lock()
 
@@ -59,8 +59,8 @@ def replay(directory: Path, round_: int, opponent: str, seed: int) -> str:
             raise InputError("this run's task has no arena to show")
         settings = json.dumps(stored_settings(history, directory))
         champion = _champion(history, round_)
-        if opponent.startswith(ROUND) and opponent.removeprefix(ROUND).isdecimal():
-            opponent = _champion(history, int(opponent.removeprefix(ROUND)))
+        if rival := re.fullmatch(r"round (\d{1,18})", opponent):
+            opponent = _champion(history, int(rival[1]))
         elif opponent not in (OWN_OPPONENT, *BUILT_IN):
             raise InputError(f"there is no opponent {opponent!r}")
     with _one_at_a_time:

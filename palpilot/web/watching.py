@@ -4,7 +4,6 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from threading import Lock
@@ -112,15 +111,13 @@ def _details(directory: Path) -> dict[str, Any]:
 
 def _shared(read: Callable[[], dict[str, Any]]) -> Callable[[], Response]:
     """Any number of browsers then cost the run's database no more than one does."""
-    lock = Lock()
-
-    @lru_cache(1)
-    def body(_moment: int) -> bytes:
-        return bytes(JSONResponse(read()).body)
+    lock, body, read_at = Lock(), b"", -float("inf")
 
     def answer() -> Response:
+        nonlocal body, read_at
         with lock:
-            moment = int(time.monotonic() / FRESH_SECONDS)
-            return Response(body(moment), media_type="application/json")
+            if time.monotonic() - read_at > FRESH_SECONDS:
+                body, read_at = bytes(JSONResponse(read()).body), time.monotonic()
+            return Response(body, media_type="application/json")
 
     return answer

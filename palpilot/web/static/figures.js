@@ -34,8 +34,8 @@ function recordOf(champion) {
   }
   const { seconds, kills, deaths } = champion?.flown ?? {};
   if (!kills && !deaths) return ["Champion's live record", "–", champion ? "none yet" : ""];
-  const note = `in ${count(Math.ceil(seconds / 60), "minute")} of play`;
-  return ["Champion's kills : deaths", `${number(kills)} : ${number(deaths)}`, note];
+  const note = `kills to deaths, in ${count(Math.ceil(seconds / 60), "minute")}`;
+  return ["Champion's live record", `${number(kills)} : ${number(deaths)}`, note];
 }
 
 function beliefsNote({ beliefs, method, rounds_done: roundsDone }) {

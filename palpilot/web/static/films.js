@@ -3,6 +3,8 @@
 import { get } from "./server.js";
 import { Walls } from "./walls.js";
 
+const RETRY_MS = 5000;
+
 export class Film {
   scenes = [];
   #stage;
@@ -25,9 +27,11 @@ export class Film {
     this.#walls = chart && new Walls(chart);
     this.#stage.clear();
     this.#stage.say(message && `No replay: ${message}.`);
+    if (message) setTimeout(() => asked === this.#asked && this.unload(), RETRY_MS);
   }
 
   unload() {
+    if (this.#asked) this.#stage.clear();
     this.#asked = undefined;
     this.scenes = [];
   }

@@ -17,6 +17,13 @@ const PHASES = {
   replaced: { curtain: "The game has moved to another tab. Reload to take it back.", pill: ["moved", "bad"] },
 };
 
+// What to say when a count rises. The first that fits is said.
+const FATES = { kills: "You shot it down!", enemy_kills: "It shot you down.", deaths: "You died.", enemy_deaths: "It died." };
+const FATE_MS = 1500;
+
+let lastScore = null;
+let fate = { text: "", until: 0 };
+
 const stage = new Stage(byId("arena"));
 const reel = new Reel(0.5);
 const line = new Line("/api/game", { heard, cut: () => showPhase("cut") });
@@ -32,6 +39,14 @@ function showScore({ enemy, score }) {
   write(byId("enemy-kills"), score.enemy_kills);
   write(byId("deaths"), count(score.deaths, "death"));
   write(byId("enemy-deaths"), count(score.enemy_deaths, "death"));
+}
+
+function showNews({ score, phase }) {
+  const risen = Object.keys(FATES).find((name) => score[name] > lastScore?.[name]);
+  if (risen) fate = { text: FATES[risen], until: performance.now() + FATE_MS };
+  lastScore = score;
+  const parts = [performance.now() < fate.until && fate.text, phase === "ready" && "Get ready…"];
+  write(byId("news"), parts.filter(Boolean).join(" "));
 }
 
 function whatIsFlying({ learning, scene }) {
@@ -61,6 +76,7 @@ function heard(news) {
   write(byId("against"), `you against ${news.enemy}`);
   if (!news.scene) return;
   showScore(news);
+  showNews(news);
   if (news.learning) showLearning(news);
 }
 

@@ -67,7 +67,7 @@ function drawCurves({ generations, rounds }) {
   return plot("curves", traces, { xaxis: axis("generation"), yaxis, hovermode: "x unified" });
 }
 
-function drawScatter({ trials }) {
+function drawScatter({ trials, rounds }) {
   const named = new Set(column(trials, "agent")).size <= MAX_NAMED_AGENTS;
   const groups = Map.groupBy(trials, ({ agent }) => (named ? agent : "all agents"));
   const traces = [...groups.keys()].sort().map((agent, index) => ({
@@ -82,7 +82,9 @@ function drawScatter({ trials }) {
     const line = { color: colour("dim"), width: 1, dash: "dot" };
     traces.push({ name: "live = simulated", x: ends, y: ends, mode: "lines", line, hoverinfo: "skip" });
   }
-  write(byId("scatter-note"), trials.length ? `round ${trials[0].round}; a dot for each chromosome` : "");
+  const round = trials[0]?.round;
+  const stage = rounds.at(-1)?.number >= round ? "a dot for each chromosome" : "so far; short lives come in first";
+  write(byId("scatter-note"), round ? `round ${round}, ${stage}` : "");
   return plot("scatter", traces, { xaxis: axis("simulated fitness"), yaxis: axis("live fitness") });
 }
 

@@ -36,7 +36,7 @@ export function offerReplays(choices) {
 }
 
 async function load() {
-  if (!seed.reportValidity()) return;
+  if (!seed.validity.valid) return;
   const game = { opponent: opponent.value, seed: seed.value || 1 };
   loading++;
   await Promise.all(panes.map(({ film, list }) => film.load({ ...game, round: list.value })));
@@ -59,6 +59,7 @@ seek.oninput = () => (frame = seek.valueAsNumber);
 for (const choice of [opponent, seed, ...panes.map(({ list }) => list)]) {
   choice.onchange = () => {
     [frame, touched] = [0, true];
+    choice.reportValidity();
     load();
   };
 }

@@ -1,9 +1,10 @@
 // How things in the arena look. `pixel` is the size of a screen's pixel on the map.
 
-const HULL = [[15, 0], [-9, 8], [-9, -8]];
+const HULL = [[15, 0], [-9, 8], [-5, 0], [-9, -8]]; // the notch shows which end is the tail
 const FLAME_COLOUR = "#fff0be";
-const MIN_HULL_SCALE = 0.7; // screen pixels to one of the hull
+const MIN_HULL_SCALE = 0.65; // screen pixels to one of the hull
 const BLAST_FRAMES = 12;
+const GRID = 140;
 const SPARKS = 14;
 
 function trace(pen, points) {
@@ -17,6 +18,13 @@ function stroke(pen, points, width, alpha) {
   pen.globalAlpha = alpha;
   pen.stroke();
   pen.globalAlpha = 1;
+}
+
+/** Lines to judge motion by. */
+export function drawGrid(pen, { left, bottom, side }, pixel) {
+  const first = (edge) => Math.ceil(edge / GRID) * GRID;
+  for (let x = first(left); x < left + side; x += GRID) stroke(pen, [[x, bottom], [x, bottom + side]], pixel, 0.3);
+  for (let y = first(bottom); y < bottom + side; y += GRID) stroke(pen, [[left, y], [left + side, y]], pixel, 0.3);
 }
 
 export function drawShot(pen, { x, y, vx, vy }, pixel) {
@@ -50,7 +58,7 @@ function drawHull(pen, thrust) {
   trace(pen, HULL);
   pen.fill();
   if (!thrust) return;
-  trace(pen, [[-10, 4], [-22 - 6 * Math.random(), 0], [-10, -4]]);
+  trace(pen, [[-7, 0], [-11, 4], [-22 - 6 * Math.random(), 0], [-11, -4]]);
   pen.fillStyle = FLAME_COLOUR;
   pen.fill();
 }

@@ -3,7 +3,7 @@
 import { announce, colour, element, write } from "./dom.js";
 import { clock, count } from "./format.js";
 import { momentAt } from "./moments.js";
-import { drawCaption, drawFeeler, drawShip, drawShot, drawTrail } from "./sprites.js";
+import { drawCaption, drawFeeler, drawGrid, drawShip, drawShot, drawTrail } from "./sprites.js";
 
 const WIDEST_VIEW = 1800; // pixels of the map; on a larger one the view follows a ship
 
@@ -55,7 +55,8 @@ export class Stage {
     pen.setTransform(scale, 0, 0, -scale, -left * scale, (bottom + side) * scale);
     pen.clearRect(left, bottom, side, side);
     pen.lineCap = "round";
-    pen.fillStyle = colour("wall");
+    pen.fillStyle = pen.strokeStyle = colour("wall");
+    drawGrid(pen, { left, bottom, side }, pixel);
     pen.fill(walls.outline(left, bottom, side));
     for (const shot of shots) {
       dip(shot.owner);

@@ -1,0 +1,33 @@
+"""`palpilot duel --gif`."""
+
+import json
+
+import pytest
+from PIL import Image, ImageSequence
+
+from arena.errors import InputError
+from palpilot.settings import Settings
+from palpilot.web.gifs import BANNER, SIDE, TEAMS, WALL, film_duel
+from tests.processes import palpilot
+
+
+def test_a_gif_shows_both_ships_moving_in_real_time(tmp_path):
+    path = tmp_path / "fight.gif"
+    options = ["--trials", 2, "--json", "--gif", path, "--gif-seconds", 2]
+    assert json.loads(palpilot("duel", "expert", "sel", *options).stdout)["trials"] == 2
+    with Image.open(path) as gif:
+        frames = [(it.convert("RGB"), it.info["duration"]) for it in ImageSequence.Iterator(gif)]
+    assert sum(delay for _, delay in frames) == 2000
+    first, last = (frames[at][0].crop((0, BANNER, SIDE, BANNER + SIDE)) for at in (0, -1))
+    assert {*TEAMS, WALL} <= {colour for _, colour in first.getcolors()}
+    assert first.tobytes() != last.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds", "cause"),
+    [("champion.json", 1, "ends in .gif"), ("no/a.gif", 1, "cannot write"), ("a.gif", 0, "1 to")],
+)
+def test_a_gif_that_cannot_be_made_says_why(tmp_path, name, seconds, cause):
+    with pytest.raises(InputError, match=cause):
+        film_duel("sel", "idle", Settings(), False, tmp_path / name, seconds)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,152 @@
+"""The pages' server, as clients other than a browser meet it."""
+
+import json
+import signal
+import sqlite3
+from contextlib import ExitStack, closing, contextmanager
+from shutil import copytree
+
+import httpx
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from arena.errors import InputError
+from learner.history import History
+from palpilot.status import read_status
+from palpilot.web import curves
+from palpilot.web.server import Site
+from palpilot.web.watching import watching
+from tests.processes import PATIENCE, QUICK, Running, refused, wait_until
+
+
+def client(url):
+    return httpx.Client(base_url=url.partition("?")[0], timeout=PATIENCE, trust_env=False)
+
+
+def arena_socket(browser, **options):
+    url = f"ws://{browser.base_url.netloc.decode()}/api/arena"
+    return connect(url, proxy=None, open_timeout=PATIENCE, close_timeout=0, **options)
+
+
+@contextmanager
+def watched(directory, host="127.0.0.1"):
+    site = Site.open(host, 0)
+    with watching(directory, site, None, None), client(site.url) as browser:
+        yield site, browser
+
+
+@pytest.fixture(scope="module")
+def browser_of_a_finished_run(finished_run):
+    with watched(finished_run) as (_, browser):
+        yield browser
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"host": "localhost:9"}, 200),
+        ({"host": "[::1]:9", "origin": "http://[::1]:9"}, 200),
+        ({"host": "elsewhere.example"}, 403),
+        ({"host": "127.0.0.1.example"}, 403),
+        ({"host": "[broken"}, 403),
+        ({"origin": "http://elsewhere.example"}, 403),
+        ({"origin": "http://127.0.0.1:9"}, 403),
+        ({"origin": "null"}, 403),
+    ],
+)
+def test_host_and_origin_are_checked(browser_of_a_finished_run, headers, status):
+    assert browser_of_a_finished_run.get("/api/status", headers=headers).status_code == status
+
+
+def test_a_websocket_is_closed_to_other_sites_and_to_nonsense(browser_of_a_finished_run):
+    with pytest.raises(InvalidStatus):
+        arena_socket(browser_of_a_finished_run, origin="http://elsewhere.example")
+    with arena_socket(browser_of_a_finished_run) as socket:
+        socket.send(b"nonsense")
+        with pytest.raises(ConnectionClosed):
+            socket.recv(PATIENCE)
+
+
+def test_another_address_requires_the_token(tmp_path):
+    with watched(tmp_path, "0.0.0.0") as (site, browser):
+        for path in ("/", "/api/status", "/static/watch.js", "/?token=", "/?token=wrong%C3%A9"):
+            assert browser.get(path).status_code == 403
+        with pytest.raises(InvalidStatus):
+            arena_socket(browser)
+        assert browser.get("/health").status_code == 200
+        opened = browser.get(site.url, follow_redirects=True)
+        assert (opened.status_code, opened.url.query) == (200, b"")
+        assert browser.get("/api/status").json()["state"] == "empty"
+
+
+def test_a_replay_is_repeatable_and_names_no_file(browser_of_a_finished_run, finished_run):
+    def replay(**changes):
+        query = {"round": 1, "opponent": "sel", "seed": 1} | changes
+        return browser_of_a_finished_run.get("/api/replay", params=query)
+
+    assert replay().json() == replay(opponent="the run's own").json() != replay(seed=2).json()
+    for opponent in (str(finished_run / "champion.json"), "round x", "round " + "9" * 30):
+        assert "there is no opponent" in replay(opponent=opponent).json()["error"]
+
+
+def test_a_run_that_brings_a_file_is_not_replayed_unasked(finished_run, tmp_path):
+    run = copytree(finished_run, tmp_path / "run")
+    with closing(History(sqlite3.connect(run / "run.sqlite"))) as history:
+        history.rows("UPDATE run SET settings = json_set(settings, '$.sim.opponent', 'own.py')")
+        history.rows("COMMIT")
+    for directory, expected in ((finished_run, False), (run, True)):
+        with watched(directory) as (_, browser):
+            assert browser.get("/api/details").json()["replays"]["runs_a_file"] is expected
+
+
+def test_a_long_run_is_sampled_from_end_to_end(finished_run, monkeypatch):
+    monkeypatch.setattr(curves, "MAX_GENERATIONS", 2)
+    with closing(History.of(finished_run)) as history:
+        found = curves.read_curves(history)
+        fitness = [trial.fitness for trial in history.live_trials(1).values()]
+    assert [it["number"] for it in found["generations"]] == [1, 4]
+    assert found["rounds"][0]["mean"] == pytest.approx(sum(fitness) / 8)
+    assert [it["closing"] for it in found["rounds"]] == [0, 0, 1]
+    assert [it["round"] for it in found["trials"]] == [2] * 8
+
+
+def test_run_goes_on_past_twenty_stalled_browsers_and_keeps_its_page_at_the_end(tmp_path):
+    options = ["--watch", "--agents", 1, "--arenas", 20, "--speed", 40, "--dir", tmp_path, *QUICK]
+    with Running("run", *options, "--generations", 0) as run, ExitStack() as stack:
+        browser = stack.enter_context(client(run.wait_for("page_served")["url"]))
+        sockets = [stack.enter_context(arena_socket(browser, max_queue=1)) for _ in range(20)]
+        for arena, socket in enumerate(sockets):
+            socket.send(json.dumps({"agent": "agent-1", "arena": arena}))
+        for arena, socket in enumerate(sockets):
+            assert json.loads(socket.recv(PATIENCE))["view"]["arena"] == arena
+        run.wait_for("round_done", len(run.events("round_done")) + 2)
+        run.send_signal(signal.SIGINT)
+        assert run.finish() == 0  # which waits for the page's process too: they share a log
+
+    with Running("run", *options, "--generations", read_status(tmp_path)["generation"]) as run:
+        with client(run.wait_for("page_served")["url"]) as browser:
+            run.wait_for("run_done")
+            wait_until(lambda: browser.get("/api/status").json()["state"] == "done")
+            assert browser.get("/").status_code == 200
+        run.send_signal(signal.SIGINT)
+        assert run.finish() == 0
+
+
+def test_a_port_that_is_asked_for_must_be_free():
+    with Site.open(port=0).listener as taken, pytest.raises(InputError, match="in use"):
+        Site.open(port=taken.getsockname()[1])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["watch", "missing"], "no directory missing"),
+        (["watch", ".", "--token", "short"], "16 to 128"),
+        (["play", "nobody", "--port", 0], "no pilot 'nobody'"),
+        (["play", "--dir", "run"], "no effect without --learn"),
+    ],
+)
+def test_bad_input_gets_one_line(arguments, cause, tmp_path):
+    assert cause in refused(*arguments, cwd=tmp_path)

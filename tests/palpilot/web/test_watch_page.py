@@ -1,0 +1,103 @@
+"""The watch page, in a browser, against real runs."""
+
+import json
+import re
+import sqlite3
+from contextlib import ExitStack, closing
+from shutil import copytree
+
+from playwright.sync_api import expect
+
+from protocol.keys import make_keys
+from tests.palpilot.web.pages import Serving, moves, picture
+from tests.processes import QUICK, Running, free_port, wait_until
+
+MARKUP = "<b>x</b><img src=y>"
+
+
+def plotted(page, plot, trace):
+    script = "([plot, trace]) => document.getElementById(plot).data?.[trace]?.x.length ?? 0"
+    return page.evaluate(script, [plot, trace])
+
+
+def test_the_page_follows_a_run_through_a_lost_agent_and_a_restart(page, tmp_path):
+    run, keys, address = tmp_path / "run", tmp_path / "keys", f"tcp://127.0.0.1:{free_port()}"
+    run.mkdir()
+    make_keys(keys)
+    learning = ["learner", "--bind", address, "--dir", run, "--keys", keys, *QUICK]
+    learning += ["--generations", 0]
+    playing = ["agent", "--connect", address, "--keys", keys, "--arenas", 8, "--speed", 8]
+    canvas, state = page.locator("#arena canvas"), page.locator("#state")
+    with ExitStack() as stack:
+        watch = stack.enter_context(Serving("watch", run, "--keys", keys))
+        page.goto(watch.url)
+        expect(state).to_have_text("waiting for a run")
+
+        learner = stack.enter_context(Running(*learning))
+        stack.enter_context(Running(*playing, "--name", MARKUP))
+        doomed = stack.enter_context(Running(*playing, "--name", "doomed"))
+        page.locator("#agent").select_option("doomed")
+        expect(page.locator("#arena .scoreline")).to_contain_text("sel:")
+        moves(canvas)
+        wait_until(lambda: plotted(page, "curves", 2) >= 1)
+        generations = plotted(page, "curves", 0)
+        wait_until(lambda: plotted(page, "curves", 0) > generations)
+        expect(page.locator("#genes")).to_contain_text("wall_span1")
+
+        for place in ("#agents", "#agent", "#scatter"):
+            expect(page.locator(place)).to_contain_text(MARKUP)
+        assert page.locator("main img").count() == 0
+
+        doomed.kill()
+        expect(page.locator("#agents tr", has_text="doomed")).to_contain_text("lost")
+        expect(page.locator("#agent")).to_have_value(MARKUP)
+
+        learner.terminate()
+        expect(state).to_have_text("learner stopped")
+        expect(page.locator("#arena-title")).to_contain_text("replayed")
+        generations = plotted(page, "curves", 0)
+        stack.enter_context(Running(*learning))
+        expect(page.locator("#arena-title")).to_have_text("Live arena")
+        expect(page.locator("#arena .curtain")).to_be_hidden()
+        moves(canvas)
+        wait_until(lambda: plotted(page, "curves", 0) > generations + 2)
+
+
+def test_a_finished_run_is_replayed_with_pause_and_seek(page, finished_run, tmp_path):
+    run = copytree(finished_run, tmp_path / "run")
+    with closing(sqlite3.connect(run / "run.sqlite")) as database, database:
+        model = json.dumps({"lag": 2, "opponent": MARKUP})
+        database.execute("UPDATE rounds SET model = ? WHERE champion NOTNULL", (model,))
+    early, late = page.locator(".pane canvas").first, page.locator(".pane canvas").last
+    with Serving("watch", run) as watch:
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.goto(watch.url)
+        expect(page.locator("#state")).to_have_text("done")
+        expect(page.locator("#record-note")).to_contain_text("in 4 trials")
+        expect(page.locator("#beliefs li")).to_contain_text(["lag about 2", MARKUP])
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+        page.locator("#opponent").select_option("idle")
+        page.locator("#speed").select_option("0.25")
+        page.locator("#play").click()
+        expect(page.locator(".pane .scoreline")).to_contain_text(["idle:", "idle:"])
+        moves(late)
+        page.locator("#opponent").select_option("round 1")
+        expect(page.locator(".pane .scoreline .theirs")).to_contain_text(["expert:", "expert:"])
+        page.evaluate("play.textContent === 'Pause' && play.click()")
+
+        def seek(frame):
+            page.locator("#seek").fill(str(frame))
+            expect(page.locator("#time")).to_have_text(re.compile(f"^0:0{frame // 16} "))
+            return picture(early)
+
+        start, later = seek(0), seek(16)
+        assert start != later
+        assert seek(0) == start
+        page.locator("#replay-senses").check()
+        wait_until(lambda: picture(early) != start)
+
+        assert watch.stop() == 0
+        expect(page.locator("#state")).to_contain_text("does not answer")
+    with Serving("watch", run, port=watch.origin.rpartition(":")[2]):
+        expect(page.locator("#state")).to_have_text("done")
