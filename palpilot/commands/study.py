@@ -42,4 +42,16 @@ def study(
     print(f"The runs took {results.cpu_seconds:,.0f} CPU-seconds. See {out / 'results.csv'}")
 
 
-COMMANDS = (study,)
+def report(
+    source: Annotated[Path, Argument(metavar="RUN_OR_STUDY", help="Its directory.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="By default, `report` in that directory.")
+    ] = None,
+) -> None:
+    """Make a page of plots and tables, with image and CSV files beside it."""
+    from palpilot.reports import write_report
+
+    print(write_report(source, out))
+
+
+COMMANDS = (study, report)

@@ -19,6 +19,13 @@ class Point(Strict):
     champion_fitness: float
     measures: dict[str, float]  # other means of those games, and what the simulator said
 
+    @property
+    def figures(self) -> dict[str, float]:
+        return self.measures | {
+            "population_fitness": self.population_fitness,
+            "champion_fitness": self.champion_fitness,
+        }
+
 
 class RoundRecord(BaseModel):
     round: int

@@ -25,7 +25,7 @@ def run_study(
 ) -> Results:
     """Play the runs that `out` lacks, and write its tables. `ray` is a cluster's address."""
     out = Path(out)
-    if ray and study.heading.threads:
+    if ray is not None and study.heading.threads:
         raise InputError("setting threads: it has no effect on a Ray cluster")
     sources = check_cases(study.cases)
     runs, jobs = _lay_out(study)
@@ -46,7 +46,8 @@ def run_study(
         progress(done, total)
         if jobs:
             cores = study.heading.threads or usable_cores()
-            with closing(on_ray(jobs, ray) if ray else on_this_machine(jobs, cores)) as finished:
+            finished = on_this_machine(jobs, cores) if ray is None else on_ray(jobs, ray)
+            with closing(finished):
                 for records in finished:
                     for name, record in records.items():
                         folder.keep_run(out, name, record)

@@ -48,7 +48,7 @@ def summarise(results: Results) -> list[Comparison]:
 
 def _compare(methods: dict[str, list[Result]], figure: str) -> list[Comparison]:
     scores = {
-        method: np.array([getattr(run.record.compared, figure) for run in runs])
+        method: np.array([run.record.compared.figures[figure] for run in runs])
         for method, runs in methods.items()
     }
     others = scores.keys() - {BASELINE} if BASELINE in scores else ()

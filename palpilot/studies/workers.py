@@ -39,6 +39,8 @@ def _start_worker() -> None:
 
 def on_ray(jobs: Sequence[Job], address: str) -> Finished:
     """Ray plays a job again if its node is lost."""
+    if address.strip().lower() in ("", "local"):  # Ray would start a cluster of its own
+        raise InputError("--ray takes the address of a running cluster, as HOST:PORT or auto")
     try:
         import ray
     except ImportError:

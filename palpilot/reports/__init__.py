@@ -1,0 +1,26 @@
+"""Reports: a study or a run as one page, with its pictures and tables beside it."""
+
+from contextlib import closing
+from pathlib import Path
+
+from arena.errors import InputError
+from learner.history import History
+from palpilot.reports.of_run import run_page
+from palpilot.reports.of_study import study_page
+from palpilot.reports.page import write_page
+from palpilot.studies.folder import MANIFEST, read_results
+
+__all__ = ["write_report"]
+
+
+def write_report(source: str | Path, out: str | Path | None = None) -> Path:
+    """Report on a study's or a run's directory, by default into its `report`. Returns the page."""
+    source = Path(source)
+    if (source / MANIFEST).is_file():
+        page = study_page(read_results(source))
+    elif history := History.read(source):
+        with closing(history):
+            page = run_page(source.resolve().name, history)
+    else:
+        raise InputError(f"{source} is not the directory of a run or of a study")
+    return write_page(page, source / "report" if out is None else Path(out))

@@ -1,0 +1,156 @@
+"""The report of a run, finished or not."""
+
+import json
+import math
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from arena.errors import InputError
+from arena.genes import Values
+from learner.beliefs import describe
+from learner.history import History
+from learner.intervals import Estimate, estimate
+from learner.simulator import Model
+from palpilot.reports.page import NO_BELIEF, Page, Section, gene_rows, plotted
+from palpilot.reports.plots import COLOURS, Curve, exactly
+from palpilot.studies.summary import brief
+
+MAX_GENERATIONS = 500  # drawn; a longer run is sampled evenly
+SIMULATED, LIVE, CHAMPION = COLOURS[-1], COLOURS[0], COLOURS[1]
+
+
+@dataclass(frozen=True)
+class PlayedRound:
+    number: int
+    generation: int
+    closing: bool
+    model: Model
+    simulated: Values
+    live: Values
+    biases: Values
+
+
+def run_page(name: str, history: History) -> Page:
+    last = history.generations_done
+    if not last:
+        raise InputError(f"the run {name} has not finished a generation yet")
+    played = _played_rounds(history)
+    rounds, closings = ([it for it in played if it.closing is kind] for kind in (False, True))
+    spent = list(accumulate(len(it.live) for it in rounds))
+    live = [estimate(it.live) for it in rounds]
+    drawn = sorted({*range(1, last, math.ceil(last / MAX_GENERATIONS)), last})
+    by_generation = [
+        Curve(
+            "simulated", [(n, estimate(history.generation(n).fitness)) for n in drawn], SIMULATED
+        ),
+        Curve("live", [(it.generation, estimate(it.live)) for it in rounds], LIVE, "bars"),
+        Curve(
+            "champion, in fresh live trials",
+            [(it.generation, estimate(it.live)) for it in closings],
+            CHAMPION,
+            "bars",
+        ),
+    ]
+    sections = [
+        *plotted(
+            "generations",
+            "Fitness by generation",
+            "The population's mean, with no bias applied. The 95% intervals are over its "
+            "chromosomes; only a study shows how runs differ.",
+            {"": by_generation},
+            "generation",
+            "fitness",
+        ),
+        *plotted(
+            "live-trials",
+            "Fitness by live trials",
+            "The population's mean in each round, against the live trials played so far.",
+            {"": [Curve("live", list(zip(spent, live, strict=True)), LIVE)]},
+            "live trials",
+            "fitness",
+        ),
+        *_gap(rounds),
+        *_rounds(rounds),
+        *_champion(history, closings),
+    ]
+    text = f"Generations: {last:,}. Rounds: {len(rounds):,}. Pilot or task: {history.job.pilot}."
+    return Page(f"Run: {name}", text, sections)
+
+
+def _played_rounds(history: History) -> list[PlayedRound]:
+    rounds = []
+    for row in history.rows("SELECT * FROM rounds WHERE finished NOTNULL ORDER BY number"):
+        query = "SELECT sim_fitness, fitness, bias FROM trials WHERE round = ? ORDER BY trial"
+        trials = np.array([list(it.values()) for it in history.rows(query, row["number"])])
+        closing, model = row["closing_champion"] is not None, json.loads(row["model"] or "{}")
+        rounds.append(PlayedRound(row["number"], row["generation"], closing, model, *trials.T))
+    return rounds
+
+
+def _gap(rounds: list[PlayedRound]) -> list[Section]:
+    dots = [
+        Curve(
+            f"round {it.number}",
+            list(zip(it.simulated.tolist(), map(exactly, it.live.tolist()), strict=True)),
+            colour,
+            "dots",
+        )
+        for it, colour in zip(rounds[:1] + rounds[1:][-2:], COLOURS, strict=False)
+    ]
+    biases = [
+        (it.number, Estimate(*np.quantile(it.biases, [0.5, 0.25, 0.75]).tolist())) for it in rounds
+    ]
+    return [
+        *plotted(
+            "simulated-and-live",
+            "Simulated against live fitness",
+            "A dot is a chromosome, in the first round and the last two. One trial is mostly luck, "
+            "so expect a wide cloud.",
+            {"": dots},
+            "simulated fitness",
+            "live fitness",
+            diagonal=True,
+        ),
+        *plotted(
+            "biases",
+            "Biases by round",
+            "The median of the agents' biases. The band spans the middle half of them.",
+            {"": [Curve("median", biases, LIVE)]},
+            "round",
+            "bias",
+        ),
+    ]
+
+
+def _rounds(rounds: list[PlayedRound]) -> list[Section]:
+    believes = any(it.model for it in rounds)
+    rows: list[dict[str, object]] = [
+        {
+            "round": it.number,
+            "generation": it.generation,
+            "trials": len(it.live),
+            "simulated mean": float(it.simulated.mean()),
+            "live mean": float(it.live.mean()),
+        }
+        | ({"beliefs": "; ".join(describe(it.model)) or NO_BELIEF} if believes else {})
+        for it in rounds
+    ]
+    text = "Each round that is complete."
+    if believes:
+        text += " Beliefs are how the learner took the live arena to differ from its simulator."
+    return [Section("rounds", "Rounds", text, data=rows, tables={"Rounds": rows})] if rows else []
+
+
+def _champion(history: History, closings: list[PlayedRound]) -> list[Section]:
+    if not (champion := history.champion()):
+        return []
+    text = f"Picked in generation {champion.generation}. "
+    if closings and closings[-1].generation == history.generations_done:
+        fresh = closings[-1].live
+        text += f"In {len(fresh)} fresh live trials its fitness is {brief(estimate(fresh))}."
+    else:
+        text += "It plays fresh trials when the run closes; until then it has no figure."
+    rows = gene_rows(champion.genes)
+    return [Section("champion", "Champion", text, data=rows, tables={champion.id: rows})]

@@ -1,0 +1,100 @@
+import csv
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+from PIL import Image
+
+from arena.errors import InputError
+from palpilot.reports import write_report
+from palpilot.reports.page import Page, Section, write_page
+from palpilot.studies import load_study, run_study
+from tests.processes import QUICK, palpilot, refused
+
+NAME = r"=<script>$\oops{$"
+STUDY = {"seeds": 2, "threads": 1, "generations": 4, "interval": 2, "population": 6}
+STUDY |= {"trial_seconds": 10, "champion_games": 4, "measure_every": 1}
+STUDY |= {"methods": ["paper", "sim-only", "live-only"], "arms": [{"name": NAME}]}
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("study")
+    run_study(load_study(STUDY), directory)
+    for path in directory.glob("runs/paper-*.json"):
+        record = json.loads(path.read_text())
+        record["rounds"][1]["model"] = {"lag": 2}
+        path.write_text(json.dumps(record))
+    write_report(directory)
+    return directory
+
+
+def test_a_studys_page_holds_all_its_pictures_and_needs_nothing_else(study):
+    page = (study / "report" / "index.html").read_text()
+    pictures = {path.stem: Image.open(path).width for path in study.glob("report/*.png")}
+    assert pictures.keys() >= {"champion-fitness", "live-trials", "simulated-and-live", "biases"}
+    assert page.count('src="data:image/png') == len(pictures)
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    assert "wall_span1" in page
+    assert "lag about 2 frames (2)" in page
+
+
+def test_a_curve_is_the_mean_of_the_seeds(study):
+    seeds = [
+        float(row["population_fitness"])
+        for row in rows(study / "results.csv")
+        if (row["method"], row["generation"]) == ("paper", "3")
+    ]
+    (point,) = [
+        row
+        for row in rows(study / "report" / "population-fitness.csv")
+        if (row["curve"], row["generation"]) == ("paper", "3")
+    ]
+    assert float(point["population fitness"]) == pytest.approx(sum(seeds) / 2)
+    assert float(point["high"]) - float(point["low"]) == pytest.approx(
+        12.706 * abs(seeds[0] - seeds[1]), rel=1e-3
+    )
+
+
+def test_a_users_text_stays_text(study):
+    page = (study / "report" / "index.html").read_text()
+    assert "<script" not in page
+    assert "=&lt;script&gt;" in page
+    for path in study.glob("**/*.csv"):
+        assert f"'{NAME}" in rows(path)[0].values(), path
+
+
+def test_a_runs_report_agrees_with_its_store(tmp_path):
+    flags = "--generations", 5, "--agents", 1, "--speed", 1000, "--dir", tmp_path
+    assert palpilot("run", *flags, *QUICK).returncode == 0
+    with closing(sqlite3.connect(tmp_path / "run.sqlite")) as store, store:
+        store.execute("""UPDATE rounds SET model = '{"lag": 3}' WHERE number = 2""")
+        means = [it for (it,) in store.execute("SELECT avg(fitness) FROM trials GROUP BY round")]
+    done = palpilot("report", tmp_path)
+    assert done.stdout.strip() == str(tmp_path / "report" / "index.html")
+    rounds = rows(tmp_path / "report" / "rounds.csv")
+    assert [float(row["live mean"]) for row in rounds] == pytest.approx(means[:2])
+    assert [row["beliefs"] for row in rounds] == ["no difference", "lag about 3 frames"]
+    closed = rows(tmp_path / "report" / "generations.csv")[-1]
+    assert (closed["generation"], float(closed["fitness"])) == ("5", pytest.approx(means[2]))
+    assert len(rows(tmp_path / "report" / "champion.csv")) == 22
+
+
+def test_a_report_replaces_only_a_report(tmp_path):
+    page = Page("title", "text", [Section("part", "title", "text", data=[{"a": 1}])])
+    (tmp_path / "part.csv").write_text("mine")
+    with pytest.raises(InputError, match="not a report's"):
+        write_page(page, tmp_path)
+    assert (tmp_path / "part.csv").read_text() == "mine"
+    assert write_page(page, tmp_path / "new") == write_page(page, tmp_path / "new")
+
+
+def test_an_empty_directory_is_refused(tmp_path):
+    assert "not the directory of a run or of a study" in refused("report", tmp_path)

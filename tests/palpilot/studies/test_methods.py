@@ -1,0 +1,157 @@
+"""Methods on a task so plain that every right answer is known."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+
+from arena.genes import Genome, gene
+from learner.run import Run
+from palpilot.studies import jobs, live, load_study, run_study, summarise
+
+GENOME = Genome({"x": gene(0, 10, bits=8)})
+SMALL = {"seeds": 1, "threads": 1, "generations": 9, "interval": 4, "population": 12}
+SMALL |= {"sim_trials": 1, "measure_every": 1, "champion_games": 5}
+ALL = ["paper", "sim-only", "live-only", "oracle"]
+
+
+@dataclass
+class Hill:
+    """Fitness is `height` at `peak`, and falls off by `slope`."""
+
+    played: list
+    peak: float = 0
+    height: float = 0
+    slope: float = 1
+    knobs: dict = field(default_factory=dict)
+
+    def score(self, chromosomes, seeds, model, detailed=False):
+        self.played.append((detailed, set(seeds.tolist())))
+        fitness = self.height - self.slope * abs(GENOME.decode(chromosomes)[:, 0] - self.peak)
+        extras = {"known": np.ones(len(seeds)), "unknown": np.full(len(seeds), np.nan)}
+        return {"fitness": fitness} | (extras if detailed else {})
+
+
+@dataclass
+class HillTask:
+    settings: object
+    played: dict
+    name, source, genome, fitness_range = "hill", None, GENOME, (-100, 100)
+
+    def describe(self, chromosome):
+        return GENOME.named(GENOME.decode(chromosome))
+
+    def check_live(self):
+        pass
+
+    def simulator(self, threads):
+        return Hill(self.played["sim"], **self.settings.sim)
+
+    def oracle(self, threads, round_):
+        return self._hill("sim", round_)
+
+    def unpaced_live(self, threads, round_):
+        return self._hill("live", round_)
+
+    def _hill(self, side, round_):
+        due = [it for start, it in sorted(self.settings.schedule.items()) if start <= round_]
+        conditions = {k: v for table in (self.settings.live, *due) for k, v in table.items()}
+        return Hill(self.played[side], **conditions)
+
+
+@pytest.fixture
+def played(monkeypatch):
+    played = {"sim": [], "live": []}
+    for module in (jobs, live):
+        monkeypatch.setattr(module, "load_task", lambda settings: HillTask(settings, played))
+    return played
+
+
+@pytest.fixture
+def study(played, tmp_path_factory):
+    return lambda **tree: run_study(load_study(SMALL, tree), tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture
+def evidence(monkeypatch):
+    seen, conclude = [], Run.conclude
+    monkeypatch.setattr(Run, "conclude", lambda run, it: seen.append(it) or conclude(run, it))
+    return seen
+
+
+def column(run, name):
+    return [getattr(point, name) for point in run.record.points]
+
+
+def test_live_methods_spend_the_same_live_trials(study, played):
+    spent = {run.place.method: column(run, "live_trials") for run in study(methods=ALL).runs}
+    assert spent["paper"] == spent["live-only"] == [0] * 3 + [12] * 4 + [24] * 2
+    assert spent["sim-only"] == spent["oracle"] == [0] * 9
+    assert sum(len(seeds) for detailed, seeds in played["live"] if detailed) == 2 * 24
+
+
+def test_measuring_games_select_nothing_and_methods_share_them(study, played):
+    study(methods=ALL)
+    measuring = [seeds for detailed, seeds in played["live"] if not detailed]
+    selecting = [seeds for detailed, seeds in played["live"] if detailed]
+    selecting += [seeds for _, seeds in played["sim"]]
+    assert not set().union(*measuring) & set().union(*selecting)
+    assert len(set().union(*measuring)) == 9 * (12 * 2 + 5)
+
+
+def test_each_method_climbs_the_hill_that_it_sees(study):
+    results = study(methods=ALL, seeds=4, population=60, sim={"peak": 2}, live={"peak": 8})
+    for run in results.runs:
+        x = run.record.champion.genes["x"]
+        assert run.record.compared.generation == run.record.champion.generation == 8
+        assert run.record.compared.champion_fitness == pytest.approx(-abs(x - 8))
+        if run.place.method != "paper":
+            assert x == pytest.approx(2 if run.place.method == "sim-only" else 8, abs=0.5)
+    rows = {it.place.method: it for it in summarise(results) if it.figure == "champion_fitness"}
+    assert rows["oracle"].gain.mean == pytest.approx(6, abs=0.3)
+    assert rows["live-only"].gap_closed.mean == pytest.approx(1, abs=0.1)
+    assert rows["paper"].gain.mean > 0
+
+
+def test_fitness_that_can_be_negative_gets_biases_by_difference(study, evidence):
+    (run,) = study(methods=["paper"], live={"height": -3}).runs
+    assert [it.bias_quartiles for it in run.record.rounds] == [pytest.approx((-3, -3, -3))] * 2
+    assert [trial.measures for trial in evidence[0].trials] == [{"known": 1}] * 12
+
+
+def test_a_schedule_holds_from_the_generation_after_the_round_before(study):
+    changes = {"2": {"height": 5}, "3": {"height": 7}}
+    paper, oracle = study(methods=["paper", "oracle"], live={"slope": 0}, schedule=changes).runs
+    heights = [0] * 4 + [5] * 4 + [7]
+    for figure in ("champion_fitness", "population_fitness"):
+        assert column(paper, figure) == pytest.approx(heights)
+    assert [it.live_mean for it in paper.record.rounds] == [0, 5]
+    assert [it["sim_fitness"] for it in column(oracle, "measures")] == heights
+
+
+def test_a_fleet_shares_the_trials_and_is_measured_as_its_average(study, evidence):
+    fleet = [{"name": "low"}, {"name": "high", "height": 10}]
+    paper, oracle = study(methods=["paper", "oracle"], live={"slope": 0}, fleet=fleet).runs
+    assert column(paper, "champion_fitness") == pytest.approx([5] * 9)  # of 5 games, an odd number
+    first, second = ([(it.agent, it.fitness) for it in round_.trials] for round_ in evidence)
+    assert sorted(first) == sorted(second) == [("high", 10)] * 6 + [("low", 0)] * 6
+    assert first != second
+    assert 3 < np.mean([it["sim_fitness"] for it in column(oracle, "measures")]) < 7
+
+
+def test_arms_share_one_sim_only_evolution_with_no_change_to_their_results(study, played):
+    together = study(methods=["sim-only"], live={"peak": [3, 6]}).runs
+    assert len(played["sim"]) == 9
+    for run, peak in zip(together, [3, 6], strict=True):
+        (alone,) = study(methods=["sim-only"], live={"peak": peak}).runs
+        assert run.record.points == alone.record.points
+
+
+def test_the_first_the_compared_and_the_last_generation_are_always_measured(study):
+    (run,) = study(methods=["oracle"], measure_every=5, live={"slope": 0, "height": 8}).runs
+    assert column(run, "generation") == [1, 5, 8, 9]
+
+
+def test_fitness_can_be_rescaled(study):
+    (run,) = study(methods=["oracle"], fitness_scale=0.25, live={"slope": 0, "height": 8}).runs
+    assert list(run.record.compared.figures.values()) == pytest.approx([2] * 4)

@@ -1,0 +1,55 @@
+"""A study on a real Ray cluster of two nodes, all on the loopback interface."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from palpilot.studies import load_study, run_study
+from tests.processes import wait_until
+
+pytestmark = pytest.mark.cluster
+
+STUDY = {"seeds": 6, "generations": 30, "population": 32, "champion_games": 50, "live.lag": 2}
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    # Even with statistics and the dashboard off, a head node asks cloud metadata services where
+    # it is, unless it finds this file in its home directory.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
+    monkeypatch.setenv("XDG_CACHE_HOME", os.getenv("XDG_CACHE_HOME", str(Path.home() / ".cache")))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system: loopback only
+    from ray.cluster_utils import Cluster
+
+    cluster = Cluster()
+    try:
+        # With no TPUs declared, a node that has some asks a metadata service about them.
+        node = {"node_ip_address": "127.0.0.1", "include_dashboard": False, "resources": {"TPU": 0}}
+        cluster.add_node(**node)
+        cluster.add_node(**node)
+        yield cluster
+    finally:
+        cluster.shutdown()
+
+
+def test_a_cluster_that_loses_a_node_gives_the_same_results(cluster, tmp_path):
+    import ray
+
+    (doomed,) = cluster.worker_nodes
+    nodes_alive = []
+
+    def kill_a_busy_node(done, total):
+        if done == 2:
+            wait_until(lambda: not ray.available_resources().get("CPU"))
+            cluster.remove_node(doomed, allow_graceful=False)
+        if done == total:
+            nodes_alive.extend(node["Alive"] for node in ray.nodes())
+
+    run_study(load_study(STUDY), tmp_path / "here")
+    run_study(load_study(STUDY), tmp_path / "ray", ray=cluster.address, progress=kill_a_busy_node)
+    assert sorted(nodes_alive) == [False, True]
+    here, there = ((tmp_path / name / "results.csv").read_bytes() for name in ("here", "ray"))
+    assert here == there
