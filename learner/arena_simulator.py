@@ -1,14 +1,19 @@
 """The Xpilot arena as the learner's simulator."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from arena.genes import Bits
+from arena.roster import load_pilot
 from arena.setups import Setup
 from arena.trials import play
+from arena.units import DEGREES_PER_HEADING
 from learner.simulator import Knob, Measures, Model
+
+OPPONENTS = ("sel", "robot", "expert", "idle")  # the kinds that a live enemy may be taken for
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,26 @@ class ArenaSimulator:
 
     @property
     def knobs(self) -> dict[str, Knob]:
-        return {}
+        now = self.setup.conditions
+        shot_speed = now.shot_speed or float(self.setup.world.shot_speed)
+        # A ship turns by whole headings, so only one limit for each is worth trying.
+        turn_limits = [math.ceil(steps * DEGREES_PER_HEADING) for steps in range(1, 13)]
+        knobs = {
+            "lag": Knob.among(now.lag, range(13)),
+            "jitter": Knob.among(now.jitter, range(7)),
+            "every": Knob.among(now.every, range(1, 7)),
+            "drop": Knob.among(now.drop, [share / 20 for share in range(17)]),
+            "senses": Knob.among(now.senses, ["exact", "client"]),
+            "power": Knob.among(now.power, [power / 2 for power in range(10, 111, 5)]),
+            "turn_limit": Knob.among(now.turn_limit, turn_limits),
+            "shot_speed": Knob.among(shot_speed, range(5, 46)),
+            "opponent": Knob.among(now.opponent, OPPONENTS),
+        }
+        for name, gene in load_pilot("sel").genome.genes.items():
+            start = now.style.get(name, gene.default) if now.opponent == "sel" else gene.default
+            values = np.linspace(gene.low, gene.high, 22)[1:].tolist()
+            knobs[f"style.{name}"] = Knob.among(start, values, only_if=("opponent", "sel"))
+        return knobs
 
     def score(
         self, chromosomes: Bits, seeds: NDArray[np.int64], model: Model, detailed: bool = False

@@ -11,6 +11,7 @@ import structlog
 
 from arena.champions import ChampionFile
 from arena.genes import Bits, chromosome_id
+from learner.beliefs import describe
 from learner.evolution import Generation
 from learner.fleet import Fleet, OpenRound
 from learner.intervals import estimate
@@ -164,6 +165,10 @@ class Learner:
             trials_by_agent=dict(Counter(trial.agent for trial in evidence.trials)),
             live_mean_by_agent={agent: float(np.mean(it)) for agent, it in by_agent.items()},
         )
+        if verdict.notes.get("conditions_changed"):
+            log.warning("live_conditions_changed", round=round_.number)
+        if verdict.notes.get("model_changed"):
+            log.info("model_changed", round=round_.number, believes=describe(verdict.model))
         self._crown(round_.number, round_.generation)
         self._store.commit()
 

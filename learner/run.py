@@ -8,6 +8,7 @@ from enum import Enum, auto
 import numpy as np
 
 from arena.genes import Bits
+from learner.adaptive.method import Adaptive
 from learner.evolution import Evolution, Generation
 from learner.plan import Plan, Purpose, draw_seeds
 from learner.rounds import Evidence, FitnessBiasing, Method, Round, Verdict
@@ -34,6 +35,8 @@ class Run:
         self._simulator = simulator
         self._evolution = Evolution(plan, gene_widths, biasing)
         self._method: Method = FitnessBiasing()
+        if plan.method == "adaptive":
+            self._method = Adaptive(plan, simulator, biasing)
         self._evidence: deque[Evidence] = deque(maxlen=self._method.rounds_remembered)
         self._judged_at = self._closed_at = 0  # generations
 

@@ -1,8 +1,8 @@
 """The learner's one way into a game: score these chromosomes under these conditions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,16 @@ class Knob:
     start: Setting
     values: tuple[Setting, ...]  # numbers are in rising order
     only_if: tuple[str, Setting] | None = None  # it matters only while that knob has that value
+
+    @classmethod
+    def among(
+        cls, start: Setting, values: Iterable[Setting], only_if: tuple[str, Setting] | None = None
+    ) -> Self:
+        return cls(start, tuple(sorted({start, *values})), only_if)
+
+    @property
+    def is_number(self) -> bool:
+        return not isinstance(self.start, str | bool)
 
 
 class Simulator(Protocol):

@@ -1,0 +1,93 @@
+"""How far a model's trials lie from the live trials of the same chromosomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arena.genes import Bits, Values
+from learner.plan import draw_seeds
+from learner.rounds import Evidence
+from learner.simulator import Model, Simulator
+
+CHANCE = 2.0  # standard errors; a smaller gap counts for nothing
+TOLERANCE = 0.015  # of a measure's size: the least error, for measures that hardly vary
+MIN_PAIRS = 4
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Live trials, a row each."""
+
+    chromosomes: Bits
+    names: tuple[str, ...]
+    measures: Values  # (trials, names); NaN where there is none
+
+    @classmethod
+    def of(cls, rounds: Sequence[Evidence], names: Sequence[str]) -> Self:
+        columns = [
+            [it.measures.get(name, np.full(len(it.trials), np.nan)) for name in names]
+            for it in rounds
+        ]
+        chromosomes = np.concatenate([it.round.chromosomes for it in rounds])
+        return cls(chromosomes, tuple(names), np.concatenate(columns, axis=1).T)
+
+    def take(self, rows: NDArray[np.int64]) -> "Sample":
+        return Sample(self.chromosomes[rows], self.names, self.measures[rows])
+
+
+class Yardstick:
+    """Replays a sample under models, always on the same seeds and in the same units."""
+
+    def __init__(
+        self, sample: Sample, simulator: Simulator, first: Model, chance: np.random.Generator
+    ) -> None:
+        self.cost = len(sample.chromosomes)  # trials for each model
+        self.spent = 0
+        self._sample, self._simulator = sample, simulator
+        self._seeds = draw_seeds(chance, self.cost)
+        replayed = self._replay(first)
+        differences = sample.measures - replayed
+        mean = _means(differences)
+        pairs = np.maximum(np.isfinite(differences).sum(axis=0) - 1, 1)
+        sampling = np.sqrt(_means((differences - mean) ** 2) / pairs)
+        size = np.maximum(np.abs(_means(sample.measures)), np.abs(_means(replayed)))
+        self.errors: Values = np.maximum(sampling, TOLERANCE * size) + 1e-12
+        self._known = {_key(first): mean}
+
+    def differences(self, model: Model) -> Values:
+        """Live minus simulated, for each measure's mean."""
+        if _key(model) not in self._known:
+            self._known[_key(model)] = _means(self._sample.measures - self._replay(model))
+        return self._known[_key(model)]
+
+    def gaps(self, model: Model) -> Values:
+        """The differences, in standard errors."""
+        return self.differences(model) / self.errors
+
+    def misfit(self, model: Model) -> float:
+        return float(misfit_of(self.gaps(model)))
+
+    def _replay(self, model: Model) -> Values:
+        self.spent += self.cost
+        scores = self._simulator.score(self._sample.chromosomes, self._seeds, model, detailed=True)
+        missing = np.full(self.cost, np.nan)
+        return np.column_stack([scores.get(name, missing) for name in self._sample.names])
+
+
+def misfit_of(gaps: Values) -> Values:
+    """Summed, not squared, so that one measure that no model explains does not rule the fit."""
+    beyond_chance: Values = np.maximum(np.abs(gaps) - CHANCE, 0).sum(axis=-1)
+    return beyond_chance
+
+
+def _means(columns: Values) -> Values:
+    """0 for a column that holds too few numbers to tell."""
+    counts = np.isfinite(columns).sum(axis=0)
+    return np.where(counts >= MIN_PAIRS, np.nansum(columns, axis=0) / np.maximum(counts, 1), 0.0)
+
+
+def _key(model: Model) -> frozenset[object]:
+    return frozenset(model.items())
