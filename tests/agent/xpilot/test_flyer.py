@@ -1,0 +1,258 @@
+"""A pilot and a trial, fed the frames of our own arena or of a recorded game."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agent.xpilot.attempt import Attempt
+from agent.xpilot.commands import Controls
+from agent.xpilot.events import (
+    Cause,
+    Died,
+    Ended,
+    EnemyDied,
+    Joined,
+    Kill,
+    PlayerJoined,
+    PlayerLeft,
+    Reason,
+    RoundReset,
+    Spawned,
+)
+from agent.xpilot.flyer import Flyer
+from agent.xpilot.frames import Frame, OwnShip, Ship
+from agent.xpilot.missions import Mission, Sortie
+from agent.xpilot.stream import Player
+from agent.xpilot.world import World
+from arena.conditions import Conditions, Rules
+from arena.maps import load_map
+from arena.match import Match, advance
+from arena.physics import state
+from arena.roster import load_entrant
+from arena.setups import Setup
+
+ME, ENEMY, THIRD = Player(1, "Pal", False), Player(2, "Foe", False), Player(3, "Third", False)
+AT_REST = OwnShip(500, 500, 0, 0, 32, 1000, True, False)
+CAUSES = {
+    state.CRASHED_FAST: Cause.WALL,
+    state.CRASHED_ASKEW: Cause.WALL,
+    state.SHOT: Cause.SHOT,
+    state.SHOT_ITSELF: Cause.OWN_SHOT,
+    state.COLLIDED: Cause.COLLISION,
+}
+
+
+def joining(wraps=False, **options):
+    box = load_map("box")
+    codes = (box.shapes > 0).astype(np.uint8)
+    for base in box.bases:
+        codes[base.row, base.column] = 30
+    world = World("box", "", 32, 32, 16, False, False, wraps, codes.T.tobytes())
+    return [Joined(ME, world, {"shotSpeed": "21", **options}), PlayerJoined(ENEMY)]
+
+
+def sortie(frames=1920, **conditions):
+    pilot, values = load_entrant("sel", {"seek_error": 0})  # with no chance in its choices
+    mission = Mission(pilot, Conditions(senses="client", **conditions), Rules(frames=frames))
+    return Sortie(mission, values, seed=0)
+
+
+class Flight:
+    def __init__(self, sortie):
+        self.flyer = Flyer()
+        self.attempt = Attempt(self.flyer, sortie)
+        self.sequence = 0
+
+    def hear(self, *events):
+        self.flyer.watch(events)
+        if not self.attempt.over:
+            self.attempt.hear(events)
+        if controls := self.flyer.answer():
+            self.sequence += 1
+            self.flyer.sent(self.sequence)
+        return controls
+
+    def hover(self, numbers, radar=((1080.0, 100.0),), own=AT_REST, late=0):
+        for number in numbers:
+            self.hear(Frame(number, self.sequence - late, own, radar=[*radar]))
+
+    def measure(self, name):
+        return self.attempt.measures[name].item()
+
+
+def under_way(frames, **options):
+    """A trial that began on frame 1."""
+    flight = Flight(sortie(frames))
+    flight.hear(*joining(**options), Spawned(1))
+    flight.hover([1])
+    return flight
+
+
+def as_a_server_would_tell(duel, was_alive, key_echo):
+    ours, theirs = duel.ships
+    number, x, y = int(duel.frame), int(ours.x) >> 6, int(ours.y) >> 6
+
+    def in_view(thing):
+        return max(abs(thing.x - ours.x), abs(thing.y - ours.y)) < 512 * 64
+
+    events = [Spawned(number)] if ours.alive and not was_alive else []
+    if ours.fate:
+        events.append(Died(number, CAUSES[ours.fate], None))
+    if theirs.fate:
+        shot = theirs.fate == state.SHOT
+        events.append(EnemyDied(number, ENEMY.id, CAUSES[theirs.fate], ME.id if shot else None))
+        events += [Kill(number, ENEMY.id)] * bool(shot)
+    readings = map(int, (ours.vx, ours.vy, ours.heading, ours.fuel // 256))
+    own = OwnShip(x, y, *readings, bool(ours.alive), bool(ours.controls.thrust))
+    frame = Frame(number, key_echo, own)
+    frame.shots = [(s.x >> 6, s.y >> 6) for s in duel.shots[: duel.shot_count] if in_view(s)]
+    if theirs.alive:
+        place = int(theirs.x) >> 6, int(theirs.y) >> 6
+        frame.radar = [tuple(pixel // 4.375 * 4.375 for pixel in place)]
+        if in_view(theirs):
+            frame.ships[ENEMY.id] = Ship(*place, int(theirs.heading))
+    return [*events, frame]
+
+
+@pytest.mark.parametrize("conditions", [{}, {"lag": 3}, {"every": 2, "turn_limit": 9}])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(conditions, seed):
+    mission, values, _ = mine = sortie(**conditions)
+    setup, matches = Setup(mission.pilot, mission.conditions, mission.rules), Match.array(1)
+    setup.start(matches[0], values, seed, keep_logbook=True)
+    duel, flight, was_alive = matches[0].duel, Flight(mine), False
+    flight.hear(*joining())
+    while matches[0].clock.frames_left > 0:
+        controls = flight.hear(*as_a_server_would_tell(duel, was_alive, flight.sequence))
+        assert not flight.attempt.over
+        was_alive = duel.ships[0].alive
+        advance(matches, 1)
+        if was_alive:
+            keys = duel.ships[0].controls
+            assert controls == Controls(-keys.pointer, keys.thrust, keys.fire)
+    flight.hear(*as_a_server_would_tell(duel, was_alive, flight.sequence))
+    expected = setup.measures(matches["outcome"], with_logbook=True)
+    assert expected["deaths"] > 0
+    np.testing.assert_equal(flight.attempt.measures, expected)
+
+
+def test_a_recorded_game_scores_as_the_server_did(capture):
+    expected, client = capture.expected, capture.play([])[0]
+    flight = Flight(sortie(1_000_000))
+    for datagram in capture.datagrams:
+        flight.hear(*client.receive(datagram, 0))
+    flyer = flight.flyer
+    assert (flyer.kills, flyer.deaths) == tuple(
+        len(expected[name]) for name in ("kill_frames", "death_frames")
+    )
+    assert (flyer.frames, flyer.late_frames) == (expected["frames"]["count"], 0)
+    assert (flight.attempt.measures, flight.attempt.fault) == (None, "left the game")
+
+
+def test_the_key_echo_shows_a_slow_link():
+    flight = under_way(100)
+    flight.hover(range(2, 102), late=2)
+    assert flight.measure("oldest_echo") == 3
+
+
+def test_lost_frames_still_take_time_and_show_in_the_logbook():
+    flight = under_way(100)
+    flight.hover(range(3, 102, 2))
+    assert (flight.measure("fitness"), flight.measure("frame_gap")) == (100, 2)
+    assert flight.flyer.late_frames == 50
+
+
+def test_a_round_reset_is_no_death():
+    flight = under_way(100)
+    flight.hear(RoundReset(1))
+    flight.hover(range(2, 51), own=AT_REST._replace(alive=False))
+    flight.hear(Spawned(51))
+    flight.hover(range(51, 102))
+    assert (flight.measure("deaths"), flight.measure("frames_alive")) == (0, 51)
+
+
+def test_a_third_players_kill_is_not_ours():
+    flight = under_way(10)
+    flight.hear(PlayerJoined(THIRD), EnemyDied(1, ENEMY.id, Cause.SHOT, THIRD.id))
+    flight.hover(range(2, 12))
+    assert (flight.measure("kills"), flight.measure("enemy_deaths")) == (0, 1)
+
+
+def test_a_trial_waits_for_a_fresh_ship_and_a_living_opponent():
+    flight = Flight(sortie(10))
+    flight.hear(*joining())
+    flight.hover(range(1, 30))
+    flight.hear(Spawned(30), Frame(30, 0, AT_REST))
+    flight.hover(range(31, 60), radar=())
+    flight.hover(range(60, 70))
+    assert not flight.attempt.over
+    flight.hover([70])
+    assert flight.measure("frames_both_alive") == 10
+
+
+def test_a_trial_with_no_opponent_is_not_scored():
+    flight = Flight(sortie(10))
+    flight.hear(joining()[0], Spawned(1))
+    flight.hover(range(1, 1000), radar=())
+    assert (flight.attempt.measures, flight.attempt.fault) == (None, "no opponent came")
+
+
+@pytest.mark.parametrize(
+    ("news", "numbers", "fault"),
+    [
+        ([Ended(Reason.DROPPED, "dropped", True)], range(2, 1002), "dropped"),
+        ([PlayerLeft(ENEMY)], range(2, 1002), "the opponent has gone"),
+        ([], range(2, 1002), "the opponent has gone"),  # it has paused
+        ([], range(50, 1002), "the pilot missed too many frames in a row"),
+    ],
+)
+def test_an_interrupted_trial_is_not_scored(news, numbers, fault):
+    flight = under_way(1000)
+    flight.hear(*news)
+    flight.hover(numbers, radar=())
+    assert (flight.attempt.measures, flight.attempt.fault) == (None, fault)
+
+
+def test_a_trial_whose_opponent_left_at_the_last_moment_is_not_scored():
+    flight = under_way(10)
+    flight.hear(PlayerLeft(ENEMY))
+    flight.hover(range(2, 12), radar=())
+    assert flight.attempt.fault == "the opponent has gone"
+
+
+def test_an_opponent_hidden_from_radar_counts():
+    flight = under_way(1000, playersOnRadar="no")
+    flight.hover(range(2, 1002), radar=())
+    assert flight.measure("fitness") == 1000
+
+
+@pytest.mark.parametrize(("wraps", "turn"), [(False, -5), (True, 5)])
+def test_the_pilot_turns_to_the_nearest_enemy_across_joined_edges(wraps, turn):
+    flight = Flight(sortie())
+    radar = [(500.0, 300.0), (1050.0, 300.0)]
+    frame = Frame(1, 0, AT_REST._replace(x=100, y=300), radar=radar)
+    assert flight.hear(*joining(wraps), Spawned(1), frame).turn == turn
+
+
+shorts = st.integers(-(2**15), 2**15 - 1) | st.integers(0, 1200)
+points = st.tuples(shorts, shorts)
+bytes_ = st.integers(0, 255)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.tuples(
+            st.builds(OwnShip, *[shorts] * 4, bytes_, shorts, st.just(True), st.booleans()),
+            st.dictionaries(bytes_, st.builds(Ship, shorts, shorts, bytes_), max_size=2),
+            st.lists(points, max_size=3).map(lambda shots: shots * 100),
+            st.lists(points, max_size=2),
+        ),
+        max_size=5,
+    )
+)
+def test_any_frame_that_the_wire_can_carry_gets_an_answer(frames):
+    flight = under_way(100)
+    for number, parts in enumerate(frames, 2):
+        assert abs(flight.hear(Frame(number, 0, *parts)).turn) <= 5
