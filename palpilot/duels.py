@@ -1,6 +1,7 @@
 """One pilot against another, over many trials."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from arena.trials import play
 from learner.intervals import Estimate, estimate
 from learner.plan import Purpose, draw_seeds
 from palpilot.cores import usable_cores
+from palpilot.real.duels import real_duel
 from palpilot.settings import Settings, merge
 from palpilot.xpilot_task import side_conditions, trial_rules
 
@@ -42,12 +44,16 @@ def duel_setup(first: str, second: str, settings: Settings, live: bool) -> tuple
 def duel(first: str, second: str, trials: int, settings: Settings, live: bool) -> DuelScore:
     if not 2 <= trials <= MAX_TRIALS:
         raise InputError(f"a duel takes 2 to {MAX_TRIALS:,} trials, not {trials}")
-    setup, values = duel_setup(first, second, settings, live)
     seeds = draw_seeds(settings.chance(Purpose.MEASURING, 0), trials)
     threads = settings.threads or usable_cores()
+    if live and settings.live_arena == "xpilot":
+        play_batch, values = real_duel(first, second, settings)
+    else:
+        setup, values = duel_setup(first, second, settings, live)
+        play_batch = partial(play, setup, threads=threads)
     fitness, totals = [], dict.fromkeys(("frames", "kills", "deaths"), 0.0)
     for batch in np.split(seeds, range(BATCH * threads, trials, BATCH * threads)):
-        measures = play(setup, np.tile(values, (len(batch), 1)), batch, threads)
+        measures = play_batch(np.tile(values, (len(batch), 1)), batch)
         fitness.append(measures["fitness"])
         totals = {name: total + float(measures[name].sum()) for name, total in totals.items()}
     return DuelScore(

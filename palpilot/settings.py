@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from arena.conditions import AnyCase
 from arena.errors import InputError, explain
@@ -19,6 +19,10 @@ MAX_FILE_BYTES = 1_000_000
 MAX_DEPTH = 8
 
 Tree = dict[str, Any]
+
+_OneOrMany = BeforeValidator(lambda it: it.replace(",", " ").split() if isinstance(it, str) else it)
+_PATHS = {"dir", "keys", "health_file", "task"}
+_NAMES_OR_PATHS = {"pilot", "opponent", "map"}
 
 
 class RunSettings(Plan):
@@ -51,7 +55,7 @@ class Settings(RunSettings):
     speed: float = Field(1, ge=0.001, le=1e6)
     live: Tree = {}
     schedule: dict[Annotated[int, Field(ge=1)], Tree] = {}  # changes to `live`, by round
-    xpilot: tuple[str, ...] = ()  # real servers to fly on, each HOST:PORT
+    xpilot: Annotated[tuple[str, ...], _OneOrMany] = ()  # real servers to fly on, each HOST:PORT
     live_arena: Annotated[Literal["builtin", "xpilot"], AnyCase] = "builtin"
     health_file: Path | None = None
     metrics: str | None = None  # [HOST:]PORT
@@ -100,10 +104,12 @@ def refuse_unknown(tree: Mapping[str, Any], known: Iterable[str], prefix: str = 
 
 
 def read_toml(path: Path) -> Tree:
+    """Paths in the file are relative to its folder."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"the file is over {MAX_FILE_BYTES} bytes")
-        return nest(tomllib.loads(path.read_text("utf-8-sig")).items())
+        tree: Tree = _rebased("", tomllib.loads(path.read_text("utf-8-sig")), path.parent)
+        return nest(tree.items())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeError:
@@ -147,6 +153,16 @@ def flatten(tree: Mapping[str, Any]) -> Tree:
 
 def merge(*trees: Mapping[str, Any]) -> Tree:
     return nest({key: value for tree in trees for key, value in flatten(tree).items()}.items())
+
+
+def _rebased(key: str, value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {name: _rebased(name.lower(), it, folder) for name, it in value.items()}
+    if isinstance(value, list):
+        return [_rebased(key, it, folder) for it in value]
+    if isinstance(value, str) and (key in _PATHS or (key in _NAMES_OR_PATHS and "." in value)):
+        return str(folder / value)
+    return value
 
 
 def _leaves(

@@ -66,6 +66,10 @@ class Task(Protocol):
 
 def load_task(settings: Settings) -> Task:
     # Imported here so that commands with no game to play do not wait for numba.
+    if settings.task:
+        from palpilot.user_task.task import UserTask
+
+        return UserTask(Path(settings.task), settings)
     from palpilot.xpilot_task import XpilotTask
 
     return XpilotTask(settings)

@@ -1,0 +1,1 @@
+"""`palpilot bench`: speed and memory, each beside a baseline from the same run."""
