@@ -81,7 +81,7 @@ class BuiltInArenas:
         return self._clock.next_at(now)
 
     def scene(self, arena: int) -> Scene | None:
-        if arena >= len(self.matches) or not self.matches[arena].world_address:
+        if not self.matches[arena].world_address:
             return None
         trial = self.trials[arena].trial if arena in self.trials else None
         return self._cameras[self.setups[arena]].scene(self.matches[arena], trial)

@@ -7,16 +7,17 @@ from typing import Any
 from arena.calling import as_record
 from arena.match import ENEMY, LEARNER, Match
 from arena.pilots import sel
-from arena.roster import Pilot
 from arena.setups import Setup
 from arena.structs import as_array
 from arena.units import CLICKS, DEGREES_PER_HEADING
 from protocol.frames import Chart, Scene, ShipView, ShotView
 
-# How far to each side of its course a built-in pilot feels for walls, given its genes.
-FEELER_SPANS: dict[str, Callable[[Any], tuple[float, ...]]] = {
-    "expert": lambda genes: (genes.wall_span1, genes.wall_span2),
-    "sel": lambda _: (sel.SPREAD,),
+# Where a built-in pilot feels for walls, given its genes, its course and its heading.
+FEELERS: dict[str, Callable[[Any, float, float], tuple[float, ...]]] = {
+    "expert": lambda genes, course, _: _either_side(course, genes.wall_span1, genes.wall_span2),
+    "sel": lambda _, course, __: _either_side(course, sel.SPREAD),
+    "robot": lambda _, course, __: (course,),
+    "rules": lambda _, course, heading: (course, *_either_side(heading, 90)),
 }
 
 
@@ -49,6 +50,8 @@ class Camera:
         ship, seat, pilot = match.duel.ships[side], match.seats[side], self._pilots[side]
         heading = float(ship.heading * DEGREES_PER_HEADING)
         course = degrees(atan2(ship.vy, ship.vx)) if ship.vx or ship.vy else heading
+        genes = as_record(seat.genes, pilot.genome.dtype)
+        feelers = FEELERS[pilot.name](genes, course, heading) if pilot.name in FEELERS else ()
         return ShipView(
             name=_label(pilot.name),
             alive=bool(ship.alive),
@@ -59,13 +62,12 @@ class Camera:
             kills=kills,
             deaths=deaths,
             rule=_label(pilot.rules[seat.rule]) if 0 <= seat.rule < len(pilot.rules) else "",
-            feelers=_feelers(pilot, as_record(seat.genes, pilot.genome.dtype), course),
+            feelers=tuple(round(float(direction), 1) for direction in feelers),
         )
 
 
-def _feelers(pilot: Pilot, genes: Any, course: float) -> tuple[float, ...]:
-    spans = FEELER_SPANS[pilot.name](genes) if pilot.name in FEELER_SPANS else ()
-    return tuple(round(course + side * float(span), 1) for span in spans for side in (1, -1))
+def _either_side(direction: float, *spans: float) -> tuple[float, ...]:
+    return tuple(direction + side * span for span in spans for side in (1, -1))
 
 
 def _pixels(clicks: int) -> float:

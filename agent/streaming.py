@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import zmq
+from pydantic import ValidationError
 
 from agent.agent import Agent
 from agent.arenas import Watchable
@@ -21,7 +22,8 @@ MIN_GAP_SECONDS = 0.04  # under a frame at the true speed; a faster clock's fram
 class Stream:
     """Which scenes to send, and when."""
 
-    def __init__(self) -> None:
+    def __init__(self, arena_count: int) -> None:
+        self._arena_count = arena_count
         self._invitation: Invitation | None = None
         self._invited_at = 0.0
         self._sent: dict[int, tuple[Scene, float]] = {}  # the last of each arena, and when
@@ -37,21 +39,25 @@ class Stream:
         invitation, offers = self.invitation(now), []
         for arena in invitation.arenas[:MAX_VIEWS] if invitation else ():
             last, sent_at = self._sent.get(arena, (None, -float("inf")))
-            if now - sent_at < MIN_GAP_SECONDS or not (scene := arenas.scene(arena)):
+            if arena >= self._arena_count or now - sent_at < MIN_GAP_SECONDS:
                 continue
-            if scene != last or now - sent_at > LAPSE_SECONDS / 3:
-                self._sent[arena] = scene, now
-                offers.append(Offered(arena=arena, scene=scene))
+            with suppress(ValidationError):  # a game that cannot be shown must still be played
+                scene = arenas.scene(arena)
+                if scene and (scene != last or now - sent_at > LAPSE_SECONDS / 3):
+                    self._sent[arena] = scene, now
+                    offers.append(Offered(arena=arena, scene=scene))
         return offers
 
 
 class StreamingLink(AgentLink):
     """An agent's link with a second socket, which is open only while someone watches."""
 
-    def __init__(self, address: str, keys: AgentKeys | None, agent: Agent) -> None:
+    def __init__(
+        self, address: str, keys: AgentKeys | None, agent: Agent, arena_count: int
+    ) -> None:
         super().__init__(address, keys)
         self._agent = agent
-        self._stream = Stream()
+        self._stream = Stream(arena_count)
         self._relay: tuple[int, Socket] | None = None  # with its port
 
     def receive(self, timeout: float, also_wake_for: Sequence[int] = ()) -> list[ToAgent]:

@@ -111,6 +111,7 @@ def run_locally(
     should_stop: Callable[[], bool],
     page: LocalPage | None = None,
 ) -> None:
+    settings = settings.model_copy(update={"xpilot": ()})  # a file names those for `palpilot agent`
     task = load_task(settings)
     task.check_live()
     with open_station(on_any_port(settings), directory) as station:

@@ -51,7 +51,7 @@ def play_as(
             raise InputError(f"the learner's {job.pilot} has other genes; match the versions")
         return new_arenas(told)
 
-    with closing(StreamingLink(settings.connect, keys, agent)) as link:
+    with closing(StreamingLink(settings.connect, keys, agent, count)) as link:
         log.info("agent_started", agent=name, arenas=count, learner=settings.connect)
         serve(agent, link, open_arenas, should_stop, settings.health_file)
 

@@ -35,7 +35,8 @@ def duel(
 
     side = "live" if live else "sim"
     flags = opt.map_flags(map_, walls_only, side) | {"seed": seed, "threads": threads}
-    settings = load_settings(config, assignments or (), flags, DUEL_KEYS | {side})
+    used = DUEL_KEYS | ({"live", "live_arena"} if live else {"sim"})
+    settings = load_settings(config, assignments or (), flags, used)
     if gif is None and gif_seconds is not None:
         raise InputError("--gif-seconds has no effect without --gif")
     score = duels.duel(first, second, trials, settings, live)

@@ -55,7 +55,10 @@ def watch(
 def play(
     pilot: Annotated[
         str | None,
-        Argument(help="A built-in pilot, a champion file or a pilot file; sel by default."),
+        Argument(
+            help="The enemy: a pilot or a champion file, sel by default. "
+            "With --learn, the pilot to evolve."
+        ),
     ] = None,
     learn: Annotated[
         bool, Option("--learn", help="Start a learner too, whose pilot evolves against you.")

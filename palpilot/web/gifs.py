@@ -48,6 +48,8 @@ def film_duel(
         raise InputError(f"a GIF lasts 1 to {MAX_SECONDS:.0f} seconds, not {seconds}")
     if path.suffix.lower() != ".gif":
         raise InputError(f"--gif takes a file whose name ends in .gif, not {path}")
+    if live and settings.live_arena != "builtin":
+        raise InputError("--gif films the built-in arena only; leave out live_arena")
     setup, values = duel_setup(first, second, settings, live)
     (seed,) = draw_seeds(settings.chance(Purpose.MEASURING, 0), 1)
     scenes = list(islice(film(setup, values, int(seed)), round(seconds * units.FPS)))

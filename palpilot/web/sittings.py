@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -17,7 +16,7 @@ from arena.conditions import Rules
 from arena.errors import InputError
 from arena.setups import Setup
 from arena.units import FPS
-from learner.history import History
+from learner.history import DATABASE
 from palpilot.duels import duel_setup
 from palpilot.learning import Station, settle
 from palpilot.local import local_address
@@ -74,10 +73,9 @@ def play_attached(settings: Settings, cockpit: Cockpit, should_stop: Callable[[]
 
 def learner_settings(given: Settings, directory: Path) -> Settings:
     """Those of the run in `directory`, or of a new run that suits one person."""
-    if history := History.read(directory):
-        with closing(history):
-            return settle(given, directory)
-    return settle(validated(FOR_A_PERSON | given.model_dump(exclude_unset=True)), directory)
+    if not (directory / DATABASE).exists():
+        given = validated(FOR_A_PERSON | given.model_dump(exclude_unset=True))
+    return settle(given, directory)
 
 
 def play_and_learn(
@@ -96,7 +94,8 @@ def _against_a_person(settings: Settings) -> Settings:
         raise InputError("you are the live opponent here; leave out live.opponent and live.style")
     if settings.task:
         raise InputError("a task of your own has no ship for a person to fly")
-    return settings.model_copy(update={"live": merge(settings.live, {"opponent": KEYBOARD})})
+    live = merge(settings.live, {"opponent": KEYBOARD})
+    return settings.model_copy(update={"live": live, "live_arena": "builtin", "xpilot": ()})
 
 
 class _PersonsAgent(Agent):

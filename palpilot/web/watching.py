@@ -102,7 +102,6 @@ def _details(directory: Path) -> dict[str, Any]:
     with closing(History.of(directory)) as history:
         curves, champion = read_curves(history), history.champion()
         return curves | {
-            "run": history.job.run,
             "genes": champion.genes if champion else {},
             "ranges": gene_ranges(history),
             "replays": replay_choices(history),

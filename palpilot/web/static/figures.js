@@ -48,7 +48,7 @@ function beliefsNote({ beliefs, method, rounds_done: roundsDone }) {
 }
 
 export function showFigures(status) {
-  const about = status.pilot ? [`pilot ${status.pilot}`, `method ${status.method}`] : [];
+  const about = status.pilot ? [status.pilot, `method ${status.method}`] : [];
   const present = status.agents.filter(({ state }) => state === "present");
   document.title = `${status.name} · palpilot`;
   write(byId("run"), [status.name, ...about].join(" · "));

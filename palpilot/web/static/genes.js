@@ -8,7 +8,8 @@ function inWords(value) {
   if (typeof value === "number") return number(value);
   if (Array.isArray(value)) return value.map(inWords).join(", ");
   if (typeof value !== "object" || value === null) return String(value);
-  return `(${Object.entries(value).map(([name, part]) => `${name} ${inWords(part)}`).join(", ")})`;
+  const parts = Object.entries(value).filter(([, part]) => part !== false);
+  return parts.map(([name, part]) => (part === true ? name : `${name}: ${inWords(part)}`)).join(" · ");
 }
 
 function entry(name, value, range) {
@@ -18,7 +19,7 @@ function entry(name, value, range) {
     const bar = element("progress", { value: (value - low) / (high - low) });
     parts.push(element("dd", { className: "meter", title: `from ${low} to ${high}` }, bar));
   }
-  return element("div", {}, ...parts);
+  return element("div", { className: typeof value === "object" ? "long" : "" }, ...parts);
 }
 
 export function showGenes(champion, details) {

@@ -50,24 +50,24 @@ function simulated(generations, name, field, line) {
 
 function live(rounds, name, mode, marker) {
   const array = rounds.map(({ high, mean }) => high - mean);
-  const error = { array, color: marker.color, thickness: 1, width: rounds.length > 30 ? 0 : 3 };
+  const error = { array, color: marker.color, thickness: 1, width: 2 };
   const [x, y] = [column(rounds, "generation"), column(rounds, "mean")];
   return { name, x, y, mode, marker, error_y: error, line: { width: 1.5 } };
 }
 
-function drawCurves({ generations, rounds }) {
-  const [tested, closing] = [0, 1].map((flag) => rounds.filter((it) => it.closing === flag));
+function drawCurves({ generations, rounds, closings, averaged }) {
   const traces = [
     simulated(generations, "simulated mean", "mean_fitness", { width: 2 }),
     simulated(generations, "simulated best", "best_fitness", { width: 1, opacity: 0.45 }),
-    live(tested, "live mean, 95%", "lines+markers", { color: colour("good"), size: tested.length > 30 ? 3 : 7 }),
-    live(closing, "champion, live", "markers", { color: colour("warn"), size: 10, symbol: "diamond" }),
+    live(rounds, "live mean, 95%", "lines+markers", { color: colour("good"), size: 6 }),
+    live(closings, "champion, live", "markers", { color: colour("warn"), size: 10, symbol: "diamond" }),
   ];
+  write(byId("curves-note"), averaged ? "averaged over stretches of generations" : "");
   const yaxis = { ...axis("fitness"), rangemode: "tozero" };
   return plot("curves", traces, { xaxis: axis("generation"), yaxis, hovermode: "x unified" });
 }
 
-function drawScatter({ trials, rounds }) {
+function drawScatter({ trials }, openRound) {
   const named = new Set(column(trials, "agent")).size <= MAX_NAMED_AGENTS;
   const groups = Map.groupBy(trials, ({ agent }) => (named ? agent : "all agents"));
   const traces = [...groups.keys()].sort().map((agent, index) => ({
@@ -83,14 +83,14 @@ function drawScatter({ trials, rounds }) {
     traces.push({ name: "live = simulated", x: ends, y: ends, mode: "lines", line, hoverinfo: "skip" });
   }
   const round = trials[0]?.round;
-  const stage = rounds.at(-1)?.number >= round ? "a dot for each chromosome" : "so far; short lives come in first";
+  const stage = round === openRound ? "so far; short trials come in first" : "a dot for each chromosome";
   write(byId("scatter-note"), round ? `round ${round}, ${stage}` : "");
   return plot("scatter", traces, { xaxis: axis("simulated fitness"), yaxis: axis("live fitness") });
 }
 
-export function showPlots(details) {
-  const data = details ?? { generations: [], rounds: [], trials: [] };
-  return Promise.all([drawCurves(data), drawScatter(data)]);
+export function showPlots(details, openRound) {
+  const data = details ?? { generations: [], rounds: [], closings: [], trials: [] };
+  return Promise.all([drawCurves(data), drawScatter(data, openRound)]);
 }
 
 for (const node of ["curves", "scatter"].map(byId)) {

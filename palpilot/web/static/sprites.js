@@ -43,6 +43,13 @@ export function drawFeeler(pen, ship, tip, pixel) {
   if (tip.touches) stroke(pen, [[tip.x, tip.y], [tip.x + 0.01, tip.y]], 5 * pixel, 1);
 }
 
+/** A dot on the edge of the view, for a ship that lies beyond it. */
+export function drawMarker(pen, ship, { left, bottom, side }, pixel) {
+  const within = (at, edge) => Math.min(Math.max(at, edge), edge + side);
+  const [x, y] = [within(ship.x, left), within(ship.y, bottom)];
+  if (x !== ship.x || y !== ship.y) stroke(pen, [[x, y], [x + 0.01, y]], 16 * pixel, 1);
+}
+
 export function drawShip(pen, ship, pixel) {
   const size = Math.max(1, MIN_HULL_SCALE * pixel);
   pen.save();

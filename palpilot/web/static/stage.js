@@ -3,9 +3,9 @@
 import { announce, colour, element, write } from "./dom.js";
 import { clock, count } from "./format.js";
 import { momentAt } from "./moments.js";
-import { drawCaption, drawFeeler, drawGrid, drawShip, drawShot, drawTrail } from "./sprites.js";
+import { drawCaption, drawFeeler, drawGrid, drawMarker, drawShip, drawShot, drawTrail } from "./sprites.js";
 
-const WIDEST_VIEW = 1800; // pixels of the map; on a larger one the view follows a ship
+const WIDEST_VIEW = 2400; // pixels of the map; on a larger one the view follows a ship
 
 const teamColour = (side) => colour(side == null ? "text" : side ? "theirs" : "ours");
 
@@ -66,6 +66,7 @@ export class Stage {
       dip(team);
       drawShip(pen, ship, pixel);
       if (!ship.alive) return;
+      drawMarker(pen, ship, { left, bottom, side }, pixel);
       drawTrail(pen, ship, pixel);
       drawCaption(pen, ship, this.caption(ship, team), pixel);
       for (const angle of this.showsSenses ? ship.feelers : []) {

@@ -26,7 +26,7 @@ async function refresh() {
     [settled, detailsOf] = [point === detailsOf, point];
     showGenes(status.champion, details);
     offerReplays(details?.replays);
-    showPlots(details);
+    showPlots(details, status.round?.number);
   }
   showArena(status, details);
 }

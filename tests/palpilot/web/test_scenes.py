@@ -88,9 +88,9 @@ class Counting:
 
 
 def test_an_agent_looks_at_its_arenas_only_while_invited_and_at_a_bounded_rate():
-    stream, arenas = Stream(), Counting()
+    stream, arenas = Stream(arena_count=4), Counting()
     assert stream.offers(arenas, now=0) == []
-    stream.invite(Invitation(run="r", port=1, arenas=(3,)), now=1)
+    stream.invite(Invitation(run="r", port=1, arenas=(3, 4)), now=1)
     offers = [it for now in np.arange(1, 100, 0.001) for it in stream.offers(arenas, now)]
     assert {it.arena for it in offers} == {3}
     assert 16 * LAPSE_SECONDS <= len(offers) == arenas.looks <= 26 * LAPSE_SECONDS

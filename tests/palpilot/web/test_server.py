@@ -5,6 +5,7 @@ import signal
 import sqlite3
 from contextlib import ExitStack, closing, contextmanager
 from shutil import copytree
+from statistics import fmean
 
 import httpx
 import pytest
@@ -34,6 +35,14 @@ def watched(directory, host="127.0.0.1"):
     site = Site.open(host, 0)
     with watching(directory, site, None, None), client(site.url) as browser:
         yield site, browser
+
+
+def copy_with(finished_run, tmp_path, setting, value):
+    run = copytree(finished_run, tmp_path / "run")
+    with closing(sqlite3.connect(run / "run.sqlite")) as database, database:
+        update = "UPDATE run SET settings = json_set(settings, ?, ?)"
+        database.execute(update, (f"$.{setting}", value))
+    return run
 
 
 @pytest.fixture(scope="module")
@@ -92,24 +101,37 @@ def test_a_replay_is_repeatable_and_names_no_file(browser_of_a_finished_run, fin
 
 
 def test_a_run_that_brings_a_file_is_not_replayed_unasked(finished_run, tmp_path):
-    run = copytree(finished_run, tmp_path / "run")
-    with closing(History(sqlite3.connect(run / "run.sqlite"))) as history:
-        history.rows("UPDATE run SET settings = json_set(settings, '$.sim.opponent', 'own.py')")
-        history.rows("COMMIT")
+    run = copy_with(finished_run, tmp_path, "sim.opponent", "own.py")
     for directory, expected in ((finished_run, False), (run, True)):
         with watched(directory) as (_, browser):
             assert browser.get("/api/details").json()["replays"]["runs_a_file"] is expected
 
 
-def test_a_long_run_is_sampled_from_end_to_end(finished_run, monkeypatch):
-    monkeypatch.setattr(curves, "MAX_GENERATIONS", 2)
+def test_a_task_with_no_arena_still_has_its_curves_and_agents(finished_run, tmp_path):
+    with watched(copy_with(finished_run, tmp_path, "task", "own.py")) as (_, browser):
+        details = browser.get("/api/details").json()
+        assert (details["replays"], len(details["generations"])) == (None, 4)
+        assert browser.get("/api/status").json()["agents"][0]["agent"] == "agent-1"
+        assert "no arena" in browser.get("/api/replay?round=1&opponent=sel&seed=1").json()["error"]
+
+
+def test_a_long_run_is_sampled_from_end_to_end_and_averaged(finished_run, monkeypatch):
     with closing(History.of(finished_run)) as history:
-        found = curves.read_curves(history)
-        fitness = [trial.fitness for trial in history.live_trials(1).values()]
-    assert [it["number"] for it in found["generations"]] == [1, 4]
-    assert found["rounds"][0]["mean"] == pytest.approx(sum(fitness) / 8)
-    assert [it["closing"] for it in found["rounds"]] == [0, 0, 1]
-    assert [it["round"] for it in found["trials"]] == [2] * 8
+        whole = curves.read_curves(history)
+        first, second = (history.live_trials(it).values() for it in (1, 2))
+    assert [it["number"] for it in whole["generations"]] == [1, 2, 3, 4]
+    assert [it["generation"] for it in whole["rounds"] + whole["closings"]] == [2, 4, 4]
+    assert whole["rounds"][0]["mean"] == pytest.approx(fmean(it.fitness for it in first))
+    assert [it["fitness"] for it in whole["trials"]] == [it.fitness for it in second]
+
+    monkeypatch.setattr(curves, "GENERATIONS", curves.Limit(rows=2, points=2))
+    monkeypatch.setattr(curves, "ROUNDS", curves.Limit(rows=3, points=1))
+    with closing(History.of(finished_run)) as history:
+        brief = curves.read_curves(history)
+    assert [it["number"] for it in brief["generations"]] == [1, 4]
+    (both,) = brief["rounds"]
+    assert both["mean"] == pytest.approx(fmean(it.fitness for it in [*first, *second]))
+    assert (both["generation"], brief["averaged"], whole["averaged"]) == (3, True, False)
 
 
 def test_run_goes_on_past_twenty_stalled_browsers_and_keeps_its_page_at_the_end(tmp_path):

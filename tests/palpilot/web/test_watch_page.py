@@ -13,11 +13,11 @@ from tests.palpilot.web.pages import Serving, moves, picture
 from tests.processes import QUICK, Running, free_port, wait_until
 
 MARKUP = "<b>x</b><img src=y>"
+SIMULATED, LIVE = 0, 2  # among the curves
 
 
-def plotted(page, plot, trace):
-    script = "([plot, trace]) => document.getElementById(plot).data?.[trace]?.x.length ?? 0"
-    return page.evaluate(script, [plot, trace])
+def curve_ends_at(page, trace=SIMULATED):
+    return page.evaluate("trace => curves.data?.[trace].x.at(-1) ?? 0", trace)
 
 
 def test_the_page_follows_a_run_through_a_lost_agent_and_a_restart(page, tmp_path):
@@ -39,9 +39,9 @@ def test_the_page_follows_a_run_through_a_lost_agent_and_a_restart(page, tmp_pat
         page.locator("#agent").select_option("doomed")
         expect(page.locator("#arena .scoreline")).to_contain_text("sel:")
         moves(canvas)
-        wait_until(lambda: plotted(page, "curves", 2) >= 1)
-        generations = plotted(page, "curves", 0)
-        wait_until(lambda: plotted(page, "curves", 0) > generations)
+        wait_until(lambda: curve_ends_at(page, LIVE))
+        generation = curve_ends_at(page)
+        wait_until(lambda: curve_ends_at(page) > generation)
         expect(page.locator("#genes")).to_contain_text("wall_span1")
 
         for place in ("#agents", "#agent", "#scatter"):
@@ -55,12 +55,12 @@ def test_the_page_follows_a_run_through_a_lost_agent_and_a_restart(page, tmp_pat
         learner.terminate()
         expect(state).to_have_text("learner stopped")
         expect(page.locator("#arena-title")).to_contain_text("replayed")
-        generations = plotted(page, "curves", 0)
+        generation = curve_ends_at(page)
         stack.enter_context(Running(*learning))
         expect(page.locator("#arena-title")).to_have_text("Live arena")
         expect(page.locator("#arena .curtain")).to_be_hidden()
         moves(canvas)
-        wait_until(lambda: plotted(page, "curves", 0) > generations + 2)
+        wait_until(lambda: curve_ends_at(page) > generation + 2)
 
 
 def test_a_finished_run_is_replayed_with_pause_and_seek(page, finished_run, tmp_path):
