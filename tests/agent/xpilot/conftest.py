@@ -49,6 +49,11 @@ def duel():
     return Capture("duel.jsonl")
 
 
+@pytest.fixture(scope="session")
+def robot():
+    return Capture("robot.jsonl")
+
+
 @pytest.fixture
 def write_map(tmp_path):
     """Writes a map for the real server, and skips the test where there is no such server."""

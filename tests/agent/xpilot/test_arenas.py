@@ -89,19 +89,19 @@ def replayed(capture, frames):
             yield arenas, polls()
 
 
-def test_a_replayed_game_is_scored_from_the_next_spawn_and_a_kick_is_an_error(duel):
-    with replayed(duel, frames=10) as (arenas, polls):
+def test_a_replayed_game_is_scored_from_the_next_spawn_and_a_kick_is_an_error(robot):
+    with replayed(robot, frames=10) as (arenas, polls):
         assert arenas.scene(0) is None
         while not arenas.free:
             next(polls)
         arenas.start(trial(7))
         scene = arenas.scene(0)
         (ended,) = next(filter(None, polls))
-        assert arenas.scene(0).frame == duel.expected["respawn_frames"][0] + 10
+        assert arenas.scene(0).frame == robot.expected["respawn_frames"][0] + 10
         with pytest.raises(ServerError, match="kicked out"):
             list(polls)
     assert ended.measures["fitness"] == 10
-    assert (arenas.totals.frames, arenas.totals.deaths) == (duel.expected["frames"]["count"], 1)
+    assert (arenas.totals.frames, arenas.totals.deaths) == (robot.expected["frames"]["count"], 1)
     assert (scene.trial, scene.chart.columns) == (7, 32)
 
 
