@@ -42,6 +42,7 @@ def begin(match: Match, seed: int) -> None:
     duel.frame = 0
     duel.chance.state = seed
     clear_shots(duel)
+    duel.piece_count = 0
     for side in range(2):
         _fork(duel.chance, match.seats[side].pilot_chance)
         _fork(duel.chance, match.seats[side].link_chance)

@@ -1,9 +1,11 @@
 """All that a pilot file needs. docs/pilots.md shows how to write one."""
 
+from typing import TYPE_CHECKING
+
+from arena import calling
 from arena.angles import angle_apart, direction_of, turn_between, unit_vector
-from arena.calling import Action
 from arena.chance import Stream, below, uniform
-from arena.compiling import compiled
+from arena.compiling import compiled, kernel
 from arena.genes import bits, gene
 from arena.senses import (
     NO_DANGER,
@@ -19,6 +21,16 @@ from arena.senses import (
     worst_shot,
 )
 from arena.structs import Row, Struct
+
+if TYPE_CHECKING:
+    from arena.calling import Action
+else:
+
+    @kernel
+    def Action(turn, thrust, fire, rule=0):  # noqa: N802
+        """Compiled code would take `Action(0, ...)` and `Action(0.0, ...)` for different types."""
+        return calling.Action(turn * 1.0, bool(thrust), bool(fire), int(rule))
+
 
 __all__ = [
     "NO_DANGER",

@@ -50,6 +50,13 @@ class Pilot:
                 return compile_pilot(fly, Senses.dtype, self.layouts)
         except NumbaError as error:
             raise self._compile_error(str(error)) from None
+        except KeyError as error:  # all that numba says of a field that a record lacks
+            raise self._unknown_field(error.args[0]) from None
+
+    def _unknown_field(self, name: str) -> InputError:
+        lines = self.source.read_text("utf-8-sig").splitlines()
+        uses = (n for n, line in enumerate(lines, 1) if re.search(rf"\.{re.escape(name)}\b", line))
+        return InputError(f"{self.source}:{next(uses, 1)}: does not compile: no field {name!r}")
 
     def _compile_error(self, report: str) -> InputError:
         # numba reports the innermost place first, by a path that may be relative.
@@ -58,7 +65,7 @@ class Pilot:
         lines = [line for line in report.splitlines() if line and "Failed in nopython" not in line]
         reason = lines[0]
         if "No conversion from" in reason and "return" in reason:
-            reason = "fly must return Action(float, bool, bool, int)"
+            reason = "fly must return Action(turn, thrust, fire)"
         return InputError(f"{self.source}:{place[1] if place else 1}: does not compile: {reason}")
 
 

@@ -53,6 +53,7 @@ class Setup:
         match.keeps_logbook = keep_logbook
         match.outcome = Outcome.new()
         match.duel.fixed_bases = self.rules.fitness == "survival"
+        match.duel.has_debris = True
         set_clock(match.clock, self.rules)
         sides = {
             LEARNER: (Entrant(self.pilot, values), self.conditions),

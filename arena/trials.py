@@ -1,5 +1,6 @@
 """Whole trials in batches, as fast as the cores allow."""
 
+import atexit
 from functools import cache
 from itertools import pairwise
 from multiprocessing.pool import ThreadPool
@@ -36,4 +37,6 @@ def play(
 
 @cache
 def _helpers(count: int) -> ThreadPool:
-    return ThreadPool(count)
+    pool = ThreadPool(count)
+    atexit.register(pool.terminate)
+    return pool

@@ -83,5 +83,4 @@ def fly(senses, genes, memory, chance):
         turn=15 * weighted_sum(genes.out_of_hidden, TURN, memory.hidden),
         thrust=weighted_sum(genes.out_of_hidden, THRUST, memory.hidden) > 0,
         fire=weighted_sum(genes.out_of_hidden, FIRE, memory.hidden) > 0,
-        rule=0,
     )

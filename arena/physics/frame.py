@@ -1,6 +1,7 @@
 """One frame of a duel, in the server's order."""
 
 from arena.compiling import kernel, rare_kernel
+from arena.physics.debris import explode, move_debris
 from arena.physics.hits import resolve_hits
 from arena.physics.ships import fly, respawn
 from arena.physics.shots import clear_shots, expire_shots, move_shots, pull_trigger
@@ -25,6 +26,8 @@ def step(duel: Duel, world: World) -> None:
         elif duel.frame == ship.respawn_at:
             respawn(duel, world, side)
     resolve_hits(duel)
+    if duel.piece_count:
+        move_debris(duel, world)
     if duel.ships[0].fate != UNHARMED or duel.ships[1].fate != UNHARMED:
         _carry_out_deaths(duel, world)
     expire_shots(duel)
@@ -37,6 +40,8 @@ def _carry_out_deaths(duel: Duel, world: World) -> None:
         if world.death_ends_round and ship.alive and ship.fate == UNHARMED:
             ship.fate = ROUND_ENDED
         if ship.fate != UNHARMED:
+            if duel.has_debris and ship.fate != ROUND_ENDED:
+                explode(duel, side)
             ship.alive = False
             ship.respawn_at = duel.frame + world.respawn_frames
     if world.death_ends_round:

@@ -15,7 +15,7 @@ def _in_play(ship: Ship) -> bool:
 
 
 @kernel
-def _touches(ship: Ship, from_x: int, from_y: int, to_x: int, to_y: int, radius: int) -> bool:
+def touches(ship: Ship, from_x: int, from_y: int, to_x: int, to_y: int, radius: int) -> bool:
     """Whether a thing that moved between these clicks came within `radius` pixels of the ship."""
     x0 = (from_x >> CLICK_BITS) - (ship.swept_from_x >> CLICK_BITS)
     y0 = (from_y >> CLICK_BITS) - (ship.swept_from_y >> CLICK_BITS)
@@ -35,7 +35,7 @@ def resolve_hits(duel: Duel) -> None:
     if (
         _in_play(first)
         and _in_play(second)
-        and _touches(
+        and touches(
             first, second.swept_from_x, second.swept_from_y, second.x, second.y, COLLISION_RADIUS
         )
     ):
@@ -52,7 +52,7 @@ def _take_shots(duel: Duel, side: int) -> None:
     fatal, nearest = -1, NEVER
     for index in range(duel.shot_count):
         shot = duel.shots[index]
-        if _touches(
+        if touches(
             ship, shot.x - shot.step_x, shot.y - shot.step_y, shot.x, shot.y, SHOT_RADIUS
         ) and (shot.owner != side or duel.frame >= shot.armed_at):
             columns, rows = shot.x // BLOCK - ship.x // BLOCK, shot.y // BLOCK - ship.y // BLOCK

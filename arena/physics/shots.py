@@ -42,15 +42,21 @@ def pull_trigger(duel: Duel, world: World, side: int) -> None:
 def move_shots(duel: Duel, world: World) -> None:
     for index in range(duel.shot_count - 1, -1, -1):
         shot = duel.shots[index]
-        x, y = shot.x + shot.step_x, shot.y + shot.step_y
-        if well_inside(block_at(world, shot.x, shot.y).room, x, y, 0) or _gets_by(shot, world):
-            shot.x, shot.y = x, y
+        if gets_by(shot, world):
+            shot.x, shot.y = shot.x + shot.step_x, shot.y + shot.step_y
         else:
             remove_shot(duel, index)
 
 
+@kernel
+def gets_by(shot: Shot, world: World) -> bool:
+    """Whether its next step is free of walls."""
+    x, y = shot.x + shot.step_x, shot.y + shot.step_y
+    return well_inside(block_at(world, shot.x, shot.y).room, x, y, 0) or _clears_walls(shot, world)
+
+
 @rare_kernel
-def _gets_by(shot: Shot, world: World) -> bool:
+def _clears_walls(shot: Shot, world: World) -> bool:
     flight = Motion(shot.step_x, shot.step_y, float(shot.step_x), float(shot.step_y))
     return path_is_clear(world, shot.x, shot.y, flight)
 

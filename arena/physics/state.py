@@ -8,6 +8,8 @@ from arena.chance import Stream
 from arena.structs import Row, Single, Struct
 from arena.units import HEADINGS, MAX_SHOTS
 
+MAX_PIECES = 256  # of debris; two ships with the usual fuel make up to 220
+
 # What befell a ship in the last frame.
 UNHARMED, CRASHED_FAST, CRASHED_ASKEW, SHOT, SHOT_ITSELF, COLLIDED, ROUND_ENDED = range(7)
 
@@ -57,6 +59,13 @@ class Shot(Struct):
     last_frame: int
 
 
+class Piece(Struct):
+    """Of debris. It flies as a shot does."""
+
+    flight: Shot
+    mass: float
+
+
 class Duel(Struct):
     frame: int
     chance: Stream
@@ -64,3 +73,6 @@ class Duel(Struct):
     ships: Annotated[Row[Ship], 2]
     shot_count: int
     shots: Annotated[Row[Shot], MAX_SHOTS]  # oldest first
+    has_debris: bool
+    piece_count: int
+    pieces: Annotated[Row[Piece], MAX_PIECES]
