@@ -36,7 +36,7 @@ class Run:
         self._evolution = Evolution(plan, gene_widths, biasing)
         self._method: Method = FitnessBiasing()
         if plan.method == "adaptive":
-            self._method = Adaptive(plan, simulator, biasing)
+            self._method = Adaptive(plan, gene_widths, biasing, simulator)
         self._evidence: deque[Evidence] = deque(maxlen=self._method.rounds_remembered)
         self._judged_at = self._closed_at = 0  # generations
 

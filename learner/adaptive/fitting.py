@@ -47,17 +47,23 @@ def evolve_model(
 
 def confirmed(old: Model, new: Model, knobs: Knobs, held_out: Yardstick) -> Model:
     """Those changes from `old` to `new` that hold on trials that they were not fitted to."""
-    for name in reversed(list(knobs)):
-        before = old.get(name, knobs[name].start)
-        without = turned(new, knobs, {name: before})
-        if without != new:
-            gain = held_out.misfit(without) - held_out.misfit(new)
-            # Going back to the simulator's own value needs no proof, only no harm.
-            needed = (
-                KNOB_COST + SHARE_EXPLAINED * held_out.misfit(new) if name in new else -KNOB_COST
-            )
-            new = new if gain >= needed else without
-    return new if held_out.misfit(new) < held_out.misfit(old) + KNOB_COST else old
+    while True:
+        undone = {
+            name: turned(new, knobs, {name: old.get(name, knob.start)})
+            for name, knob in knobs.items()
+        }
+        # How much each change does beyond what it must. Going back to the start needs no proof.
+        needed = KNOB_COST + SHARE_EXPLAINED * held_out.misfit(new)
+        margins = {
+            name: held_out.misfit(without)
+            - held_out.misfit(new)
+            - (needed if name in new else -KNOB_COST)
+            for name, without in undone.items()
+            if without != new
+        }
+        if min(margins.values(), default=0) >= 0:
+            return new if held_out.misfit(new) < held_out.misfit(old) + KNOB_COST else old
+        new = undone[min(margins, key=margins.__getitem__)]
 
 
 def turned(model: Model, knobs: Knobs, changes: Model) -> Model:

@@ -1,22 +1,26 @@
 """Biases and a champion from all the evidence: one live trial is mostly noise."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from arena.genes import Bits, Values
+from arena.genes import Bits, Genome, Values, bits
 from learner.plan import draw_seeds
+from learner.rounds import Evidence
 from learner.simulator import Model, Simulator, mean_fitness
 
 FIRST_TRIALS = 4  # for every chromosome
 HEATS = ((16, 16), (4, 64))  # those who go on, and the trials that each then plays
+SHARES = tuple(twentieths / 20 for twentieths in range(20))
+SIGNIFICANT = 5.4  # a fall in deviance that chance gives once in a hundred rounds
 
 
 class Judgement(NamedTuple):
     simulated: Values  # each chromosome's fitness under the model
     corrections: Values  # what live play adds to that, beyond what it adds for all
-    weight: float  # of a live trial in its correction, from 0 to 1
+    heritability: float  # the share of the live surprises that the genes explain
 
 
 def judging_cost(population: int) -> int:
@@ -24,18 +28,47 @@ def judging_cost(population: int) -> int:
 
 
 def judge(
-    chromosomes: Bits, live: Values, simulator: Simulator, model: Model, chance: np.random.Generator
+    evidence: Evidence,
+    gene_widths: Sequence[int],
+    simulator: Simulator,
+    model: Model,
+    chance: np.random.Generator,
 ) -> Judgement:
-    """A live trial counts by how much more the live trials scatter than noise would make them."""
-    repeated = np.repeat(chromosomes, FIRST_TRIALS, axis=0)
-    scores = simulator.score(repeated, draw_seeds(chance, len(repeated)), model)["fitness"]
-    scores = scores.reshape(-1, FIRST_TRIALS)
-    simulated = scores.mean(axis=1)
-    surprises = live - simulated - (live - simulated).mean()
-    excess = surprises**2 - scores.var(axis=1, ddof=1) * (1 + 1 / FIRST_TRIALS)
-    proven = excess.mean() - 2 * excess.std() / math.sqrt(len(excess))
-    weight = float(proven / (surprises**2).mean()) if proven > 0 else 0.0
-    return Judgement(simulated, weight * surprises, weight)
+    chromosomes = evidence.round.chromosomes
+    seeds = draw_seeds(chance, len(chromosomes) * FIRST_TRIALS).reshape(-1, FIRST_TRIALS)
+    simulated = mean_fitness(simulator, chromosomes, seeds, model)
+    surprises = evidence.measures["fitness"] - simulated
+    agents = np.array([trial.agent for trial in evidence.trials])
+    for agent in set(agents):  # a harder arena says nothing of the chromosomes that it was dealt
+        surprises[agents == agent] -= surprises[agents == agent].mean()
+    genes = Genome({str(index): bits(width) for index, width in enumerate(gene_widths)})
+    return Judgement(simulated, *_heritable_part(genes.decode(chromosomes), surprises))
+
+
+def _heritable_part(genes: Values, surprises: Values) -> tuple[Values, float]:
+    """What the genes predict of the surprises, and its share of their variance.
+
+    This is ridge regression with the share chosen by likelihood, and 0 unless that is significant.
+    """
+    varied = genes[:, genes.std(axis=0) > 0]
+    if not varied.size or not surprises.any():
+        return np.zeros_like(surprises), 0.0
+    scaled = (varied - varied.mean(axis=0)) / varied.std(axis=0) / math.sqrt(varied.shape[1])
+    directions, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
+    along, count = directions.T @ surprises, len(surprises)
+    unexplained = max(surprises @ surprises - along @ along, 0.0)
+
+    def deviance(share: float) -> float:
+        variances = share * lengths**2 + 1 - share
+        scatter = (along**2 / variances).sum() + unexplained / (1 - share)
+        spread = np.log(variances).sum() + (count - len(lengths)) * math.log(1 - share)
+        return float(count * math.log(scatter) + spread)
+
+    share = min(SHARES, key=deviance)
+    if deviance(0) - deviance(share) < SIGNIFICANT:
+        return np.zeros_like(surprises), 0.0
+    trust = share * lengths**2 / (share * lengths**2 + 1 - share)
+    return directions @ (trust * along), share
 
 
 def race(

@@ -23,7 +23,10 @@ NEWCOMER_MUTATION = 0.05  # a bit
 class Adaptive:
     rounds_remembered = 2
 
-    def __init__(self, plan: Plan, simulator: Simulator, biasing: Biasing) -> None:
+    def __init__(
+        self, plan: Plan, gene_widths: Sequence[int], biasing: Biasing, simulator: Simulator
+    ) -> None:
+        self._widths = gene_widths
         self._plan, self._simulator, self._biasing = plan, simulator, biasing
 
     def conclude(self, evidence: Sequence[Evidence], previous: Verdict | None) -> Verdict:
@@ -33,7 +36,7 @@ class Adaptive:
         old = previous.model if previous else {}
         changed = len(evidence) > 1 and self._have_changed(evidence, old, chance)
         model, misfit = self._fit([latest] if changed else evidence, old, chance)
-        judgement = judge(population, latest.measures["fitness"], self._simulator, model, chance)
+        judgement = judge(latest, self._widths, self._simulator, model, chance)
         champion = self._choose(population, judgement, previous, model, chance)
         lowest = 0.0 if self._biasing is Biasing.RATIO else -np.inf
         expected = np.maximum(judgement.simulated + judgement.corrections, lowest)
@@ -46,7 +49,7 @@ class Adaptive:
                 "conditions_changed": changed,
                 "model_changed": model != old,
                 "misfit": misfit,
-                "live_weight": judgement.weight,
+                "heritability": judgement.heritability,
             },
         )
 

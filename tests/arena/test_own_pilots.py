@@ -1,0 +1,81 @@
+"""Users' pilot files and champion files."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from arena.conditions import Conditions, Rules
+from arena.errors import InputError
+from arena.roster import load_entrant, load_pilot
+from arena.setups import Setup
+from arena.trials import play
+
+HEAD = """from arena.pilot import *
+class Genes:
+    weights = gene(0, 1, count=2)
+@compiled
+def fly(senses, genes, memory, chance):
+"""
+
+
+def fitness(name, opponent="sel"):
+    pilot, values = load_entrant(str(name))
+    setup = Setup(pilot, Conditions(opponent=str(opponent)), Rules())
+    return play(setup, np.tile(values, (8, 1)), np.arange(8))["fitness"].tolist()
+
+
+def test_a_copy_of_a_built_in_pilot_flies_just_like_it_on_either_side(tmp_path):
+    copy = tmp_path / "mine.py"
+    copy.write_bytes(load_pilot("sel").source.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    assert fitness(copy) == fitness("sel", copy) == fitness("sel")
+
+
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        ("    x = 1\n    return Action(x +, 1)", r"mine.py:7: SyntaxError"),
+        ("    x = 1\n    return Action(senses.colour, True, True, 0)", r"py:7: does not .*colour"),
+        ("    x = 1\n    return 3.0", r"mine.py:7: does not compile: fly must return Action"),
+        ("    x = 0.0\n    return Action(senses.vx / x, True, True, 0)", r"mine.py:7: .*NaN"),
+        ("    x = 2\n    return Action(genes.weights[x], True, True, 0)", r"mine.py:7: IndexError"),
+    ],
+)
+def test_a_faulty_pilot_is_blamed_at_its_own_line(tmp_path, body, error):
+    (tmp_path / "mine.py").write_text(HEAD + body)
+    with pytest.raises(InputError, match=error):
+        fitness(tmp_path / "mine.py")
+
+
+def test_whole_numbers_will_do_in_an_action(tmp_path):
+    (tmp_path / "mine.py").write_text(HEAD + "    return Action(0, 0, 0, 0)")
+    assert fitness(tmp_path / "mine.py") == fitness("idle")
+
+
+def champion(tmp_path, **changes):
+    pilot = load_pilot("expert")
+    content = {"format": 1, "pilot": "expert", "genes": pilot.describe(pilot.genome.defaults)}
+    (tmp_path / "champion.json").write_text(json.dumps(content | changes), "utf-8-sig")
+    return tmp_path / "champion.json"
+
+
+def test_a_champion_file_flies_its_genes(tmp_path):
+    assert fitness(champion(tmp_path)) == fitness("expert")
+
+
+@pytest.mark.parametrize(
+    ("changes", "error"),
+    [
+        ({"format": 2}, "format"),
+        ({"genes": {"span": 1}}, "offset_inc has no value"),
+        ({"genes": {"spam": 1}}, "no gene 'spam'"),
+        ({"genes": {"span": 1000}}, "span runs from 0 to 63"),
+        ({"pilot": "nobody"}, "no pilot 'nobody'"),
+        ({"pilot": "mine.py", "fingerprint": "0"}, "not the file that it evolved with"),
+    ],
+)
+def test_a_broken_champion_names_the_cause(tmp_path, changes, error):
+    shutil.copy(load_pilot("expert").source, tmp_path / "mine.py")
+    with pytest.raises(InputError, match=error):
+        load_entrant(str(champion(tmp_path, **changes)))

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from arena.roster import load_entrant, load_pilot
+from tests.arena.scenes import action
+
+SEL, EXPERT = load_entrant("sel"), load_pilot("expert")
+IN_VIEW = {"enemy_in_view": True, "enemy_dx": 300}
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({}, (0, False, False, "wait")),
+        (IN_VIEW | {"heading": 4}, (-1, False, True, "attack")),
+        (IN_VIEW | {"heading": 354}, (2, False, False, "attack")),
+        (IN_VIEW | {"shots": [(100, 5, -20, 0)], "heading": 1}, (-32, True, False, "dodge")),
+        ({"enemy_dx": 520, "vx": 3}, (0, False, True, "chase")),
+        ({"enemy_dx": 520, "vx": 8}, (0, True, True, "chase")),
+        ({"x": 1000, "vx": 6, "heading": 160}, (7, True, False, "avoid wall")),
+        # The wall on the right is nearer, so thrust should push to the left.
+        ({"x": 900, "y": 70, "vx": 12, "heading": 90}, (26, False, False, "avoid wall")),
+        (
+            {"world": "pinwheel", "x": 380, "enemy_dx": 300, "heading": 1},
+            (15, True, False, "way round"),
+        ),
+    ],
+)
+def test_sel_follows_its_rules(fields, expected):
+    assert action(*SEL, **fields) == expected
+
+
+def situations():
+    chance = np.random.default_rng(1)
+    for _ in range(400):
+        x, y = chance.uniform(60, 1060, 2)
+        vx, vy, enemy_vx, enemy_vy = chance.normal(0, 4, 4)
+        shot = chance.normal(0, 150, 2)
+        yield {
+            "world": chance.choice(["box", "pinwheel"]),
+            "x": x,
+            "y": y,
+            "vx": vx,
+            "vy": vy,
+            "heading": chance.uniform(0, 360),
+            "enemy_in_view": chance.random() < 0.5,
+            "enemy_dx": chance.uniform(60, 1060) - x,
+            "enemy_dy": chance.uniform(60, 1060) - y,
+            "enemy_vx": enemy_vx,
+            "enemy_vy": enemy_vy,
+            "shots": [(*shot, *(-shot / chance.uniform(3, 20) + chance.normal(0, 1, 2)))][: chance.random() < 0.3],
+        }
+
+
+def test_the_expert_has_the_papers_22_parameters_of_6_bits():
+    assert EXPERT.genome.widths == (6,) * 22
+
+
+@pytest.mark.parametrize("name", EXPERT.genome.genes)
+def test_each_of_the_experts_parameters_changes_what_it_does(name):
+    genome, gene = EXPERT.genome, EXPERT.genome.genes[name]
+    tiers = {"vd_bullet_dist": 50, "d_bullet_dist": 150, "close_wall_speed": 10, "same_spread": 20}
+    usual = genome.values(tiers | {"medium_wall_speed": 35}, genome.defaults)
+    low, high = (genome.values({name: value}, usual) for value in (gene.low, gene.high))
+    assert any(
+        action(EXPERT, low, **fields)[:3] != action(EXPERT, high, **fields)[:3]
+        for fields in situations()
+    )

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from arena import units
+from arena.conditions import Conditions, Rules
+from arena.match import Match, advance
+from arena.roster import load_entrant, load_pilot
+from arena.setups import Setup
+from arena.trials import play
+
+EXPERT = load_pilot("expert")
+CHROMOSOMES = np.random.default_rng(0).integers(2, size=(24, 132), dtype=np.uint8)
+VALUES, SEEDS = EXPERT.genome.decode(CHROMOSOMES), np.arange(24)
+
+
+def measures(name="sel", rules=None, **conditions):
+    pilot, values = load_entrant(name)
+    setup = Setup(pilot, Conditions(**conditions), rules or Rules())
+    return play(setup, np.tile(values, (len(SEEDS), 1)), SEEDS, logbook=True)
+
+
+def test_two_idle_ships_live_the_whole_two_minutes():
+    assert set(measures("idle", opponent="idle")["fitness"]) == {1920}
+
+
+def test_fitness_and_the_clock_are_the_papers():
+    got = measures()
+    assert got["kills"].sum() > 0 < got["deaths"].sum()
+    assert np.array_equal(got["fitness"], got["frames_alive"] + 1000 * got["kills"])
+    spent = got["frames"] + 320 * got["deaths"]
+    assert ((spent >= 1920) & (spent < 1920 + 320)).all()
+    assert (got["kills"] + got["collisions"] <= got["enemy_deaths"]).all()
+
+
+def test_survival_is_one_life_squared():
+    got = measures("idle", Rules(fitness="survival", frames=5000))
+    assert got["deaths"].max() == 1
+    assert np.array_equal(got["fitness"], (got["frames"] - got["deaths"]) ** 2)
+
+
+def test_a_trial_depends_on_neither_threads_nor_order_nor_pace():
+    conditions = Conditions(map="pinwheel", senses="client", lag=1, jitter=2, drop=0.1)
+    setup = Setup(EXPERT, conditions, Rules())
+    alone = play(setup, VALUES, SEEDS)["fitness"]
+    assert len(set(alone)) > 12
+    assert np.array_equal(play(setup, VALUES, SEEDS, threads=5)["fitness"], alone)
+    assert np.array_equal(play(setup, VALUES[::-1], SEEDS[::-1])["fitness"][::-1], alone)
+    matches = Match.array(len(SEEDS))
+    for match, values, seed in zip(matches, VALUES, SEEDS, strict=True):
+        setup.start(match, values, seed)
+    for _ in range(1920):
+        advance(matches, 1)
+    assert np.array_equal(setup.measures(matches["outcome"], False)["fitness"], alone)
+
+
+@pytest.mark.parametrize(
+    ("conditions", "measure", "expected"),
+    [
+        ({}, "echo_age", 1),
+        ({"lag": 3}, "oldest_echo", 4),
+        ({"lag": 2, "jitter": 2}, "oldest_echo", 5),
+        ({"every": 2}, "frame_gap", 2),
+        ({"drop": 0.25}, "unbroken", 0.75),
+        ({}, "sharpest_turn", 5 * 360 / 128),
+        ({"turn_limit": 6}, "sharpest_turn", 2 * 360 / 128),
+        ({"power": 25}, "thrust_gain", 25 / 25),
+        ({"shot_speed": 14}, "muzzle_speed", 14),
+        ({"senses": "client"}, "whole_speed", 1),
+    ],
+)
+def test_each_condition_shows_in_what_a_client_can_observe(conditions, measure, expected):
+    assert np.nanmean(measures(**conditions)[measure]) == pytest.approx(expected, rel=0.1)
+
+
+@pytest.fixture(scope="module")
+def open_map(tmp_path_factory):
+    path = tmp_path_factory.mktemp("maps") / "open.xp"
+    options = "gravity: 0\nplayerStartsShielded: no\nmapWidth: 9\nmapHeight: 6\n"
+    limits = "maxUnshieldedBounceSpeed: 100\nmaxUnshieldedBounceAngle: 180\nfireRepeat: 9\n"
+    path.write_text(f"{options}{limits}mapData: \\multiline: END\n_   s\n\n  qw x\n  as\n\n   _")
+    return str(path)
+
+
+@settings(max_examples=25)
+@given(seed=st.integers(0, 2**63 - 1), walled=st.booleans())
+def test_ships_and_shots_stay_out_of_walls_and_on_the_map(open_map, seed, walled):
+    setup = Setup(EXPERT, Conditions(map="pinwheel" if walled else open_map), Rules())
+    world, matches = setup.world, Match.array(1)
+    setup.start(matches[0], VALUES[seed % len(VALUES)], seed)
+    duel = matches[0].duel
+    for _ in range(60):
+        advance(matches, 7)
+        assert sum(ship.shots_in_flight for ship in duel.ships) == duel.shot_count
+        for thing in (*duel.ships, *duel.shots[: duel.shot_count]):
+            column, row = thing.x // units.BLOCK, thing.y // units.BLOCK
+            assert 0 <= column < world.columns
+            assert 0 <= row < world.rows
+            on_edge = thing.x % units.BLOCK == 0 or thing.y % units.BLOCK == 0
+            assert world.blocks[row * world.columns + column].solid != units.WALL or on_edge

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from learner.adaptive.fitting import confirmed
+from learner.adaptive.misfit import Sample, Yardstick
+from learner.beliefs import describe
+from learner.plan import Plan
+from palpilot.settings import Settings
+from palpilot.tasks import load_task, new_run
+from tests.learner.toys import Target, play_round, play_run
+
+SEEDS = pytest.mark.parametrize("seed", range(4))
+
+
+def adapt(live_in_round, seed, simulator=None):
+    return play_run(
+        simulator or Target(), live_in_round, method="adaptive", generations=60, seed=seed
+    )
+
+
+@SEEDS
+def test_it_finds_the_live_conditions_and_evolves_for_them(seed):
+    run, verdicts = adapt(lambda _: Target(aim=0.8, wind="gusty"), seed)
+    assert verdicts[0].model == verdicts[-1].model == {"aim": 0.8, "wind": "gusty"}
+    assert not any(verdict.notes["conditions_changed"] for verdict in verdicts)
+    assert run.champion.mean() == pytest.approx(0.8, abs=0.07)
+
+
+@SEEDS
+def test_with_no_gap_it_leaves_the_model_and_the_biases_alone(seed):
+    _, verdicts = adapt(lambda _: Target(), seed)
+    assert all(verdict.model == {} for verdict in verdicts)
+    assert all(verdict.notes["heritability"] == 0 for verdict in verdicts)
+
+
+@SEEDS
+def test_it_notices_a_change_in_the_round_that_shows_it(seed):
+    _, verdicts = adapt(lambda round_: Target(aim=0.8 if round_ >= 3 else 0.5), seed)
+    assert [verdict.notes["conditions_changed"] for verdict in verdicts] == [0, 0, 1, 0]
+    assert [verdict.model["aim"] for verdict in verdicts] == [0.5, 0.5, 0.8, 0.8]
+
+
+def test_biases_carry_what_no_knob_can_express():
+    run, verdicts = play_run(
+        Target(), lambda _: Target(hidden=300), method="adaptive", generations=1, interval=1
+    )
+    favoured = run.generation.chromosomes[:, 0] == 1
+    assert verdicts[0].notes["heritability"] > 0.5
+    assert verdicts[0].biases[favoured].mean() > 2 * verdicts[0].biases[~favoured].mean()
+    assert run.champion[0] == 1
+
+
+def test_a_change_that_fails_on_held_out_trials_is_dropped():
+    chance, toy = np.random.default_rng(0), Target()
+    chromosomes = chance.integers(2, size=(32, 32), dtype=np.uint8)
+    live = Target(wind="gusty").score(chromosomes, np.arange(32), {})
+    sample = Sample(chromosomes, tuple(live), np.column_stack(list(live.values())))
+    fitted = {"aim": 0.6, "wind": "gusty", "paint": 3}
+    assert confirmed({}, fitted, toy.knobs, Yardstick(sample, toy, {}, chance)) == {"wind": "gusty"}
+
+
+def test_a_round_stays_within_its_budget_of_simulated_trials():
+    toy = Target()
+    _, verdicts = adapt(lambda _: Target(aim=0.75, offset=500), 0, toy)
+    assert toy.trials - 60 * 64 * 4 <= len(verdicts) * Plan().fit_trials
+
+
+def test_it_discovers_lag_and_damage_in_the_real_arena():
+    settings = Settings(method="adaptive", interval=3, sim_trials=1, live={"lag": 2, "power": 30})
+    task = load_task(settings)
+    run = new_run(settings, task, task.simulator(1))
+    for _ in range(3):
+        run.evolve()
+    model = play_round(run, task.unpaced_live(1, 1)).model
+    assert model == {"lag": 2, "power": 30, "senses": "client"}
+    assert "lag about 2 frames" in describe(model)

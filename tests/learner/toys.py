@@ -1,0 +1,59 @@
+"""Tasks small enough to reason about."""
+
+import numpy as np
+
+from learner.plan import Plan
+from learner.rounds import Evidence, LiveTrial
+from learner.run import Run, Step
+from learner.simulator import Knob
+from protocol.bias import Biasing
+
+WIDTHS = (4,) * 8
+
+
+class Target:
+    """Fitness peaks where the share of ones is `aim`. Only `aim` and `wind` leave a trace."""
+
+    knobs = {
+        "aim": Knob.among(0.3, [tenths / 10 for tenths in range(11)]),
+        "wind": Knob.among("calm", ["gusty"]),
+        "paint": Knob.among(1, range(5)),
+    }
+
+    def __init__(self, **truth):
+        self.truth = {"aim": 0.3, "wind": "calm", "hidden": 0.0, "offset": 0.0} | truth
+        self.trials = 0
+
+    def score(self, chromosomes, seeds, model, detailed=False):
+        now = self.truth | model
+        self.trials += len(seeds)
+        noise = np.sin(np.outer(seeds % 100_003, [1.1, 2.3, 3.7]))
+        miss = np.abs(chromosomes.mean(axis=1) - now["aim"])
+        bonus = float(now["hidden"]) * chromosomes[:, 0]
+        return {
+            "fitness": 100 * (1.1 - miss) ** 3 * (1 + 0.3 * noise[:, 0]) + bonus + now["offset"],
+            "trace": 10 * now["aim"] + 0.3 * noise[:, 1],
+            "sway": 3 * (now["wind"] == "gusty") + noise[:, 2],
+        }
+
+
+def play_round(run, live, biasing=Biasing.RATIO):
+    round_ = run.open_round()
+    scores = live.score(round_.chromosomes, round_.seeds, {}, detailed=True)
+    rows = [dict(zip(scores, row, strict=True)) for row in zip(*scores.values(), strict=True)]
+    trials = [
+        LiveTrial("toy", row["fitness"], biasing.between(row["fitness"], simulated), row)
+        for row, simulated in zip(rows, round_.sim_fitness, strict=True)
+    ]
+    return run.conclude(Evidence(round_, trials))
+
+
+def play_run(simulator, live_in_round, biasing=Biasing.RATIO, **plan):
+    """The run, and the verdict of each round."""
+    run, verdicts = Run(Plan(**plan), WIDTHS, biasing, simulator), []
+    while run.next_step in (Step.EVOLVE, Step.ROUND):
+        if run.next_step is Step.EVOLVE:
+            run.evolve()
+        else:
+            verdicts.append(play_round(run, live_in_round(run.rounds_done + 1), biasing))
+    return run, verdicts

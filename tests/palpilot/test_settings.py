@@ -1,0 +1,73 @@
+import pytest
+
+from arena.errors import InputError
+from palpilot.settings import AGENT_KEYS, RUN_KEYS, load_settings
+from palpilot.tasks import load_task
+
+CLEAN = 'population = 32\nmethod = "adaptive"\n[sim]\nturn_limit = 9\n'
+
+
+def from_file(tmp_path, content, *assignments):
+    (tmp_path / "settings.toml").write_bytes(content)
+    return load_settings(tmp_path / "settings.toml", assignments, {}, RUN_KEYS)
+
+
+def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("PALPILOT_POPULATION", "16")
+    monkeypatch.setenv("PALPILOT_SIM__LAG", "1")
+    monkeypatch.setenv("PALPILOT_SEED", "")
+    got = from_file(tmp_path, CLEAN.encode(), "sim.lag=2")
+    assert (got.method, got.population, got.sim) == ("adaptive", 16, {"turn_limit": 9, "lag": 2})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace("\n", "\r\n\r\n").encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.upper().replace("_", "-").encode(),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
+    assert from_file(tmp_path, content) == from_file(tmp_path, CLEAN.encode())
+
+
+def test_paths_in_a_file_start_from_its_folder(tmp_path):
+    got = from_file(tmp_path, b'pilot = "mine.py"\nsim.map = "my.xp"\nlive.map = "box"')
+    assert (got.pilot, got.sim["map"]) == (str(tmp_path / "mine.py"), str(tmp_path / "my.xp"))
+    assert got.live["map"] == "box"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"populaton = 3", "did you mean population"),
+        (b"population = 1", "population.*not 1"),
+        (b"speed = nan", "speed"),
+        (b"seed = 1\nSeed = 2", "seed is given twice"),
+        (b"seed = 1\nmethod = adaptive", "line 2"),
+        ("seed = 1".encode("utf-16"), "not UTF-8"),
+        (b"a" + b".a" * 20 + b" = 1", "nests"),
+        (b"sim.lagg = 1", "did you mean sim.lag"),
+        (b"live.lag = -1", "live.lag"),
+        (b"schedule.3.power = 99", "schedule.power"),
+        (b"live.style.courage = 1", "no gene 'courage'"),
+        (b'pilot = "idle"', "no genes"),
+    ],
+)
+def test_a_bad_setting_names_the_cause(tmp_path, content, cause):
+    def start():
+        task = load_task(from_file(tmp_path, content))
+        task.simulator(1)
+        task.check_live()
+
+    with pytest.raises(InputError, match=cause):
+        start()
+
+
+def test_a_setting_that_would_do_nothing_is_refused(monkeypatch):
+    with pytest.raises(InputError, match="population: it has no effect"):
+        load_settings(None, ["population=8"], {}, AGENT_KEYS)
+    monkeypatch.setenv("PALPILOT_SPEDE", "2")
+    with pytest.raises(InputError, match="did you mean speed"):
+        load_settings(None, [], {}, AGENT_KEYS)
