@@ -137,7 +137,9 @@ def _read(source: str) -> tuple[str, Tree]:
     if not path.suffix and not path.is_file():
         choices = ", ".join(BUILT_IN)
         raise InputError(f"there is no study {source!r}; give one of {choices}, or a TOML file")
-    return path.stem, read_toml(path)
+    if not (tree := read_toml(path)):
+        raise InputError(f"{path}: it holds no settings")
+    return path.stem, tree
 
 
 def _chosen(tables: Mapping[str, Tree], arms: Sequence[str]) -> list[str]:

@@ -49,10 +49,12 @@ def user_files(case: Case) -> dict[str, str]:
 
 
 def case_digest(case: Case, files: dict[str, str]) -> str:
-    """Of all that decides a run's results, besides its method and seed."""
-    settings = case.settings.model_dump(mode="json", exclude_defaults=True)
-    fleet = list(case.fleet.items())
-    return _digest(version("palpilot"), settings, case.measuring.model_dump(), fleet, files)
+    """Of all that decides a run's results, besides its method and seed. A file counts by content."""
+    agents = []
+    for name, settings in case.agents.items():
+        given = flatten(settings.model_dump(mode="json", exclude_defaults=True))
+        agents.append((name, {key: files.get(str(it), it) for key, it in given.items()}))
+    return _digest(version("palpilot"), agents, case.measuring.model_dump())
 
 
 def simulation_digest(case: Case) -> str:

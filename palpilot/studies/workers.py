@@ -2,8 +2,10 @@
 
 import logging
 import signal
+import socket
 from collections.abc import Generator, Sequence
 from concurrent.futures import BrokenExecutor
+from urllib.parse import urlsplit
 
 from joblib import Parallel, delayed
 
@@ -14,7 +16,8 @@ from palpilot.studies.jobs import Job, play_job
 from palpilot.studies.records import RunRecord
 
 Finished = Generator[dict[str, RunRecord], None, None]
-IDLE_SECONDS = 5  # after which the workers of a killed study go away
+KNOCK_SECONDS = 10
+IDLE_SECONDS = 5  # after which the workers of a killed study give up
 
 
 def on_this_machine(jobs: Sequence[Job], cores: int) -> Finished:
@@ -39,8 +42,7 @@ def _start_worker() -> None:
 
 def on_ray(jobs: Sequence[Job], address: str) -> Finished:
     """Ray plays a job again if its node is lost."""
-    if address.strip().lower() in ("", "local"):  # Ray would start a cluster of its own
-        raise InputError("--ray takes the address of a running cluster, as HOST:PORT or auto")
+    _knock(address)
     try:
         import ray
     except ImportError:
@@ -49,7 +51,9 @@ def on_ray(jobs: Sequence[Job], address: str) -> Finished:
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
-        raise RunError(f"no Ray cluster at {address}: {str(error).splitlines()[0]}") from None
+        raise RunError(
+            f"cannot use the Ray cluster at {address}: {str(error).splitlines()[0]}"
+        ) from None
     try:
         remote = ray.remote(num_cpus=1, max_retries=10)(play_job)
         waiting = [remote.remote(job, 1) for job in jobs]
@@ -62,3 +66,18 @@ def on_ray(jobs: Sequence[Job], address: str) -> Finished:
         raise RunError(f"Ray gave up: {str(error).splitlines()[0]}") from None
     finally:
         ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray itself would try a wrong address for many minutes, or start a cluster for "local"."""
+    if address == "auto":
+        return
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not parts.hostname or not parts.port:
+            raise ValueError
+        socket.create_connection((parts.hostname, parts.port), KNOCK_SECONDS).close()
+    except ValueError:
+        raise InputError(f"--ray takes HOST:PORT or auto, not {address!r}") from None
+    except OSError as error:
+        raise RunError(f"nothing answers at {address}: {error}") from None

@@ -1,6 +1,7 @@
 import csv
 import json
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from arena.errors import InputError
 from arena.maps import map_path
 from arena.roster import load_entrant
+from palpilot.process import RunError
 from palpilot.studies import load_study, read_results, run_study
 from tests.processes import COMMAND, PATIENCE, palpilot, refused, wait_until
 
@@ -103,9 +105,11 @@ def test_a_users_own_results_file_is_left_alone(tmp_path):
     assert (tmp_path / "results.csv").read_text() == "mine"
 
 
-def test_runs_on_an_edited_map_are_not_mixed_with_earlier_ones(tmp_path):
+def test_a_map_may_move_but_an_edited_one_is_another_study(tmp_path):
     chart = tmp_path / "mine.xp"
     chart.write_text(map_path("box").read_text())
+    run_study(load_study(TINY, {"live.map": str(chart)}), tmp_path)
+    chart = chart.rename(tmp_path / "moved.xp")
     run_study(load_study(TINY, {"live.map": str(chart)}), tmp_path)
     chart.write_text(map_path("bar").read_text())
     with pytest.raises(InputError, match="not part of this study"):
@@ -118,3 +122,13 @@ def test_a_damaged_run_is_named(tmp_path):
     path.write_text("{")
     with pytest.raises(InputError, match=f"{path.name} is damaged"):
         read_results(tmp_path)
+
+
+def test_a_wrong_ray_address_is_reported_at_once(tmp_path):
+    study = load_study(TINY | {"threads": None})
+    with pytest.raises(InputError, match="HOST:PORT"):
+        run_study(study, tmp_path, ray="local")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(RunError, match="nothing answers"):
+            run_study(study, tmp_path, ray=f"127.0.0.1:{deaf.getsockname()[1]}")

@@ -57,6 +57,12 @@ def test_a_file_from_another_editor_is_the_same_study(path):
     assert load_study(path) == clean
 
 
+def test_an_empty_file_is_not_taken_for_the_defaults(path):
+    path.write_text("# to do\n")
+    with pytest.raises(InputError, match="no settings"):
+        load_study(path)
+
+
 @given(st.dictionaries(st.sampled_from(["lag", "jitter"]), st.sets(st.integers(0, 4), min_size=1)))
 def test_sweeps_give_every_combination_once(sweeps):
     cases = load_study({"live": {key: [*values] for key, values in sweeps.items()}}).cases

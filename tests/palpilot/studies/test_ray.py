@@ -15,15 +15,15 @@ STUDY = {"seeds": 6, "generations": 30, "population": 32, "champion_games": 50, 
 
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
-    # Even with statistics and the dashboard off, a head node asks cloud metadata services where
-    # it is, unless it finds this file in its home directory.
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     monkeypatch.setenv("XDG_CACHE_HOME", os.getenv("XDG_CACHE_HOME", str(Path.home() / ".cache")))
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("HOME", str(tmp_path))  # Ray writes a token there
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system: loopback only
     from ray.cluster_utils import Cluster
 
+    # With statistics and the dashboard off, this process of the head node still calls Ray's
+    # statistics server and the cloud providers' metadata services. Tasks do not need it.
+    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
     cluster = Cluster()
     try:
         # With no TPUs declared, a node that has some asks a metadata service about them.
@@ -39,17 +39,15 @@ def test_a_cluster_that_loses_a_node_gives_the_same_results(cluster, tmp_path):
     import ray
 
     (doomed,) = cluster.worker_nodes
-    nodes_alive = []
 
     def kill_a_busy_node(done, total):
         if done == 2:
             wait_until(lambda: not ray.available_resources().get("CPU"))
             cluster.remove_node(doomed, allow_graceful=False)
         if done == total:
-            nodes_alive.extend(node["Alive"] for node in ray.nodes())
+            wait_until(lambda: sorted(node["Alive"] for node in ray.nodes()) == [False, True])
 
     run_study(load_study(STUDY), tmp_path / "here")
     run_study(load_study(STUDY), tmp_path / "ray", ray=cluster.address, progress=kill_a_busy_node)
-    assert sorted(nodes_alive) == [False, True]
     here, there = ((tmp_path / name / "results.csv").read_bytes() for name in ("here", "ray"))
     assert here == there
