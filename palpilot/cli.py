@@ -1,11 +1,16 @@
 """The `palpilot` command."""
 
-from importlib import import_module
-from pkgutil import iter_modules
-
 from typer import Typer
 
-from palpilot import commands
+from palpilot.commands.agent import agent
+from palpilot.commands.bench import bench
+from palpilot.commands.duel import duel
+from palpilot.commands.fleet import health, keys, status
+from palpilot.commands.fly import fidelity, fly
+from palpilot.commands.learner import learner, run
+from palpilot.commands.soak import soak
+from palpilot.commands.study import report, study
+from palpilot.commands.watch import play, watch
 from palpilot.logs import configure_logs, write_console
 from palpilot.process import one_line_errors
 
@@ -16,9 +21,12 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in iter_modules(commands.__path__):
-    for command in getattr(import_module(f"{commands.__name__}.{module.name}"), "COMMANDS", ()):
-        app.command()(command)
+for command in (
+    *(run, learner, agent, status, health, keys),
+    *(duel, watch, play, fly),
+    *(study, report, bench, soak, fidelity),
+):
+    app.command()(command)
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ class Decoder(Generic[M]):
 
 
 TO_LEARNER: Decoder[ToLearner] = Decoder(
-    TypeAdapter(Annotated[ToLearner, Field(discriminator="kind")]), max_bytes=1_000_000
+    TypeAdapter(Annotated[ToLearner, Field(discriminator="kind")]), max_bytes=2_500_000
 )
 TO_AGENT: Decoder[ToAgent] = Decoder(
     TypeAdapter(Annotated[ToAgent, Field(discriminator="kind")]), max_bytes=10_000_000

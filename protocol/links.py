@@ -12,7 +12,7 @@ from zmq.utils.monitor import recv_monitor_message
 from protocol.codec import TO_AGENT, TO_LEARNER, MessageError, VersionError, encode
 from protocol.keys import AgentKeys
 from protocol.messages import SILENCE_SECONDS, Refusal, ToAgent, ToLearner
-from protocol.sockets import Gate, Socket, connect, open_socket
+from protocol.sockets import Gate, LinkError, Socket, connect, open_socket
 from protocol.throttle import Throttle
 
 MAX_BATCH = 2000  # messages in one `receive`, so that a flood cannot starve other work
@@ -85,7 +85,11 @@ class AgentLink:
         self._id = uuid.uuid4().hex.encode()
         self._warnings = Throttle()
         self._context: zmq.Context[Socket] = zmq.Context()
-        self._open()
+        try:
+            self._open()
+        except LinkError:
+            self._context.destroy()  # left to the garbage collector, it can hang the process
+            raise
 
     def _open(self) -> None:
         self._socket = open_socket(self._context, zmq.DEALER, TO_AGENT.max_bytes)

@@ -34,6 +34,3 @@ def agent(
     configure_logs("agent", SINKS[settings.log_format])
     with exit_after(json_errors=settings.log_format == "json"):
         play(settings, stop.is_set)
-
-
-COMMANDS = (agent,)

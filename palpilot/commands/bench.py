@@ -31,6 +31,3 @@ def bench(
     for part in parts or Part:
         for line in lines[part]:
             print(line, flush=True)
-
-
-COMMANDS = (bench,)

@@ -50,6 +50,3 @@ def duel(
     else:
         print(f"{first} against {second}, in {trials:,} trials with {side} conditions:")
         print(f"fitness {score.fitness}; {score.kills:.2f} kills to {score.deaths:.2f} deaths")
-
-
-COMMANDS = (duel,)

@@ -44,6 +44,3 @@ def keys(
         print(f"{directory} has keys already; they are unchanged.")
     if add is not None:
         print(f"Admitted {add}. Copy {add_agent(directory, add)} to its machine, for --keys.")
-
-
-COMMANDS = (status, health, keys)

@@ -69,6 +69,3 @@ def fidelity(
     arena, real = found.measures["arena"], found.measures["real"]
     for name in (name for name in arena if name in real):
         print(f"{name:<20}{arena[name]:>10.2f}{real[name]:>10.2f}")
-
-
-COMMANDS = (fly, fidelity)

@@ -91,6 +91,3 @@ def _learner_process(
         if not as_json:
             print("", *summary(read_status(directory), directory), sep="\n")
         afterwards()
-
-
-COMMANDS = (run, learner)

@@ -52,6 +52,3 @@ def report(
     from palpilot.reports import write_report
 
     print(write_report(source, out))
-
-
-COMMANDS = (study, report)

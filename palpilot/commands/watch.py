@@ -122,6 +122,3 @@ def _check_mode(
         raise InputError("--keys has no effect without --connect or --learn")
     if connect and pilot and not pilot.lower().endswith(".py"):
         raise InputError("with --connect the learner chooses the pilot; name only its .py file")
-
-
-COMMANDS = (watch, play)

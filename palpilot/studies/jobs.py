@@ -49,7 +49,7 @@ def user_files(case: Case) -> dict[str, str]:
 
 
 def case_digest(case: Case, files: dict[str, str]) -> str:
-    """Of all that decides a run's results, besides its method and seed. A file counts by content."""
+    """Of all that decides a run's results, but its method and seed. Files count by content."""
     agents = []
     for name, settings in case.agents.items():
         given = flatten(settings.model_dump(mode="json", exclude_defaults=True))

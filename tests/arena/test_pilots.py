@@ -48,7 +48,9 @@ def situations():
             "enemy_dy": chance.uniform(60, 1060) - y,
             "enemy_vx": enemy_vx,
             "enemy_vy": enemy_vy,
-            "shots": [(*shot, *(-shot / chance.uniform(3, 20) + chance.normal(0, 1, 2)))][: chance.random() < 0.3],
+            "shots": [(*shot, *(-shot / chance.uniform(3, 20) + chance.normal(0, 1, 2)))][
+                : chance.random() < 0.3
+            ],
         }
 
 

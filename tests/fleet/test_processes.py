@@ -1,0 +1,147 @@
+"""Real learner and agent processes: signals, kills, full disks and keys."""
+
+import json
+import random
+import resource
+import signal
+import time
+from contextlib import closing
+
+import pytest
+
+from palpilot.soak.children import free_address
+from palpilot.soak.standins import Crowd
+from palpilot.status import read_status
+from tests.fleet.world import course
+from tests.processes import QUICK, Running, palpilot, refused, wait_until
+
+
+def learner(directory, address, *more):
+    quick = *QUICK, "--set", "play_seconds=0"
+    return Running("learner", "--dir", directory, "--bind", address, *quick, *more)
+
+
+def finish(directory, address, crowd):
+    with learner(directory, address, "--generations", 40) as running:
+        crowd.play_until(lambda: running.poll() is not None)
+        assert running.finish() == 0, running.lines
+    return course(directory)
+
+
+@pytest.fixture
+def address():
+    return free_address()
+
+
+@pytest.fixture
+def crowd(address):
+    with closing(Crowd(3, address, trial_seconds=0.01)) as crowd:
+        yield crowd
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    address = free_address()
+    with closing(Crowd(3, address)) as crowd:
+        return finish(tmp_path_factory.mktemp("unbroken"), address, crowd)
+
+
+def play_on(crowd, trials):
+    enough = len(crowd.acknowledged) + trials
+    crowd.play_until(lambda: len(crowd.acknowledged) >= enough)
+
+
+def assert_all_kept(crowd, directory):
+    _, _, trials, *_ = course(directory)
+    kept = {(row["round"], row["trial"]): row["fitness"] for row in trials}
+    assert {(k.round, k.trial): it for k, it in crowd.acknowledged.items()}.items() <= kept.items()
+
+
+def test_report_3_kill_9_loses_nothing_and_resuming_is_exact(unbroken, tmp_path, address, crowd):
+    chance = random.Random(0)
+    for _ in range(3):
+        with learner(tmp_path, address, "--generations", 40):
+            play_on(crowd, chance.randint(4, 20))
+            time.sleep(chance.uniform(0, 0.01))
+        assert_all_kept(crowd, tmp_path)
+    assert finish(tmp_path, address, crowd) == unbroken
+
+
+def test_a_full_disk_stops_the_run_and_leaves_it_resumable(unbroken, tmp_path, address, crowd):
+    with learner(tmp_path, address, "--generations", 40) as running:
+        play_on(crowd, 10)
+        room = (tmp_path / "run.sqlite-wal").stat().st_size + 30_000
+        resource.prlimit(running.pid, resource.RLIMIT_FSIZE, (room, room))
+        crowd.play_until(lambda: running.poll() is not None)
+        assert running.finish() == 1
+        assert "start again to resume" in running.wait_for("failed")["reason"]
+    assert_all_kept(crowd, tmp_path)
+    assert finish(tmp_path, address, crowd) == unbroken
+
+
+def test_a_second_learner_on_the_directory_is_refused(tmp_path, address):
+    with learner(tmp_path, address) as first:
+        first.wait_for("waiting_for_agents")
+        before = course(tmp_path)
+        assert "another learner" in refused("learner", "--dir", tmp_path, "--bind", free_address())
+        assert course(tmp_path) == before
+        assert palpilot("health", tmp_path).returncode == 0
+        first.terminate()
+        assert first.finish() == 0
+    assert palpilot("health", tmp_path).returncode == 1
+
+
+def test_report_15_a_stop_in_mid_generation_exits_with_0_and_can_resume(tmp_path, address):
+    hours_of_work = "--set", "population=5000", "--set", "sim_trials=100"
+    hours_of_work += "--set", "trial_seconds=36000", "--set", "threads=1"
+    with learner(tmp_path, address, *hours_of_work) as running:
+        running.wait_for("learner_started")
+        with closing(Crowd(1, address)) as crowd:
+            crowd.play_until(lambda: running.events("agent_joined"))  # it answers while at work
+        running.send_signal(signal.SIGINT)
+        assert running.finish() == 0
+    status = read_status(tmp_path)
+    assert (status["state"], status["generation"]) == ("stopped", 0)
+
+
+def test_reports_8_and_12_a_real_agent_with_keys_joins_and_exits_with_its_learner_gone(
+    tmp_path, address
+):
+    keys, well = tmp_path / "keys", tmp_path / "well"
+    assert palpilot("keys", keys, "--add", "lab").returncode == 0
+    as_agent = "agent", "--connect", address, "--speed", 50, "--keys"
+    with (
+        learner(tmp_path / "run", address, "--keys", keys, "--generations", 0) as running,
+        Running(*as_agent, keys, "--name", "kept", "--set", f"health_file={well}") as kept,
+        Running(*as_agent, keys / "lab") as revoked,
+    ):
+        revoked.wait_for("run_joined")
+        assert palpilot("keys", keys, "--revoke", "lab").returncode == 0
+        assert revoked.finish() == 2
+        assert "revoked" in revoked.wait_for("failed")["reason"]
+        assert "revoked" in running.wait_for("agent_refused")["reason"]
+        wait_until(well.exists)
+        shown = json.loads(palpilot("status", tmp_path / "run", "--json").stdout)
+        assert {it["agent"]: it["state"] for it in shown["agents"]}["kept"] == "present"
+        running.send_signal(signal.SIGSTOP)  # so that what the agent sends is never taken
+        kept.terminate()
+        assert kept.finish() == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["--bind", "tcp://0.0.0.0:5555"], "needs --keys"),
+        (["--keys", "nowhere"], "is missing"),
+        (["--set", "population=10001"], "population"),
+    ],
+)
+def test_reports_11_and_12_a_learner_that_cannot_start_leaves_nothing(tmp_path, arguments, reason):
+    assert reason in refused("learner", *arguments, cwd=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_soak_measures_and_reports():
+    done = palpilot("soak", "kills", "--kills", 1)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith("kills: 1 kills of the learner lost 0 of ")
