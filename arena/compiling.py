@@ -26,6 +26,11 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(function, forceinline=True, **_OPTIONS))
 
 
+def outer_kernel(function: F) -> F:
+    """Paste into each caller before compiling, so that all below it is not optimised once more."""
+    return cast(F, numba.njit(function, inline="always", **_OPTIONS))
+
+
 def rare_kernel(function: F) -> F:
     """Compile once and call, which keeps seldom-used code out of the frame loop."""
     return cast(F, numba.njit(function, **_OPTIONS))

@@ -5,7 +5,7 @@ from typing import Annotated
 from arena.calling import world_at
 from arena.chance import Stream, below, next_word
 from arena.client import interpret, next_sight
-from arena.compiling import entry_kernel, kernel, rare_kernel
+from arena.compiling import entry_kernel, kernel, outer_kernel
 from arena.logbook import Logbook, log_frame
 from arena.observing import observe_as_client, observe_exactly
 from arena.physics.frame import step
@@ -60,7 +60,7 @@ def _fork(parent: Stream, child: Stream) -> None:
     child.state = next_word(parent)
 
 
-@rare_kernel
+@outer_kernel
 def _play(match: Match, frames: int) -> None:
     duel, world, tally = match.duel, world_at(match.world_address), match.outcome.tally
     ours, theirs = duel.ships[LEARNER], duel.ships[ENEMY]

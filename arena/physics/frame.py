@@ -1,6 +1,6 @@
 """One frame of a duel, in the server's order."""
 
-from arena.compiling import kernel, rare_kernel
+from arena.compiling import outer_kernel, rare_kernel
 from arena.physics.debris import explode, move_debris
 from arena.physics.hits import resolve_hits
 from arena.physics.ships import fly, respawn
@@ -9,7 +9,7 @@ from arena.physics.state import ROUND_ENDED, UNHARMED, Duel
 from arena.world import World
 
 
-@kernel
+@outer_kernel
 def step(duel: Duel, world: World) -> None:
     """Play one frame with the controls that the ships hold."""
     duel.frame += 1

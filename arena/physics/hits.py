@@ -21,6 +21,8 @@ def touches(ship: Ship, from_x: int, from_y: int, to_x: int, to_y: int, radius: 
     y0 = (from_y >> CLICK_BITS) - (ship.swept_from_y >> CLICK_BITS)
     x1 = (to_x >> CLICK_BITS) - (ship.x >> CLICK_BITS)
     y1 = (to_y >> CLICK_BITS) - (ship.y >> CLICK_BITS)
+    if max(min(x0, x1), min(y0, y1), -max(x0, x1), -max(y0, y1)) >= radius:
+        return False  # it kept to one side
     if x1 * x1 + y1 * y1 < radius * radius:
         return True
     dx, dy = x1 - x0, y1 - y0
