@@ -120,6 +120,7 @@ class Learner:
     def _open_round(self, now: float) -> None:
         round_ = self._run.open_round()
         self._store.open_round(round_)
+        self._store.commit()
         current = self.fleet.open_round(round_, now)
         self._opened, self._reported_at = (now, len(current.results)), now
         log.info(

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from arena import units
 from arena.conditions import Conditions, Rules
 from arena.match import Match, advance
+from arena.physics.hull import _HULL_X as HULL_X
+from arena.physics.hull import _HULL_Y as HULL_Y
 from arena.roster import load_entrant, load_pilot
 from arena.setups import Setup
 from arena.trials import play
@@ -93,9 +95,12 @@ def test_ships_and_shots_stay_out_of_walls_and_on_the_map(open_map, seed, walled
     for _ in range(60):
         advance(matches, 7)
         assert sum(ship.shots_in_flight for ship in duel.ships) == duel.shot_count
-        for thing in (*duel.ships, *duel.shots[: duel.shot_count]):
-            column, row = thing.x // units.BLOCK, thing.y // units.BLOCK
+        points = [(shot.x, shot.y) for shot in duel.shots[: duel.shot_count]]
+        for ship in duel.ships:  # only its hull points collide, so a corner may reach its centre
+            points += zip(ship.x + HULL_X[ship.heading], ship.y + HULL_Y[ship.heading], strict=True)
+        for x, y in points:
+            column, row = x // units.BLOCK, y // units.BLOCK
             assert 0 <= column < world.columns
             assert 0 <= row < world.rows
-            on_edge = thing.x % units.BLOCK == 0 or thing.y % units.BLOCK == 0
+            on_edge = x % units.BLOCK == 0 or y % units.BLOCK == 0
             assert world.blocks[row * world.columns + column].solid != units.WALL or on_edge

@@ -11,7 +11,7 @@ from tests.containers.standin import PROJECT
 from tests.processes import PATIENCE, free_port
 
 NOT_CLONED = shutil.ignore_patterns(
-    ".git", ".venv", ".env", ".*_cache", "__pycache__", "docker-compose.override.yml"
+    ".git", ".venv", ".compose", ".env", ".*_cache", "__pycache__", "docker-compose.override.yml"
 )
 # Docker would pass on the lookup of a stopped container's name; this keeps it in the container.
 OVERRIDE = """

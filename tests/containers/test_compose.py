@@ -45,9 +45,7 @@ def test_up_scale_stop_and_resume_with_no_settings(stack, tmp_path):
     assert stack.wait_for("learner", "run_resumed")["generation"] == 15
     eventually(lambda: playing(stack))
     assert stack.status()["run"] == first["run"]
-    assert not stack.events("learner", "compiling") + stack.events(
-        "agent", "compiling"
-    )  # report 13
+    assert not stack.events("learner", "compiling") + stack.events("agent", "compiling")
     champion = stack.copy_out("/runs/champion.json", tmp_path / "champion.json")
     assert json.loads(champion.read_text())["id"] == first["champion"]["id"]
 
@@ -108,7 +106,7 @@ def test_a_users_own_pilot_and_method_reach_learner_and_agents(stack, tmp_path):
     assert (status["pilot"], status["method"]) == ("mine.py", "adaptive")
 
 
-def test_report_13_the_image_runs_as_any_user_on_a_read_only_root(built):
+def test_failure_13_the_image_runs_as_any_user_on_a_read_only_root(built):
     done = run(
         *("docker", "run", "--rm", "--network", "none", "--read-only", "--user", "4321:4321"),
         *(built.image, "duel", "sel", "idle", "--trials", "2", "--json"),
@@ -116,7 +114,7 @@ def test_report_13_the_image_runs_as_any_user_on_a_read_only_root(built):
     assert json.loads(done.stdout)["trials"] == 2
 
 
-def test_report_14_threads_keep_within_a_cpu_quota(built):
+def test_failure_14_threads_keep_within_a_cpu_quota(built):
     asking = "from palpilot.cores import usable_cores; print(usable_cores())"
     done = run(
         *("docker", "run", "--rm", "--network", "none", "--cpus", "1"),
@@ -125,7 +123,7 @@ def test_report_14_threads_keep_within_a_cpu_quota(built):
     assert done.stdout == "1\n"
 
 
-def test_report_15_a_stop_in_mid_generation_is_clean(stack):
+def test_failure_15_a_stop_in_mid_generation_is_clean(stack):
     stack.configure(log_format="json", population=10_000, sim_trials=1000)
     stack.compose("up", "--detach", "learner")
     stack.wait_for("learner", "learner_started")

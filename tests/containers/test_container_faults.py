@@ -70,7 +70,7 @@ def test_the_network_is_cut_and_restored(unbroken, stack, tmp_path):
     assert finish(stack, tmp_path) == unbroken
 
 
-def test_report_7_agents_find_a_learner_that_comes_late_and_then_moves(unbroken, stack, tmp_path):
+def test_failure_7_agents_find_a_learner_that_comes_late_and_then_moves(unbroken, stack, tmp_path):
     stack.configure(**SHORT_RUN)
     stack.compose("up", "--detach", "agent")
     stack.wait_for("agent", "agent_started", 2)

@@ -28,7 +28,7 @@ def labels(world):
     return sorted(member.label for member in world.fleet.roll.everyone())
 
 
-def test_report_1_an_agent_that_compiles_or_plays_for_long_stays_live(world):
+def test_failure_1_an_agent_that_compiles_or_plays_for_long_stays_live(world):
     player = world.add("busy", arenas=8, trial_seconds=3 * SILENCE_SECONDS)
     player.compiling = True
     world.run_for(3 * SILENCE_SECONDS)
@@ -38,7 +38,7 @@ def test_report_1_an_agent_that_compiles_or_plays_for_long_stays_live(world):
     assert not world.events("agent_lost")
 
 
-def test_report_1_a_frozen_agent_goes_missing_and_recovers(world):
+def test_failure_1_a_frozen_agent_goes_missing_and_recovers(world):
     player = world.add("icy")
     world.run_until(lambda: player.arenas.trials)
     player.frozen = True
@@ -48,7 +48,7 @@ def test_report_1_a_frozen_agent_goes_missing_and_recovers(world):
     assert [event["agent"] for event in world.events("agent_joined")] == ["icy", "icy"]
 
 
-def test_report_2_a_learner_that_wakes_evicts_nobody_even_if_its_inbox_is_empty(world):
+def test_failure_2_a_learner_that_wakes_evicts_nobody_even_if_its_inbox_is_empty(world):
     player = world.add("patient")
     world.run_until(lambda: player.arenas.trials)
     world.learner_paused = player.cut_off = True
@@ -60,7 +60,7 @@ def test_report_2_a_learner_that_wakes_evicts_nobody_even_if_its_inbox_is_empty(
     assert not world.events("agent_lost")
 
 
-def test_report_2_a_learner_deep_in_a_generation_still_answers(world):
+def test_failure_2_a_learner_deep_in_a_generation_still_answers(world):
     world.learner_busy = True
     player = world.add("patient")
     world.run_for(3 * SILENCE_SECONDS)
@@ -68,7 +68,7 @@ def test_report_2_a_learner_deep_in_a_generation_still_answers(world):
     assert not world.events("learner_away") + world.events("agent_lost")
 
 
-def test_report_3_results_held_while_the_learner_is_dead_count_once(world):
+def test_failure_3_results_held_while_the_learner_is_dead_count_once(world):
     player = world.add("loyal", arenas=3, trial_seconds=5)
     world.run_until(lambda: len(player.arenas.trials) == 3)
     held = {(key.round, key.trial) for key in player.arenas.trials}
@@ -83,7 +83,7 @@ def test_report_3_results_held_while_the_learner_is_dead_count_once(world):
     assert [event["trials_by_agent"] for event in world.events("round_done")] == [{"loyal": 8}] * 2
 
 
-def test_report_3_a_result_that_comes_before_the_round_is_taken_up_is_not_dismissed(world):
+def test_failure_3_a_result_that_comes_before_the_round_is_taken_up_is_not_dismissed(world):
     player = world.add("quick")
     world.run_until(lambda: player.arenas.trials)
     result = Result(key=next(iter(player.arenas.trials)), fitness=1.0, bias=1.0)
@@ -92,7 +92,7 @@ def test_report_3_a_result_that_comes_before_the_round_is_taken_up_is_not_dismis
     assert receipt.keys == ()
 
 
-def test_report_3_an_agent_moves_on_to_another_run(new_world):
+def test_failure_3_an_agent_moves_on_to_another_run(new_world):
     old, new = new_world(), new_world(job=JOB.model_copy(update={"run": "new"}), seed=1)
     expected = new_world(seed=1)
     expected.add("fresh")
@@ -104,7 +104,7 @@ def test_report_3_an_agent_moves_on_to_another_run(new_world):
     assert new.finish() == expected.finish()
 
 
-def test_report_3_an_agent_follows_a_run_that_is_restored_from_a_copy(new_world, tmp_path):
+def test_failure_3_an_agent_follows_a_run_that_is_restored_from_a_copy(new_world, tmp_path):
     world, expected = new_world(), new_world()
     expected.add("fresh")
     player = world.add("loyal")
@@ -119,7 +119,7 @@ def test_report_3_an_agent_follows_a_run_that_is_restored_from_a_copy(new_world,
     assert world.finish() == expected.finish()
 
 
-def test_report_3_agents_learn_what_a_resumed_run_changed(world):
+def test_failure_3_agents_learn_what_a_resumed_run_changed(world):
     player = world.add("loyal")
     world.run_until(lambda: player.arenas.trials)
     world.job = JOB.model_copy(update={"play_seconds": 7.0})
@@ -128,7 +128,7 @@ def test_report_3_agents_learn_what_a_resumed_run_changed(world):
 
 
 @pytest.mark.parametrize("state", ["evolving", "waiting", "round", "closing", "done"])
-def test_report_4_any_message_from_anyone_in_any_state_is_harmless(new_world, state):
+def test_failure_4_any_message_from_anyone_in_any_state_is_harmless(new_world, state):
     world, expected = new_world(), new_world()
     expected.add("steady")
     world.tell("evicted", status(ready_for=0))
@@ -150,7 +150,7 @@ def test_report_4_any_message_from_anyone_in_any_state_is_harmless(new_world, st
 
 
 @pytest.mark.parametrize("fault", ["killed", "frozen", "cut_off"])
-def test_report_5_a_silent_agent_delays_a_round_by_the_silence_and_one_trial(world, fault):
+def test_failure_5_a_silent_agent_delays_a_round_by_the_silence_and_one_trial(world, fault):
     victim, _ = world.add("victim", 4, trial_seconds=60), world.add("other", 8, trial_seconds=60)
     world.run_until(lambda: victim.arenas.trials)
     if fault == "killed":
@@ -162,7 +162,7 @@ def test_report_5_a_silent_agent_delays_a_round_by_the_silence_and_one_trial(wor
     assert world.events("round_done")[0]["trials_by_agent"] == {"other": 8}
 
 
-def test_report_5_a_very_slow_agent_is_overtaken_and_named(world):
+def test_failure_5_a_very_slow_agent_is_overtaken_and_named(world):
     slow, _ = world.add("slow", 4, trial_seconds=1e6), world.add("fast", 4, trial_seconds=10)
     world.run_until(lambda: slow.arenas.trials)
     limit = OVERDUE_FACTOR * 10 + OVERDUE_SECONDS + 10 + SLACK
@@ -172,7 +172,7 @@ def test_report_5_a_very_slow_agent_is_overtaken_and_named(world):
     world.run_until(lambda: all(key.round > 1 for key in slow.arenas.trials), within=SLACK)
 
 
-def test_report_5_an_agent_that_leaves_hands_its_trials_over_at_once(world):
+def test_failure_5_an_agent_that_leaves_hands_its_trials_over_at_once(world):
     leaver, stayer = world.add("leaver", 4, trial_seconds=60), world.add("stayer", 8, 60)
     world.run_until(lambda: leaver.arenas.trials)
     world.kill(leaver)
@@ -180,7 +180,7 @@ def test_report_5_an_agent_that_leaves_hands_its_trials_over_at_once(world):
     world.run_until(lambda: len(stayer.arenas.trials) == 8, within=SLACK)
 
 
-def test_report_5_with_no_agent_the_learner_waits_and_says_so(world):
+def test_failure_5_with_no_agent_the_learner_waits_and_says_so(world):
     world.run_for(35)
     assert world.learner.state == "waiting"
     assert len(world.events("waiting_for_agents")) == 4
@@ -188,7 +188,7 @@ def test_report_5_with_no_agent_the_learner_waits_and_says_so(world):
     world.finish()
 
 
-def test_report_5_leases_of_an_agent_that_died_with_the_learner_run_out(world):
+def test_failure_5_leases_of_an_agent_that_died_with_the_learner_run_out(world):
     victim = world.add("victim", 8, trial_seconds=1000)
     world.run_until(lambda: victim.arenas.trials)
     world.kill(victim)
@@ -197,13 +197,13 @@ def test_report_5_leases_of_an_agent_that_died_with_the_learner_run_out(world):
     world.run_until(lambda: len(heir.arenas.trials) == 8, within=SILENCE_SECONDS + SLACK)
 
 
-def test_report_6_two_agents_with_one_name_both_work(world):
+def test_failure_6_two_agents_with_one_name_both_work(world):
     world.add("twin"), world.add("twin")
     world.finish()
     assert world.events("round_done")[0]["trials_by_agent"] == {"twin": 4, "twin#2": 4}
 
 
-def test_report_6_twenty_quick_restarts_leave_no_ghosts(new_world):
+def test_failure_6_twenty_quick_restarts_leave_no_ghosts(new_world):
     world = new_world(generations=0)
     player = world.add("phoenix")
     for _ in range(20):
@@ -215,7 +215,7 @@ def test_report_6_twenty_quick_restarts_leave_no_ghosts(new_world):
     assert len(labels(world)) == 1
 
 
-def test_report_9_an_agent_that_stops_reading_is_sent_little_and_holds_nobody_up(world):
+def test_failure_9_an_agent_that_stops_reading_is_sent_little_and_holds_nobody_up(world):
     deaf = world.add("deaf")
     world.run_until(lambda: deaf.agent.arenas)
     deaf.agent.receive = lambda message, now: None
@@ -225,7 +225,7 @@ def test_report_9_an_agent_that_stops_reading_is_sent_little_and_holds_nobody_up
     assert 0 < len(parts) <= world.fleet.rounds_done + world.now / RESEND_SECONDS
 
 
-def test_report_10_a_large_population_crosses_a_slow_link_once_and_without_silence(new_world):
+def test_failure_10_a_large_population_crosses_a_slow_link_once_and_without_silence(new_world):
     world = new_world(job=JOB.model_copy(update={"bits": 6400}), population=2000, interval=1)
     player, clear_at = world.add("far", arenas=1, trial_seconds=1000), [0.0]
 

@@ -57,7 +57,7 @@ def assert_all_kept(crowd, directory):
     assert {(k.round, k.trial): it for k, it in crowd.acknowledged.items()}.items() <= kept.items()
 
 
-def test_report_3_kill_9_loses_nothing_and_resuming_is_exact(unbroken, tmp_path, address, crowd):
+def test_failure_3_kill_9_loses_nothing_and_resuming_is_exact(unbroken, tmp_path, address, crowd):
     chance = random.Random(0)
     for _ in range(3):
         with learner(tmp_path, address, "--generations", 40):
@@ -91,7 +91,7 @@ def test_a_second_learner_on_the_directory_is_refused(tmp_path, address):
     assert palpilot("health", tmp_path).returncode == 1
 
 
-def test_report_15_a_stop_in_mid_generation_exits_with_0_and_can_resume(tmp_path, address):
+def test_failure_15_a_stop_in_mid_generation_exits_with_0_and_can_resume(tmp_path, address):
     hours_of_work = "--set", "population=5000", "--set", "sim_trials=100"
     hours_of_work += "--set", "trial_seconds=36000", "--set", "threads=1"
     with learner(tmp_path, address, *hours_of_work) as running:
@@ -104,7 +104,7 @@ def test_report_15_a_stop_in_mid_generation_exits_with_0_and_can_resume(tmp_path
     assert (status["state"], status["generation"]) == ("stopped", 0)
 
 
-def test_reports_8_and_12_a_real_agent_with_keys_joins_and_exits_with_its_learner_gone(
+def test_failures_8_and_12_a_real_agent_with_keys_joins_and_exits_with_its_learner_gone(
     tmp_path, address
 ):
     keys, well = tmp_path / "keys", tmp_path / "well"
@@ -136,7 +136,7 @@ def test_reports_8_and_12_a_real_agent_with_keys_joins_and_exits_with_its_learne
         (["--set", "population=10001"], "population"),
     ],
 )
-def test_reports_11_and_12_a_learner_that_cannot_start_leaves_nothing(tmp_path, arguments, reason):
+def test_failures_11_and_12_a_learner_that_cannot_start_leaves_nothing(tmp_path, arguments, reason):
     assert reason in refused("learner", *arguments, cwd=tmp_path)
     assert not list(tmp_path.iterdir())
 

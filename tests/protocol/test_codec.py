@@ -77,7 +77,7 @@ def test_every_message_round_trips_and_only_in_its_own_direction(letter):
 
 
 @given(letters, st.data())
-def test_report_11_a_truncated_or_padded_message_gives_one_typed_error(letter, data):
+def test_failure_11_a_truncated_or_padded_message_gives_one_typed_error(letter, data):
     decoder, frame = letter[0], encode(letter[1])
     for broken in (frame[: data.draw(st.integers(0, len(frame) - 1))], frame + b"\0"):
         with pytest.raises(MessageError):
@@ -138,7 +138,7 @@ def test_another_version_is_named_whatever_its_fields():
         TO_LEARNER.decode(msgpack.packb((99, "anything")))
 
 
-def test_report_11_the_largest_messages_round_trip():
+def test_failure_11_the_largest_messages_round_trip():
     size, chance = m.MAX_POPULATION, np.random.default_rng(0)
     population = m.Population(
         run="r",

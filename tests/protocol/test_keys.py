@@ -67,7 +67,7 @@ def test_one_folder_is_not_mistaken_for_the_whole_directory(keys):
         LearnerKeys.load(keys / "agent")
 
 
-def test_report_12_missing_key_files_are_named(keys):
+def test_failure_12_missing_key_files_are_named(keys):
     with pytest.raises(KeysError, match=r"own\.key_secret is missing"):
         LearnerKeys.load(keys / "nowhere")
     (keys / "agent/learner.key").unlink()

@@ -68,7 +68,7 @@ def introduce(agent, learner, known=()):
 
 
 @pytest.mark.parametrize("encrypted", [False, True])
-def test_report_6_each_link_has_an_id_of_its_own_and_gets_only_its_replies(ends, keys, encrypted):
+def test_failure_6_each_link_has_an_id_of_its_own_and_gets_only_its_replies(ends, keys, encrypted):
     learner = ends.learner(keys if encrypted else None)
     one, two = (ends.agent(learner.address, encrypted and AgentKeys.load(keys)) for _ in range(2))
     first = introduce(one, learner)
@@ -88,7 +88,7 @@ def test_report_6_each_link_has_an_id_of_its_own_and_gets_only_its_replies(ends,
         ("learner has none", "handshake failed", "or none"),
     ],
 )
-def test_report_12_a_wrong_key_is_refused_and_both_ends_say_why(
+def test_failure_12_a_wrong_key_is_refused_and_both_ends_say_why(
     ends, keys, tmp_path, monkeypatch, fault, learner_says, agent_says
 ):
     monkeypatch.setattr("protocol.links.SILENCE_SECONDS", 0.5)
@@ -151,8 +151,9 @@ def test_an_unusable_address_is_refused_at_both_ends(ends, address):
 
 
 def test_a_port_in_use_is_named(ends):
+    first = ends.learner()
     with pytest.raises(LinkError, match="in use"):
-        ends.learner(address=ends.learner().address)
+        ends.learner(address=first.address)
 
 
 def test_a_flood_of_bad_messages_is_counted_and_seldom_logged(ends, monkeypatch):
@@ -177,7 +178,7 @@ def test_an_agent_of_another_version_is_told_so(ends):
     assert "version 99" in TO_AGENT.decode(sender.recv()).reason
 
 
-def test_reports_9_and_10_a_stalled_reader_blocks_nobody_and_resumes(ends, monkeypatch):
+def test_failures_9_and_10_a_stalled_reader_blocks_nobody_and_resumes(ends, monkeypatch):
     monkeypatch.setattr("protocol.links.SILENCE_SECONDS", 1e6)
     learner = ends.learner()
     stalled, other = ends.agent(learner.address), ends.agent(learner.address)
