@@ -169,7 +169,8 @@ class Learner:
         if verdict.notes.get("conditions_changed"):
             log.warning("live_conditions_changed", round=round_.number)
         if verdict.notes.get("model_changed"):
-            log.info("model_changed", round=round_.number, believes=describe(verdict.model))
+            believes, misfit = describe(verdict.model), verdict.notes["misfit"]
+            log.info("model_changed", round=round_.number, believes=believes, misfit=misfit)
         self._crown(round_.number, round_.generation)
         self._store.commit()
 

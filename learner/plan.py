@@ -32,7 +32,7 @@ class Plan(Strict):
     selection: Annotated[Literal["roulette", "tournament"], AnyCase] = "roulette"
     elites: int = Field(0, ge=0)
     common_seeds: bool = False
-    fit_trials: int = Field(6000, ge=2000, le=10_000_000)  # simulated, a round; for `adaptive`
+    fit_trials: int = Field(5000, ge=2000, le=10_000_000)  # simulated, a round; for `adaptive`
 
     @model_validator(mode="after")
     def _leave_room_for_children(self) -> Self:

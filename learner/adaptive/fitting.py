@@ -5,7 +5,7 @@ the measures then guides their recombination, which finds in one step changes th
 together, such as more lag with less jitter.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from learner.simulator import Knob, Model, Setting
 
 KNOB_COST = 2.0  # misfit that a knob must remove to be worth turning
 SHARE_EXPLAINED = 0.5  # and on held-out trials, this share of the misfit that remains
+OBJECTION = 10.0  # misfit that a knob may add for any one agent
 PATIENCE = 2  # generations without gain
 _NOTICEABLE = 2.5  # standard errors; a mutation's smaller effects are taken for noise
 _REACH = 4  # recombination goes no farther than this many times a mutation's step
@@ -64,6 +65,18 @@ def confirmed(old: Model, new: Model, knobs: Knobs, held_out: Yardstick) -> Mode
         if min(margins.values(), default=0) >= 0:
             return new if held_out.misfit(new) < held_out.misfit(old) + KNOB_COST else old
         new = undone[min(margins, key=margins.__getitem__)]
+
+
+def unopposed(model: Model, knobs: Knobs, agents: Sequence[Yardstick]) -> Model:
+    """Without the changes that any agent's own trials speak against.
+
+    The average of unlike agents is like none of them, and a pilot bred for it suits none.
+    """
+    for name in list(model):
+        without = turned(model, knobs, {name: knobs[name].start})
+        if any(agent.misfit(model) > agent.misfit(without) + OBJECTION for agent in agents):
+            model = without
+    return model
 
 
 def turned(model: Model, knobs: Knobs, changes: Model) -> Model:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from arena.genes import Bits
-from learner.adaptive.fitting import confirmed, evolve_model
+from learner.adaptive.fitting import confirmed, evolve_model, unopposed
 from learner.adaptive.judging import Judgement, judge, judging_cost, race
 from learner.adaptive.misfit import Sample, Yardstick, misfit_of
 from learner.plan import Plan, Purpose
@@ -76,6 +76,10 @@ class Adaptive:
         model = confirmed(
             old, evolve_model(old, knobs, training, int(budget), chance), knobs, held_out
         )
+        if model and len(set(sample.agents)) > 1:
+            agents = held_out.sample.by_agent()
+            yardsticks = [Yardstick(part, self._simulator, model, chance) for part in agents]
+            model = unopposed(model, knobs, yardsticks)
         return model, held_out.misfit(model)
 
     def _yardsticks(

@@ -22,6 +22,7 @@ class Sample:
     """Live trials, a row each."""
 
     chromosomes: Bits
+    agents: NDArray[np.str_]
     names: tuple[str, ...]
     measures: Values  # (trials, names); NaN where there is none
 
@@ -32,10 +33,16 @@ class Sample:
             for it in rounds
         ]
         chromosomes = np.concatenate([it.round.chromosomes for it in rounds])
-        return cls(chromosomes, tuple(names), np.concatenate(columns, axis=1).T)
+        agents = np.array([trial.agent for it in rounds for trial in it.trials])
+        return cls(chromosomes, agents, tuple(names), np.concatenate(columns, axis=1).T)
 
     def take(self, rows: NDArray[np.int64]) -> "Sample":
-        return Sample(self.chromosomes[rows], self.names, self.measures[rows])
+        return Sample(self.chromosomes[rows], self.agents[rows], self.names, self.measures[rows])
+
+    def by_agent(self) -> list["Sample"]:
+        """For each agent that played enough trials to tell anything."""
+        parts = (np.flatnonzero(self.agents == agent) for agent in np.unique(self.agents))
+        return [self.take(rows) for rows in parts if len(rows) >= MIN_PAIRS]
 
 
 class Yardstick:
@@ -46,7 +53,7 @@ class Yardstick:
     ) -> None:
         self.cost = len(sample.chromosomes)  # trials for each model
         self.spent = 0
-        self._sample, self._simulator = sample, simulator
+        self.sample, self._simulator = sample, simulator
         self._seeds = draw_seeds(chance, self.cost)
         replayed = self._replay(first)
         differences = sample.measures - replayed
@@ -60,7 +67,7 @@ class Yardstick:
     def differences(self, model: Model) -> Values:
         """Live minus simulated, for each measure's mean."""
         if _key(model) not in self._known:
-            self._known[_key(model)] = _means(self._sample.measures - self._replay(model))
+            self._known[_key(model)] = _means(self.sample.measures - self._replay(model))
         return self._known[_key(model)]
 
     def gaps(self, model: Model) -> Values:
@@ -72,9 +79,9 @@ class Yardstick:
 
     def _replay(self, model: Model) -> Values:
         self.spent += self.cost
-        scores = self._simulator.score(self._sample.chromosomes, self._seeds, model, detailed=True)
+        scores = self._simulator.score(self.sample.chromosomes, self._seeds, model, detailed=True)
         missing = np.full(self.cost, np.nan)
-        return np.column_stack([scores.get(name, missing) for name in self._sample.names])
+        return np.column_stack([scores.get(name, missing) for name in self.sample.names])
 
 
 def misfit_of(gaps: Values) -> Values:

@@ -5,9 +5,11 @@ from learner.adaptive.fitting import confirmed
 from learner.adaptive.misfit import Sample, Yardstick
 from learner.beliefs import describe
 from learner.plan import Plan
+from learner.run import Run
 from palpilot.settings import Settings
 from palpilot.tasks import load_task, new_run
-from tests.learner.toys import Target, play_round, play_run
+from protocol.bias import Biasing
+from tests.learner.toys import WIDTHS, Target, play_round, play_run
 
 SEEDS = pytest.mark.parametrize("seed", range(4))
 
@@ -54,9 +56,17 @@ def test_a_change_that_fails_on_held_out_trials_is_dropped():
     chance, toy = np.random.default_rng(0), Target()
     chromosomes = chance.integers(2, size=(32, 32), dtype=np.uint8)
     live = Target(wind="gusty").score(chromosomes, np.arange(32), {})
-    sample = Sample(chromosomes, tuple(live), np.column_stack(list(live.values())))
+    sample = Sample(chromosomes, np.full(32, "toy"), tuple(live), np.column_stack([*live.values()]))
     fitted = {"aim": 0.6, "wind": "gusty", "paint": 3}
     assert confirmed({}, fitted, toy.knobs, Yardstick(sample, toy, {}, chance)) == {"wind": "gusty"}
+
+
+@SEEDS
+def test_it_fits_what_unlike_agents_share_and_not_their_average(seed):
+    fleet = [Target(wind="gusty"), Target(wind="gusty", aim=0.9)]
+    run = Run(Plan(method="adaptive", interval=1, seed=seed), WIDTHS, Biasing.RATIO, Target())
+    run.evolve()
+    assert play_round(run, *fleet).model == {"wind": "gusty"}
 
 
 def test_a_round_stays_within_its_budget_of_simulated_trials():

@@ -37,14 +37,15 @@ class Target:
         }
 
 
-def play_round(run, live, biasing=Biasing.RATIO):
-    round_ = run.open_round()
-    scores = live.score(round_.chromosomes, round_.seeds, {}, detailed=True)
-    rows = [dict(zip(scores, row, strict=True)) for row in zip(*scores.values(), strict=True)]
-    trials = [
-        LiveTrial("toy", row["fitness"], biasing.between(row["fitness"], simulated), row)
-        for row, simulated in zip(rows, round_.sim_fitness, strict=True)
-    ]
+def play_round(run, *agents, biasing=Biasing.RATIO):
+    """The agents take turns."""
+    round_, trials = run.open_round(), []
+    scores = [live.score(round_.chromosomes, round_.seeds, {}, detailed=True) for live in agents]
+    for index, simulated in enumerate(round_.sim_fitness):
+        agent = index % len(agents)
+        row = {name: column[index] for name, column in scores[agent].items()}
+        bias = biasing.between(row["fitness"], simulated)
+        trials.append(LiveTrial(f"toy-{agent}", row["fitness"], bias, row))
     return run.conclude(Evidence(round_, trials))
 
 
@@ -55,5 +56,5 @@ def play_run(simulator, live_in_round, biasing=Biasing.RATIO, **plan):
         if run.next_step is Step.EVOLVE:
             run.evolve()
         else:
-            verdicts.append(play_round(run, live_in_round(run.rounds_done + 1), biasing))
+            verdicts.append(play_round(run, live_in_round(run.rounds_done + 1), biasing=biasing))
     return run, verdicts
