@@ -24,6 +24,7 @@ class ArenaSimulator:
     @property
     def knobs(self) -> dict[str, Knob]:
         now = self.setup.conditions
+        opponent = now.opponent.lower() if now.opponent.lower() in OPPONENTS else now.opponent
         shot_speed = now.shot_speed or float(self.setup.world.shot_speed)
         # A ship turns by whole headings, so only one limit for each is worth trying.
         turn_limits = [math.ceil(steps * DEGREES_PER_HEADING) for steps in range(1, 13)]
@@ -36,10 +37,10 @@ class ArenaSimulator:
             "power": Knob.among(now.power, [power / 2 for power in range(10, 111, 5)]),
             "turn_limit": Knob.among(now.turn_limit, turn_limits),
             "shot_speed": Knob.among(shot_speed, range(5, 46)),
-            "opponent": Knob.among(now.opponent, OPPONENTS),
+            "opponent": Knob.among(opponent, OPPONENTS),
         }
         for name, gene in load_pilot("sel").genome.genes.items():
-            start = now.style.get(name, gene.default) if now.opponent == "sel" else gene.default
+            start = now.style.get(name, gene.default) if opponent == "sel" else gene.default
             values = np.linspace(gene.low, gene.high, 22)[1:].tolist()
             knobs[f"style.{name}"] = Knob.among(start, values, only_if=("opponent", "sel"))
         return knobs

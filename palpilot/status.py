@@ -114,7 +114,7 @@ def _champion(history: History) -> dict[str, Any] | None:
 
 def _agents(history: History, state: str) -> list[dict[str, Any]]:
     """Those on the learner's roll, and all others that have played a trial."""
-    agents = {
+    agents: dict[str, dict[str, Any]] = {
         row["agent"]: row | {"trials": 0, "live_mean": None, "sim_mean": None}
         for row in history.rows("SELECT * FROM agents")
     }

@@ -71,7 +71,7 @@ def test_only_the_web_page_is_published_and_agents_have_nothing_of_the_learners(
 
     assert not volumes(learner) & volumes(agents[0])
     assert volumes(learner) & volumes(watch) == {f"{stack.name}_run"}
-    listing = "import os; print(*sorted(os.listdir('/keys')))"
+    listing = "import os; print(*sorted(name for *_, names in os.walk('/keys') for name in names))"
     held = run("docker", "exec", agents[0]["Id"], "python", "-c", listing).stdout.split()
     assert held == ["learner.key", "own.key", "own.key_secret"]
 
@@ -97,7 +97,7 @@ def test_an_agent_from_outside_is_admitted_and_revoked(stack, tmp_path):
 def test_a_users_own_pilot_and_method_reach_learner_and_agents(stack, tmp_path):
     shutil.copy(stack.directory / "examples/neural_pilot.py", tmp_path / "mine.py")
     tmp_path.chmod(0o755)
-    quick = {"population": 8, "interval": 1, "trial_seconds": 5, "speed": 100, "fit_trials": 1000}
+    quick = {"population": 8, "interval": 1, "trial_seconds": 5, "speed": 100, "fit_trials": 2000}
     stack.configure(log_format="json", pilot="mine.py", **quick)
     variables = {"FILES": str(tmp_path), "PALPILOT_METHOD": "adaptive"}
     stack.compose("up", "--detach", "learner", "agent", **variables)

@@ -84,3 +84,8 @@ def test_it_discovers_lag_and_damage_in_the_real_arena():
     model = play_round(run, task.unpaced_live(1, 1)).model
     assert model == {"lag": 2, "power": 30, "senses": "client"}
     assert "lag about 2 frames" in describe(model)
+
+
+def test_an_opponents_name_in_capitals_has_the_same_knobs():
+    plain, capitals = (load_task(Settings(sim={"opponent": it})) for it in ("sel", "SEL"))
+    assert capitals.simulator(1).knobs == plain.simulator(1).knobs

@@ -1,8 +1,13 @@
+import csv
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from agent.xpilot.server import find_xpilots
 from palpilot import api
+from palpilot.studies import load_study, run_study
 from tests.processes import PATIENCE, QUICK, palpilot
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -25,10 +30,25 @@ def test_the_gymnasium_run(tmp_path):
     assert "fresh live trials: fitness -" in done.stdout, done.stderr
 
 
-def test_the_gymnasium_study(tmp_path):
-    settings = SMALL | {"seeds": 2, "champion_games": 4, "threads": 1, "methods": ["paper"]}
-    api.study(EXAMPLES / "gymnasium_study.toml", tmp_path, **settings)
-    assert "\npaper,1,2,4,-" in (tmp_path / "results.csv").read_text()
+@pytest.mark.parametrize("study", sorted(EXAMPLES.glob("*_study.toml")), ids=lambda it: it.stem)
+def test_each_study(study, tmp_path):
+    if "xpilots" in study.read_text() and not find_xpilots():
+        pytest.skip("there is no xpilots on the PATH")
+    few = {"seeds": 2, "population_games": 1, "champion_games": 2, "methods": ["paper"]}
+    api.study(study, tmp_path, threads=1, **SMALL, **few)
+    assert "paper,1,2,4," in (tmp_path / "results.csv").read_text()
+
+
+@pytest.mark.parametrize(("kind", "page"), [("pilot", "pilots.md"), ("task", "own-task.md")])
+def test_the_file_that_the_manual_shows_evolves(kind, page, tmp_path):
+    code = (EXAMPLES.parent / "docs" / page).read_text().split("```python")[1].split("```")[0]
+    (file := tmp_path / f"my_{kind}.py").write_text(code)
+    settings = {kind: str(file), "seeds": 2, "methods": ["sim-only"], "generations": 15}
+    study = load_study(settings | {"measure_every": 15, "champion_games": 2, "threads": 1})
+    run_study(study, tmp_path / "out")
+    with (tmp_path / "out/measures.csv").open() as table:
+        first, last = (float(row["sim_fitness"]) for row in [*csv.DictReader(table)][:2])
+    assert last > first
 
 
 def test_the_script(tmp_path):
