@@ -64,11 +64,7 @@ class Evolution:
         mothers, fathers = select(merit, chance), select(merit, chance)
         pair = parents.chromosomes[mothers], parents.chromosomes[fathers]
         children = mutate(cross(*pair, self._widths, chance), chance)
-        biases = (parents.biases[mothers] + parents.biases[fathers]) / 2
-        elites = np.argsort(-merit, kind="stable")[: self._plan.elites]
-        children[: len(elites)] = parents.chromosomes[elites]
-        biases[: len(elites)] = parents.biases[elites]
-        return children, biases
+        return children, (parents.biases[mothers] + parents.biases[fathers]) / 2
 
 
 def roulette(merit: Values, chance: np.random.Generator) -> NDArray[np.int64]:

@@ -1,11 +1,11 @@
 """The settings of evolution, and the random streams that follow from its seed."""
 
 from enum import IntEnum
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from arena.conditions import AnyCase, Strict
 from protocol.messages import MAX_POPULATION
@@ -30,15 +30,7 @@ class Plan(Strict):
     sim_trials: int = Field(4, ge=1, le=1000)
     closing_trials: int = Field(64, ge=2, le=MAX_POPULATION)
     selection: Annotated[Literal["roulette", "tournament"], AnyCase] = "roulette"
-    elites: int = Field(0, ge=0)
-    common_seeds: bool = False
     fit_trials: int = Field(5000, ge=2000, le=10_000_000)  # simulated, a round; for `adaptive`
-
-    @model_validator(mode="after")
-    def _leave_room_for_children(self) -> Self:
-        if self.elites >= self.population:
-            raise ValueError("elites must be fewer than the population")
-        return self
 
     def chance(self, purpose: Purpose, generation: int) -> np.random.Generator:
         """A stream that needs no saving: a resumed run makes the same one."""

@@ -75,9 +75,7 @@ class Run:
         just_judged = self.verdict if reached == self._judged_at else None
         chromosomes = self._evolution.ask(just_judged.newcomers if just_judged else None)
         chance = plan.chance(Purpose.SIMULATED_TRIALS, reached + 1)
-        shape = plan.population, plan.sim_trials
-        seeds = draw_seeds(chance, plan.sim_trials * (1 if plan.common_seeds else plan.population))
-        seeds = np.broadcast_to(seeds.reshape(-1, plan.sim_trials), shape)
+        seeds = draw_seeds(chance, plan.population * plan.sim_trials).reshape(plan.population, -1)
         return self._evolution.tell(mean_fitness(self._simulator, chromosomes, seeds, self.model))
 
     def open_round(self) -> Round:

@@ -87,7 +87,7 @@ def test_half_of_the_children_keep_whole_genes_and_one_bit_in_300_flips():
     [
         (Biasing.RATIO, 0, {}),
         (Biasing.DIFFERENCE, -1000, {}),
-        (Biasing.RATIO, 0, {"selection": "tournament", "elites": 2, "common_seeds": True}),
+        (Biasing.RATIO, 0, {"selection": "tournament"}),
     ],
 )
 def test_evolution_solves_a_toy(biasing, offset, plan):
