@@ -20,7 +20,7 @@ def bench(
     parts: Annotated[list[Part] | None, Argument(help="By default, all.")] = None,
     map_: Annotated[str, Option("--map", metavar="FILE", help="To set beside box.")] = "pinwheel",
 ) -> None:
-    """Measure speed and memory on this machine. It takes about a minute and a half."""
+    """Measure speed and memory on this machine. It takes about two minutes."""
     load_map(map_)
     lines = {
         Part.ARENA: suite.arena_lines(map_),
