@@ -1,6 +1,6 @@
 """Agents and learners that fail, without sockets.
 
-`test_report_N_...` guards against failure N of the table in docs/fleet.md.
+`test_failure_N_...` guards against failure N of the table in docs/fleet.md.
 """
 
 import itertools

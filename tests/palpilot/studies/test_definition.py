@@ -93,7 +93,7 @@ def test_sweeps_give_every_combination_once(sweeps):
         ({"arms": [{"name": "a", "seeds": 2}]}, "arm 'a': .* whole study"),
         ({"fleet": [{"name": "a", "lagg": 2}, {"name": "b"}]}, "did you mean live.lag"),
         ({"champion_games": 1, "fleet": [{"name": "a"}, {"name": "b"}]}, "each agent"),
-        ({key: list(range(1, 999)) for key in ["interval", "generations", "sim_trials"]}, "1,000 cases"),
+        ({key: list(range(1, 999)) for key in ["interval", "sim_trials"]}, "1,000 cases"),
         ({"seeds": 10_000, "sim_trials": list(range(1, 9))}, "100,000 runs"),
         ("paper-2012", "paper-2011"),
     ],
