@@ -13,9 +13,13 @@ class Estimate(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        digits = 0 if abs(self.mean) >= 100 else 2
-        mean, low, high = (f"{number:,.{digits}f}" for number in self)
+        mean, low, high = (format(number, style_for(self.mean)) for number in self)
         return f"{mean} (95%: {low} to {high})"
+
+
+def style_for(fitness: float) -> str:
+    """A format that keeps its leading digits, on whatever scale a task scores."""
+    return ",.0f" if abs(fitness) >= 100 else ".2f" if abs(fitness) >= 0.1 else ".3g"
 
 
 def estimate(samples: ArrayLike) -> Estimate:

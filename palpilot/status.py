@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from learner.history import CHAMPION, History
-from learner.intervals import Estimate, estimate
+from learner.intervals import Estimate, estimate, style_for
 from protocol.messages import SILENCE_SECONDS
 
 STATES = {
@@ -161,9 +161,8 @@ def summary(status: dict[str, Any], directory: Path) -> list[str]:
                 f"  in {flown['seconds'] / 60:,.1f} minutes of live play since it was chosen: "
                 f"{flown['kills']:,.0f} kills to {flown['deaths']:,.0f} deaths"
             )
-        lines.append(
-            f"  the first generation, simulated: {status['first_generation_fitness']:,.0f}"
-        )
+        first = status["first_generation_fitness"]
+        lines.append(f"  the first generation, simulated: {first:{style_for(first)}}")
     return lines
 
 
