@@ -13,6 +13,7 @@ from tests.palpilot.web.pages import Serving, moves, picture
 from tests.processes import QUICK, Running, free_port, wait_until
 
 MARKUP = "<b>x</b><img src=y>"
+NEXT_DRAWING = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 SIMULATED, LIVE = 0, 2  # among the curves
 
 
@@ -89,6 +90,7 @@ def test_a_finished_run_is_replayed_with_pause_and_seek(page, finished_run, tmp_
         def seek(frame):
             page.locator("#seek").fill(str(frame))
             expect(page.locator("#time")).to_have_text(re.compile(f"^0:0{frame // 16} "))
+            page.evaluate(NEXT_DRAWING)  # the clock may have shown that second already
             return picture(early)
 
         start, later = seek(0), seek(16)
