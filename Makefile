@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint test-containers test-cluster
+.PHONY: demo test lint test-slow test-containers test-cluster
 
 demo: $(VENV)/.base ## The whole 115-generation job, with the live clock 50 times as fast
 	$(BIN)/palpilot run --speed 50
@@ -17,6 +17,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -n auto -m slow
 
 test-containers: $(VENV)/.dev ## Needs a Docker engine and Compose v2
 	$(BIN)/pytest -m containers tests/containers

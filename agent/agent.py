@@ -1,13 +1,17 @@
 """An agent without its sockets: a message and the time go in, messages come out."""
 
 from collections.abc import Iterator
+from typing import NamedTuple, cast
 
 import structlog
 from pydantic import ValidationError
 
-from agent.arenas import Arenas, Ended, Totals, Trial
+from agent.arenas.base import Arenas, Ended, Totals, Trial
 from agent.meter import Meter
-from arena.errors import InputError, explain
+from protocol.common.errors import InputError, explain
+from protocol.common.genes import Values
+from protocol.common.genomes import genome_of
+from protocol.common.throttle import Throttle
 from protocol.messages import (
     HEARTBEAT_SECONDS,
     MAX_RESULTS,
@@ -17,20 +21,24 @@ from protocol.messages import (
     Population,
     Receipt,
     Refusal,
-    Result,
-    Results,
     Status,
     ToAgent,
     ToLearner,
     TrialKey,
+    TrialResult,
+    TrialResults,
     Welcome,
-    unpack_bits,
 )
-from protocol.throttle import Throttle
 
 KNOCK_SECONDS = 0.2  # between statuses until a learner first answers
 
 log = structlog.get_logger()
+
+
+class Assignment(NamedTuple):
+    chromosome: bytes
+    seed: int
+    sim_fitness: float
 
 
 class Agent:
@@ -55,9 +63,9 @@ class Agent:
         self._meter = Meter()
         self._orders: Orders | None = None
         self._round = 0  # whose population it holds
-        self._population: list[tuple[Trial, float]] = []  # with the simulated fitness of each
+        self._population: list[Assignment] = []
         self._playing: dict[TrialKey, float] = {}  # likewise
-        self._unacknowledged: dict[TrialKey, Result] = {}
+        self._unacknowledged: dict[TrialKey, TrialResult] = {}
         self._flying: tuple[str, int] | None = None  # the champion's id, and rounds done
         self._rest_until = 0.0  # in game time
         self._changed = True
@@ -89,7 +97,7 @@ class Agent:
                 self._obey(message, self.job, now)
 
     def tick(self, now: float) -> list[ToLearner]:
-        fresh: list[Result] = []
+        fresh: list[TrialResult] = []
         if self.arenas and self.job:
             champion = self._flying[0] if self._flying and not self._playing else None
             for ended in self.arenas.poll(now):
@@ -121,10 +129,9 @@ class Agent:
         if part.round > self._round:
             self._round, self._population = part.round, []
         if (part.round, part.first) == (self._round, len(self._population)):
-            for row, chromosome in enumerate(unpack_bits(part.chromosomes, job.bits)):
-                key = TrialKey(round=part.round, trial=part.first + row)
-                trial = Trial(key, chromosome, part.seeds[row])
-                self._population.append((trial, part.sim_fitness[row]))
+            length = job.chromosome_bytes
+            packed = (part.chromosomes[row * length : (row + 1) * length] for row in range(size))
+            self._population += map(Assignment, packed, part.seeds, part.sim_fitness)
             self._changed = True
 
     def _obey(self, orders: Orders, job: Job, now: float) -> None:
@@ -150,7 +157,7 @@ class Agent:
                     "champion_changed", champion=orders.champion.id, round=orders.champion.round
                 )
             self._flying = orders.champion.id, orders.rounds_done
-            arenas.fly(unpack_bits(orders.champion.chromosome, job.bits)[0], round_)
+            arenas.fly(_values(orders.champion.chromosome, arenas, job), round_)
         self._changed = False
         held = len(self._population) if self._round == round_ else 0
         for key in wanted:
@@ -159,10 +166,10 @@ class Agent:
             if not arenas.free:
                 self._changed = True
                 return
-            trial, self._playing[key] = self._population[key.trial]
-            arenas.start(trial)
+            chromosome, seed, self._playing[key] = self._population[key.trial]
+            arenas.start(Trial(key, _values(chromosome, arenas, job), seed))
 
-    def _score(self, ended: Ended, job: Job, now: float) -> Iterator[Result]:
+    def _score(self, ended: Ended, job: Job, now: float) -> Iterator[TrialResult]:
         simulated = self._playing.pop(ended.key)
         if ended.measures is None:
             return  # the next orders still list it, so it is played again
@@ -170,17 +177,17 @@ class Agent:
         fitness = measures.pop("fitness")
         bias = job.biasing.between(fitness, simulated)
         try:
-            result = Result(key=ended.key, fitness=fitness, bias=bias, measures=measures)
+            result = TrialResult(key=ended.key, fitness=fitness, bias=bias, measures=measures)
         except ValidationError as error:
             self._warnings.warn(now, "result_unusable", reason=explain(error))
             return
         self._unacknowledged[ended.key] = result
         yield result
 
-    def _reports(self, results: list[Result]) -> Iterator[Results]:
+    def _reports(self, results: list[TrialResult]) -> Iterator[TrialResults]:
         for first in range(0, len(results), MAX_RESULTS):
             batch = tuple(results[first : first + MAX_RESULTS])
-            yield Results(run=self.job.run if self.job else "", results=batch)
+            yield TrialResults(run=self.job.run if self.job else "", results=batch)
 
     def _status(self, beat: bool) -> Iterator[Status]:
         """On each heartbeat, and at once when the learner would act on the news."""
@@ -216,3 +223,14 @@ class Agent:
                 log.warning("learner_away", results_held=len(self._unacknowledged))
             else:
                 log.info("learner_back")
+
+
+def _values(chromosome: bytes, arenas: Arenas, job: Job) -> Values:
+    genome = genome_of(arenas.genes, job.encoding)
+    try:
+        (values,) = genome.decode(genome.unpack(chromosome))
+    except ValueError as error:
+        raise InputError(
+            f"the learner's {job.pilot} has other genes than this agent's: {error}"
+        ) from None
+    return cast(Values, values)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import structlog
 
-from agent.arenas import Totals
+from agent.arenas.base import Totals
 from protocol.messages import Flight, Stats
 
 REPORT_SECONDS = 10.0

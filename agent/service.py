@@ -6,9 +6,9 @@ from multiprocessing.pool import AsyncResult, ThreadPool
 from pathlib import Path
 
 from agent.agent import Agent
-from agent.arenas import Arenas
-from protocol.links import AgentLink
+from agent.arenas.base import Arenas
 from protocol.messages import HEARTBEAT_SECONDS, Goodbye, Job
+from protocol.transport.links import AgentLink
 
 POLL_SECONDS = 0.1
 

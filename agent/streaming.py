@@ -8,18 +8,18 @@ import zmq
 from pydantic import ValidationError
 
 from agent.agent import Agent
-from agent.arenas import Watchable
+from agent.arenas.base import Watchable
 from protocol.codec import encode
-from protocol.frames import LAPSE_SECONDS, MAX_VIEWS, TO_RELAY, Offered, Scene, with_port
-from protocol.keys import AgentKeys
-from protocol.links import AgentLink
 from protocol.messages import Invitation, ToAgent
-from protocol.sockets import Socket, connect, open_socket
+from protocol.scenes import LAPSE_SECONDS, MAX_VIEWS, TO_RELAY, Scene, SceneIn, with_port
+from protocol.transport.keys import AgentKeys
+from protocol.transport.links import AgentLink
+from protocol.transport.sockets import Socket, connect, open_socket
 
 MIN_GAP_SECONDS = 0.04  # under a frame at the true speed; a faster clock's frames are skipped
 
 
-class Stream:
+class SceneSender:
     """Which scenes to send, and when."""
 
     def __init__(self, arena_count: int) -> None:
@@ -35,7 +35,7 @@ class Stream:
     def invitation(self, now: float) -> Invitation | None:
         return self._invitation if now - self._invited_at < LAPSE_SECONDS else None
 
-    def offers(self, arenas: Watchable, now: float) -> list[Offered]:
+    def offers(self, arenas: Watchable, now: float) -> list[SceneIn]:
         invitation, offers = self.invitation(now), []
         for arena in invitation.arenas[:MAX_VIEWS] if invitation else ():
             last, sent_at = self._sent.get(arena, (None, -float("inf")))
@@ -45,7 +45,7 @@ class Stream:
                 scene = arenas.scene(arena)
                 if scene and (scene != last or now - sent_at > LAPSE_SECONDS / 3):
                     self._sent[arena] = scene, now
-                    offers.append(Offered(arena=arena, scene=scene))
+                    offers.append(SceneIn(arena=arena, scene=scene))
         return offers
 
 
@@ -57,7 +57,7 @@ class StreamingLink(AgentLink):
     ) -> None:
         super().__init__(address, keys)
         self._agent = agent
-        self._stream = Stream(arena_count)
+        self._stream = SceneSender(arena_count)
         self._relay: tuple[int, Socket] | None = None  # with its port
 
     def receive(self, timeout: float, also_wake_for: Sequence[int] = ()) -> list[ToAgent]:

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from arena import calling
-from arena.angles import angle_apart, direction_of, turn_between, unit_vector
-from arena.chance import Stream, below, uniform
-from arena.compiling import compiled, kernel
-from arena.genes import bits, gene
-from arena.senses import (
+from arena.jit import calling
+from arena.jit.compiling import compiled, kernel
+from arena.jit.rng import Rng, below, uniform
+from arena.jit.structs import Row, Struct
+from arena.senses.angles import angle_apart, direction_of, turn_between, unit_vector
+from arena.senses.queries import (
     NO_DANGER,
     Senses,
     Threat,
@@ -20,10 +20,10 @@ from arena.senses import (
     wall_hides_enemy,
     worst_shot,
 )
-from arena.structs import Row, Struct
+from protocol.common.genes import bits, gene
 
 if TYPE_CHECKING:
-    from arena.calling import Action
+    from arena.jit.calling import Action
 else:
 
     @kernel
@@ -32,9 +32,12 @@ else:
         return calling.Action(turn * 1.0, bool(thrust), bool(fire), int(rule))
 
 
+Stream = Rng  # the same thing, by its other name
+
 __all__ = [
     "NO_DANGER",
     "Action",
+    "Rng",
     "Row",
     "Senses",
     "Stream",

@@ -75,7 +75,7 @@ def weighted_sum(weights, row, values):
 
 
 @compiled
-def fly(senses, genes, memory, chance):
+def fly(senses, genes, memory, rng):
     inputs = look(senses)
     for unit in range(HIDDEN):
         memory.hidden[unit] = softsign(weighted_sum(genes.into_hidden, unit, inputs))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from arena.conditions import AnyCase, Strict
+from protocol.common.models import AnyCase, Strict
 from protocol.messages import MAX_POPULATION
 
 
@@ -32,10 +32,10 @@ class Plan(Strict):
     selection: Annotated[Literal["roulette", "tournament"], AnyCase] = "roulette"
     fit_trials: int = Field(5000, ge=2000, le=10_000_000)  # simulated, a round; for `adaptive`
 
-    def chance(self, purpose: Purpose, generation: int) -> np.random.Generator:
+    def rng(self, purpose: Purpose, generation: int) -> np.random.Generator:
         """A stream that needs no saving: a resumed run makes the same one."""
         return np.random.default_rng([purpose, generation, self.seed])
 
 
-def draw_seeds(chance: np.random.Generator, count: int) -> NDArray[np.int64]:
-    return chance.integers(2**63, size=count, dtype=np.int64)
+def draw_seeds(rng: np.random.Generator, count: int) -> NDArray[np.int64]:
+    return rng.integers(2**63, size=count, dtype=np.int64)

@@ -8,8 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.genes import Bits, Values
 from learner.simulator import Measures, Model
+from protocol.common.genes import Values
+from protocol.common.genomes import Chromosomes
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Round:
     number: int
     generation: int
     closing: bool
-    chromosomes: Bits
+    chromosomes: Chromosomes
     sim_fitness: Values
     seeds: NDArray[np.int64]
     order: NDArray[np.int64]  # in which the trials are dealt
@@ -34,7 +35,7 @@ class LiveTrial:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RoundResults:
     """A round with the result of every trial."""
 
     round: Round
@@ -49,11 +50,11 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Update:
     biases: Values
-    champion: Bits
+    champion: Chromosomes
     model: Model = field(default_factory=dict)  # to simulate under from now on
-    newcomers: Bits | None = None  # to join the next generation
+    newcomers: Chromosomes | None = None  # to join the next generation
     notes: dict[str, Any] = field(default_factory=dict)  # the method's own memory, as JSON
 
 
@@ -61,7 +62,7 @@ class Method(Protocol):
     @property
     def rounds_remembered(self) -> int: ...
 
-    def conclude(self, evidence: Sequence[Evidence], previous: Verdict | None) -> Verdict:
+    def conclude(self, results: Sequence[RoundResults], previous: Update | None) -> Update:
         """A pure function of the latest rounds, oldest first, and the last verdict."""
         ...
 
@@ -71,9 +72,9 @@ class FitnessBiasing:
 
     rounds_remembered = 1
 
-    def conclude(self, evidence: Sequence[Evidence], previous: Verdict | None) -> Verdict:
-        latest = evidence[-1]
-        return Verdict(
+    def conclude(self, results: Sequence[RoundResults], previous: Update | None) -> Update:
+        latest = results[-1]
+        return Update(
             biases=np.array([trial.bias for trial in latest.trials]),
             champion=latest.round.chromosomes[latest.measures["fitness"].argmax()],
         )

@@ -1,19 +1,18 @@
 """The course of a run: generations, punctuated by rounds. It does no I/O."""
 
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
 
-from arena.genes import Bits
-from learner.adaptive.method import Adaptive
-from learner.evolution import Evolution, Generation
+from learner.methods.adaptive.method import Adaptive
+from learner.optimisers.ga import Evolution, Generation
 from learner.plan import Plan, Purpose, draw_seeds
-from learner.rounds import Evidence, FitnessBiasing, Method, Round, Verdict
+from learner.rounds import FitnessBiasing, Method, Round, RoundResults, Update
 from learner.simulator import Model, Simulator, mean_fitness
 from protocol.bias import Biasing
+from protocol.common.genomes import BitGenome, Chromosomes
 
 
 class Step(Enum):
@@ -27,17 +26,17 @@ class Run:
     """Call `evolve`, or `open_round` and then `conclude`, as `next_step` says."""
 
     def __init__(
-        self, plan: Plan, gene_widths: Sequence[int], biasing: Biasing, simulator: Simulator
+        self, plan: Plan, genome: BitGenome, biasing: Biasing, simulator: Simulator
     ) -> None:
-        self.plan = plan
-        self.verdict: Verdict | None = None  # of the last round that was not a closing one
+        self.plan, self.genome = plan, genome
+        self.update: Update | None = None  # of the last round that was not a closing one
         self.rounds_done = 0
         self._simulator = simulator
-        self._evolution = Evolution(plan, gene_widths, biasing)
+        self._evolution = Evolution(plan, genome.widths.tolist(), biasing)
         self._method: Method = FitnessBiasing()
         if plan.method == "adaptive":
-            self._method = Adaptive(plan, gene_widths, biasing, simulator)
-        self._evidence: deque[Evidence] = deque(maxlen=self._method.rounds_remembered)
+            self._method = Adaptive(plan, genome, biasing, simulator)
+        self._results: deque[RoundResults] = deque(maxlen=self._method.rounds_remembered)
         self._judged_at = self._closed_at = 0  # generations
 
     @property
@@ -52,13 +51,13 @@ class Run:
 
     @property
     def model(self) -> Model:
-        return self.verdict.model if self.verdict else {}
+        return self.update.model if self.update else {}
 
     @property
-    def champion(self) -> Bits:
-        if self.verdict:
-            return self.verdict.champion
-        best: Bits = self.generation.chromosomes[self.generation.fitness.argmax()]
+    def champion(self) -> Chromosomes:
+        if self.update:
+            return self.update.champion
+        best: Chromosomes = self.generation.chromosomes[self.generation.fitness.argmax()]
         return best
 
     @property
@@ -72,41 +71,45 @@ class Run:
 
     def evolve(self) -> Generation:
         plan, reached = self.plan, self._evolution.generation
-        just_judged = self.verdict if reached == self._judged_at else None
+        just_judged = self.update if reached == self._judged_at else None
         chromosomes = self._evolution.ask(just_judged.newcomers if just_judged else None)
-        chance = plan.chance(Purpose.SIMULATED_TRIALS, reached + 1)
-        seeds = draw_seeds(chance, plan.population * plan.sim_trials).reshape(plan.population, -1)
-        return self._evolution.tell(mean_fitness(self._simulator, chromosomes, seeds, self.model))
+        rng = plan.rng(Purpose.SIMULATED_TRIALS, reached + 1)
+        seeds = draw_seeds(rng, plan.population * plan.sim_trials).reshape(plan.population, -1)
+        return self._evolution.tell(
+            mean_fitness(self._simulator, self.genome.decode(chromosomes), seeds, self.model)
+        )
 
     def open_round(self) -> Round:
         champion = self.champion if self.next_step is Step.CLOSE else None
         return make_round(self.plan, self.rounds_done + 1, self.generation, champion)
 
-    def conclude(self, evidence: Evidence) -> Verdict | None:
+    def conclude(self, results: RoundResults) -> Update | None:
         """Take a round's results. A closing round selects nothing, and has no verdict."""
-        verdict = None
-        if not evidence.round.closing:
-            recent = [*self._evidence, evidence][-self.rounds_remembered :]
-            verdict = self._method.conclude(recent, self.verdict)
-        self.recall_round(evidence, verdict)
-        return verdict
+        update = None
+        if not results.round.closing:
+            recent = [*self._results, results][-self.rounds_remembered :]
+            update = self._method.conclude(recent, self.update)
+        self.recall_round(results, update)
+        return update
 
     def recall_generation(self, generation: Generation) -> None:
         """To resume, recall the last generation and then the last rounds, oldest first."""
         self._evolution.latest = generation
 
-    def recall_round(self, evidence: Evidence, verdict: Verdict | None) -> None:
-        self.rounds_done = evidence.round.number
-        if verdict is None:
-            self._closed_at = evidence.round.generation
+    def recall_round(self, results: RoundResults, update: Update | None) -> None:
+        self.rounds_done = results.round.number
+        if update is None:
+            self._closed_at = results.round.generation
             return
-        self._evidence.append(evidence)
-        self.verdict, self._judged_at = verdict, evidence.round.generation
+        self._results.append(results)
+        self.update, self._judged_at = update, results.round.generation
         if self.generation.number == self._judged_at:
-            self._evolution.latest = replace(self.generation, biases=verdict.biases)
+            self._evolution.latest = replace(self.generation, biases=update.biases)
 
 
-def make_round(plan: Plan, number: int, generation: Generation, champion: Bits | None) -> Round:
+def make_round(
+    plan: Plan, number: int, generation: Generation, champion: Chromosomes | None
+) -> Round:
     """A round for the generation, or a closing round if a champion is given."""
     chromosomes, fitness, purpose = generation.chromosomes, generation.fitness, Purpose.LIVE_TRIALS
     if champion is not None:
@@ -118,6 +121,6 @@ def make_round(plan: Plan, number: int, generation: Generation, champion: Bits |
         closing=champion is not None,
         chromosomes=chromosomes,
         sim_fitness=fitness,
-        seeds=draw_seeds(plan.chance(purpose, generation.number), len(fitness)),
-        order=plan.chance(Purpose.DEALING, generation.number).permutation(len(fitness)),
+        seeds=draw_seeds(plan.rng(purpose, generation.number), len(fitness)),
+        order=plan.rng(Purpose.DEALING, generation.number).permutation(len(fitness)),
     )

@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.genes import Bits, Values
+from protocol.common.genes import Values
 
 Setting = bool | int | float | str
 Model = Mapping[str, Setting]  # the conditions that differ from the simulator's own
@@ -38,17 +38,17 @@ class Simulator(Protocol):
     def knobs(self) -> Mapping[str, Knob]: ...
 
     def score(
-        self, chromosomes: Bits, seeds: NDArray[np.int64], model: Model, detailed: bool = False
+        self, values: Values, seeds: NDArray[np.int64], model: Model, detailed: bool = False
     ) -> Measures:
         """One trial a row, a pure function of its arguments. `detailed` asks for all measures."""
         ...
 
 
 def mean_fitness(
-    simulator: Simulator, chromosomes: Bits, seeds: NDArray[np.int64], model: Model
+    simulator: Simulator, values: Values, seeds: NDArray[np.int64], model: Model
 ) -> Values:
     """Each chromosome's mean over its row of `seeds`."""
-    repeated = np.repeat(chromosomes, seeds.shape[1], axis=0)
+    repeated = np.repeat(values, seeds.shape[1], axis=0)
     fitness = simulator.score(repeated, seeds.ravel(), model)["fitness"]
     means: Values = fitness.reshape(seeds.shape).mean(axis=1)
     return means

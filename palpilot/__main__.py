@@ -1,4 +1,4 @@
-from palpilot.cli import main
+from palpilot.cli.main import main
 
 if __name__ == "__main__":
     main()

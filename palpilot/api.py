@@ -9,20 +9,19 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from arena.champions import ChampionFile, read_champion
-from arena.errors import InputError
-from learner.history import CHAMPION, History
-from learner.intervals import Estimate
-from palpilot import duels
-from palpilot.duels import DuelScore
-from palpilot.learning import settle
-from palpilot.local import run_locally
-from palpilot.logs import Sink, configure_logs
-from palpilot.process import RunError
+from learner.store.reader import CHAMPION, History
+from palpilot.launch.learner import resolve_settings
+from palpilot.launch.local import run_locally
+from palpilot.launch.logs import Sink, configure_logs
 from palpilot.reports import write_report
+from palpilot.reports.status import read_status
 from palpilot.settings import RUN_KEYS, load_settings
-from palpilot.status import read_status
 from palpilot.studies import Results, load_study, run_study, summarise
+from palpilot.tournaments import duels
+from palpilot.tournaments.duels import DuelScore
+from protocol.common.champions import ChampionFile, read_champion
+from protocol.common.errors import InputError, RunError
+from protocol.common.intervals import Estimate
 
 __all__ = ["InputError", "RunError", "RunResult", "duel", "report", "run", "study", "summarise"]
 
@@ -41,7 +40,7 @@ def run(directory: Place, *, log: Sink = lambda event: None, **settings: Any) ->
     """As `palpilot run`, which it can resume. `log` is called with each log event."""
     folder = Path(directory)
     configure_logs("learner", log)
-    chosen = settle(load_settings(None, (), settings, RUN_KEYS), folder)
+    chosen = resolve_settings(load_settings(None, (), settings, RUN_KEYS), folder)
     run_locally(chosen, folder, log, should_stop=lambda: False)
     record = read_status(folder)["champion"]
     with closing(History.of(folder)) as history:

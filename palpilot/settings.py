@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
-from arena.conditions import AnyCase
-from arena.errors import InputError, explain
 from learner.plan import Plan
+from protocol.common.errors import InputError, explain
+from protocol.common.models import AnyCase
 from protocol.messages import MAX_ARENAS, Name
 
 ENV_PREFIX = "PALPILOT_"

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from arena.genes import bits, gene
 from learner.simulator import Knob, Setting
+from protocol.common.genes import bits, gene
 
 __all__ = ["bits", "choice", "gene", "knob"]
 

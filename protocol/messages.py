@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from protocol.bias import Biasing
+from protocol.common.genomes import Encoding
 
 HEARTBEAT_SECONDS = 1.0
 SILENCE_SECONDS = 10.0  # after which either end takes the other for lost
@@ -47,6 +48,7 @@ class Job(Record):
     run: Name
     pilot: Name  # a built-in pilot, or the name of the user's pilot or task file
     fingerprint: Name  # of that file
+    encoding: Encoding = "bits"
     bits: Annotated[int, Field(ge=1, le=8 * MAX_POPULATION_BYTES)]
     rules: Annotated[dict[Name, int | Name], Field(max_length=16)]
     lowest_fitness: Number
@@ -89,7 +91,7 @@ class TrialKey(Record):
     trial: Count
 
 
-class Result(Record):
+class TrialResult(Record):
     key: TrialKey
     fitness: Number
     bias: float
@@ -111,10 +113,10 @@ class Status(Record):
     flight: Flight
 
 
-class Results(Record):
+class TrialResults(Record):
     kind: Literal["results"] = "results"
     run: Name
-    results: Annotated[tuple[Result, ...], Field(max_length=MAX_RESULTS)]
+    results: Annotated[tuple[TrialResult, ...], Field(max_length=MAX_RESULTS)]
 
 
 class Goodbye(Record):
@@ -172,7 +174,7 @@ class Invitation(Record):
     arenas: Annotated[tuple[Count, ...], Field(max_length=MAX_ARENAS)]
 
 
-ToLearner = Status | Results | Goodbye
+ToLearner = Status | TrialResults | Goodbye
 ToAgent = Welcome | Population | Orders | Receipt | Refusal | Invitation
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agent.xpilot.cockpit import Scoreboard, kernels
-from agent.xpilot.events import Cause, Died, Ended, EnemyDied, Event, Kill, Spawned
-from agent.xpilot.flyer import Flyer
-from agent.xpilot.frames import Frame
-from agent.xpilot.missions import Sortie
+from agent.xpilot.codec.frames import Frame
+from agent.xpilot.pilot import ServerPilot
+from agent.xpilot.pilot_state import Scoreboard, kernels
+from agent.xpilot.session.events import Cause, Died, Ended, EnemyDied, Event, Kill, Spawned
+from agent.xpilot.setups import ServerTrial
+from arena.game.scoring import set_clock, tally_measures
+from arena.game.setups import Measures
 from arena.physics.state import COLLIDED, CRASHED_FAST, SHOT, SHOT_ITSELF, UNHARMED
-from arena.scoring import set_clock, tally_measures
-from arena.setups import Measures
 
 # All in seconds of the server's time.
 ALONE_SECONDS = 10  # a dead opponent is back in 3
@@ -26,25 +26,31 @@ class Attempt:
     It ends with `measures`, or with a `fault` if the game was no fair trial.
     """
 
-    def __init__(self, flyer: Flyer, sortie: Sortie, keep_logbook: bool = True) -> None:
+    def __init__(
+        self, server_pilot: ServerPilot, flown: ServerTrial, keep_flight_stats: bool = True
+    ) -> None:
         self.measures: Measures | None = None  # columns of one row
         self.fault = ""
         self.over = False
-        self._flyer, self._sortie, self._keep_logbook = flyer, sortie, keep_logbook
+        self._server_pilot, self._flown, self._keep_flight_stats = (
+            server_pilot,
+            flown,
+            keep_flight_stats,
+        )
         self._kernels = kernels()
         self._boards: Any = Scoreboard.array(1)
-        set_clock(self._boards[0].clock, sortie.mission.rules)
+        set_clock(self._boards[0].clock, flown.setup.rules)
         self._fresh = False
         self._counted: int | None = None  # the last frame, once the trial has begun
-        self._wait_from = flyer.frames
-        flyer.seat(None)
+        self._wait_from = server_pilot.frames
+        server_pilot.set_trial(None)
 
     @property
     def frames_left(self) -> int:
         return max(0, int(self._boards[0].clock.frames_left))
 
     def hear(self, events: Iterable[Event]) -> None:
-        flyer, last_answered = self._flyer, self._counted
+        server_pilot, last_answered = self._server_pilot, self._counted
         for event in events:
             if isinstance(event, Ended):
                 self._break_off(event.message)
@@ -53,7 +59,7 @@ class Attempt:
                     self._fresh = isinstance(event, Spawned)
             elif not isinstance(event, Frame):
                 self._count_death(event)
-            elif event.number - last_answered > BLIND_SECONDS * flyer.fps:
+            elif event.number - last_answered > BLIND_SECONDS * server_pilot.fps:
                 self._break_off("the pilot missed too many frames in a row")
             else:
                 self._count(event)
@@ -61,15 +67,15 @@ class Attempt:
                 return
         if last_answered is None:
             self._start_if_fair()
-        elif flyer.alone_for > ALONE_SECONDS * flyer.fps:
+        elif server_pilot.alone_for > ALONE_SECONDS * server_pilot.fps:
             self._break_off("the opponent has gone")
 
     def _start_if_fair(self) -> None:
-        flyer, frame = self._flyer, self._flyer.frame
-        if self._fresh and frame and frame.own and frame.own.alive and flyer.alone_for == 0:
+        server_pilot, frame = self._server_pilot, self._server_pilot.frame
+        if self._fresh and frame and frame.own and frame.own.alive and server_pilot.alone_for == 0:
             self._counted = frame.number
-            flyer.seat(self._sortie, self._keep_logbook)
-        elif flyer.frames - self._wait_from > WAIT_SECONDS * flyer.fps:
+            server_pilot.set_trial(self._flown, self._keep_flight_stats)
+        elif server_pilot.frames - self._wait_from > WAIT_SECONDS * server_pilot.fps:
             self._break_off("no opponent came" if self._fresh else "no fresh ship came")
 
     def _count(self, frame: Frame) -> None:
@@ -86,17 +92,19 @@ class Attempt:
                 self._kernels.count_fates(self._boards, _FATES.get(cause, SHOT), UNHARMED)
             case Kill():
                 self._kernels.count_fates(self._boards, UNHARMED, SHOT)
-            case EnemyDied(_, _, cause, by) if cause is not Cause.SHOT or by in self._flyer.others:
+            case EnemyDied(_, _, cause, by) if (
+                cause is not Cause.SHOT or by in self._server_pilot.others
+            ):
                 self._kernels.count_fates(self._boards, UNHARMED, SHOT_ITSELF)  # not our doing
 
     def _finish(self) -> None:
-        if not self._flyer.others:
+        if not self._server_pilot.others:
             self._break_off("the opponent has gone")
             return
         self.over = True
-        self.measures = tally_measures(self._boards["tally"], self._sortie.mission.rules)
-        if self._keep_logbook:
-            self.measures |= self._flyer.logbook()
+        self.measures = tally_measures(self._boards["tally"], self._flown.setup.rules)
+        if self._keep_flight_stats:
+            self.measures |= self._server_pilot.flight_stats()
 
     def _break_off(self, fault: str) -> None:
         self.over, self.fault = True, fault

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from time import monotonic
 from typing import Self
 
-from agent.xpilot.client import Phase
-from agent.xpilot.commands import Controls
-from agent.xpilot.connection import Connection, wait
-from agent.xpilot.events import Ended, Event, Spawned
-from agent.xpilot.frames import Frame
+from agent.xpilot.codec.commands import Controls
+from agent.xpilot.codec.frames import Frame
 from agent.xpilot.server import HOST, Server, ServerError
+from agent.xpilot.session.client import Phase
+from agent.xpilot.session.connection import Connection, wait
+from agent.xpilot.session.events import Ended, Event, Spawned
 
 _NUDGE_AFTER = 0.002
 _SPAWN_SECONDS = 60

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from time import monotonic, sleep
 from typing import Self
 
-from agent.xpilot import contact
+from agent.xpilot.codec import contact
 
 HOST = "127.0.0.1"
 ROBOT_NICK = "Robo"

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from agent.xpilot.world import BLOCK
-from agent.xpilot.world import World as ServerWorld
-from arena.maps import parse_map
-from arena.world import World, build_world
-from protocol.frames import Chart
+from agent.xpilot.codec.world import BLOCK
+from agent.xpilot.codec.world import World as ServerWorld
+from arena.maps.reader import parse_map
+from arena.maps.world import World, build_world
+from protocol.scenes import WallMap
 
 
 @dataclass(frozen=True)
 class Terrain:
     walls: World  # pilots feel its walls, and have no use for its physics
-    chart: Chart
+    wall_map: WallMap
     width: int  # pixels
     height: int
     wraps: bool
@@ -31,7 +31,7 @@ def terrain_of(world: ServerWorld) -> Terrain:
     blocks = parse_map(text, walls_only=True)
     return Terrain(
         walls=build_world(blocks),
-        chart=Chart.of(blocks.shapes),
+        wall_map=WallMap.of(blocks.shapes),
         width=world.width * BLOCK,
         height=world.height * BLOCK,
         wraps=world.wraps,

@@ -5,14 +5,14 @@ Pieces are drawn as the server draws them. A piece is dropped once it is leaving
 
 import math
 
-from arena.chance import below, uniform
-from arena.compiling import kernel, rare_kernel
+from arena.jit.compiling import kernel, rare_kernel
+from arena.jit.rng import below, uniform
+from arena.jit.structs import single
+from arena.maps.world import World
 from arena.physics.hits import touches
 from arena.physics.shots import gets_by
 from arena.physics.state import COSINES, MAX_PIECES, SINES, Duel, Piece, Ship
-from arena.structs import single
 from arena.units import CLICKS, FUEL_UNIT, HEADINGS
-from arena.world import World
 
 _RADIUS = 24
 _LIGHT_MASS, _LIGHT_SPEED = 3.5, 20
@@ -23,11 +23,11 @@ _HEAVY_PIECES, _HEAVY_SPEED = 10, 10
 def explode(duel: Duel, side: int) -> None:
     ship = duel.ships[side]
     fewest = 1 + ship.fuel // (8 * FUEL_UNIT)
-    for _ in range(fewest // 2 + below(duel.chance, int(ship.mass))):
+    for _ in range(fewest // 2 + below(duel.rng, int(ship.mass))):
         _throw(duel, side, _LIGHT_MASS, _LIGHT_SPEED)
     wreckage = 2.0 * ship.mass
     for _ in range(_HEAVY_PIECES):
-        mass = min(uniform(duel.chance, ship.mass / 8, ship.mass), wreckage)
+        mass = min(uniform(duel.rng, ship.mass / 8, ship.mass), wreckage)
         if mass < ship.mass / 8:
             return
         wreckage -= mass
@@ -40,14 +40,14 @@ def _throw(duel: Duel, side: int, mass: float, least_speed: float) -> None:
         return
     ship, piece = duel.ships[side], duel.pieces[duel.piece_count]
     duel.piece_count += 1
-    heading = below(duel.chance, HEADINGS)
-    speed = uniform(duel.chance, least_speed, least_speed + ship.mass / 2)
+    heading = below(duel.rng, HEADINGS)
+    speed = uniform(duel.rng, least_speed, least_speed + ship.mass / 2)
     piece.mass = mass
     flight = piece.flight
     flight.x, flight.y, flight.owner = ship.x, ship.y, side
     flight.step_x = int((ship.vx + COSINES[heading] * speed) * CLICKS)
     flight.step_y = int((ship.vy + SINES[heading] * speed) * CLICKS)
-    flight.last_frame = duel.frame + 5 + below(duel.chance, int(1.5 * ship.mass))
+    flight.last_frame = duel.frame + 5 + below(duel.rng, int(1.5 * ship.mass))
 
 
 @rare_kernel

@@ -1,6 +1,6 @@
 """Ships against each other and against shots: swept circles, on whole pixels."""
 
-from arena.compiling import kernel
+from arena.jit.compiling import kernel
 from arena.physics.shots import NEVER, remove_shot
 from arena.physics.state import COLLIDED, SHOT, SHOT_ITSELF, UNHARMED, Duel, Ship
 from arena.units import BLOCK, CLICK_BITS

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
-from arena.compiling import kernel, rare_kernel
+from arena.jit.compiling import kernel, rare_kernel
+from arena.jit.structs import single
+from arena.maps.world import World, block_at
 from arena.physics.state import COSINES, CRASHED_ASKEW, CRASHED_FAST, SINES, UNHARMED, Ship
 from arena.physics.walls import (
     BURIED,
@@ -17,9 +19,7 @@ from arena.physics.walls import (
     path_is_clear,
     stride,
 )
-from arena.structs import single
 from arena.units import BLOCK, CLICKS, EAST, FUEL_UNIT, HEADINGS, NORTH, WEST
-from arena.world import World, block_at
 
 HULL = ((15, 0), (-9, 8), (-9, -8))  # pixels: the nose, then the tail corners
 HULL_REACH = 16 * CLICKS

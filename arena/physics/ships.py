@@ -1,12 +1,12 @@
 """A ship's own part of a frame: respawning, turning, thrust and moving."""
 
-from arena.chance import below, uniform
-from arena.compiling import kernel, rare_kernel
+from arena.jit.compiling import kernel, rare_kernel
+from arena.jit.rng import below, uniform
+from arena.jit.structs import single
+from arena.maps.world import World, block_at, well_inside
 from arena.physics.hull import HULL_REACH, move_near_wall, turn_near_wall, wrap_heading
 from arena.physics.state import COSINES, SINES, UNHARMED, Duel, Ship
-from arena.structs import single
 from arena.units import CLICKS, FUEL_UNIT, HEADINGS
-from arena.world import World, block_at, well_inside
 
 EXACT_TURN_SPEED = 64  # with no resistance, a pointer move of n then turns n headings
 
@@ -66,7 +66,7 @@ def spawn(duel: Duel, world: World, side: int, fuel: int) -> None:
     ship = duel.ships[side]
     if not duel.fixed_bases:
         other = duel.ships[1 - side].home
-        ship.home = (other + 1 + below(duel.chance, world.start_count - 1)) % world.start_count
+        ship.home = (other + 1 + below(duel.rng, world.start_count - 1)) % world.start_count
     start = world.starts[ship.home]
     ship.alive, ship.fate = True, UNHARMED
     ship.x = ship.swept_from_x = start.x
@@ -80,5 +80,5 @@ def spawn(duel: Duel, world: World, side: int, fuel: int) -> None:
 
 @rare_kernel
 def respawn(duel: Duel, world: World, side: int) -> None:
-    refill = world.initial_fuel + int(uniform(duel.chance, 0.0, 0.2 * world.initial_fuel))
+    refill = world.initial_fuel + int(uniform(duel.rng, 0.0, 0.2 * world.initial_fuel))
     spawn(duel, world, side, max(int(0.9 * duel.ships[side].fuel), refill))

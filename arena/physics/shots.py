@@ -1,12 +1,12 @@
 """Firing, recoil and the flight of shots."""
 
-from arena.compiling import kernel, rare_kernel
+from arena.jit.compiling import kernel, rare_kernel
+from arena.jit.structs import single
+from arena.maps.world import World, block_at, on_map, well_inside
 from arena.physics.hull import HULL
 from arena.physics.state import COSINES, SINES, Duel, Shot
 from arena.physics.walls import Motion, path_is_clear
-from arena.structs import single
 from arena.units import CLICK_BITS, CLICKS
-from arena.world import World, block_at, on_map, well_inside
 
 GUN_OFFSET = HULL[0][0]  # pixels ahead of the centre: the nose
 SHOT_FUEL = 51

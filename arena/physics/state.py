@@ -4,8 +4,8 @@ from typing import Annotated
 
 import numpy as np
 
-from arena.chance import Stream
-from arena.structs import Row, Single, Struct
+from arena.jit.rng import Rng
+from arena.jit.structs import Row, Single, Struct
 from arena.units import HEADINGS, MAX_SHOTS
 
 MAX_PIECES = 256  # of debris; two ships with the usual fuel make up to 220
@@ -68,7 +68,7 @@ class Piece(Struct):
 
 class Duel(Struct):
     frame: int
-    chance: Stream
+    rng: Rng
     fixed_bases: bool
     ships: Annotated[Row[Ship], 2]
     shot_count: int

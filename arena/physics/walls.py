@@ -6,7 +6,8 @@ The server cuts and rounds in the same places, so a bounce lands on the same cli
 
 from typing import NamedTuple
 
-from arena.compiling import kernel, rare_kernel
+from arena.jit.compiling import kernel, rare_kernel
+from arena.maps.world import World, block_at, on_map
 from arena.units import (
     BLOCK,
     EAST,
@@ -20,7 +21,6 @@ from arena.units import (
     WALL,
     WEST,
 )
-from arena.world import World, block_at, on_map
 
 NOTHING, FACE, RIM, BURIED = range(4)
 MAX_STALLS = 5  # legs in a row that go nowhere

@@ -8,8 +8,8 @@ import math
 from arena.pilot import (
     NO_DANGER,
     Action,
+    Rng,
     Senses,
-    Stream,
     Threat,
     angle_apart,
     compiled,
@@ -60,7 +60,7 @@ class Genes:
 
 
 @compiled
-def fly(senses: Senses, genes: Genes, memory: object, chance: Stream) -> Action:
+def fly(senses: Senses, genes: Genes, memory: object, rng: Rng) -> Action:
     threat = worst_shot(senses, max(genes.vd_bullet_dist, genes.d_bullet_dist), NEAR_MISS)
     exposed = threat.alert < NO_DANGER and not blocked(senses, threat, genes.span)
     if exposed and threat.alert < genes.vd_bullet_dist:
@@ -73,7 +73,7 @@ def fly(senses: Senses, genes: Genes, memory: object, chance: Stream) -> Action:
     near, turn = wall_ahead(senses, genes, genes.wall_span2, genes.medium_wall_speed)
     if near:
         return Action(turn, abs(turn) <= genes.m_angle_before_thrust, False, FAR_WALL)
-    return hunt(senses, genes, chance)
+    return hunt(senses, genes, rng)
 
 
 @compiled
@@ -117,14 +117,14 @@ def wall_ahead(senses: Senses, genes: Genes, span: float, frames: float) -> tupl
 
 
 @compiled
-def hunt(senses: Senses, genes: Genes, chance: Stream) -> Action:
+def hunt(senses: Senses, genes: Genes, rng: Rng) -> Action:
     if not senses.enemy_on_radar:
         return Action(0.0, False, False, WAIT)
     if wall_hides_enemy(senses):
         turn = turn_between(senses.heading, way_round(senses, genes.offset_inc))
         thrust = (abs(turn) <= genes.wall_avoid_angle) & (senses.speed < DETOUR_SPEED)
         return Action(turn, thrust, False, WAY_ROUND)
-    error = uniform(chance, -genes.shoot_dir_rand, genes.shoot_dir_rand)
+    error = uniform(rng, -genes.shoot_dir_rand, genes.shoot_dir_rand)
     if senses.enemy_in_view:
         turn = turn_between(senses.heading, lead_aim(senses) + error)
         thrust = senses.speed < genes.screen_thrust_speed

@@ -2,8 +2,8 @@
 
 from arena.pilot import (
     Action,
+    Rng,
     Senses,
-    Stream,
     Struct,
     angle_apart,
     compiled,
@@ -34,7 +34,7 @@ class Memory(Struct):
 
 
 @compiled
-def fly(senses: Senses, genes: object, memory: Memory, chance: Stream) -> Action:
+def fly(senses: Senses, genes: object, memory: Memory, rng: Rng) -> Action:
     memory.frames += 1
     course = track(senses)
     if senses.speed > TOP_SPEED or wall_ahead(senses, course) or traffic_ahead(senses):
@@ -50,7 +50,7 @@ def fly(senses: Senses, genes: object, memory: Memory, chance: Stream) -> Action
         thrust = keep_speed(senses, memory, course, SLOW if distance < CLOSE_RANGE else FAST)
         fire = distance < FIRING_RANGE and memory.frames % 2 == 0
         return Action(turn_between(senses.heading, aim), thrust, fire, ATTACK)
-    goal = 90.0 if uniform(chance, 0.0, 1.0) < 0.5 else course
+    goal = 90.0 if uniform(rng, 0.0, 1.0) < 0.5 else course
     thrust = keep_speed(senses, memory, course, SLOW)
     return Action(turn_between(senses.heading, goal), thrust, False, CRUISE)
 

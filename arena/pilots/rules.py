@@ -9,13 +9,11 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from arena.conditions import AnyCase, Strict
-from arena.errors import InputError, explain
 from arena.pilot import (
     Action,
+    Rng,
     Row,
     Senses,
-    Stream,
     Struct,
     below,
     bits,
@@ -30,6 +28,8 @@ from arena.pilot import (
     wall_feeler,
 )
 from arena.units import BLOCK_PIXELS
+from protocol.common.errors import InputError, explain
+from protocol.common.models import AnyCase, Strict
 
 ANTECEDENTS = (
     "wall very close",
@@ -113,9 +113,9 @@ def unpack(gene: float) -> Consequent:
 
 
 @compiled
-def fly(senses: Senses, genes: Genes, memory: Memory, chance: Stream) -> Action:
+def fly(senses: Senses, genes: Genes, memory: Memory, rng: Rng) -> Action:
     wall, shot = wall_ahead(senses, memory), incoming_shot(senses)
-    rule = winner(situation(senses, memory, wall, shot), genes, chance)
+    rule = winner(situation(senses, memory, wall, shot), genes, rng)
     memory.saw_wall, memory.wall_side = wall.distance < SIGHT, wall.direction
     at_rest = senses.speed == 0
     if rule == DRIFT:
@@ -166,7 +166,7 @@ def situation(senses: Senses, memory: Memory, wall: Sighting, shot: Sighting) ->
 
 
 @compiled
-def winner(holds: tuple[bool, ...], genes: Genes, chance: Stream) -> int:
+def winner(holds: tuple[bool, ...], genes: Genes, rng: Rng) -> int:
     """The rule of highest priority among those that hold. Each of a tie is equally likely."""
     best, highest, tied = DRIFT, -1, 0
     for rule in range(len(holds)):
@@ -176,7 +176,7 @@ def winner(holds: tuple[bool, ...], genes: Genes, chance: Stream) -> int:
                 best, highest, tied = rule, priority, 1
             elif priority == highest:
                 tied += 1
-                best = rule if below(chance, tied) == 0 else best
+                best = rule if below(rng, tied) == 0 else best
     return best
 
 

@@ -3,8 +3,8 @@
 from arena.pilot import (
     NO_DANGER,
     Action,
+    Rng,
     Senses,
-    Stream,
     angle_apart,
     compiled,
     direction_of,
@@ -36,8 +36,8 @@ class Genes:
 
 
 @compiled
-def fly(senses: Senses, genes: Genes, memory: object, chance: Stream) -> Action:
-    action = fight(senses, genes, chance)
+def fly(senses: Senses, genes: Genes, memory: object, rng: Rng) -> Action:
+    action = fight(senses, genes, rng)
     danger = genes.wall_frames * senses.speed
     if senses.speed <= 1 or open_space(senses) >= danger:
         return action
@@ -53,7 +53,7 @@ def fly(senses: Senses, genes: Genes, memory: object, chance: Stream) -> Action:
 
 
 @compiled
-def fight(senses: Senses, genes: Genes, chance: Stream) -> Action:
+def fight(senses: Senses, genes: Genes, rng: Rng) -> Action:
     threat = worst_shot(senses, genes.dodge_alert)
     if threat.alert < NO_DANGER:
         away = direction_of(-threat.miss_dx, -threat.miss_dy)
@@ -72,5 +72,5 @@ def fight(senses: Senses, genes: Genes, chance: Stream) -> Action:
         drift = turn_between(bearing, course)
         cruising = (abs(drift) <= SPREAD) & (senses.speed < genes.cruise_speed)
         return Action(turn_between(senses.heading, course + drift), not cruising, True, CHASE)
-    error = uniform(chance, -genes.seek_error, genes.seek_error)
+    error = uniform(rng, -genes.seek_error, genes.seek_error)
     return Action(turn_between(senses.heading, bearing + error), False, False, SEEK)

@@ -3,18 +3,20 @@
 from contextlib import closing
 from pathlib import Path
 
-from arena.errors import InputError
-from learner.history import History
-from palpilot.reports.of_run import run_page
-from palpilot.reports.of_study import study_page
-from palpilot.reports.page import write_page
-from palpilot.studies.folder import MANIFEST, read_results
+from learner.store.reader import History
+from protocol.common.errors import InputError
 
 __all__ = ["write_report"]
 
 
 def write_report(source: str | Path, out: str | Path | None = None) -> Path:
     """Report on a study's or a run's directory, by default into its `report`. Returns the page."""
+    # Imported here, since the plotting library is slow to load and `status` does not need it.
+    from palpilot.reports.of_run import run_page
+    from palpilot.reports.of_study import study_page
+    from palpilot.reports.page import write_page
+    from palpilot.studies.folder import MANIFEST, read_results
+
     source = Path(source)
     if (source / MANIFEST).is_file():
         page = study_page(read_results(source))

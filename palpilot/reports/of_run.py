@@ -7,15 +7,15 @@ from itertools import accumulate
 
 import numpy as np
 
-from arena.errors import InputError
-from arena.genes import Values
-from learner.beliefs import describe
-from learner.history import History
-from learner.intervals import Estimate, estimate
+from learner.methods.beliefs import describe
 from learner.simulator import Model
+from learner.store.reader import History
 from palpilot.reports.page import NO_BELIEF, Page, Section, gene_rows, plotted
 from palpilot.reports.plots import COLOURS, Curve, exactly
 from palpilot.studies.summary import brief
+from protocol.common.errors import InputError
+from protocol.common.genes import Values
+from protocol.common.intervals import Estimate, estimate
 
 MAX_GENERATIONS = 500  # drawn; a longer run is sampled evenly
 SIMULATED, LIVE, CHAMPION = COLOURS[-1], COLOURS[0], COLOURS[1]

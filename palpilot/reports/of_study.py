@@ -7,12 +7,12 @@ from itertools import cycle
 
 import numpy as np
 
-from learner.beliefs import describe
-from learner.intervals import Estimate
+from learner.methods.beliefs import describe
 from palpilot.reports.page import NO_BELIEF, Page, Section, gene_rows, plotted
 from palpilot.reports.plots import COLOURS, Curve, Panels, Style, exactly
 from palpilot.studies.records import Result, Results, columns
 from palpilot.studies.summary import FIGURES, in_words, over_seeds, summarise
+from protocol.common.intervals import Estimate
 
 METHOD_COLOURS = dict(zip(("paper", "adaptive", "oracle", "live-only"), COLOURS, strict=False)) | {
     "sim-only": COLOURS[-1]

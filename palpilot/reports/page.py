@@ -9,9 +9,10 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from arena.errors import InputError
 from palpilot.reports.plots import Panels, curve_rows, draw
-from palpilot.studies.tables import Row, heading_of, write_csv, write_whole
+from palpilot.studies.tables import Row, heading_of, write_csv
+from protocol.common.errors import InputError
+from protocol.common.files import write_whole
 
 PAGE = "index.html"
 SIGNATURE = '<meta name="generator" content="palpilot">'

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from learner.intervals import Estimate
+from protocol.common.intervals import Estimate
 
 Style = Literal["line", "dashed", "bars", "dots"]
 

@@ -10,7 +10,7 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from palpilot.logs import STDERR
+from palpilot.launch.logs import STDERR
 from palpilot.studies.records import Results
 from palpilot.studies.summary import FIGURES, in_words, summarise
 

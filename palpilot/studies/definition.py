@@ -9,8 +9,6 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
-from arena.conditions import Strict
-from arena.errors import InputError, explain
 from learner.simulator import Setting
 from palpilot.settings import (
     RunSettings,
@@ -23,6 +21,8 @@ from palpilot.settings import (
     refuse_unknown,
     validated,
 )
+from protocol.common.errors import InputError, explain
+from protocol.common.models import Strict
 from protocol.messages import Name
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("built_in").glob("*.toml"))}
@@ -34,7 +34,7 @@ _INSTEAD = {"seed": "seeds and first_seed", "method": "methods"}
 _UNUSED = {"play_seconds", "closing_trials", *_INSTEAD}
 RUN_KEYS = (RunSettings.model_fields.keys() - _UNUSED) | {"live", "schedule", "live_arena"}
 
-Method = Annotated[
+MethodName = Annotated[
     Literal["paper", "adaptive", "sim-only", "live-only", "oracle"],
     BeforeValidator(lambda word: str(word).strip().lower().replace("_", "-")),
 ]
@@ -59,7 +59,7 @@ class Measuring(Strict):
 
 class _Methods(Strict):
     methods: Annotated[
-        list[Method], BeforeValidator(lambda it: it.split(",") if isinstance(it, str) else it)
+        list[MethodName], BeforeValidator(lambda it: it.split(",") if isinstance(it, str) else it)
     ] = Field(["paper", "sim-only"], min_length=1)
 
 
@@ -75,7 +75,7 @@ class Case:
 
     arm: str
     swept: dict[str, Setting]
-    methods: tuple[Method, ...]
+    methods: tuple[MethodName, ...]
     settings: Settings
     measuring: Measuring
     fleet: dict[str, Tree]  # each agent's changes to `live`

@@ -9,11 +9,12 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
 
-from arena.conditions import Strict
-from arena.errors import InputError, explain
 from palpilot.studies.records import Place, Result, Results, RunRecord, columns
 from palpilot.studies.summary import summarise
-from palpilot.studies.tables import write_csv, write_whole
+from palpilot.studies.tables import write_csv
+from protocol.common.errors import InputError, explain
+from protocol.common.files import write_whole
+from protocol.common.models import Strict
 
 MANIFEST = "study.json"
 RUNS, CHAMPIONS = "runs", "champions"

@@ -13,24 +13,25 @@ from pathlib import Path
 
 import numpy as np
 
-from arena.champions import ChampionFile
-from arena.errors import InputError
-from arena.genes import chromosome_id
-from arena.sources import fingerprint
 from learner.plan import Plan, Purpose, draw_seeds
 from palpilot.settings import flatten
-from palpilot.studies.definition import Case, Method
+from palpilot.studies.definition import Case, MethodName
 from palpilot.studies.live import LiveSide
-from palpilot.studies.methods import Course, begin
+from palpilot.studies.methods import MethodRunner, begin
 from palpilot.studies.records import Point, RunRecord
-from palpilot.tasks import Task, load_task
+from palpilot.tasks.base import Task
+from palpilot.tasks.loading import load_task
+from protocol.common.champions import ChampionFile
+from protocol.common.errors import InputError
+from protocol.common.genomes import chromosome_id
+from protocol.common.sources import fingerprint
 
 _FILE_KEYS = {"pilot", "task", "map", "opponent"}
 
 
 @dataclass(frozen=True)
-class Job:
-    method: Method
+class StudyJob:
+    method: MethodName
     seed: int
     cases: dict[str, Case]  # by the names of their runs
     home: Path  # where relative paths start
@@ -66,7 +67,7 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-def play_job(job: Job, threads: int) -> dict[str, RunRecord]:
+def play_job(job: StudyJob, threads: int) -> dict[str, RunRecord]:
     with chdir(job.home) if job.files and job.home.is_dir() else nullcontext():
         found = {path: it for case in job.cases.values() for path, it in user_files(case).items()}
         if changed := [path for path, digest in job.files.items() if found.get(path) != digest]:
@@ -74,27 +75,27 @@ def play_job(job: Job, threads: int) -> dict[str, RunRecord]:
         return _play(job, threads)
 
 
-def _play(job: Job, threads: int) -> dict[str, RunRecord]:
+def _play(job: StudyJob, threads: int) -> dict[str, RunRecord]:
     started = time.process_time()
     first_name, first = next(iter(job.cases.items()))
     settings = first.settings.model_copy(update={"seed": job.seed})
     task = load_task(settings)
     sides = {name: LiveSide(case, threads) for name, case in job.cases.items()}
-    course = begin(job.method, settings, task, sides[first_name], threads)
+    runner = begin(job.method, settings, task, sides[first_name], threads)
     points: dict[str, list[Point]] = {name: [] for name in job.cases}
     for generation in range(1, settings.generations + 1):
         for side in sides.values():
             side.enter(math.ceil(generation / settings.interval))
-        course.advance(generation)
+        runner.advance(generation)
         for name, case in job.cases.items():
             if case.measures(generation):
-                points[name].append(_measure(course, generation, settings, case, sides[name]))
+                points[name].append(_measure(runner, generation, settings, case, sides[name]))
         if generation == first.compared_at:
-            champion = _champion_file(course, generation, task)
+            champion = _champion_file(runner, generation, task)
     return {
         name: RunRecord(
             points=points[name],
-            rounds=course.rounds,
+            rounds=runner.rounds,
             compared_at=first.compared_at,
             champion=champion,
             cpu_seconds=(time.process_time() - started) / len(job.cases),
@@ -103,34 +104,38 @@ def _play(job: Job, threads: int) -> dict[str, RunRecord]:
     }
 
 
-def _measure(course: Course, generation: int, plan: Plan, case: Case, live: LiveSide) -> Point:
+def _measure(
+    runner: MethodRunner, generation: int, plan: Plan, case: Case, live: LiveSide
+) -> Point:
     """The games' seeds follow from the run's seed and the generation, so methods share them."""
-    how, chance = case.measuring, plan.chance(Purpose.MEASURING, generation)
+    how, rng = case.measuring, plan.rng(Purpose.MEASURING, generation)
     flown = {
-        "population": np.repeat(course.population, how.population_games, axis=0),
-        "champion": np.tile(course.champion, (how.champion_games, 1)),
+        "population": np.repeat(
+            runner.genome.decode(runner.population), how.population_games, axis=0
+        ),
+        "champion": np.tile(runner.genome.decode(runner.champion), (how.champion_games, 1)),
     }
-    measures = {name: value * how.fitness_scale for name, value in course.simulated.items()}
+    measures = {name: value * how.fitness_scale for name, value in runner.simulated.items()}
     for who, chromosomes in flown.items():
-        means = live.measure(chromosomes, draw_seeds(chance, len(chromosomes)))
+        means = live.measure(chromosomes, draw_seeds(rng, len(chromosomes)))
         measures |= {f"{who}_{name}": mean for name, mean in means.items()}
     return Point(
         generation=generation,
-        live_trials=course.live_trials,
+        live_trials=runner.live_trials,
         population_fitness=measures.pop("population_fitness") * how.fitness_scale,
         champion_fitness=measures.pop("champion_fitness") * how.fitness_scale,
         measures=measures,
     )
 
 
-def _champion_file(course: Course, generation: int, task: Task) -> ChampionFile:
+def _champion_file(runner: MethodRunner, generation: int, task: Task) -> ChampionFile:
     return ChampionFile(
         pilot=task.name,
         fingerprint=fingerprint(task.source) if task.source else "",
-        id=chromosome_id(course.champion),
-        round=len(course.rounds),
+        id=chromosome_id(runner.genome.pack(runner.champion)),
+        round=len(runner.rounds),
         generation=generation,
-        genes=task.describe(course.champion),
+        genes=task.describe(runner.genome.decode(runner.champion)),
     )
 
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.genes import Bits
-from learner.rounds import Evidence, LiveTrial, Round
+from learner.rounds import LiveTrial, Round, RoundResults
 from learner.simulator import Knob, Measures, Model, Simulator
-from palpilot.process import RunError
 from palpilot.studies.definition import Case
-from palpilot.tasks import load_task
+from palpilot.tasks.loading import load_task
 from protocol.bias import Biasing
+from protocol.common.errors import RunError
+from protocol.common.genes import Values
+from protocol.common.genomes import Genome
 
 Indices = NDArray[np.int64]
 
@@ -29,19 +30,19 @@ class Mixture:
         return {}
 
     def score(
-        self, chromosomes: Bits, seeds: Indices, model: Model, detailed: bool = False
+        self, values: Values, seeds: Indices, model: Model, detailed: bool = False
     ) -> Measures:
         """A trial's seed picks who plays it."""
-        return self.deal(chromosomes, seeds, seeds % len(self.members), model, detailed)
+        return self.deal(values, seeds, seeds % len(self.members), model, detailed)
 
     def deal(
-        self, chromosomes: Bits, seeds: Indices, players: Indices, model: Model, detailed: bool
+        self, values: Values, seeds: Indices, players: Indices, model: Model, detailed: bool
     ) -> Measures:
         """Row i is played by member `players[i]`. NaN stands where one lacks a measure."""
         measures: Measures = {}
         for player in np.unique(players):
             rows = players == player
-            scored = self.members[player].score(chromosomes[rows], seeds[rows], model, detailed)
+            scored = self.members[player].score(values[rows], seeds[rows], model, detailed)
             for name, column in scored.items():
                 measures.setdefault(name, np.full(len(seeds), np.nan))[rows] = column
         if not np.isfinite(measures["fitness"]).all():
@@ -74,11 +75,13 @@ class LiveSide:
     def oracles(self) -> list[Simulator]:
         return [task.oracle(self._threads, self._stage) for task in self._tasks.values()]
 
-    def play(self, round_: Round, biasing: Biasing) -> Evidence:
+    def play(self, round_: Round, genome: Genome, biasing: Biasing) -> RoundResults:
         """The round's trials, dealt in its random order to each agent in turn."""
         names = list(self._tasks)
         players = np.argsort(round_.order) % len(names)
-        measures = self._agents.deal(round_.chromosomes, round_.seeds, players, {}, detailed=True)
+        measures = self._agents.deal(
+            genome.decode(round_.chromosomes), round_.seeds, players, {}, detailed=True
+        )
         trials = []
         for trial, player in enumerate(players):
             row = {name: float(column[trial]) for name, column in measures.items()}
@@ -86,12 +89,12 @@ class LiveSide:
             bias = biasing.between(fitness, float(round_.sim_fitness[trial]))
             finite = {name: value for name, value in row.items() if math.isfinite(value)}
             trials.append(LiveTrial(names[player], fitness, bias, finite))
-        return Evidence(round_, trials)
+        return RoundResults(round_, trials)
 
-    def measure(self, chromosomes: Bits, seeds: Indices) -> dict[str, float]:
+    def measure(self, values: Values, seeds: Indices) -> dict[str, float]:
         """The mean of each measure over one game a row, with every agent given equal weight."""
         players = np.arange(len(seeds)) % len(self._tasks)
-        measures = self._agents.deal(chromosomes, seeds, players, {}, detailed=False)
+        measures = self._agents.deal(values, seeds, players, {}, detailed=False)
         weights = 1 / np.bincount(players)[players]
         means = {name: float(np.average(it, weights=weights)) for name, it in measures.items()}
         return {name: mean for name, mean in means.items() if math.isfinite(mean)}

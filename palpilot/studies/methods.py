@@ -6,23 +6,25 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from arena.genes import Bits
-from learner.evolution import Evolution, Generation
+from learner.optimisers.ga import Evolution, Generation
 from learner.run import Run, Step, make_round
 from learner.simulator import Simulator
 from palpilot.settings import Settings
-from palpilot.studies.definition import Method
+from palpilot.studies.definition import MethodName
 from palpilot.studies.live import LiveSide, Mixture
 from palpilot.studies.records import RoundRecord
-from palpilot.tasks import Task, new_run
+from palpilot.tasks.base import Task
+from palpilot.tasks.loading import new_run
 from protocol.bias import Biasing
+from protocol.common.genomes import BitGenome, Chromosomes, Genome
 
 
-class Course(ABC):
+class MethodRunner(ABC):
     """One method's way through the generations."""
 
-    population: Bits
-    champion: Bits
+    genome: Genome
+    population: Chromosomes
+    champion: Chromosomes
 
     def __init__(self) -> None:
         self.live_trials = 0
@@ -34,12 +36,13 @@ class Course(ABC):
         """Reach this generation, the next one, and play the round that falls on it."""
 
 
-class Simulated(Course):
+class Simulated(MethodRunner):
     """The learner alone, with no round."""
 
     def __init__(self, settings: Settings, task: Task, simulator: Simulator) -> None:
         super().__init__()
         self._run: Run = new_run(settings, task, simulator)
+        self.genome = self._run.genome
         self._best = -math.inf
 
     def advance(self, generation: int) -> None:
@@ -73,35 +76,36 @@ class Punctuated(Simulated):
         super().advance(generation)
         if self._run.next_step is not Step.ROUND:
             return
-        evidence = self._live.play(self._run.open_round(), self._biasing)
+        played = self._live.play(self._run.open_round(), self.genome, self._biasing)
         started = time.process_time()
-        verdict = self._run.conclude(evidence)
+        update = self._run.conclude(played)
         cpu_seconds = time.process_time() - started
-        assert verdict is not None  # only a closing round has none
+        assert update is not None  # only a closing round has none
         self.champion = self._run.champion
-        self.live_trials += len(evidence.trials)
+        self.live_trials += len(played.trials)
         self.rounds.append(
             RoundRecord(
-                round=evidence.round.number,
+                round=played.round.number,
                 generation=generation,
-                sim_mean=float(evidence.round.sim_fitness.mean()),
-                live_mean=float(evidence.measures["fitness"].mean()),
-                bias_quartiles=np.quantile(verdict.biases, [0.25, 0.5, 0.75]).tolist(),
-                model=dict(verdict.model),
-                notes=verdict.notes,
+                sim_mean=float(played.round.sim_fitness.mean()),
+                live_mean=float(played.measures["fitness"].mean()),
+                bias_quartiles=np.quantile(update.biases, [0.25, 0.5, 0.75]).tolist(),
+                model=dict(update.model),
+                notes=update.notes,
                 cpu_seconds=cpu_seconds,
             )
         )
 
 
-class LiveOnly(Course):
+class LiveOnly(MethodRunner):
     """A GA with no simulator. It gets through one generation for each round of the others."""
 
     def __init__(self, settings: Settings, task: Task, live: LiveSide) -> None:
         super().__init__()
         self._plan, self._live = settings, live
         self._biasing = Biasing.for_fitness_from(task.fitness_range[0])
-        self._evolution = Evolution(settings, task.genome.widths, self._biasing)
+        self.genome = BitGenome(task.genes)
+        self._evolution = Evolution(settings, task.genes.widths.tolist(), self._biasing)
         self.population = self._evolution.ask()
         self.champion = self.population[0]  # having seen nothing, any is as good
 
@@ -113,14 +117,18 @@ class LiveOnly(Course):
             self.population = self._evolution.ask()
         unknown = np.zeros(len(self.population))
         untried = Generation(generation, self.population, unknown, unknown)
-        evidence = self._live.play(make_round(self._plan, number, untried, None), self._biasing)
-        fitness = evidence.measures["fitness"]
+        played = self._live.play(
+            make_round(self._plan, number, untried, None), self.genome, self._biasing
+        )
+        fitness = played.measures["fitness"]
         self._evolution.tell(fitness)
         self.champion = self.population[fitness.argmax()]
         self.live_trials += len(fitness)
 
 
-def begin(method: Method, settings: Settings, task: Task, live: LiveSide, threads: int) -> Course:
+def begin(
+    method: MethodName, settings: Settings, task: Task, live: LiveSide, threads: int
+) -> MethodRunner:
     match method:
         case "sim-only":
             return Simulated(settings, task, task.simulator(threads))

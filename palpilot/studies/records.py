@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from arena.champions import ChampionFile
-from arena.conditions import Strict
 from learner.simulator import Setting
+from protocol.common.champions import ChampionFile
+from protocol.common.models import Strict
 
 
 class Point(Strict):

@@ -7,13 +7,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from arena.errors import InputError
-from palpilot.cores import usable_cores
+from palpilot.launch.cores import usable_cores
 from palpilot.studies import folder
 from palpilot.studies.definition import Case, Study
-from palpilot.studies.jobs import Job, case_digest, check_cases, simulation_digest, user_files
+from palpilot.studies.jobs import StudyJob, case_digest, check_cases, simulation_digest, user_files
 from palpilot.studies.records import Place, Results
 from palpilot.studies.workers import on_ray, on_this_machine
+from protocol.common.errors import InputError
 
 
 def run_study(
@@ -59,10 +59,10 @@ def run_study(
     return results
 
 
-def _lay_out(study: Study) -> tuple[list[tuple[Place, str]], list[Job]]:
+def _lay_out(study: Study) -> tuple[list[tuple[Place, str]], list[StudyJob]]:
     """Every run with its name, and the fewest jobs that play them all."""
     runs: list[tuple[Place, str]] = []
-    jobs: dict[tuple[int, str, str], Job] = {}
+    jobs: dict[tuple[int, str, str], StudyJob] = {}
     for case in study.cases:
         files = user_files(case)
         digest, simulation = case_digest(case, files), simulation_digest(case)
@@ -71,7 +71,7 @@ def _lay_out(study: Study) -> tuple[list[tuple[Place, str]], list[Job]]:
                 name = f"{method}-{seed}-{digest}"
                 runs.append((Place(arm=case.arm, swept=case.swept, method=method, seed=seed), name))
                 shared = seed, method, simulation if method == "sim-only" else digest
-                job = jobs.setdefault(shared, Job(method, seed, {}, Path.cwd(), {}))
+                job = jobs.setdefault(shared, StudyJob(method, seed, {}, Path.cwd(), {}))
                 job.cases[name] = case
                 job.files.update(files)
     return runs, sorted(jobs.values(), key=lambda job: job.seed)

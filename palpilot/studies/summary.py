@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from arena.genes import Values
-from learner.intervals import Estimate, estimate
 from palpilot.studies.records import Place, Result, Results, columns
+from protocol.common.genes import Values
+from protocol.common.intervals import Estimate, estimate
 
 BASELINE, CEILING = "sim-only", "oracle"
 FIGURES = ("champion_fitness", "population_fitness")

@@ -1,4 +1,4 @@
-"""Files that are written whole or not at all, and CSV that a spreadsheet cannot mistake."""
+"""CSV that a spreadsheet cannot mistake."""
 
 import csv
 import io
@@ -6,14 +6,10 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from protocol.common.files import write_whole
+
 Row = Mapping[str, object]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-
-
-def write_whole(path: Path, text: str) -> None:
-    draft = path.with_name(f"{path.name}.draft")
-    draft.write_text(text, encoding="utf-8", newline="")
-    draft.replace(path)
 
 
 def heading_of(rows: Sequence[Row]) -> list[str]:

@@ -9,18 +9,17 @@ from urllib.parse import urlsplit
 
 from joblib import Parallel, delayed
 
-from arena.errors import InputError
-from palpilot.logs import configure_logs, write_console
-from palpilot.process import RunError
-from palpilot.studies.jobs import Job, play_job
+from palpilot.launch.logs import configure_logs, write_console
+from palpilot.studies.jobs import StudyJob, play_job
 from palpilot.studies.records import RunRecord
+from protocol.common.errors import InputError, RunError
 
 Finished = Generator[dict[str, RunRecord], None, None]
 KNOCK_SECONDS = 10
 IDLE_SECONDS = 5  # after which the workers of a killed study give up
 
 
-def on_this_machine(jobs: Sequence[Job], cores: int) -> Finished:
+def on_this_machine(jobs: Sequence[StudyJob], cores: int) -> Finished:
     processes = min(cores, len(jobs))
     parallel = Parallel(
         processes,
@@ -40,7 +39,7 @@ def _start_worker() -> None:
     configure_logs("study", write_console)
 
 
-def on_ray(jobs: Sequence[Job], address: str) -> Finished:
+def on_ray(jobs: Sequence[StudyJob], address: str) -> Finished:
     """Ray plays a job again if its node is lost."""
     _knock(address)
     try:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import ValidationError
 
-from protocol.frames import Chart, Scene
+from protocol.scenes import Scene, WallMap
 
 
 class News(NamedTuple):
@@ -45,21 +45,21 @@ class Channel:
             sending.cancel()
 
     async def _send(self) -> None:
-        chart = None
+        wall_map = None
         with suppress(WebSocketDisconnect):
             while await self._fresh.wait():
                 self._fresh.clear()
                 scene, extras = self._news
                 message = extras | {"scene": scene and scene_data(scene)}
-                if scene and scene.chart != chart:
-                    chart, message["chart"] = scene.chart, chart_data(scene.chart)
+                if scene and scene.wall_map != wall_map:
+                    wall_map, message["chart"] = scene.wall_map, wall_data(scene.wall_map)
                 await self._socket.send_json(message)
 
 
 def scene_data(scene: Scene) -> dict[str, Any]:
-    return scene.model_dump(exclude={"chart"})
+    return scene.model_dump(exclude={"wall_map"})
 
 
-def chart_data(chart: Chart) -> list[str]:
+def wall_data(wall_map: WallMap) -> list[str]:
     """Rows from the bottom, with a hexadecimal digit for each block's solid sides."""
-    return [row.tobytes().hex()[1::2] for row in chart.shapes()]
+    return [row.tobytes().hex()[1::2] for row in wall_map.shapes()]

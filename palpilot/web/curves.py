@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from learner.history import History
-from learner.intervals import estimate
+from learner.store.reader import History
+from protocol.common.intervals import estimate
 
 
 class Limit(NamedTuple):

@@ -10,15 +10,15 @@ from pathlib import Path
 import zmq
 from pydantic import ValidationError
 
-from learner.relay import NOTICE, Notice
+from learner.service.relay import NOTICE, Notice
 from palpilot.web.channel import Channel
 from protocol.codec import MessageError, encode
-from protocol.frames import MAX_VIEWS, TO_VIEWER, Chart, View, Wish
-from protocol.keys import AgentKeys
 from protocol.messages import SILENCE_SECONDS
-from protocol.sockets import LinkError, Socket, connect, open_socket
+from protocol.scenes import MAX_VIEWS, TO_VIEWER, Subscribe, View, WallMap
+from protocol.transport.keys import AgentKeys
+from protocol.transport.sockets import LinkError, Socket, connect, open_socket
 
-WISH_SECONDS = 0.5
+SUBSCRIBE_SECONDS = 0.5
 POLL_MS = 100
 
 
@@ -54,20 +54,22 @@ class Feed:
             self._context.destroy(linger=0)
 
     def _run(self, stop: threading.Event) -> None:
-        wished, wished_at = Wish(views=()), 0.0
+        subscribed, subscribed_at = Subscribe(views=()), 0.0
         while not stop.is_set():
-            wish = Wish(views=tuple(dict.fromkeys(self._watchers.values()))[:MAX_VIEWS])
-            if wish != wished or time.monotonic() - wished_at > WISH_SECONDS:
-                wished, wished_at = wish, time.monotonic()
-                self._tell(wish, wished_at)
+            subscription = Subscribe(
+                views=tuple(dict.fromkeys(self._watchers.values()))[:MAX_VIEWS]
+            )
+            if subscription != subscribed or time.monotonic() - subscribed_at > SUBSCRIBE_SECONDS:
+                subscribed, subscribed_at = subscription, time.monotonic()
+                self._tell(subscription, subscribed_at)
             if self._link is None:
                 stop.wait(POLL_MS / 1000)
             elif self._link[1].poll(POLL_MS):
                 self._heard_at = time.monotonic()
                 self._hand_out(self._link[1].recv())
 
-    def _tell(self, wish: Wish, now: float) -> None:
-        notice = self._notice() if wish.views and not self.lacks_keys else None
+    def _tell(self, subscription: Subscribe, now: float) -> None:
+        notice = self._notice() if subscription.views and not self.lacks_keys else None
         # ZeroMQ never retries a refused connection, so silence calls for a new one.
         if self._link and (self._link[0] != notice or now - self._heard_at > SILENCE_SECONDS):
             self._link[1].close(linger=0)
@@ -76,7 +78,7 @@ class Feed:
             self._link, self._heard_at = (notice, self._dial(notice)), now
         if self._link and self._link[1].poll(POLL_MS, zmq.POLLOUT):
             with suppress(zmq.Again):
-                self._link[1].send(encode(wish), zmq.DONTWAIT)
+                self._link[1].send(encode(subscription), zmq.DONTWAIT)
 
     def _dial(self, notice: Notice) -> Socket:
         host, _, port = notice.address.removeprefix("tcp://").rpartition(":")
@@ -89,7 +91,7 @@ class Feed:
     def _hand_out(self, frame: bytes) -> None:
         try:
             shown = TO_VIEWER.decode(frame)
-            _check(shown.scene.chart)
+            _check(shown.scene.wall_map)
         except (MessageError, ValueError):
             return
         for channel, view in self._watchers.items():
@@ -104,5 +106,5 @@ class Feed:
 
 
 @lru_cache(MAX_VIEWS)
-def _check(chart: Chart) -> None:
-    chart.shapes()
+def _check(wall_map: WallMap) -> None:
+    wall_map.shapes()

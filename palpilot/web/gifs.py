@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from arena import units
-from arena.errors import InputError
+from arena.game.replays import play_scenes
 from learner.plan import Purpose, draw_seeds
-from palpilot.duels import duel_setup
 from palpilot.settings import Settings
-from palpilot.web.films import film
-from protocol.frames import Chart, Scene, ShipView
+from palpilot.tournaments.duels import duel_setup
+from protocol.common.errors import InputError
+from protocol.scenes import Scene, ShipView, WallMap
 
 USUAL_SECONDS, MAX_SECONDS = 15.0, 120.0
 SIDE = 480  # pixels along the map's longer side
@@ -51,8 +51,8 @@ def film_duel(
     if live and settings.live_arena != "builtin":
         raise InputError("--gif films the built-in arena only; leave out live_arena")
     setup, values = duel_setup(first, second, settings, live)
-    (seed,) = draw_seeds(settings.chance(Purpose.MEASURING, 0), 1)
-    scenes = list(islice(film(setup, values, int(seed)), round(seconds * units.FPS)))
+    (seed,) = draw_seeds(settings.rng(Purpose.MEASURING, 0), 1)
+    scenes = list(islice(play_scenes(setup, values, int(seed)), round(seconds * units.FPS)))
     try:
         path.write_bytes(animate(scenes, (Path(first).stem, Path(second).stem)))
     except OSError as error:
@@ -60,7 +60,7 @@ def film_duel(
 
 
 def animate(scenes: Sequence[Scene], names: tuple[str, str]) -> bytes:
-    painter, palette = _Painter(scenes[0].chart, names), _palette()
+    painter, palette = _Painter(scenes[0].wall_map, names), _palette()
     pictures = (
         painter.paint(scenes[max(0, now - TRAIL_FRAMES) : now + 1]).quantize(
             palette=palette, dither=Image.Dither.NONE
@@ -77,15 +77,15 @@ def animate(scenes: Sequence[Scene], names: tuple[str, str]) -> bytes:
 
 
 class _Painter:
-    def __init__(self, chart: Chart, names: tuple[str, str]) -> None:
+    def __init__(self, wall_map: WallMap, names: tuple[str, str]) -> None:
         self._names = names
         self._font = ImageFont.load_default(15 * FINE)
-        block = SIDE * FINE / max(chart.columns, chart.rows)
+        block = SIDE * FINE / max(wall_map.columns, wall_map.rows)
         self._scale = block / units.BLOCK_PIXELS
-        self._left = (SIDE * FINE - chart.columns * block) / 2
-        self._bottom = BANNER * FINE + math.ceil(chart.rows * block / FINE) * FINE
+        self._left = (SIDE * FINE - wall_map.columns * block) / 2
+        self._bottom = BANNER * FINE + math.ceil(wall_map.rows * block / FINE) * FINE
         self._walls = Image.new("RGB", (SIDE * FINE, self._bottom), SPACE)
-        pen, shapes = ImageDraw.Draw(self._walls), chart.shapes()
+        pen, shapes = ImageDraw.Draw(self._walls), wall_map.shapes()
         for row, column in np.argwhere(shapes).tolist():
             corners = [at for at, sides in _CORNERS.items() if shapes[row, column] & sides]
             pixels = (np.array(corners) + np.array([column, row])) * units.BLOCK_PIXELS

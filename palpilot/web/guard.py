@@ -7,7 +7,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from protocol.sockets import is_loopback
+from protocol.transport.sockets import is_loopback
 
 HEADERS = {
     # Plotly writes styles into the page; nothing may write scripts.

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from palpilot.process import exit_after
+from palpilot.launch.process import exit_after
 from palpilot.web.server import Site
-from protocol.keys import AgentKeys
+from protocol.transport.keys import AgentKeys
 
 
 def main(directory: Path, keys: Path | None = None) -> None:
@@ -13,7 +13,7 @@ def main(directory: Path, keys: Path | None = None) -> None:
         agent_keys = AgentKeys.load(keys) if keys else None
         site = Site.open()
         print(site.url, flush=True)
-        from palpilot.web.watching import watching  # slow, and the learner waits for that line
+        from palpilot.web.watch_page import watching
 
         with watching(directory, site, None, agent_keys):
             sys.stdin.read()

@@ -9,17 +9,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from arena.champions import ChampionFile
-from arena.errors import InputError
-from arena.roster import BUILT_IN, Entrant, Pilot, load_pilot
-from arena.setups import Setup
+from arena.game.replays import play_scenes
+from arena.game.setups import Setup
+from arena.pilots.loading import BUILT_IN, Entrant, Pilot, load_pilot
 from arena.units import FPS
-from learner.history import History
-from palpilot.learning import stored_settings
+from learner.store.reader import History
+from palpilot.launch.learner import stored_settings
 from palpilot.settings import validated
-from palpilot.web.channel import chart_data, scene_data
-from palpilot.web.films import film
-from palpilot.xpilot_task import side_conditions, trial_rules
+from palpilot.tasks.xpilot.task import side_conditions, trial_rules
+from palpilot.web.channel import scene_data, wall_data
+from protocol.common.champions import ChampionFile
+from protocol.common.errors import InputError
 
 MAX_FRAMES = 300 * FPS
 OWN_OPPONENT = "the run's own"
@@ -48,7 +48,7 @@ def gene_ranges(history: History) -> dict[str, tuple[float, float]]:
     """Of a built-in pilot's genes. Those of a user's file could be had only by running it."""
     if history.job.pilot not in BUILT_IN:
         return {}
-    genes = load_pilot(history.job.pilot).genome.genes
+    genes = load_pilot(history.job.pilot).genes
     return {name: (gene.low, gene.high) for name, gene in genes.items()}
 
 
@@ -85,10 +85,12 @@ def _replay(stored: str, champion: str, opponent: str, seed: int) -> str:
     setup = Setup(pilot, conditions, trial_rules(settings))
     if opponent not in (OWN_OPPONENT, *BUILT_IN):
         setup.opponent = _entrant(pilot, opponent)
-    scenes = list(islice(film(setup, _entrant(pilot, champion).values, seed), MAX_FRAMES))
-    return json.dumps({"chart": chart_data(scenes[0].chart), "scenes": [*map(scene_data, scenes)]})
+    scenes = list(islice(play_scenes(setup, _entrant(pilot, champion).values, seed), MAX_FRAMES))
+    return json.dumps(
+        {"chart": wall_data(scenes[0].wall_map), "scenes": [*map(scene_data, scenes)]}
+    )
 
 
 def _entrant(pilot: Pilot, champion: str) -> Entrant:
     genes = ChampionFile.model_validate_json(champion).genes
-    return Entrant(pilot, pilot.genome.values(pilot.from_table(genes)))
+    return Entrant(pilot, pilot.genes.parse(pilot.from_table(genes)))

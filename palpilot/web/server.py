@@ -17,8 +17,8 @@ from fastapi import FastAPI, Request
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from arena.errors import InputError
 from palpilot.web.guard import Guard
+from protocol.common.errors import InputError
 
 STATIC = Path(__file__).with_name("static")
 USUAL_PORT = 8016

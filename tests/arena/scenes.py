@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from arena.calling import address_of
-from arena.chance import Stream
-from arena.conditions import Conditions
-from arena.maps import BUILT_IN, load_map
-from arena.roster import Entrant
-from arena.seat import Seat, decide
-from arena.setups import take_seat
-from arena.world import build_world
+from arena.game.conditions import Conditions
+from arena.game.pilot_state import PilotState, decide
+from arena.game.setups import set_pilot
+from arena.jit.calling import address_of
+from arena.jit.rng import Rng
+from arena.maps.reader import BUILT_IN, load_map
+from arena.maps.world import build_world
+from arena.pilots.loading import Entrant
 
 WORLDS = {name: build_world(load_map(name)) for name in ("box", "pinwheel")}
 BOX_TEXT = BUILT_IN["box"].read_text()
@@ -30,10 +30,10 @@ def situation(senses, world="box", shots=(), **fields):
 
 def action(pilot, values, **fields):
     """What a pilot does in a situation: headings turned anticlockwise, thrust, fire, rule."""
-    seat = Seat.new()
-    take_seat(seat, Entrant(pilot, values), Conditions(turn_limit=180), WORLDS["box"], 21)
-    seat.pilot_chance = Stream.new()
-    situation(seat.senses, **fields)
-    decide(seat, 0)
-    command = seat.queue[0]
-    return -int(command.pointer), bool(command.thrust), bool(command.fire), pilot.rules[seat.rule]
+    state = PilotState.new()
+    set_pilot(state, Entrant(pilot, values), Conditions(turn_limit=180), WORLDS["box"], 21)
+    state.pilot_rng = Rng.new()
+    situation(state.senses, **fields)
+    decide(state, 0)
+    command = state.queue[0]
+    return -int(command.pointer), bool(command.thrust), bool(command.fire), pilot.rules[state.rule]

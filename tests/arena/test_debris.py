@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from arena.maps import parse_map
-from arena.physics.frame import step
+from arena.maps.reader import parse_map
+from arena.maps.world import build_world
 from arena.physics.ships import spawn
 from arena.physics.state import Duel
-from arena.world import build_world
+from arena.physics.step import step
 
 MAP = """gravity: 0
 playerStartsShielded: no
@@ -24,7 +24,7 @@ def speeds_after_a_crash(wall):
     speeds = []
     for seed in range(30):
         duel = Duel.new()
-        duel.chance.state, duel.fixed_bases, duel.has_debris = seed, True, True
+        duel.rng.state, duel.fixed_bases, duel.has_debris = seed, True, True
         for side in range(2):
             duel.ships[side].home = side
             spawn(duel, world, side, world.initial_fuel)

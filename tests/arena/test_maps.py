@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arena import units
-from arena.errors import InputError
-from arena.maps import BUILT_IN, load_map, parse_map
+from arena.maps.reader import BUILT_IN, load_map, parse_map
+from protocol.common.errors import InputError
 from tests.arena.scenes import BOX_TEXT
 
 PLAIN = "gravity: 0\nplayerStartsShielded: no\nmapWidth: 4\nmapHeight: 3\n"
@@ -21,14 +21,14 @@ def test_built_in_maps_load(name):
 
 
 def test_the_first_row_is_the_top_and_bases_go_column_by_column():
-    chart = parse_map(small())
+    wall_map = parse_map(small())
     slopes = units.SLOPES
-    assert chart.shapes.tolist() == [
+    assert wall_map.shapes.tolist() == [
         [slopes["q"], slopes["s"], slopes["a"], 0],
         [slopes["w"], units.WALL, 0, 0],
         [units.WALL, 0, 0, 0],
     ]
-    assert chart.bases == ((1, 2, units.NORTH), (3, 1, units.WEST), (3, 2, units.NORTH))
+    assert wall_map.bases == ((1, 2, units.NORTH), (3, 1, units.WEST), (3, 2, units.NORTH))
 
 
 @pytest.mark.parametrize(
@@ -46,9 +46,9 @@ def test_options_follow_the_servers_rules(options, repeat):
 
 
 def test_an_extra_border_is_a_ring_of_wall():
-    chart = parse_map(small(options="extraBorder: ON\n"))
-    assert chart.shapes.shape == (5, 6)
-    assert (chart.shapes[0] == units.WALL).all()
+    wall_map = parse_map(small(options="extraBorder: ON\n"))
+    assert wall_map.shapes.shape == (5, 6)
+    assert (wall_map.shapes[0] == units.WALL).all()
 
 
 @pytest.mark.parametrize(
@@ -62,9 +62,9 @@ def test_an_extra_border_is_a_ring_of_wall():
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, save):
     (tmp_path / "map.xp").write_bytes(save(BOX_TEXT))
-    chart, box = load_map(str(tmp_path / "map.xp")), load_map("box")
-    assert (chart.physics, chart.bases) == (box.physics, box.bases)
-    assert np.array_equal(chart.shapes, box.shapes)
+    wall_map, box = load_map(str(tmp_path / "map.xp")), load_map("box")
+    assert (wall_map.physics, wall_map.bases) == (box.physics, box.bases)
+    assert np.array_equal(wall_map.shapes, box.shapes)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_a_broken_map_names_the_cause(text, cause):
 @given(st.integers(0, len(BOX_TEXT)), st.integers(0, 30), st.text(":#\\\n x_9.-", max_size=8))
 def test_any_damage_gives_a_map_or_an_input_error(place, length, insert):
     try:
-        chart = parse_map(BOX_TEXT[:place] + insert + BOX_TEXT[place + length :])
+        wall_map = parse_map(BOX_TEXT[:place] + insert + BOX_TEXT[place + length :])
     except InputError:
         return
-    assert all(chart.shapes[base.row, base.column] == units.OPEN for base in chart.bases)
+    assert all(wall_map.shapes[base.row, base.column] == units.OPEN for base in wall_map.bases)

@@ -6,17 +6,17 @@ import shutil
 import numpy as np
 import pytest
 
-from arena.conditions import Conditions, Rules
-from arena.errors import InputError
-from arena.roster import load_entrant, load_pilot
-from arena.setups import Setup
-from arena.trials import play
+from arena.game.conditions import Conditions, Rules
+from arena.game.setups import Setup
+from arena.game.trials import play
+from arena.pilots.loading import load_entrant, load_pilot
+from protocol.common.errors import InputError
 
 HEAD = """from arena.pilot import *
 class Genes:
     weights = gene(0, 1, count=2)
 @compiled
-def fly(senses, genes, memory, chance):
+def fly(senses, genes, memory, rng):
 """
 
 
@@ -55,7 +55,7 @@ def test_whole_numbers_will_do_in_an_action(tmp_path):
 
 def champion(tmp_path, **changes):
     pilot = load_pilot("expert")
-    content = {"format": 1, "pilot": "expert", "genes": pilot.describe(pilot.genome.defaults)}
+    content = {"format": 1, "pilot": "expert", "genes": pilot.describe(pilot.genes.defaults)}
     (tmp_path / "champion.json").write_text(json.dumps(content | changes), "utf-8-sig")
     return tmp_path / "champion.json"
 

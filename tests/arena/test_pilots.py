@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from arena.roster import load_entrant, load_pilot
+from arena.pilots.loading import load_entrant, load_pilot
 from tests.arena.scenes import action
 
 SEL, EXPERT = load_entrant("sel"), load_pilot("expert")
@@ -31,39 +31,39 @@ def test_sel_follows_its_rules(fields, expected):
 
 
 def situations():
-    chance = np.random.default_rng(1)
+    rng = np.random.default_rng(1)
     for _ in range(400):
-        x, y = chance.uniform(60, 1060, 2)
-        vx, vy, enemy_vx, enemy_vy = chance.normal(0, 4, 4)
-        shot = chance.normal(0, 150, 2)
+        x, y = rng.uniform(60, 1060, 2)
+        vx, vy, enemy_vx, enemy_vy = rng.normal(0, 4, 4)
+        shot = rng.normal(0, 150, 2)
         yield {
-            "world": chance.choice(["box", "pinwheel"]),
+            "world": rng.choice(["box", "pinwheel"]),
             "x": x,
             "y": y,
             "vx": vx,
             "vy": vy,
-            "heading": chance.uniform(0, 360),
-            "enemy_in_view": chance.random() < 0.5,
-            "enemy_dx": chance.uniform(60, 1060) - x,
-            "enemy_dy": chance.uniform(60, 1060) - y,
+            "heading": rng.uniform(0, 360),
+            "enemy_in_view": rng.random() < 0.5,
+            "enemy_dx": rng.uniform(60, 1060) - x,
+            "enemy_dy": rng.uniform(60, 1060) - y,
             "enemy_vx": enemy_vx,
             "enemy_vy": enemy_vy,
-            "shots": [(*shot, *(-shot / chance.uniform(3, 20) + chance.normal(0, 1, 2)))][
-                : chance.random() < 0.3
+            "shots": [(*shot, *(-shot / rng.uniform(3, 20) + rng.normal(0, 1, 2)))][
+                : rng.random() < 0.3
             ],
         }
 
 
 def test_the_expert_has_the_papers_22_parameters_of_6_bits():
-    assert EXPERT.genome.widths == (6,) * 22
+    assert EXPERT.genes.widths.tolist() == [6] * 22
 
 
-@pytest.mark.parametrize("name", EXPERT.genome.genes)
+@pytest.mark.parametrize("name", EXPERT.genes)
 def test_each_of_the_experts_parameters_changes_what_it_does(name):
-    genome, gene = EXPERT.genome, EXPERT.genome.genes[name]
+    genome, gene = EXPERT.genes, EXPERT.genes[name]
     tiers = {"vd_bullet_dist": 50, "d_bullet_dist": 150, "close_wall_speed": 10, "same_spread": 20}
-    usual = genome.values(tiers | {"medium_wall_speed": 35}, genome.defaults)
-    low, high = (genome.values({name: value}, usual) for value in (gene.low, gene.high))
+    usual = genome.parse(tiers | {"medium_wall_speed": 35}, genome.defaults)
+    low, high = (genome.parse({name: value}, usual) for value in (gene.low, gene.high))
     assert any(
         action(EXPERT, low, **fields)[:3] != action(EXPERT, high, **fields)[:3]
         for fields in situations()

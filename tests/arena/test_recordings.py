@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from arena import units
-from arena.maps import BUILT_IN, Base, Map, parse_map
+from arena.maps.reader import BUILT_IN, Base, Map, parse_map
+from arena.maps.world import build_world
 from arena.physics import state
-from arena.physics.frame import step
 from arena.physics.ships import weigh
-from arena.world import build_world
+from arena.physics.step import step
 
 RECORDINGS = Path(__file__).parent / "recordings"
 SCENARIOS = json.loads((RECORDINGS / "scenarios.json").read_text())
@@ -34,8 +34,8 @@ def recorded_world(scenario):
     for column, row, character in scenario["extra_blocks"]:
         box.shapes[row, column] = units.SLOPES.get(character, units.WALL)
     bases = tuple(Base(*ship["base"]) for ship in scenario["ships"])
-    chart = Map(box.shapes, bases, box.physics)
-    return build_world(chart, options["framesPerSecond"], options["limitedLives"])
+    wall_map = Map(box.shapes, bases, box.physics)
+    return build_world(wall_map, options["framesPerSecond"], options["limitedLives"])
 
 
 def recorded_start(scenario, rows, world):

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from arena.conditions import Conditions, Rules
-from arena.roster import load_pilot
-from arena.setups import Setup
-from arena.trials import play
+from arena.game.conditions import Conditions, Rules
+from arena.game.setups import Setup
+from arena.game.trials import play
+from arena.pilots.loading import load_pilot
 
 
 def totals(opponent):
     setup = Setup(load_pilot("robot"), Conditions(opponent=opponent), Rules(frames=100_000))
-    measures = play(setup, np.zeros((20, 0)), np.arange(20), logbook=True)
+    measures = play(setup, np.zeros((20, 0)), np.arange(20), flight_stats=True)
     return {name: column.mean() for name, column in measures.items()}
 
 

@@ -5,18 +5,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from arena.calling import address_of
-from arena.champions import ChampionFile, write_champion
-from arena.chance import Stream
-from arena.conditions import Conditions, Rules
-from arena.errors import InputError
-from arena.maps import load_map
+from arena.game.conditions import Conditions, Rules
+from arena.game.setups import Setup
+from arena.game.trials import play
+from arena.jit.calling import address_of
+from arena.jit.rng import Rng
+from arena.maps.reader import load_map
+from arena.maps.world import build_world
 from arena.pilots import rules
-from arena.roster import load_entrant, load_pilot
-from arena.senses import Senses
-from arena.setups import Setup
-from arena.trials import play
-from arena.world import build_world
+from arena.pilots.loading import load_entrant, load_pilot
+from arena.senses.queries import Senses
+from protocol.common.champions import ChampionFile, write_champion
+from protocol.common.errors import InputError
+from protocol.common.genomes import BitGenome
 
 PILOT = load_pilot("rules")
 WORLD = build_world(load_map("bar"))
@@ -40,15 +41,15 @@ def sense(x=OPEN, y=OPEN, vx=4, vy=0, heading=0, enemy=None, enemy_vx=0, shot=No
 
 def values_of(changes):
     table = {name: line | changes.get(name, {}) for name, line in BLANK.items()}
-    return PILOT.genome.values(PILOT.from_table(table))
+    return PILOT.genes.parse(PILOT.from_table(table))
 
 
 def act(changes, *frames, seed=0):
     """The action in the last of these frames."""
-    genes = np.ndarray(1, PILOT.genome.dtype, buffer=values_of(changes)).view(np.recarray)[0]
-    memory, chance = rules.Memory.new(), Stream.new()
-    chance.state = seed
-    return [rules.fly(senses, genes, memory, chance) for senses in frames][-1]
+    genes = np.ndarray(1, PILOT.layouts[0], buffer=values_of(changes)).view(np.recarray)[0]
+    memory, rng = rules.Memory.new(), Rng.new()
+    rng.state = seed
+    return [rules.fly(senses, genes, memory, rng) for senses in frames][-1]
 
 
 def holding(*frames):
@@ -138,7 +139,7 @@ def test_a_ship_at_rest_must_thrust():
 def test_a_gene_is_laid_out_as_in_the_paper():
     chromosome = np.zeros(224, np.uint8)
     chromosome[28:42] = [*map(int, "10011" + "0101" + "1" + "0" + "110")]
-    name, line = next(iter(PILOT.describe(PILOT.genome.decode(chromosome)).items()))
+    name, line = next(iter(PILOT.describe(BitGenome(PILOT.genes).decode(chromosome)).items()))
     assert (name, *line.values()) == (MODERATE, 19, "face away from the wall", 5, False, True)
 
 
@@ -174,9 +175,9 @@ def test_a_bad_table_is_refused(table, cause):
 
 
 def test_the_bar_map_is_the_papers():
-    chart = load_map("bar")
-    inside = np.argwhere(chart.shapes[1:-1, 1:-1]) + 1
-    assert chart.shapes.shape == (60, 60)
+    wall_map = load_map("bar")
+    inside = np.argwhere(wall_map.shapes[1:-1, 1:-1]) + 1
+    assert wall_map.shapes.shape == (60, 60)
     assert inside.tolist() == [[32, column] for column in range(21, 38)]
-    assert [base[:2] for base in chart.bases] == [(5, 5), (54, 5)]
-    assert chart.physics.bounce_speed == 0
+    assert [base[:2] for base in wall_map.bases] == [(5, 5), (54, 5)]
+    assert wall_map.physics.bounce_speed == 0

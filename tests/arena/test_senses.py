@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arena.angles import direction_of, turn_between, unit_vector
-from arena.client import Sights, interpret
-from arena.maps import load_map
-from arena.senses import NO_DANGER, Senses, lead_aim, open_space, wall_feeler, worst_shot
+from arena.maps.reader import load_map
+from arena.senses.angles import direction_of, turn_between, unit_vector
+from arena.senses.client import Sights, interpret
+from arena.senses.queries import NO_DANGER, Senses, lead_aim, open_space, wall_feeler, worst_shot
 from tests.arena.scenes import situation
 
 PINWHEEL = load_map("pinwheel").shapes

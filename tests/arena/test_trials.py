@@ -4,23 +4,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arena import units
-from arena.conditions import Conditions, Rules
-from arena.match import Match, advance
+from arena.game.conditions import Conditions, Rules
+from arena.game.match import Match, advance
+from arena.game.setups import Setup
+from arena.game.trials import play
 from arena.physics.hull import _HULL_X as HULL_X
 from arena.physics.hull import _HULL_Y as HULL_Y
-from arena.roster import load_entrant, load_pilot
-from arena.setups import Setup
-from arena.trials import play
+from arena.pilots.loading import load_entrant, load_pilot
+from protocol.common.genomes import BitGenome
 
 EXPERT = load_pilot("expert")
 CHROMOSOMES = np.random.default_rng(0).integers(2, size=(24, 132), dtype=np.uint8)
-VALUES, SEEDS = EXPERT.genome.decode(CHROMOSOMES), np.arange(24)
+VALUES, SEEDS = BitGenome(EXPERT.genes).decode(CHROMOSOMES), np.arange(24)
 
 
 def measures(name="sel", rules=None, **conditions):
     pilot, values = load_entrant(name)
     setup = Setup(pilot, Conditions(**conditions), rules or Rules())
-    return play(setup, np.tile(values, (len(SEEDS), 1)), SEEDS, logbook=True)
+    return play(setup, np.tile(values, (len(SEEDS), 1)), SEEDS, flight_stats=True)
 
 
 def test_two_idle_ships_live_the_whole_two_minutes():

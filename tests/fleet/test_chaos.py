@@ -18,16 +18,16 @@ def test_lost_repeated_late_and_reordered_messages_and_restarts_change_nothing(
     new_world, seed, monkeypatch
 ):
     expected = unbroken(new_world, seed=seed)
-    monkeypatch.setattr("learner.fleet.PART_BYTES", 60 if seed % 2 else 1000)
-    chance, world = random.Random(seed), new_world(seed=seed)
+    monkeypatch.setattr("learner.fleet.conversation.PART_BYTES", 60 if seed % 2 else 1000)
+    rng, world = random.Random(seed), new_world(seed=seed)
     world.logs.clear()
     world.delays = lambda _: [
-        chance.choice([0, 0, 0, 0.5, 2, 15]) for _ in range(chance.choice([0, 1, 1, 1, 2]))
+        rng.choice([0, 0, 0, 0.5, 2, 15]) for _ in range(rng.choice([0, 1, 1, 1, 2]))
     ]
     promised = set()
 
     def add():
-        world.add(chance.choice("abc"), chance.randint(1, 4), chance.choice([0, 1, 3, 20]))
+        world.add(rng.choice("abc"), rng.randint(1, 4), rng.choice([0, 1, 3, 20]))
 
     def kill_learner():
         world.kill_learner()
@@ -43,8 +43,8 @@ def test_lost_repeated_late_and_reordered_messages_and_restarts_change_nothing(
         add()
     while not (world.learner and world.learner.done):
         assert world.now < 3000, "the run is stuck"
-        player = chance.choice(list(world.players.values()))
-        match chance.randrange(60):
+        player = rng.choice(list(world.players.values()))
+        match rng.randrange(60):
             case 0:
                 kill_learner()
             case 1:

@@ -8,16 +8,16 @@ import shutil
 
 import pytest
 
-from learner.dealing import OVERDUE_FACTOR, OVERDUE_SECONDS
-from learner.fleet import RESEND_SECONDS
+from learner.fleet.conversation import RESEND_SECONDS
+from learner.fleet.leases import OVERDUE_FACTOR, OVERDUE_SECONDS
 from protocol.messages import (
     SILENCE_SECONDS,
     Goodbye,
     Population,
     Receipt,
-    Result,
-    Results,
     TrialKey,
+    TrialResult,
+    TrialResults,
 )
 from tests.fleet.world import JOB, status
 
@@ -25,7 +25,7 @@ SLACK = 2  # seconds for a heartbeat and the messages after it
 
 
 def labels(world):
-    return sorted(member.label for member in world.fleet.roll.everyone())
+    return sorted(member.label for member in world.fleet.membership.everyone())
 
 
 def test_failure_1_an_agent_that_compiles_or_plays_for_long_stays_live(world):
@@ -86,9 +86,9 @@ def test_failure_3_results_held_while_the_learner_is_dead_count_once(world):
 def test_failure_3_a_result_that_comes_before_the_round_is_taken_up_is_not_dismissed(world):
     player = world.add("quick")
     world.run_until(lambda: player.arenas.trials)
-    result = Result(key=next(iter(player.arenas.trials)), fitness=1.0, bias=1.0)
+    result = TrialResult(key=next(iter(player.arenas.trials)), fitness=1.0, bias=1.0)
     world.start_learner()
-    (receipt,) = world.tell(player.id, Results(run=JOB.run, results=(result,)))
+    (receipt,) = world.tell(player.id, TrialResults(run=JOB.run, results=(result,)))
     assert receipt.keys == ()
 
 
@@ -137,8 +137,8 @@ def test_failure_4_any_message_from_anyone_in_any_state_is_harmless(new_world, s
         world.add("steady")
     world.run_until(lambda: world.learner.state == state)
     keys = [TrialKey(round=r, trial=t) for r in (0, 1, 2, 3, 99) for t in (0, 7, 10**9)]
-    results = tuple(Result(key=key, fitness=1.0, bias=1.0) for key in keys)
-    messages = [Results(run=run, results=results) for run in (JOB.run, "other")]
+    results = tuple(TrialResult(key=key, fitness=1.0, bias=1.0) for key in keys)
+    messages = [TrialResults(run=run, results=results) for run in (JOB.run, "other")]
     messages += [Goodbye(), status(ready_for=0, population=(1, 10**9)), status(run="other")]
     for sender, pair in itertools.product(
         ("stranger", "evicted"), itertools.product(messages, repeat=2)
@@ -211,7 +211,7 @@ def test_failure_6_twenty_quick_restarts_leave_no_ghosts(new_world):
         world.kill(player)
         player = world.add("phoenix")
     world.run_for(SILENCE_SECONDS + SLACK)
-    assert list(world.fleet.roll.present) == [player.id]
+    assert list(world.fleet.membership.present) == [player.id]
     assert len(labels(world)) == 1
 
 

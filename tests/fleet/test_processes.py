@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
-from palpilot.soak.children import free_address
-from palpilot.soak.standins import Crowd
-from palpilot.status import read_status
+from palpilot.measure.soak.children import free_address
+from palpilot.measure.soak.standins import Crowd
+from palpilot.reports.status import read_status
 from tests.fleet.world import course
 from tests.processes import QUICK, Running, palpilot, refused, wait_until
 
@@ -58,11 +58,11 @@ def assert_all_kept(crowd, directory):
 
 
 def test_failure_3_kill_9_loses_nothing_and_resuming_is_exact(unbroken, tmp_path, address, crowd):
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(3):
         with learner(tmp_path, address, "--generations", 40):
-            play_on(crowd, chance.randint(4, 20))
-            time.sleep(chance.uniform(0, 0.01))
+            play_on(crowd, rng.randint(4, 20))
+            time.sleep(rng.uniform(0, 0.01))
         assert_all_kept(crowd, tmp_path)
     assert finish(tmp_path, address, crowd) == unbroken
 

@@ -6,18 +6,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.arenas import Ended
-from arena.errors import InputError
-from learner.dealing import Deal, Offer
-from palpilot.soak.standins import standin_fitness
-from protocol.messages import Champion, Orders, Population, Refusal, Result, Results, TrialKey
+from agent.arenas.base import Ended
+from learner.fleet.leases import Leases, Offer
+from palpilot.measure.soak.standins import standin_fitness
+from protocol.common.errors import InputError
+from protocol.messages import (
+    Champion,
+    Orders,
+    Population,
+    Refusal,
+    TrialKey,
+    TrialResult,
+    TrialResults,
+)
 from tests.fleet.world import JOB, status
 
 
 @given(st.integers(1, 200), st.lists(st.integers(1, 40), min_size=1, max_size=6))
 def test_a_deal_fills_arenas_evenly_and_gives_no_trial_twice(trials, arenas):
     offers = {str(agent): Offer(count, 1.0) for agent, count in enumerate(arenas)}
-    dealt = list(Deal(range(trials)).deal(offers, now=0))
+    dealt = list(Leases(range(trials)).deal(offers, now=0))
     assert [trial for _, trial in dealt] == list(range(min(trials, sum(arenas))))
     held = Counter(agent for agent, _ in dealt)
     emptiest = min(held[agent] / offer.arenas for agent, offer in offers.items())
@@ -26,7 +34,7 @@ def test_a_deal_fills_arenas_evenly_and_gives_no_trial_twice(trials, arenas):
 
 @given(st.lists(st.tuples(st.sampled_from(["deal", "lose", "finish"]), st.sampled_from("abc"))))
 def test_no_trial_is_forgotten_or_dealt_after_it_is_settled(actions):
-    deal, settled = Deal(range(10)), set()
+    deal, settled = Leases(range(10)), set()
     for step, (action, agent) in enumerate(actions):
         if action == "deal":
             assert not settled & {trial for _, trial in deal.deal({agent: Offer(3, 1)}, 3 * step)}
@@ -72,7 +80,7 @@ def lease(world):
     world.run_until(lambda: world.fleet.open)
     (trial,) = world.tell("hand", status())[-1].trials
     bias = 2 / world.fleet.open.round.sim_fitness[trial]
-    return Result(key=TrialKey(round=1, trial=trial), fitness=2.0, bias=bias)
+    return TrialResult(key=TrialKey(round=1, trial=trial), fitness=2.0, bias=bias)
 
 
 @pytest.mark.parametrize(
@@ -88,17 +96,17 @@ def lease(world):
     ],
 )
 def test_a_flawed_result_is_refused_and_logged_once(world, lease, sender, run, changes, reason):
-    world.tell(sender, Results(run=run, results=(lease.model_copy(update=changes),) * 100))
+    world.tell(sender, TrialResults(run=run, results=(lease.model_copy(update=changes),) * 100))
     (refusal,) = world.events("result_refused")
     assert reason in refusal["reason"]
     assert not world.kept()
-    world.tell("hand", Results(run=JOB.run, results=(lease,)))
+    world.tell("hand", TrialResults(run=JOB.run, results=(lease,)))
     assert world.kept() == {(1, lease.key.trial): 2.0}
 
 
 def test_the_first_result_for_a_trial_stands(world, lease):
     second = lease.model_copy(update={"fitness": 4.0, "bias": 2 * lease.bias})
-    world.tell("hand", Results(run=JOB.run, results=(lease, second, lease)))
+    world.tell("hand", TrialResults(run=JOB.run, results=(lease, second, lease)))
     assert world.kept() == {(1, lease.key.trial): 2.0}
 
 
@@ -110,13 +118,13 @@ def test_an_agent_with_another_pilot_file_is_told_so(new_world, learners, agents
     world = new_world(job=JOB.model_copy(update={"fingerprint": learners}))
     (refusal,) = world.tell("hand", status(fingerprint=agents))
     assert reason in refusal.reason
-    assert not world.fleet.roll.present
+    assert not world.fleet.membership.present
     with pytest.raises(InputError, match=reason):
         world.add("refused").agent.receive(refusal, 0)
 
 
 def test_the_roll_has_a_limit(world, monkeypatch):
-    monkeypatch.setattr("learner.fleet.MAX_AGENTS", 2)
+    monkeypatch.setattr("learner.fleet.conversation.MAX_AGENTS", 2)
     replies = [world.tell(agent, status())[-1] for agent in "abca"]
     assert [isinstance(reply, Refusal) for reply in replies] == [False, False, True, False]
 

@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from arena.errors import InputError
-from learner.metrics import serve_metrics
-from learner.store import Store
-from palpilot.logs import write_console
-from palpilot.status import ailment, print_status, read_status
-from protocol.links import LearnerLink
-from protocol.sockets import Gate
+from learner.service.metrics import serve_metrics
+from learner.store.writer import Store
+from palpilot.launch.logs import write_console
+from palpilot.reports.status import health_problem, print_status, read_status
+from protocol.common.errors import InputError
+from protocol.transport.links import LearnerLink
+from protocol.transport.sockets import Gate
 from tests.fleet.world import JOB
 from tests.processes import free_port
 
@@ -84,22 +84,22 @@ def test_a_learner_that_died_reads_as_stopped_and_unhealthy(world, monkeypatch):
     world.add("steady")
     world.run_for(3)
     assert status_of(world)["state"] == "round"
-    assert ailment(world.directory) is None
+    assert health_problem(world.directory) is None
     world.kill_learner()
     later = time.time() + 11
     monkeypatch.setattr(time, "time", lambda: later)
     status = read_status(world.directory)
     assert (status["state"], status["agents"][0]["state"]) == ("stopped", "detached")
-    assert "stopped" in ailment(world.directory)
+    assert "stopped" in health_problem(world.directory)
 
 
 def test_a_health_file_must_be_fresh(tmp_path):
     file = tmp_path / "well"
-    assert "nothing has written" in ailment(file)
+    assert "nothing has written" in health_problem(file)
     file.touch()
-    assert ailment(file) is None
+    assert health_problem(file) is None
     os.utime(file, (0, time.time() - 11))
-    assert "hears no learner" in ailment(file)
+    assert "hears no learner" in health_problem(file)
 
 
 def test_a_run_of_another_format_or_a_damaged_one_is_refused(world):

@@ -3,16 +3,16 @@
 import itertools
 from contextlib import closing
 
-import numpy as np
-
 from agent.agent import Agent
-from learner.history import History
-from learner.learner import Learner
 from learner.plan import Plan
 from learner.run import Run
-from learner.store import Store
-from palpilot.soak.standins import StandInArenas
+from learner.service.learner import Learner
+from learner.store.reader import History
+from learner.store.writer import Store
+from palpilot.measure.soak.standins import StandInArenas
 from protocol.codec import TO_AGENT, TO_LEARNER, encode
+from protocol.common.genes import GeneTable, bits
+from protocol.common.genomes import BitGenome
 from protocol.messages import Flight, Job, Stats, Status
 
 STEP = 0.25  # seconds
@@ -29,11 +29,15 @@ JOB = Job(
 )
 
 
+def genes_of(job):
+    return GeneTable({"x": bits(1, count=job.bits)})
+
+
 class CountingOnes:
     knobs = {}
 
-    def score(self, chromosomes, seeds, model, detailed=False):
-        return {"fitness": chromosomes.sum(axis=1) + seeds % 7 / 7}
+    def score(self, values, seeds, model, detailed=False):
+        return {"fitness": values.sum(axis=1) + seeds % 7 / 7}
 
 
 def status(**changes):
@@ -60,7 +64,7 @@ def course(directory):
 class Player:
     def __init__(self, id_, name, arenas, trial_seconds):
         self.id, self.agent = id_, Agent(name, arenas)
-        self.arenas = StandInArenas(arenas, trial_seconds)
+        self.arenas = StandInArenas(None, arenas, trial_seconds)
         self.inbox = []
         self.frozen = self.cut_off = self.compiling = False
 
@@ -70,6 +74,7 @@ class Player:
         self.inbox.clear()
         if self.agent.job and not self.agent.arenas and not self.compiling:
             self.arenas.trials.clear()
+            self.arenas.genes = genes_of(self.agent.job)
             self.agent.equip(self.arenas)
         return self.agent.tick(now)
 
@@ -88,7 +93,7 @@ class World:
         self.kill_learner()
         self.store = Store(self.directory)
         self.store.rows("PRAGMA synchronous = OFF")  # nothing here cuts the power
-        run = Run(self.plan, np.full(2, self.job.bits // 2), self.job.biasing, CountingOnes())
+        run = Run(self.plan, BitGenome(genes_of(self.job)), self.job.biasing, CountingOnes())
         settings = self.plan.model_dump()
         self.learner = Learner(run, self.store, self.job, settings, lambda it: {"x": it.tolist()})
         self._work = None

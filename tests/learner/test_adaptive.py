@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from learner.adaptive.fitting import confirmed
-from learner.adaptive.misfit import Sample, Yardstick
-from learner.beliefs import describe
+from learner.methods.adaptive.fitting import confirmed
+from learner.methods.adaptive.misfit import MisfitScorer, Sample
+from learner.methods.beliefs import describe
 from learner.plan import Plan
 from learner.run import Run
 from palpilot.settings import Settings
-from palpilot.tasks import load_task, new_run
+from palpilot.tasks.loading import load_task, new_run
 from protocol.bias import Biasing
-from tests.learner.toys import WIDTHS, Target, play_round, play_run
+from tests.learner.toys import GENOME, Target, play_round, play_run
 
 SEEDS = pytest.mark.parametrize("seed", range(4))
 
@@ -22,57 +22,57 @@ def adapt(live_in_round, seed, simulator=None):
 
 @SEEDS
 def test_it_finds_the_live_conditions_and_evolves_for_them(seed):
-    run, verdicts = adapt(lambda _: Target(aim=0.8, wind="gusty"), seed)
-    assert verdicts[0].model == verdicts[-1].model == {"aim": 0.8, "wind": "gusty"}
-    assert not any(verdict.notes["conditions_changed"] for verdict in verdicts)
+    run, updates = adapt(lambda _: Target(aim=0.8, wind="gusty"), seed)
+    assert updates[0].model == updates[-1].model == {"aim": 0.8, "wind": "gusty"}
+    assert not any(update.notes["conditions_changed"] for update in updates)
     assert run.champion.mean() == pytest.approx(0.8, abs=0.07)
 
 
 @SEEDS
 def test_with_no_gap_it_leaves_the_model_and_the_biases_alone(seed):
-    _, verdicts = adapt(lambda _: Target(), seed)
-    assert all(verdict.model == {} for verdict in verdicts)
-    assert all(verdict.notes["heritability"] == 0 for verdict in verdicts)
+    _, updates = adapt(lambda _: Target(), seed)
+    assert all(update.model == {} for update in updates)
+    assert all(update.notes["heritability"] == 0 for update in updates)
 
 
 @SEEDS
 def test_it_notices_a_change_in_the_round_that_shows_it(seed):
-    _, verdicts = adapt(lambda round_: Target(aim=0.8 if round_ >= 3 else 0.5), seed)
-    assert [verdict.notes["conditions_changed"] for verdict in verdicts] == [0, 0, 1, 0]
-    assert [verdict.model["aim"] for verdict in verdicts] == [0.5, 0.5, 0.8, 0.8]
+    _, updates = adapt(lambda round_: Target(aim=0.8 if round_ >= 3 else 0.5), seed)
+    assert [update.notes["conditions_changed"] for update in updates] == [0, 0, 1, 0]
+    assert [update.model["aim"] for update in updates] == [0.5, 0.5, 0.8, 0.8]
 
 
 def test_biases_carry_what_no_knob_can_express():
-    run, verdicts = play_run(
+    run, updates = play_run(
         Target(), lambda _: Target(hidden=300), method="adaptive", generations=1, interval=1
     )
     favoured = run.generation.chromosomes[:, 0] == 1
-    assert verdicts[0].notes["heritability"] > 0.5
-    assert verdicts[0].biases[favoured].mean() > 2 * verdicts[0].biases[~favoured].mean()
+    assert updates[0].notes["heritability"] > 0.5
+    assert updates[0].biases[favoured].mean() > 2 * updates[0].biases[~favoured].mean()
     assert run.champion[0] == 1
 
 
 def test_a_change_that_fails_on_held_out_trials_is_dropped():
-    chance, toy = np.random.default_rng(0), Target()
-    chromosomes = chance.integers(2, size=(32, 32), dtype=np.uint8)
+    rng, toy = np.random.default_rng(0), Target()
+    chromosomes = GENOME.decode(rng.integers(2, size=(32, 32), dtype=np.uint8))
     live = Target(wind="gusty").score(chromosomes, np.arange(32), {})
     sample = Sample(chromosomes, np.full(32, "toy"), tuple(live), np.column_stack([*live.values()]))
     fitted = {"aim": 0.6, "wind": "gusty", "paint": 3}
-    assert confirmed({}, fitted, toy.knobs, Yardstick(sample, toy, {}, chance)) == {"wind": "gusty"}
+    assert confirmed({}, fitted, toy.knobs, MisfitScorer(sample, toy, {}, rng)) == {"wind": "gusty"}
 
 
 @SEEDS
 def test_it_fits_what_unlike_agents_share_and_not_their_average(seed):
     fleet = [Target(wind="gusty"), Target(wind="gusty", aim=0.9)]
-    run = Run(Plan(method="adaptive", interval=1, seed=seed), WIDTHS, Biasing.RATIO, Target())
+    run = Run(Plan(method="adaptive", interval=1, seed=seed), GENOME, Biasing.RATIO, Target())
     run.evolve()
     assert play_round(run, *fleet).model == {"wind": "gusty"}
 
 
 def test_a_round_stays_within_its_budget_of_simulated_trials():
     toy = Target()
-    _, verdicts = adapt(lambda _: Target(aim=0.75, offset=500), 0, toy)
-    assert toy.trials - 60 * 64 * 4 <= len(verdicts) * Plan().fit_trials
+    _, updates = adapt(lambda _: Target(aim=0.75, offset=500), 0, toy)
+    assert toy.trials - 60 * 64 * 4 <= len(updates) * Plan().fit_trials
 
 
 def test_it_discovers_lag_and_damage_in_the_real_arena():

@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 
-from arena.genes import Genome, bits, gene
-from learner import evolution
-from learner.evolution import cross, mutate, roulette
+from learner.optimisers import ga
+from learner.optimisers.ga import cross, mutate, roulette
 from learner.plan import Plan
-from learner.rounds import Evidence, LiveTrial
+from learner.rounds import LiveTrial, RoundResults
 from learner.run import Run, Step
 from protocol.bias import Biasing
-from tests.learner.toys import WIDTHS, Target, play_round, play_run
+from protocol.common.genes import GeneTable, bits, gene
+from protocol.common.genomes import BitGenome
+from tests.learner.toys import GENOME, Target, play_round, play_run
 
 
 class Scripted:
@@ -23,19 +24,19 @@ def conclude(run, live):
     round_ = run.open_round()
     pairs = zip(live, round_.sim_fitness, strict=True)
     trials = [LiveTrial("a", it, Biasing.RATIO.between(it, sim), {}) for it, sim in pairs]
-    run.conclude(Evidence(round_, trials))
+    run.conclude(RoundResults(round_, trials))
 
 
 def test_fitness_biasing_with_numbers_worked_by_hand(monkeypatch):
     merits, parents = [], iter([[0, 1, 2, 3], [1, 2, 3, 3]] * 3)
 
-    def scripted_roulette(merit, chance):
+    def scripted_roulette(merit, rng):
         merits.append(merit.tolist())
         return np.array(next(parents))
 
-    monkeypatch.setattr(evolution, "roulette", scripted_roulette)
+    monkeypatch.setattr(ga, "roulette", scripted_roulette)
     simulated = Scripted([1, 1, 1, 1], [100, 200, 0, 50], [10, 20, 30, 40], [8, 8, 8, 8])
-    run = Run(Plan(population=4, interval=2, sim_trials=1), WIDTHS, Biasing.RATIO, simulated)
+    run = Run(Plan(population=4, interval=2, sim_trials=1), GENOME, Biasing.RATIO, simulated)
     assert run.evolve().biases.tolist() == [1, 1, 1, 1]
     second = run.evolve()
 
@@ -57,7 +58,7 @@ def test_fitness_biasing_with_numbers_worked_by_hand(monkeypatch):
 
 
 def test_the_default_run_has_seven_rounds_and_then_closes():
-    run, steps = Run(Plan(population=4), WIDTHS, Biasing.RATIO, Target()), []
+    run, steps = Run(Plan(population=4), GENOME, Biasing.RATIO, Target()), []
     while (step := run.next_step) is not Step.DONE:
         if step is Step.EVOLVE:
             run.evolve()
@@ -68,18 +69,18 @@ def test_the_default_run_has_seven_rounds_and_then_closes():
 
 
 def test_roulette_is_proportional_and_survives_all_zeros():
-    chance = np.random.default_rng(0)
-    picks = roulette(np.tile([0.0, 1.0, 3.0], 4000), chance) % 3
+    rng = np.random.default_rng(0)
+    picks = roulette(np.tile([0.0, 1.0, 3.0], 4000), rng) % 3
     assert np.bincount(picks) / len(picks) == pytest.approx([0, 0.25, 0.75], abs=0.015)
-    assert len(set(roulette(np.zeros(100), chance))) > 50
+    assert len(set(roulette(np.zeros(100), rng))) > 50
 
 
 def test_half_of_the_children_keep_whole_genes_and_one_bit_in_300_flips():
-    chance, zeros = np.random.default_rng(0), np.zeros((4000, 32), np.uint8)
-    children = cross(zeros, zeros + 1, np.array(WIDTHS), chance)
+    rng, zeros = np.random.default_rng(0), np.zeros((4000, 32), np.uint8)
+    children = cross(zeros, zeros + 1, GENOME.widths, rng)
     whole = (children.reshape(-1, 8, 4).std(axis=2) == 0).all(axis=1)
     assert (whole.mean(), children.mean()) == pytest.approx((0.5, 0.5), abs=0.025)
-    assert mutate(zeros, chance).mean() == pytest.approx(1 / 300, rel=0.15)
+    assert mutate(zeros, rng).mean() == pytest.approx(1 / 300, rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +102,7 @@ def test_genes_decode_from_low_to_high():
         angle = gene(-10, 11, bits=3)
         flags = bits(2, count=2)
 
-    genome = Genome.of(Genes)
-    values = genome.decode(np.array([[1, 1, 0, 0, 1, 1, 0], [0] * 7, [1] * 7], np.uint8))
+    genes = GeneTable.of(Genes)
+    values = BitGenome(genes).decode(np.array([[1, 1, 0, 0, 1, 1, 0], [0] * 7, [1] * 7], np.uint8))
     assert values.tolist() == [[8, 1, 2], [-10, 0, 0], [11, 3, 3]]
-    assert genome.named(values[0]) == {"angle": 8, "flags": [1, 2]}
+    assert genes.named(values[0]) == {"angle": 8, "flags": [1, 2]}

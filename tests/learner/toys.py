@@ -3,12 +3,18 @@
 import numpy as np
 
 from learner.plan import Plan
-from learner.rounds import Evidence, LiveTrial
+from learner.rounds import LiveTrial, RoundResults
 from learner.run import Run, Step
 from learner.simulator import Knob
 from protocol.bias import Biasing
+from protocol.common.genes import GeneTable, bits
+from protocol.common.genomes import BitGenome
 
-WIDTHS = (4,) * 8
+GENOME = BitGenome(GeneTable({"x": bits(4, count=8)}))
+
+
+def ones(values):
+    return GENOME.encode(values)
 
 
 class Target:
@@ -24,7 +30,8 @@ class Target:
         self.truth = {"aim": 0.3, "wind": "calm", "hidden": 0.0, "offset": 0.0} | truth
         self.trials = 0
 
-    def score(self, chromosomes, seeds, model, detailed=False):
+    def score(self, values, seeds, model, detailed=False):
+        chromosomes = ones(values)
         now = self.truth | model
         self.trials += len(seeds)
         noise = np.sin(np.outer(seeds % 100_003, [1.1, 2.3, 3.7]))
@@ -40,21 +47,24 @@ class Target:
 def play_round(run, *agents, biasing=Biasing.RATIO):
     """The agents take turns."""
     round_, trials = run.open_round(), []
-    scores = [live.score(round_.chromosomes, round_.seeds, {}, detailed=True) for live in agents]
+    scores = [
+        live.score(GENOME.decode(round_.chromosomes), round_.seeds, {}, detailed=True)
+        for live in agents
+    ]
     for index, simulated in enumerate(round_.sim_fitness):
         agent = index % len(agents)
         row = {name: column[index] for name, column in scores[agent].items()}
         bias = biasing.between(row["fitness"], simulated)
         trials.append(LiveTrial(f"toy-{agent}", row["fitness"], bias, row))
-    return run.conclude(Evidence(round_, trials))
+    return run.conclude(RoundResults(round_, trials))
 
 
 def play_run(simulator, live_in_round, biasing=Biasing.RATIO, **plan):
     """The run, and the verdict of each round."""
-    run, verdicts = Run(Plan(**plan), WIDTHS, biasing, simulator), []
+    run, updates = Run(Plan(**plan), GENOME, biasing, simulator), []
     while run.next_step in (Step.EVOLVE, Step.ROUND):
         if run.next_step is Step.EVOLVE:
             run.evolve()
         else:
-            verdicts.append(play_round(run, live_in_round(run.rounds_done + 1), biasing=biasing))
-    return run, verdicts
+            updates.append(play_round(run, live_in_round(run.rounds_done + 1), biasing=biasing))
+    return run, updates

@@ -1,8 +1,8 @@
 import pytest
 
-from arena.errors import InputError
 from palpilot.settings import AGENT_KEYS, RUN_KEYS, load_settings
-from palpilot.tasks import load_task
+from palpilot.tasks.loading import load_task
+from protocol.common.errors import InputError
 
 CLEAN = 'population = 32\nmethod = "adaptive"\n[sim]\nturn_limit = 9\n'
 

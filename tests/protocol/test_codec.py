@@ -20,7 +20,7 @@ def few(items):
 
 keys = st.builds(m.TrialKey, round=counts, trial=counts)
 measures = st.dictionaries(names, numbers, max_size=3)
-results = st.builds(m.Result, key=keys, fitness=numbers, bias=numbers, measures=measures)
+results = st.builds(m.TrialResult, key=keys, fitness=numbers, bias=numbers, measures=measures)
 jobs = st.builds(
     m.Job,
     **dict.fromkeys(("run", "pilot", "fingerprint"), names),
@@ -31,7 +31,7 @@ jobs = st.builds(
 )
 to_learner = st.one_of(
     st.just(m.Goodbye()),
-    st.builds(m.Results, run=names, results=few(results)),
+    st.builds(m.TrialResults, run=names, results=few(results)),
     st.builds(
         m.Status,
         **dict.fromkeys(("sequence", "start", "ready_for"), counts),
@@ -139,19 +139,21 @@ def test_another_version_is_named_whatever_its_fields():
 
 
 def test_failure_11_the_largest_messages_round_trip():
-    size, chance = m.MAX_POPULATION, np.random.default_rng(0)
+    size, rng = m.MAX_POPULATION, np.random.default_rng(0)
     population = m.Population(
         run="r",
         round=1,
         first=0,
-        chromosomes=chance.bytes(m.MAX_POPULATION_BYTES),
-        sim_fitness=tuple(chance.random(size).tolist()),
+        chromosomes=rng.bytes(m.MAX_POPULATION_BYTES),
+        sim_fitness=tuple(rng.random(size).tolist()),
         seeds=(2**63 - 1,) * size,
     )
     assert TO_AGENT.decode(encode(population)) == population
     longest = {chr(0x1F600 + index) * 64: 1.0 for index in range(m.MAX_MEASURES)}
-    result = m.Result(key=m.TrialKey(round=1, trial=1), fitness=1.0, bias=1.0, measures=longest)
-    report = m.Results(run="r", results=(result,) * m.MAX_RESULTS)
+    result = m.TrialResult(
+        key=m.TrialKey(round=1, trial=1), fitness=1.0, bias=1.0, measures=longest
+    )
+    report = m.TrialResults(run="r", results=(result,) * m.MAX_RESULTS)
     assert TO_LEARNER.decode(encode(report)) == report
 
 

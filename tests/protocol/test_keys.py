@@ -3,7 +3,14 @@ import re
 import pytest
 import zmq
 
-from protocol.keys import AgentKeys, KeysError, LearnerKeys, add_agent, make_keys, revoke_agent
+from protocol.transport.keys import (
+    AgentKeys,
+    KeysError,
+    LearnerKeys,
+    add_agent,
+    make_keys,
+    revoke_agent,
+)
 
 
 @pytest.fixture

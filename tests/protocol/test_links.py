@@ -9,11 +9,11 @@ import zmq
 from structlog.testing import capture_logs
 
 from protocol.codec import TO_AGENT, TO_LEARNER, encode
-from protocol.keys import AgentKeys, LearnerKeys, add_agent, make_keys, revoke_agent
-from protocol.links import AgentLink, LearnerLink
+from protocol.common.throttle import QUIET_SECONDS, Throttle
 from protocol.messages import PART_BYTES, Goodbye, Population, Refusal
-from protocol.sockets import Gate, LinkError
-from protocol.throttle import QUIET_SECONDS, Throttle
+from protocol.transport.keys import AgentKeys, LearnerKeys, add_agent, make_keys, revoke_agent
+from protocol.transport.links import AgentLink, LearnerLink
+from protocol.transport.sockets import Gate, LinkError
 from tests.processes import wait_until
 
 HELLO = Refusal(reason="hello")
@@ -91,7 +91,7 @@ def test_failure_6_each_link_has_an_id_of_its_own_and_gets_only_its_replies(ends
 def test_failure_12_a_wrong_key_is_refused_and_both_ends_say_why(
     ends, keys, tmp_path, monkeypatch, fault, learner_says, agent_says
 ):
-    monkeypatch.setattr("protocol.links.SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr("protocol.transport.links.SILENCE_SECONDS", 0.5)
     make_keys(tmp_path / "other")
     good, other = AgentKeys.load(keys), AgentKeys.load(tmp_path / "other")
     learner = ends.learner(None if fault == "learner has none" else keys)
@@ -121,7 +121,7 @@ def test_a_revoked_agent_is_cut_off_and_let_in_again_with_no_restart(ends, keys,
         return agent.receive(0.02)
 
     assert "revoked" in wait_until(replies)[0].reason
-    monkeypatch.setattr("protocol.links.SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr("protocol.transport.links.SILENCE_SECONDS", 0.5)
     restarted = ends.agent(learner.address, lab)
 
     def refused_anew():
@@ -157,7 +157,7 @@ def test_a_port_in_use_is_named(ends):
 
 
 def test_a_flood_of_bad_messages_is_counted_and_seldom_logged(ends, monkeypatch):
-    monkeypatch.setattr("protocol.throttle.QUIET_SECONDS", 1e6)
+    monkeypatch.setattr("protocol.common.throttle.QUIET_SECONDS", 1e6)
     learner = ends.learner()
     sender = ends.bare(learner.address)
     for _ in range(100):
@@ -179,7 +179,7 @@ def test_an_agent_of_another_version_is_told_so(ends):
 
 
 def test_failures_9_and_10_a_stalled_reader_blocks_nobody_and_resumes(ends, monkeypatch):
-    monkeypatch.setattr("protocol.links.SILENCE_SECONDS", 1e6)
+    monkeypatch.setattr("protocol.transport.links.SILENCE_SECONDS", 1e6)
     learner = ends.learner()
     stalled, other = ends.agent(learner.address), ends.agent(learner.address)
     stalled_id = introduce(stalled, learner)

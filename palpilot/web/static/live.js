@@ -1,9 +1,9 @@
 // The arena of the chosen agent. While no learner runs, the champion is replayed in its place.
 
 import { animate, byId, offer, write } from "./dom.js";
-import { Film } from "./films.js";
+import { Film } from "./replays.js";
 import { FPS } from "./format.js";
-import { Reel } from "./reel.js";
+import { Reel } from "./buffer.js";
 import { Line } from "./server.js";
 import { Stage } from "./stage.js";
 

@@ -3,7 +3,7 @@
 import { animate, byId, showPill, write } from "./dom.js";
 import { clock, count } from "./format.js";
 import { followKeys } from "./keys.js";
-import { Reel } from "./reel.js";
+import { Reel } from "./buffer.js";
 import { Line } from "./server.js";
 import { Stage } from "./stage.js";
 

@@ -1,7 +1,7 @@
 // Two champions side by side, on one clock.
 
 import { animate, byId, offer, write } from "./dom.js";
-import { Film } from "./films.js";
+import { Film } from "./replays.js";
 import { FPS, clock } from "./format.js";
 import { Stage } from "./stage.js";
 

@@ -2,7 +2,7 @@
 
 import { announce, colour, element, write } from "./dom.js";
 import { clock, count } from "./format.js";
-import { momentAt } from "./moments.js";
+import { momentAt } from "./interpolation.js";
 import { drawCaption, drawFeeler, drawGrid, drawMarker, drawShip, drawShot, drawTrail } from "./sprites.js";
 
 const WIDEST_VIEW = 2400; // pixels of the map; on a larger one the view follows a ship

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from agent.xpilot.client import Client, Datagram
 from agent.xpilot.server import find_xpilots
+from agent.xpilot.session.client import Client, Datagram
 
 CAPTURES = Path(__file__).parent / "captures"
 CONTACT_PORT = 15345

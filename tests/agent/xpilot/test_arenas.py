@@ -9,26 +9,27 @@ import numpy as np
 import pytest
 from structlog.testing import capture_logs
 
-from agent.arenas import Trial
-from agent.schedule import Schedule
-from agent.xpilot.connection import wait
-from agent.xpilot.missions import Mission
-from agent.xpilot.private import PrivateArenas, play
-from agent.xpilot.remote import RemoteArenas
+from agent.arenas.base import Trial
+from agent.arenas.schedule import Schedule
+from agent.arenas.xpilot.private import PrivateArenas, play
+from agent.arenas.xpilot.remote import RemoteArenas
 from agent.xpilot.server import HOST, Server, ServerError
-from arena import trials
-from arena.conditions import Conditions, Rules
-from arena.errors import InputError
-from arena.roster import load_pilot
-from arena.setups import Setup
+from agent.xpilot.session.connection import wait
+from agent.xpilot.setups import ServerSetup
+from arena.game import trials
+from arena.game.conditions import Conditions, Rules
+from arena.game.setups import Setup
+from arena.pilots.loading import load_pilot
+from protocol.common.errors import InputError
+from protocol.common.genomes import BitGenome
 from protocol.messages import TrialKey
 
 FAST = {"framesPerSecond": 100}
 OPTIONS_REPLY = bytes.fromhex("4501f4ed2800") + b"shotSpeed:21\0maxPauseTime:3600\0"
 
 
-def mission(frames, pilot="expert", **conditions):
-    return Mission(
+def setup(frames, pilot="expert", **conditions):
+    return ServerSetup(
         load_pilot(pilot), Conditions(senses="client", **conditions), Rules(frames=frames)
     )
 
@@ -40,8 +41,12 @@ def schedule(first, changes=None):
 
 
 def trial(number=0, round_=1):
-    bits = np.random.default_rng(0).integers(2, size=sum(load_pilot("expert").genome.widths))
-    return Trial(TrialKey(round=round_, trial=number), bits.astype(np.uint8), seed=number)
+    bits = np.random.default_rng(0).integers(2, size=sum(load_pilot("expert").genes.widths))
+    return Trial(
+        TrialKey(round=round_, trial=number),
+        BitGenome(load_pilot("expert").genes).decode(bits),
+        seed=number,
+    )
 
 
 def poll_until(arenas, condition):
@@ -57,7 +62,7 @@ def poll_until(arenas, condition):
 
 def remote(frames, *servers):
     addresses = [(HOST, server.port) for server in servers]
-    return closing(RemoteArenas(schedule(mission(frames)), addresses, "Pal"))
+    return closing(RemoteArenas(schedule(setup(frames)), addresses, "Pal"))
 
 
 @contextmanager
@@ -68,7 +73,7 @@ def replayed(capture, frames):
         for each in (contact, game):
             each.bind((HOST, 0))
         contact.settimeout(30)
-        arenas = RemoteArenas(schedule(mission(frames)), [contact.getsockname()], "Pal")
+        arenas = RemoteArenas(schedule(setup(frames)), [contact.getsockname()], "Pal")
         arenas.poll(0)
         _, client = contact.recvfrom(4096)
         ports = capture.game_port.to_bytes(2), game.getsockname()[1].to_bytes(2)
@@ -102,7 +107,7 @@ def test_a_replayed_game_is_scored_from_the_next_spawn_and_a_kick_is_an_error(ro
             list(polls)
     assert ended.measures["fitness"] == 10
     assert (arenas.totals.frames, arenas.totals.deaths) == (robot.expected["frames"]["count"], 1)
-    assert (scene.trial, scene.chart.columns) == (7, 32)
+    assert (scene.trial, scene.wall_map.columns) == (7, 32)
 
 
 def test_trials_on_two_servers_and_then_the_champion(box):
@@ -159,15 +164,18 @@ def test_a_taken_name_is_bad_input(box):
 
 def test_private_arenas_follow_the_schedule(box):
     changes = {2: {"lag": 4, "opponent": "server-robot", "map": str(box)}}
-    with closing(PrivateArenas(schedule(mission(200), changes), 2, speed=1000)) as arenas:
+    with closing(PrivateArenas(schedule(setup(200), changes), 2, speed=1000)) as arenas:
         servers = [game.server for game in arenas.games]
         arenas.start(trial(0, round_=1))
         arenas.start(trial(1, round_=2))
         ended = sorted(poll_until(arenas, lambda it: len(it) == 2), key=lambda it: it.key.round)
-        assert [arenas.scene(number).chart.columns for number in range(2)] == [32, 24]
-        assert [[*game.flyer.others.values()] for game in arenas.games] == [["Opponent"], ["Robo"]]
+        assert [arenas.scene(number).wall_map.columns for number in range(2)] == [32, 24]
+        assert [[*game.server_pilot.others.values()] for game in arenas.games] == [
+            ["Opponent"],
+            ["Robo"],
+        ]
         arenas.fly(trial().chromosome, 2)
-        poll_until(arenas, lambda _: arenas.scene(0).chart.columns == 24)
+        poll_until(arenas, lambda _: arenas.scene(0).wall_map.columns == 24)
         servers += [game.server for game in arenas.games]
     assert ended[0].measures["echo_age"] < 2 < 3 < ended[1].measures["echo_age"]
     assert all(server.process.poll() is not None for server in servers)
@@ -175,10 +183,10 @@ def test_private_arenas_follow_the_schedule(box):
 
 def test_the_real_game_measures_what_the_arena_does(box):
     """The bounds are many standard errors wide, since a server cannot be seeded."""
-    it = mission(1920, "sel")
-    values, seeds = np.tile(it.pilot.genome.defaults, (20, 1)), np.arange(20)
-    real = play(it, values, seeds, logbook=True)
-    ours = trials.play(Setup(it.pilot, it.conditions, it.rules), values, seeds, logbook=True)
+    it = setup(1920, "sel")
+    values, seeds = np.tile(it.pilot.genes.defaults, (20, 1)), np.arange(20)
+    real = play(it, values, seeds, flight_stats=True)
+    ours = trials.play(Setup(it.pilot, it.conditions, it.rules), values, seeds, flight_stats=True)
     assert real.keys() == ours.keys()
     assert np.array_equal(real["fitness"], real["frames_alive"] + 1000 * real["kills"])
     assert real["kills"].sum() > 0
@@ -188,5 +196,5 @@ def test_the_real_game_measures_what_the_arena_does(box):
 
 def test_a_pilot_lowers_its_starting_shield_and_shoots(box):
     box.write_text(box.read_text() + "allowShields: yes\nplayerStartsShielded: yes\n")
-    it = mission(500, "sel", map=str(box), opponent="idle")
-    assert play(it, it.pilot.genome.defaults[None], np.arange(1), logbook=False)["kills"] > 0
+    it = setup(500, "sel", map=str(box), opponent="idle")
+    assert play(it, it.pilot.genes.defaults[None], np.arange(1), flight_stats=False)["kills"] > 0

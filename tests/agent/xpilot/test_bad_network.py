@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.xpilot import contact
-from agent.xpilot.client import Datagram
-from agent.xpilot.events import Died, Ended, Kill, Reason
-from agent.xpilot.frames import Frame, Slice, decode_datagram
-from agent.xpilot.stream import Stream
-from agent.xpilot.wire import DamagedError
+from agent.xpilot.codec import contact
+from agent.xpilot.codec.frames import Frame, Slice, decode_datagram
+from agent.xpilot.codec.stream import Stream
+from agent.xpilot.codec.wire import DamagedError
+from agent.xpilot.session.client import Datagram
+from agent.xpilot.session.events import Died, Ended, Kill, Reason
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 HANDSHAKE = 6  # datagrams before the first frame

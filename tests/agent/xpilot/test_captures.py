@@ -1,12 +1,21 @@
 """The codec and the client against recorded conversations with a real server."""
 
-from agent.xpilot import commands
-from agent.xpilot.client import Phase
-from agent.xpilot.commands import Key
-from agent.xpilot.events import Cause, Died, EnemyDied, Joined, Kill, PlayerJoined, Reason, Spawned
-from agent.xpilot.frames import Frame
-from agent.xpilot.stream import Notice, Score
-from agent.xpilot.world import BLOCK
+from agent.xpilot.codec import commands
+from agent.xpilot.codec.commands import Key
+from agent.xpilot.codec.frames import Frame
+from agent.xpilot.codec.stream import Notice, Score
+from agent.xpilot.codec.world import BLOCK
+from agent.xpilot.session.client import Phase
+from agent.xpilot.session.events import (
+    Cause,
+    Died,
+    EnemyDied,
+    Joined,
+    Kill,
+    PlayerJoined,
+    Reason,
+    Spawned,
+)
 
 
 def only(kind, events):

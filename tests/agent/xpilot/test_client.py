@@ -2,11 +2,11 @@
 
 import pytest
 
-from agent.xpilot import commands, contact
-from agent.xpilot.client import PATIENCE, Client, Datagram, Phase
-from agent.xpilot.commands import Controls, Key
-from agent.xpilot.connection import Connection
-from agent.xpilot.events import Reason
+from agent.xpilot.codec import commands, contact
+from agent.xpilot.codec.commands import Controls, Key
+from agent.xpilot.session.client import PATIENCE, Client, Datagram, Phase
+from agent.xpilot.session.connection import Connection
+from agent.xpilot.session.events import Reason
 
 PORT = 15345
 

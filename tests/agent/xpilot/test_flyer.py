@@ -6,8 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.xpilot.attempt import Attempt
-from agent.xpilot.commands import Controls
-from agent.xpilot.events import (
+from agent.xpilot.codec.commands import Controls
+from agent.xpilot.codec.frames import Frame, OwnShip, Ship
+from agent.xpilot.codec.stream import Player
+from agent.xpilot.codec.world import World
+from agent.xpilot.pilot import ServerPilot
+from agent.xpilot.session.events import (
     Cause,
     Died,
     Ended,
@@ -20,17 +24,13 @@ from agent.xpilot.events import (
     RoundReset,
     Spawned,
 )
-from agent.xpilot.flyer import Flyer
-from agent.xpilot.frames import Frame, OwnShip, Ship
-from agent.xpilot.missions import Mission, Sortie
-from agent.xpilot.stream import Player
-from agent.xpilot.world import World
-from arena.conditions import Conditions, Rules
-from arena.maps import load_map
-from arena.match import Match, advance
+from agent.xpilot.setups import ServerSetup, ServerTrial
+from arena.game.conditions import Conditions, Rules
+from arena.game.match import Match, advance
+from arena.game.setups import Setup
+from arena.maps.reader import load_map
 from arena.physics import state
-from arena.roster import load_entrant
-from arena.setups import Setup
+from arena.pilots.loading import load_entrant
 
 ME, ENEMY, THIRD = Player(1, "Pal", False), Player(2, "Foe", False), Player(3, "Third", False)
 AT_REST = OwnShip(500, 500, 0, 0, 32, 1000, True, False)
@@ -52,25 +52,25 @@ def joining(wraps=False, **options):
     return [Joined(ME, world, {"shotSpeed": "21", **options}), PlayerJoined(ENEMY)]
 
 
-def sortie(frames=1920, **conditions):
+def flown(frames=1920, **conditions):
     pilot, values = load_entrant("sel", {"seek_error": 0})  # with no chance in its choices
-    mission = Mission(pilot, Conditions(senses="client", **conditions), Rules(frames=frames))
-    return Sortie(mission, values, seed=0)
+    setup = ServerSetup(pilot, Conditions(senses="client", **conditions), Rules(frames=frames))
+    return ServerTrial(setup, values, seed=0)
 
 
 class Flight:
-    def __init__(self, sortie):
-        self.flyer = Flyer()
-        self.attempt = Attempt(self.flyer, sortie)
+    def __init__(self, flown):
+        self.server_pilot = ServerPilot()
+        self.attempt = Attempt(self.server_pilot, flown)
         self.sequence = 0
 
     def hear(self, *events):
-        self.flyer.watch(events)
+        self.server_pilot.watch(events)
         if not self.attempt.over:
             self.attempt.hear(events)
-        if controls := self.flyer.answer():
+        if controls := self.server_pilot.answer():
             self.sequence += 1
-            self.flyer.sent(self.sequence)
+            self.server_pilot.sent(self.sequence)
         return controls
 
     def hover(self, numbers, radar=((1080.0, 100.0),), own=AT_REST, late=0):
@@ -83,7 +83,7 @@ class Flight:
 
 def under_way(frames, **options):
     """A trial that began on frame 1."""
-    flight = Flight(sortie(frames))
+    flight = Flight(flown(frames))
     flight.hear(*joining(**options), Spawned(1))
     flight.hover([1])
     return flight
@@ -118,9 +118,9 @@ def as_a_server_would_tell(duel, was_alive, key_echo):
 @pytest.mark.parametrize("conditions", [{}, {"lag": 3}, {"every": 2, "turn_limit": 9}])
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(conditions, seed):
-    mission, values, _ = mine = sortie(**conditions)
-    setup, matches = Setup(mission.pilot, mission.conditions, mission.rules), Match.array(1)
-    setup.start(matches[0], values, seed, keep_logbook=True)
+    setup, values, _ = mine = flown(**conditions)
+    setup, matches = Setup(setup.pilot, setup.conditions, setup.rules), Match.array(1)
+    setup.start(matches[0], values, seed, keep_flight_stats=True)
     duel, flight, was_alive = matches[0].duel, Flight(mine), False
     flight.hear(*joining())
     while matches[0].clock.frames_left > 0:
@@ -132,21 +132,21 @@ def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(cond
             keys = duel.ships[0].controls
             assert controls == Controls(-keys.pointer, keys.thrust, keys.fire)
     flight.hear(*as_a_server_would_tell(duel, was_alive, flight.sequence))
-    expected = setup.measures(matches["outcome"], with_logbook=True)
+    expected = setup.measures(matches["outcome"], with_flight_stats=True)
     assert expected["deaths"] > 0
     np.testing.assert_equal(flight.attempt.measures, expected)
 
 
 def test_a_recorded_game_scores_as_the_server_did(capture):
     expected, client = capture.expected, capture.play([])[0]
-    flight = Flight(sortie(1_000_000))
+    flight = Flight(flown(1_000_000))
     for datagram in capture.datagrams:
         flight.hear(*client.receive(datagram, 0))
-    flyer = flight.flyer
-    assert (flyer.kills, flyer.deaths) == tuple(
+    server_pilot = flight.server_pilot
+    assert (server_pilot.kills, server_pilot.deaths) == tuple(
         len(expected[name]) for name in ("kill_frames", "death_frames")
     )
-    assert (flyer.frames, flyer.late_frames) == (expected["frames"]["count"], 0)
+    assert (server_pilot.frames, server_pilot.late_frames) == (expected["frames"]["count"], 0)
     assert (flight.attempt.measures, flight.attempt.fault) == (None, "left the game")
 
 
@@ -160,7 +160,7 @@ def test_lost_frames_still_take_time_and_show_in_the_logbook():
     flight = under_way(100)
     flight.hover(range(3, 102, 2))
     assert (flight.measure("fitness"), flight.measure("frame_gap")) == (100, 2)
-    assert flight.flyer.late_frames == 50
+    assert flight.server_pilot.late_frames == 50
 
 
 def test_a_round_reset_is_no_death():
@@ -180,7 +180,7 @@ def test_a_third_players_kill_is_not_ours():
 
 
 def test_a_trial_waits_for_a_fresh_ship_and_a_living_opponent():
-    flight = Flight(sortie(10))
+    flight = Flight(flown(10))
     flight.hear(*joining())
     flight.hover(range(1, 30))
     flight.hear(Spawned(30), Frame(30, 0, AT_REST))
@@ -192,7 +192,7 @@ def test_a_trial_waits_for_a_fresh_ship_and_a_living_opponent():
 
 
 def test_a_trial_with_no_opponent_is_not_scored():
-    flight = Flight(sortie(10))
+    flight = Flight(flown(10))
     flight.hear(joining()[0], Spawned(1))
     flight.hover(range(1, 1000), radar=())
     assert (flight.attempt.measures, flight.attempt.fault) == (None, "no opponent came")
@@ -229,7 +229,7 @@ def test_an_opponent_hidden_from_radar_counts():
 
 @pytest.mark.parametrize(("wraps", "turn"), [(False, -5), (True, 5)])
 def test_the_pilot_turns_to_the_nearest_enemy_across_joined_edges(wraps, turn):
-    flight = Flight(sortie())
+    flight = Flight(flown())
     radar = [(500.0, 300.0), (1050.0, 300.0)]
     frame = Frame(1, 0, AT_REST._replace(x=100, y=300), radar=radar)
     assert flight.hear(*joining(wraps), Spawned(1), frame).turn == turn

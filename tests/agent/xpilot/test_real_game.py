@@ -6,8 +6,13 @@ from random import Random
 
 import pytest
 
-from agent.xpilot.commands import Controls
-from agent.xpilot.events import (
+from agent.xpilot.codec.commands import Controls
+from agent.xpilot.codec.frames import Frame
+from agent.xpilot.codec.stream import Notice, Score
+from agent.xpilot.codec.world import BLOCK
+from agent.xpilot.lockstep import Lockstep
+from agent.xpilot.server import ROBOT_NICK, Server
+from agent.xpilot.session.events import (
     Cause,
     Died,
     Ended,
@@ -19,11 +24,6 @@ from agent.xpilot.events import (
     RoundReset,
     Spawned,
 )
-from agent.xpilot.frames import Frame
-from agent.xpilot.lockstep import Lockstep
-from agent.xpilot.server import ROBOT_NICK, Server
-from agent.xpilot.stream import Notice, Score
-from agent.xpilot.world import BLOCK
 
 IDLE = Controls()
 

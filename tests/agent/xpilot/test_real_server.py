@@ -9,14 +9,14 @@ from time import monotonic, sleep
 
 import pytest
 
-from agent.xpilot import contact
-from agent.xpilot.client import Client, Datagram
-from agent.xpilot.commands import Controls
-from agent.xpilot.connection import Connection, wait
-from agent.xpilot.events import Died, Ended, Reason, Spawned
+from agent.xpilot.codec import contact
+from agent.xpilot.codec.commands import Controls
+from agent.xpilot.codec.stream import Score
 from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.server import HOST, Server, ServerError
-from agent.xpilot.stream import Score
+from agent.xpilot.session.client import Client, Datagram
+from agent.xpilot.session.connection import Connection, wait
+from agent.xpilot.session.events import Died, Ended, Reason, Spawned
 
 FAST = {"framesPerSecond": 100}
 

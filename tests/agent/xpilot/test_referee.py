@@ -1,8 +1,16 @@
 import pytest
 
-from agent.xpilot.events import Cause, Died, EnemyDied, Kill, PlayerJoined, PlayerLeft, RoundReset
-from agent.xpilot.referee import Referee
-from agent.xpilot.stream import Left, Message, Player
+from agent.xpilot.codec.stream import Left, Message, Player
+from agent.xpilot.session.events import (
+    Cause,
+    Died,
+    EnemyDied,
+    Kill,
+    PlayerJoined,
+    PlayerLeft,
+    RoundReset,
+)
+from agent.xpilot.session.referee import Referee
 
 ME, FOE, THIRD = Player(1, "Pal", False), Player(2, "Pal (2)", True), Player(3, "Mr. X", False)
 

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from PIL import Image
 
-from arena.errors import InputError
 from palpilot.reports import write_report
 from palpilot.reports.page import Page, Section, write_page
 from palpilot.studies import load_study, run_study
+from protocol.common.errors import InputError
 from tests.processes import QUICK, palpilot, refused
 
 NAME = r"=<script>$\oops{$"

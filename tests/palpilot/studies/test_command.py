@@ -6,11 +6,10 @@ import subprocess
 
 import pytest
 
-from arena.errors import InputError
-from arena.maps import map_path
-from arena.roster import load_entrant
-from palpilot.process import RunError
+from arena.maps.reader import map_path
+from arena.pilots.loading import load_entrant
 from palpilot.studies import load_study, read_results, run_study
+from protocol.common.errors import InputError, RunError
 from tests.processes import COMMAND, PATIENCE, palpilot, refused, wait_until
 
 STUDY = """
@@ -106,14 +105,14 @@ def test_a_users_own_results_file_is_left_alone(tmp_path):
 
 
 def test_a_map_may_move_but_an_edited_one_is_another_study(tmp_path):
-    chart = tmp_path / "mine.xp"
-    chart.write_text(map_path("box").read_text())
-    run_study(load_study(TINY, {"live.map": str(chart)}), tmp_path)
-    chart = chart.rename(tmp_path / "moved.xp")
-    run_study(load_study(TINY, {"live.map": str(chart)}), tmp_path)
-    chart.write_text(map_path("bar").read_text())
+    wall_map = tmp_path / "mine.xp"
+    wall_map.write_text(map_path("box").read_text())
+    run_study(load_study(TINY, {"live.map": str(wall_map)}), tmp_path)
+    wall_map = wall_map.rename(tmp_path / "moved.xp")
+    run_study(load_study(TINY, {"live.map": str(wall_map)}), tmp_path)
+    wall_map.write_text(map_path("bar").read_text())
     with pytest.raises(InputError, match="not part of this study"):
-        run_study(load_study(TINY, {"live.map": str(chart), "seeds": 2}), tmp_path)
+        run_study(load_study(TINY, {"live.map": str(wall_map), "seeds": 2}), tmp_path)
 
 
 def test_a_damaged_run_is_named(tmp_path):

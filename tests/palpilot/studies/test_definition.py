@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arena.errors import InputError
 from palpilot.studies import load_study
 from palpilot.studies.definition import BUILT_IN
 from palpilot.studies.jobs import check_cases
+from protocol.common.errors import InputError
 
 FILE = """
 seeds = 3

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from arena.genes import Genome, gene
 from learner.run import Run
 from palpilot.studies import jobs, live, load_study, run_study, summarise
+from protocol.common.genes import GeneTable, gene
 
-GENOME = Genome({"x": gene(0, 10, bits=8)})
+GENES = GeneTable({"x": gene(0, 10, bits=8)})
 SMALL = {"seeds": 1, "threads": 1, "generations": 9, "interval": 4, "population": 12}
 SMALL |= {"sim_trials": 1, "measure_every": 1, "champion_games": 5}
 ALL = ["paper", "sim-only", "live-only", "oracle"]
@@ -25,9 +25,9 @@ class Hill:
     slope: float = 1
     knobs: dict = field(default_factory=dict)
 
-    def score(self, chromosomes, seeds, model, detailed=False):
+    def score(self, values, seeds, model, detailed=False):
         self.played.append((detailed, set(seeds.tolist())))
-        fitness = self.height - self.slope * abs(GENOME.decode(chromosomes)[:, 0] - self.peak)
+        fitness = self.height - self.slope * abs(values[:, 0] - self.peak)
         extras = {"known": np.ones(len(seeds)), "unknown": np.full(len(seeds), np.nan)}
         return {"fitness": fitness} | (extras if detailed else {})
 
@@ -36,10 +36,10 @@ class Hill:
 class HillTask:
     settings: object
     played: dict
-    name, source, genome, fitness_range = "hill", None, GENOME, (-100, 100)
+    name, source, genes, fitness_range = "hill", None, GENES, (-100, 100)
 
-    def describe(self, chromosome):
-        return GENOME.named(GENOME.decode(chromosome))
+    def describe(self, values):
+        return GENES.named(values)
 
     def check_live(self):
         pass

@@ -10,10 +10,10 @@ from palpilot.studies.tables import write_csv
 
 
 def test_the_interval_of_a_share_covers_the_truth_95_times_in_100():
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     covered = []
     for _ in range(2000):
-        baseline, method, oracle = chance.normal([[0], [3], [10]], 3, (3, 8))
+        baseline, method, oracle = rng.normal([[0], [3], [10]], 3, (3, 8))
         share = ratio_of_means(method - baseline, oracle - baseline)
         covered.append(share is None or share.low <= 0.3 <= share.high)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.015)

@@ -5,9 +5,9 @@ import json
 import pytest
 from PIL import Image, ImageSequence
 
-from arena.errors import InputError
 from palpilot.settings import Settings
 from palpilot.web.gifs import BANNER, SIDE, TEAMS, WALL, film_duel
+from protocol.common.errors import InputError
 from tests.processes import palpilot
 
 

@@ -1,13 +1,12 @@
 """A person's arena, on a clock that the test turns."""
 
-import numpy as np
 import pytest
 
-from agent.arenas import Trial
-from agent.person import IDLE_SECONDS, KEYBOARD, Hands, PersonArena
+from agent.arenas.base import Trial
+from agent.arenas.human import IDLE_SECONDS, KEYBOARD, HumanArena, PressedKeys
 from arena.units import DEGREES_PER_HEADING, FPS
 from palpilot.settings import validated
-from palpilot.xpilot_task import XpilotTask
+from palpilot.tasks.xpilot.task import XpilotTask
 from protocol.messages import TrialKey
 
 KEY = TrialKey(round=1, trial=0)
@@ -16,18 +15,18 @@ KEY = TrialKey(round=1, trial=0)
 class Sitting:
     def __init__(self):
         task = XpilotTask(validated({"trial_seconds": 15, "live": {"opponent": KEYBOARD}}))
-        self.hands, self.sights, self.ended, self.now = Hands(), [], [], 0.0
-        self.arena = PersonArena(task.live_schedule(), self.hands, self.sights.append)
+        self.pressed, self.sights, self.ended, self.now = PressedKeys(), [], [], 0.0
+        self.arena = HumanArena(task.live_schedule(), self.pressed, self.sights.append)
         self.play(2, "fire")
         # Genes at their lowest neither thrust nor hit, so the trial runs its full time.
-        self.arena.start(Trial(KEY, np.zeros(sum(task.genome.widths), np.uint8), seed=1))
+        self.arena.start(Trial(KEY, task.genes.low, seed=1))
         self.play(FPS + 2)
 
     def play(self, frames, *keys, heard=True):
         for _ in range(frames):
             self.now += 1 / FPS
             if heard:
-                self.hands.hold(frozenset(keys), self.now)
+                self.pressed.hold(frozenset(keys), self.now)
             self.ended += self.arena.poll(self.now)
 
     @property
@@ -42,7 +41,7 @@ def sitting():
 
 def test_a_tap_between_two_frames_turns_by_one_heading(sitting):
     before = sitting.ship.heading
-    sitting.hands.hold(frozenset({"left"}), sitting.now)
+    sitting.pressed.hold(frozenset({"left"}), sitting.now)
     sitting.play(3)
     assert sitting.ship.heading - before == DEGREES_PER_HEADING
     sitting.play(8, "right")
@@ -57,12 +56,12 @@ def test_a_trial_that_the_person_stays_for_is_scored(sitting):
 
 
 def leaves(sitting):
-    sitting.hands.leave()
+    sitting.pressed.leave()
     sitting.play(1)
 
 
 def leaves_and_is_back_within_a_frame(sitting):
-    sitting.hands.leave()
+    sitting.pressed.leave()
     sitting.play(1, "left")
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
-from learner.history import History
+from learner.store.reader import History
 from tests.palpilot.web.pages import Serving, moves
 from tests.processes import wait_until
 

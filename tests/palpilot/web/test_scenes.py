@@ -9,70 +9,70 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from agent.streaming import Stream
-from arena.conditions import Conditions, Rules
-from arena.maps import load_map
-from arena.roster import load_pilot
-from arena.setups import Setup
-from arena.trials import play
-from learner.relay import MAX_VIEWERS, Relay, Switchboard
-from palpilot.web.channel import Channel, chart_data
-from palpilot.web.films import film
+from agent.streaming import SceneSender
+from arena.game.conditions import Conditions, Rules
+from arena.game.replays import play_scenes
+from arena.game.setups import Setup
+from arena.game.trials import play
+from arena.maps.reader import load_map
+from arena.pilots.loading import load_pilot
+from learner.service.relay import MAX_VIEWERS, Relay, Switchboard
+from palpilot.web.channel import Channel, wall_data
 from protocol.codec import MessageError, encode
-from protocol.frames import (
+from protocol.messages import Invitation
+from protocol.scenes import (
     LAPSE_SECONDS,
     MAX_VIEWS,
     TO_RELAY,
-    Chart,
-    Offered,
     Scene,
+    SceneIn,
     ShipView,
+    Subscribe,
     View,
-    Wish,
+    WallMap,
 )
-from protocol.messages import Invitation
-from protocol.sockets import Gate
+from protocol.transport.sockets import Gate
 from tests.processes import free_port
 
-CHART = Chart.of(np.zeros((2, 2), np.uint8))
+CHART = WallMap.of(np.zeros((2, 2), np.uint8))
 VIEW = View(agent="ann", arena=3)
 
 
 def scene(frame):
     ship = ShipView(name="sel", alive=True, x=1, y=2, heading=90, thrust=False)
-    return Scene(chart=CHART, frame=frame, ships=(ship,), shots=())
+    return Scene(wall_map=CHART, frame=frame, ships=(ship,), shots=())
 
 
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2), elements=st.integers(0, 15)))
 def test_walls_reach_the_page_as_they_are(shapes):
-    offered = Offered(arena=0, scene=scene(0).model_copy(update={"chart": Chart.of(shapes)}))
-    rows = chart_data(TO_RELAY.decode(encode(offered)).scene.chart)
+    offered = SceneIn(arena=0, scene=scene(0).model_copy(update={"chart": WallMap.of(shapes)}))
+    rows = wall_data(TO_RELAY.decode(encode(offered)).scene.wall_map)
     assert [[int(digit, 16) for digit in row] for row in rows] == shapes.tolist()
 
 
 @pytest.mark.parametrize("packed", [b"", b"not zlib", zlib.compress(bytes(3))])
 def test_a_damaged_chart_is_refused(packed):
     with pytest.raises(ValueError, match=r"reshape|decompressing"):
-        Chart(columns=2, rows=2, packed=packed).shapes()
+        WallMap(columns=2, rows=2, packed=packed).shapes()
 
 
-@given(st.integers(0, len(encode(Offered(arena=0, scene=scene(0)))) - 1))
+@given(st.integers(0, len(encode(SceneIn(arena=0, scene=scene(0)))) - 1))
 def test_a_scene_cut_short_is_refused(length):
     with pytest.raises(MessageError):
-        TO_RELAY.decode(encode(Offered(arena=0, scene=scene(0)))[:length])
+        TO_RELAY.decode(encode(SceneIn(arena=0, scene=scene(0)))[:length])
 
 
 def test_a_film_shows_the_very_trial_that_is_scored():
     pilot = load_pilot("expert")
     setup = Setup(pilot, Conditions(map="pinwheel"), Rules())
-    scenes = list(film(setup, pilot.genome.defaults, seed=3))
-    measures = play(setup, pilot.genome.defaults[None], np.array([3]))
+    scenes = list(play_scenes(setup, pilot.genes.defaults, seed=3))
+    measures = play(setup, pilot.genes.defaults[None], np.array([3]))
     ours = scenes[-1].ships[0]
     assert (len(scenes) - 1, ours.kills, ours.deaths) == tuple(
         measures[name][0] for name in ("frames", "kills", "deaths")
     )
     assert ours.kills + ours.deaths > 0
-    assert (scenes[0].chart.shapes() == load_map("pinwheel").shapes).all()
+    assert (scenes[0].wall_map.shapes() == load_map("pinwheel").shapes).all()
     assert {it.ships[0].rule for it in scenes} <= set(pilot.rules)
     assert ours.feelers[0] - ours.feelers[1] == pytest.approx(2 * 15, abs=0.2)
 
@@ -88,7 +88,7 @@ class Counting:
 
 
 def test_an_agent_looks_at_its_arenas_only_while_invited_and_at_a_bounded_rate():
-    stream, arenas = Stream(arena_count=4), Counting()
+    stream, arenas = SceneSender(arena_count=4), Counting()
     assert stream.offers(arenas, now=0) == []
     stream.invite(Invitation(run="r", port=1, arenas=(3, 4)), now=1)
     offers = [it for now in np.arange(1, 100, 0.001) for it in stream.offers(arenas, now)]
@@ -97,10 +97,10 @@ def test_an_agent_looks_at_its_arenas_only_while_invited_and_at_a_bounded_rate()
 
 
 def test_a_scene_goes_to_those_who_wish_for_it_until_their_wish_lapses():
-    board, offered = Switchboard(), Offered(arena=3, scene=scene(0))
+    board, offered = Switchboard(), SceneIn(arena=3, scene=scene(0))
     board.labels = {"id-of-ann": "ann"}
-    board.receive("keen", Wish(views=(VIEW,)), now=0)
-    board.receive("elsewhere", Wish(views=(View(agent="ann", arena=0),)), now=0)
+    board.receive("keen", Subscribe(views=(VIEW,)), now=0)
+    board.receive("elsewhere", Subscribe(views=(View(agent="ann", arena=0),)), now=0)
     board.tick(1)
     assert [(to, it.view) for to, it in board.receive("id-of-ann", offered, 1)] == [("keen", VIEW)]
     assert board.receive("stranger", offered, 1) == []
@@ -113,10 +113,10 @@ def test_the_relay_serves_only_so_many():
     board.labels = {"id-of-ann": "ann"}
     for viewer in range(100):
         own = [View(agent=f"agent-{viewer}", arena=arena) for arena in range(9)]
-        board.receive(str(viewer), Wish(views=(VIEW, *own)), now=0)
+        board.receive(str(viewer), Subscribe(views=(VIEW, *own)), now=0)
     board.tick(0)
     assert len(board.watched) == MAX_VIEWS
-    assert len(board.receive("id-of-ann", Offered(arena=3, scene=scene(0)), 0)) == MAX_VIEWERS
+    assert len(board.receive("id-of-ann", SceneIn(arena=3, scene=scene(0)), 0)) == MAX_VIEWERS
 
 
 def test_two_relays_that_want_one_port_both_listen():

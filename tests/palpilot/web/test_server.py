@@ -12,12 +12,12 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from arena.errors import InputError
-from learner.history import History
-from palpilot.status import read_status
+from learner.store.reader import History
+from palpilot.reports.status import read_status
 from palpilot.web import curves
 from palpilot.web.server import Site
-from palpilot.web.watching import watching
+from palpilot.web.watch_page import watching
+from protocol.common.errors import InputError
 from tests.processes import PATIENCE, QUICK, Running, refused, wait_until
 
 

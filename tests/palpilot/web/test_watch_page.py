@@ -8,7 +8,7 @@ from shutil import copytree
 
 from playwright.sync_api import expect
 
-from protocol.keys import make_keys
+from protocol.transport.keys import make_keys
 from tests.palpilot.web.pages import Serving, moves, picture
 from tests.processes import QUICK, Running, free_port, wait_until
 

@@ -1,0 +1,1 @@
+"""Arenas on real Xpilot servers."""

@@ -1,0 +1,1 @@
+"""Xpilot's packets, to and from bytes."""

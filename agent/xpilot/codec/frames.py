@@ -1,0 +1,178 @@
+"""Datagrams from the game port: a frame, slices of the reliable stream, or a farewell.
+
+Positions are map pixels from the bottom left. Headings are 0 to 127, anticlockwise from east.
+"""
+
+from dataclasses import dataclass, field
+from math import ceil
+from struct import Struct
+from typing import NamedTuple
+
+from agent.xpilot.codec.wire import DamagedError, Reader
+from agent.xpilot.codec.world import BLOCK, World
+
+_TILE = 256  # shots are placed within square tiles of the view
+_HARMLESS = 128  # the first group of shots that cannot hurt this ship
+_RADAR_WIDTH = 256
+
+_START = Struct(">ii")
+_END = Struct(">i")
+_SELF = Struct(">4hB10xh2xhhxBx")
+_SHIP = Struct(">3hBx")
+_SLICE = Struct(">hii")
+_ITEM_MASK = Struct(">I")
+_OFFSET = Struct("BB")
+_BLIP = Struct("BBB")
+
+
+# Plain numbers, because looking up an enum's member costs as much as reading a packet.
+_QUIT_TYPE, _START_TYPE, _END_TYPE, _SELF_TYPE, _SHIP_TYPE = 4, 6, 7, 8, 12
+_ITEMS_TYPE, _SLICE_TYPE, _RADAR_TYPE, _MODIFIERS_TYPE, _SHOTS_TYPE = 26, 42, 44, 68, 69
+_FIRST_DEBRIS_TYPE = 128
+_PLAYING, _PAUSED, _OUT_OF_ROUND, _THRUSTING = 1, 2, 4, 8  # status bits
+_PRESENCE = _PLAYING | _PAUSED | _OUT_OF_ROUND
+
+# Packets that no pilot uses (items, missiles, timers and so on), by size after the type byte.
+_UNUSED_BY_SIZE = {
+    1: (9, 59),
+    2: (21, 50, 56),
+    4: (19, 30, 32, 53, 70, 72, 77, 78, 81),
+    5: (15, 22),
+    6: (13, 14, 17, 18, 23, 80),
+    7: (16, 79),
+    8: (11, 45, 54),
+    9: (10,),
+}
+_UNUSED_SIZE = {kind: size for size, kinds in _UNUSED_BY_SIZE.items() for kind in kinds}
+
+
+class OwnShip(NamedTuple):
+    """While the ship is dead, its position is only that of the view."""
+
+    x: int
+    y: int
+    vx: int  # pixels a frame, cut towards zero
+    vy: int
+    heading: int
+    fuel: int
+    alive: bool
+    thrusting: bool
+
+
+class Ship(NamedTuple):
+    x: int
+    y: int
+    heading: int
+
+
+@dataclass(slots=True)
+class Frame:
+    number: int
+    key_echo: int  # the newest keyboard sequence number that the server had applied
+    own: OwnShip | None = None  # None while blinded by an ECM
+    ships: dict[int, Ship] = field(default_factory=dict)  # in view, by player id
+    shots: list[tuple[int, int]] = field(default_factory=list)  # in view and able to hurt us
+    radar: list[tuple[float, float]] = field(default_factory=list)  # cells' lower left corners
+
+
+class Slice(NamedTuple):
+    offset: int
+    stamp: int
+    data: bytes
+
+
+class Farewell(NamedTuple):
+    reason: str
+
+
+def decode_datagram(datagram: bytes, world: World | None) -> list[Frame | Slice | Farewell]:
+    """All of a datagram's parts, or DamagedError. `world` is None until the setup is known."""
+    reader = Reader(datagram)
+    parts: list[Frame | Slice | Farewell] = []
+    while reader.has_more:
+        kind = reader.byte()
+        if kind == _START_TYPE and world:
+            parts.append(_read_frame(reader, world))
+        elif kind == _SLICE_TYPE:
+            size, offset, stamp = reader.fields(_SLICE)
+            parts.append(Slice(offset, stamp, reader.take(size)))
+        elif kind == _QUIT_TYPE:
+            parts.append(Farewell(reader.text()))
+        else:
+            raise DamagedError(f"unexpected packet type {kind}")
+    return parts
+
+
+class _View(NamedTuple):
+    left: int
+    bottom: int
+    tile_columns: int
+    tiles: int
+
+
+def _read_frame(reader: Reader, world: World) -> Frame:
+    frame = Frame(*reader.fields(_START))
+    view = None
+    while (kind := reader.byte()) != _END_TYPE:
+        if kind == _SHOTS_TYPE and view:
+            _read_shots(reader, view, frame.shots)
+        elif kind == _SHIP_TYPE:
+            x, y, player, heading = reader.fields(_SHIP)
+            frame.ships[player] = Ship(x, y, heading)
+        elif kind == _SELF_TYPE:
+            frame.own, view = _read_self(reader)
+        elif kind == _RADAR_TYPE:
+            _read_radar(reader, world, frame.radar)
+        else:
+            _skip(reader, kind)
+    if reader.fields(_END) != (frame.number,):
+        raise DamagedError(f"frame {frame.number} ends with another number")
+    if world.wraps:
+        width, height = world.width * BLOCK, world.height * BLOCK
+        frame.shots = [(x % width, y % height) for x, y in frame.shots]
+    return frame
+
+
+def _read_self(reader: Reader) -> tuple[OwnShip, _View]:
+    x, y, vx, vy, heading, fuel, width, height, status = reader.fields(_SELF)
+    if width <= 0 or height <= 0:
+        raise DamagedError(f"a view of {width} x {height} pixels")
+    alive, thrusting = status & _PRESENCE == _PLAYING, status & _THRUSTING != 0
+    columns = ceil(width / _TILE)
+    return (
+        OwnShip(x, y, vx, vy, heading, fuel, alive, thrusting),
+        _View(x - width // 2, y - height // 2, columns, columns * ceil(height / _TILE)),
+    )
+
+
+def _read_shots(reader: Reader, view: _View, shots: list[tuple[int, int]]) -> None:
+    group, count = reader.take(2)
+    offsets = reader.take(count * _OFFSET.size)
+    if group < _HARMLESS:
+        row, column = divmod(group % view.tiles, view.tile_columns)
+        left, bottom = view.left + column * _TILE, view.bottom + row * _TILE
+        for dx, dy in _OFFSET.iter_unpack(offsets):
+            shots.append((left + dx, bottom + dy))
+
+
+def _read_radar(reader: Reader, world: World, radar: list[tuple[float, float]]) -> None:
+    radar_height = _RADAR_WIDTH * world.height // world.width or 1
+    for x, low_y, flags in _BLIP.iter_unpack(reader.take(reader.byte() * _BLIP.size)):
+        y = (flags >> 6) << 8 | low_y
+        radar.append(
+            (x * world.width * BLOCK / _RADAR_WIDTH, y * world.height * BLOCK / radar_height)
+        )
+
+
+def _skip(reader: Reader, kind: int) -> None:
+    if kind == _MODIFIERS_TYPE:
+        reader.text()
+    elif kind == _ITEMS_TYPE:
+        (mask,) = reader.fields(_ITEM_MASK)
+        reader.take(mask.bit_count())
+    elif kind >= _FIRST_DEBRIS_TYPE:
+        reader.take(reader.byte() * _OFFSET.size)
+    elif kind in _UNUSED_SIZE:
+        reader.take(_UNUSED_SIZE[kind])
+    else:
+        raise DamagedError(f"unexpected packet type {kind} in a frame")

@@ -1,0 +1,84 @@
+"""The setup block: a server's map and its main rules."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from struct import Struct
+
+from agent.xpilot.codec.wire import DamagedError, Reader
+
+BLOCK = 35  # pixels a side
+_MAX_SIDE = 900  # blocks; the server's own limit
+
+_HEADER = Struct(">iIhhhhh")
+_LIMITED_LIVES, _TEAMS, _WRAP = 1 << 3, 1 << 8, 1 << 9
+_RUN_LENGTHS, _PLAIN = 1, 3
+_RUN = 0x80
+
+_BASE_CODES = range(30, 70)  # four directions of ten teams
+_SYMBOLS = {
+    **dict.fromkeys((1, 2), "x"),
+    3: "#",
+    **dict(zip(range(4, 8), "aqsw", strict=True)),
+    **dict(zip(range(8, 19), "<>+-@()rfcd", strict=True)),
+    **dict.fromkeys(range(20, 30), "*"),
+    **{code: str(code % 10) for code in _BASE_CODES},
+    **dict.fromkeys(range(70, 80), "!"),
+    **dict(zip(range(121, 125), "imkj", strict=True)),
+}
+
+
+@dataclass(frozen=True)
+class World:
+    name: str
+    author: str
+    width: int  # blocks
+    height: int
+    fps: int
+    limited_lives: bool
+    teams: bool
+    wraps: bool
+    blocks: bytes  # the server's codes, column by column, each from the bottom
+
+    @cached_property
+    def bases(self) -> list[tuple[int, int]]:
+        """Column and row from the bottom of each base, in the server's numbering."""
+        return [divmod(i, self.height) for i, code in enumerate(self.blocks) if code in _BASE_CODES]
+
+    @property
+    def rows(self) -> list[str]:
+        """The map as an .xp file draws it, top row first, less what cannot affect a ship."""
+        return [
+            "".join(_SYMBOLS.get(code, " ") for code in self.blocks[row :: self.height])
+            for row in reversed(range(self.height))
+        ]
+
+
+def read_world(reader: Reader) -> World:
+    size, rules, _lives, width, height, fps, packing = reader.fields(_HEADER)
+    if not (0 < width <= _MAX_SIDE and 0 < height <= _MAX_SIDE and 0 < size <= width * height):
+        raise DamagedError(f"a map of {width} x {height} blocks in {size} bytes")
+    if packing not in (_RUN_LENGTHS, _PLAIN):
+        raise DamagedError(f"unknown map packing {packing}")
+    name, author = reader.text(), reader.text()
+    blocks = _unpack(reader.take(size))
+    if len(blocks) != width * height:
+        raise DamagedError(f"{len(blocks)} blocks for a map of {width} x {height}")
+    return World(
+        name,
+        author,
+        width,
+        height,
+        fps,
+        limited_lives=bool(rules & _LIMITED_LIVES),
+        teams=bool(rules & _TEAMS),
+        wraps=bool(rules & _WRAP),
+        blocks=blocks,
+    )
+
+
+def _unpack(packed: bytes) -> bytes:
+    blocks = bytearray()
+    codes = iter(packed)
+    for code in codes:
+        blocks += bytes([code & ~_RUN]) * (next(codes, 0) if code & _RUN else 1)
+    return bytes(blocks)

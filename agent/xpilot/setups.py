@@ -1,0 +1,41 @@
+"""What to fly on a real server."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from agent.xpilot.pilot_state import kernels
+from arena.game.conditions import Conditions, Rules
+from arena.pilots.loading import Entrant, Pilot, load_entrant
+from protocol.common.genes import Values
+
+SERVER_ROBOT = "server-robot"  # as an opponent: the server's own, not the arena's `robot`
+
+
+@dataclass(frozen=True)
+class ServerSetup:
+    """As the arena's `Setup`. The map and the opponent count only on a private server."""
+
+    pilot: Pilot
+    conditions: Conditions
+    rules: Rules
+
+    @cached_property
+    def opponent(self) -> Entrant | None:
+        """None for the server's robot."""
+        if self.conditions.opponent.lower() == SERVER_ROBOT:
+            return None
+        return load_entrant(self.conditions.opponent, self.conditions.style)
+
+
+class ServerTrial(NamedTuple):
+    setup: ServerSetup
+    values: Values
+    seed: int  # of the pilot's and the link's random streams; a server seeds itself
+
+
+def compile_pilots(*pilots: Pilot) -> None:
+    """Before joining, since a server drops a player who is silent for as long as this can take."""
+    kernels()
+    for pilot in pilots:
+        _ = pilot.address

@@ -1,0 +1,1 @@
+"""Whole games: conditions, pilots in ships, scores and batches of trials."""

@@ -1,0 +1,1 @@
+"""numba plumbing: decorators, the cache, records, calls by address and random numbers."""

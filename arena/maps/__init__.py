@@ -1,0 +1,1 @@
+"""Xpilot's .xp maps: reading them, and the tables that kernels use."""

@@ -1,0 +1,151 @@
+"""Pilots by name or by file, built-in and users' alike."""
+
+import importlib
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core.errors import NumbaError
+
+from arena.game.pilot_state import MEMORY_WORDS
+from arena.jit.calling import Layouts, compile_pilot
+from arena.jit.compiling import INTERPRETED, cached, compiling
+from arena.jit.structs import Struct, record
+from arena.senses.queries import Senses
+from protocol.common.champions import read_champion
+from protocol.common.errors import InputError
+from protocol.common.genes import GeneTable, Values
+from protocol.common.sources import fingerprint, load_module
+
+BUILT_IN = ("expert", "idle", "robot", "rules", "sel")
+
+
+@dataclass(frozen=True)
+class Pilot:
+    name: str
+    source: Path
+    fingerprint: str  # empty for a built-in pilot
+    genes: GeneTable
+    layouts: Layouts
+    rules: tuple[str, ...]
+    fly: Any
+    # The genes as a champion file shows them, and back.
+    to_table: Callable[[dict[str, Any]], dict[str, Any]]
+    from_table: Callable[[dict[str, Any]], dict[str, Any]]
+
+    def describe(self, values: Values) -> dict[str, Any]:
+        return self.to_table(self.genes.named(values))
+
+    @cached_property
+    def address(self) -> int:
+        """Of its compiled code. The first use compiles it."""
+        # A user's file may draw on other files, whose edits a cache would miss.
+        fly = self.fly if self.fingerprint else cached(self.fly, self.source.parent)
+        try:
+            with compiling(f"the pilot {self.name}"):
+                return compile_pilot(fly, Senses.dtype, self.layouts)
+        except NumbaError as error:
+            raise self._compile_error(str(error)) from None
+        except KeyError as error:  # all that numba says of a field that a record lacks
+            raise self._unknown_field(error.args[0]) from None
+
+    def _unknown_field(self, name: str) -> InputError:
+        lines = self.source.read_text("utf-8-sig").splitlines()
+        uses = (n for n, line in enumerate(lines, 1) if re.search(rf"\.{re.escape(name)}\b", line))
+        return InputError(f"{self.source}:{next(uses, 1)}: does not compile: no field {name!r}")
+
+    def _compile_error(self, report: str) -> InputError:
+        # numba reports the innermost place first, by a path that may be relative.
+        file = re.escape(self.source.name)
+        place = re.search(rf'{file}(?:", line | \()(\d+)', report)
+        lines = [line for line in report.splitlines() if line and "Failed in nopython" not in line]
+        reason = lines[0]
+        if "No conversion from" in reason and "return" in reason:
+            reason = "fly must return Action(turn, thrust, fire)"
+        return InputError(f"{self.source}:{place[1] if place else 1}: does not compile: {reason}")
+
+
+class Entrant(NamedTuple):
+    """A pilot with values for its genes: ready to fly."""
+
+    pilot: Pilot
+    values: Values
+
+
+def load_pilot(name: str) -> Pilot:
+    if name.lower() in BUILT_IN:
+        return _pilot_of(importlib.import_module(f"arena.pilots.{name.lower()}"), "")
+    if Path(name).suffix.lower() != ".py":
+        choices = ", ".join(BUILT_IN)
+        raise InputError(f"there is no pilot {name!r}; give one of {choices}, or a .py file")
+    return _pilot_of(load_module(Path(name)), fingerprint(Path(name)))
+
+
+def load_entrant(name: str, style: Mapping[str, float] | None = None) -> Entrant:
+    """A built-in name, a pilot file or a champion file. `style` changes some of its genes."""
+    path = Path(name)
+    if name.lower() in BUILT_IN or path.suffix.lower() == ".py":
+        pilot = load_pilot(name)
+        values = pilot.genes.defaults
+    elif path.suffix or path.is_file():
+        pilot, values = _load_champion(path)
+    else:
+        choices = ", ".join(BUILT_IN)
+        raise InputError(f"there is no pilot {name!r}; give one of {choices}, or a champion file")
+    try:
+        return Entrant(pilot, pilot.genes.parse(style, values) if style else values)
+    except InputError as error:
+        raise InputError(f"style of {name}: {error}") from None
+
+
+def _load_champion(path: Path) -> Entrant:
+    champion = read_champion(path)
+    try:
+        name = champion.pilot
+        if name.lower().endswith(".py"):
+            name = str(path.with_name(Path(name).name))
+            if fingerprint(Path(name)) != champion.fingerprint:
+                raise InputError(f"{name} is not the file that it evolved with")
+        pilot = load_pilot(name)
+        return Entrant(pilot, pilot.genes.parse(pilot.from_table(champion.genes)))
+    except InputError as error:
+        raise InputError(f"champion {path}: {error}") from None
+
+
+@cache
+def _pilot_of(module: ModuleType, fingerprint: str) -> Pilot:
+    source = Path(module.__file__ or "")
+    fly = getattr(module, "fly", None)
+    code = getattr(fly if INTERPRETED else getattr(fly, "py_func", None), "__code__", None)
+    if code is None or code.co_argcount != 4:
+        raise InputError(f"{source}: it needs `@compiled def fly(senses, genes, memory, rng)`")
+    try:
+        genes = GeneTable.of(module.Genes) if hasattr(module, "Genes") else GeneTable({})
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    memory = record([])
+    if hasattr(module, "Memory"):
+        if not issubclass(module.Memory, Struct) or module.Memory.dtype.itemsize > 8 * MEMORY_WORDS:
+            raise InputError(f"{source}: Memory must be a Struct of {MEMORY_WORDS} numbers at most")
+        memory = module.Memory.dtype
+    return Pilot(
+        name=source.name if fingerprint else source.stem,
+        source=source,
+        fingerprint=fingerprint,
+        genes=genes,
+        layouts=(_record_of(genes), memory),
+        rules=tuple(getattr(module, "RULES", ())),
+        fly=fly,
+        to_table=getattr(module, "to_table", dict),
+        from_table=getattr(module, "from_table", dict),
+    )
+
+
+def _record_of(genes: GeneTable) -> np.dtype[Any]:
+    shapes = {name: (gene.count,) if gene.count else () for name, gene in genes.items()}
+    return record([(name, (np.float64, shape)) for name, shape in shapes.items()])

@@ -1,0 +1,1 @@
+"""What a pilot sees of the game, and the questions that it may ask."""

@@ -1,0 +1,1 @@
+"""The learner's conversation with its agents, without sockets."""

@@ -1,0 +1,1 @@
+"""Methods: what the learner concludes from live trials, and how that corrects fitness."""

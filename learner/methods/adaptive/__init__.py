@@ -1,0 +1,1 @@
+"""The method `adaptive`: fit the simulator to live results."""

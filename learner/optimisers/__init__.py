@@ -1,0 +1,1 @@
+"""Ask-and-tell optimisers. They know nothing of rounds, biases or games."""

@@ -1,0 +1,1 @@
+"""The running learner: its loop, sockets, scene relay and metrics."""

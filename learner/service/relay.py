@@ -1,0 +1,157 @@
+"""Passing scenes from agents to viewers, on a socket and a thread that rounds never meet."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+import zmq
+
+from learner.service.learner import Learner
+from protocol.codec import MessageError, encode
+from protocol.common.throttle import Throttle
+from protocol.messages import HEARTBEAT_SECONDS, Invitation, Record, ToLearner
+from protocol.scenes import (
+    LAPSE_SECONDS,
+    MAX_VIEWS,
+    TO_RELAY,
+    SceneIn,
+    SceneOut,
+    Subscribe,
+    View,
+    with_port,
+)
+from protocol.transport.links import LearnerLink
+from protocol.transport.sockets import Gate, LinkError, Socket, open_socket
+
+NOTICE = "relay.json"
+PORT_OFFSET = 1000  # not 1, which the next learner on this machine would want
+MAX_VIEWERS = 16  # `palpilot watch` processes; each serves many browsers
+POLL_MS = 100
+
+
+class Notice(Record):
+    """Where the relay listens. It lies in the run's directory while the learner runs."""
+
+    format: Literal[1] = 1
+    address: str
+    needs_keys: bool
+
+
+class Switchboard:
+    """Who wants to see what."""
+
+    def __init__(self) -> None:
+        self.labels: Mapping[str, str] = {}  # of the agents that are present, by their ids
+        self.watched: tuple[View, ...] = ()
+        self._subscriptions: dict[str, tuple[Subscribe, float]] = {}
+
+    def receive(
+        self, sender: str, message: Subscribe | SceneIn, now: float
+    ) -> list[tuple[str, SceneOut]]:
+        if isinstance(message, Subscribe):
+            if sender in self._subscriptions or len(self._subscriptions) < MAX_VIEWERS:
+                self._subscriptions[sender] = message, now
+            return []
+        if (label := self.labels.get(sender)) is None:
+            return []
+        shown = SceneOut(view=View(agent=label, arena=message.arena), scene=message.scene)
+        return [
+            (it, shown)
+            for it, (subscription, _) in self._subscriptions.items()
+            if shown.view in subscription.views
+        ]
+
+    def tick(self, now: float) -> None:
+        self._subscriptions = {
+            it: at for it, at in self._subscriptions.items() if now - at[1] < LAPSE_SECONDS
+        }
+        views = dict.fromkeys(
+            view for subscription, _ in self._subscriptions.values() for view in subscription.views
+        )
+        self.watched = tuple(views)[:MAX_VIEWS]
+
+
+class Relay:
+    """Its thread and the learner's share the board's `labels` and `watched`, replaced whole."""
+
+    def __init__(self, gate: Gate, learner_address: str) -> None:
+        self.board = Switchboard()
+        self._gate = gate
+        self._warnings = Throttle()
+        self._socket: Socket = open_socket(gate.context, zmq.ROUTER, TO_RELAY.max_bytes)
+        self._socket.router_handover = True
+        self._socket.linger = 0
+        try:
+            usual = with_port(learner_address, _port(learner_address) + PORT_OFFSET)
+            self.address = gate.bind(self._socket, usual)
+        except LinkError:
+            self.address = gate.bind(self._socket, with_port(learner_address, "*"))
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            if self._socket.poll(POLL_MS):
+                sender, frame, *_ = self._socket.recv_multipart(copy=False)
+                if self._gate.still_admits(frame):
+                    self._pass_on(sender.bytes.hex(), frame.bytes)
+            self.board.tick(time.monotonic())
+
+    def _pass_on(self, sender: str, frame: bytes) -> None:
+        now = time.monotonic()
+        try:
+            message = TO_RELAY.decode(frame)
+        except MessageError as error:
+            self._warnings.warn(now, "scene_refused", reason=str(error))
+            return
+        for viewer, shown in self.board.receive(sender, message, now):
+            # A ROUTER drops what a slow viewer has no room for.
+            self._socket.send_multipart([bytes.fromhex(viewer), encode(shown)])
+
+
+class InvitingLink(LearnerLink):
+    """The learner's link, which also tells agents which of their arenas are watched."""
+
+    def __init__(self, gate: Gate, address: str) -> None:
+        super().__init__(gate, address)
+        self._relay = Relay(gate, self.address)
+        self._learner: Learner | None = None
+        self._run = ""
+        self._invited: tuple[tuple[View, ...], float] = (), 0.0
+
+    @contextmanager
+    def relaying(self, learner: Learner, run: str, directory: Path, keyed: bool) -> Iterator[None]:
+        self._learner, self._run = learner, run
+        notice = Notice(address=self._relay.address, needs_keys=keyed)
+        (directory / NOTICE).write_text(notice.model_dump_json())
+        stop = threading.Event()
+        thread = threading.Thread(target=self._relay.run, args=(stop,), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+            with suppress(OSError):
+                (directory / NOTICE).unlink()
+
+    def receive(self, timeout: float) -> list[tuple[str, ToLearner]]:
+        watched, now = self._relay.board.watched, time.monotonic()
+        news = watched != self._invited[0] or now - self._invited[1] >= HEARTBEAT_SECONDS
+        if self._learner and watched and news:
+            self._invited = watched, now
+            present = self._learner.fleet.membership.present
+            self._invite({agent: member.label for agent, member in present.items()}, watched)
+        return super().receive(timeout)
+
+    def _invite(self, labels: Mapping[str, str], watched: tuple[View, ...]) -> None:
+        self._relay.board.labels = labels
+        port = _port(self._relay.address)
+        for agent, label in labels.items():
+            if arenas := tuple(view.arena for view in watched if view.agent == label):
+                self.send(agent, Invitation(run=self._run, port=port, arenas=arenas))
+
+
+def _port(address: str) -> int:
+    return int(address.rpartition(":")[2])

@@ -1,0 +1,33 @@
+"""`bench`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from arena.maps.reader import load_map
+from palpilot.measure.bench import suite
+
+
+class Part(StrEnum):
+    ARENA = "arena"
+    LEARNER = "learner"
+    START = "start"
+    AGENT = "agent"
+
+
+def bench(
+    parts: Annotated[list[Part] | None, Argument(help="By default, all.")] = None,
+    map_: Annotated[str, Option("--map", metavar="FILE", help="To set beside box.")] = "pinwheel",
+) -> None:
+    """Measure speed and memory on this machine. It takes about two minutes."""
+    load_map(map_)
+    lines = {
+        Part.ARENA: suite.arena_lines(map_),
+        Part.LEARNER: suite.learner_lines(),
+        Part.START: suite.start_lines(),
+        Part.AGENT: suite.agent_lines(),
+    }
+    for part in parts or Part:
+        for line in lines[part]:
+            print(line, flush=True)

@@ -1,0 +1,54 @@
+"""`study` and `report`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from palpilot.cli import options as opt
+from palpilot.settings import assignment, merge
+
+
+def study(
+    source: Annotated[
+        str, Argument(metavar="NAME_OR_FILE", help="A built-in study, such as paper-2011, or TOML.")
+    ],
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Where the results are kept. It resumes from here.")
+    ],
+    arms: Annotated[
+        list[str] | None, Option("--arm", metavar="NAME", help="Only this arm; may be repeated.")
+    ] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Play on this Ray cluster.")] = None,
+    threads: opt.Threads = None,
+    assignments: opt.Assignments = None,
+) -> None:
+    """Compare methods over many seeds, with no clock."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from palpilot.studies import load_study, run_study
+        from palpilot.studies.console import print_summary, study_progress
+
+        flags = {} if threads is None else {"threads": threads}
+        chosen = load_study(source, merge(*map(assignment, assignments or ()), flags), arms or ())
+        with study_progress() as progress:
+            results = run_study(chosen, out, ray=ray, progress=progress)
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes the study.", file=sys.stderr)
+        return
+    print_summary(results)
+    print(f"The runs took {results.cpu_seconds:,.0f} CPU-seconds. See {out / 'results.csv'}")
+
+
+def report(
+    source: Annotated[Path, Argument(metavar="RUN_OR_STUDY", help="Its directory.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="By default, `report` in that directory.")
+    ] = None,
+) -> None:
+    """Make a page of plots and tables, with image and CSV files beside it."""
+    from palpilot.reports import write_report
+
+    print(write_report(source, out))

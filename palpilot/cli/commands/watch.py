@@ -1,0 +1,124 @@
+"""`watch` and `play`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from palpilot.cli import options as opt
+from palpilot.launch.learner import new_directory, open_learner
+from palpilot.launch.local import on_any_port
+from palpilot.launch.logs import configure_logs, write_console
+from palpilot.launch.process import exit_after, stop_on_signals
+from palpilot.reports.status import read_status, summary
+from palpilot.settings import LEARNER_KEYS, load_settings
+from protocol.common.errors import InputError
+from protocol.transport.keys import AgentKeys
+
+Host = Annotated[str, Option(help="On an address other than loopback, a token is required.")]
+Port = Annotated[int | None, Option(help="8016 by default, or any free port if that is taken.")]
+Token = Annotated[
+    str, Option(envvar="WATCH_TOKEN", help="The token to require, in place of a random one.")
+]
+
+ALONE_KEYS = {"live"}
+ATTACHED_KEYS = {"live", "pilot", "name", "keys"}
+LEARNING_KEYS = (ATTACHED_KEYS | LEARNER_KEYS) - {"task", "log_format"}
+
+
+def watch(
+    directory: Annotated[Path, Argument(metavar="RUN")],
+    port: Port = None,
+    host: Host = "127.0.0.1",
+    token: Token = "",
+    learner: Annotated[
+        str | None, Option(metavar="HOST", help="Where the learner runs, if not on this machine.")
+    ] = None,
+    keys: opt.Keys = None,
+) -> None:
+    """Serve a web page of a run, live or finished."""
+    stop = stop_on_signals()
+    from palpilot.web.server import Site
+    from palpilot.web.watch_page import check_run, watching
+
+    with exit_after(json_errors=False):
+        check_run(directory)
+        if learner and ("/" in learner or ":" in learner.rpartition("]")[2]):
+            raise InputError(f"--learner takes a host's name or address alone, not {learner}")
+        agent_keys = AgentKeys.load(keys) if keys else None
+        site = Site.open(host, port, token)
+        with watching(directory, site, learner, agent_keys):
+            print(f"Watch {directory} at {site.url}", flush=True)
+            stop.wait()
+
+
+def play(
+    pilot: Annotated[
+        str | None,
+        Argument(
+            help="The enemy: a pilot or a champion file, sel by default. "
+            "With --learn, the pilot to evolve."
+        ),
+    ] = None,
+    learn: Annotated[
+        bool, Option("--learn", help="Start a learner too, whose pilot evolves against you.")
+    ] = False,
+    connect: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Be an agent of the learner there.")
+    ] = None,
+    directory: opt.Directory = None,
+    keys: opt.Keys = None,
+    map_: opt.Map = None,
+    walls_only: opt.WallsOnly = None,
+    port: Port = None,
+    host: Host = "127.0.0.1",
+    token: Token = "",
+    config: opt.Config = None,
+    assignments: opt.Assignments = None,
+) -> None:
+    """Fly a ship by keyboard, in a browser, against a pilot or against a learner."""
+    stop = stop_on_signals()
+    _check_mode(pilot, learn, connect, directory, keys)
+    from palpilot.web import human_play
+    from palpilot.web.play_page import PlayPage
+    from palpilot.web.server import Site
+
+    flags = opt.map_flags(map_, walls_only, "live", *(["sim"] if learn else []))
+    if learn or connect:
+        flags |= {"pilot": pilot, "connect": connect, "dir": directory, "keys": keys}
+    used = LEARNING_KEYS if learn else ATTACHED_KEYS if connect else ALONE_KEYS
+    settings = load_settings(config, assignments or (), flags, used)
+    configure_logs("play", write_console)
+    page = PlayPage("the learner" if learn or connect else Path(pilot or "sel").stem)
+    site = Site.open(host, port, token)
+    with exit_after(json_errors=False), site.serving(page.app()):
+        invitation = f"Play at {site.url}"
+        if learn:
+            directory = settings.dir or new_directory()
+            settings = human_play.learner_settings(settings, directory)
+            own = human_play.agent_settings(settings)
+            with open_learner(on_any_port(settings), directory) as running:
+                print(invitation, flush=True)
+                human_play.play_and_learn(running, own, page, stop.is_set)
+            print("", *summary(read_status(directory), directory), sep="\n")
+        elif connect:
+            own = human_play.agent_settings(settings)
+            print(invitation, flush=True)
+            human_play.play_attached(own, page, stop.is_set)
+        else:
+            arena = human_play.lone_arena(pilot or "sel", settings, page)
+            print(invitation, flush=True)
+            human_play.play_alone(arena, stop.is_set)
+
+
+def _check_mode(
+    pilot: str | None, learn: bool, connect: str | None, directory: Path | None, keys: Path | None
+) -> None:
+    if learn and connect:
+        raise InputError("--learn starts a learner and --connect joins one; give one of them")
+    if directory and not learn:
+        raise InputError("--dir has no effect without --learn")
+    if keys and not (learn or connect):
+        raise InputError("--keys has no effect without --connect or --learn")
+    if connect and pilot and not pilot.lower().endswith(".py"):
+        raise InputError("with --connect the learner chooses the pilot; name only its .py file")

@@ -1,0 +1,1 @@
+"""Starting a learner, an agent or both, and how their processes log and stop."""

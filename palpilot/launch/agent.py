@@ -1,0 +1,69 @@
+"""Starting an agent."""
+
+import os
+import socket
+from collections.abc import Callable
+from contextlib import closing
+
+import structlog
+
+from agent.agent import Agent
+from agent.arenas.base import Arenas
+from agent.service import serve
+from agent.streaming import StreamingLink
+from arena.units import FPS
+from palpilot.settings import Settings, validated
+from palpilot.tasks.loading import load_task
+from protocol.common.errors import InputError
+from protocol.common.genomes import genome_of
+from protocol.common.sources import fingerprint
+from protocol.messages import Job
+from protocol.transport.keys import AgentKeys
+
+DEFAULT_ARENAS = 16
+
+log = structlog.get_logger()
+
+
+def play(settings: Settings, should_stop: Callable[[], bool]) -> None:
+    """Be an agent until told to stop."""
+    task = load_task(settings)
+    task.check_live()
+    count = task.arena_count(DEFAULT_ARENAS)
+    play_as(Agent, count, lambda told: load_task(told).arenas(count), settings, should_stop)
+
+
+def play_as(
+    new_agent: Callable[[str, int, str], Agent],
+    count: int,
+    new_arenas: Callable[[Settings], Arenas],
+    settings: Settings,
+    should_stop: Callable[[], bool],
+) -> None:
+    """`new_arenas` is given the settings as the learner's job completes them."""
+    source = load_task(settings).source
+    name = settings.name or f"{socket.gethostname()[:48]}-{os.getpid()}"
+    agent = new_agent(name, count, fingerprint(source) if source else "")
+    keys = AgentKeys.load(settings.keys) if settings.keys else None
+
+    def open_arenas(job: Job) -> Arenas:
+        told = settings_for(job, settings)
+        if genome_of(load_task(told).genes, job.encoding).bits != job.bits:
+            raise InputError(f"the learner's {job.pilot} has other genes; match the versions")
+        return new_arenas(told)
+
+    with closing(StreamingLink(settings.connect, keys, agent, count)) as link:
+        log.info("agent_started", agent=name, arenas=count, learner=settings.connect)
+        serve(agent, link, open_arenas, should_stop, settings.health_file)
+
+
+def settings_for(job: Job, own: Settings) -> Settings:
+    """An agent's settings with the learner's rules, and its choice among the built-in pilots."""
+    told: dict[str, object] = {}
+    if not job.fingerprint:
+        if not job.pilot.isalnum():
+            raise InputError(f"the learner asks for {job.pilot!r}, which is no built-in pilot")
+        told["pilot"] = job.pilot
+    if isinstance(frames := job.rules.get("frames"), int):
+        told |= {"fitness": job.rules.get("fitness"), "trial_seconds": frames / FPS}
+    return validated(own.model_dump(exclude_unset=True) | told)

@@ -1,0 +1,50 @@
+"""One pilot on real servers, with no learner."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+import structlog
+
+from agent.arenas.xpilot.remote import POLL_SECONDS, RemoteArenas
+from agent.meter import Meter
+from agent.xpilot.server import ServerError
+from agent.xpilot.session.connection import wait
+from arena.game.conditions import Rules
+from arena.pilots.loading import load_entrant
+from palpilot.settings import Settings
+from palpilot.tasks.xpilot import server_checks as checks
+from palpilot.tasks.xpilot.task import live_setups
+from protocol.common.errors import InputError
+
+log = structlog.get_logger()
+
+
+def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
+    """Until told to stop. A server that goes away is rejoined; one never reached is an error."""
+    if not settings.xpilot:
+        raise InputError("give the server to fly on: --xpilot HOST:PORT")
+    pilot, values = load_entrant(name)
+    # Its file and environment may serve agents too, but here there are no rounds to schedule.
+    settings = settings.model_copy(update={"schedule": {}, "speed": 1, "arenas": None})
+    addresses = checks.addresses(settings)
+    setups = live_setups(pilot, Rules(), settings)
+    nick = checks.nick_for(settings.name or pilot.source.stem)
+    meter = Meter()
+    with closing(RemoteArenas(setups, addresses, nick)) as arenas:
+        arenas.fly_values(setups.at(0), values)
+        while not should_stop():
+            wait([game.connection for game in arenas.games], POLL_SECONDS)
+            arenas.poll(now := time.monotonic())
+            meter.read(arenas.totals, now)
+            for game in arenas.games:
+                if game.trouble and not game.has_joined:
+                    raise ServerError(game.trouble.message)
+    totals = arenas.totals
+    log.info(
+        "flight_done",
+        frames=round(totals.frames),
+        late_frames=totals.late_frames,
+        kills=totals.kills,
+        deaths=totals.deaths,
+    )

@@ -1,0 +1,1 @@
+"""Measuring palpilot itself: its speed, its fleet and its likeness to the real game."""

@@ -1,0 +1,91 @@
+"""The benchmark's lines, each made by comparing probes."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from palpilot.launch.cores import usable_cores
+from protocol.common.errors import RunError
+
+TRIALS = 2000
+GENERATIONS = 30
+
+
+def arena_lines(other_map: str) -> Iterator[str]:
+    box = _probe("arena", count=TRIALS)
+    rate = box["per_cpu_second"]
+    slow = _probe("arena", {"NUMBA_DISABLE_JIT": "1"}, count=2)
+    yield f"expert against sel on box: {rate / 1e6:.2f} million frames per CPU-second"
+    yield f"  of which both pilots decide in {rate * box['both_alive'] / 1e6:.2f} million"
+    yield (
+        f"  the same code interpreted: {slow['per_cpu_second']:,.0f}, so compiled is "
+        f"{rate / slow['per_cpu_second']:,.0f} times as fast; {_agree(box, slow, 'first_fitness')}"
+    )
+    variants: dict[str, dict[str, Any]] = {
+        "with live senses": {"senses": "client"},
+        f"on {other_map}": {"map": other_map},
+        "with expert as a user's file": {"as_file": True},
+    }
+    for title, arguments in variants.items():
+        other = _probe("arena", count=TRIALS, **arguments)["per_cpu_second"]
+        yield f"  {title}: {other / 1e6:.2f} million, {other / rate:.2f} of box"
+    cores = usable_cores()
+    many = _probe("arena", count=TRIALS, threads=cores)
+    yield (
+        f"  on {cores} threads: {many['per_second'] / box['per_second']:.2f} times one thread; "
+        f"{_agree(box, many, 'total_fitness')}"
+    )
+
+
+def learner_lines() -> Iterator[str]:
+    usual, large = (_probe("learner", population=n, generations=GENERATIONS) for n in (64, 640))
+    yield (
+        f"learner, {GENERATIONS} generations: {usual['seconds']:.2f} s, "
+        f"{usual['outside_kernel']:.1%} of it outside the kernel; {usual['megabytes']:.0f} MB"
+    )
+    yield (
+        f"  ten times the population: {large['seconds'] / usual['seconds']:.1f} times the time, "
+        f"{large['megabytes'] / usual['megabytes']:.2f} times the memory"
+    )
+
+
+def start_lines() -> Iterator[str]:
+    with TemporaryDirectory() as cache:
+        for title in ("first start, compiling", "later start"):
+            started = time.perf_counter()
+            _python(
+                ["palpilot", "duel", "expert", "sel", "--trials", "2"], {"NUMBA_CACHE_DIR": cache}
+            )
+            yield f"{title}, to the end of a two-trial duel: {time.perf_counter() - started:.1f} s"
+
+
+def agent_lines() -> Iterator[str]:
+    for arenas in (32, 1000):
+        agent = _probe("agent", arenas=arenas)
+        yield (
+            f"agent with {arenas:,} arenas: {agent['fps']:.2f} FPS, "
+            f"{agent['late_frames']:.0f} late frames, {agent['core_share']:.1%} of a core"
+        )
+
+
+def _agree(first: dict[str, float], second: dict[str, float], key: str) -> str:
+    return "the same results" if first[key] == second[key] else "DIFFERENT RESULTS"
+
+
+def _probe(name: str, env: dict[str, str] | None = None, **arguments: Any) -> dict[str, float]:
+    output = _python(["palpilot.measure.bench.probes", name, json.dumps(arguments)], env or {})
+    figures: dict[str, float] = json.loads(output)
+    return figures
+
+
+def _python(arguments: list[str], env: dict[str, str]) -> str:
+    command = [sys.executable, "-m", *arguments]
+    done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+    if done.returncode:
+        raise RunError(f"a measurement failed: {done.stderr.strip().rpartition(chr(10))[2]}")
+    return done.stdout

@@ -1,0 +1,92 @@
+"""How well the built-in live arena ranks chromosomes as the real game does."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import bootstrap, spearmanr
+
+from learner.plan import Purpose, draw_seeds
+from learner.simulator import Measures, Simulator
+from palpilot.launch.cores import usable_cores
+from palpilot.settings import Settings
+from palpilot.tasks.loading import new_run
+from palpilot.tasks.xpilot.task import XpilotTask
+from protocol.common.errors import InputError
+from protocol.common.genes import Values
+from protocol.common.intervals import Estimate
+
+MIN_CHROMOSOMES, MAX_CHROMOSOMES = 8, 1000
+MAX_TRIALS = 10_000
+ARENA_TRIALS = 10  # for each real one, since they cost next to nothing
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    rank_correlation: Estimate  # Spearman's, with a bootstrap interval over chromosomes
+    real_with_itself: float  # between the two halves of the real trials
+    fitness: dict[str, list[float]]  # each chromosome's mean, in "arena" and "real"
+    measures: dict[str, dict[str, float]]  # the mean of each over all trials, likewise
+
+
+def measure(
+    settings: Settings, count: int, trials: int, on_chromosome: Callable[[], object]
+) -> Fidelity:
+    if not MIN_CHROMOSOMES <= count <= MAX_CHROMOSOMES:
+        raise InputError(f"--chromosomes takes {MIN_CHROMOSOMES} to {MAX_CHROMOSOMES}, not {count}")
+    if not 2 <= trials <= MAX_TRIALS:
+        raise InputError(f"--trials takes 2 to {MAX_TRIALS:,}, not {trials}")
+    settings = settings.with_presets().model_copy(update={"live_arena": "xpilot", "xpilot": ()})
+    task, threads = XpilotTask(settings), settings.threads or usable_cores()
+    task.check_live()
+    games = {"arena": task.oracle(threads, 0), "real": task.unpaced_live(threads, 0)}
+    rng = settings.rng(Purpose.MEASURING, 0)
+    results: dict[str, list[Measures]] = {side: [] for side in games}
+    for chromosome in varied_chromosomes(settings, task, task.simulator(threads), count):
+        for side, game in games.items():
+            seeds = draw_seeds(rng, trials * (ARENA_TRIALS if side == "arena" else 1))
+            copies = np.tile(chromosome, (len(seeds), 1))
+            results[side].append(game.score(copies, seeds, {}, detailed=True))
+        on_chromosome()
+    return compare(results["arena"], results["real"], rng)
+
+
+def varied_chromosomes(
+    settings: Settings, task: XpilotTask, simulator: Simulator, count: int
+) -> list[Values]:
+    """One at random from each generation of a run in simulation: from random to evolved."""
+    run, rng = new_run(settings, task, simulator), settings.rng(Purpose.MEASURING, 1)
+    return [run.genome.decode(rng.choice(run.evolve().chromosomes)) for _ in range(count)]
+
+
+def compare(arena: list[Measures], real: list[Measures], rng: np.random.Generator) -> Fidelity:
+    """Each list has the trials of one chromosome after another."""
+    sides = {"arena": arena, "real": real}
+    fitness = {side: np.array([each["fitness"] for each in sides[side]]) for side in sides}
+    means = {side: trials.mean(axis=1) for side, trials in fitness.items()}
+    interval = bootstrap(
+        tuple(means.values()),
+        _rank_correlation,
+        paired=True,
+        method="percentile",
+        n_resamples=2000,
+        rng=rng,
+    ).confidence_interval
+    halves = (fitness["real"][:, first::2].mean(axis=1) for first in (0, 1))
+    return Fidelity(
+        Estimate(_rank_correlation(*means.values()), float(interval.low), float(interval.high)),
+        _rank_correlation(*halves),
+        {side: values.tolist() for side, values in means.items()},
+        {side: _means(results) for side, results in sides.items()},
+    )
+
+
+def _rank_correlation(first: Values, second: Values) -> float:
+    """0 where one side does not vary, and so ranks nothing."""
+    return float(spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else 0.0
+
+
+def _means(results: list[Measures]) -> dict[str, float]:
+    columns = {name: np.concatenate([each[name] for each in results]) for name in results[0]}
+    known = {name: column[np.isfinite(column)] for name, column in columns.items()}
+    return {name: float(column.mean()) for name, column in known.items() if len(column)}

@@ -1,0 +1,1 @@
+"""`palpilot soak`: the fleet under load, with real processes and sockets."""

@@ -1,0 +1,135 @@
+"""The four measurements. Each works in an empty directory, and says whether it met its target."""
+
+import random
+import resource
+import statistics
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from learner.store.reader import History
+from palpilot.measure.soak.children import Child, free_address
+from palpilot.measure.soak.standins import Crowd
+from protocol.messages import TrialKey
+from protocol.transport.keys import AgentKeys, make_keys
+
+MAX_OVERHEAD_SECONDS = 1.0
+MAX_TIME_SHARE = 0.3
+MAX_GROWTH = 0.05
+TIMED_ROUNDS = 20
+
+# A round after every generation, and next to no time spent in simulation.
+BRISK = {"generations": 0, "interval": 1, "sim_trials": 1, "play_seconds": 0, "trial_seconds": 5}
+
+
+class Figure(NamedTuple):
+    found: str
+    target: str
+    met: bool
+
+
+def overhead(directory: Path, agents: int) -> Figure:
+    """Trials take no time, so a round's whole length is overhead."""
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(1024 + 16 * agents, most_files), most_files))
+    address, run, keys = free_address(), directory / "run", directory / "keys"
+    make_keys(keys)
+    with (
+        Child("learner", dir=run, bind=address, keys=keys, population=agents, **BRISK) as learner,
+        closing(Crowd(agents, address, AgentKeys.load(keys))) as crowd,
+    ):
+        crowd.play_until(lambda: learner.count("agent_joined") >= agents)
+        first = learner.count("round_done") + 2  # the first to start with everyone there
+        crowd.play_until(lambda: learner.count("round_done") >= first + TIMED_ROUNDS)
+        lost = learner.count("agent_lost")
+    seconds = _round_seconds(run, first)[:TIMED_ROUNDS]
+    return Figure(
+        f"{agents} encrypted connections, {lost} lost; a round of {agents} trials has an overhead "
+        f"of {statistics.median(seconds):.2f} s, at worst {max(seconds):.2f} s in {len(seconds)}",
+        f"under {MAX_OVERHEAD_SECONDS:.0f} s",
+        max(seconds) < MAX_OVERHEAD_SECONDS and not lost,
+    )
+
+
+def scaling(directory: Path, speed: float) -> Figure:
+    """Real agents play the same default round, the second of a run."""
+    seconds = []
+    for count in (1, 4):
+        address, run = free_address(), directory / f"run-{count}"
+        with ExitStack() as stack:
+            learner = Child("learner", dir=run, bind=address, interval=1, play_seconds=0)
+            stack.enter_context(learner)
+            for _ in range(count):
+                stack.enter_context(Child("agent", connect=address, arenas=1, speed=speed))
+            learner.wait_for("round_started", 3)  # by when the second is on disk
+        seconds.append(_round_seconds(run, 2)[0])
+    one, four = seconds
+    return Figure(
+        f"with one arena each at speed {speed:g}, a round takes 1 agent {one:.1f} s "
+        f"and 4 agents {four:.1f} s, which is {four / one:.3f} of the time",
+        f"at most {MAX_TIME_SHARE}",
+        four / one <= MAX_TIME_SHARE,
+    )
+
+
+def memory(directory: Path, rounds: int) -> Figure:
+    """Of a real learner and a real agent, after the first tenth of the rounds and after all."""
+    address, first = free_address(), max(1, rounds // 10)
+    with (
+        Child("learner", dir=directory, bind=address, **BRISK) as learner,
+        Child("agent", connect=address, arenas=64, speed=1000) as agent,
+    ):
+        sizes = []
+        for round_ in (first, rounds):
+            while learner.count("round_done") < round_:
+                agent.count("failed")  # raises if it has
+                time.sleep(0.02)
+            sizes.append((learner.megabytes, agent.megabytes))
+    of_learner, of_agent = zip(*sizes, strict=True)
+    return Figure(
+        f"from round {first} to round {rounds}, the learner goes from {of_learner[0]:.1f} to "
+        f"{of_learner[1]:.1f} MB and an agent from {of_agent[0]:.1f} to {of_agent[1]:.1f} MB",
+        f"growth under {MAX_GROWTH:.0%}",
+        all(late < (1 + MAX_GROWTH) * early for early, late in (of_learner, of_agent)),
+    )
+
+
+def kills(directory: Path, count: int) -> Figure:
+    """SIGKILL the learner at a random moment of its work, and look for each acknowledged trial."""
+    address, rng = free_address(), random.Random(0)
+    lost: set[TrialKey] = set()
+    with closing(Crowd(8, address)) as crowd:
+        for _ in range(count):
+            with Child("learner", dir=directory, bind=address, **BRISK) as learner:
+                _play_a_while(crowd, learner, rng.uniform(0, 0.3))
+            kept = {
+                TrialKey(round=row["round"], trial=row["trial"]): row["fitness"]
+                for row in _rows(directory, "SELECT round, trial, fitness FROM trials")
+            }
+            lost |= {key for key, fitness in crowd.acknowledged.items() if kept.get(key) != fitness}
+    return Figure(
+        f"{count} kills of the learner lost {len(lost)} of {len(crowd.acknowledged):,} "
+        "acknowledged trials",
+        "none lost",
+        not lost,
+    )
+
+
+def _play_a_while(crowd: Crowd, learner: Child, seconds: float) -> None:
+    """Counted from the first receipt that this learner gives."""
+    crowd.play_until(lambda: learner.count("learner_started"))
+    before = len(crowd.acknowledged)
+    crowd.play_until(lambda: learner.count("agent_joined") and len(crowd.acknowledged) > before)
+    end = time.monotonic() + seconds
+    crowd.play_until(lambda: time.monotonic() > end)
+
+
+def _round_seconds(run: Path, first: int) -> list[float]:
+    query = "SELECT finished - started AS seconds FROM rounds WHERE number >= ? AND finished"
+    return [row["seconds"] for row in _rows(run, f"{query} ORDER BY number", first)]
+
+
+def _rows(run: Path, query: str, *values: object) -> list[dict[str, Any]]:
+    with closing(History.of(run)) as history:
+        return history.rows(query, *values)

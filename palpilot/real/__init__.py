@@ -1,1 +1,0 @@
-"""The real game: Xpilot servers as live arenas."""

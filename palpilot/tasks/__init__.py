@@ -1,0 +1,1 @@
+"""Tasks: the Xpilot game, or a user's file in its place."""

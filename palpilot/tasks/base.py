@@ -1,0 +1,61 @@
+"""A task: all that a run needs to know of the game, or of whatever takes its place."""
+
+from pathlib import Path
+from typing import Any, Protocol
+
+from agent.arenas.base import Arenas
+from learner.simulator import Simulator
+from protocol.common.genes import GeneTable, Values
+
+
+class Task(Protocol):
+    """Creating one checks its settings and files, and compiles nothing."""
+
+    @property
+    def name(self) -> str:
+        """Of the built-in pilot, or of the user's file."""
+        ...
+
+    @property
+    def source(self) -> Path | None:
+        """The user's file."""
+        ...
+
+    @property
+    def genes(self) -> GeneTable: ...
+
+    @property
+    def rules(self) -> dict[str, int | str]:
+        """What the learner tells its agents about a trial."""
+        ...
+
+    @property
+    def fitness_range(self) -> tuple[float, float]: ...
+
+    def describe(self, values: Values) -> dict[str, Any]:
+        """These genes, for a champion file."""
+        ...
+
+    def simulator(self, threads: int) -> Simulator:
+        """The learner's, under the `sim` conditions."""
+        ...
+
+    def oracle(self, threads: int, round_: int) -> Simulator:
+        """The learner's simulator, were it told the live conditions of that round."""
+        ...
+
+    def unpaced_live(self, threads: int, round_: int) -> Simulator:
+        """The live trials of that round, played here and now with no clock, for studies."""
+        ...
+
+    def check_live(self) -> None:
+        """Raise now for anything wrong with the `live` conditions."""
+        ...
+
+    def arena_count(self, usual: int) -> int:
+        """How many trials an agent plays at once. `usual` suits arenas that cost nothing."""
+        ...
+
+    def arenas(self, count: int) -> Arenas:
+        """An agent's, under the `live` conditions. This may compile."""
+        ...

@@ -1,0 +1,26 @@
+"""The task that the settings ask for."""
+
+from pathlib import Path
+
+from learner.run import Run
+from learner.simulator import Simulator
+from palpilot.settings import Settings
+from palpilot.tasks.base import Task
+from protocol.bias import Biasing
+from protocol.common.genomes import BitGenome
+
+
+def load_task(settings: Settings) -> Task:
+    # Imported here so that commands with no game to play do not wait for numba.
+    if settings.task:
+        from palpilot.tasks.file.task import UserTask
+
+        return UserTask(Path(settings.task), settings)
+    from palpilot.tasks.xpilot.task import XpilotTask
+
+    return XpilotTask(settings)
+
+
+def new_run(settings: Settings, task: Task, simulator: Simulator) -> Run:
+    biasing = Biasing.for_fitness_from(task.fitness_range[0])
+    return Run(settings, BitGenome(task.genes), biasing, simulator)

@@ -1,0 +1,1 @@
+"""The Xpilot game as a task."""

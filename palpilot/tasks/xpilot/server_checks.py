@@ -1,0 +1,94 @@
+"""Which settings a real server can honour. The rest are refused."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from agent.xpilot.server import ServerError, find_xpilots, read_map
+from agent.xpilot.setups import ServerSetup
+from arena.maps.reader import map_path
+from palpilot.settings import Settings
+from protocol.common.errors import InputError
+
+MAX_SERVERS = 128  # each holds several of a process's usual 1,024 files open
+MIN_SPEED = 0.25  # a stepped server plays two frames a second by itself
+
+_ADDRESS = re.compile(r"([^\s:/]+):(\d{1,5})", re.ASCII)
+_ON_ANY_SERVER = {
+    "shot_speed": "a server gives all ships the same gun",
+    "walls_only": "a server plays the whole of its map",
+}
+_ON_ANOTHERS_SERVER = _ON_ANY_SERVER | {
+    "map": "the server chooses the map",
+    "opponent": "the opponent is whoever is on the server",
+    "style": "the opponent is whoever is on the server",
+}
+
+
+def addresses(settings: Settings) -> list[tuple[str, int]]:
+    """The hosts and ports of `xpilot`, if the other settings suit servers that others run."""
+    found: list[tuple[str, int]] = []
+    for text in settings.xpilot:
+        parts = _ADDRESS.fullmatch(text.strip().lower())
+        if not parts or not 0 < int(parts[2]) < 2**16:
+            raise InputError(f"--xpilot takes HOST:PORT, such as localhost:15345, not {text!r}")
+        if (parts[1], int(parts[2])) in found:
+            raise InputError(f"--xpilot {text} is given twice; our ships would fight each other")
+        found.append((parts[1], int(parts[2])))
+    _refuse_conditions(settings, _ON_ANOTHERS_SERVER)
+    _check_count(len(found))
+    if settings.speed != 1:
+        raise InputError("setting speed: with --xpilot, the server sets the pace")
+    if settings.arenas not in (None, len(found)):
+        raise InputError("setting arenas: with --xpilot, each server is one arena")
+    return found
+
+
+def check_private(settings: Settings, setups: Iterable[ServerSetup]) -> None:
+    """Raise unless palpilot can start servers for these."""
+    _refuse_conditions(settings, _ON_ANY_SERVER)
+    _check_count(settings.arenas or 1)
+    if settings.speed < MIN_SPEED:
+        raise InputError(f"setting speed: a real server cannot go slower than {MIN_SPEED}")
+    for setup in setups:
+        if setup.opponent is None and setup.conditions.style:
+            raise InputError("setting live.style: the server's robot has no genes")
+        try:
+            read_map(map_path(setup.conditions.map))
+        except ServerError as error:
+            raise InputError(str(error)) from None
+    if not find_xpilots():
+        raise InputError("the real game needs the Xpilot 4.5.5 server, xpilots, on PATH")
+
+
+def check_setups(setups: Iterable[ServerSetup]) -> None:
+    for setup in setups:
+        if setup.conditions.senses != "client":
+            raise InputError("setting live.senses: a real server gives only `client` senses")
+        if setup.rules.fitness == "survival":
+            raise InputError(
+                "setting fitness: `survival` starts from a fixed base, and a real server draws"
+                " one at random; use fitness=combat"
+            )
+
+
+def nick_for(name: str) -> str:
+    """The nearest that a server accepts."""
+    nick = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")
+    if not nick[:1].isalpha():
+        nick = f"Pal{nick}"
+    return nick[0].upper() + nick[1:15]
+
+
+def _check_count(servers: int) -> None:
+    if servers > MAX_SERVERS:
+        raise InputError(f"an agent flies on at most {MAX_SERVERS} real servers, not {servers}")
+
+
+def _refuse_conditions(settings: Settings, reasons: Mapping[str, str]) -> None:
+    tables: dict[str, Mapping[str, Any]] = {"live": settings.live}
+    tables |= {f"schedule.{round_}": changes for round_, changes in settings.schedule.items()}
+    for table, changes in tables.items():
+        for key, reason in reasons.items():
+            if changes.get(key):
+                raise InputError(f"setting {table}.{key} cannot apply to the real game: {reason}")

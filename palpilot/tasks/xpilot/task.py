@@ -1,0 +1,135 @@
+"""The Xpilot duel as a task."""
+
+from collections.abc import Mapping
+from secrets import token_hex
+from typing import Any
+
+from pydantic import ValidationError
+
+from agent.arenas.base import Arenas
+from agent.arenas.builtin import BuiltInArenas
+from agent.arenas.schedule import Schedule
+from agent.arenas.xpilot.private import PrivateArenas
+from agent.arenas.xpilot.remote import RemoteArenas
+from agent.xpilot.setups import SERVER_ROBOT, ServerSetup
+from arena.game.conditions import Conditions, Rules
+from arena.game.setups import Setup
+from arena.pilots.loading import Pilot, load_pilot
+from arena.units import FPS
+from learner.simulator import Simulator
+from palpilot.settings import Settings, Tree, flatten, refuse_unknown
+from palpilot.tasks.xpilot import server_checks as checks
+from palpilot.tasks.xpilot.server_simulator import RealGame
+from palpilot.tasks.xpilot.simulator import ArenaSimulator
+from protocol.common.errors import InputError, explain
+from protocol.common.genes import Values
+
+# Where a pilot's own paper flew it.
+HOME_CONDITIONS: dict[str, Tree] = {"rules": {"map": "bar", "opponent": "robot"}}
+
+
+class XpilotTask:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.pilot = load_pilot(settings.pilot)
+        self.name, self.genes = self.pilot.name, self.pilot.genes
+        self.source = self.pilot.source if self.pilot.fingerprint else None
+        if not self.genes:
+            raise InputError(f"the pilot {self.name} has no genes to evolve")
+        self._rules = trial_rules(settings)
+        self.rules: dict[str, int | str] = self._rules.model_dump()
+        self.fitness_range = 0.0, float(self._rules.best_fitness)
+
+    def describe(self, values: Values) -> dict[str, Any]:
+        return self.pilot.describe(values)
+
+    def simulator(self, threads: int) -> Simulator:
+        conditions = side_conditions(self.pilot, "sim", self._settings.sim)
+        return ArenaSimulator(Setup(self.pilot, conditions, self._rules), threads)
+
+    def oracle(self, threads: int, round_: int) -> Simulator:
+        return ArenaSimulator(self.live_schedule().at(round_), threads)
+
+    def unpaced_live(self, threads: int, round_: int) -> Simulator:
+        if self._settings.live_arena == "xpilot":
+            return RealGame(private_setups(self.pilot, self._rules, self._settings).at(round_))
+        return self.oracle(threads, round_)
+
+    def check_live(self) -> None:
+        if self._settings.xpilot:
+            checks.addresses(self._settings)
+            live_setups(self.pilot, self._rules, self._settings)
+        elif self._settings.live_arena == "xpilot":
+            private_setups(self.pilot, self._rules, self._settings)
+        else:
+            self.live_schedule()
+
+    def arena_count(self, usual: int) -> int:
+        return len(self._settings.xpilot) or self._settings.arenas or usual
+
+    def arenas(self, count: int) -> Arenas:
+        settings = self._settings
+        if settings.xpilot:
+            setups = live_setups(self.pilot, self._rules, settings)
+            nick = checks.nick_for(settings.name or f"Pal-{token_hex(2)}")
+            return RemoteArenas(setups, checks.addresses(settings), nick)
+        if settings.live_arena == "xpilot":
+            setups = private_setups(self.pilot, self._rules, settings)
+            return PrivateArenas(setups, count, settings.speed)
+        return BuiltInArenas(self.live_schedule(), count, settings.speed)
+
+    def live_schedule(self) -> Schedule[Setup]:
+        """The built-in arena under the live conditions, or the nearest that it has to them."""
+        conditions = side_conditions(self.pilot, "live", self._settings.live)
+        return Schedule(
+            Setup(self.pilot, self._imitated(conditions), self._rules),
+            self._settings.schedule,
+            lambda setup, changes: setup.under(
+                self._imitated(_changed(setup.conditions, "schedule", changes))
+            ),
+        )
+
+    def _imitated(self, conditions: Conditions) -> Conditions:
+        if conditions.opponent.lower() != SERVER_ROBOT:
+            return conditions
+        if self._settings.live_arena != "xpilot":
+            raise InputError(f"the opponent {SERVER_ROBOT} needs --set live_arena=xpilot")
+        return conditions.changed({"opponent": "robot"})
+
+
+def live_setups(pilot: Pilot, rules: Rules, settings: Settings) -> Schedule[ServerSetup]:
+    """For any real server."""
+    setups = Schedule(
+        ServerSetup(pilot, side_conditions(pilot, "live", settings.live), rules),
+        settings.schedule,
+        lambda last, changes: ServerSetup(
+            pilot, _changed(last.conditions, "schedule", changes), rules
+        ),
+    )
+    checks.check_setups(setups.stages.values())
+    return setups
+
+
+def private_setups(pilot: Pilot, rules: Rules, settings: Settings) -> Schedule[ServerSetup]:
+    """For servers that palpilot starts."""
+    setups = live_setups(pilot, rules, settings)
+    checks.check_private(settings, setups.stages.values())
+    return setups
+
+
+def trial_rules(settings: Settings) -> Rules:
+    return Rules(fitness=settings.fitness, frames=round(settings.trial_seconds * FPS))
+
+
+def side_conditions(pilot: Pilot, side: str, given: Mapping[str, Any]) -> Conditions:
+    """The conditions of the `sim` or the `live` side."""
+    usual = Conditions(senses="client" if side == "live" else "exact")
+    return _changed(usual.changed(HOME_CONDITIONS.get(pilot.name, {})), side, given)
+
+
+def _changed(conditions: Conditions, table: str, changes: Mapping[str, Any]) -> Conditions:
+    refuse_unknown(changes, Conditions.model_fields, f"{table}.")
+    try:
+        return conditions.changed(flatten(changes))
+    except ValidationError as error:
+        raise InputError(f"setting {explain(error, f'{table}.')}") from None

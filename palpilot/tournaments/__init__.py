@@ -1,0 +1,1 @@
+"""Pilots against each other."""

@@ -1,0 +1,122 @@
+"""The page of `palpilot watch`. It only reads the run, from a process of its own."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib.resources import files
+from pathlib import Path
+from threading import Lock
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query, Request, Response, WebSocket
+from fastapi.responses import FileResponse, JSONResponse
+from pydantic import TypeAdapter
+
+from learner.methods.beliefs import describe
+from learner.store.reader import DATABASE, History
+from learner.store.writer import LOCK
+from palpilot.reports.status import read_status
+from palpilot.web.channel import Channel
+from palpilot.web.curves import read_curves
+from palpilot.web.feed import Feed
+from palpilot.web.replays import gene_ranges, replay, replay_choices
+from palpilot.web.server import Site, page_app
+from protocol.common.errors import InputError
+from protocol.scenes import View
+from protocol.transport.keys import AgentKeys
+
+PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+FRESH_SECONDS = 0.5
+
+Whole = Annotated[int, Query(ge=0, lt=2**63)]
+_VIEW: TypeAdapter[View | None] = TypeAdapter(View | None)
+
+
+def check_run(directory: Path) -> None:
+    """An empty directory will do: the page waits for a run to begin there."""
+    if not directory.is_dir():
+        raise InputError(f"there is no directory {directory}")
+    names = {path.name for path in directory.iterdir()} - {LOCK, "lost+found"}
+    if names and DATABASE not in names:
+        raise InputError(f"{directory} holds no run")
+    if history := History.read(directory):
+        history.close()
+
+
+@contextmanager
+def watching(
+    directory: Path, site: Site, learner_host: str | None, keys: AgentKeys | None
+) -> Iterator[None]:
+    feed = Feed(directory, learner_host, keys)
+    with feed.running(), site.serving(_app(directory, feed)):
+        yield
+
+
+def _app(directory: Path, feed: Feed) -> FastAPI:
+    app = page_app("watch.html")
+    status = _shared(lambda: _status(directory) | {"lacks_keys": feed.lacks_keys})
+    details = _shared(lambda: _details(directory))
+
+    @app.get("/plotly.min.js")
+    def plotly() -> FileResponse:
+        return FileResponse(PLOTLY)
+
+    @app.get("/api/status")
+    def get_status() -> Response:
+        return status()
+
+    @app.get("/api/details")
+    def get_details() -> Response:
+        return details()
+
+    @app.get("/api/replay")
+    def get_replay(round: Whole, opponent: str, seed: Whole) -> Response:
+        return Response(replay(directory, round, opponent, seed), media_type="application/json")
+
+    @app.websocket("/api/arena")
+    async def arena(socket: WebSocket) -> None:
+        channel = Channel(socket)
+        try:
+            await channel.converse(lambda text: feed.watch(channel, _VIEW.validate_json(text)))
+        finally:
+            feed.watch(channel, None)
+
+    @app.exception_handler(sqlite3.Error)
+    def unreadable(_: Request, error: sqlite3.Error) -> Response:
+        return JSONResponse({"error": f"cannot read the run: {error}"}, status_code=503)
+
+    return app
+
+
+def _status(directory: Path) -> dict[str, Any]:
+    name = {"name": directory.resolve().name}
+    if (history := History.read(directory)) is None:
+        return name | {"state": "empty", "agents": []}
+    history.close()
+    status = read_status(directory)
+    return name | status | {"beliefs": describe(status["model"])}
+
+
+def _details(directory: Path) -> dict[str, Any]:
+    with closing(History.of(directory)) as history:
+        curves, champion = read_curves(history), history.champion()
+        return curves | {
+            "genes": champion.genes if champion else {},
+            "ranges": gene_ranges(history),
+            "replays": replay_choices(history),
+        }
+
+
+def _shared(read: Callable[[], dict[str, Any]]) -> Callable[[], Response]:
+    """Any number of browsers then cost the run's database no more than one does."""
+    lock, body, read_at = Lock(), b"", -float("inf")
+
+    def answer() -> Response:
+        nonlocal body, read_at
+        with lock:
+            if time.monotonic() - read_at > FRESH_SECONDS:
+                body, read_at = bytes(JSONResponse(read()).body), time.monotonic()
+            return Response(body, media_type="application/json")
+
+    return answer

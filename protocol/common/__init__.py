@@ -1,0 +1,1 @@
+"""What every package needs: genes, champion files, errors, models, files and numbers."""

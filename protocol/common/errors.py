@@ -1,0 +1,23 @@
+"""The errors that end a command with one line and no traceback."""
+
+from pydantic import ValidationError
+
+
+class InputError(Exception):
+    """A file, name or value that the user gave cannot be used. The message is one line."""
+
+
+class RunError(Exception):
+    """The work cannot go on, through no fault in its settings."""
+
+
+def explain(error: ValidationError, prefix: str = "") -> str:
+    """The first complaint of a failed validation, as one line that names the key."""
+    first = error.errors()[0]
+    key = prefix + ".".join(str(part) for part in first["loc"])
+    reason = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "extra_forbidden":
+        reason = "there is no such key"
+    elif isinstance(first["input"], str | int | float) and first["loc"]:
+        reason += f", not {first['input']!r}"
+    return f"{key}: {reason}" if key else reason

@@ -1,0 +1,114 @@
+"""What a viewer is shown of one arena. Pixels and degrees; y grows upwards.
+
+Scenes travel from agents to viewers through the learner's relay, on sockets of their own.
+Each is whole, so any may be lost.
+"""
+
+import zlib
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, TypeAdapter
+
+from protocol.codec import Decoder
+from protocol.messages import Count, Name, Number, Record
+
+MAX_BLOCKS_A_SIDE = 900
+MAX_SHIPS = 32
+MAX_SHOTS = 1024
+MAX_FEELERS = 32
+MAX_VIEWS = 32  # arenas of a run that are watched at once
+LAPSE_SECONDS = 3.0  # after which a wish or an invitation that was not repeated ends
+
+Side = Annotated[int, Field(ge=1, le=MAX_BLOCKS_A_SIDE)]
+
+
+class WallMap(Record):
+    """A map's walls. Making one takes time, so keep it for as long as the map lasts."""
+
+    columns: Side
+    rows: Side
+    packed: bytes
+
+    @classmethod
+    def of(cls, shapes: NDArray[np.integer]) -> Self:
+        """From blocks by [row from the bottom, column], each the set of its solid sides."""
+        rows, columns = shapes.shape
+        packed = zlib.compress(shapes.astype(np.uint8).tobytes())
+        return cls(columns=columns, rows=rows, packed=packed)
+
+    def shapes(self) -> NDArray[np.uint8]:
+        """Raises ValueError if the blocks do not fill the chart."""
+        try:
+            blocks = zlib.decompressobj().decompress(self.packed, self.rows * self.columns)
+        except zlib.error as error:
+            raise ValueError(str(error)) from None
+        return np.frombuffer(blocks, np.uint8).reshape(self.rows, self.columns)
+
+
+class ShipView(Record):
+    name: Name
+    alive: bool
+    x: Number
+    y: Number
+    heading: Number
+    thrust: bool
+    kills: Count | None = None  # None where they are not counted
+    deaths: Count = 0
+    rule: Name = ""  # the one that its pilot is following
+    feelers: Annotated[tuple[Number, ...], Field(max_length=MAX_FEELERS)] = ()  # directions
+
+
+class ShotView(Record):
+    x: Number
+    y: Number
+    vx: Number = 0.0  # a frame; a viewer glides the shot by it, where it is known
+    vy: Number = 0.0
+    owner: Count | None = None  # a place in `Scene.ships`
+
+
+class Scene(Record):
+    wall_map: WallMap
+    frame: Count  # rises by one a frame; it may start again with each game
+    ships: Annotated[tuple[ShipView, ...], Field(min_length=1, max_length=MAX_SHIPS)]  # ours first
+    shots: Annotated[tuple[ShotView, ...], Field(max_length=MAX_SHOTS)]
+    frames_left: Count | None = None  # on the game's clock, if it has one
+    trial: Count | None = None  # None while the champion flies
+
+
+class View(Record):
+    agent: str  # as the learner lists it
+    arena: Count
+
+
+class Subscribe(Record):
+    """From a viewer: all that it wants to see."""
+
+    kind: Literal["wish"] = "wish"
+    views: Annotated[tuple[View, ...], Field(max_length=MAX_VIEWS)]
+
+
+class SceneIn(Record):
+    """From an agent."""
+
+    kind: Literal["offered"] = "offered"
+    arena: Count
+    scene: Scene
+
+
+class SceneOut(Record):
+    """To a viewer."""
+
+    view: View
+    scene: Scene
+
+
+TO_RELAY: Decoder[Subscribe | SceneIn] = Decoder(
+    TypeAdapter(Annotated[Subscribe | SceneIn, Field(discriminator="kind")]), max_bytes=500_000
+)
+TO_VIEWER: Decoder[SceneOut] = Decoder(TypeAdapter(SceneOut), max_bytes=500_000)
+
+
+def with_port(address: str, port: int | str) -> str:
+    return f"{address.rpartition(':')[0]}:{port}"

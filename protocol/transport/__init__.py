@@ -1,0 +1,1 @@
+"""ZeroMQ sockets, the links over them, and their keys."""

@@ -1,0 +1,145 @@
+"""The learner's ROUTER and an agent's DEALER: typed messages in and out, never blocking."""
+
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from protocol.codec import TO_AGENT, TO_LEARNER, MessageError, VersionError, encode
+from protocol.common.throttle import Throttle
+from protocol.messages import SILENCE_SECONDS, Refusal, ToAgent, ToLearner
+from protocol.transport.keys import AgentKeys
+from protocol.transport.sockets import Gate, LinkError, Socket, connect, open_socket
+
+MAX_BATCH = 2000  # messages in one `receive`, so that a flood cannot starve other work
+CLOSE_SECONDS = 1.0
+
+_BROKEN_HANDSHAKE = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+
+
+def _waiting(socket: Socket) -> Iterator[list[zmq.Frame]]:
+    with suppress(zmq.Again):
+        for _ in range(MAX_BATCH):
+            yield socket.recv_multipart(zmq.DONTWAIT, copy=False)
+
+
+def _events(monitor: Socket) -> Iterator[int]:
+    with suppress(zmq.Again):
+        for _ in range(MAX_BATCH):
+            yield recv_monitor_message(monitor, zmq.DONTWAIT)["event"]
+
+
+class LearnerLink:
+    """Agents are known by their sockets' random routing ids, never by what a message claims."""
+
+    def __init__(self, gate: Gate, address: str) -> None:
+        self.warnings = gate.warnings
+        self.skipped_sends = 0
+        self._gate = gate
+        self._socket = open_socket(gate.context, zmq.ROUTER, TO_LEARNER.max_bytes)
+        self._socket.router_mandatory = True
+        self._socket.router_handover = True  # an agent keeps its id when it rebuilds its socket
+        self._monitor = self._socket.get_monitor_socket(_BROKEN_HANDSHAKE)
+        self.address = gate.bind(self._socket, address)
+
+    def receive(self, timeout: float) -> list[tuple[str, ToLearner]]:
+        self._socket.poll(int(1000 * timeout))
+        now = time.monotonic()
+        for _ in _events(self._monitor):
+            reason = "the handshake failed: only one end has keys, or it expects another learner"
+            self.warnings.warn(now, "agent_refused", reason=reason)
+        received = []
+        for sender, *frames in _waiting(self._socket):
+            agent = sender.bytes.hex()
+            if not self._gate.still_admits(frames[0]):
+                self.warnings.warn(now, "agent_refused", reason="its key was revoked")
+                self.send(agent, Refusal(reason="this agent's key was revoked"))
+                continue
+            try:
+                if len(frames) != 1:
+                    raise MessageError(f"{len(frames)} frames, where one is expected")
+                received.append((agent, TO_LEARNER.decode(frames[0].bytes)))
+            except MessageError as error:
+                self.warnings.warn(now, "message_refused", reason=str(error))
+                if isinstance(error, VersionError):
+                    self.send(agent, Refusal(reason=str(error)))
+        return received
+
+    def send(self, agent: str, message: ToAgent) -> None:
+        try:
+            self._socket.send_multipart([bytes.fromhex(agent), encode(message)], zmq.DONTWAIT)
+        except zmq.ZMQError as error:
+            if error.errno not in (zmq.EAGAIN, zmq.EHOSTUNREACH):
+                raise
+            self.skipped_sends += 1  # its next status will ask again
+
+
+class AgentLink:
+    def __init__(self, address: str, keys: AgentKeys | None) -> None:
+        self.address = address
+        self._keys = keys
+        self._id = uuid.uuid4().hex.encode()
+        self._warnings = Throttle()
+        self._context: zmq.Context[Socket] = zmq.Context()
+        try:
+            self._open()
+        except LinkError:
+            self._context.destroy()  # left to the garbage collector, it can hang the process
+            raise
+
+    def _open(self) -> None:
+        self._socket = open_socket(self._context, zmq.DEALER, TO_AGENT.max_bytes)
+        self._socket.routing_id = self._id
+        events = _BROKEN_HANDSHAKE | zmq.EVENT_HANDSHAKE_FAILED_AUTH
+        self._monitor = self._socket.get_monitor_socket(events, f"inproc://{uuid.uuid4()}")
+        self._quiet_since = time.monotonic()
+        connect(self._socket, self.address, self._keys)
+
+    def _reopen(self) -> None:
+        # A refused or half-dead connection is never retried by ZeroMQ itself.
+        self._socket.disable_monitor()
+        self._monitor.close(linger=0)
+        self._socket.close(linger=0)
+        self._open()
+
+    def receive(self, timeout: float, also_wake_for: Sequence[int] = ()) -> list[ToAgent]:
+        zmq.select([self._socket, *also_wake_for], [], [], timeout)
+        now = time.monotonic()
+        for event in _events(self._monitor):
+            self._warnings.warn(now, "connection_refused", reason=self._why_refused(event))
+        received: list[ToAgent] = []
+        for frames in _waiting(self._socket):
+            self._quiet_since = now
+            try:
+                received.append(TO_AGENT.decode(frames[0].bytes))
+            except VersionError as error:
+                received.append(Refusal(reason=str(error)))
+            except MessageError as error:
+                self._warnings.warn(now, "message_refused", reason=str(error))
+        if now - self._quiet_since > SILENCE_SECONDS:
+            self._reopen()
+        return received
+
+    def _why_refused(self, event: int) -> str:
+        if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+            return "the learner does not admit this agent's key"
+        if self._keys:
+            return "the handshake failed: the learner may have other keys, or none"
+        return "the handshake failed: the learner may require --keys"
+
+    def send(self, message: ToLearner) -> bool:
+        try:
+            self._socket.send(encode(message), zmq.DONTWAIT)
+        except zmq.Again:
+            return False
+        return True
+
+    def close(self) -> None:
+        # ZeroMQ would wait for a name lookup that is under way, however long that takes.
+        closing = threading.Thread(target=self._context.destroy, daemon=True)
+        closing.start()
+        closing.join(CLOSE_SECONDS)

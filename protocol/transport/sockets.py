@@ -1,0 +1,120 @@
+"""ZeroMQ sockets with safe options: who may connect, and nothing that blocks or grows."""
+
+import ipaddress
+import re
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+import zmq
+from zmq.auth.thread import ThreadAuthenticator
+
+from protocol.common.throttle import Throttle
+from protocol.messages import HEARTBEAT_SECONDS
+from protocol.transport.keys import AgentKeys, LearnerKeys
+
+Socket = zmq.Socket[bytes]
+
+QUEUE_LENGTH = 64  # messages, for each peer and direction
+LINGER_MS = 200
+CONNECT_TIMEOUT_MS = 2000
+
+
+class LinkError(Exception):
+    """An address cannot be used."""
+
+
+def open_socket(context: zmq.Context[Socket], kind: int, max_bytes: int) -> Socket:
+    socket = context.socket(kind)
+    socket.linger = LINGER_MS
+    socket.sndhwm = socket.rcvhwm = QUEUE_LENGTH
+    # ZeroMQ hangs up silently past this, so leave room for the decoder to refuse with a reason.
+    socket.maxmsgsize = 4 * max_bytes
+    return socket
+
+
+def is_port(text: str) -> bool:
+    return re.fullmatch("[0-9]{1,5}", text) is not None and 0 < int(text) < 2**16
+
+
+def connect(socket: Socket, address: str, keys: AgentKeys | None) -> None:
+    unusable = LinkError(f"cannot connect to {address}: give tcp://HOST:PORT")
+    if not re.match("tcp://[^:]", address) or not is_port(address.rpartition(":")[2]):
+        raise unusable  # ZeroMQ would dial it for ever
+    if keys:
+        socket.curve_publickey, socket.curve_secretkey = keys.own
+        socket.curve_serverkey = keys.learner
+    socket.immediate = True
+    socket.connect_timeout = CONNECT_TIMEOUT_MS
+    socket.ipv6 = "[" in address
+    try:
+        socket.connect(address)
+    except zmq.ZMQError:
+        raise unusable from None
+
+
+def is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(urlsplit(address).hostname or "").is_loopback
+    except ValueError:
+        return False
+
+
+class Gate:
+    """The learner's side of all its sockets: they share one context and one list of keys."""
+
+    def __init__(self, keys: LearnerKeys | None) -> None:
+        self.context: zmq.Context[Socket] = zmq.Context()
+        self._keys = keys
+        self.warnings = Throttle()
+        self._admitted: dict[str, str] = {}
+        self._read_at = -float("inf")
+        # Without a running authenticator, CURVE would encrypt for anyone who asks.
+        self._authenticator = ThreadAuthenticator(self.context)
+        if keys:
+            self._authenticator.start()
+            self._authenticator.configure_curve_callback("*", self)
+
+    def bind(self, socket: Socket, address: str) -> str:
+        """Returns the address, with a port in place of `*`."""
+        address = address.replace("://localhost:", "://127.0.0.1:")
+        port = address.rpartition(":")[2]
+        if not address.startswith("tcp://") or not (port in ("*", "0") or is_port(port)):
+            raise LinkError(f"cannot listen on {address}: give tcp://ADDRESS:PORT, up to 65535")
+        if self._keys:
+            socket.curve_publickey, socket.curve_secretkey = self._keys.own
+            socket.curve_server = True
+        elif not is_loopback(address):
+            raise LinkError(f"{address} is not loopback, so it needs --keys (see `palpilot keys`)")
+        socket.ipv6 = "[" in address
+        try:
+            socket.bind(address)
+        except zmq.ZMQError as error:
+            raise LinkError(
+                f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}"
+            ) from None
+        return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+    def callback(self, _domain: str, key: bytes) -> bool:
+        """The authenticator asks this of each new connection."""
+        admitted = self._keys is not None and key.decode() in self._keys.admitted()
+        if admitted:
+            self._read_at = -float("inf")
+        else:
+            reason = "its key is not admitted"
+            self.warnings.warn(time.monotonic(), "agent_refused", reason=reason, key=key.decode())
+        return admitted
+
+    def still_admits(self, frame: Any) -> bool:
+        """Whether the sender's key is admitted now: it may have been revoked since it connected."""
+        if not self._keys:
+            return True
+        if time.monotonic() - self._read_at > HEARTBEAT_SECONDS:
+            self._read_at = time.monotonic()
+            self._admitted = self._keys.admitted()
+        return frame.get("User-Id") in self._admitted
+
+    def close(self) -> None:
+        if self._keys:
+            self._authenticator.stop()
+        self.context.destroy()
