@@ -16,7 +16,7 @@ from agent.xpilot.session.connection import Connection
 from agent.xpilot.session.events import Event
 from agent.xpilot.setups import ServerSetup, ServerTrial
 from arena.units import DEGREES_PER_HEADING, FPS
-from protocol import frames
+from protocol import scenes
 from protocol.common.genes import Values
 from protocol.messages import TrialKey
 from protocol.scenes import Scene, ShipView, ShotView
@@ -151,8 +151,8 @@ class RealArenas(Generic[G]):
         return Scene(
             wall_map=server_pilot.terrain.wall_map,
             frame=frame.number,
-            ships=(ours, *theirs)[: frames.MAX_SHIPS],
-            shots=tuple(ShotView(x=x, y=y) for x, y in frame.shots[: frames.MAX_SHOTS]),
+            ships=(ours, *theirs)[: scenes.MAX_SHIPS],
+            shots=tuple(ShotView(x=x, y=y) for x, y in frame.shots[: scenes.MAX_SHOTS]),
             frames_left=game.attempt.frames_left if game.attempt else None,
             trial=key.trial if key else None,
         )
