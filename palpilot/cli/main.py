@@ -29,7 +29,7 @@ for command in (
     app.command()(command)
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     configure_logs("command", write_console)
     with one_line_errors():
-        app(prog_name="palpilot")
+        app(arguments, prog_name="palpilot")

@@ -1,96 +1,62 @@
 """A whole run on this machine: the learner here, and its agents in processes of their own."""
 
-import json
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-import structlog
-
+from palpilot.launch.agent import play
 from palpilot.launch.learner import RunningLearner, open_learner
-from palpilot.launch.logs import Sink
-from palpilot.launch.process import BAD_INPUT
-from palpilot.settings import AGENT_KEYS, Settings
+from palpilot.launch.logs import Event, Sink, configure_logs
+from palpilot.launch.process import BAD_INPUT, exit_after, stop_on_signals
+from palpilot.settings import AGENT_KEYS, Settings, validated
 from palpilot.tasks.loading import load_task
 from protocol.common.errors import InputError, RunError
+from protocol.common.processes import GRACE_SECONDS, Child, parent
 
 DEFAULT_ARENAS = 32
-STOP_SECONDS = 2.0
 
 
-class LocalAgent:
-    """It reads its settings from a pipe and stops when that closes, so it cannot outlive us."""
+class LocalAgent(Child):
+    """Its log comes over the connection, so nothing that a task prints can be taken for it."""
 
     def __init__(self, settings: Settings, sink: Sink) -> None:
-        self._last_words = "it said nothing"
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "palpilot.launch.local_agent"],
-            stdin=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            start_new_session=True,  # Ctrl-C is for the learner, which then stops its agents
-        )
-        print(settings.model_dump_json(include=AGENT_KEYS), file=self._process.stdin, flush=True)
+        super().__init__(f"{__name__}:be_an_agent", settings.model_dump(include=AGENT_KEYS))
+        self._reason = ""
         self._relay = threading.Thread(target=self._relay_logs, args=(sink,), daemon=True)
         self._relay.start()
 
     def _relay_logs(self, sink: Sink) -> None:
-        for line in self._process.stderr or ():
-            try:
-                event = json.loads(line)
-                self._last_words = event["reason"] if event["event"] == "failed" else ""
-            except (ValueError, KeyError, TypeError):
-                self._last_words = line.strip()
-                sys.stderr.write(line)
-            else:
-                if event["event"] != "failed":
+        with suppress(EOFError, ConnectionError):
+            while event := self.connection.recv():
+                if event["event"] == "failed":
+                    self._reason = event["reason"]
+                    continue
+                with suppress(Exception):  # an agent whose log is not read would stall
                     sink(event)
 
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
+    def stop(self) -> None:
+        super().stop()
+        self._relay.join(GRACE_SECONDS)
 
     def failure(self) -> Exception:
-        self._relay.join(STOP_SECONDS)
-        if self._process.returncode == BAD_INPUT:
-            return InputError(self._last_words)
-        return RunError(f"every agent has ended, the last with code {self._process.returncode}")
-
-    def ask_to_stop(self) -> None:
-        if self._process.stdin:
-            self._process.stdin.close()
-
-    def wait(self) -> None:
-        try:
-            self._process.wait(STOP_SECONDS)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
-        self._relay.join(STOP_SECONDS)
+        self.stop()
+        if self.returncode == BAD_INPUT:
+            return InputError(self._reason)
+        ended = f"every agent has ended, the last with code {self.returncode}"
+        return RunError(self._reason or ended)
 
 
-class LocalPage:
-    """`palpilot watch` in a process of its own, which likewise cannot outlive us."""
+def be_an_agent(settings: dict[str, object]) -> None:
+    stop, one_at_a_time = stop_on_signals(), threading.Lock()
 
-    def __init__(self, directory: Path, keys: Path | None) -> None:
-        self._arguments = [str(path) for path in (directory, keys) if path]
-        self._process: subprocess.Popen[str] | None = None
-        self.url = ""
+    def send(event: Event) -> None:
+        with one_at_a_time, suppress(ConnectionError):
+            parent().send(event)
 
-    def start(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "palpilot.web.local_page", *self._arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-        )
-        self.url = next(iter(self._process.stdout or ()), "").strip()
-        if not self.url:
-            raise RunError("the page could not be served")
-        structlog.get_logger().info("page_served", url=self.url)
+    configure_logs("agent", send)
+    with exit_after(json_errors=True):
+        play(validated(settings), stop.is_set)
 
 
 def on_any_port(settings: Settings) -> Settings:
@@ -109,14 +75,13 @@ def run_locally(
     directory: Path,
     sink: Sink,
     should_stop: Callable[[], bool],
-    page: LocalPage | None = None,
+    when_listening: Callable[[], None] = lambda: None,
 ) -> None:
     settings = settings.model_copy(update={"xpilot": ()})  # a file names those for `palpilot agent`
     task = load_task(settings)
     task.check_live()
     with open_learner(on_any_port(settings), directory) as running:
-        if page:
-            page.start()
+        when_listening()
         shared = {"connect": local_address(running), "arenas": task.arena_count(DEFAULT_ARENAS)}
         agents = [
             LocalAgent(settings.model_copy(update=shared | {"name": f"agent-{number + 1}"}), sink)
@@ -130,4 +95,4 @@ def run_locally(
             for agent in agents:
                 agent.ask_to_stop()
             for agent in agents:
-                agent.wait()
+                agent.stop()

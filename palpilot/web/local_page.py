@@ -1,23 +1,38 @@
-"""The process behind `LocalPage`: it says where it listens, and ends when its input does."""
+"""The page of `run --watch`, served by a child process so that it cannot slow the learner."""
 
-import sys
 from pathlib import Path
 
-from palpilot.launch.process import exit_after
-from palpilot.web.server import Site
+import structlog
+
+from palpilot.launch.process import exit_after, stop_on_signals
+from protocol.common.errors import RunError
+from protocol.common.processes import Child, parent
 from protocol.transport.keys import AgentKeys
 
 
-def main(directory: Path, keys: Path | None = None) -> None:
+class LocalPage:
+    def __init__(self, directory: Path, keys: Path | None) -> None:
+        self._arguments = directory, keys
+        self.url = ""
+
+    def start(self) -> None:
+        self._child = Child(f"{__name__}:serve", *self._arguments)
+        try:
+            self.url = self._child.connection.recv()
+        except EOFError:
+            raise RunError("the page could not be served") from None
+        structlog.get_logger().info("page_served", url=self.url)
+
+
+def serve(directory: Path, keys: Path | None) -> None:
+    stop = stop_on_signals()
     with exit_after(json_errors=False):
+        from palpilot.web.server import Site
+
         agent_keys = AgentKeys.load(keys) if keys else None
         site = Site.open()
-        print(site.url, flush=True)
+        parent().send(site.url)
         from palpilot.web.watch_page import watching
 
         with watching(directory, site, None, agent_keys):
-            sys.stdin.read()
-
-
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+            stop.wait()

@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
-from palpilot.measure.soak.children import free_address
 from palpilot.measure.soak.standins import Crowd
 from palpilot.reports.status import read_status
+from protocol.common.processes import free_address
 from tests.fleet.world import course
 from tests.processes import QUICK, Running, palpilot, refused, wait_until
 

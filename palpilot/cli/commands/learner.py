@@ -10,11 +10,12 @@ from typer import Option
 from palpilot.cli import options as opt
 from palpilot.cli.progress import run_progress
 from palpilot.launch.learner import RUNS, new_directory, open_learner, resolve_settings
-from palpilot.launch.local import LocalPage, run_locally
+from palpilot.launch.local import run_locally
 from palpilot.launch.logs import SINKS, STDERR, Sink, configure_logs
 from palpilot.launch.process import exit_after, stop_on_signals
 from palpilot.reports.status import read_status, summary
 from palpilot.settings import LEARNER_KEYS, RUN_KEYS, Settings, load_settings
+from palpilot.web.local_page import LocalPage
 
 
 def run(
@@ -49,7 +50,7 @@ def run(
             stop.wait()
 
     with _learner_process(settings, directory, keep_the_page) as sink:
-        run_locally(settings, directory, sink, stop.is_set, page)
+        run_locally(settings, directory, sink, stop.is_set, page.start if page else lambda: None)
 
 
 def learner(

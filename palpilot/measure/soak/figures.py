@@ -1,5 +1,7 @@
 """The four measurements. Each works in an empty directory, and says whether it met its target."""
 
+import math
+import os
 import random
 import resource
 import statistics
@@ -9,8 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from learner.store.reader import History
-from palpilot.measure.soak.children import Child, free_address
+from palpilot.launch.commands import Command
 from palpilot.measure.soak.standins import Crowd
+from protocol.common.processes import free_address
 from protocol.messages import TrialKey
 from protocol.transport.keys import AgentKeys, make_keys
 
@@ -36,7 +39,7 @@ def overhead(directory: Path, agents: int) -> Figure:
     address, run, keys = free_address(), directory / "run", directory / "keys"
     make_keys(keys)
     with (
-        Child("learner", dir=run, bind=address, keys=keys, population=agents, **BRISK) as learner,
+        _start("learner", dir=run, bind=address, keys=keys, population=agents, **BRISK) as learner,
         closing(Crowd(agents, address, AgentKeys.load(keys))) as crowd,
     ):
         crowd.play_until(lambda: learner.count("agent_joined") >= agents)
@@ -58,11 +61,11 @@ def scaling(directory: Path, speed: float) -> Figure:
     for count in (1, 4):
         address, run = free_address(), directory / f"run-{count}"
         with ExitStack() as stack:
-            learner = Child("learner", dir=run, bind=address, interval=1, play_seconds=0)
+            learner = _start("learner", dir=run, bind=address, interval=1, play_seconds=0)
             stack.enter_context(learner)
             for _ in range(count):
-                stack.enter_context(Child("agent", connect=address, arenas=1, speed=speed))
-            learner.wait_for("round_started", 3)  # by when the second is on disk
+                stack.enter_context(_start("agent", connect=address, arenas=1, speed=speed))
+            learner.wait_for("round_started", 3, math.inf)  # by when the second is on disk
         seconds.append(_round_seconds(run, 2)[0])
     one, four = seconds
     return Figure(
@@ -77,15 +80,15 @@ def memory(directory: Path, rounds: int) -> Figure:
     """Of a real learner and a real agent, after the first tenth of the rounds and after all."""
     address, first = free_address(), max(1, rounds // 10)
     with (
-        Child("learner", dir=directory, bind=address, **BRISK) as learner,
-        Child("agent", connect=address, arenas=64, speed=1000) as agent,
+        _start("learner", dir=directory, bind=address, **BRISK) as learner,
+        _start("agent", connect=address, arenas=64, speed=1000) as agent,
     ):
         sizes = []
         for round_ in (first, rounds):
             while learner.count("round_done") < round_:
                 agent.count("failed")  # raises if it has
                 time.sleep(0.02)
-            sizes.append((learner.megabytes, agent.megabytes))
+            sizes.append((_megabytes(learner), _megabytes(agent)))
     of_learner, of_agent = zip(*sizes, strict=True)
     return Figure(
         f"from round {first} to round {rounds}, the learner goes from {of_learner[0]:.1f} to "
@@ -101,7 +104,7 @@ def kills(directory: Path, count: int) -> Figure:
     lost: set[TrialKey] = set()
     with closing(Crowd(8, address)) as crowd:
         for _ in range(count):
-            with Child("learner", dir=directory, bind=address, **BRISK) as learner:
+            with _start("learner", dir=directory, bind=address, **BRISK) as learner:
                 _play_a_while(crowd, learner, rng.uniform(0, 0.3))
             kept = {
                 TrialKey(round=row["round"], trial=row["trial"]): row["fitness"]
@@ -116,7 +119,17 @@ def kills(directory: Path, count: int) -> Figure:
     )
 
 
-def _play_a_while(crowd: Crowd, learner: Child, seconds: float) -> None:
+def _start(command: str, **settings: object) -> Command:
+    return Command(command, *(f"--set={key}={value}" for key, value in settings.items()))
+
+
+def _megabytes(process: Command) -> float:
+    """Its resident memory, on Linux."""
+    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def _play_a_while(crowd: Crowd, learner: Command, seconds: float) -> None:
     """Counted from the first receipt that this learner gives."""
     crowd.play_until(lambda: learner.count("learner_started"))
     before = len(crowd.acknowledged)
