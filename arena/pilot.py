@@ -1,9 +1,10 @@
-"""All that a pilot file needs. docs/pilots.md shows how to write one."""
+"""All that a pilot file needs. docs/guides/pilots.md shows how to write one."""
 
 from typing import TYPE_CHECKING
 
 from arena.jit import calling
 from arena.jit.compiling import compiled, kernel
+from arena.jit.dense import dense, relu
 from arena.jit.rng import Rng, below, uniform
 from arena.jit.structs import Row, Struct
 from arena.senses.angles import angle_apart, direction_of, turn_between, unit_vector
@@ -47,12 +48,14 @@ __all__ = [
     "below",
     "bits",
     "compiled",
+    "dense",
     "direction_of",
     "enemy_bearing",
     "enemy_distance",
     "gene",
     "lead_aim",
     "open_space",
+    "relu",
     "track",
     "turn_between",
     "uniform",

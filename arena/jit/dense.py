@@ -1,0 +1,127 @@
+"""A dense layer of a neural network, in vector instructions.
+
+LLVM does not vectorise the plain loops, so the vectors are written out here. Each lane holds one
+output, and adds its products in the order of the inputs, with no fused multiply-add. The result
+is therefore the same on every CPU, whatever the width of its vectors, and when interpreted.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.extending import intrinsic
+
+from arena.jit.compiling import INTERPRETED, compiled
+from arena.jit.structs import Row, as_array
+
+LANES = 16  # outputs that are summed at once
+
+Numbers = Row[float] | Sequence[float]
+
+
+@compiled
+def dense(inputs: Numbers, weights: Row[float], outputs: Row[float]) -> None:
+    """Set each output to a weighted sum of the inputs, which must be another row.
+
+    `weights[i * len(outputs) + j]` joins input i to output j. If there is a further weight for
+    each output, those are the biases.
+    """
+    products = len(inputs) * len(outputs)
+    if len(weights) != products and len(weights) != products + len(outputs):
+        raise ValueError("dense needs inputs x outputs weights, or (inputs + 1) x outputs")
+    for first in range(0, len(outputs), LANES):
+        _sum_lanes(inputs, weights, outputs, first)
+    for index in range(len(weights) - products):
+        outputs[index] += weights[products + index]
+
+
+@compiled
+def relu(row: Row[float]) -> None:
+    """Set the negative numbers of a row to 0."""
+    for index in range(len(row)):
+        row[index] = max(row[index], 0.0)
+
+
+def _is_row(kind: Any) -> bool:
+    return isinstance(kind, types.Array) and kind.ndim == 1 and kind.layout == "C"
+
+
+def _check_types(inputs: Any, weights: Any, outputs: Any) -> None:
+    if not (_is_row(inputs) or isinstance(inputs, types.UniTuple)):
+        raise TypingError("the inputs of dense must be a row, or a tuple of floats")
+    if not all(_is_row(row) and row.dtype == types.float64 for row in (weights, outputs)):
+        raise TypingError("the weights and the outputs of dense must be rows of floats")
+    if not outputs.mutable:
+        raise TypingError("the outputs of dense must be a row that can be written")
+
+
+def _items(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any, Any]:
+    """The address of the first item of a row or a tuple, and how many there are."""
+    if isinstance(kind, types.UniTuple):
+        copy = cgutils.alloca_once_value(builder, value)
+        return cgutils.gep(builder, copy, 0, 0), cgutils.intp_t(len(kind))
+    array = context.make_array(kind)(context, builder, value)
+    return array.data, array.nitems
+
+
+def _in_every_lane(builder: Any, value: Any) -> Any:
+    vector = builder.insert_element(
+        ir.VectorType(value.type, LANES)(None), value, cgutils.int32_t(0)
+    )
+    return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, LANES)(None))
+
+
+def _call_masked(builder: Any, operation: str, result: Any, arguments: list[Any]) -> Any:
+    """A load or a store that leaves alone the memory of the lanes that its mask turns off."""
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    name = f"llvm.masked.{operation}.v{LANES}f64.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    (inputs, input_count), (weights, _), (outputs, output_count) = (
+        _items(context, builder, *row)
+        for row in zip(signature.args[:3], arguments[:3], strict=True)
+    )
+    first, alignment = arguments[3], cgutils.int32_t(8)
+    zeros = ir.VectorType(ir.DoubleType(), LANES)(None)
+    lanes = ir.VectorType(first.type, LANES)(list(range(LANES)))
+    used = builder.icmp_signed(
+        "<", lanes, _in_every_lane(builder, builder.sub(output_count, first))
+    )
+    sums = cgutils.alloca_once_value(builder, zeros)
+    with cgutils.for_range(builder, input_count) as loop:
+        item = context.unpack_value(
+            builder, signature.args[0].dtype, builder.gep(inputs, [loop.index])
+        )
+        item = context.cast(builder, item, signature.args[0].dtype, types.float64)
+        place = builder.gep(weights, [builder.add(builder.mul(loop.index, output_count), first)])
+        row = _call_masked(builder, "load", zeros.type, [place, alignment, used, zeros])
+        products = builder.fmul(row, _in_every_lane(builder, item))
+        builder.store(builder.fadd(builder.load(sums), products), sums)
+    stored = [builder.load(sums), builder.gep(outputs, [first]), alignment, used]
+    _call_masked(builder, "store", ir.VoidType(), stored)
+    return context.get_dummy_value()
+
+
+if INTERPRETED or TYPE_CHECKING:
+
+    def _sum_lanes(inputs: Numbers, weights: Row[float], outputs: Row[float], first: int) -> None:
+        """Set the outputs from `first` on, up to LANES of them, to their sums of products."""
+        lanes = slice(first, first + LANES)
+        table = as_array(weights)[: len(inputs) * len(outputs)].reshape(-1, len(outputs))[:, lanes]
+        sums = np.zeros(table.shape[1])
+        for index, row in enumerate(table):
+            sums += row * float(inputs[index])
+        as_array(outputs)[lanes] = sums
+
+else:
+
+    @intrinsic
+    def _sum_lanes(context, inputs, weights, outputs, first):
+        _check_types(inputs, weights, outputs)
+        return types.void(inputs, weights, outputs, types.intp), _generate
