@@ -10,9 +10,9 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from palpilot.reports.plots import Panels, curve_rows, draw
-from palpilot.studies.tables import Row, heading_of, write_csv
 from protocol.common.errors import InputError
 from protocol.common.files import write_whole
+from protocol.common.tables import Row, heading_of, write_csv
 
 PAGE = "index.html"
 SIGNATURE = '<meta name="generator" content="palpilot">'

@@ -5,21 +5,19 @@ import shutil
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-from pydantic import ValidationError
-
+from palpilot.launch.folders import read_stored
 from palpilot.studies.records import Place, Result, Results, RunRecord, columns
 from palpilot.studies.summary import summarise
-from palpilot.studies.tables import write_csv
-from protocol.common.errors import InputError, explain
+from protocol.common.errors import InputError
 from protocol.common.files import write_whole
 from protocol.common.models import Strict
+from protocol.common.tables import write_csv
 
 MANIFEST = "study.json"
 RUNS, CHAMPIONS = "runs", "champions"
 _OUTPUTS = RUNS, CHAMPIONS, "results.csv", "measures.csv", "summary.csv", "rounds.jsonl"
-_Stored = TypeVar("_Stored", bound=Strict)
 
 
 class Manifest(Strict):
@@ -34,7 +32,7 @@ def begin_folder(directory: Path, manifest: Manifest) -> None:
     """A directory may grow by more seeds, methods or arms. It never loses a finished run."""
     if (directory / MANIFEST).exists():
         wanted = {name for _, name in manifest.runs}
-        for place, name in _read(Manifest, directory / MANIFEST).runs:
+        for place, name in read_stored(Manifest, directory / MANIFEST).runs:
             if name not in wanted and is_finished(directory, name):
                 run = ", ".join(filter(None, (place.case, place.method, f"seed {place.seed}")))
                 raise InputError(
@@ -55,14 +53,15 @@ def keep_run(directory: Path, name: str, record: RunRecord) -> None:
     write_whole(_run_file(directory, name), record.model_dump_json())
 
 
-def read_results(directory: Path) -> Results:
+def read_results(directory: str | Path) -> Results:
     """Of a finished study."""
+    directory = Path(directory).expanduser()
     if not (directory / MANIFEST).is_file():
         raise InputError(f"{directory} holds no study")
-    manifest = _read(Manifest, directory / MANIFEST)
+    manifest = read_stored(Manifest, directory / MANIFEST)
     if missing := sum(not is_finished(directory, name) for _, name in manifest.runs):
         raise InputError(f"{directory} lacks {missing} of its runs; `palpilot study` resumes it")
-    record = cache(lambda name: _read(RunRecord, _run_file(directory, name)))
+    record = cache(lambda name: read_stored(RunRecord, _run_file(directory, name)))
     runs = tuple(Result(place, record(name)) for place, name in manifest.runs)
     return Results(manifest.name, manifest.description, runs)
 
@@ -108,10 +107,3 @@ def write_champions(directory: Path, results: Results, sources: Iterable[Path]) 
 
 def _run_file(directory: Path, name: str) -> Path:
     return directory / RUNS / f"{name}.json"
-
-
-def _read(model: type[_Stored], path: Path) -> _Stored:
-    try:
-        return model.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        raise InputError(f"{path} is damaged or of another version: {explain(error)}") from None

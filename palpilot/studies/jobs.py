@@ -4,7 +4,6 @@ import hashlib
 import json
 import math
 import os
-import time
 from collections.abc import Iterable
 from contextlib import chdir, nullcontext
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from learner.plan import Plan, Purpose, draw_seeds
+from palpilot.launch.pool import cpu_seconds
 from palpilot.settings import flatten
 from palpilot.studies.definition import Case, MethodName
 from palpilot.studies.live import LiveSide
@@ -76,7 +76,7 @@ def play_job(job: StudyJob, threads: int) -> dict[str, RunRecord]:
 
 
 def _play(job: StudyJob, threads: int) -> dict[str, RunRecord]:
-    started = time.process_time()
+    started = cpu_seconds()
     first_name, first = next(iter(job.cases.items()))
     settings = first.settings.model_copy(update={"seed": job.seed})
     task = load_task(settings)
@@ -92,13 +92,14 @@ def _play(job: StudyJob, threads: int) -> dict[str, RunRecord]:
                 points[name].append(_measure(runner, generation, settings, case, sides[name]))
         if generation == first.compared_at:
             champion = _champion_file(runner, generation, task)
+    spent = cpu_seconds() - started
     return {
         name: RunRecord(
             points=points[name],
             rounds=runner.rounds,
             compared_at=first.compared_at,
             champion=champion,
-            cpu_seconds=(time.process_time() - started) / len(job.cases),
+            cpu_seconds=spent / len(job.cases),
         )
         for name in job.cases
     }

@@ -1,13 +1,12 @@
 """A study from start to finish."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from palpilot.launch.cores import usable_cores
+from palpilot.launch.folders import sole_use
 from palpilot.studies import folder
 from palpilot.studies.definition import Case, Study
 from palpilot.studies.jobs import StudyJob, case_digest, check_cases, simulation_digest, user_files
@@ -24,7 +23,7 @@ def run_study(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Results:
     """Play the runs that `out` lacks, and write its tables. `ray` is a cluster's address."""
-    out = Path(out)
+    out = Path(out).expanduser()
     if ray is not None and study.heading.threads:
         raise InputError("setting threads: it has no effect on a Ray cluster")
     sources = check_cases(study.cases)
@@ -35,7 +34,7 @@ def run_study(
         cases=[_settings_of(case) for case in study.cases],
         runs=runs,
     )
-    with _sole_use(out):
+    with sole_use(out, "study"):
         folder.begin_folder(out, manifest)
         total = sum(len(job.cases) for job in jobs)
         for job in jobs:
@@ -80,16 +79,3 @@ def _lay_out(study: Study) -> tuple[list[tuple[Place, str]], list[StudyJob]]:
 def _settings_of(case: Case) -> dict[str, Any]:
     given = case.settings.model_dump(mode="json", exclude_unset=True)
     return {"arm": case.arm, **given, **case.measuring.model_dump(), "fleet": case.fleet}
-
-
-@contextmanager
-def _sole_use(directory: Path) -> Iterator[None]:
-    if directory.exists() and not directory.is_dir():
-        raise InputError(f"{directory} is a file; a study needs a directory")
-    directory.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(directory / "study.lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another study is running in {directory}") from None
-    with lock:
-        yield

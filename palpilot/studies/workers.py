@@ -1,42 +1,23 @@
 """Where jobs are played: on this machine's cores, or on a Ray cluster."""
 
 import logging
-import signal
 import socket
 from collections.abc import Generator, Sequence
-from concurrent.futures import BrokenExecutor
+from functools import partial
 from urllib.parse import urlsplit
 
-from joblib import Parallel, delayed
-
-from palpilot.launch.logs import configure_logs, write_console
+from palpilot.launch.pool import in_processes
 from palpilot.studies.jobs import StudyJob, play_job
 from palpilot.studies.records import RunRecord
 from protocol.common.errors import InputError, RunError
 
 Finished = Generator[dict[str, RunRecord], None, None]
 KNOCK_SECONDS = 10
-IDLE_SECONDS = 5  # after which the workers of a killed study give up
 
 
 def on_this_machine(jobs: Sequence[StudyJob], cores: int) -> Finished:
     processes = min(cores, len(jobs))
-    parallel = Parallel(
-        processes,
-        return_as="generator_unordered",
-        batch_size=1,
-        initializer=_start_worker,
-        idle_worker_timeout=IDLE_SECONDS,
-    )
-    try:
-        yield from parallel(delayed(play_job)(job, cores // processes) for job in jobs)
-    except BrokenExecutor:
-        raise RunError("a worker process died; the same command resumes the study") from None
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
-    configure_logs("study", write_console)
+    return in_processes(partial(play_job, threads=cores // processes), jobs, processes)
 
 
 def on_ray(jobs: Sequence[StudyJob], address: str) -> Finished:

@@ -28,17 +28,22 @@ def study(
     """Compare methods over many seeds, with no clock."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        from palpilot.studies import load_study, run_study
-        from palpilot.studies.console import print_summary, study_progress
+        from palpilot.cli.console import counted_progress, print_table
+        from palpilot.studies import load_study, run_study, summarise
+        from palpilot.studies.summary import FIGURES, in_words
 
         flags = {} if threads is None else {"threads": threads}
         chosen = load_study(source, merge(*map(assignment, assignments or ()), flags), arms or ())
-        with study_progress() as progress:
+        with counted_progress("study_progress", "runs") as progress:
             results = run_study(chosen, out, ray=ray, progress=progress)
     except KeyboardInterrupt:
         print("Stopped. The same command resumes the study.", file=sys.stderr)
         return
-    print_summary(results)
+    comparisons = summarise(results)
+    for figure in FIGURES:
+        what = figure.replace("_", " ").capitalize()
+        title = f"{what} in fresh live games; seeds: {comparisons[0].seeds}; 95% intervals"
+        print_table(title, in_words(comparisons, figure))
     print(f"The runs took {results.cpu_seconds:,.0f} CPU-seconds. See {out / 'results.csv'}")
 
 

@@ -24,6 +24,22 @@ champion_games = 10
 [live]
 lag = [0, 3]
 """
+SLOW_TASK = """
+import time
+from palpilot.task import gene
+
+class Genes:
+    x = gene(0, 1)
+
+def simulate(genes, conditions, seed):
+    return {"fitness": genes.x}
+
+def live_trial(genes, conditions, seed):
+    until = time.process_time() + 0.25
+    while time.process_time() < until:
+        pass
+    return {"fitness": genes.x}
+"""
 TINY = {"seeds": 1, "threads": 1, "methods": ["oracle"], "generations": 1, "population": 2}
 
 
@@ -131,3 +147,13 @@ def test_a_wrong_ray_address_is_reported_at_once(tmp_path):
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(RunError, match="nothing answers"):
             run_study(study, tmp_path, ray=f"127.0.0.1:{deaf.getsockname()[1]}")
+
+
+def test_results_are_read_from_a_path_given_as_text(file, finished):
+    assert len(read_results(str(file.parent)).runs) == 16
+
+
+def test_the_cpu_total_counts_a_tasks_worker_processes(tmp_path):
+    (task := tmp_path / "slow.py").write_text(SLOW_TASK)
+    few = {"task": str(task), "champion_games": 2, "population_games": 1}
+    assert run_study(load_study(TINY, few), tmp_path / "out").cpu_seconds > 4 * 0.25

@@ -1,0 +1,53 @@
+"""Independent jobs, spread over this machine's cores."""
+
+import signal
+import time
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+import psutil
+from joblib import Parallel, delayed
+
+from palpilot.launch.logs import configure_logs, write_console
+from protocol.common.errors import RunError
+
+IDLE_SECONDS = 5  # after which the workers of a killed command give up
+
+_Work = TypeVar("_Work")
+_Done = TypeVar("_Done")
+
+
+def in_processes(
+    work: Callable[[_Work], _Done], jobs: Sequence[_Work], processes: int
+) -> Generator[_Done, None, None]:
+    """The results, in the order in which they finish. With one process, it is this one."""
+    parallel = Parallel(
+        max(min(processes, len(jobs)), 1),
+        return_as="generator_unordered",
+        batch_size=1,
+        initializer=_start_worker,
+        idle_worker_timeout=IDLE_SECONDS,
+    )
+    try:
+        yield from parallel(delayed(work)(job) for job in jobs)
+    except BrokenExecutor:
+        raise RunError("a worker process died; the same command resumes the work") from None
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    configure_logs("worker", write_console)
+
+
+def cpu_seconds() -> float:
+    """The CPU time so far of this process and of all that it started, running or ended."""
+    this = psutil.Process()
+    ended = this.cpu_times()
+    total = time.process_time() + ended.children_user + ended.children_system
+    for child in this.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            times = child.cpu_times()
+            total += times.user + times.system + times.children_user + times.children_system
+    return total
