@@ -5,16 +5,16 @@ from contextlib import ExitStack
 from time import monotonic
 from typing import Self
 
-from agent.xpilot.codec.commands import Controls
+from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import Frame
-from agent.xpilot.server import HOST, Server, ServerError
-from agent.xpilot.session.client import Phase
-from agent.xpilot.session.connection import Connection, wait
-from agent.xpilot.session.events import Ended, Event, Spawned
+from agent.xpilot.server import HOST, PrivateServer, ServerError
+from agent.xpilot.session.client import ClientPhase
+from agent.xpilot.session.connection import ServerConnection, wait
+from agent.xpilot.session.events import ClientEvent, Disconnected, Spawned
 
 _NUDGE_AFTER = 0.002
 _SPAWN_SECONDS = 60
-_MOVES = (Frame, Ended)
+_MOVES = (Frame, Disconnected)
 _SETTLING_FRAMES = 100  # for old sparks and debris to burn out, or they would push the new ships
 
 
@@ -25,16 +25,16 @@ class Lockstep:
     one frame, or its controls act a frame late, and a game left for four minutes drops its players.
     """
 
-    def __init__(self, server: Server, nicks: Sequence[str]) -> None:
+    def __init__(self, server: PrivateServer, nicks: Sequence[str]) -> None:
         self._server = server
         self._ships = len(nicks) + server.robot
         with ExitStack() as cleanup:
             self.connections = [
-                cleanup.enter_context(Connection(HOST, server.port, nick)) for nick in nicks
+                cleanup.enter_context(ServerConnection(HOST, server.port, nick)) for nick in nicks
             ]
             self._cleanup = cleanup.pop_all()
 
-    def spawn(self) -> list[list[Event]]:
+    def spawn(self) -> list[list[ClientEvent]]:
         """Give each player a fresh ship. The robot, if any, is there too, but flies on as it was.
 
         The server admits players a few frames apart; the first waits on its base meanwhile.
@@ -43,11 +43,11 @@ class Lockstep:
         for connection in self.connections:
             connection.respawn()
         # Only if all are out: a player who is joining would be dropped for not answering.
-        if all(connection.client.phase is Phase.LEAVING for connection in self.connections):
+        if all(each.client.phase is ClientPhase.LEAVING for each in self.connections):
             for _ in range(_SETTLING_FRAMES):
                 self._server.sync()
                 self._server.tick()
-        events: list[list[Event]] = [[] for _ in self.connections]
+        events: list[list[ClientEvent]] = [[] for _ in self.connections]
         deadline = monotonic() + _SPAWN_SECONDS
         while not all(map(self._is_ready, self.connections, events)):
             self._check_room()
@@ -56,15 +56,15 @@ class Lockstep:
             self._advance(events)
         return events
 
-    def step(self, controls: Sequence[Controls]) -> list[list[Event]]:
-        """Play a frame. After an Ended, `spawn` again. Raises ServerError if the server is gone."""
+    def step(self, controls: Sequence[PlayerInput]) -> list[list[ClientEvent]]:
+        """Play a frame. After a Disconnected, `spawn` again. A lost server is a ServerError."""
         for connection, its_controls in zip(self.connections, controls, strict=True):
             connection.send(its_controls)
         return self.advance()
 
-    def advance(self) -> list[list[Event]]:
+    def advance(self) -> list[list[ClientEvent]]:
         """As `step`, for players who have sent their controls themselves."""
-        events: list[list[Event]] = [[] for _ in self.connections]
+        events: list[list[ClientEvent]] = [[] for _ in self.connections]
         self._advance(events)
         return events
 
@@ -81,19 +81,21 @@ class Lockstep:
         for connection in self.connections:
             if connection.ended:
                 raise ServerError(connection.ended.message)
-            world = connection.client.world
-            if world and len(world.bases) < self._ships:
-                raise ServerError(f"the map needs {self._ships} bases, and has {len(world.bases)}")
+            server_map = connection.client.server_map
+            if server_map and len(server_map.bases) < self._ships:
+                raise ServerError(
+                    f"the map needs {self._ships} bases, and has {len(server_map.bases)}"
+                )
 
-    def _is_ready(self, connection: Connection, events: list[Event]) -> bool:
-        referee = connection.client.referee
+    def _is_ready(self, connection: ServerConnection, events: list[ClientEvent]) -> bool:
+        roster = connection.client.roster
         return (
-            referee is not None
-            and len(referee.players) >= self._ships
+            roster is not None
+            and len(roster.players) >= self._ships
             and any(isinstance(event, Spawned) for event in events)
         )
 
-    def _advance(self, events: list[list[Event]]) -> None:
+    def _advance(self, events: list[list[ClientEvent]]) -> None:
         joining = not all(map(_gets_frames, self.connections))
         if joining:
             self._server.sync()  # a handshake must not fall behind the frames that time it
@@ -108,11 +110,11 @@ class Lockstep:
                 self._server.sync()  # it was midway through sending
                 its_events += connection.poll()
 
-    def _await(self, events: list[list[Event]]) -> bool:
+    def _await(self, events: list[list[ClientEvent]]) -> bool:
         wait(self.connections, _NUDGE_AFTER)
         return self._poll(events)
 
-    def _poll(self, events: list[list[Event]]) -> bool:
+    def _poll(self, events: list[list[ClientEvent]]) -> bool:
         """Add to `events`, and say whether the game has moved on."""
         moved = False
         for connection, its_events in zip(self.connections, events, strict=True):
@@ -122,5 +124,5 @@ class Lockstep:
         return moved
 
 
-def _gets_frames(connection: Connection) -> bool:
-    return connection.client.phase is Phase.PLAYING and connection.client.frame_number > 0
+def _gets_frames(connection: ServerConnection) -> bool:
+    return connection.client.phase is ClientPhase.PLAYING and connection.client.frame_number > 0

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from agent.xpilot.codec.commands import Controls
+from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import Frame, OwnShip
 from agent.xpilot.pilot_state import Enemy, ServerPilotState, kernels
 from agent.xpilot.session.events import (
-    Cause,
+    ClientEvent,
+    DeathCause,
     Died,
-    Ended,
-    EnemyDied,
-    Event,
+    Disconnected,
     Joined,
     Kill,
+    OtherDied,
     PlayerJoined,
     PlayerLeft,
     Spawned,
@@ -33,7 +33,7 @@ from arena.senses.client import Point
 from arena.senses.flight_stats import FlightStats, flight_measures
 from arena.units import FPS, MAX_SHOTS
 
-_IDLE = Controls()
+_IDLE = PlayerInput()
 _UNANSWERED = 256  # controls remembered until the server echoes them
 
 
@@ -45,7 +45,7 @@ class ServerPilot:
 
     def __init__(self) -> None:
         self.frames = self.late_frames = self.kills = self.deaths = 0
-        self.flown: ServerTrial | None = None
+        self.trial: ServerTrial | None = None
         self.terrain: Terrain | None = None  # None outside a game
         self.frame: Frame | None = None  # the newest
         self.fps = FPS
@@ -62,31 +62,31 @@ class ServerPilot:
         self._echo = self._decided = 0  # frames
         self._in_flight: deque[tuple[int, int]] = deque(maxlen=_UNANSWERED)
 
-    def set_trial(self, flown: ServerTrial | None, keep_flight_stats: bool = False) -> None:
+    def set_trial(self, trial: ServerTrial | None, keep_flight_stats: bool = False) -> None:
         """Change the pilot. With none, the ship idles."""
-        self.flown, self._life_begins = flown, True
-        if flown:
+        self.trial, self._life_begins = trial, True
+        if trial:
             ship = self._ships[0]
             ship.keeps_flight_stats, ship.flight_stats = keep_flight_stats, FlightStats.new()
-            states = np.random.SeedSequence(flown.seed).generate_state(2, np.uint64)
+            states = np.random.SeedSequence(trial.seed).generate_state(2, np.uint64)
             ship.state.pilot_rng.state, ship.state.link_rng.state = states
-            self._strap_in()
+            self._apply_trial()
 
-    def watch(self, events: Iterable[Event]) -> None:
+    def watch(self, events: Iterable[ClientEvent]) -> None:
         for event in events:
             if isinstance(event, Frame):
                 self._on_frame(event)
             else:
-                self._on_news(event)
+                self._on_event(event)
 
-    def answer(self) -> Controls | None:
+    def answer(self) -> PlayerInput | None:
         """The controls for the newest frame, once. A pilot who is behind skips to it."""
-        frame, terrain, flown = self.frame, self.terrain, self.flown
+        frame, terrain, trial = self.frame, self.terrain, self.trial
         if not (self._unanswered and frame and terrain):
             return None
         self._unanswered = False
         own = frame.own
-        if not (flown and own and own.alive):
+        if not (trial and own and own.alive):
             return _IDLE
         if not (0 <= own.x < terrain.width and 0 <= own.y < terrain.height):
             return _IDLE  # the kernels trust a position to be on the map
@@ -106,8 +106,8 @@ class ServerPilot:
             self._ships, frame.number, self._echo, own, enemy, self._shots, len(shots)
         )
         if failed:
-            raise pilot_failure(flown.setup.pilot, self._ships[0].state)
-        return Controls(turn, thrust, fire, flown.setup.conditions.power)
+            raise pilot_failure(trial.setup.pilot, self._ships[0].state)
+        return PlayerInput(turn, thrust, fire, trial.setup.conditions.power)
 
     def sent(self, key_sequence: int) -> None:
         self._in_flight.append((key_sequence, self._decided))
@@ -115,7 +115,7 @@ class ServerPilot:
     @property
     def rule(self) -> str:
         """The one that the pilot follows now."""
-        names = self.flown.setup.pilot.rules if self.flown else ()
+        names = self.trial.setup.pilot.rules if self.trial else ()
         index = int(self._ships[0].state.rule)
         return names[index] if 0 <= index < len(names) else ""
 
@@ -125,7 +125,7 @@ class ServerPilot:
     def _on_frame(self, frame: Frame) -> None:
         gap = frame.number - self.frame.number if self.frame else 1
         self.frames += 1
-        self.late_frames += gap - 1 + (self._unanswered and self.flown is not None)
+        self.late_frames += gap - 1 + (self._unanswered and self.trial is not None)
         self.frame, self._unanswered = frame, True
         hidden = frame.own is None or not self._radar_shows_all
         if self.others and (frame.radar or frame.ships or hidden):
@@ -133,18 +133,18 @@ class ServerPilot:
         else:
             self.alone_for += gap
 
-    def _on_news(self, event: Event) -> None:
+    def _on_event(self, event: ClientEvent) -> None:
         match event:
-            case Joined(_, world, options):
+            case Joined(_, server_map, options):
                 self._leave()
-                self.terrain, self.fps = terrain_of(world), max(1, world.fps)
+                self.terrain, self.fps = terrain_of(server_map), max(1, server_map.fps)
                 self._shot_speed = float(options.get("shotSpeed", self._shot_speed))
                 self._radar_shows_all = (
                     options.get("playersOnRadar") != "no"
                     and options.get("limitedVisibility") != "yes"
                 )
-                self._strap_in()
-            case Ended():
+                self._apply_trial()
+            case Disconnected():
                 self._leave()
             case Spawned():
                 self._life_begins = True
@@ -155,9 +155,11 @@ class ServerPilot:
                 self.deaths_of.pop(player.id, None)
             case Kill():
                 self.kills += 1
-            case Died(_, cause) if cause is not Cause.SELF_DESTRUCT:  # that is for a fresh ship
+            case Died(_, cause) if (
+                cause is not DeathCause.SELF_DESTRUCT
+            ):  # that is for a fresh ship
                 self.deaths += 1
-            case EnemyDied(_, victim):
+            case OtherDied(_, victim):
                 self.deaths_of[victim] += 1
 
     def _leave(self) -> None:
@@ -165,16 +167,16 @@ class ServerPilot:
         self.others, self.deaths_of = {}, Counter()
         self.alone_for, self._unanswered = math.inf, False
 
-    def _strap_in(self) -> None:
-        if self.flown and self.terrain:
-            setup, values, _ = self.flown
+    def _apply_trial(self) -> None:
+        if self.trial and self.terrain:
+            setup, values, _ = self.trial
             entrant, walls = Entrant(setup.pilot, values), self.terrain.walls
             set_pilot(self._ships[0].state, entrant, setup.conditions, walls, self._shot_speed)
 
 
 def _nearest_enemy(frame: Frame, own: OwnShip, terrain: Terrain) -> Enemy:
     if frame.ships:
-        enemies = [Enemy(True, True, *ship) for ship in frame.ships.values()]
+        enemies = [Enemy(True, True, *ship[:3]) for ship in frame.ships.values()]
     elif frame.radar:
         enemies = [Enemy(True, False, int(x), int(y), 0) for x, y in frame.radar]
     else:

@@ -1,4 +1,4 @@
-"""The arena's own senses, seat, logbook and scoring, compiled to be fed one frame at a time."""
+"""The arena's senses, frame cycle and scoring, compiled to be fed one frame at a time."""
 
 from collections.abc import Callable
 from functools import cache

@@ -31,6 +31,8 @@ _RULES: Options = {
     "framesPerSecond": 16,
     "limitedLives": False,
     "teamPlay": False,
+    "allowShields": False,  # the arena has none
+    "playerStartsShielded": False,
     "allowShipShapes": False,
     "defaultShipShape": "(SH: 15,0 -9,8 -9,-8)(MG: 15,0)(EN: -9,0)",
     "itemProbMult": 0,  # a duel with guns alone, even on a map that leaves items at their default
@@ -60,7 +62,7 @@ def find_xpilots() -> str | None:
     return shutil.which("xpilots")
 
 
-class Server:
+class PrivateServer:
     """Runs in real time or, if `stepped`, a frame for each `tick`. `options` beat the map's."""
 
     def __init__(

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from agent.xpilot.codec.world import BLOCK
-from agent.xpilot.codec.world import World as ServerWorld
+from agent.xpilot.codec.server_map import BLOCK, ServerMap
 from arena.maps.reader import parse_map
 from arena.maps.world import World, build_world
 from protocol.scenes import WallMap
@@ -25,14 +24,14 @@ class Terrain:
 
 
 @lru_cache(maxsize=16)  # each trial joins anew
-def terrain_of(world: ServerWorld) -> Terrain:
-    size = [f"mapWidth: {world.width}", f"mapHeight: {world.height}"]
-    text = "\n".join([*size, "mapData: \\multiline: END", *world.rows, "END"])
+def terrain_of(server_map: ServerMap) -> Terrain:
+    size = [f"mapWidth: {server_map.width}", f"mapHeight: {server_map.height}"]
+    text = "\n".join([*size, "mapData: \\multiline: END", *server_map.rows, "END"])
     blocks = parse_map(text, walls_only=True)
     return Terrain(
         walls=build_world(blocks),
         wall_map=WallMap.of(blocks.shapes),
-        width=world.width * BLOCK,
-        height=world.height * BLOCK,
-        wraps=world.wraps,
+        width=server_map.width * BLOCK,
+        height=server_map.height * BLOCK,
+        wraps=server_map.wraps,
     )

@@ -38,8 +38,8 @@ def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
             arenas.poll(now := time.monotonic())
             meter.read(arenas.totals, now)
             for game in arenas.games:
-                if game.trouble and not game.has_joined:
-                    raise ServerError(game.trouble.message)
+                if game.last_disconnect and not game.has_joined:
+                    raise ServerError(game.last_disconnect.message)
     totals = arenas.totals
     log.info(
         "flight_done",

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agent.xpilot.server import HOST, Server, find_xpilots
+from agent.xpilot.server import HOST, PrivateServer, find_xpilots
 from arena.maps.reader import map_path
 from palpilot.measure.fidelity import compare
 from tests.processes import QUICK, Running, free_port, palpilot, refused, wait_until
@@ -26,7 +26,7 @@ def test_there_is_no_default_server():
 def test_an_agent_learns_on_a_server_against_a_pilot_that_flies_there(tmp_path):
     learner_address = f"tcp://{HOST}:{free_port()}"
     plan = ["--set", "population=2", "--set", "closing_trials=2", "--set", "trial_seconds=3"]
-    with Server(map_path("box"), options=FAST) as server:
+    with PrivateServer(map_path("box"), options=FAST) as server:
         at = "--xpilot", f"{HOST}:{server.port}"
         with (
             Running("fly", "sel", *at) as sel,

@@ -10,10 +10,10 @@ import structlog
 
 from agent.arenas.base import Ended, Totals, Trial
 from agent.arenas.schedule import Schedule
-from agent.xpilot.attempt import Attempt
+from agent.xpilot.attempt import TrialAttempt
 from agent.xpilot.pilot import ServerPilot
-from agent.xpilot.session.connection import Connection
-from agent.xpilot.session.events import Event
+from agent.xpilot.session.connection import ServerConnection
+from agent.xpilot.session.events import ClientEvent
 from agent.xpilot.setups import ServerSetup, ServerTrial
 from arena.units import DEGREES_PER_HEADING, FPS
 from protocol import scenes
@@ -24,13 +24,13 @@ from protocol.scenes import Scene, ShipView, ShotView
 log = structlog.get_logger()
 
 
-class Game(ABC):
+class ServerGame(ABC):
     """Our ship on one server."""
 
     def __init__(self, nick: str) -> None:
         self.nick = nick
-        self.server_pilot = ServerPilot()
-        self.attempt: Attempt | None = None
+        self.pilot = ServerPilot()
+        self.attempt: TrialAttempt | None = None
 
     @property
     @abstractmethod
@@ -38,36 +38,36 @@ class Game(ABC):
         """Whether a trial could be played here now."""
 
     @abstractmethod
-    def begin(self, flown: ServerTrial) -> None:
+    def begin(self, trial: ServerTrial) -> None:
         """Ask for a fresh ship, and set `attempt`."""
 
     @abstractmethod
     def close(self) -> None: ...
 
-    def cruise(self, flown: ServerTrial | None) -> None:
+    def fly_unscored(self, trial: ServerTrial | None) -> None:
         """Fly on with another pilot, unscored."""
         self.attempt = None
-        self.server_pilot.set_trial(flown)
+        self.pilot.set_trial(trial)
 
 
 def react(
-    server_pilot: ServerPilot,
-    connection: Connection,
-    events: list[Event],
-    attempt: Attempt | None = None,
+    pilot: ServerPilot,
+    connection: ServerConnection,
+    events: list[ClientEvent],
+    attempt: TrialAttempt | None = None,
 ) -> None:
-    server_pilot.watch(events)
+    pilot.watch(events)
     if attempt and not attempt.over:
-        attempt.hear(events)
-    if controls := server_pilot.answer():
+        attempt.handle(events)
+    if controls := pilot.answer():
         connection.send(controls)
-        server_pilot.sent(connection.client.key_sequence)
+        pilot.sent(connection.client.key_sequence)
 
 
-G = TypeVar("G", bound=Game)
+G = TypeVar("G", bound=ServerGame)
 
 
-class RealArenas(Generic[G]):
+class ServerArenas(Generic[G]):
     """A subclass's `poll` plays the games, and returns `collect()`."""
 
     def __init__(self, schedule: Schedule[ServerSetup], games: Sequence[G]) -> None:
@@ -102,54 +102,52 @@ class RealArenas(Generic[G]):
                 self._release(game)
 
     def collect(self) -> list[Ended]:
-        server_pilots = [game.server_pilot for game in self.games]
-        self.totals.frames = sum(server_pilot.frames for server_pilot in server_pilots) / len(
-            server_pilots
-        )
+        pilots = [game.pilot for game in self.games]
+        self.totals.frames = sum(pilot.frames for pilot in pilots) / len(pilots)
         self.totals.game_seconds = self.totals.frames / FPS
-        self.totals.kills = sum(server_pilot.kills for server_pilot in server_pilots)
-        self.totals.deaths = sum(server_pilot.deaths for server_pilot in server_pilots)
+        self.totals.kills = sum(pilot.kills for pilot in pilots)
+        self.totals.deaths = sum(pilot.deaths for pilot in pilots)
         ended = []
         for game, key in list(self._trials.items()):
             if game.attempt and game.attempt.over:
-                ended.append(_ending(key, game.attempt))
+                ended.append(_result(key, game.attempt))
                 self._release(game)
         return ended
 
     def scene(self, arena: int) -> Scene | None:
         game = self.games[arena]
-        server_pilot, frame, key = (
-            game.server_pilot,
-            game.server_pilot.frame,
+        pilot, frame, key = (
+            game.pilot,
+            game.pilot.frame,
             self._trials.get(game),
         )
-        if not (server_pilot.terrain and frame and frame.own):
+        if not (pilot.terrain and frame and frame.own):
             return None
         ours = ShipView(
-            name=server_pilot.flown.setup.pilot.name if server_pilot.flown else game.nick,
+            name=pilot.trial.setup.pilot.name if pilot.trial else game.nick,
             alive=frame.own.alive,
             x=frame.own.x,
             y=frame.own.y,
             heading=frame.own.heading * DEGREES_PER_HEADING,
             thrust=frame.own.thrusting,
-            kills=server_pilot.kills,
-            deaths=server_pilot.deaths,
-            rule=server_pilot.rule,
+            kills=pilot.kills,
+            deaths=pilot.deaths,
+            rule=pilot.rule,
         )
         theirs = [
             ShipView(
-                name="".join(filter(str.isprintable, server_pilot.others.get(player, ""))),
+                name="".join(filter(str.isprintable, pilot.others.get(player, ""))),
                 alive=True,
                 x=ship.x,
                 y=ship.y,
                 heading=ship.heading * DEGREES_PER_HEADING,
                 thrust=False,  # a client is not told
-                deaths=server_pilot.deaths_of[player],
+                deaths=pilot.deaths_of[player],
             )
             for player, ship in frame.ships.items()
         ]
         return Scene(
-            wall_map=server_pilot.terrain.wall_map,
+            wall_map=pilot.terrain.wall_map,
             frame=frame.number,
             ships=(ours, *theirs)[: scenes.MAX_SHIPS],
             shots=tuple(ShotView(x=x, y=y) for x, y in frame.shots[: scenes.MAX_SHOTS]),
@@ -167,10 +165,10 @@ class RealArenas(Generic[G]):
     def _release(self, game: G) -> None:
         self._trials.pop(game, None)
         seed = int(self._rng.integers(2**63))
-        game.cruise(ServerTrial(*self._champion, seed) if self._champion else None)
+        game.fly_unscored(ServerTrial(*self._champion, seed) if self._champion else None)
 
 
-def _ending(key: TrialKey, attempt: Attempt) -> Ended:
+def _result(key: TrialKey, attempt: TrialAttempt) -> Ended:
     if attempt.measures is None:
         log.warning("trial_broken_off", round=key.round, trial=key.trial, reason=attempt.fault)
         return Ended(key, None)

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from agent.arenas.base import Ended
 from agent.arenas.clock import FrameClock
 from agent.arenas.schedule import Schedule
-from agent.arenas.xpilot.base import Game, RealArenas, react
-from agent.xpilot.attempt import Attempt
+from agent.arenas.xpilot.base import ServerArenas, ServerGame, react
+from agent.xpilot.attempt import TrialAttempt
 from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.pilot import ServerPilot
-from agent.xpilot.server import Server, ServerError
-from agent.xpilot.session.events import Event
+from agent.xpilot.server import PrivateServer, ServerError
+from agent.xpilot.session.events import ClientEvent
 from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
 from arena.game.conditions import Conditions
 from arena.game.setups import Measures
@@ -30,7 +30,7 @@ MAX_ATTEMPTS = 5
 _OPPONENTS_CONDITIONS = Conditions(senses="client")
 
 
-class PrivateGame(Game):
+class PrivateGame(ServerGame):
     """A duel with a second client or with the server's robot."""
 
     ready = True
@@ -38,24 +38,24 @@ class PrivateGame(Game):
     def __init__(self, setup: ServerSetup) -> None:
         super().__init__(NICKS[0])
         _compile(setup)
-        self.due: ServerTrial | None = None  # a sortie that waits for `spawn`
+        self.due: ServerTrial | None = None  # a trial that waits for `spawn`
         self._setup = setup
         self._opponent = ServerPilot()
         self._open(setup)
 
-    def begin(self, flown: ServerTrial) -> None:
-        self.due, self.attempt = flown, Attempt(self.server_pilot, flown)
+    def begin(self, trial: ServerTrial) -> None:
+        self.due, self.attempt = trial, TrialAttempt(self.pilot, trial)
 
-    def cruise(self, flown: ServerTrial | None) -> None:
-        super().cruise(flown)
-        under_way = flown and flown.setup is self._setup and self.server_pilot.terrain
-        self.due = None if under_way else flown
+    def fly_unscored(self, trial: ServerTrial | None) -> None:
+        super().fly_unscored(trial)
+        under_way = trial and trial.setup is self._setup and self.pilot.terrain
+        self.due = None if under_way else trial
 
     def spawn(self) -> None:
         """Start the game that is due. This takes some milliseconds."""
-        if not (flown := self.due):
+        if not (trial := self.due):
             return
-        self.due, setup = None, flown.setup
+        self.due, setup = None, trial.setup
         if _server_for(setup) != _server_for(self._setup):
             self.close()
             self._open(setup)
@@ -63,17 +63,17 @@ class PrivateGame(Game):
         if setup.opponent:
             pilot, values = setup.opponent
             theirs = replace(setup, pilot=pilot, conditions=_OPPONENTS_CONDITIONS)
-            self._opponent.set_trial(ServerTrial(theirs, values, flown.seed + 1))
+            self._opponent.set_trial(ServerTrial(theirs, values, trial.seed + 1))
         self._react(self._lockstep.spawn())
 
     def step(self) -> None:
         self._react(self._lockstep.advance())
 
-    def play(self, flown: ServerTrial, keep_flight_stats: bool) -> Measures:
+    def play(self, trial: ServerTrial, keep_flight_stats: bool) -> Measures:
         """A whole trial, as fast as it goes."""
         for _ in range(MAX_ATTEMPTS):
-            attempt = Attempt(self.server_pilot, flown, keep_flight_stats)
-            self.due, self.attempt = flown, attempt
+            attempt = TrialAttempt(self.pilot, trial, keep_flight_stats)
+            self.due, self.attempt = trial, attempt
             self.spawn()
             with self.server.on_our_core():
                 while not attempt.over:
@@ -88,13 +88,15 @@ class PrivateGame(Game):
     def _open(self, setup: ServerSetup) -> None:
         name, robot = _server_for(setup)
         with ExitStack() as cleanup:
-            self.server = cleanup.enter_context(Server(map_path(name), robot=robot, stepped=True))
+            self.server = cleanup.enter_context(
+                PrivateServer(map_path(name), robot=robot, stepped=True)
+            )
             self._lockstep = cleanup.enter_context(Lockstep(self.server, NICKS[: 2 - robot]))
             self._cleanup = cleanup.pop_all()
 
-    def _react(self, news: list[list[Event]]) -> None:
+    def _react(self, news: list[list[ClientEvent]]) -> None:
         connections = self._lockstep.connections
-        react(self.server_pilot, connections[0], news[0], self.attempt)
+        react(self.pilot, connections[0], news[0], self.attempt)
         if len(connections) > 1:
             react(self._opponent, connections[1], news[1])
 
@@ -120,7 +122,7 @@ def play(
     return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
 
 
-class PrivateArenas(RealArenas[PrivateGame]):
+class PrivateArenas(ServerArenas[PrivateGame]):
     sockets = ()
 
     def __init__(self, schedule: Schedule[ServerSetup], count: int, speed: float) -> None:
@@ -142,7 +144,7 @@ class PrivateArenas(RealArenas[PrivateGame]):
         self.totals.late_frames += due.late
         for game in self.games:
             for _ in range(due.frames):
-                if game.due or not (game.attempt or game.server_pilot.flown):
+                if game.due or not (game.attempt or game.pilot.trial):
                     break
                 game.step()
         return self.collect()

@@ -7,78 +7,84 @@ import structlog
 
 from agent.arenas.base import Ended
 from agent.arenas.schedule import Schedule
-from agent.arenas.xpilot.base import Game, RealArenas, react
-from agent.xpilot.attempt import ALONE_SECONDS, Attempt
+from agent.arenas.xpilot.base import ServerArenas, ServerGame, react
+from agent.xpilot.attempt import ALONE_SECONDS, TrialAttempt
 from agent.xpilot.server import ServerError
 from agent.xpilot.session import events
-from agent.xpilot.session.connection import Connection
+from agent.xpilot.session.connection import ServerConnection
 from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
 from protocol.common.errors import InputError
 
 POLL_SECONDS = 0.1  # with no datagram to wake for, a handshake still has to be repeated
 RESPAWN_FRAMES = 250  # for a fresh ship, where that takes a self-destruct
 
-_USERS_MISTAKES = (events.Reason.NAME_TAKEN, events.Reason.WRONG_VERSION)
+_USERS_MISTAKES = (
+    events.DisconnectReason.NAME_TAKEN,
+    events.DisconnectReason.NO_TEAM,
+    events.DisconnectReason.WRONG_VERSION,
+)
 
 log = structlog.get_logger()
 
 
-class RemoteGame(Game):
+class RemoteGame(ServerGame):
     def __init__(self, host: str, port: int, nick: str) -> None:
         super().__init__(nick)
         try:
-            self.connection = Connection(host, port, nick)
+            self.connection = ServerConnection(host, port, nick)
         except ValueError as error:
             raise InputError(str(error)) from None
         self.has_joined = False
-        self.trouble: events.Ended | None = None  # why we are out of the game
+        self.last_disconnect: events.Disconnected | None = None  # why we are out of the game
         self._log = log.bind(server=self.connection.address)
-        self._accompanied_at = 0  # by the flyer's count of frames
+        self._opponent_seen_at = 0  # by the pilot's count of frames
         self._said_alone = False
 
     @property
     def ready(self) -> bool:
-        return self.server_pilot.alone_for <= ALONE_SECONDS * self.server_pilot.fps
+        return self.pilot.alone_for <= ALONE_SECONDS * self.pilot.fps
 
-    def begin(self, flown: ServerTrial) -> None:
-        self.attempt = Attempt(self.server_pilot, flown)
+    def begin(self, trial: ServerTrial) -> None:
+        self.attempt = TrialAttempt(self.pilot, trial)
         self.connection.respawn()
 
     def poll(self) -> None:
         news = self.connection.poll()
         try:
-            react(self.server_pilot, self.connection, news, self.attempt)
+            react(self.pilot, self.connection, news, self.attempt)
         except InputError as error:
             raise InputError(f"on {self.connection.address}: {error}") from None
         for event in news:
             self._report(event)
-        self._notice_solitude()
+        self._warn_if_alone()
 
     def close(self) -> None:
         self.connection.close()
 
-    def _report(self, event: events.Event) -> None:
+    def _report(self, event: events.ClientEvent) -> None:
         if isinstance(event, events.Joined):
-            if self.trouble or not self.has_joined:  # not for each fresh spawn
-                world = event.world
-                self._log.info("server_joined", nick=self.nick, map=world.name, fps=world.fps)
-            self.has_joined, self.trouble = True, None
-        elif isinstance(event, events.Ended):
-            if event != self.trouble:
+            if self.last_disconnect or not self.has_joined:  # not for each fresh spawn
+                server_map = event.server_map
+                self._log.info(
+                    "server_joined", nick=self.nick, map=server_map.name, fps=server_map.fps
+                )
+            self.has_joined, self.last_disconnect = True, None
+        elif isinstance(event, events.Disconnected):
+            if event != self.last_disconnect:
                 self._log.warning("server_lost", reason=event.message, rejoining=event.rejoin)
-            self.trouble = event
+            self.last_disconnect = event
 
-    def _notice_solitude(self) -> None:
-        server_pilot = self.server_pilot
-        if server_pilot.alone_for == 0:
-            self._accompanied_at = server_pilot.frames
-        alone = server_pilot.frames - self._accompanied_at > ALONE_SECONDS * server_pilot.fps
+    def _warn_if_alone(self) -> None:
+        pilot = self.pilot
+        if pilot.alone_for == 0:
+            self._opponent_seen_at = pilot.frames
+        alone = pilot.frames - self._opponent_seen_at > ALONE_SECONDS * pilot.fps
         if alone and not self._said_alone:
             self._log.warning("no_opponent", hint="trials wait for another player or a robot")
         self._said_alone = alone
 
 
-class RemoteArenas(RealArenas[RemoteGame]):
+class RemoteArenas(ServerArenas[RemoteGame]):
     """`poll` raises once every server has turned us away for good."""
 
     def __init__(
@@ -96,7 +102,7 @@ class RemoteArenas(RealArenas[RemoteGame]):
     @property
     def trial_seconds(self) -> float:
         frames = self._schedule.at(0).rules.frames + RESPAWN_FRAMES
-        return frames / min(game.server_pilot.fps for game in self.games)
+        return frames / min(game.pilot.fps for game in self.games)
 
     @property
     def sockets(self) -> list[int]:
@@ -105,10 +111,12 @@ class RemoteArenas(RealArenas[RemoteGame]):
     def poll(self, now: float) -> list[Ended]:
         for game in self.games:
             game.poll()
-        endings = [game.connection.ended for game in self.games]
-        if all(endings) and (ending := endings[-1]):
-            raise (InputError if ending.reason in _USERS_MISTAKES else ServerError)(ending.message)
-        self.totals.late_frames = sum(game.server_pilot.late_frames for game in self.games)
+        disconnects = [game.connection.ended for game in self.games]
+        if all(disconnects) and (disconnect := disconnects[-1]):
+            raise (InputError if disconnect.reason in _USERS_MISTAKES else ServerError)(
+                disconnect.message
+            )
+        self.totals.late_frames = sum(game.pilot.late_frames for game in self.games)
         return self.collect()
 
     def poll_again_at(self, now: float) -> float:

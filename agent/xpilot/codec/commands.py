@@ -11,18 +11,20 @@ from agent.xpilot.codec.wire import texts
 
 HEADINGS = 128
 VIEW = 1024  # pixels a side, the most that a server grants
+NARROW_VIEW = 384  # and the least
+EXACT_TURN_SPEED = 64  # with no resistance, a pointer move of n then turns by n headings
 MIN_POWER, MAX_POWER = 5, 55
 _KEY_BYTES = 9
 _FIXED_POINT = 256
-_FULL_TURN_SPEED = 64
 
 _ACK = Struct(">Bii")
+_OBJECT_ACK = Struct(">BiH")
 _KEYBOARD = Struct(">Bi")
 _AMOUNT = Struct(">Bh")
 _DISPLAY = Struct(">BhhBB")
 
 
-class _Type(IntEnum):
+class _PacketType(IntEnum):
     VERIFY = 1
     PLAY = 3
     QUIT = 4
@@ -35,65 +37,86 @@ class _Type(IntEnum):
     POINTER = 73
 
 
-class Key(IntEnum):
+class GameKey(IntEnum):
     DUMMY = 0  # does nothing, yet counts as a sign of life
+    LOCK_NEXT = 1
+    LOCK_PREVIOUS = 2
+    LOCK_NEAREST = 3
     SHIELD = 5
     FIRE = 6
+    TURN_LEFT = 13
+    TURN_RIGHT = 14
     SELF_DESTRUCT = 15
+    REFUEL = 24
     THRUST = 30
+    LOCK_NEXT_NEAREST = 37
 
 
 @dataclass(frozen=True, slots=True)
-class Controls:
-    """What a ship does in the next frame. The turn happens once; the rest stays until changed."""
+class PlayerInput:
+    """What a ship does in the next frame. Turns happen once; the rest stays until changed."""
 
     turn: int = 0  # heading steps, anticlockwise
     thrust: bool = False
     fire: bool = False
     power: float = 45
+    shield: bool = False
+    other_keys: tuple[GameKey, ...] = ()
+    # For those who steer as a person does. `turn` is exact only while these keep their defaults.
+    pointer_moves: tuple[int, ...] = ()  # clockwise
+    turn_speed: float = EXACT_TURN_SPEED
+    turn_resistance: float = 0
 
     def __post_init__(self) -> None:
         if not MIN_POWER <= self.power <= MAX_POWER:
             raise ValueError(f"power must be {MIN_POWER} to {MAX_POWER}, not {self.power}")
 
 
-PLAY = bytes([_Type.PLAY])
-QUIT = bytes([_Type.QUIT])
-
-# The widest view without sparks, which would crowd the reliable stream out of a frame; and the
-# turn settings under which a pointer move of n turns the ship by exactly n headings.
-SETTINGS = (
-    _DISPLAY.pack(_Type.DISPLAY, VIEW, VIEW, 0, 0)
-    + _AMOUNT.pack(_Type.TURN_SPEED, _FULL_TURN_SPEED * _FIXED_POINT)
-    + _AMOUNT.pack(_Type.TURN_RESISTANCE, 0)
-)
+PLAY = bytes([_PacketType.PLAY])
+QUIT = bytes([_PacketType.QUIT])
 
 
 def verify(nick: str) -> bytes:
-    return bytes([_Type.VERIFY]) + texts(USER, nick, USER)
+    return bytes([_PacketType.VERIFY]) + texts(USER, nick, USER)
 
 
 def acknowledge(byte_count: int, stamp: int) -> bytes:
-    return _ACK.pack(_Type.ACK, byte_count, stamp)
+    return _ACK.pack(_PacketType.ACK, byte_count, stamp)
+
+
+def acknowledge_object(kind: int, index: int, frame: int) -> bytes:
+    """The state of a cannon, fuel station or target is in every frame until this is sent."""
+    return _OBJECT_ACK.pack(kind, frame, index)
 
 
 @lru_cache
-def power(level: float) -> bytes:
-    return _AMOUNT.pack(_Type.POWER, round(level * _FIXED_POINT))
+def settings(view: int, power: float, turn_speed: float, turn_resistance: float) -> bytes:
+    """The view has no sparks, which would crowd the reliable stream out of a frame."""
+    amounts = {
+        _PacketType.TURN_SPEED: turn_speed,
+        _PacketType.TURN_RESISTANCE: turn_resistance,
+        _PacketType.POWER: power,
+    }
+    return _DISPLAY.pack(_PacketType.DISPLAY, view, view, 0, 0) + b"".join(
+        _AMOUNT.pack(kind, int(amount * _FIXED_POINT)) for kind, amount in amounts.items()
+    )
 
 
 @lru_cache
 def turn(steps: int) -> bytes:
     half = HEADINGS // 2
-    clockwise = (half - steps) % HEADINGS - half
-    return _AMOUNT.pack(_Type.POINTER, clockwise)
+    return pointer_move((half - steps) % HEADINGS - half)
 
 
-def keyboard(sequence: int, down: Iterable[Key]) -> bytes:
+def pointer_move(clockwise: int) -> bytes:
+    return _AMOUNT.pack(_PacketType.POINTER, clockwise)
+
+
+def keyboard(sequence: int, down: Iterable[GameKey]) -> bytes:
     """The state of all keys. A server kicks a client that puts two of these in one datagram."""
-    return _KEYBOARD.pack(_Type.KEYBOARD, sequence) + _bitmap(tuple(down))
+    return _KEYBOARD.pack(_PacketType.KEYBOARD, sequence) + _bitmap(tuple(down))
 
 
 @cache
-def _bitmap(down: tuple[Key, ...]) -> bytes:
+def _bitmap(down: tuple[GameKey, ...]) -> bytes:
     return sum(1 << key for key in down).to_bytes(_KEY_BYTES, "little")

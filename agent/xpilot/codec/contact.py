@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from struct import Struct
 
-from agent.xpilot.codec.wire import DamagedError, Reader, texts
+from agent.xpilot.codec.wire import DamagedError, PacketReader, texts
 
 USER = "palpilot"  # also stands in for the display and host names, which other players can read
 _VERSION = 0x4501
@@ -19,16 +19,19 @@ _REPLY = Struct(">2xHBB")
 _NUMBER = Struct(">H")
 # The server cuts an entry off, end mark and all, at 80 bytes or a full datagram. Those are dropped.
 _OPTION = re.compile(r"([^\0]{0,79})\0|[^\0]{1,80}")
+# A line of the status report: place, tag, team, and then 19 columns for the name.
+_LISTED_PLAYER = re.compile(r"^ ?\d+\.\.\. .. (.{19})", re.MULTILINE)
 
 
 class _Request(IntEnum):
     ENTER = 0x00
     QUEUE = 0x01
+    STATUS = 0x21
     OPTIONS = 0x28
     PING = 0x31
 
 
-class Status(IntEnum):
+class ReplyStatus(IntEnum):
     OK = 0
     GAME_FULL = 2
     TEAM_FULL = 3
@@ -50,6 +53,11 @@ class OptionList:
 
 
 @dataclass(frozen=True)
+class PlayerList:
+    nicks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Queued:
     place: int
 
@@ -64,7 +72,7 @@ class Refused:
     status: int
 
 
-Reply = Pong | OptionList | Queued | Admitted | Refused
+Reply = Pong | OptionList | PlayerList | Queued | Admitted | Refused
 
 
 def _request(kind: _Request) -> bytes:
@@ -73,18 +81,20 @@ def _request(kind: _Request) -> bytes:
 
 PING = _request(_Request.PING)
 LIST_OPTIONS = _request(_Request.OPTIONS)
+LIST_PLAYERS = _request(_Request.STATUS)
 
 
-def join_queue(nick: str) -> bytes:
-    return _request(_Request.QUEUE) + texts(nick, USER, USER) + _TEAM.pack(_ANY_TEAM)
+def join_queue(nick: str, team: int | None = None) -> bytes:
+    wanted = _TEAM.pack(_ANY_TEAM if team is None else team)
+    return _request(_Request.QUEUE) + texts(nick, USER, USER) + wanted
 
 
 def decode_reply(datagram: bytes) -> Reply:
-    reader = Reader(datagram)
+    reader = PacketReader(datagram)
     magic, request, status = reader.fields(_REPLY)
     if magic != _MAGIC:
         raise DamagedError("not an Xpilot reply")
-    if status != Status.OK:
+    if status != ReplyStatus.OK:
         return Refused(status)
     match request:
         case _Request.PING:
@@ -93,6 +103,8 @@ def decode_reply(datagram: bytes) -> Reply:
             return Queued(*reader.fields(_NUMBER))
         case _Request.ENTER:
             return Admitted(*reader.fields(_NUMBER))
+        case _Request.STATUS:
+            return PlayerList(tuple(map(str.rstrip, _LISTED_PLAYER.findall(reader.text()))))
         case _Request.OPTIONS:
             entries = _OPTION.findall(datagram[reader.position :].decode("latin-1"))
             pairs = (entry.partition(":") for entry in entries if entry)

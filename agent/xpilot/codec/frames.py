@@ -1,4 +1,4 @@
-"""Datagrams from the game port: a frame, slices of the reliable stream, or a farewell.
+"""Datagrams from the game port: a frame, slices of the reliable stream, or a quit packet.
 
 Positions are map pixels from the bottom left. Headings are 0 to 127, anticlockwise from east.
 """
@@ -8,8 +8,8 @@ from math import ceil
 from struct import Struct
 from typing import NamedTuple
 
-from agent.xpilot.codec.wire import DamagedError, Reader
-from agent.xpilot.codec.world import BLOCK, World
+from agent.xpilot.codec.server_map import BLOCK, ServerMap
+from agent.xpilot.codec.wire import DamagedError, PacketReader
 
 _TILE = 256  # shots are placed within square tiles of the view
 _HARMLESS = 128  # the first group of shots that cannot hurt this ship
@@ -18,7 +18,8 @@ _RADAR_WIDTH = 256
 _START = Struct(">ii")
 _END = Struct(">i")
 _SELF = Struct(">4hB10xh2xhhxBx")
-_SHIP = Struct(">3hBx")
+_SHIP = Struct(">3hBB")
+_INDEX = Struct(">H")
 _SLICE = Struct(">hii")
 _ITEM_MASK = Struct(">I")
 _OFFSET = Struct("BB")
@@ -30,20 +31,25 @@ _QUIT_TYPE, _START_TYPE, _END_TYPE, _SELF_TYPE, _SHIP_TYPE = 4, 6, 7, 8, 12
 _ITEMS_TYPE, _SLICE_TYPE, _RADAR_TYPE, _MODIFIERS_TYPE, _SHOTS_TYPE = 26, 42, 44, 68, 69
 _FIRST_DEBRIS_TYPE = 128
 _PLAYING, _PAUSED, _OUT_OF_ROUND, _THRUSTING = 1, 2, 4, 8  # status bits
+_SHIELDED = 1  # a ship's flag
+_ALLY = 0x20  # a radar blip's flag
+_SIZE_BITS, _SHIP_SIZE = 7, 3  # of a blip; missiles, mines and balls are smaller
 _PRESENCE = _PLAYING | _PAUSED | _OUT_OF_ROUND
 
 # Packets that no pilot uses (items, missiles, timers and so on), by size after the type byte.
 _UNUSED_BY_SIZE = {
     1: (9, 59),
     2: (21, 50, 56),
-    4: (19, 30, 32, 53, 70, 72, 77, 78, 81),
+    4: (19, 53, 70, 72, 77, 78, 81),
     5: (15, 22),
-    6: (13, 14, 17, 18, 23, 80),
+    6: (13, 14, 17, 18, 80),
     7: (16, 79),
     8: (11, 45, 54),
     9: (10,),
 }
 _UNUSED_SIZE = {kind: size for size, kinds in _UNUSED_BY_SIZE.items() for kind in kinds}
+# Fuel stations, cannons and targets: the type that acknowledges each, and its size after the index.
+_MAP_OBJECTS = {30: (47, 2), 32: (46, 2), 23: (48, 4)}
 
 
 class OwnShip(NamedTuple):
@@ -59,10 +65,11 @@ class OwnShip(NamedTuple):
     thrusting: bool
 
 
-class Ship(NamedTuple):
+class VisibleShip(NamedTuple):
     x: int
     y: int
     heading: int
+    shielded: bool = False
 
 
 @dataclass(slots=True)
@@ -70,34 +77,39 @@ class Frame:
     number: int
     key_echo: int  # the newest keyboard sequence number that the server had applied
     own: OwnShip | None = None  # None while blinded by an ECM
-    ships: dict[int, Ship] = field(default_factory=dict)  # in view, by player id
+    ships: dict[int, VisibleShip] = field(default_factory=dict)  # in view, by player id
     shots: list[tuple[int, int]] = field(default_factory=list)  # in view and able to hurt us
-    radar: list[tuple[float, float]] = field(default_factory=list)  # cells' lower left corners
+    radar: list[tuple[float, float]] = field(default_factory=list)  # enemies' cells, lower left
+    ally_radar: list[tuple[float, float]] = field(default_factory=list)
+    shielded: bool = False  # our ship; the client sets it, since only it knows which that is
+    map_objects: list[tuple[int, int]] = field(default_factory=list)  # to acknowledge: type, index
 
 
-class Slice(NamedTuple):
+class StreamSlice(NamedTuple):
     offset: int
     stamp: int
     data: bytes
 
 
-class Farewell(NamedTuple):
+class QuitPacket(NamedTuple):
     reason: str
 
 
-def decode_datagram(datagram: bytes, world: World | None) -> list[Frame | Slice | Farewell]:
-    """All of a datagram's parts, or DamagedError. `world` is None until the setup is known."""
-    reader = Reader(datagram)
-    parts: list[Frame | Slice | Farewell] = []
+def decode_datagram(
+    datagram: bytes, server_map: ServerMap | None
+) -> list[Frame | StreamSlice | QuitPacket]:
+    """All of a datagram's parts, or DamagedError. `server_map` is None until the setup is known."""
+    reader = PacketReader(datagram)
+    parts: list[Frame | StreamSlice | QuitPacket] = []
     while reader.has_more:
         kind = reader.byte()
-        if kind == _START_TYPE and world:
-            parts.append(_read_frame(reader, world))
+        if kind == _START_TYPE and server_map:
+            parts.append(_read_frame(reader, server_map))
         elif kind == _SLICE_TYPE:
             size, offset, stamp = reader.fields(_SLICE)
-            parts.append(Slice(offset, stamp, reader.take(size)))
+            parts.append(StreamSlice(offset, stamp, reader.take(size)))
         elif kind == _QUIT_TYPE:
-            parts.append(Farewell(reader.text()))
+            parts.append(QuitPacket(reader.text()))
         else:
             raise DamagedError(f"unexpected packet type {kind}")
     return parts
@@ -110,30 +122,34 @@ class _View(NamedTuple):
     tiles: int
 
 
-def _read_frame(reader: Reader, world: World) -> Frame:
+def _read_frame(reader: PacketReader, server_map: ServerMap) -> Frame:
     frame = Frame(*reader.fields(_START))
     view = None
     while (kind := reader.byte()) != _END_TYPE:
         if kind == _SHOTS_TYPE and view:
             _read_shots(reader, view, frame.shots)
         elif kind == _SHIP_TYPE:
-            x, y, player, heading = reader.fields(_SHIP)
-            frame.ships[player] = Ship(x, y, heading)
+            x, y, player, heading, flags = reader.fields(_SHIP)
+            frame.ships[player] = VisibleShip(x, y, heading, flags & _SHIELDED != 0)
         elif kind == _SELF_TYPE:
             frame.own, view = _read_self(reader)
         elif kind == _RADAR_TYPE:
-            _read_radar(reader, world, frame.radar)
+            _read_radar(reader, server_map, frame)
+        elif kind in _MAP_OBJECTS:
+            acknowledgement, size = _MAP_OBJECTS[kind]
+            frame.map_objects.append((acknowledgement, *reader.fields(_INDEX)))
+            reader.take(size)
         else:
             _skip(reader, kind)
     if reader.fields(_END) != (frame.number,):
         raise DamagedError(f"frame {frame.number} ends with another number")
-    if world.wraps:
-        width, height = world.width * BLOCK, world.height * BLOCK
+    if server_map.wraps:
+        width, height = server_map.width * BLOCK, server_map.height * BLOCK
         frame.shots = [(x % width, y % height) for x, y in frame.shots]
     return frame
 
 
-def _read_self(reader: Reader) -> tuple[OwnShip, _View]:
+def _read_self(reader: PacketReader) -> tuple[OwnShip, _View]:
     x, y, vx, vy, heading, fuel, width, height, status = reader.fields(_SELF)
     if width <= 0 or height <= 0:
         raise DamagedError(f"a view of {width} x {height} pixels")
@@ -145,7 +161,7 @@ def _read_self(reader: Reader) -> tuple[OwnShip, _View]:
     )
 
 
-def _read_shots(reader: Reader, view: _View, shots: list[tuple[int, int]]) -> None:
+def _read_shots(reader: PacketReader, view: _View, shots: list[tuple[int, int]]) -> None:
     group, count = reader.take(2)
     offsets = reader.take(count * _OFFSET.size)
     if group < _HARMLESS:
@@ -155,16 +171,22 @@ def _read_shots(reader: Reader, view: _View, shots: list[tuple[int, int]]) -> No
             shots.append((left + dx, bottom + dy))
 
 
-def _read_radar(reader: Reader, world: World, radar: list[tuple[float, float]]) -> None:
-    radar_height = _RADAR_WIDTH * world.height // world.width or 1
+def _read_radar(reader: PacketReader, server_map: ServerMap, frame: Frame) -> None:
+    radar_height = _RADAR_WIDTH * server_map.height // server_map.width or 1
     for x, low_y, flags in _BLIP.iter_unpack(reader.take(reader.byte() * _BLIP.size)):
+        if flags & _SIZE_BITS != _SHIP_SIZE:
+            continue
         y = (flags >> 6) << 8 | low_y
+        radar = frame.ally_radar if flags & _ALLY else frame.radar
         radar.append(
-            (x * world.width * BLOCK / _RADAR_WIDTH, y * world.height * BLOCK / radar_height)
+            (
+                x * server_map.width * BLOCK / _RADAR_WIDTH,
+                y * server_map.height * BLOCK / radar_height,
+            )
         )
 
 
-def _skip(reader: Reader, kind: int) -> None:
+def _skip(reader: PacketReader, kind: int) -> None:
     if kind == _MODIFIERS_TYPE:
         reader.text()
     elif kind == _ITEMS_TYPE:

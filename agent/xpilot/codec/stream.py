@@ -4,22 +4,23 @@ from dataclasses import dataclass
 from enum import IntEnum
 from struct import Struct
 
-from agent.xpilot.codec.frames import Slice
-from agent.xpilot.codec.wire import DamagedError, Reader, TruncatedError
-from agent.xpilot.codec.world import World, read_world
+from agent.xpilot.codec.frames import StreamSlice
+from agent.xpilot.codec.server_map import ServerMap, read_server_map
+from agent.xpilot.codec.wire import DamagedError, PacketReader, TruncatedError
 
-_PLAYER = Struct(">hxc")
+_NO_TEAM = 255
+_PLAYER = Struct(">hBc")
 _SCORE = Struct(">hih2x")
 _BASE = Struct(">hH")
 _LEFT = Struct(">h")
 _NOTICE = Struct(">iHH")
 _COOKIE_SIZE = 4
-# Sizes after the type byte of: yes or no (a farewell follows any no), seek, team score, war,
+# Sizes after the type byte of: yes or no (a quit packet follows any no), seek, team score, war,
 # chat receipt and race timing.
 _UNUSED_SIZE = {2: 2, 25: 6, 27: 6, 40: 4, 52: 4, 76: 4}
 
 
-class _Type(IntEnum):
+class _RecordType(IntEnum):
     MESSAGE = 5
     PLAYER = 28
     SCORE = 29
@@ -30,7 +31,7 @@ class _Type(IntEnum):
 
 
 @dataclass(frozen=True)
-class Message:
+class ServerMessage:
     text: str
 
 
@@ -39,10 +40,11 @@ class Player:
     id: int
     nick: str
     robot: bool
+    team: int | None = None
 
 
 @dataclass(frozen=True)
-class Score:
+class PlayerScore:
     """A player's standing, sent up to a second after it changes."""
 
     player: int
@@ -51,7 +53,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Notice:
+class ScoreNotice:
     """Points that our ship has just won or lost."""
 
     hundredths: int
@@ -61,36 +63,36 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Base:
+class HomeBase:
     player: int
-    index: int  # into World.bases
+    index: int  # into ServerMap.bases
 
 
 @dataclass(frozen=True)
-class Left:
+class Departure:
     player: int
 
 
-Record = World | Message | Player | Score | Notice | Base | Left
+StreamRecord = ServerMap | ServerMessage | Player | PlayerScore | ScoreNotice | HomeBase | Departure
 
 
-class Stream:
+class ReliableStream:
     """Puts slices back together, however they are lost, repeated, reordered or cut."""
 
     def __init__(self) -> None:
         self.byte_count = 0  # held without a gap; this is what to acknowledge
         self._unread = b""
-        self._world_is_next = False
+        self._map_is_next = False
 
-    def feed(self, piece: Slice) -> list[Record]:
+    def feed(self, piece: StreamSlice) -> list[StreamRecord]:
         """The records that this slice completes. After DamagedError the stream is of no use."""
         if not piece.offset <= self.byte_count < piece.offset + len(piece.data):
             return []
         fresh = piece.data[self.byte_count - piece.offset :]
         self.byte_count += len(fresh)
         data = self._unread + fresh
-        reader = Reader(data)
-        records: list[Record] = []
+        reader = PacketReader(data)
+        records: list[StreamRecord] = []
         while True:
             start = reader.position
             try:
@@ -101,36 +103,36 @@ class Stream:
             if record:
                 records.append(record)
 
-    def _read(self, reader: Reader) -> Record | None:
-        if self._world_is_next:  # it has no type byte, and follows the cookie
-            world = read_world(reader)
-            self._world_is_next = False
-            return world
+    def _read(self, reader: PacketReader) -> StreamRecord | None:
+        if self._map_is_next:  # it has no type byte, and follows the cookie
+            server_map = read_server_map(reader)
+            self._map_is_next = False
+            return server_map
         kind = reader.byte()
-        if kind == _Type.COOKIE:
+        if kind == _RecordType.COOKIE:
             reader.take(_COOKIE_SIZE)
-            self._world_is_next = True
+            self._map_is_next = True
             return None
         return _read_record(reader, kind)
 
 
-def _read_record(reader: Reader, kind: int) -> Record | None:
+def _read_record(reader: PacketReader, kind: int) -> StreamRecord | None:
     match kind:
-        case _Type.MESSAGE:
-            return Message(reader.text())
-        case _Type.PLAYER:
-            player, tag = reader.fields(_PLAYER)
+        case _RecordType.MESSAGE:
+            return ServerMessage(reader.text())
+        case _RecordType.PLAYER:
+            player, team, tag = reader.fields(_PLAYER)
             nick, _user, _host, _hull, _rest_of_hull = (reader.text() for _ in range(5))
-            return Player(player, nick, robot=tag == b"R")
-        case _Type.SCORE:
-            return Score(*reader.fields(_SCORE))
-        case _Type.BASE:
-            return Base(*reader.fields(_BASE))
-        case _Type.LEFT:
-            return Left(*reader.fields(_LEFT))
-        case _Type.NOTICE:
+            return Player(player, nick, tag == b"R", None if team == _NO_TEAM else team)
+        case _RecordType.SCORE:
+            return PlayerScore(*reader.fields(_SCORE))
+        case _RecordType.BASE:
+            return HomeBase(*reader.fields(_BASE))
+        case _RecordType.LEFT:
+            return Departure(*reader.fields(_LEFT))
+        case _RecordType.NOTICE:
             hundredths, column, row = reader.fields(_NOTICE)
-            return Notice(hundredths, column, row, reader.text())
+            return ScoreNotice(hundredths, column, row, reader.text())
     if kind not in _UNUSED_SIZE:
         raise DamagedError(f"unknown record type {kind}")
     reader.take(_UNUSED_SIZE[kind])

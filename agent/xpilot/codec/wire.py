@@ -12,7 +12,7 @@ class TruncatedError(DamagedError):
     """The bytes end early. That damages a datagram, whereas a stream just has more to come."""
 
 
-class Reader:
+class PacketReader:
     """A cursor over received bytes."""
 
     def __init__(self, data: bytes) -> None:

@@ -1,1 +1,1 @@
-"""One player's visit to a server, from first contact to farewell."""
+"""One player's visit to a server, from first contact to leaving."""

@@ -1,4 +1,4 @@
-"""One visit to a server, from first contact to farewell, with no socket and no clock."""
+"""One visit to a server, from first contact to leaving, with no socket and no clock."""
 
 import re
 from collections.abc import Mapping
@@ -7,26 +7,31 @@ from math import inf
 from typing import NamedTuple
 
 from agent.xpilot.codec import commands, contact
-from agent.xpilot.codec.commands import Controls, Key
-from agent.xpilot.codec.frames import Farewell, Frame, Slice, decode_datagram
-from agent.xpilot.codec.stream import Player, Record, Stream
+from agent.xpilot.codec.commands import GameKey, PlayerInput
+from agent.xpilot.codec.frames import Frame, QuitPacket, StreamSlice, decode_datagram
+from agent.xpilot.codec.server_map import ServerMap
+from agent.xpilot.codec.stream import Player, ReliableStream, StreamRecord
 from agent.xpilot.codec.wire import DamagedError
-from agent.xpilot.codec.world import World
-from agent.xpilot.session import endings
-from agent.xpilot.session.events import Ended, Event, Joined, Spawned
-from agent.xpilot.session.referee import Referee
+from agent.xpilot.session import disconnects
+from agent.xpilot.session.events import ClientEvent, Disconnected, Joined, Spawned
+from agent.xpilot.session.roster import Roster
 
 PATIENCE = 10.0  # seconds without progress before giving up
 _REPEAT_AFTER = 0.25
 _QUIT_PATIENCE = 1.0
 _SHIELD_TAP_FRAMES = 3  # so that a lost datagram or two do no harm
+# A server adds no messages, so no news of deaths, to a frame of this many bytes. After a run of
+# such frames the client narrows its view until the messages have caught up.
+_FULL_FRAME_BYTES = 1024
+_MAX_FULL_FRAMES = 16
+_MAX_OBJECT_ACKS = 64  # in a datagram; the rest come again
 _NICK = re.compile(r"[A-Z]([ -~]{0,13}[!-~])?")
 # The option list has no end mark. It is asked for again until these, one from each of its
 # datagrams, have arrived.
-_OPTION_LANDMARKS = frozenset({"shotSpeed", "maxPauseTime"})
+_AWAITED_OPTIONS = frozenset({"shotSpeed", "maxPauseTime"})
 
 
-class Phase(Enum):
+class ClientPhase(Enum):
     OPTIONS = auto()
     QUEUE = auto()
     SETUP = auto()
@@ -41,11 +46,11 @@ class Datagram(NamedTuple):
     data: bytes
 
 
-class Client:
+class XpilotClient:
     """Give it datagrams (`receive`) and the time (`expire`), and send what `outgoing` returns.
 
-    `options` from an earlier visit save asking for them. `returning` says that a ship of this
-    name on the server may be our own, left over.
+    With no `team`, a server that has teams chooses. `options` from an earlier visit save asking for
+    them. `returning` says that a ship of this name on the server may be our own, left over.
     """
 
     def __init__(
@@ -54,6 +59,7 @@ class Client:
         contact_port: int,
         now: float,
         *,
+        team: int | None = None,
         options: Mapping[str, str] | None = None,
         returning: bool = False,
         patience: float = PATIENCE,
@@ -65,31 +71,37 @@ class Client:
             )
         self.nick = nick
         self.options = dict(options or {})
-        self.phase = Phase.OPTIONS if options is None else Phase.QUEUE
-        self.world: World | None = None
-        self.referee: Referee | None = None
+        self.phase = ClientPhase.OPTIONS if options is None else ClientPhase.QUEUE
+        self.server_map: ServerMap | None = None
+        self.roster: Roster | None = None
         self.frame_number = 0
         self.key_sequence = 0  # compare with Frame.key_echo to find late controls
         self.missed_frames = 0
+        self._team = team
         self._contact_port = contact_port
         self._game_port = 0
         self._returning = returning
         self._patience = patience
         self._progress_at = now
-        self._stall: Ended | None = None  # what is known of why there is no progress
+        self._stall: Disconnected | None = None  # what is known of why there is no progress
         self._repeat_at = -inf
-        self._stream = Stream()
+        self._stream = ReliableStream()
         self._stamp_to_ack: int | None = None
-        self._controls = Controls()
-        self._turn = 0
+        self._controls = PlayerInput()
+        self._once = b""  # packets for the next datagram alone
+        self._object_acks = b""
         self._keys_due = False
+        self._name_in_doubt = False
+        self._full_frames = 0
         self._alive = False
         self._self_destructing = False
         self._shield_key_until = 0
 
-    def control(self, controls: Controls) -> None:
+    def control(self, controls: PlayerInput) -> None:
         self._controls = controls
-        self._turn = controls.turn
+        self._once = commands.turn(controls.turn) if controls.turn else b""
+        if controls.pointer_moves:
+            self._once += b"".join(map(commands.pointer_move, controls.pointer_moves))
         self._keys_due = True
 
     def self_destruct(self) -> None:
@@ -97,40 +109,42 @@ class Client:
         self._self_destructing = self._alive
 
     def quit(self, now: float) -> None:
-        if self.phase not in (Phase.LEAVING, Phase.ENDED):
-            self._enter(Phase.LEAVING, now)
+        if self.phase not in (ClientPhase.LEAVING, ClientPhase.ENDED):
+            self._enter(ClientPhase.LEAVING, now)
 
-    def receive(self, datagram: Datagram, now: float) -> list[Event]:
+    def receive(self, datagram: Datagram, now: float) -> list[ClientEvent]:
         """A damaged datagram counts as lost, and one from a strange port is ignored."""
-        if self.phase is Phase.ENDED:
+        if self.phase is ClientPhase.ENDED:
             return []
         try:
             if datagram.port == self._contact_port:
                 return self._on_reply(contact.decode_reply(datagram.data), now)
             if datagram.port == self._game_port:
-                return self._on_parts(decode_datagram(datagram.data, self.world), now)
+                is_full = len(datagram.data) >= _FULL_FRAME_BYTES
+                self._full_frames = (self._full_frames + 1) * is_full
+                return self._on_parts(decode_datagram(datagram.data, self.server_map), now)
         except DamagedError as error:
-            self._stall = endings.garbled(str(error))
+            self._stall = disconnects.garbled(str(error))
         return []
 
-    def expire(self, now: float) -> list[Event]:
+    def expire(self, now: float) -> list[ClientEvent]:
         """Give up if nothing has moved for too long. First `receive` all that is waiting."""
         waited = now - self._progress_at
-        if self.phase is Phase.LEAVING and waited >= _QUIT_PATIENCE:
-            return self._end(endings.LEFT)
-        if self.phase is not Phase.ENDED and waited >= self._patience:
-            return self._end(self._stall or endings.silence(self._patience))
+        if self.phase is ClientPhase.LEAVING and waited >= _QUIT_PATIENCE:
+            return self._end(disconnects.LEFT)
+        if self.phase is not ClientPhase.ENDED and waited >= self._patience:
+            return self._end(self._stall or disconnects.silence(self._patience))
         return []
 
     def outgoing(self, now: float) -> list[Datagram]:
         """What is due. In play that is one datagram, after any new frame or `control`."""
-        if self.phase is Phase.ENDED:
+        if self.phase is ClientPhase.ENDED:
             return []
         ack = b""
         if self._stamp_to_ack is not None:
             ack = commands.acknowledge(self._stream.byte_count, self._stamp_to_ack)
             self._stamp_to_ack = None
-        if self.phase is Phase.PLAYING:
+        if self.phase is ClientPhase.PLAYING:
             due = ack or self._keys_due
             return [Datagram(self._game_port, ack + self._control_packets())] if due else []
         # The server judges a whole datagram by its state on arrival, so the ack travels alone.
@@ -142,81 +156,107 @@ class Client:
 
     def _request(self) -> Datagram:
         match self.phase:
-            case Phase.OPTIONS:
+            case ClientPhase.OPTIONS:
                 return Datagram(self._contact_port, contact.LIST_OPTIONS)
-            case Phase.QUEUE:
-                return Datagram(self._contact_port, contact.join_queue(self.nick))
-            case Phase.SETUP:
+            case ClientPhase.QUEUE if self._name_in_doubt:
+                return Datagram(self._contact_port, contact.LIST_PLAYERS)
+            case ClientPhase.QUEUE:
+                return Datagram(self._contact_port, contact.join_queue(self.nick, self._team))
+            case ClientPhase.SETUP:
                 return Datagram(self._game_port, commands.verify(self.nick))
-            case Phase.LOGIN:
+            case ClientPhase.LOGIN:
                 return Datagram(self._game_port, commands.PLAY)
         return Datagram(self._game_port, commands.QUIT)
 
     def _control_packets(self) -> bytes:
         """The whole state every time, so that neither a loss nor a respawn can undo any of it."""
         self.key_sequence += 1
-        keys: tuple[Key, ...] = ()
+        controls = self._controls
+        keys = controls.other_keys
         if self.key_sequence % 2:  # a player whose keys never change gets paused
-            keys += (Key.DUMMY,)
-        if self._controls.thrust:
-            keys += (Key.THRUST,)
-        if self.frame_number < self._shield_key_until:
-            keys += (Key.SHIELD,)
-        elif self._controls.fire:
-            keys += (Key.FIRE,)
+            keys += (GameKey.DUMMY,)
+        if controls.thrust:
+            keys += (GameKey.THRUST,)
+        if controls.shield or self.frame_number < self._shield_key_until:
+            keys += (GameKey.SHIELD,)
+        elif controls.fire:  # the server ignores it for good if it goes down behind a shield
+            keys += (GameKey.FIRE,)
         if self._self_destructing:
-            keys += (Key.SELF_DESTRUCT,)
-        turn = commands.turn(self._turn) if self._turn else b""
-        self._turn, self._keys_due = 0, False
-        return (
-            commands.SETTINGS
-            + commands.power(self._controls.power)
+            keys += (GameKey.SELF_DESTRUCT,)
+        view = commands.VIEW if self._full_frames < _MAX_FULL_FRAMES else commands.NARROW_VIEW
+        packets = (
+            commands.settings(view, controls.power, controls.turn_speed, controls.turn_resistance)
+            + self._object_acks
             + commands.keyboard(self.key_sequence, keys)
-            + turn
+            + self._once
         )
+        self._once = self._object_acks = b""
+        self._keys_due = False
+        return packets
 
-    def _on_reply(self, reply: contact.Reply, now: float) -> list[Event]:
+    def _on_reply(self, reply: contact.Reply, now: float) -> list[ClientEvent]:
         match reply, self.phase:
             case contact.OptionList(options), _:
                 self.options.update(options)
-                if self.phase is Phase.OPTIONS and self.options.keys() >= _OPTION_LANDMARKS:
-                    self._enter(Phase.QUEUE, now)
-            case contact.Refused(status), Phase.OPTIONS | Phase.QUEUE:
-                return self._end(endings.refusal(status, self.nick, self._returning))
-            case contact.Queued(), Phase.QUEUE:
-                self._stall = endings.FULL  # a full server does not refuse: it keeps us queueing
-            case contact.Admitted(port), Phase.QUEUE:
+                if self.phase is ClientPhase.OPTIONS and self.options.keys() >= _AWAITED_OPTIONS:
+                    self._enter(ClientPhase.QUEUE, now)
+            case contact.Refused(contact.ReplyStatus.NAME_IN_USE), ClientPhase.QUEUE:
+                # The server also says so to the third player in its queue from one address.
+                self._name_in_doubt, self._repeat_at = True, -inf
+            case contact.PlayerList(nicks), ClientPhase.QUEUE if self._name_in_doubt:
+                if self.nick.lower() in map(str.lower, nicks):
+                    return self._end(disconnects.name_taken(self.nick, self._returning))
+                self._name_in_doubt, self._stall = False, disconnects.BUSY
+            case contact.Refused(status), ClientPhase.OPTIONS | ClientPhase.QUEUE:
+                return self._end(disconnects.refusal(status))
+            case contact.Queued(), ClientPhase.QUEUE:
+                self._stall = (
+                    disconnects.FULL
+                )  # a full server does not refuse: it keeps us queueing
+            case contact.Admitted(port), ClientPhase.QUEUE:
                 self._game_port = port
-                self._enter(Phase.SETUP, now)
+                self._enter(ClientPhase.SETUP, now)
         return []
 
-    def _on_parts(self, parts: list[Frame | Slice | Farewell], now: float) -> list[Event]:
-        news: list[Event] = []
-        sights: list[Event] = []
+    def _on_parts(
+        self, parts: list[Frame | StreamSlice | QuitPacket], now: float
+    ) -> list[ClientEvent]:
+        news: list[ClientEvent] = []
+        frames: list[ClientEvent] = []
         for part in parts:
-            if isinstance(part, Farewell):
-                ending = endings.farewell(part.reason, self.nick, self._returning)
-                return news + self._end(ending)
-            if self.phase is Phase.LEAVING:
+            if isinstance(part, QuitPacket):
+                return news + self._end(self._explain(part))
+            if self.phase is ClientPhase.LEAVING:
                 continue
             if isinstance(part, Frame):
-                sights += self._on_frame(part, now)
+                frames += self._on_frame(part, now)
                 continue
             try:
                 news += self._on_slice(part, now)
             except DamagedError as error:
-                return news + self._end(endings.garbled(str(error)))
-        return news + sights
+                return news + self._end(disconnects.garbled(str(error)))
+        return news + frames
 
-    def _on_frame(self, frame: Frame, now: float) -> list[Event]:
-        if not self.referee or frame.number <= self.frame_number:
+    def _explain(self, packet: QuitPacket) -> Disconnected:
+        if packet.reason == "Can't pick team" and self.server_map:
+            return disconnects.no_team(self.server_map, self.options)
+        return disconnects.quit_packet(packet.reason, self.nick, self._returning)
+
+    def _on_frame(self, frame: Frame, now: float) -> list[ClientEvent]:
+        if not self.roster or frame.number <= self.frame_number:
             return []
         if self.frame_number:
             self.missed_frames += frame.number - self.frame_number - 1
         self.frame_number = frame.number
         self._progress(now)
         self._keys_due = True
-        frame.ships.pop(self.referee.me.id, None)
+        if ours := frame.ships.pop(self.roster.me.id, None):
+            frame.shielded = ours.shielded
+        if frame.map_objects:
+            self._object_acks = b"".join(
+                commands.acknowledge_object(kind, index, frame.number)
+                for kind, index in frame.map_objects[:_MAX_OBJECT_ACKS]
+            )
         was_alive = self._alive
         if frame.own:
             self._alive = frame.own.alive
@@ -228,7 +268,7 @@ class Client:
             self._shield_key_until = frame.number + _SHIELD_TAP_FRAMES
         return [Spawned(frame.number), frame]
 
-    def _on_slice(self, piece: Slice, now: float) -> list[Event]:
+    def _on_slice(self, piece: StreamSlice, now: float) -> list[ClientEvent]:
         self._stamp_to_ack = piece.stamp
         held = self._stream.byte_count
         records = self._stream.feed(piece)
@@ -236,26 +276,26 @@ class Client:
             self._progress(now)
         return [event for record in records for event in self._on_record(record, now)]
 
-    def _on_record(self, record: Record, now: float) -> list[Event]:
-        if self.referee:
-            return self.referee.hear(record, self.frame_number)
+    def _on_record(self, record: StreamRecord, now: float) -> list[ClientEvent]:
+        if self.roster:
+            return self.roster.handle(record, self.frame_number)
         match record:
-            case World():
-                self.world = record
-                self._enter(Phase.LOGIN, now)
-            case Player() if self.world:  # the first is our own
-                self.referee = Referee(record)
-                self._enter(Phase.PLAYING, now)
-                return [Joined(record, self.world, self.options)]
+            case ServerMap():
+                self.server_map = record
+                self._enter(ClientPhase.LOGIN, now)
+            case Player() if self.server_map:  # the first is our own
+                self.roster = Roster(record)
+                self._enter(ClientPhase.PLAYING, now)
+                return [Joined(record, self.server_map, self.options)]
         return []
 
     def _progress(self, now: float) -> None:
         self._progress_at, self._stall = now, None
 
-    def _enter(self, phase: Phase, now: float) -> None:
+    def _enter(self, phase: ClientPhase, now: float) -> None:
         self.phase, self._repeat_at = phase, -inf
         self._progress(now)
 
-    def _end(self, ending: Ended) -> list[Event]:
-        self.phase = Phase.ENDED
-        return [ending]
+    def _end(self, disconnect: Disconnected) -> list[ClientEvent]:
+        self.phase = ClientPhase.ENDED
+        return [disconnect]

@@ -1,4 +1,4 @@
-"""A player on a server: the socket and the clock around a Client, and rejoining."""
+"""A player on a server: the socket and the clock around an XpilotClient, and rejoining."""
 
 import socket
 from collections.abc import Mapping, Sequence
@@ -9,23 +9,31 @@ from select import POLLIN, poll
 from time import monotonic
 from typing import Self
 
-from agent.xpilot.codec.commands import Controls
-from agent.xpilot.session.client import PATIENCE, Client, Datagram, Phase
-from agent.xpilot.session.events import Ended, Event, Reason
+from agent.xpilot.codec.commands import PlayerInput
+from agent.xpilot.session.client import PATIENCE, ClientPhase, Datagram, XpilotClient
+from agent.xpilot.session.events import ClientEvent, Disconnected, DisconnectReason
 
 _REJOIN_PAUSE = 1.0
 _MAX_DATAGRAM = 65535
 _LOSS = suppress(OSError)  # a network that is down is a loss like any other
 
 
-class Connection:
+class ServerConnection:
     """Never blocks. Call `poll` at least a few times a second; answer a Frame with `send`.
 
-    Every Ended is reported. If its `rejoin` is true, a new attempt follows by itself, and starts
-    afresh with Joined. If not, it stays in `ended` and nothing more happens.
+    Every Disconnected is reported. If its `rejoin` is true, a new attempt follows by itself, and
+    starts afresh with Joined. If not, it stays in `ended` and nothing more happens.
     """
 
-    def __init__(self, host: str, port: int, nick: str, *, patience: float = PATIENCE) -> None:
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        nick: str,
+        *,
+        team: int | None = None,
+        patience: float = PATIENCE,
+    ) -> None:
         """Raises ValueError for an unusable address or nick."""
         if not host or not 0 < port < 2**16:
             raise ValueError(f"'{host}:{port}' needs a host, and a port from 1 to 65535")
@@ -34,32 +42,37 @@ class Connection:
         except (OSError, UnicodeError) as error:
             raise ValueError(f"cannot find an IPv4 address for {host!r}: {error}") from error
         self.address = f"{host}:{port}"
-        self.ended: Ended | None = None
+        self.ended: Disconnected | None = None
         self._port, self._nick, self._patience = port, nick, patience
+        self._team = team
         self._returning = False
         self._rejoin_at = 0.0
-        self._visit(options=None)
+        self._connect(options=None)
 
     def fileno(self) -> int:
         """For select and its kin. It may change at each `poll`."""
         return self._socket.fileno()
 
-    def poll(self) -> list[Event]:
-        if self.client.phase is Phase.ENDED and not self.ended and monotonic() >= self._rejoin_at:
+    def poll(self) -> list[ClientEvent]:
+        if (
+            self.client.phase is ClientPhase.ENDED
+            and not self.ended
+            and monotonic() >= self._rejoin_at
+        ):
             self._socket.close()
-            self._visit(options=None)
+            self._connect(options=None)
         self._flush()  # keeps the player alive even if the caller sends nothing
         events = self._receive() + self.client.expire(monotonic())
-        self._returning |= self.client.referee is not None
-        if events and isinstance(ending := events[-1], Ended):
-            events[-1:] = self._on_end(ending)
-        if self.client.phase is not Phase.PLAYING:  # in play, the answer waits for `send`
+        self._returning |= self.client.roster is not None
+        if events and isinstance(disconnect := events[-1], Disconnected):
+            events[-1:] = self._on_end(disconnect)
+        if self.client.phase is not ClientPhase.PLAYING:  # in play, the answer waits for `send`
             self._flush()
         return events
 
-    def send(self, controls: Controls) -> None:
+    def send(self, controls: PlayerInput) -> None:
         """Controls for the next frame. Outside play they are dropped."""
-        if self.client.phase is Phase.PLAYING:
+        if self.client.phase is ClientPhase.PLAYING:
             self.client.control(controls)
             self._flush()
 
@@ -70,7 +83,7 @@ class Connection:
         clean score. But a server without -noQuit stops when its last player leaves, so there
         the ship destroys itself, which takes 12 s at 16 FPS and is reported as a death.
         """
-        if self.client.phase is not Phase.PLAYING:
+        if self.client.phase is not ClientPhase.PLAYING:
             return  # joining gives a fresh ship anyway
         if self.client.options.get("noQuit") == "yes":
             self.client.quit(monotonic())
@@ -89,11 +102,12 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _visit(self, options: Mapping[str, str] | None) -> None:
-        self.client = Client(
+    def _connect(self, options: Mapping[str, str] | None) -> None:
+        self.client = XpilotClient(
             self._nick,
             self._port,
             monotonic(),
+            team=self._team,
             options=options,
             returning=self._returning,
             patience=self._patience,
@@ -104,20 +118,20 @@ class Connection:
         if ip_address(self._ip).is_loopback:
             self._socket.bind(("127.0.0.1", 0))
 
-    def _on_end(self, ending: Ended) -> list[Event]:
-        if ending.reason is Reason.LEFT:  # only `respawn` leaves and goes on polling
+    def _on_end(self, disconnect: Disconnected) -> list[ClientEvent]:
+        if disconnect.reason is DisconnectReason.LEFT:  # only `respawn` leaves and goes on polling
             self._socket.close()
-            self._visit(self.client.options)
+            self._connect(self.client.options)
             return []
-        ending = replace(ending, message=f"{self.address}: {ending.message}")
-        if ending.rejoin:
+        disconnect = replace(disconnect, message=f"{self.address}: {disconnect.message}")
+        if disconnect.rejoin:
             self._rejoin_at = monotonic() + _REJOIN_PAUSE
         else:
-            self.ended = ending
-        return [ending]
+            self.ended = disconnect
+        return [disconnect]
 
-    def _receive(self) -> list[Event]:
-        events: list[Event] = []
+    def _receive(self) -> list[ClientEvent]:
+        events: list[ClientEvent] = []
         while True:
             try:
                 data, (ip, port) = self._socket.recvfrom(_MAX_DATAGRAM)
@@ -132,7 +146,7 @@ class Connection:
                 self._socket.sendto(data, (self._ip, port))
 
 
-def wait(connections: Sequence[Connection], seconds: float) -> bool:
+def wait(connections: Sequence[ServerConnection], seconds: float) -> bool:
     """Sleep until one of the connections has a datagram, or for so long. Says if one has."""
     poller = poll()
     for connection in connections:

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from agent.xpilot.codec.frames import Frame
-from agent.xpilot.codec.stream import Notice, Player, Score
-from agent.xpilot.codec.world import World
+from agent.xpilot.codec.server_map import ServerMap
+from agent.xpilot.codec.stream import Player, PlayerScore, ScoreNotice, ServerMessage
 
 
-class Cause(StrEnum):
+class DeathCause(StrEnum):
     WALL = auto()
     SHOT = auto()
     OWN_SHOT = auto()
@@ -22,7 +22,7 @@ class Cause(StrEnum):
     OTHER = auto()  # debris, mines, lasers, cannons and the like
 
 
-class Reason(StrEnum):
+class DisconnectReason(StrEnum):
     LEFT = auto()  # at our own wish
     KICKED = auto()  # by whoever runs the server
     DROPPED = auto()  # by the server itself, as after a timeout
@@ -30,7 +30,9 @@ class Reason(StrEnum):
     SILENCE = auto()
     GARBLED = auto()
     FULL = auto()
+    NO_TEAM = auto()  # it plays in teams, and none has a base for us
     LOCKED = auto()
+    BUSY = auto()  # admitting others from our address
     NAME_TAKEN = auto()
     WRONG_VERSION = auto()
     REFUSED = auto()
@@ -39,7 +41,7 @@ class Reason(StrEnum):
 @dataclass(frozen=True)
 class Joined:
     me: Player
-    world: World
+    server_map: ServerMap
     options: Mapping[str, str]  # as the server spells them, such as {"shotSpeed": "21"}
 
 
@@ -53,21 +55,21 @@ class Spawned:
 @dataclass(frozen=True)
 class Died:
     frame: int
-    cause: Cause
+    cause: DeathCause
     by: int | None  # the other player, in a shooting or a collision
 
 
 @dataclass(frozen=True)
-class EnemyDied:
+class OtherDied:
     frame: int
     player: int
-    cause: Cause
+    cause: DeathCause
     by: int | None
 
 
 @dataclass(frozen=True)
 class Kill:
-    """An enemy died of our shot. It follows the EnemyDied of that death."""
+    """An enemy died of our shot. It follows the OtherDied of that death."""
 
     frame: int
     victim: int
@@ -93,25 +95,26 @@ class PlayerLeft:
 
 
 @dataclass(frozen=True)
-class Ended:
+class Disconnected:
     """We are out of the game, or never got in."""
 
-    reason: Reason
+    reason: DisconnectReason
     message: str
     rejoin: bool  # whether trying again makes sense
 
 
-Event = (
+ClientEvent = (
     Joined
     | Frame
     | Spawned
     | Died
-    | EnemyDied
+    | OtherDied
     | Kill
     | RoundReset
     | PlayerJoined
     | PlayerLeft
-    | Score
-    | Notice
-    | Ended
+    | PlayerScore
+    | ScoreNotice
+    | ServerMessage
+    | Disconnected
 )

@@ -12,7 +12,7 @@ from protocol.common.genes import Values
 
 
 @dataclass(frozen=True)
-class RealGame:
+class ServerSimulator:
     """It uses one core. Its results do not follow from the seeds, since a server seeds itself."""
 
     setup: ServerSetup

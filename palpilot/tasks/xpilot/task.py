@@ -19,7 +19,7 @@ from arena.units import FPS
 from learner.simulator import Simulator
 from palpilot.settings import Settings, Tree, flatten, refuse_unknown
 from palpilot.tasks.xpilot import server_checks as checks
-from palpilot.tasks.xpilot.server_simulator import RealGame
+from palpilot.tasks.xpilot.server_simulator import ServerSimulator
 from palpilot.tasks.xpilot.simulator import ArenaSimulator
 from protocol.common.errors import InputError, explain
 from protocol.common.genes import Values
@@ -52,7 +52,7 @@ class XpilotTask:
 
     def unpaced_live(self, threads: int, round_: int) -> Simulator:
         if self._settings.live_arena == "xpilot":
-            return RealGame(private_setups(self.pilot, self._rules, self._settings).at(round_))
+            return ServerSimulator(private_setups(self.pilot, self._rules, self._settings).at(round_))
         return self.oracle(threads, round_)
 
     def check_live(self) -> None:

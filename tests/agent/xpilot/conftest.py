@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from agent.xpilot.server import find_xpilots
-from agent.xpilot.session.client import Client, Datagram
+from agent.xpilot.session.client import Datagram, XpilotClient
 
 CAPTURES = Path(__file__).parent / "captures"
 CONTACT_PORT = 15345
@@ -34,7 +34,7 @@ class Capture:
 
     def play(self, datagrams=None, **settings):
         """A client that has received these datagrams at time 0, and its events."""
-        client = Client("Pal", CONTACT_PORT, 0, options={}, **settings)
+        client = XpilotClient("Pal", CONTACT_PORT, 0, options={}, **settings)
         datagrams = self.datagrams if datagrams is None else datagrams
         return client, [event for datagram in datagrams for event in client.receive(datagram, 0)]
 

@@ -13,7 +13,7 @@ from agent.arenas.base import Trial
 from agent.arenas.schedule import Schedule
 from agent.arenas.xpilot.private import PrivateArenas, play
 from agent.arenas.xpilot.remote import RemoteArenas
-from agent.xpilot.server import HOST, Server, ServerError
+from agent.xpilot.server import HOST, PrivateServer, ServerError
 from agent.xpilot.session.connection import wait
 from agent.xpilot.setups import ServerSetup
 from arena.game import trials
@@ -112,11 +112,11 @@ def test_a_replayed_game_is_scored_from_the_next_spawn_and_a_kick_is_an_error(ro
 
 def test_trials_on_two_servers_and_then_the_champion(box):
     with (
-        Server(box, robot=True, options=FAST) as first,
-        Server(box, robot=True, options=FAST) as second,
+        PrivateServer(box, robot=True, options=FAST) as first,
+        PrivateServer(box, robot=True, options=FAST) as second,
         remote(40, first, second) as arenas,
     ):
-        arenas.fly(trial().chromosome, 1)
+        arenas.fly(trial().values, 1)
         poll_until(arenas, lambda _: arenas.free == 2)
         for number in range(2):
             arenas.start(trial(number))
@@ -132,14 +132,18 @@ def test_trials_on_two_servers_and_then_the_champion(box):
 
 
 def test_a_server_with_no_opponent_takes_no_trials_and_says_so(box):
-    with Server(box, stepped=True) as server, capture_logs() as logs, remote(40, server) as arenas:
+    with (
+        PrivateServer(box, stepped=True) as server,
+        capture_logs() as logs,
+        remote(40, server) as arenas,
+    ):
         poll_until(arenas, lambda _: server.tick() or arenas.totals.frames > 200)
         assert arenas.free == 0
     assert [log["event"] for log in logs][-2:] == ["server_joined", "no_opponent"]
 
 
 def test_a_restart_breaks_the_trial_off_and_it_can_be_played_again(box):
-    with Server(box, robot=True, options=FAST) as server, remote(60, server) as arenas:
+    with PrivateServer(box, robot=True, options=FAST) as server, remote(60, server) as arenas:
         poll_until(arenas, lambda _: arenas.free)
         arenas.start(trial())
         poll_until(arenas, lambda _: arenas.games[0].attempt.frames_left < 60)
@@ -148,7 +152,7 @@ def test_a_restart_breaks_the_trial_off_and_it_can_be_played_again(box):
         assert poll_until(arenas, bool) == [(trial().key, None)]
         assert arenas.free == 0
         server.process.wait(30)
-        with Server(box, robot=True, options=FAST, port=server.port):
+        with PrivateServer(box, robot=True, options=FAST, port=server.port):
             poll_until(arenas, lambda _: arenas.free)
             arenas.start(trial())
             (ended,) = poll_until(arenas, bool)
@@ -156,7 +160,7 @@ def test_a_restart_breaks_the_trial_off_and_it_can_be_played_again(box):
 
 
 def test_a_taken_name_is_bad_input(box):
-    with Server(box, options=FAST) as server, remote(40, server) as first:
+    with PrivateServer(box, options=FAST) as server, remote(40, server) as first:
         poll_until(first, lambda _: first.totals.frames)
         with remote(40, server) as second, pytest.raises(InputError, match="name Pal is taken"):
             poll_until(second, bool)
@@ -170,11 +174,11 @@ def test_private_arenas_follow_the_schedule(box):
         arenas.start(trial(1, round_=2))
         ended = sorted(poll_until(arenas, lambda it: len(it) == 2), key=lambda it: it.key.round)
         assert [arenas.scene(number).wall_map.columns for number in range(2)] == [32, 24]
-        assert [[*game.server_pilot.others.values()] for game in arenas.games] == [
+        assert [[*game.pilot.others.values()] for game in arenas.games] == [
             ["Opponent"],
             ["Robo"],
         ]
-        arenas.fly(trial().chromosome, 2)
+        arenas.fly(trial().values, 2)
         poll_until(arenas, lambda _: arenas.scene(0).wall_map.columns == 24)
         servers += [game.server for game in arenas.games]
     assert ended[0].measures["echo_age"] < 2 < 3 < ended[1].measures["echo_age"]

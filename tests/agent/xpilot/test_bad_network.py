@@ -8,24 +8,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.xpilot.codec import contact
-from agent.xpilot.codec.frames import Frame, Slice, decode_datagram
-from agent.xpilot.codec.stream import Stream
+from agent.xpilot.codec.frames import Frame, StreamSlice, decode_datagram
+from agent.xpilot.codec.stream import ReliableStream
 from agent.xpilot.codec.wire import DamagedError
 from agent.xpilot.session.client import Datagram
-from agent.xpilot.session.events import Died, Ended, Kill, Reason
+from agent.xpilot.session.events import Died, Disconnected, DisconnectReason, Kill
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 HANDSHAKE = 6  # datagrams before the first frame
 
 
 def slices_of(capture):
-    world = capture.play()[0].world
+    server_map = capture.play()[0].server_map
     return [
         part
         for port, data in capture.datagrams
         if port == capture.game_port
-        for part in decode_datagram(data, world)
-        if isinstance(part, Slice)
+        for part in decode_datagram(data, server_map)
+        if isinstance(part, StreamSlice)
     ]
 
 
@@ -41,22 +41,22 @@ def damage(data, random):
     kind=st.sampled_from([b"", b"\x06", b"\x2a", b"\x45\x01\xf4\xed"]),
 )
 def test_noise_raises_only_the_one_error(duel, noise, kind):
-    world = duel.play(duel.datagrams[:HANDSHAKE])[0].world
+    server_map = duel.play(duel.datagrams[:HANDSHAKE])[0].server_map
     with suppress(DamagedError):
-        assert isinstance(decode_datagram(kind + noise, world), list)
+        assert isinstance(decode_datagram(kind + noise, server_map), list)
     with suppress(DamagedError):
         assert isinstance(contact.decode_reply(kind + noise), contact.Reply)
     with suppress(DamagedError):
-        assert isinstance(Stream().feed(Slice(0, 0, noise)), list)
+        assert isinstance(ReliableStream().feed(StreamSlice(0, 0, noise)), list)
 
 
 def test_a_frame_cut_anywhere_is_damaged(duel):
-    world = duel.play()[0].world
+    server_map = duel.play()[0].server_map
     frames = [data for _, data in duel.datagrams[HANDSHAKE:-1]]
-    longest = max((data for data in frames if len(decode_datagram(data, world)) == 1), key=len)
+    longest = max((data for data in frames if len(decode_datagram(data, server_map)) == 1), key=len)
     for size in range(1, len(longest)):
         with pytest.raises(DamagedError):
-            decode_datagram(longest[:size], world)
+            decode_datagram(longest[:size], server_map)
 
 
 @quick
@@ -69,18 +69,18 @@ def test_a_client_survives_damage_and_ends_once(capture, random, share):
     client, events = capture.play(datagrams)
     client.outgoing(0)
     events += client.expire(60)
-    assert [event for event in events if isinstance(event, Ended)] == events[-1:] != []
+    assert [event for event in events if isinstance(event, Disconnected)] == events[-1:] != []
 
 
 @quick
 @given(random=st.randoms(use_true_random=True))
 def test_the_stream_is_the_same_however_it_is_cut_and_shuffled(capture, random):
     whole = b"".join(piece.data for piece in slices_of(capture))
-    stream, records = Stream(), []
+    stream, records = ReliableStream(), []
     while stream.byte_count < len(whole):
         start = max(0, stream.byte_count + random.randint(-40, 20))
-        records += stream.feed(Slice(start, 0, whole[start : start + random.randint(0, 60)]))
-    assert records == Stream().feed(Slice(0, 0, whole))
+        records += stream.feed(StreamSlice(start, 0, whole[start : start + random.randint(0, 60)]))
+    assert records == ReliableStream().feed(StreamSlice(0, 0, whole))
     assert len(records) > 10
 
 
@@ -101,7 +101,7 @@ def test_loss_repeats_and_reordering_change_no_count(capture, random):
     numbers = [event.number for event in events if isinstance(event, Frame)]
     assert all(a < b for a, b in pairwise(numbers))
     assert client.missed_frames == numbers[-1] - numbers[0] + 1 - len(numbers)
-    assert [type(event) for event in events if isinstance(event, Kill | Died | Ended)] == [
+    assert [type(event) for event in events if isinstance(event, Kill | Died | Disconnected)] == [
         Kill,
         Died,
     ]
@@ -110,15 +110,15 @@ def test_loss_repeats_and_reordering_change_no_count(capture, random):
 def test_a_server_whose_frames_cannot_be_read_is_named_as_such(duel):
     foreign = [Datagram(port, data[:20] + b"\0\0" + data[20:]) for port, data in duel.datagrams]
     client, _ = duel.play(duel.datagrams[:HANDSHAKE] + foreign[HANDSHAKE : HANDSHAKE + 3])
-    (ending,) = client.expire(60)
-    assert ending.reason is Reason.GARBLED
+    (disconnect,) = client.expire(60)
+    assert disconnect.reason is DisconnectReason.GARBLED
 
 
 def test_an_unknown_record_ends_the_visit(duel):
     opening = duel.datagrams[:3]
     slice_with_type_99 = bytes.fromhex("2a 0001 00000000 00000000 63")
     _, events = duel.play([*opening, Datagram(duel.game_port, slice_with_type_99)])
-    assert [(event.reason, event.rejoin) for event in events] == [(Reason.GARBLED, True)]
+    assert [(event.reason, event.rejoin) for event in events] == [(DisconnectReason.GARBLED, True)]
 
 
 def test_options_that_the_server_cut_off_are_dropped():

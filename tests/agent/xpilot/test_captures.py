@@ -1,19 +1,19 @@
 """The codec and the client against recorded conversations with a real server."""
 
 from agent.xpilot.codec import commands
-from agent.xpilot.codec.commands import Key
+from agent.xpilot.codec.commands import GameKey
 from agent.xpilot.codec.frames import Frame
-from agent.xpilot.codec.stream import Notice, Score
-from agent.xpilot.codec.world import BLOCK
-from agent.xpilot.session.client import Phase
+from agent.xpilot.codec.server_map import BLOCK
+from agent.xpilot.codec.stream import PlayerScore, ScoreNotice
+from agent.xpilot.session.client import ClientPhase
 from agent.xpilot.session.events import (
-    Cause,
+    DeathCause,
     Died,
-    EnemyDied,
+    DisconnectReason,
     Joined,
     Kill,
+    OtherDied,
     PlayerJoined,
-    Reason,
     Spawned,
 )
 
@@ -25,14 +25,14 @@ def only(kind, events):
 def test_map_and_players(capture):
     client, events = capture.play()
     (joined,) = only(Joined, events)
-    world, expected = joined.world, capture.expected
+    server_map, expected = joined.server_map, capture.expected
     for name in ("name", "width", "height", "fps"):
-        assert getattr(world, name) == expected["map"][name]
-    assert world.teams == bool(expected["map"]["mode"] & 256)
-    assert "".join(world.rows).count("x") == expected["map"]["wall_blocks"]
-    assert len(world.bases) == expected["map"]["bases"]
+        assert getattr(server_map, name) == expected["map"][name]
+    assert server_map.teams == bool(expected["map"]["mode"] & 256)
+    assert "".join(server_map.rows).count("x") == expected["map"]["wall_blocks"]
+    assert len(server_map.bases) == expected["map"]["bases"]
     assert joined.me.id == expected["my_id"]
-    assert list(world.bases[client.referee.bases[joined.me.id]]) == expected["my_base"]["block"]
+    assert list(server_map.bases[client.roster.bases[joined.me.id]]) == expected["my_base"]["block"]
     players = [joined.me, *(event.player for event in only(PlayerJoined, events))]
     assert {str(player.id): player.nick for player in players} == expected["players"]
 
@@ -43,7 +43,7 @@ def test_frames(capture):
     found = {"count": len(frames), "first": min(frames), "last": max(frames)}
     assert found == capture.expected["frames"]
     assert client.missed_frames == 0
-    radar_cell = client.world.width * BLOCK / 256
+    radar_cell = client.server_map.width * BLOCK / 256
     for sample in capture.expected["samples"]:
         frame, own = frames[sample["frame"]], sample["self"]
         assert frame.key_echo == sample["key_echo"]
@@ -52,7 +52,7 @@ def test_frames(capture):
             bool(own["status"] & 1),
             bool(own["status"] & 8),
         )
-        others = {int(i): tuple(ship) for i, ship in sample["ships"].items() if i != "1"}
+        others = {int(i): (*ship, False) for i, ship in sample["ships"].items() if i != "1"}
         assert frame.ships == others
         assert sorted(map(list, frame.shots)) == sample["shots"]
         assert frame.radar == [(x * radar_cell, y * radar_cell) for x, y in sample["radar"]]
@@ -62,24 +62,28 @@ def test_kills_deaths_and_scores(capture):
     _, events = capture.play()
     expected = capture.expected
     assert only(Kill, events) == [Kill(frame, 2) for frame in expected["kill_frames"]]
-    assert only(EnemyDied, events) == [
-        EnemyDied(frame, 2, Cause.SHOT, 1) for frame in expected["kill_frames"]
+    assert only(OtherDied, events) == [
+        OtherDied(frame, 2, DeathCause.SHOT, 1) for frame in expected["kill_frames"]
     ]
-    assert only(Died, events) == [Died(frame, Cause.SHOT, 2) for frame in expected["death_frames"]]
+    assert only(Died, events) == [
+        Died(frame, DeathCause.SHOT, 2) for frame in expected["death_frames"]
+    ]
     spawns = [expected["frames"]["first"], *expected["respawn_frames"]]
     assert only(Spawned, events) == [Spawned(frame) for frame in spawns]
-    assert only(Notice, events) == [Notice(*notice[1:]) for notice in expected["score_notices"]]
+    assert only(ScoreNotice, events) == [
+        ScoreNotice(*notice[1:]) for notice in expected["score_notices"]
+    ]
     scores = {
         str(score.player): {"hundredths": score.hundredths, "life": score.life}
-        for score in only(Score, events)
+        for score in only(PlayerScore, events)
     }
     assert scores == expected["final_scores"]
 
 
 def test_the_visit_ends_as_recorded(capture):
     client, events = capture.play()
-    assert events[-1].reason is Reason.LEFT
-    assert client.phase is Phase.ENDED
+    assert events[-1].reason is DisconnectReason.LEFT
+    assert client.phase is ClientPhase.ENDED
 
 
 def test_acknowledgements_are_those_that_the_server_accepted(capture):
@@ -94,7 +98,7 @@ def test_acknowledgements_are_those_that_the_server_accepted(capture):
 
 def test_keyboard_packets_are_those_that_the_server_accepted(capture):
     keyboards = [data[:14] for data in capture.sent if data[0] == 24]
-    choices = [(), (Key.FIRE,), (Key.THRUST,), (Key.FIRE, Key.THRUST)]
+    choices = [(), (GameKey.FIRE,), (GameKey.THRUST,), (GameKey.FIRE, GameKey.THRUST)]
     used = {
         keys
         for sequence, packet in enumerate(keyboards, 1)

@@ -3,10 +3,10 @@
 import pytest
 
 from agent.xpilot.codec import commands, contact
-from agent.xpilot.codec.commands import Controls, Key
-from agent.xpilot.session.client import PATIENCE, Client, Datagram, Phase
-from agent.xpilot.session.connection import Connection
-from agent.xpilot.session.events import Reason
+from agent.xpilot.codec.commands import GameKey, PlayerInput
+from agent.xpilot.session.client import PATIENCE, ClientPhase, Datagram, XpilotClient
+from agent.xpilot.session.connection import ServerConnection
+from agent.xpilot.session.events import DisconnectReason
 
 PORT = 15345
 
@@ -34,7 +34,7 @@ def test_an_unanswered_step_is_repeated(duel, received, question):
 
 
 def test_options_are_asked_for_until_all_have_come():
-    client = Client("Pal", PORT, 0)
+    client = XpilotClient("Pal", PORT, 0)
     client.receive(reply(0x28, rest=b"friction:0\0maxPauseTime:3600\0"), 0)
     assert client.outgoing(1) == [(PORT, contact.LIST_OPTIONS)]
     client.receive(reply(0x28, rest=b"shotSpeed:21\0"), 1)
@@ -43,84 +43,97 @@ def test_options_are_asked_for_until_all_have_come():
 
 
 @pytest.mark.parametrize(
-    ("status", "returning", "reason", "rejoin", "words"),
+    ("status", "reason", "rejoin", "words"),
     [
-        (2, False, Reason.FULL, True, "full"),
-        (5, False, Reason.LOCKED, True, "too many clients"),
-        (8, False, Reason.NAME_TAKEN, False, "Pal is taken"),
-        (8, True, Reason.NAME_TAKEN, True, "Pal is taken"),
-        (12, False, Reason.WRONG_VERSION, False, "4.5.5"),
-        (77, False, Reason.REFUSED, False, "77"),
+        (2, DisconnectReason.FULL, True, "full"),
+        (5, DisconnectReason.LOCKED, True, "too many clients"),
+        (12, DisconnectReason.WRONG_VERSION, False, "4.5.5"),
+        (77, DisconnectReason.REFUSED, False, "77"),
     ],
 )
-def test_refusals(status, returning, reason, rejoin, words):
-    client = Client("Pal", PORT, 0, returning=returning)
-    (ending,) = client.receive(reply(1, status), 0)
-    assert (ending.reason, ending.rejoin) == (reason, rejoin)
-    assert words in ending.message
+def test_refusals(status, reason, rejoin, words):
+    client = XpilotClient("Pal", PORT, 0)
+    (disconnect,) = client.receive(reply(1, status), 0)
+    assert (disconnect.reason, disconnect.rejoin) == (reason, rejoin)
+    assert words in disconnect.message
     assert client.outgoing(1) == []
+
+
+@pytest.mark.parametrize("returning", [False, True])
+def test_a_name_is_taken_only_if_the_server_lists_it(returning):
+    def listing(nick):
+        return reply(0x21, rest=f"PLAYERS ( 1/ 8)..:\n 1... *2 {nick:<19}000     0\n\0".encode())
+
+    client = XpilotClient("Pal", PORT, 0, options={}, returning=returning)
+    assert client.receive(reply(1, 8), 0) == []
+    assert client.outgoing(0) == [(PORT, contact.LIST_PLAYERS)]
+    assert client.receive(listing("Pal two"), 0) == []
+    assert client.outgoing(1) == [(PORT, contact.join_queue("Pal"))]
+    client.receive(reply(1, 8), 1)
+    (disconnect,) = client.receive(listing("PAL"), 1)
+    assert (disconnect.reason, disconnect.rejoin) == (DisconnectReason.NAME_TAKEN, returning)
 
 
 @pytest.mark.parametrize(
     ("text", "reason", "rejoin"),
     [
-        (b"kicked out", Reason.KICKED, False),
-        (b"timeout 08", Reason.DROPPED, True),
-        (b"server exiting", Reason.SERVER_CLOSED, True),
-        (b"shutting down: bedtime", Reason.SERVER_CLOSED, True),
-        (b"Name already in use", Reason.NAME_TAKEN, False),
-        (b"Not enough bases for players", Reason.FULL, True),
+        (b"kicked out", DisconnectReason.KICKED, False),
+        (b"timeout 08", DisconnectReason.DROPPED, True),
+        (b"server exiting", DisconnectReason.SERVER_CLOSED, True),
+        (b"shutting down: bedtime", DisconnectReason.SERVER_CLOSED, True),
+        (b"Name already in use", DisconnectReason.NAME_TAKEN, False),
+        (b"Not enough bases for players", DisconnectReason.FULL, True),
     ],
 )
 def test_farewells(duel, playing, text, reason, rejoin):
-    farewell = Datagram(duel.game_port, b"\4" + text + b"\0")
-    (ending,) = playing.receive(farewell, 0)
-    assert (ending.reason, ending.rejoin) == (reason, rejoin)
-    assert playing.receive(farewell, 0) == []  # a server sends it twice
+    quit_packet = Datagram(duel.game_port, b"\4" + text + b"\0")
+    (disconnect,) = playing.receive(quit_packet, 0)
+    assert (disconnect.reason, disconnect.rejoin) == (reason, rejoin)
+    assert playing.receive(quit_packet, 0) == []  # a server sends it twice
 
 
 def test_a_farewell_from_another_port_is_ignored(duel, playing):
     assert playing.receive(Datagram(duel.game_port + 1, b"\4kicked out\0"), 0) == []
-    assert playing.phase is Phase.PLAYING
+    assert playing.phase is ClientPhase.PLAYING
 
 
 def test_silence_counts_from_the_newest_frame(duel, playing):
     playing.receive(duel.datagrams[8], 5)
     assert playing.expire(4 + PATIENCE) == []
-    (ending,) = playing.expire(5 + PATIENCE)
-    assert (ending.reason, ending.rejoin) == (Reason.SILENCE, True)
+    (disconnect,) = playing.expire(5 + PATIENCE)
+    assert (disconnect.reason, disconnect.rejoin) == (DisconnectReason.SILENCE, True)
 
 
 def test_quitting_needs_no_answer(duel, playing):
     playing.quit(0)
     assert playing.outgoing(0) == [(duel.game_port, commands.QUIT)]
     assert playing.receive(duel.datagrams[8], 0) == []
-    assert [ending.reason for ending in playing.expire(2)] == [Reason.LEFT]
+    assert [disconnect.reason for disconnect in playing.expire(2)] == [DisconnectReason.LEFT]
 
 
 def test_a_turn_is_sent_once_and_keys_stay_down(duel, playing):
-    playing.control(Controls(turn=5, thrust=True))
+    playing.control(PlayerInput(turn=5, thrust=True))
     (first,) = playing.outgoing(0)
-    assert first.data.endswith(commands.keyboard(2, [Key.THRUST]) + bytes.fromhex("49fffb"))
+    assert first.data.endswith(commands.keyboard(2, [GameKey.THRUST]) + bytes.fromhex("49fffb"))
     assert playing.outgoing(0) == []
     playing.receive(duel.datagrams[8], 0)
     (second,) = playing.outgoing(0)
-    assert second.data.endswith(commands.keyboard(3, [Key.THRUST, Key.DUMMY]))
+    assert second.data.endswith(commands.keyboard(3, [GameKey.THRUST, GameKey.DUMMY]))
 
 
 @pytest.mark.parametrize("nick", ["", "pal", "Pal ", "Pål", "A" * 16, "Pal\n", "P\0l"])
 def test_names_that_a_server_would_alter_are_refused(nick):
     with pytest.raises(ValueError, match="no Xpilot name"):
-        Client(nick, PORT, 0)
+        XpilotClient(nick, PORT, 0)
 
 
 @pytest.mark.parametrize("power", [4.9, 56, float("nan")])
 def test_power_that_a_server_would_alter_is_refused(power):
     with pytest.raises(ValueError, match="power must be 5 to 55"):
-        Controls(power=power)
+        PlayerInput(power=power)
 
 
 @pytest.mark.parametrize(("host", "port"), [("", PORT), ("127.0.0.1", 0), ("127.0.0.1", 65536)])
 def test_an_address_must_be_whole(host, port):
     with pytest.raises(ValueError, match="needs a host"):
-        Connection(host, port, "Pal")
+        ServerConnection(host, port, "Pal")

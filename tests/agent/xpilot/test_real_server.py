@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 from time import monotonic, sleep
@@ -10,13 +11,13 @@ from time import monotonic, sleep
 import pytest
 
 from agent.xpilot.codec import contact
-from agent.xpilot.codec.commands import Controls
-from agent.xpilot.codec.stream import Score
+from agent.xpilot.codec.commands import PlayerInput
+from agent.xpilot.codec.stream import PlayerScore
 from agent.xpilot.lockstep import Lockstep
-from agent.xpilot.server import HOST, Server, ServerError
-from agent.xpilot.session.client import Client, Datagram
-from agent.xpilot.session.connection import Connection, wait
-from agent.xpilot.session.events import Died, Ended, Reason, Spawned
+from agent.xpilot.server import HOST, PrivateServer, ServerError
+from agent.xpilot.session.client import Datagram, XpilotClient
+from agent.xpilot.session.connection import ServerConnection, wait
+from agent.xpilot.session.events import Died, Disconnected, DisconnectReason, Spawned
 
 FAST = {"framesPerSecond": 100}
 
@@ -41,64 +42,91 @@ def is_free(port):
 
 
 def test_a_taken_name_is_final(box):
-    with Server(box, options=FAST) as server, Connection(HOST, server.port, "Pal") as first:
+    with (
+        PrivateServer(box, options=FAST) as server,
+        ServerConnection(HOST, server.port, "Pal") as first,
+    ):
         until(first, Spawned)
-        with Connection(HOST, server.port, "Pal") as second:
-            ending = until(second, Ended)
-    assert (ending.reason, second.ended) == (Reason.NAME_TAKEN, ending)
-    assert ending.message.startswith(f"{HOST}:{server.port}: the name Pal is taken")
+        with ServerConnection(HOST, server.port, "Pal") as second:
+            disconnect = until(second, Disconnected)
+    assert (disconnect.reason, second.ended) == (DisconnectReason.NAME_TAKEN, disconnect)
+    assert disconnect.message.startswith(f"{HOST}:{server.port}: the name Pal is taken")
+
+
+def test_many_players_join_at_once_from_one_address(write_map):
+    five_bases = write_map(["xxxxxxxxxxxx", "x _ _ _ _ _x", "xxxxxxxxxxxx"])
+    with PrivateServer(five_bases, options=FAST) as server, ExitStack() as stack:
+        players = [
+            stack.enter_context(ServerConnection(HOST, server.port, f"Pal{n}")) for n in range(5)
+        ]
+        while not all(player.client.frame_number for player in players):
+            wait(players, 0.05)
+            assert not [e for p in players for e in p.poll() if isinstance(e, Disconnected)]
+
+
+@pytest.mark.parametrize(("bases", "rejoin"), [("_ _", False), ("0 1", True)])
+def test_a_team_server_says_that_its_free_bases_are_the_robots(write_map, bases, rejoin):
+    teams = write_map(["xxxxxxx", f"x {bases} x", "xxxxxxx"])
+    with PrivateServer(teams, options={**FAST, "teamPlay": True}) as server, ExitStack() as stack:
+        if rejoin:
+            until(stack.enter_context(ServerConnection(HOST, server.port, "First")), Spawned)
+        player = stack.enter_context(ServerConnection(HOST, server.port, "Pal"))
+        disconnect = until(player, Disconnected)
+    assert (disconnect.reason, disconnect.rejoin) == (DisconnectReason.NO_TEAM, rejoin)
+    assert "+reserveRobotTeam" in disconnect.message
 
 
 def test_a_full_server_is_joined_once_it_has_room(write_map):
     one_base = write_map(["xxxxx", "x   x", "x _ x", "x   x", "xxxxx"])
-    with Server(one_base, options=FAST) as server:
-        with Connection(HOST, server.port, "Pal") as first:
+    with PrivateServer(one_base, options=FAST) as server:
+        with ServerConnection(HOST, server.port, "Pal") as first:
             until(first, Spawned)
-            second = Connection(HOST, server.port, "Mate", patience=1)
-            while (ending := until(second, Ended)).reason is Reason.SILENCE:
+            second = ServerConnection(HOST, server.port, "Mate", patience=1)
+            while (disconnect := until(second, Disconnected)).reason is DisconnectReason.SILENCE:
                 pass  # so short a patience can run out on a busy machine
-            assert (ending.reason, ending.rejoin) == (Reason.FULL, True)
+            assert (disconnect.reason, disconnect.rejoin) == (DisconnectReason.FULL, True)
         with second:
             until(second, Spawned)
 
 
 @pytest.mark.parametrize(
-    ("stop", "reason"), [("terminate", Reason.SERVER_CLOSED), ("kill", Reason.SILENCE)]
+    ("stop", "reason"),
+    [("terminate", DisconnectReason.SERVER_CLOSED), ("kill", DisconnectReason.SILENCE)],
 )
 def test_a_restarted_server_is_rejoined(box, stop, reason):
     patience = 1 if stop == "kill" else 20
     with (
-        Server(box, options=FAST) as server,
-        Connection(HOST, server.port, "Pal", patience=patience) as connection,
+        PrivateServer(box, options=FAST) as server,
+        ServerConnection(HOST, server.port, "Pal", patience=patience) as connection,
     ):
         until(connection, Spawned)
         server.sync()  # SIGTERM can hang a server that is busy admitting a player
         getattr(server.process, stop)()
         server.process.wait(30)
-        assert until(connection, Ended).reason is reason
-        with Server(box, options={**FAST, "shotSpeed": 9}, port=server.port):
+        assert until(connection, Disconnected).reason is reason
+        with PrivateServer(box, options={**FAST, "shotSpeed": 9}, port=server.port):
             until(connection, Spawned)
             assert connection.client.options["shotSpeed"] == "9"
 
 
 def test_a_wrong_version_is_final(box):
-    with Server(box) as server, socket.socket(type=socket.SOCK_DGRAM) as link:
+    with PrivateServer(box) as server, socket.socket(type=socket.SOCK_DGRAM) as link:
         link.settimeout(30)
         link.sendto(b"\x46" + contact.LIST_OPTIONS[1:], (HOST, server.port))
-        client = Client("Pal", server.port, 0)
-        (ending,) = client.receive(Datagram(server.port, link.recv(4096)), 0)
-    assert (ending.reason, ending.rejoin) == (Reason.WRONG_VERSION, False)
+        client = XpilotClient("Pal", server.port, 0)
+        (disconnect,) = client.receive(Datagram(server.port, link.recv(4096)), 0)
+    assert (disconnect.reason, disconnect.rejoin) == (DisconnectReason.WRONG_VERSION, False)
 
 
 def test_deaths_add_up_over_a_bad_link(box):
     random, events, held = Random(3), [], []
-    with Server(box, stepped=True) as server, socket.socket(type=socket.SOCK_DGRAM) as link:
+    with PrivateServer(box, stepped=True) as server, socket.socket(type=socket.SOCK_DGRAM) as link:
         link.bind((HOST, 0))
         link.setblocking(False)
-        client = Client("Pal", server.port, 0, patience=1e6)
+        client = XpilotClient("Pal", server.port, 0, patience=1e6)
         for tick in range(4000):
             now = tick / 16
-            client.control(Controls(thrust=tick < 3500))
+            client.control(PlayerInput(thrust=tick < 3500))
             for port, data in client.outgoing(now):
                 for _ in range(random.choice([0, 1, 1, 1, 2])):
                     link.sendto(data, (HOST, port))
@@ -110,8 +138,8 @@ def test_deaths_add_up_over_a_bad_link(box):
             random.shuffle(held)
             while held and random.random() < 0.8:
                 events += client.receive(held.pop(), now)
-    assert not any(isinstance(event, Ended) for event in events)
-    lives = [event.life for event in events if isinstance(event, Score)]
+    assert not any(isinstance(event, Disconnected) for event in events)
+    lives = [event.life for event in events if isinstance(event, PlayerScore)]
     assert sum(isinstance(event, Died) for event in events) == lives[-1] > 5
     assert client.missed_frames > 0
 
@@ -126,8 +154,9 @@ def _waiting(link):
 
 def test_a_server_does_not_outlive_a_killed_parent(box):
     script = (
-        "import pathlib, sys; from agent.xpilot.server import Server;"
-        "server = Server(pathlib.Path(sys.argv[1])); print(server.port, flush=True); input()"
+        "import pathlib, sys; from agent.xpilot.server import PrivateServer;"
+        "server = PrivateServer(pathlib.Path(sys.argv[1]));"
+        "print(server.port, flush=True); input()"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script, box],
@@ -145,38 +174,38 @@ def test_a_server_does_not_outlive_a_killed_parent(box):
 
 
 def test_a_server_that_dies_is_an_error(box):
-    with Server(box, stepped=True) as server, Lockstep(server, ["Pal"]) as game:
+    with PrivateServer(box, stepped=True) as server, Lockstep(server, ["Pal"]) as game:
         game.spawn()
         server.process.kill()
         server.process.wait()
         with pytest.raises(ServerError, match="xpilots has stopped"):
-            game.step([Controls()])
+            game.step([PlayerInput()])
 
 
 def test_a_map_saved_on_windows_is_the_same_map(box):
-    def world():
-        with Server(box, stepped=True) as server, Lockstep(server, ["Pal"]) as game:
+    def server_map():
+        with PrivateServer(box, stepped=True) as server, Lockstep(server, ["Pal"]) as game:
             game.spawn()
             client = game.connections[0].client
-            return client.world, client.options["gravity"]
+            return client.server_map, client.options["gravity"]
 
-    clean = world()
+    clean = server_map()
     box.write_text(box.read_text(), encoding="utf-8-sig", newline="\r\n")
-    assert world() == clean
+    assert server_map() == clean
 
 
 def test_unusable_maps_are_named(write_map, tmp_path):
     with pytest.raises(ServerError, match=r"cannot read the map .*missing\.xp"):
-        Server(tmp_path / "missing.xp")
+        PrivateServer(tmp_path / "missing.xp")
     (tmp_path / "notes.xp").write_text("gravity: 0\n")
     with pytest.raises(ServerError, match="no mapData"):
-        Server(tmp_path / "notes.xp")
+        PrivateServer(tmp_path / "notes.xp")
     with pytest.raises(ServerError, match=r"has no bases"):
-        Server(write_map(["xxx", "x x", "xxx"]))
+        PrivateServer(write_map(["xxx", "x x", "xxx"]))
 
 
 def test_a_map_needs_a_base_for_each_ship(write_map):
-    server = Server(write_map(["xxx", "x_x", "xxx"]), stepped=True, robot=True)
+    server = PrivateServer(write_map(["xxx", "x_x", "xxx"]), stepped=True, robot=True)
     with server, Lockstep(server, ["Pal"]) as game, pytest.raises(ServerError, match="2 bases"):
         game.spawn()
 
@@ -184,4 +213,4 @@ def test_a_map_needs_a_base_for_each_ship(write_map):
 def test_a_missing_program_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ServerError, match="not on PATH"):
-        Server(tmp_path / "any.xp")
+        PrivateServer(tmp_path / "any.xp")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.xpilot.session.client import Client
+from agent.xpilot.session.client import XpilotClient
 from palpilot.settings import Settings, load_settings
 from palpilot.tasks.loading import load_task
 from palpilot.tasks.xpilot.server_checks import addresses, nick_for
@@ -64,4 +64,4 @@ def test_each_server_is_an_arena_and_takes_the_conditions_of_a_ship():
 
 @given(st.text(max_size=64))
 def test_any_name_gives_a_nick_that_a_server_takes(name):
-    assert Client(nick_for(name), 1, 0).nick[0].isupper()
+    assert XpilotClient(nick_for(name), 1, 0).nick[0].isupper()

@@ -7,13 +7,21 @@ one, since the server ends each line of chat with its sender in square brackets.
 
 import re
 
-from agent.xpilot.codec.stream import Base, Left, Message, Notice, Player, Record, Score
+from agent.xpilot.codec.stream import (
+    Departure,
+    HomeBase,
+    Player,
+    PlayerScore,
+    ScoreNotice,
+    ServerMessage,
+    StreamRecord,
+)
 from agent.xpilot.session.events import (
-    Cause,
+    ClientEvent,
+    DeathCause,
     Died,
-    EnemyDied,
-    Event,
     Kill,
+    OtherDied,
     PlayerJoined,
     PlayerLeft,
     RoundReset,
@@ -21,53 +29,60 @@ from agent.xpilot.session.events import (
 
 _ROUND_OVER = re.compile(r" < (.* ha(s|ve) won the game.*|We have a draw.*)! >")
 _BOTH_DIED = r"{victim} and {by} crashed\."
-_OBITUARIES = (
-    (_BOTH_DIED, Cause.COLLISION),
-    (r"{by} ran over {victim}\.", Cause.COLLISION),
-    (r"{victim} was killed by a (\w+ )*shot from {by}\.", Cause.SHOT),
-    (r"{victim} was killed by a (\w+ )*shot from .*\. +How strange!", Cause.OWN_SHOT),
+_DEATH_MESSAGES = (
+    (_BOTH_DIED, DeathCause.COLLISION),
+    (r"{by} ran over {victim}\.", DeathCause.COLLISION),
+    (r"{victim} was killed by a (\w+ )*shot from {by}\.", DeathCause.SHOT),
+    (r"{victim} was killed by a (\w+ )*shot from .*\. +How strange!", DeathCause.OWN_SHOT),
     (
         r"{victim} (crashed|smashed|smacked|was trashed)( head first)? against a wall.*\.",
-        Cause.WALL,
+        DeathCause.WALL,
     ),
-    (r"{victim} has committed suicide\.", Cause.SELF_DESTRUCT),
+    (r"{victim} has committed suicide\.", DeathCause.SELF_DESTRUCT),
     (
         r"{victim} (was killed by|was hit by|succumbed to|got roasted|smashed|slammed"
         r"|left the known universe).*(\.|How strange!)",
-        Cause.OTHER,
+        DeathCause.OTHER,
     ),
 )
 
 
-class Referee:
+def are_allies(first: Player, second: Player) -> bool:
+    return first.team is not None and first.team == second.team
+
+
+class Roster:
     def __init__(self, me: Player) -> None:
         self.me = me
         self.players = {me.id: me}
-        self.bases: dict[int, int] = {}  # player id to index into World.bases
+        self.bases: dict[int, int] = {}  # player id to index into ServerMap.bases
 
-    def hear(self, record: Record, frame: int) -> list[Event]:
+    def handle(self, record: StreamRecord, frame: int) -> list[ClientEvent]:
         match record:
             case Player() if record.id not in self.players:
                 self.players[record.id] = record
                 return [PlayerJoined(record)]
-            case Left(player) if player in self.players:
+            case Departure(player) if player in self.players:
                 self.bases.pop(player, None)
                 return [PlayerLeft(self.players.pop(player))]
-            case Base(player, index):
+            case HomeBase(player, index):
                 self.bases[player] = index
-            case Score() | Notice():
+            case PlayerScore() | ScoreNotice():
                 return [record]
-            case Message(text) if _ROUND_OVER.fullmatch(text):
-                return [RoundReset(frame)]
-            case Message(text):
-                return self._deaths(text, frame)
+            case ServerMessage(text) if _ROUND_OVER.fullmatch(text):
+                return [record, RoundReset(frame)]
+            case ServerMessage(text):
+                return [record, *self._deaths(text, frame)]
         return []
 
-    def _deaths(self, text: str, frame: int) -> list[Event]:
+    def is_ally(self, player: int) -> bool:
+        return are_allies(self.me, self.players[player])
+
+    def _deaths(self, text: str, frame: int) -> list[ClientEvent]:
         ids = {player.nick: player.id for player in self.players.values()}
         # Longest first, in case one nick starts with another.
         nicks = "|".join(map(re.escape, sorted(ids, key=len, reverse=True)))
-        for wording, cause in _OBITUARIES:
+        for wording, cause in _DEATH_MESSAGES:
             pattern = wording.format(victim=f"(?P<victim>{nicks})", by=f"(?P<by>{nicks})")
             if (found := re.fullmatch(pattern, text)) and found["victim"] in ids:
                 victim = ids[found["victim"]]
@@ -78,9 +93,11 @@ class Referee:
                 return events
         return []
 
-    def _death(self, frame: int, victim: int, cause: Cause, by: int | None) -> list[Event]:
+    def _death(
+        self, frame: int, victim: int, cause: DeathCause, by: int | None
+    ) -> list[ClientEvent]:
         if victim == self.me.id:
             return [Died(frame, cause, by)]
-        if cause is Cause.SHOT and by == self.me.id:
-            return [EnemyDied(frame, victim, cause, by), Kill(frame, victim)]
-        return [EnemyDied(frame, victim, cause, by)]
+        if cause is DeathCause.SHOT and by == self.me.id and not self.is_ally(victim):
+            return [OtherDied(frame, victim, cause, by), Kill(frame, victim)]
+        return [OtherDied(frame, victim, cause, by)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from struct import Struct
 
-from agent.xpilot.codec.wire import DamagedError, Reader
+from agent.xpilot.codec.wire import DamagedError, PacketReader
 
 BLOCK = 35  # pixels a side
 _MAX_SIDE = 900  # blocks; the server's own limit
@@ -28,7 +28,7 @@ _SYMBOLS = {
 
 
 @dataclass(frozen=True)
-class World:
+class ServerMap:
     name: str
     author: str
     width: int  # blocks
@@ -45,6 +45,10 @@ class World:
         return [divmod(i, self.height) for i, code in enumerate(self.blocks) if code in _BASE_CODES]
 
     @property
+    def base_teams(self) -> set[int]:
+        return {code % 10 for code in set(self.blocks) if code in _BASE_CODES}
+
+    @property
     def rows(self) -> list[str]:
         """The map as an .xp file draws it, top row first, less what cannot affect a ship."""
         return [
@@ -53,7 +57,7 @@ class World:
         ]
 
 
-def read_world(reader: Reader) -> World:
+def read_server_map(reader: PacketReader) -> ServerMap:
     size, rules, _lives, width, height, fps, packing = reader.fields(_HEADER)
     if not (0 < width <= _MAX_SIDE and 0 < height <= _MAX_SIDE and 0 < size <= width * height):
         raise DamagedError(f"a map of {width} x {height} blocks in {size} bytes")
@@ -63,7 +67,7 @@ def read_world(reader: Reader) -> World:
     blocks = _unpack(reader.take(size))
     if len(blocks) != width * height:
         raise DamagedError(f"{len(blocks)} blocks for a map of {width} x {height}")
-    return World(
+    return ServerMap(
         name,
         author,
         width,

@@ -5,22 +5,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.xpilot.attempt import Attempt
-from agent.xpilot.codec.commands import Controls
-from agent.xpilot.codec.frames import Frame, OwnShip, Ship
+from agent.xpilot.attempt import TrialAttempt
+from agent.xpilot.codec.commands import PlayerInput
+from agent.xpilot.codec.frames import Frame, OwnShip, VisibleShip
+from agent.xpilot.codec.server_map import ServerMap
 from agent.xpilot.codec.stream import Player
-from agent.xpilot.codec.world import World
 from agent.xpilot.pilot import ServerPilot
 from agent.xpilot.session.events import (
-    Cause,
+    DeathCause,
     Died,
-    Ended,
-    EnemyDied,
+    Disconnected,
+    DisconnectReason,
     Joined,
     Kill,
+    OtherDied,
     PlayerJoined,
     PlayerLeft,
-    Reason,
     RoundReset,
     Spawned,
 )
@@ -35,11 +35,11 @@ from arena.pilots.loading import load_entrant
 ME, ENEMY, THIRD = Player(1, "Pal", False), Player(2, "Foe", False), Player(3, "Third", False)
 AT_REST = OwnShip(500, 500, 0, 0, 32, 1000, True, False)
 CAUSES = {
-    state.CRASHED_FAST: Cause.WALL,
-    state.CRASHED_ASKEW: Cause.WALL,
-    state.SHOT: Cause.SHOT,
-    state.SHOT_ITSELF: Cause.OWN_SHOT,
-    state.COLLIDED: Cause.COLLISION,
+    state.CRASHED_FAST: DeathCause.WALL,
+    state.CRASHED_ASKEW: DeathCause.WALL,
+    state.SHOT: DeathCause.SHOT,
+    state.SHOT_ITSELF: DeathCause.OWN_SHOT,
+    state.COLLIDED: DeathCause.COLLISION,
 }
 
 
@@ -48,34 +48,34 @@ def joining(wraps=False, **options):
     codes = (box.shapes > 0).astype(np.uint8)
     for base in box.bases:
         codes[base.row, base.column] = 30
-    world = World("box", "", 32, 32, 16, False, False, wraps, codes.T.tobytes())
-    return [Joined(ME, world, {"shotSpeed": "21", **options}), PlayerJoined(ENEMY)]
+    server_map = ServerMap("box", "", 32, 32, 16, False, False, wraps, codes.T.tobytes())
+    return [Joined(ME, server_map, {"shotSpeed": "21", **options}), PlayerJoined(ENEMY)]
 
 
-def flown(frames=1920, **conditions):
+def server_trial(frames=1920, **conditions):
     pilot, values = load_entrant("sel", {"seek_error": 0})  # with no chance in its choices
     setup = ServerSetup(pilot, Conditions(senses="client", **conditions), Rules(frames=frames))
     return ServerTrial(setup, values, seed=0)
 
 
 class Flight:
-    def __init__(self, flown):
-        self.server_pilot = ServerPilot()
-        self.attempt = Attempt(self.server_pilot, flown)
+    def __init__(self, server_trial):
+        self.pilot = ServerPilot()
+        self.attempt = TrialAttempt(self.pilot, server_trial)
         self.sequence = 0
 
-    def hear(self, *events):
-        self.server_pilot.watch(events)
+    def handle(self, *events):
+        self.pilot.watch(events)
         if not self.attempt.over:
-            self.attempt.hear(events)
-        if controls := self.server_pilot.answer():
+            self.attempt.handle(events)
+        if controls := self.pilot.answer():
             self.sequence += 1
-            self.server_pilot.sent(self.sequence)
+            self.pilot.sent(self.sequence)
         return controls
 
     def hover(self, numbers, radar=((1080.0, 100.0),), own=AT_REST, late=0):
         for number in numbers:
-            self.hear(Frame(number, self.sequence - late, own, radar=[*radar]))
+            self.handle(Frame(number, self.sequence - late, own, radar=[*radar]))
 
     def measure(self, name):
         return self.attempt.measures[name].item()
@@ -83,8 +83,8 @@ class Flight:
 
 def under_way(frames, **options):
     """A trial that began on frame 1."""
-    flight = Flight(flown(frames))
-    flight.hear(*joining(**options), Spawned(1))
+    flight = Flight(server_trial(frames))
+    flight.handle(*joining(**options), Spawned(1))
     flight.hover([1])
     return flight
 
@@ -101,7 +101,7 @@ def as_a_server_would_tell(duel, was_alive, key_echo):
         events.append(Died(number, CAUSES[ours.fate], None))
     if theirs.fate:
         shot = theirs.fate == state.SHOT
-        events.append(EnemyDied(number, ENEMY.id, CAUSES[theirs.fate], ME.id if shot else None))
+        events.append(OtherDied(number, ENEMY.id, CAUSES[theirs.fate], ME.id if shot else None))
         events += [Kill(number, ENEMY.id)] * bool(shot)
     readings = map(int, (ours.vx, ours.vy, ours.heading, ours.fuel // 256))
     own = OwnShip(x, y, *readings, bool(ours.alive), bool(ours.controls.thrust))
@@ -111,27 +111,27 @@ def as_a_server_would_tell(duel, was_alive, key_echo):
         place = int(theirs.x) >> 6, int(theirs.y) >> 6
         frame.radar = [tuple(pixel // 4.375 * 4.375 for pixel in place)]
         if in_view(theirs):
-            frame.ships[ENEMY.id] = Ship(*place, int(theirs.heading))
+            frame.ships[ENEMY.id] = VisibleShip(*place, int(theirs.heading))
     return [*events, frame]
 
 
 @pytest.mark.parametrize("conditions", [{}, {"lag": 3}, {"every": 2, "turn_limit": 9}])
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(conditions, seed):
-    setup, values, _ = mine = flown(**conditions)
+    setup, values, _ = mine = server_trial(**conditions)
     setup, matches = Setup(setup.pilot, setup.conditions, setup.rules), Match.array(1)
     setup.start(matches[0], values, seed, keep_flight_stats=True)
     duel, flight, was_alive = matches[0].duel, Flight(mine), False
-    flight.hear(*joining())
+    flight.handle(*joining())
     while matches[0].clock.frames_left > 0:
-        controls = flight.hear(*as_a_server_would_tell(duel, was_alive, flight.sequence))
+        controls = flight.handle(*as_a_server_would_tell(duel, was_alive, flight.sequence))
         assert not flight.attempt.over
         was_alive = duel.ships[0].alive
         advance(matches, 1)
         if was_alive:
             keys = duel.ships[0].controls
-            assert controls == Controls(-keys.pointer, keys.thrust, keys.fire)
-    flight.hear(*as_a_server_would_tell(duel, was_alive, flight.sequence))
+            assert controls == PlayerInput(-keys.pointer, keys.thrust, keys.fire)
+    flight.handle(*as_a_server_would_tell(duel, was_alive, flight.sequence))
     expected = setup.measures(matches["outcome"], with_flight_stats=True)
     assert expected["deaths"] > 0
     np.testing.assert_equal(flight.attempt.measures, expected)
@@ -139,14 +139,14 @@ def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(cond
 
 def test_a_recorded_game_scores_as_the_server_did(capture):
     expected, client = capture.expected, capture.play([])[0]
-    flight = Flight(flown(1_000_000))
+    flight = Flight(server_trial(1_000_000))
     for datagram in capture.datagrams:
-        flight.hear(*client.receive(datagram, 0))
-    server_pilot = flight.server_pilot
-    assert (server_pilot.kills, server_pilot.deaths) == tuple(
+        flight.handle(*client.receive(datagram, 0))
+    pilot = flight.pilot
+    assert (pilot.kills, pilot.deaths) == tuple(
         len(expected[name]) for name in ("kill_frames", "death_frames")
     )
-    assert (server_pilot.frames, server_pilot.late_frames) == (expected["frames"]["count"], 0)
+    assert (pilot.frames, pilot.late_frames) == (expected["frames"]["count"], 0)
     assert (flight.attempt.measures, flight.attempt.fault) == (None, "left the game")
 
 
@@ -160,30 +160,30 @@ def test_lost_frames_still_take_time_and_show_in_the_logbook():
     flight = under_way(100)
     flight.hover(range(3, 102, 2))
     assert (flight.measure("fitness"), flight.measure("frame_gap")) == (100, 2)
-    assert flight.server_pilot.late_frames == 50
+    assert flight.pilot.late_frames == 50
 
 
 def test_a_round_reset_is_no_death():
     flight = under_way(100)
-    flight.hear(RoundReset(1))
+    flight.handle(RoundReset(1))
     flight.hover(range(2, 51), own=AT_REST._replace(alive=False))
-    flight.hear(Spawned(51))
+    flight.handle(Spawned(51))
     flight.hover(range(51, 102))
     assert (flight.measure("deaths"), flight.measure("frames_alive")) == (0, 51)
 
 
 def test_a_third_players_kill_is_not_ours():
     flight = under_way(10)
-    flight.hear(PlayerJoined(THIRD), EnemyDied(1, ENEMY.id, Cause.SHOT, THIRD.id))
+    flight.handle(PlayerJoined(THIRD), OtherDied(1, ENEMY.id, DeathCause.SHOT, THIRD.id))
     flight.hover(range(2, 12))
     assert (flight.measure("kills"), flight.measure("enemy_deaths")) == (0, 1)
 
 
 def test_a_trial_waits_for_a_fresh_ship_and_a_living_opponent():
-    flight = Flight(flown(10))
-    flight.hear(*joining())
+    flight = Flight(server_trial(10))
+    flight.handle(*joining())
     flight.hover(range(1, 30))
-    flight.hear(Spawned(30), Frame(30, 0, AT_REST))
+    flight.handle(Spawned(30), Frame(30, 0, AT_REST))
     flight.hover(range(31, 60), radar=())
     flight.hover(range(60, 70))
     assert not flight.attempt.over
@@ -192,8 +192,8 @@ def test_a_trial_waits_for_a_fresh_ship_and_a_living_opponent():
 
 
 def test_a_trial_with_no_opponent_is_not_scored():
-    flight = Flight(flown(10))
-    flight.hear(joining()[0], Spawned(1))
+    flight = Flight(server_trial(10))
+    flight.handle(joining()[0], Spawned(1))
     flight.hover(range(1, 1000), radar=())
     assert (flight.attempt.measures, flight.attempt.fault) == (None, "no opponent came")
 
@@ -201,7 +201,7 @@ def test_a_trial_with_no_opponent_is_not_scored():
 @pytest.mark.parametrize(
     ("news", "numbers", "fault"),
     [
-        ([Ended(Reason.DROPPED, "dropped", True)], range(2, 1002), "dropped"),
+        ([Disconnected(DisconnectReason.DROPPED, "dropped", True)], range(2, 1002), "dropped"),
         ([PlayerLeft(ENEMY)], range(2, 1002), "the opponent has gone"),
         ([], range(2, 1002), "the opponent has gone"),  # it has paused
         ([], range(50, 1002), "the pilot missed too many frames in a row"),
@@ -209,14 +209,14 @@ def test_a_trial_with_no_opponent_is_not_scored():
 )
 def test_an_interrupted_trial_is_not_scored(news, numbers, fault):
     flight = under_way(1000)
-    flight.hear(*news)
+    flight.handle(*news)
     flight.hover(numbers, radar=())
     assert (flight.attempt.measures, flight.attempt.fault) == (None, fault)
 
 
 def test_a_trial_whose_opponent_left_at_the_last_moment_is_not_scored():
     flight = under_way(10)
-    flight.hear(PlayerLeft(ENEMY))
+    flight.handle(PlayerLeft(ENEMY))
     flight.hover(range(2, 12), radar=())
     assert flight.attempt.fault == "the opponent has gone"
 
@@ -229,10 +229,10 @@ def test_an_opponent_hidden_from_radar_counts():
 
 @pytest.mark.parametrize(("wraps", "turn"), [(False, -5), (True, 5)])
 def test_the_pilot_turns_to_the_nearest_enemy_across_joined_edges(wraps, turn):
-    flight = Flight(flown())
+    flight = Flight(server_trial())
     radar = [(500.0, 300.0), (1050.0, 300.0)]
     frame = Frame(1, 0, AT_REST._replace(x=100, y=300), radar=radar)
-    assert flight.hear(*joining(wraps), Spawned(1), frame).turn == turn
+    assert flight.handle(*joining(wraps), Spawned(1), frame).turn == turn
 
 
 shorts = st.integers(-(2**15), 2**15 - 1) | st.integers(0, 1200)
@@ -245,7 +245,7 @@ bytes_ = st.integers(0, 255)
     st.lists(
         st.tuples(
             st.builds(OwnShip, *[shorts] * 4, bytes_, shorts, st.just(True), st.booleans()),
-            st.dictionaries(bytes_, st.builds(Ship, shorts, shorts, bytes_), max_size=2),
+            st.dictionaries(bytes_, st.builds(VisibleShip, shorts, shorts, bytes_), max_size=2),
             st.lists(points, max_size=3).map(lambda shots: shots * 100),
             st.lists(points, max_size=2),
         ),
@@ -255,4 +255,4 @@ bytes_ = st.integers(0, 255)
 def test_any_frame_that_the_wire_can_carry_gets_an_answer(frames):
     flight = under_way(100)
     for number, parts in enumerate(frames, 2):
-        assert abs(flight.hear(Frame(number, 0, *parts)).turn) <= 5
+        assert abs(flight.handle(Frame(number, 0, *parts)).turn) <= 5
