@@ -3,25 +3,24 @@
 Bad input raises `InputError`, with the line that the command would have printed.
 """
 
-from contextlib import closing
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from learner.store.reader import CHAMPION, History
-from palpilot.launch.learner import resolve_settings
-from palpilot.launch.local import run_locally
-from palpilot.launch.logs import Sink, configure_logs
-from palpilot.reports import write_report
-from palpilot.reports.status import read_status
-from palpilot.settings import RUN_KEYS, load_settings
-from palpilot.studies import Results, load_study, run_study, summarise
-from palpilot.tournaments import duels
-from palpilot.tournaments.duels import DuelScore
-from protocol.common.champions import ChampionFile, read_champion
 from protocol.common.errors import InputError, RunError
-from protocol.common.intervals import Estimate
+
+# Each function imports its own work, so that importing this module is quick.
+if TYPE_CHECKING:
+    from palpilot.launch.logs import Sink
+    from palpilot.studies import Results, summarise
+    from palpilot.tournaments.duels import DuelScore
+    from protocol.common.champions import ChampionFile
+    from protocol.common.intervals import Estimate
 
 __all__ = ["InputError", "RunError", "RunResult", "duel", "report", "run", "study", "summarise"]
 
@@ -36,12 +35,20 @@ class RunResult:
     mean_fitness: list[float]  # of each generation, simulated
 
 
-def run(directory: Place, *, log: Sink = lambda event: None, **settings: Any) -> RunResult:
+def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunResult:
     """As `palpilot run`, which it can resume. `log` is called with each log event."""
-    folder = Path(directory)
-    configure_logs("learner", log)
-    chosen = resolve_settings(load_settings(None, (), settings, RUN_KEYS), folder)
-    run_locally(chosen, folder, log, should_stop=lambda: False)
+    from learner.store.reader import CHAMPION, History
+    from palpilot.launch.experiment import resolve_run
+    from palpilot.launch.local import run_locally
+    from palpilot.reports.status import read_status
+    from palpilot.settings import RUN_KEYS, load_settings
+    from protocol.common.champions import read_champion
+    from protocol.common.intervals import Estimate
+
+    folder = _path(directory)
+    with _logging(log) as sink:
+        given = load_settings(None, (), settings, RUN_KEYS)
+        run_locally(resolve_run(given, folder, with_agents=True), sink, should_stop=lambda: False)
     record = read_status(folder)["champion"]
     with closing(History.of(folder)) as history:
         rows = history.rows("SELECT mean_fitness FROM generations ORDER BY number")
@@ -55,17 +62,57 @@ def run(directory: Place, *, log: Sink = lambda event: None, **settings: Any) ->
 
 def duel(first: Place, second: Place, trials: int = 1000, **settings: Any) -> DuelScore:
     """As `palpilot duel`. With `live={...}`, even an empty one, it plays under live conditions."""
+    from palpilot.settings import RUN_KEYS, load_settings
+    from palpilot.tournaments import duels
+
     if {"sim", "live"} <= settings.keys():
         raise InputError("a duel has sim or live conditions, not both")
     chosen = load_settings(None, (), settings, RUN_KEYS)
-    return duels.duel(fspath(first), fspath(second), trials, chosen, "live" in settings)
+    with _logging():
+        return duels.duel(fspath(first), fspath(second), trials, chosen, "live" in settings)
 
 
 def study(source: Place, out: Place, *, ray: str | None = None, **settings: Any) -> Results:
     """As `palpilot study`: a built-in name or a file, with `settings` on top."""
-    return run_study(load_study(fspath(source), settings), Path(out), ray=ray)
+    from palpilot.studies import load_study, run_study
+
+    with _logging():
+        return run_study(load_study(fspath(source), settings), _path(out), ray=ray)
 
 
 def report(source: Place) -> Path:
     """As `palpilot report`. Returns the page."""
-    return write_report(Path(source), None)
+    from palpilot.reports import write_report
+
+    with _logging():
+        return write_report(_path(source), None)
+
+
+def __getattr__(name: str) -> object:
+    if name != "summarise":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from palpilot.studies import summarise
+
+    return summarise
+
+
+def _path(place: Place) -> Path:
+    return Path(place).expanduser()
+
+
+@contextmanager
+def _logging(sink: Sink | None = None) -> Iterator[Sink]:
+    """To the sink alone, if there is one. The caller's own use of structlog is left as it was."""
+    import structlog
+
+    from palpilot.launch.logs import configure_logs
+
+    theirs = structlog.get_config() if structlog.is_configured() else None
+    sink = sink or (lambda event: None)
+    configure_logs("learner", sink)
+    try:
+        yield sink
+    finally:
+        structlog.reset_defaults()
+        if theirs:
+            structlog.configure(**theirs)

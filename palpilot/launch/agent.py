@@ -2,8 +2,10 @@
 
 import os
 import socket
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import structlog
 
@@ -12,7 +14,8 @@ from agent.arenas.base import Arenas
 from agent.service import serve
 from agent.streaming import StreamingLink
 from arena.units import FPS
-from palpilot.settings import Settings, validated
+from palpilot.settings import AGENT_KEYS, Settings, validated
+from palpilot.settings.files import keep_files, kept_digest, locate_files, named_files
 from palpilot.tasks.loading import load_task
 from protocol.common.errors import InputError
 from protocol.common.genomes import genome_of
@@ -30,7 +33,19 @@ def play(settings: Settings, should_stop: Callable[[], bool]) -> None:
     task = load_task(settings)
     task.check_live()
     count = task.arena_count(DEFAULT_ARENAS)
-    play_as(Agent, count, lambda told: load_task(told).arenas(count), settings, should_stop)
+    with _files_held_still(settings) as own:
+        play_as(Agent, count, lambda told: load_task(told).arenas(count), own, should_stop)
+
+
+@contextmanager
+def _files_held_still(settings: Settings) -> Iterator[Settings]:
+    """Settings that name copies, so that a worker which starts later gets the same files."""
+    own = settings.model_dump(mode="json", include=AGENT_KEYS, exclude_unset=True)
+    if all(map(kept_digest, named_files(own))):
+        yield settings
+        return
+    with TemporaryDirectory(prefix="palpilot-agent-") as folder:
+        yield validated(locate_files(keep_files(own, Path(folder)), Path(folder)))
 
 
 def play_as(

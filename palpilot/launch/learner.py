@@ -1,6 +1,5 @@
 """Starting a learner: a new run, or the one in its directory."""
 
-import shutil
 import sqlite3
 import uuid
 from collections.abc import Callable, Iterator
@@ -18,7 +17,8 @@ from learner.service.relay import InvitingLink
 from learner.store.reader import History
 from learner.store.writer import Store
 from palpilot.launch.cores import usable_cores
-from palpilot.settings import RunSettings, Settings, flatten, validated
+from palpilot.launch.experiment import ResolvedRun
+from palpilot.settings import Settings
 from palpilot.tasks.base import Task
 from palpilot.tasks.loading import load_task, new_run
 from protocol.common.errors import InputError, RunError
@@ -28,9 +28,7 @@ from protocol.transport.keys import LearnerKeys
 from protocol.transport.links import LearnerLink
 from protocol.transport.sockets import Gate
 
-MAY_CHANGE = {"generations", "play_seconds"}  # when a run resumes
 RUNS = Path("runs")
-FILES = ("pilot", "task")
 
 log = structlog.get_logger()
 
@@ -50,10 +48,12 @@ class RunningLearner:
 
 
 @contextmanager
-def open_learner(settings: Settings, directory: Path) -> Iterator[RunningLearner]:
-    """`settings` come from `settle`. The directory is touched only when all else is in order."""
+def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
+    """The directory is touched only when all else is in order."""
+    settings, directory = resolved.settings, resolved.directory
+    threads = settings.threads or usable_cores()
     task = load_task(settings)
-    run = new_run(settings, task, task.simulator(settings.threads or usable_cores()))
+    new_run(settings, task, task.simulator(threads))
     job = _job(settings, task, directory)
     with ExitStack() as stack:
         gate = Gate(LearnerKeys.load(settings.keys) if settings.keys else None)
@@ -61,9 +61,10 @@ def open_learner(settings: Settings, directory: Path) -> Iterator[RunningLearner
         link = InvitingLink(gate, settings.bind)
         try:
             store = stack.enter_context(closing(Store(directory)))
-            learner = Learner(run, store, job, _kept(settings, task), task.describe)
-            if task.source and not (directory / task.name).exists():
-                shutil.copy(task.source, directory / task.name)  # champions need it
+            record, settings = resolved.keep()
+            task = load_task(settings)  # from the copies, which no edit can reach
+            run = new_run(settings, task, task.simulator(threads))
+            learner = Learner(run, store, job, record, task.describe)
             stack.enter_context(link.relaying(learner, job.run, directory, bool(settings.keys)))
             if settings.metrics:
                 stack.enter_context(serve_metrics(settings.metrics, learner, link))
@@ -80,51 +81,6 @@ def new_directory() -> Path:
     return RUNS / f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3]
 
 
-def resolve_settings(given: Settings, directory: Path) -> Settings:
-    """The settings to run with: a stored run's own, if nothing that was given contradicts them."""
-    history = History.read(directory)
-    if history is None:
-        return given.with_presets()
-    with closing(history):
-        stored, reached = stored_settings(history, directory), history.generations_done
-        closing_at = history.unfinished_closing()
-    asked = given.model_dump(exclude_unset=True)
-    kept = flatten(stored)
-    for key, value in flatten(asked).items():
-        fixed = key.partition(".")[0] in RunSettings.model_fields.keys() - MAY_CHANGE
-        if fixed and not _same(key, value, kept.get(key)):
-            was = kept.get(key, "not set")
-            raise InputError(f"{directory} holds a different run: its {key} is {was}, not {value}")
-    settings = validated(stored | asked | {"sim": stored["sim"]})
-    if 0 < settings.generations < reached:
-        raise InputError(f"{directory} holds a run that is at generation {reached} already")
-    if closing_at and settings.generations != closing_at:
-        raise InputError(f"the run in {directory} is closing; let it finish, then extend it")
-    return settings
-
-
-def stored_settings(history: History, directory: Path) -> dict[str, object]:
-    """A run's settings, pointing at the copy of the user's file that its directory keeps."""
-    settings = history.settings
-    for key in FILES:
-        if history.job.fingerprint and settings[key] == history.job.pilot:
-            settings[key] = str(directory / Path(history.job.pilot).name)
-    return settings
-
-
-def _same(key: str, given: object, stored: object) -> bool:
-    if key in FILES and str(given).endswith(".py") and str(stored).endswith(".py"):
-        if fingerprint(Path(str(given))) != fingerprint(Path(str(stored))):
-            raise InputError(f"{given} differs from {stored}, which that run evolved with")
-        return True
-    return str(given).lower() == str(stored).lower() if key in FILES else given == stored
-
-
-def _kept(settings: Settings, task: Task) -> dict[str, object]:
-    kept = settings.model_dump(mode="json", include=set(RunSettings.model_fields))
-    return kept | {"task" if settings.task else "pilot": task.name}
-
-
 def _job(settings: Settings, task: Task, directory: Path) -> Job:
     bits = int(task.genes.widths.sum())
     if max(settings.population, settings.closing_trials) * bits > 8 * MAX_POPULATION_BYTES:
@@ -133,6 +89,8 @@ def _job(settings: Settings, task: Task, directory: Path) -> Job:
     if history := History.read(directory):
         with closing(history):
             run = history.job.run
+        if history.job.bits != bits:
+            raise InputError(f"{task.name} has other genes than the run in {directory} evolved")
     return Job(
         run=run,
         pilot=task.name,

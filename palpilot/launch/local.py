@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 
 from palpilot.launch.agent import play
+from palpilot.launch.experiment import ResolvedRun
 from palpilot.launch.learner import RunningLearner, open_learner
 from palpilot.launch.logs import Event, Sink, configure_logs
 from palpilot.launch.process import BAD_INPUT, exit_after, stop_on_signals
@@ -59,11 +60,11 @@ def be_an_agent(settings: dict[str, object]) -> None:
         play(validated(settings), stop.is_set)
 
 
-def on_any_port(settings: Settings) -> Settings:
+def on_any_port(run: ResolvedRun) -> ResolvedRun:
     """Unless an address was asked for, so that runs on one machine never collide."""
-    if "bind" in settings.model_fields_set:
-        return settings
-    return settings.model_copy(update={"bind": "tcp://127.0.0.1:*"})
+    if "bind" in run.settings.model_fields_set:
+        return run
+    return replace(run, settings=run.settings.model_copy(update={"bind": "tcp://127.0.0.1:*"}))
 
 
 def local_address(running: RunningLearner) -> str:
@@ -71,16 +72,16 @@ def local_address(running: RunningLearner) -> str:
 
 
 def run_locally(
-    settings: Settings,
-    directory: Path,
+    run: ResolvedRun,
     sink: Sink,
     should_stop: Callable[[], bool],
     when_listening: Callable[[], None] = lambda: None,
 ) -> None:
-    settings = settings.model_copy(update={"xpilot": ()})  # a file names those for `palpilot agent`
-    task = load_task(settings)
-    task.check_live()
-    with open_learner(on_any_port(settings), directory) as running:
+    # A settings file names real servers only for `palpilot agent`.
+    run = replace(run, settings=run.settings.model_copy(update={"xpilot": ()}))
+    load_task(run.settings).check_live()
+    with open_learner(on_any_port(run)) as running:
+        settings, task = running.settings, running.task
         when_listening()
         shared = {"connect": local_address(running), "arenas": task.arena_count(DEFAULT_ARENAS)}
         agents = [

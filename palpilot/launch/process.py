@@ -4,31 +4,48 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import structlog
-
 from protocol.common.errors import InputError, RunError
-from protocol.transport.keys import KeysError
-from protocol.transport.sockets import LinkError
 
-FAILED, BAD_INPUT = 1, 2
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+STOP_SECONDS = 5.0  # from a request to stop until the process ends, whatever it is doing
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 def stop_on_signals() -> threading.Event:
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: stop.set())
     return stop
+
+
+def end_soon_after_signals() -> None:
+    """Python runs a signal's handler only between bytecodes of the main thread, and a compile or
+    a user's endless loop may never get there. But it writes to this pipe at once."""
+    ours, pythons = os.pipe()
+    os.set_blocking(pythons, False)
+    signal.set_wakeup_fd(pythons, warn_on_full_buffer=False)
+
+    def watch() -> None:
+        while os.read(ours, 1)[0] not in STOP_SIGNALS:
+            pass
+        time.sleep(STOP_SECONDS)
+        os._exit(INTERRUPTED)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
 def one_line_errors(json_errors: bool = False) -> Iterator[None]:
     try:
         yield
-    except (InputError, KeysError, LinkError, RunError, OSError) as error:
+    except (InputError, RunError, OSError) as error:
         if json_errors:
+            import structlog
+
             structlog.get_logger().error("failed", reason=str(error))
         else:
             line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(error))

@@ -17,7 +17,8 @@ from arena.game.setups import Setup
 from arena.units import FPS
 from learner.store.reader import DATABASE
 from palpilot.launch.agent import play_as
-from palpilot.launch.learner import RunningLearner, resolve_settings
+from palpilot.launch.experiment import ResolvedRun, resolve_run
+from palpilot.launch.learner import RunningLearner
 from palpilot.launch.local import local_address
 from palpilot.settings import AGENT_KEYS, Settings, merge, validated
 from palpilot.tasks.xpilot.task import XpilotTask
@@ -71,11 +72,11 @@ def play_attached(settings: Settings, page: PlayPage, should_stop: Callable[[], 
     play_as(partial(_PersonsAgent, page), 1, new_arena, settings, should_stop)
 
 
-def learner_settings(given: Settings, directory: Path) -> Settings:
-    """Those of the run in `directory`, or of a new run that suits one person."""
+def run_for_a_person(given: Settings, directory: Path) -> ResolvedRun:
+    """The run in `directory`, or a new run that suits one person."""
     if not (directory / DATABASE).exists():
-        given = validated(FOR_A_PERSON | given.model_dump(exclude_unset=True))
-    return resolve_settings(given, directory)
+        given = validated(FOR_A_PERSON | given.given())
+    return resolve_run(given, directory)
 
 
 def play_and_learn(

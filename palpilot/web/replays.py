@@ -14,7 +14,7 @@ from arena.game.setups import Setup
 from arena.pilots.loading import BUILT_IN, Entrant, Pilot, load_pilot
 from arena.units import FPS
 from learner.store.reader import History
-from palpilot.launch.learner import stored_settings
+from palpilot.launch.experiment import stored_settings
 from palpilot.settings import validated
 from palpilot.tasks.xpilot.task import side_conditions, trial_rules
 from palpilot.web.channel import scene_data, wall_data

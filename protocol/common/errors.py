@@ -1,6 +1,9 @@
 """The errors that end a command with one line and no traceback."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class InputError(Exception):
@@ -11,7 +14,7 @@ class RunError(Exception):
     """The work cannot go on, through no fault in its settings."""
 
 
-def explain(error: ValidationError, prefix: str = "") -> str:
+def explain(error: "ValidationError", prefix: str = "") -> str:
     """The first complaint of a failed validation, as one line that names the key."""
     first = error.errors()[0]
     key = prefix + ".".join(str(part) for part in first["loc"])
@@ -20,4 +23,6 @@ def explain(error: ValidationError, prefix: str = "") -> str:
         reason = "there is no such key"
     elif isinstance(first["input"], str | int | float) and first["loc"]:
         reason += f", not {first['input']!r}"
+    elif first["type"].endswith("_type") and first["loc"]:
+        reason += f", not a {type(first['input']).__name__}"
     return f"{key}: {reason}" if key else reason

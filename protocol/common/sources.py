@@ -14,6 +14,7 @@ import importlib
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.abc import Loader, MetaPathFinder
@@ -87,12 +88,16 @@ def fingerprint(path: Path) -> str:
 def load_module(path: Path) -> ModuleType:
     """Run the file, once for each place and content. Its `__spec__.origin` is the file's path."""
     sources = Sources.of(path)
+    if sources.origin != sources.path:  # errors should name the file that the user would edit
+        with suppress(InputError):
+            original = Sources.of(sources.origin)
+            sources = original if original.digest == sources.digest else sources
     place = hashlib.sha256(bytes(sources.path)).hexdigest()[:8]
     name = f"{_NAMESPACE_PREFIX}{sources.digest}_{place}"
     if name not in sys.modules:
         sys.meta_path.insert(0, _Namespace(name, sources))
     try:
-        return importlib.import_module(f"{name}.{_module_name(path.name)}")
+        return importlib.import_module(f"{name}.{_module_name(sources.path.name)}")
     except (Exception, SystemExit) as error:
         raise blame(sources.path, error) from None
 

@@ -16,13 +16,15 @@ from typing import NamedTuple, Self
 import zmq.auth
 from zmq.utils import z85
 
+from protocol.common.errors import InputError
+
 LEARNER = "learner"
 FIRST_AGENT = "agent"
 _OWN = "own"
 _KEY_BYTES = 32
 
 
-class KeysError(Exception):
+class KeysError(InputError):
     """Keys are missing or damaged, or a name will not do."""
 
 

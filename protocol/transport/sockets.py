@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
+from protocol.common.errors import InputError
 from protocol.common.throttle import Throttle
 from protocol.messages import HEARTBEAT_SECONDS
 from protocol.transport.keys import AgentKeys, LearnerKeys
@@ -20,7 +21,7 @@ LINGER_MS = 200
 CONNECT_TIMEOUT_MS = 2000
 
 
-class LinkError(Exception):
+class LinkError(InputError):
     """An address cannot be used."""
 
 

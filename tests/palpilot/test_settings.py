@@ -1,3 +1,6 @@
+from pathlib import Path
+
+import numpy as np
 import pytest
 
 from palpilot.settings import AGENT_KEYS, RUN_KEYS, load_settings
@@ -63,6 +66,35 @@ def test_a_bad_setting_names_the_cause(tmp_path, content, cause):
 
     with pytest.raises(InputError, match=cause):
         start()
+
+
+@pytest.mark.parametrize("name", ["2024", "007", "1e3", "true", "2024-01-31"])
+def test_a_folder_may_have_any_name(name):
+    assert load_settings(None, [f"dir={name}"], {}, RUN_KEYS).dir == Path(name)
+
+
+def test_a_tilde_is_the_home_folder(tmp_path):
+    got = from_file(tmp_path, b'dir = "~/runs"', "live.map=~/my.xp")
+    assert (got.dir, got.live["map"]) == (Path.home() / "runs", str(Path.home() / "my.xp"))
+    assert from_file(tmp_path, b"dir = 2024").dir == tmp_path / "2024"
+
+
+def test_numpys_values_count_as_pythons_and_others_are_refused_by_key_and_type():
+    flags = {"seed": np.int64(3), "sim": {"lag": np.uint8(2), "walls_only": np.True_}}
+    got = load_settings(None, [], flags | {"pilot": Path("my.py")}, RUN_KEYS)
+    assert (got.seed, got.sim, got.pilot) == (3, {"lag": 2, "walls_only": True}, "my.py")
+    assert type(got.sim["lag"]) is int
+    with pytest.raises(InputError, match=r"sim\.lag: .* not a set"):
+        load_settings(None, [], {"sim": {"lag": {2}}}, RUN_KEYS)
+    with pytest.raises(InputError, match=r"seed: .* not a list"):
+        load_settings(None, [], {"seed": np.arange(2)}, RUN_KEYS)
+
+
+def test_a_preset_fills_in_only_what_was_not_given():
+    got = load_settings(None, ["pilot=RULES", "population=8"], {}, RUN_KEYS).with_presets()
+    assert (got.population, got.generations, got.fitness) == (8, 145, "survival")
+    with pytest.raises(InputError, match="preset: give one of paper"):
+        load_settings(None, ["preset=best"], {}, RUN_KEYS)
 
 
 def test_a_setting_that_would_do_nothing_is_refused(monkeypatch):

@@ -78,6 +78,7 @@ def test_an_error_names_the_line_of_the_module_that_made_it(tmp_path, text):
 def test_a_copy_finds_the_data_beside_its_original(tmp_path):
     main = write(tmp_path, main="def f():\n    raise ValueError(__file__)")
     copy = Sources.of(main).copy_to(tmp_path / "copy", note_origin=True)
+    main.write_text("changed since")
     with pytest.raises(ValueError, match=str(main)) as caught:
         load_module(copy).f()
     assert str(blame(copy, caught.value)).startswith(f"{copy}:2: ValueError")

@@ -6,10 +6,7 @@ from typer import Option
 
 from palpilot.cli import options as opt
 from palpilot.cli.commands.fly import Servers
-from palpilot.launch.agent import play
-from palpilot.launch.logs import SINKS, configure_logs
 from palpilot.launch.process import exit_after, stop_on_signals
-from palpilot.settings import AGENT_KEYS, load_settings
 
 
 def agent(
@@ -27,6 +24,10 @@ def agent(
 ) -> None:
     """Run one agent, until it is stopped."""
     stop = stop_on_signals()
+    from palpilot.launch.agent import play
+    from palpilot.launch.logs import SINKS, configure_logs
+    from palpilot.settings import AGENT_KEYS, load_settings
+
     flags = opt.map_flags(map_, walls_only, "live")
     flags |= {"connect": connect, "arenas": arenas, "speed": speed, "name": name}
     flags |= {"keys": keys, "log_format": log_format, "xpilot": xpilot or None}

@@ -5,9 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from arena.maps.reader import load_map
-from palpilot.measure.bench import suite
-
 
 class Part(StrEnum):
     ARENA = "arena"
@@ -21,6 +18,9 @@ def bench(
     map_: Annotated[str, Option("--map", metavar="FILE", help="To set beside box.")] = "pinwheel",
 ) -> None:
     """Measure speed and memory on this machine. It takes about two minutes."""
+    from arena.maps.reader import load_map
+    from palpilot.measure.bench import suite
+
     load_map(map_)
     lines = {
         Part.ARENA: suite.arena_lines(map_),

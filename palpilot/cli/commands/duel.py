@@ -8,7 +8,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from palpilot.cli import options as opt
-from palpilot.settings import load_settings
 from protocol.common.errors import InputError
 
 DUEL_KEYS = {"seed", "threads", "fitness", "trial_seconds"}
@@ -31,6 +30,7 @@ def duel(
     assignments: opt.Assignments = None,
 ) -> None:
     """Play pilot A against pilot B, and give A's means for a trial."""
+    from palpilot.settings import load_settings
     from palpilot.tournaments import duels
 
     side = "live" if live else "sim"

@@ -7,15 +7,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from palpilot.cli import options as opt
-from palpilot.reports.status import health_problem, print_status, read_status
 from protocol.common.errors import RunError
-from protocol.transport.keys import FIRST_AGENT, LEARNER, add_agent, make_keys, revoke_agent
 
 
 def status(
     directory: Annotated[Path, Argument(metavar="RUN")], as_json: opt.AsJson = False
 ) -> None:
     """Show where a run stands, live or finished."""
+    from palpilot.reports.status import print_status, read_status
+
     found = read_status(directory)
     if as_json:
         print(json.dumps(found, indent=2))
@@ -25,6 +25,8 @@ def status(
 
 def health(path: Annotated[Path, Argument(metavar="RUN_OR_HEALTH_FILE")]) -> None:
     """Exit with 0 if a run's learner, or the agent with this health_file, is at work."""
+    from palpilot.reports.status import health_problem
+
     if reason := health_problem(path):
         raise RunError(reason)
 
@@ -35,6 +37,8 @@ def keys(
     revoke: Annotated[str | None, Option(metavar="NAME", help="Stop admitting a key.")] = None,
 ) -> None:
     """Make the keys for a learner and its agents. A running learner sees changes at once."""
+    from protocol.transport.keys import FIRST_AGENT, LEARNER, add_agent, make_keys, revoke_agent
+
     if revoke is not None:
         revoke_agent(directory, revoke)
         print(f"Revoked {revoke}.")

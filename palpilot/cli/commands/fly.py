@@ -4,13 +4,10 @@ import json
 from dataclasses import asdict
 from typing import Annotated
 
-from rich.progress import Progress
 from typer import Argument, Option
 
 from palpilot.cli import options as opt
-from palpilot.launch.logs import SINKS, STDERR, configure_logs
 from palpilot.launch.process import exit_after, stop_on_signals
-from palpilot.settings import load_settings
 
 FLY_KEYS = {"xpilot", "name", "live", "log_format"}
 FIDELITY_KEYS = {"pilot", "seed", "threads", "trial_seconds", "population", "sim", "live"}
@@ -31,6 +28,9 @@ def fly(
 ) -> None:
     """Fly a pilot on a real Xpilot server, against whoever is there, until it is stopped."""
     stop = stop_on_signals()
+    from palpilot.launch.logs import SINKS, configure_logs
+    from palpilot.settings import load_settings
+
     flags = {"xpilot": xpilot or None, "name": name, "log_format": log_format}
     settings = load_settings(config, assignments or (), flags, FLY_KEYS)
     configure_logs("pilot", SINKS[settings.log_format])
@@ -50,7 +50,11 @@ def fidelity(
     assignments: opt.Assignments = None,
 ) -> None:
     """Play the same chromosomes in the built-in live arena and the real game, and compare."""
+    from rich.progress import Progress
+
+    from palpilot.launch.logs import STDERR
     from palpilot.measure.fidelity import measure
+    from palpilot.settings import load_settings
 
     flags = opt.map_flags(map_, None, "sim", "live") | {"seed": seed}
     settings = load_settings(config, assignments or (), flags, FIDELITY_KEYS)

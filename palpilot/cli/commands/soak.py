@@ -8,7 +8,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from palpilot.launch.logs import configure_logs
 from protocol.common.errors import RunError
 
 
@@ -27,6 +26,7 @@ def soak(
     kills: Annotated[int, Option(min=1, help="For kills.")] = 100,
 ) -> None:
     """Measure the fleet: many agents, many rounds and many kills. It takes some minutes."""
+    from palpilot.launch.logs import configure_logs
     from palpilot.measure.soak import figures
 
     measurements: dict[Part, Callable[[Path], figures.Figure]] = {

@@ -6,14 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from palpilot.cli import options as opt
-from palpilot.launch.learner import new_directory, open_learner
-from palpilot.launch.local import on_any_port
-from palpilot.launch.logs import configure_logs, write_console
 from palpilot.launch.process import exit_after, stop_on_signals
-from palpilot.reports.status import read_status, summary
-from palpilot.settings import LEARNER_KEYS, load_settings
 from protocol.common.errors import InputError
-from protocol.transport.keys import AgentKeys
 
 Host = Annotated[str, Option(help="On an address other than loopback, a token is required.")]
 Port = Annotated[int | None, Option(help="8016 by default, or any free port if that is taken.")]
@@ -23,7 +17,6 @@ Token = Annotated[
 
 ALONE_KEYS = {"live"}
 ATTACHED_KEYS = {"live", "pilot", "name", "keys"}
-LEARNING_KEYS = (ATTACHED_KEYS | LEARNER_KEYS) - {"task", "log_format"}
 
 
 def watch(
@@ -40,6 +33,7 @@ def watch(
     stop = stop_on_signals()
     from palpilot.web.server import Site
     from palpilot.web.watch_page import check_run, watching
+    from protocol.transport.keys import AgentKeys
 
     with exit_after(json_errors=False):
         check_run(directory)
@@ -78,6 +72,12 @@ def play(
 ) -> None:
     """Fly a ship by keyboard, in a browser, against a pilot or against a learner."""
     stop = stop_on_signals()
+    from palpilot.launch.learner import new_directory, open_learner
+    from palpilot.launch.local import on_any_port
+    from palpilot.launch.logs import configure_logs, write_console
+    from palpilot.reports.status import read_status, summary
+    from palpilot.settings import LEARNER_KEYS, load_settings
+
     _check_mode(pilot, learn, connect, directory, keys)
     from palpilot.web import human_play
     from palpilot.web.play_page import PlayPage
@@ -86,7 +86,8 @@ def play(
     flags = opt.map_flags(map_, walls_only, "live", *(["sim"] if learn else []))
     if learn or connect:
         flags |= {"pilot": pilot, "connect": connect, "dir": directory, "keys": keys}
-    used = LEARNING_KEYS if learn else ATTACHED_KEYS if connect else ALONE_KEYS
+    learning_keys = (ATTACHED_KEYS | LEARNER_KEYS) - {"task", "log_format"}
+    used = learning_keys if learn else ATTACHED_KEYS if connect else ALONE_KEYS
     settings = load_settings(config, assignments or (), flags, used)
     configure_logs("play", write_console)
     page = PlayPage("the learner" if learn or connect else Path(pilot or "sel").stem)
@@ -95,9 +96,10 @@ def play(
         invitation = f"Play at {site.url}"
         if learn:
             directory = settings.dir or new_directory()
-            settings = human_play.learner_settings(settings, directory)
-            own = human_play.agent_settings(settings)
-            with open_learner(on_any_port(settings), directory) as running:
+            run = human_play.run_for_a_person(settings, directory)
+            human_play.agent_settings(run.settings)
+            with open_learner(on_any_port(run)) as running:
+                own = human_play.agent_settings(running.settings)
                 print(invitation, flush=True)
                 human_play.play_and_learn(running, own, page, stop.is_set)
             print("", *summary(read_status(directory), directory), sep="\n")

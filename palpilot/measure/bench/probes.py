@@ -19,6 +19,7 @@ from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Setup
 from arena.pilots.loading import load_pilot
 from palpilot.launch.agent import play
+from palpilot.launch.experiment import ResolvedRun
 from palpilot.launch.learner import open_learner
 from palpilot.launch.logs import Event, configure_logs, write_json
 from palpilot.settings import Settings
@@ -63,7 +64,7 @@ def learner(population: int, generations: int) -> Figures:
     settings = Settings(population=population, interval=10**6, bind="tcp://127.0.0.1:*")
     with (
         TemporaryDirectory() as folder,
-        open_learner(settings, Path(folder)) as running,
+        open_learner(ResolvedRun(settings, Path(folder))) as running,
         patch.object(trials, "play_trials", timed),
     ):
         running.serve(lambda: running.learner.generation >= 1)

@@ -1,0 +1,70 @@
+"""The table of commands."""
+
+import signal
+from collections.abc import Callable
+from functools import wraps
+from threading import Event
+from typing import Annotated, Any
+
+from typer import Exit, Option, Typer
+
+from palpilot import __version__
+from palpilot.cli.commands.agent import agent
+from palpilot.cli.commands.bench import bench
+from palpilot.cli.commands.duel import duel
+from palpilot.cli.commands.fleet import health, keys, status
+from palpilot.cli.commands.fly import fidelity, fly
+from palpilot.cli.commands.learner import learner, run
+from palpilot.cli.commands.soak import soak
+from palpilot.cli.commands.study import report, study
+from palpilot.cli.commands.watch import play, watch
+from palpilot.launch.process import STOP_SIGNALS
+
+COMMANDS: tuple[Callable[..., None], ...] = (
+    *(run, learner, agent, status, health, keys),
+    *(duel, watch, play, fly),
+    *(study, report, bench, soak, fidelity),
+)
+
+
+def build_app(stopped: Event) -> Typer:
+    """`stopped` is set if a signal has come before a command could begin."""
+    app = Typer(
+        help="Evolve Xpilot pilots with Punctuated Anytime Learning.",
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for command in COMMANDS:
+        app.command()(_prepared(command, stopped))
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"palpilot {__version__}")
+        raise Exit
+
+
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _prepared(command: Callable[..., None], stopped: Event) -> Callable[..., None]:
+    @wraps(command)
+    def prepared(**arguments: Any) -> None:
+        from palpilot.launch.logs import configure_logs, write_console
+
+        configure_logs("command", write_console)
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.default_int_handler)
+        if not stopped.is_set():
+            command(**arguments)
+
+    return prepared

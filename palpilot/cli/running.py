@@ -1,0 +1,57 @@
+"""The learner's process at a console: logs or a progress bar, and then a summary."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from threading import Event
+
+from palpilot.cli.progress import run_progress
+from palpilot.launch.experiment import ResolvedRun, resolve_run
+from palpilot.launch.learner import RUNS, new_directory, open_learner
+from palpilot.launch.local import run_locally
+from palpilot.launch.logs import SINKS, STDERR, Sink, configure_logs
+from palpilot.launch.process import exit_after
+from palpilot.reports.status import read_status, summary
+from palpilot.settings import Settings
+from palpilot.web.local_page import LocalPage
+
+
+def run_with_agents(given: Settings, watch: bool, stop: Event) -> None:
+    with _process(given):
+        run = resolve_run(given, given.dir or new_directory(), with_agents=True)
+        page = LocalPage(run.directory, given.keys) if watch else None
+        if stop.is_set():
+            return
+        with _shown(run) as sink:
+            run_locally(run, sink, stop.is_set, page.start if page else lambda: None)
+        if page and not stop.is_set():
+            print(f"The page stays at {page.url} until Ctrl-C.", flush=True)
+            stop.wait()
+
+
+def run_learner(given: Settings, stop: Event) -> None:
+    with _process(given):
+        run = resolve_run(given, given.dir or RUNS / "learner")
+        if stop.is_set():
+            return
+        with _shown(run), open_learner(run) as running:
+            running.serve(stop.is_set)
+
+
+@contextmanager
+def _process(settings: Settings) -> Iterator[None]:
+    configure_logs("learner", SINKS[settings.log_format])
+    with exit_after(json_errors=settings.log_format == "json"):
+        yield
+
+
+@contextmanager
+def _shown(run: ResolvedRun) -> Iterator[Sink]:
+    settings = run.settings
+    for_a_person = settings.log_format == "console"
+    plain = nullcontext(SINKS[settings.log_format])
+    with_a_bar = for_a_person and STDERR.is_terminal
+    with run_progress(settings, settings.speed) if with_a_bar else plain as sink:
+        configure_logs("learner", sink)
+        yield sink
+    if for_a_person:
+        print("", *summary(read_status(run.directory), run.directory), sep="\n")

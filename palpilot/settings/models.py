@@ -1,0 +1,108 @@
+"""Every setting, in three rings: the learner's, the whole experiment's, and a process's."""
+
+import difflib
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
+
+from learner.plan import Plan
+from palpilot.settings.presets import PRESETS, with_presets
+from palpilot.settings.trees import Tree
+from protocol.common.errors import InputError, explain
+from protocol.common.models import AnyCase
+from protocol.messages import MAX_ARENAS, Name
+
+
+def _known_preset(name: str) -> str:
+    if name not in PRESETS["preset"]:
+        raise ValueError(f"give one of {', '.join(PRESETS['preset'])}")
+    return name
+
+
+_OneOrMany = BeforeValidator(lambda it: it.replace(",", " ").split() if isinstance(it, str) else it)
+
+
+class RunSettings(Plan):
+    """What the learner's side of an experiment is made of."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    pilot: str = "expert"
+    task: str | None = None
+    fitness: Annotated[Literal["combat", "survival"], AnyCase] = "combat"
+    trial_seconds: float = Field(120, ge=1, le=36_000)
+    play_seconds: float = Field(30, ge=0, le=86_400)
+    sim: Tree = {}
+    # It only supplies defaults, so a run is described in full without it.
+    preset: Annotated[str, AnyCase, AfterValidator(_known_preset)] = Field("paper", exclude=True)
+
+    def given(self) -> Tree:
+        """The settings that did not fall to their defaults."""
+        given = self.model_dump(mode="json", exclude_unset=True)
+        return given | ({"preset": self.preset} if "preset" in self.model_fields_set else {})
+
+    def with_presets(self) -> Self:
+        return self.model_validate(with_presets(self.given()))
+
+
+class Experiment(RunSettings):
+    """All that decides a run's results. The run's directory keeps it."""
+
+    live: Tree = {}
+    schedule: dict[Annotated[int, Field(ge=1)], Tree] = {}  # changes to `live`, by round
+    live_arena: Annotated[Literal["builtin", "xpilot"], AnyCase] = "builtin"
+
+    def check_schedule(self) -> None:
+        last_round = math.ceil(self.generations / self.interval)
+        if self.generations and (late := max(self.schedule, default=0)) > last_round:
+            raise InputError(
+                f"setting schedule: the run ends before round {late}; "
+                f"it needs {late * self.interval} generations to reach it"
+            )
+
+
+class Settings(Experiment):
+    """With how this process takes part, which changes no result."""
+
+    dir: Path | None = None
+    accept_changes: bool = False
+    bind: str = "tcp://127.0.0.1:5555"
+    threads: int | None = Field(None, ge=1, le=1024)
+    agents: int = Field(2, ge=1, le=256)
+    connect: str = "tcp://127.0.0.1:5555"
+    name: Name | None = None
+    arenas: int | None = Field(None, ge=1, le=MAX_ARENAS)
+    speed: float = Field(1, ge=0.001, le=1e6)
+    xpilot: Annotated[tuple[str, ...], _OneOrMany] = ()  # real servers to fly on, each HOST:PORT
+    health_file: Path | None = None
+    metrics: str | None = None  # [HOST:]PORT
+    keys: Path | None = None
+    log_format: Annotated[Literal["console", "json"], AnyCase] = "console"
+
+
+LIVE_KEYS = Experiment.model_fields.keys() - RunSettings.model_fields.keys()
+_EITHER = {"pilot", "task", "keys", "log_format"}
+LEARNER_KEYS = _EITHER | {*RunSettings.model_fields}
+LEARNER_KEYS |= {"dir", "accept_changes", "bind", "threads", "metrics"}
+AGENT_KEYS = _EITHER | LIVE_KEYS | {"connect", "name", "arenas", "speed", "health_file", "xpilot"}
+RUN_KEYS = Settings.model_fields.keys() - {"connect", "name", "xpilot", "health_file"}
+
+
+def validated(tree: Mapping[str, Any]) -> Settings:
+    refuse_unknown(tree, Settings.model_fields)
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        raise InputError(f"setting {explain(error)}") from None
+
+
+def refuse_unknown(tree: Mapping[str, Any], known: Iterable[str], prefix: str = "") -> None:
+    known = list(known)
+    for key in tree:
+        if key not in known:
+            guess = difflib.get_close_matches(key, known, n=1)
+            hint = f"did you mean {prefix}{guess[0]}?" if guess else f"there are {', '.join(known)}"
+            raise InputError(f"there is no setting {prefix + key!r}; {hint}")

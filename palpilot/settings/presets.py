@@ -1,0 +1,34 @@
+"""Presets: a setting whose value brings other defaults with it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from palpilot.settings.trees import Tree, merge
+
+# By the setting and the value that call for them. An earlier one wins, and may call for a later.
+PRESETS: dict[str, dict[str, Tree]] = {
+    "preset": {
+        "paper": {},
+    },
+    "pilot": {
+        "rules": {
+            "population": 128,
+            "generations": 145,
+            "fitness": "survival",
+            "trial_seconds": 300.0,
+        },
+    },
+}
+
+GAME_KEYS = {"pilot", "fitness", "trial_seconds"}  # a preset gives none of these to a task file
+
+
+def with_presets(given: Mapping[str, Any]) -> Tree:
+    """The given settings, over the defaults of each preset that they call for."""
+    tree = dict(given)
+    for key, presets in PRESETS.items():
+        preset = presets.get(str(tree.get(key)).lower(), {})
+        if tree.get("task"):
+            preset = {key: it for key, it in preset.items() if key not in {*GAME_KEYS, "sim"}}
+        tree = merge(preset, tree)
+    return tree

@@ -1,0 +1,84 @@
+"""Settings, from a TOML file, then PALPILOT_* variables, then flags. The last one wins."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from palpilot.settings.files import is_path, map_text, names_a_file
+from palpilot.settings.models import Settings, validated
+from palpilot.settings.trees import Tree, flatten, key_parts, merge, nest
+from protocol.common.errors import InputError
+from protocol.common.files import read_text
+
+ENV_PREFIX = "PALPILOT_"
+MAX_FILE_BYTES = 1_000_000
+
+_PATHS = {"dir", "keys", "health_file", "task"}
+_TEXTS = _PATHS | {"name"}  # even where they look like a number or a date
+_TOML_VALUES = int, float, list, dict  # but dates, which no setting is
+
+
+def load_settings(
+    config: Path | None, assignments: Iterable[str], flags: Mapping[str, Any], used: Iterable[str]
+) -> Settings:
+    """A file and the environment may serve several commands. A `--set` must serve this one."""
+    typed = merge(*(assignment(text) for text in assignments))
+    given = nest((key, value) for key, value in flatten(flags).items() if value is not None)
+    tree = merge(read_toml(config) if config else {}, _environment(), typed, given)
+    settings = validated(_with_paths_from(Path(), tree))
+    if unused := sorted(typed.keys() - set(used)):
+        raise InputError(f"setting {unused[0]}: it has no effect on this command")
+    return settings
+
+
+def read_toml(path: Path) -> Tree:
+    """Paths in the file are relative to its folder."""
+    try:
+        tree = tomllib.loads(read_text(path, MAX_FILE_BYTES))
+        return nest(_with_paths_from(path.parent, tree).items())
+    except RecursionError:
+        raise InputError(f"{path}: it nests too deeply") from None
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def assignment(text: str) -> Tree:
+    """`sim.lag=2` as a tree. A value is read as TOML where it can be, and else as plain text."""
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set takes key=value, not {text!r}")
+    try:
+        (parsed,) = tomllib.loads(f"value = {value}").values()
+    except (ValueError, RecursionError):
+        parsed = value.strip()
+    is_text = ".".join(key_parts(key)) in _TEXTS
+    if not isinstance(parsed, str) and (is_text or not isinstance(parsed, _TOML_VALUES)):
+        parsed = value.strip()
+    return nest([(key, parsed)])
+
+
+def _with_paths_from(folder: Path, tree: Tree) -> Tree:
+    """Each path as it is from `folder`, with `~` for the home folder."""
+
+    def located(key: Sequence[str], text: str) -> str:
+        if names_a_file(key, text):
+            path = folder / os.path.expanduser(text)  # noqa: PTH111
+            return str(path) if is_path(str(path)) else f"./{path}"
+        if key[-1] in _PATHS and len(key) == 1:
+            return str(folder / os.path.expanduser(text))  # noqa: PTH111
+        return text
+
+    texts = {key: str(it) for key, it in tree.items() if key in _PATHS and type(it) is int}
+    return map_text(tree | texts, located)
+
+
+def _environment() -> Tree:
+    return merge(
+        *(
+            assignment(f"{name.removeprefix(ENV_PREFIX).replace('__', '.')}={value}")
+            for name, value in os.environ.items()
+            if name.startswith(ENV_PREFIX) and value
+        )
+    )
