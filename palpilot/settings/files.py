@@ -51,9 +51,7 @@ def map_text(tree: Mapping[Any, Any], change: Callable[[Sequence[str], str], str
 
 def map_files(tree: Mapping[Any, Any], change: Callable[[str], str]) -> Tree:
     """The tree with `change(path)` for each path of a user's file in it."""
-    return map_text(
-        tree, lambda key, it: change(it) if may_name_a_file(key) and is_path(it) else it
-    )
+    return map_text(tree, lambda key, it: change(it) if names_a_file(key, it) else it)
 
 
 def named_files(tree: Mapping[Any, Any]) -> list[str]:

@@ -52,7 +52,9 @@ class XpilotTask:
 
     def unpaced_live(self, threads: int, round_: int) -> Simulator:
         if self._settings.live_arena == "xpilot":
-            return ServerSimulator(private_setups(self.pilot, self._rules, self._settings).at(round_))
+            return ServerSimulator(
+                private_setups(self.pilot, self._rules, self._settings).at(round_)
+            )
         return self.oracle(threads, round_)
 
     def check_live(self) -> None:
