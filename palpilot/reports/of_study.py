@@ -1,21 +1,28 @@
 """The report of a study."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import cycle
 
 import numpy as np
 
 from learner.methods.beliefs import describe
-from palpilot.reports.page import NO_BELIEF, Page, Section, gene_rows, plotted
-from palpilot.reports.plots import COLOURS, Curve, Panels, Style, exactly
+from palpilot.reports.genes import ShownChampion, champions_section
+from palpilot.reports.page import NO_BELIEF, Page, Section, plotted
+from palpilot.reports.plots import COLOURS, DASHES, Curve, Panels, Style, exactly
 from palpilot.studies.records import Result, Results, columns
 from palpilot.studies.summary import FIGURES, in_words, over_seeds, summarise
 from protocol.common.intervals import Estimate
 
-METHOD_COLOURS = dict(zip(("paper", "adaptive", "oracle", "live-only"), COLOURS, strict=False)) | {
-    "sim-only": COLOURS[-1]
+METHOD_LOOKS: dict[str, tuple[str, Style]] = {
+    "paper": (COLOURS[0], "dash-dot"),
+    "adaptive": (COLOURS[1], "line"),
+    "oracle": (COLOURS[2], "dotted"),
+    "live-only": (COLOURS[3], "line"),
+    "randomised": (COLOURS[4], "dash-dot"),
+    "sim-only": (COLOURS[-1], "dashed"),
 }
 FIGURE_NAMES = {
     "champion_fitness": "champion fitness",
@@ -31,6 +38,7 @@ def study_page(results: Results) -> Page:
     about = f"Seeds: {seeds}. Bands and brackets are 95% intervals over the seeds."
     sections = [
         _summary(results),
+        *_sweeps(results),
         *_learning_curves(results),
         *_by_case(results),
         *_by_live_trials(results),
@@ -70,16 +78,20 @@ def by_generation(runs: list[Result], name: str) -> Points:
 
 
 def _panels(
-    results: Results, points: Callable[[list[Result]], Points], style: Style = "line"
+    results: Results, points: Callable[[list[Result]], Points], style: Style | None = None
 ) -> Panels:
     """A panel for each case, with a curve for each method."""
     return {
-        _case_of(methods): [
-            Curve(method, points(runs), METHOD_COLOURS[method], style)
-            for method, runs in methods.items()
-        ]
+        _case_of(methods): [_curve(method, points(runs), style) for method, runs in methods.items()]
         for methods in results.by_case()
     }
+
+
+def _curve(
+    method: str, points: Sequence[tuple[float | str, Estimate]], style: Style | None = None
+) -> Curve:
+    colour, usual = METHOD_LOOKS[method]
+    return Curve(method, points, colour, style or usual)
 
 
 def _case_of(methods: dict[str, list[Result]]) -> str:
@@ -96,6 +108,42 @@ def _summary(results: Results) -> Section:
         data=[it.row() for it in comparisons],
         tables={it.replace("_", " ").capitalize(): in_words(comparisons, it) for it in FIGURES},
     )
+
+
+def _sweeps(results: Results) -> Iterator[Section]:
+    for key in dict.fromkeys(key for run in results.runs for key in run.place.swept):
+        yield from plotted(
+            f"sweep-{re.sub(r'[^a-z0-9_.]', '_', key)}",
+            f"Champion fitness by {key}",
+            "Each method's champion at the last round, against the value of the swept setting.",
+            sweep_panels(results, key),
+            key,
+            "champion fitness",
+        )
+
+
+def sweep_panels(results: Results, key: str) -> Panels:
+    """A panel for each arm, at each value of the other settings that it sweeps."""
+    values = [run.place.swept[key] for run in results.runs if key in run.place.swept]
+    numeric = not any(isinstance(value, str | bool) for value in values)
+    panels: dict[str, dict[str, list[tuple[float | str, Estimate]]]] = {}
+    for methods in results.by_case():
+        for method, runs in methods.items():
+            others = dict(runs[0].place.swept)
+            if (value := others.pop(key, None)) is not None:
+                title = runs[0].place.model_copy(update={"swept": others}).case
+                fitness = over_seeds([run.record.compared.champion_fitness for run in runs])
+                place = float(value) if numeric else str(value)
+                panels.setdefault(title, {}).setdefault(method, []).append((place, fitness))
+    return {
+        title: [
+            _curve(method, sorted(points), "joined bars")
+            if numeric
+            else _curve(method, points, "bars")
+            for method, points in curves.items()
+        ]
+        for title, curves in panels.items()
+    }
 
 
 def _learning_curves(results: Results) -> Iterator[Section]:
@@ -115,10 +163,9 @@ def _by_case(results: Results) -> Iterator[Section]:
     cases = results.by_case()
     if len(cases) > len(COLOURS):
         return
-    styles: tuple[Style, ...] = "line", "dashed"  # so that a curve cannot hide its equal
     for figure, words in FIGURE_NAMES.items():
         panels: dict[str, list[Curve]] = {}
-        for methods, colour, style in zip(cases, COLOURS, cycle(styles), strict=False):
+        for methods, colour, style in zip(cases, COLOURS, cycle(DASHES), strict=False):
             for method, runs in methods.items():
                 curve = Curve(_case_of(methods), by_generation(runs, figure), colour, style)
                 panels.setdefault(method, []).append(curve)
@@ -141,8 +188,7 @@ def _by_live_trials(results: Results) -> list[Section]:
             for method, runs in methods.items():
                 level = over_seeds([run.record.compared.champion_fitness for run in runs])
                 points = spent[method] or [(0, level), (most, level)]
-                style: Style = "line" if spent[method] else "dashed"
-                curves.append(Curve(method, points, METHOD_COLOURS[method], style))
+                curves.append(_curve(method, points))
     return plotted(
         "live-trials",
         "Champion fitness by live trials",
@@ -204,14 +250,14 @@ def _beliefs(results: Results) -> list[Section]:
 
 def _champions(results: Results) -> Section:
     firsts = [runs[0] for methods in results.by_case() for runs in methods.values()]
-    genes = [(run.place, gene_rows(run.record.champion.genes)) for run in firsts]
-    return Section(
-        "champions",
-        "Champions",
-        "The first seed's champion of each method. The study's champions folder has every seed's.",
-        data=[columns(place) | row for place, rows in genes for row in rows],
-        tables={_caption(place.case, place.method): rows for place, rows in genes},
-    )
+    champions = [
+        ShownChampion(
+            _caption(it.place.case, it.place.method), columns(it.place), it.record.champion
+        )
+        for it in firsts
+    ]
+    text = "The first seed's champion of each method. The champions folder has every seed's."
+    return champions_section("champions", text, champions)
 
 
 def _caption(case: str, method: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from palpilot.reports.plots import Panels, curve_rows, draw
+from palpilot.reports.plots import Panels, Pictures, curve_rows, draw
 from protocol.common.errors import InputError
 from protocol.common.files import write_whole
 from protocol.common.tables import Row, heading_of, write_csv
@@ -25,9 +25,13 @@ class Section:
     name: str  # of its files
     title: str
     text: str
-    picture: bytes | None = None  # PNG
+    pictures: Pictures = field(default_factory=dict)
     data: Sequence[Row] = ()  # for its CSV file
     tables: Mapping[str, Sequence[Row]] = field(default_factory=dict)  # shown, by caption
+
+    @property
+    def files(self) -> list[str]:
+        return [f"{self.name}.{it}" for it in (*self.pictures, *(["csv"] if self.data else []))]
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,8 @@ def write_page(page: Page, directory: Path) -> Path:
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     write_whole(directory / PAGE, template.render(page=page, max_rows=MAX_ROWS))
     for section in page.sections:
-        if section.picture:
-            (directory / f"{section.name}.png").write_bytes(section.picture)
+        for suffix, picture in section.pictures.items():
+            (directory / f"{section.name}.{suffix}").write_bytes(picture)
         if section.data:
             write_csv(directory / f"{section.name}.csv", section.data)
     return directory / PAGE
@@ -78,7 +82,7 @@ def _refuse_to_overwrite(page: Page, directory: Path) -> None:
         raise InputError(f"{directory} is a file; a report needs a directory")
     if (directory / PAGE).is_file() and SIGNATURE.encode() in (directory / PAGE).read_bytes():
         return
-    names = [f"{section.name}.{kind}" for section in page.sections for kind in ("png", "csv")]
+    names = [name for section in page.sections for name in section.files]
     if taken := [name for name in (PAGE, *names) if (directory / name).exists()]:
         raise InputError(f"{directory / taken[0]} is not a report's; choose another directory")
 

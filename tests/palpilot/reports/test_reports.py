@@ -3,13 +3,18 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from xml.etree import ElementTree
 
 import pytest
 from PIL import Image
 
 from palpilot.reports import write_report
+from palpilot.reports.genes import ShownChampion, champions_section
+from palpilot.reports.of_study import sweep_panels
 from palpilot.reports.page import Page, Section, write_page
+from palpilot.reports.plots import COLOURS, Curve, draw, exactly
 from palpilot.studies import load_study, run_study
+from protocol.common.champions import ChampionFile
 from protocol.common.errors import InputError
 from tests.processes import QUICK, palpilot, refused
 
@@ -61,6 +66,53 @@ def test_a_curve_is_the_mean_of_the_seeds(study):
     assert float(point["high"]) - float(point["low"]) == pytest.approx(
         12.706 * abs(seeds[0] - seeds[1]), rel=1e-3
     )
+
+
+def test_each_figure_is_also_a_vector_file_that_a_publisher_takes(study):
+    for picture in study.glob("report/*.png"):
+        pdf = picture.with_suffix(".pdf").read_bytes()
+        assert b"/FontFile2" in pdf
+        assert b"/Type3" not in pdf
+    texts = ElementTree.parse(study / "report/champion-fitness.svg").getroot().itertext()
+    assert {NAME, "champion fitness", "sim-only"} <= set(texts)
+
+
+def test_panels_share_their_axes():
+    def ticks_beside(other):
+        curves = [[Curve("a", [(0, exactly(0)), (1, exactly(y))], COLOURS[0])] for y in (1, other)]
+        svg = draw(dict(zip("LR", curves, strict=True)), "x", "y")["svg"]
+        return set(ElementTree.fromstring(svg).itertext())
+
+    assert "0.2" in ticks_beside(1)
+    assert "0.2" not in ticks_beside(1000)
+
+
+def test_a_sweep_is_plotted_against_its_value(tmp_path):
+    sweeps = {"live.lag": [4, 0], "selection": ["roulette", "tournament"], "arms": []}
+    results = run_study(load_study(STUDY, sweeps | {"methods": ["sim-only"]}), tmp_path)
+    panels = sweep_panels(results, "live.lag")
+    assert list(panels) == ["selection = roulette", "selection = tournament"]
+    (curve,) = panels["selection = tournament"]
+    for lag, fitness in curve.points:
+        swept = {"live.lag": lag, "selection": "tournament"}
+        runs = [
+            it.record.compared.champion_fitness for it in results.runs if it.place.swept == swept
+        ]
+        assert fitness.mean == pytest.approx(sum(runs) / 2)
+    assert [lag for lag, _ in curve.points] == [0, 4]
+    (curve,) = sweep_panels(results, "selection")["live.lag = 4"]
+    assert [word for word, _ in curve.points] == ["roulette", "tournament"]
+
+
+def test_a_networks_weights_are_summarised_on_the_page_and_whole_in_the_csv_file(tmp_path):
+    champion = ChampionFile(pilot="net", genes={"weights": [-1.0, 3.0] * 2500, "gain": 0.5})
+    section = champions_section("champion", "", [ShownChampion("it", {}, champion)])
+    write_page(Page("title", "", [section]), tmp_path)
+    weights, gain = section.tables["it"]
+    assert list(weights.values()) == ["weights", 5000, 1, 2, -1, 3]
+    assert gain == {"gene": "gain", "value": 0.5}
+    assert rows(tmp_path / "champion.csv")[4999] == {"gene": "weights[4999]", "value": "3"}
+    assert (tmp_path / "champion.svg").is_file()
 
 
 def test_a_users_text_stays_text(study):
