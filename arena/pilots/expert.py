@@ -2,6 +2,7 @@
 
 The paper names the parameters. The order of the rules and the ranges are our reconstruction.
 """
+# ruff: noqa: N815
 
 import math
 
@@ -35,28 +36,129 @@ NEAR_MISS = 24.0  # pixels; a shot that will pass wider is no danger. It hits wi
 class Genes:
     """The defaults fly much as Sel does."""
 
-    span: float = gene(0, 63, default=5)
-    offset_inc: float = gene(2, 65, default=15)
-    same_spread: float = gene(0, 126, default=0)
-    wall_span1: float = gene(0, 63, default=15)
-    wall_span2: float = gene(0, 63, default=15)
-    vd_bullet_dist: float = gene(0, 189, default=60)
-    d_bullet_dist: float = gene(0, 252, default=60)
-    vd_dodge_bullet_angle: float = gene(54, 243, default=180)
-    d_dodge_bullet_angle: float = gene(54, 243, default=180)
-    close_wall_speed: float = gene(0, 47.25, default=20)
-    medium_wall_speed: float = gene(0, 63, default=20)
-    c_angle_before_thrust: float = gene(0, 126, default=30)
-    m_angle_before_thrust: float = gene(0, 126, default=30)
-    wall_avoid_angle: float = gene(0, 126, default=30)
-    screen_thrust_speed: float = gene(0, 15.75, default=0)
-    radar_no_thrust_speed: float = gene(0, 15.75, default=7)
-    ship_error_to_shoot: float = gene(0, 31.5, default=5)
-    radar_error_to_shoot: float = gene(0, 31.5, default=5)
-    wall_turn_angleR: float = gene(54, 243, default=165)  # noqa: N815
-    wall_turn_angleL: float = gene(54, 243, default=165)  # noqa: N815
-    wall_turn_angleB: float = gene(54, 243, default=180)  # noqa: N815
-    shoot_dir_rand: float = gene(0, 31.5, default=0)
+    span: float = gene(
+        0,
+        63,
+        default=5,
+        about="It ignores a shot when walls shield it this many degrees to either side.",
+    )
+    offset_inc: float = gene(
+        2, 65, default=15, about="It looks for a way round a wall in steps of this many degrees."
+    )
+    same_spread: float = gene(
+        0,
+        126,
+        default=0,
+        about="Two wall distances that differ by at most this many pixels count as equal.",
+    )
+    wall_span1: float = gene(
+        0,
+        63,
+        default=15,
+        about="It feels for a close wall this many degrees to either side of its track.",
+    )
+    wall_span2: float = gene(
+        0,
+        63,
+        default=15,
+        about="It feels for a far wall this many degrees to either side of its track.",
+    )
+    vd_bullet_dist: float = gene(
+        0,
+        189,
+        default=60,
+        about="It dodges a shot whose alert is below this before it minds any wall.",
+    )
+    d_bullet_dist: float = gene(
+        0,
+        252,
+        default=60,
+        about="It dodges a shot whose alert is below this, unless a wall is close.",
+    )
+    vd_dodge_bullet_angle: float = gene(
+        54,
+        243,
+        default=180,
+        about="In an urgent dodge, it faces this many degrees from where the shot will pass.",
+    )
+    d_dodge_bullet_angle: float = gene(
+        54,
+        243,
+        default=180,
+        about="In any other dodge, it faces this many degrees from where the shot will pass.",
+    )
+    close_wall_speed: float = gene(
+        0,
+        47.25,
+        default=20,
+        about="A wall counts as close when it is under this many frames ahead.",
+    )
+    medium_wall_speed: float = gene(
+        0, 63, default=20, about="It turns from a far wall that is under this many frames ahead."
+    )
+    c_angle_before_thrust: float = gene(
+        0,
+        126,
+        default=30,
+        about="At a close wall, it thrusts once this many degrees of its turn are left.",
+    )
+    m_angle_before_thrust: float = gene(
+        0,
+        126,
+        default=30,
+        about="At a far wall, it thrusts once this many degrees of its turn are left.",
+    )
+    wall_avoid_angle: float = gene(
+        0,
+        126,
+        default=30,
+        about="Going round a wall, it thrusts once this many degrees of its turn are left.",
+    )
+    screen_thrust_speed: float = gene(
+        0,
+        15.75,
+        default=0,
+        about="With the enemy in view, it thrusts while it is slower than this.",
+    )
+    radar_no_thrust_speed: float = gene(
+        0,
+        15.75,
+        default=7,
+        about="With the enemy only on the radar, it thrusts while it is slower than this.",
+    )
+    ship_error_to_shoot: float = gene(
+        0,
+        31.5,
+        default=5,
+        about="It fires at an enemy in view when its aim is within this many degrees.",
+    )
+    radar_error_to_shoot: float = gene(
+        0,
+        31.5,
+        default=5,
+        about="It fires at an enemy on the radar when its aim is within this many degrees.",
+    )
+    wall_turn_angleR: float = gene(
+        54,
+        243,
+        default=165,
+        about="With a wall nearer on the right, it faces this many degrees left of its track.",
+    )
+    wall_turn_angleL: float = gene(
+        54,
+        243,
+        default=165,
+        about="With a wall nearer on the left, it faces this many degrees right of its track.",
+    )
+    wall_turn_angleB: float = gene(
+        54,
+        243,
+        default=180,
+        about="With a wall equally near on both sides, it faces this far from its track.",
+    )
+    shoot_dir_rand: float = gene(
+        0, 31.5, default=0, about="It adds a random error of up to this many degrees to its aim."
+    )
 
 
 @compiled

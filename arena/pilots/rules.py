@@ -1,7 +1,8 @@
 """The 16 prioritised rules of Parker, Doherty and Parker (2005), section 3.
 
 A gene is one rule's 14 bits: 5 of priority, 4 of degrees, fire, thrust, and 3 that say how to
-steer. The paper leaves the distances and the steering codes partly open; docs/papers.md has ours.
+steer. The paper leaves the distances and the steering codes partly open; docs/results/papers.md
+has ours.
 """
 
 import math
@@ -85,7 +86,11 @@ STEERING = {
 
 
 class Genes:
-    rules: Row[float] = bits(14, count=len(ANTECEDENTS))
+    rules: Row[float] = bits(
+        14,
+        count=len(ANTECEDENTS),
+        about="Each is one rule: its priority, how it turns, and whether it thrusts and fires.",
+    )
 
 
 class Memory(Struct):

@@ -27,12 +27,36 @@ SPREAD = 15.0
 
 
 class Genes:
-    dodge_alert: float = gene(0, 189, default=60)
-    aim_error: float = gene(0, 31.5, default=5)
-    cruise_speed: float = gene(0, 21, default=7)
-    seek_error: float = gene(0, 31.5, default=10)
-    wall_frames: float = gene(0, 63, default=20)
-    wall_thrust_angle: float = gene(0, 126, default=30)
+    dodge_alert: float = gene(
+        0,
+        189,
+        default=60,
+        about="It dodges a shot whose alert is below this, so a higher value dodges sooner.",
+    )
+    aim_error: float = gene(
+        0, 31.5, default=5, about="It fires when its nose is within this many degrees of its aim."
+    )
+    cruise_speed: float = gene(
+        0,
+        21,
+        default=7,
+        about="It coasts below this speed when it drifts toward an enemy that is out of view.",
+    )
+    seek_error: float = gene(
+        0,
+        31.5,
+        default=10,
+        about="Its turns toward an enemy out of view are off by up to this many degrees.",
+    )
+    wall_frames: float = gene(
+        0, 63, default=20, about="It starts to brake when a wall is this many frames ahead."
+    )
+    wall_thrust_angle: float = gene(
+        0,
+        126,
+        default=30,
+        about="It brakes once its nose is within this many degrees of the way to brake.",
+    )
 
 
 @compiled

@@ -29,6 +29,7 @@ class Gene:
     count: int | None
     default: float
     whole: bool = False
+    about: str = ""  # a sentence on what it does, for reports and the web page
 
     def __post_init__(self) -> None:
         if not -np.inf < self.low < self.high < np.inf:
@@ -48,6 +49,7 @@ def gene(
     bits: int = 6,
     count: int | None = None,
     default: float | None = None,
+    about: str = "",
 ) -> Any:
     """A number from `low` to `high` in equal steps, or a row of `count` such numbers.
 
@@ -57,13 +59,13 @@ def gene(
     low, high = _number("low", low), _number("high", high)
     default = (low + high) / 2 if default is None else _number("default", default)
     rows = None if count is None else _whole_number("count", count)
-    return Gene(low, high, _whole_number("bits", bits), rows, default)
+    return Gene(low, high, _whole_number("bits", bits), rows, default, about=str(about))
 
 
-def bits(width: int, *, count: int | None = None) -> Any:
+def bits(width: int, *, count: int | None = None, about: str = "") -> Any:
     """Plain bits, read as a whole number from 0 to 2 ** width - 1."""
     highest = 2 ** min(max(_whole_number("width", width), 1), MAX_GENE_BITS) - 1
-    return replace(gene(0, highest, bits=width, count=count, default=0), whole=True)
+    return replace(gene(0, highest, bits=width, count=count, default=0, about=about), whole=True)
 
 
 @dataclass(frozen=True)
