@@ -1,0 +1,70 @@
+"""Records reached by address, with the same call in Python and in kernels.
+
+An address is only a number, so it can be stored in a record. Whoever stores one must keep the
+record's owner alive. Nothing here checks bounds.
+"""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import lower_builtin, type_callable
+from numpy.typing import NDArray
+
+from arena.jit.structs import Struct
+
+S = TypeVar("S", bound=Struct)
+
+
+def address_of(record: Struct) -> int:
+    return int(np.frombuffer(cast(Any, record).data, np.uint8).ctypes.data)
+
+
+def array_at(struct: type[Struct], address: int, count: int) -> NDArray[Any]:
+    memory: Any = (ctypes.c_char * (struct.dtype.itemsize * count)).from_address(int(address))
+    return np.frombuffer(memory, struct.dtype)
+
+
+def at_address(struct: type[S]) -> Callable[[int], S]:
+    """A function from an address to the record that lies there."""
+
+    def record_at(address: int) -> S:
+        return cast(S, array_at(struct, address, 1)[0])
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+    result = numba.from_dtype(struct.dtype)
+    type_callable(record_at)(lambda _: lambda address: result(numba.int64))
+    lower_builtin(record_at, numba.int64)(lower)
+    return record_at
+
+
+def row_behind(header: type[Struct], start: str, struct: type[S]) -> Callable[[Any, int], S]:
+    """A function from a header and an index to an item of a row that follows the header.
+
+    The header's field `start` holds the row's distance from it in bytes. So the length of the row
+    is no part of any type, and one compiled kernel serves rows of every length.
+    """
+    size, fields = struct.dtype.itemsize, cast(Any, header.dtype.fields)
+
+    def item_at(record: Any, index: int) -> S:
+        address = address_of(record) + record[start] + index * size
+        return cast(S, array_at(struct, address, 1)[0])
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        record, index = arguments
+        first_byte = builder.bitcast(record, context.get_value_type(numba.int8).as_pointer())
+        field = builder.gep(first_byte, [index.type(fields[start][1])])
+        distance = builder.load(builder.bitcast(field, index.type.as_pointer()))
+        item = builder.gep(
+            first_byte, [builder.add(distance, builder.mul(index, index.type(size)))]
+        )
+        return builder.bitcast(item, context.get_value_type(signature.return_type))
+
+    owner, result = numba.from_dtype(header.dtype), numba.from_dtype(struct.dtype)
+    type_callable(item_at)(lambda _: lambda record, index: result(owner, numba.int64))
+    lower_builtin(item_at, owner, numba.int64)(lower)
+    return item_at
