@@ -1,0 +1,1 @@
+"""Bots written for Xpilot-AI's `libpyAI`, each in a process of its own."""

@@ -1,0 +1,158 @@
+"""A bot's process: it runs the bot's file as `__main__`, with a `libpyAI` that answers frames."""
+
+import os
+import resource
+import signal
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import msgpack
+
+from arena.bots import wire
+from arena.bots.client.controls import Keyboard
+from arena.bots.client.repeatable import GameClock, seed_everything
+from arena.bots.client.screen import Screen
+from arena.bots.client.senses import senses
+from arena.bots.wire import Frame, Reply, Welcome
+from protocol.common.processes import PACKAGES, parent
+
+MAX_MEMORY_BYTES = 1_000_000_000
+MAX_FILE_BYTES = 100_000_000
+_NAME_LENGTH, _ERROR_LENGTH = 15, 200
+_OPTIONS = {"-power": wire.POWER, "-turnspeed": wire.TURN_SPEED, "-turnresistance": wire.RESISTANCE}
+
+
+def run_bot(file: str, folder: str, welcome: list[Any]) -> None:
+    """`file` is the bot's copy, and `folder` holds all that was copied with it."""
+    for limit, most in (
+        (resource.RLIMIT_DATA, MAX_MEMORY_BYTES),
+        (resource.RLIMIT_FSIZE, MAX_FILE_BYTES),
+        (resource.RLIMIT_CORE, 0),
+    ):
+        with suppress(ValueError):  # a lower limit is already in force
+            resource.setrlimit(limit, (most, most))
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    client = Client(Path(file), folder, Welcome(*welcome), parent().fileno())
+    try:
+        _run_as_main(Path(file), client.module())
+    except BaseException as error:
+        client.report_ending(client.explain(error))
+    else:
+        client.report_ending("it ended without calling start")
+
+
+def _run_as_main(file: Path, library: ModuleType) -> None:
+    # The bot may have modules of its own called `agent` or `arena`.
+    for name in [*sys.modules]:
+        if name.partition(".")[0] in PACKAGES:
+            del sys.modules[name]
+    sys.modules[library.__name__] = library
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    main.__file__, sys.argv[:] = str(file), [file.name]
+    sys.path.insert(0, str(file.parent))
+    sys.dont_write_bytecode = True
+    exec(compile(file.read_bytes(), file, "exec"), vars(main))
+
+
+class Client:
+    def __init__(self, file: Path, folder: str, welcome: Welcome, link: int) -> None:
+        self._file, self._folder, self._link = file, folder, link
+        self._screen = Screen(welcome)
+        self._keyboard = Keyboard(self._screen)
+        self._loop: Callable[[], object] = lambda: None
+        self._started = self._quitting = False
+        self._errors: dict[tuple[str, type], str] = {}
+        self._pack = msgpack.Packer(unicode_errors="replace").pack
+        self._clock = None
+        if welcome.seed is not None:
+            seed_everything(welcome.seed)
+            self._clock = GameClock(welcome.seed, welcome.fps)
+
+    def module(self) -> ModuleType:
+        module = ModuleType("libpyAI", "Xpilot-AI's interface for bots, as palpilot provides it.")
+        life_cycle = {"start": self._start, "switchLoop": self._switch, "quitAI": self._quit}
+        functions = senses(self._screen) | self._keyboard.functions() | life_cycle
+        vars(module).update(functions)
+        return module
+
+    def report_ending(self, reason: str) -> None:
+        if self._quitting:
+            reason = "it left the game with quitAI"
+        with suppress(OSError):  # the game may have ended first
+            os.write(self._link, self._pack(Reply((), ending=reason)))
+
+    def explain(self, error: BaseException) -> str:
+        """The last line of the bot's own that an exception passed through, and what it said."""
+        place, step = self._file.name, error.__traceback__
+        while step:
+            if (file := step.tb_frame.f_code.co_filename).startswith(self._folder):
+                place = f"{os.path.relpath(file, self._file.parent)}:{step.tb_lineno}"
+            step = step.tb_next
+        text = str(error).replace(f"{self._file.parent}/", "").partition("\n")[0]
+        if isinstance(error, SyntaxError) and (error.filename or "").startswith(self._folder):
+            place, text = f"{Path(error.filename or '').name}:{error.lineno}", error.msg
+        if isinstance(error, SystemExit):
+            line = f"it exited at {place}" + (f": {text}" if text not in ("", "None") else "")
+        elif isinstance(error, MemoryError):
+            line = f"it took more than {MAX_MEMORY_BYTES / 1e9:g} GB of memory at {place}"
+        else:
+            line = f"{place}: {type(error).__name__}: {text}".removesuffix(": ")
+        # One wording for each place and kind, so that repeats are counted together.
+        return self._errors.setdefault((place, type(error)), line[:_ERROR_LENGTH])
+
+    def _start(self, loop: Callable[[], object], arguments: Iterable[str] = (), /) -> int:
+        """Plays until the game ends. A host or port among `arguments` is never read."""
+        if self._started:
+            raise RuntimeError("start can be called only once")
+        self._started = True
+        self._switch(loop)
+        words, name = list(map(str, arguments)), self._file.stem
+        for option, value in pairwise(words):
+            if option.lower() in _OPTIONS:
+                self._keyboard.set(_OPTIONS[option.lower()], float(value))
+            elif option.lower() == "-name":
+                name = value
+        self._reply(name=(name[:1].upper() + name[1:])[:_NAME_LENGTH] or "Bot")
+        frames = msgpack.Unpacker(use_list=False)
+        while data := os.read(self._link, 1 << 16):
+            frames.feed(data)
+            for fields in frames:
+                error = self._play(Frame(*fields))
+                if self._quitting:
+                    return 0
+                self._reply(error=error)
+        return 0
+
+    def _play(self, frame: Frame) -> str:
+        """Returns the exception that the bot raised, if any."""
+        if self._clock and not self._clock.awake_at(frame.number):
+            self._screen.hear(frame)
+            return ""
+        self._screen.show(frame)
+        self._keyboard.reload -= self._keyboard.reload > 0
+        try:
+            self._loop()
+        except MemoryError:
+            raise
+        except Exception as error:
+            return self.explain(error)
+        return ""
+
+    def _reply(self, name: str = "", error: str = "") -> None:
+        keyboard = self._keyboard
+        os.write(self._link, self._pack((keyboard.commands, name, keyboard.talk, error, "")))
+        keyboard.commands.clear()
+        keyboard.talk = ""
+
+    def _switch(self, loop: Callable[[], object], /) -> None:
+        if not callable(loop):
+            raise TypeError("the loop must be callable")
+        self._loop = loop
+
+    def _quit(self) -> None:
+        self._quitting = True

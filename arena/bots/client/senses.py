@@ -1,0 +1,253 @@
+"""libpyAI's questions, each under its own name, with the original's types and sentinels.
+
+`index` refuses a float with a TypeError, as the original does wherever it takes a whole number.
+"""
+
+from cmath import rect
+from collections.abc import Callable, Sequence
+from math import cos, degrees, fmod, hypot, radians, sin
+from operator import attrgetter, index
+from typing import Any, TypeVar
+
+from arena.bots.client import tracking
+from arena.bots.client.screen import RADIANS_PER_HEADING, Screen
+from arena.bots.client.tracking import NO_ENEMY, NO_SHOT, Enemy
+from arena.bots.client.walls import CLEAR
+from arena.bots.wire import Standing
+from arena.units import DEGREES_PER_HEADING, RADAR_CELLS
+
+T = TypeVar("T")
+Functions = dict[str, Callable[..., Any]]
+
+_PI = 3.1415926536  # the original's; its error decides the last pixel of some feelers
+_AWARD_FRAMES = 100
+_NEVER_SEEN = (
+    *("closestItemX", "closestItemY", "ballX", "ballY"),
+    *("connectorX0", "connectorY0", "connectorX1", "connectorY1"),
+)
+
+
+def senses(screen: Screen) -> Functions:
+    return (
+        _own_ship(screen)
+        | _radar(screen)
+        | _enemies_by_distance(screen)
+        | _enemies_by_id(screen)
+        | _score_list(screen)
+        | _shots(screen)
+        | _walls(screen)
+        | _messages(screen)
+        | _angles()
+        | dict.fromkeys(_NEVER_SEEN, lambda: -1)
+    )
+
+
+def _slot(items: Sequence[T], place: int, empty: T) -> T:
+    return items[place] if 0 <= index(place) < len(items) else empty
+
+
+def _own_ship(screen: Screen) -> Functions:
+    return {
+        "selfX": lambda: screen.frame.x,
+        "selfY": lambda: screen.frame.y,
+        "selfVelX": lambda: screen.frame.vx,
+        "selfVelY": lambda: screen.frame.vy,
+        "selfSpeed": lambda: hypot(screen.frame.vx, screen.frame.vy),
+        "selfHeadingDeg": lambda: screen.frame.heading * DEGREES_PER_HEADING,
+        "selfHeadingRad": lambda: screen.frame.heading * RADIANS_PER_HEADING,
+        "selfTrackingDeg": lambda: (
+            degrees(screen.tracking())
+            if screen.frame.vx or screen.frame.vy
+            else screen.frame.heading * DEGREES_PER_HEADING
+        ),
+        "selfTrackingRad": lambda: screen.tracking(),
+        "selfAlive": lambda: int(screen.frame.alive),
+        "selfShield": lambda: int(screen.frame.shielded) if screen.frame.alive else -1,
+        "selfID": lambda: screen.frame.own_id,
+        "lockHeadingDeg": lambda: screen.frame.lock_heading * DEGREES_PER_HEADING,
+        "lockHeadingRad": lambda: screen.frame.lock_heading * RADIANS_PER_HEADING,
+        "selfLockDist": lambda: screen.frame.lock_distance,
+    }
+
+
+def _radar(screen: Screen) -> Functions:
+    width, height = screen.size
+    radar_height = RADAR_CELLS * height // width
+
+    def own_x() -> int:
+        return int(screen.frame.x * RADAR_CELLS / width + 0.5)
+
+    def own_y() -> int:
+        return int(screen.frame.y * radar_height / height + 0.5)
+
+    def closest(x: int, y: int) -> tuple[int, int]:
+        return min(screen.frame.radar, key=lambda it: hypot(it[0] - x, it[1] - y), default=(-1, -1))
+
+    return {
+        "selfRadarX": lambda: own_x() if screen.frame.alive else -1,
+        "selfRadarY": lambda: own_y() if screen.frame.alive else -1,
+        "closestRadarX": lambda: closest(own_x(), own_y())[0],
+        "closestRadarY": lambda: closest(own_y(), own_y())[1],  # y twice, as in the original
+    }
+
+
+def _tracking_degrees(enemy: Enemy) -> float:
+    return degrees(enemy.tracking) if enemy.followed else -1.0
+
+
+def _enemies_by_distance(screen: Screen) -> Functions:
+    def ask(question: Callable[[Enemy], object]) -> Callable[[int], object]:
+        return lambda place, /: question(_slot(screen.enemies(), place, NO_ENEMY))
+
+    def aim(enemy: Enemy) -> int:
+        if enemy is NO_ENEMY:
+            return tracking.NO_AIM
+        if enemy.followed and not enemy.speed:
+            return tracking.UNDEFINED_AIM
+        offset = complex(enemy.x - screen.frame.x, enemy.y - screen.frame.y)
+        motion = rect(enemy.speed, enemy.tracking) - screen.velocity()
+        return tracking.aim(offset, motion, screen.welcome.shot_speed)
+
+    return {
+        "aimdir": ask(aim),
+        "enemyDistance": ask(attrgetter("distance")),
+        "screenEnemyX": ask(attrgetter("x")),
+        "screenEnemyY": ask(attrgetter("y")),
+        "enemySpeed": ask(attrgetter("speed")),
+        "enemyTrackingRad": ask(attrgetter("tracking")),
+        "enemyTrackingDeg": ask(_tracking_degrees),
+        "enemyHeadingDeg": ask(lambda it: it.heading * DEGREES_PER_HEADING),
+        "enemyHeadingRad": ask(lambda it: it.heading * RADIANS_PER_HEADING),
+        "enemyShield": ask(attrgetter("shielded")),
+        "enemyReload": ask(lambda it: -1 if it is NO_ENEMY else screen.reload(it.id)),
+    }
+
+
+def _enemies_by_id(screen: Screen) -> Functions:
+    def ask(
+        question: Callable[[Enemy], object], absent: object, followed: bool = False
+    ) -> Callable[[int], object]:
+        def answer(player: int, /) -> object:
+            player = index(player)
+            for enemy in screen.enemies():
+                if enemy.id == player and (enemy.followed or not followed):
+                    return question(enemy)
+            return absent
+
+        return answer
+
+    def closest_id() -> int:
+        x, y, ships = screen.frame.x, screen.frame.y, screen.frame.ships
+        distances = [(abs(screen.offset(it[1] - x, it[2] - y)), it[0]) for it in ships]
+        return min(distances)[1] if distances else -1
+
+    distance = ask(attrgetter("distance"), -1.0)
+    return {
+        "closestShipId": closest_id,
+        "enemyDistanceId": lambda it, /: NO_ENEMY.distance if index(it) == -1 else distance(it),
+        "screenEnemyXId": ask(attrgetter("x"), -1),
+        "screenEnemyYId": ask(attrgetter("y"), -1),
+        "enemySpeedId": ask(attrgetter("speed"), -1.0, followed=True),
+        "enemyTrackingRadId": ask(attrgetter("tracking"), None, followed=True),
+        "enemyTrackingDegId": ask(_tracking_degrees, None, followed=True),
+        "enemyHeadingDegId": ask(lambda it: it.heading * DEGREES_PER_HEADING, -1.0),
+        "enemyHeadingRadId": ask(lambda it: it.heading * RADIANS_PER_HEADING, -1.0),
+        "enemyShieldId": ask(attrgetter("shielded"), -1),
+        "enemyReloadId": ask(lambda it: screen.reload(it.id), None, followed=True),
+    }
+
+
+def _score_list(screen: Screen) -> Functions:
+    def column(
+        name: str, read: Callable[[Standing], object], own: object, slot: object, by_id: object
+    ) -> Functions:
+        """The three ways to ask for a column, each with its answer when there is no such player."""
+
+        def look_up(player: int, absent: object) -> object:
+            return read(screen.standings[player]) if player in screen.standings else absent
+
+        return {
+            f"self{name}": lambda: look_up(screen.frame.own_id, own),
+            f"enemy{name}": lambda it, /: look_up(_slot(screen.enemies(), it, NO_ENEMY).id, slot),
+            f"enemy{name}Id": lambda player, /: look_up(index(player), by_id),
+        }
+
+    return (
+        column("Lives", attrgetter("lives"), -1, -1, -1)
+        | column("Team", attrgetter("team"), -1, -1, -1)
+        | column("Name", attrgetter("name"), "", "", None)
+        | column("Score", lambda row: round(row.score, 2), 0.0, None, -1.0)
+    )
+
+
+def _shots(screen: Screen) -> Functions:
+    def ask(field: str) -> Callable[[int], int]:
+        return lambda place, /: int(getattr(_slot(screen.shots(), place, NO_SHOT), field))
+
+    return {
+        "shotAlert": ask("alert"),
+        "shotX": ask("x"),
+        "shotY": ask("y"),
+        "shotDist": ask("distance"),
+        "shotVel": ask("speed"),
+        "shotVelDir": ask("direction"),
+    }
+
+
+def _walls(screen: Screen) -> Functions:
+    between = screen.walls.between
+
+    # An older build took two more arguments, which said how to draw the feeler.
+    def feel(length: int, angle: float, _drawn: int = 0, _marked: int = 0, /) -> int:
+        length, x, y = index(length), screen.frame.x, screen.frame.y
+        distance = between(x, y, int(x + cos(angle) * length), int(y + sin(angle) * length))
+        return length if distance == CLEAR else int(distance)
+
+    return {
+        "wallFeeler": lambda length, angle, _drawn=0, _marked=0, /: feel(
+            length, index(angle) * _PI / 180
+        ),
+        "wallFeelerRad": feel,
+        "wallBetween": lambda x1, y1, x2, y2, _drawn=0, _marked=0, /: between(
+            index(x1), index(y1), index(x2), index(y2)
+        ),
+    }
+
+
+def _messages(screen: Screen) -> Functions:
+    def ask(
+        question: Callable[[str, float, int], object], empty: object
+    ) -> Callable[[int], object]:
+        def answer(slot: int, /) -> object:
+            label, points, frame = screen.awards.get(index(slot), ("", 0.0, 0))
+            left = _AWARD_FRAMES - 1 - (screen.frame.number - frame)
+            return question(label, points, left) if label and left > 0 else empty
+
+        return answer
+
+    return {
+        "scanMsg": lambda place, /: _slot(screen.chat, place, ""),
+        "scanGameMsg": lambda place, /: _slot(screen.events, place, ""),
+        "hud": ask(lambda label, points, _: f"{label} {points:.1f}", ""),
+        "hudScore": ask(lambda _, points, __: f"{points:.1f}", ""),
+        "hudTimeLeft": ask(lambda _, __, left: left, 0),
+    }
+
+
+def _angles() -> Functions:
+    def difference(first: int, second: int, /) -> int:
+        """From -180 to 180. A half turn keeps its sign."""
+        turn = index(second) - index(first)
+        return (turn + 180) % 360 - 180 if turn < 0 else 180 - (180 - turn) % 360
+
+    return {
+        "angleDiff": difference,
+        "angleAdd": lambda first, second, /: int(fmod(index(first) + index(second), 360)),
+        "degToRad": lambda angle, /: radians(index(angle)),
+        "radToDeg": lambda angle, /: _whole(degrees(angle)),
+    }
+
+
+def _whole(value: float) -> int:
+    """As C truncates. Bots pass it the NaN course of a ship at rest."""
+    return int(value) if abs(value) < 2**31 else tracking.UNDEFINED_AIM

@@ -1,0 +1,135 @@
+"""A bot's files, found by reading alone: whether it is a bot, for which library, and its data."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import structlog
+
+from protocol.common.errors import InputError
+from protocol.common.sources import Sources
+
+LIBRARY = "libpyAI"
+MAX_DATA_FILES, MAX_DATA_BYTES = 1000, 100_000_000
+
+_LINKOPING_NAME = re.compile(
+    r"\w+Count(Screen|Server)|\w+Xdeg|[gs]etMaxTurn\w+|turn(Deg|Rad|ToRad)|wallFeelerDeg"
+    r"|map(Width|Height)(Blocks|Pixels)|radar(Count|Width|Height)"
+)
+_IMPORT_LINE = re.compile(rf"^\W*(import|from)\s+{LIBRARY}\b".encode(), re.MULTILINE)
+_NOT_IN_A_NAME = re.compile(r"[/*?]|\{[^}]*\}|%[\d.]*\w")
+_SHORTEST_PART = 3
+
+
+def is_bot(sources: Sources) -> bool:
+    """Whether the file, or a module that it imports from beside it, imports `libpyAI`."""
+    return any(map(_imports_library, sources.files.values()))
+
+
+def refuse_linkoping(sources: Sources) -> None:
+    """That fork's module has the same name, but other calls and other meanings."""
+    calls = [
+        (file, node, name)
+        for file, source in sources.files.items()
+        for node, name in _library_calls(source)
+    ]
+    if any(name == "thrust" and node.args for _, node, name in calls):
+        return  # only Classic's takes an argument
+    for file, node, name in calls:
+        if name == "thrust" or _LINKOPING_NAME.fullmatch(name):
+            raise InputError(
+                f"{sources.path.parent / file}:{node.lineno}: {name}() belongs to the Linköping "
+                "fork of Xpilot-AI (XPilot-AI_LiU_fork); only bots for Xpilot-AI Classic can play"
+            )
+
+
+def data_files(sources: Sources) -> dict[str, Path]:
+    """The files that the bot's code seems to name, by their paths from its folder.
+
+    A file or folder counts if a string in the code is its name, or the start or end of it, as in
+    f"pop_{n}.txt". The folder above is searched too if the code mentions "..". Copying no more
+    than these keeps a game's start quick, wherever the bot lies.
+    """
+    nodes = [node for source in sources.files.values() for node in _nodes(source)]
+    parts = {part for text in _strings(nodes) for part in _NOT_IN_A_NAME.split(text)}
+    modules = {name.partition(".")[0] for name in _imported(nodes)}
+    ends = tuple(part for part in parts if len(part) >= _SHORTEST_PART)
+    home = sources.origin.parent
+    entries = {entry.name: entry for entry in _visible(home)}
+    if ".." in parts:
+        entries |= {f"../{entry.name}": entry for entry in _visible(home.parent) if entry != home}
+    found: dict[str, Path] = {}
+    for name, entry in entries.items():
+        whole = entry.name in parts or (entry.stem in modules | parts and entry.suffix == ".py")
+        if whole or entry.name.startswith(ends) or entry.name.endswith(ends):
+            _add_within_limits(found, name, entry)
+    return {name: path for name, path in found.items() if name not in sources.files}
+
+
+def _add_within_limits(found: dict[str, Path], name: str, entry: Path) -> None:
+    added, size = {}, sum(path.stat().st_size for path in found.values())
+    for path in _files_in(entry):
+        added[str(Path(name, path.relative_to(entry)))] = path
+        size += path.stat().st_size
+        if len(found) + len(added) > MAX_DATA_FILES or size > MAX_DATA_BYTES:
+            limit = f"{MAX_DATA_FILES} files and {MAX_DATA_BYTES // 10**6} MB"
+            structlog.get_logger().warning("not copied for the bot", path=str(entry), limit=limit)
+            return
+    found |= added
+
+
+def _files_in(entry: Path) -> Iterator[Path]:
+    """Links are left out, so that a stranger's folder cannot lead to the user's own files."""
+    if entry.is_dir() and not entry.is_symlink():
+        for inner in _visible(entry):
+            yield from _files_in(inner)
+    elif entry.is_file() and not entry.is_symlink():
+        yield entry
+
+
+def _visible(folder: Path) -> list[Path]:
+    return sorted(it for it in folder.glob("[!.]*") if it.name != "__pycache__")
+
+
+def _nodes(source: bytes) -> list[ast.AST]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return []  # running it will name the line
+
+
+def _strings(nodes: list[ast.AST]) -> list[str]:
+    return [it.value for it in nodes if isinstance(it, ast.Constant) and isinstance(it.value, str)]
+
+
+def _imported(nodes: list[ast.AST]) -> list[str]:
+    plain = [alias.name for it in nodes if isinstance(it, ast.Import) for alias in it.names]
+    return plain + [it.module or "" for it in nodes if isinstance(it, ast.ImportFrom)]
+
+
+def _imports_library(source: bytes) -> bool:
+    if LIBRARY.encode() not in source:
+        return False
+    nodes = _nodes(source)
+    by_name = [node.args[0] for node in nodes if isinstance(node, ast.Call) and node.args]
+    if nodes:
+        return LIBRARY in _imported(nodes) + _strings([*by_name])
+    return bool(_IMPORT_LINE.search(source))
+
+
+def _library_calls(source: bytes) -> Iterator[tuple[ast.Call, str]]:
+    nodes = _nodes(source)
+    aliases = {
+        it.asname or it.name for it in nodes if isinstance(it, ast.alias) and it.name == LIBRARY
+    }
+    takes_names = any(isinstance(it, ast.ImportFrom) and it.module == LIBRARY for it in nodes)
+    own = {it.name for it in nodes if isinstance(it, ast.FunctionDef)}
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(module), name)) if module in aliases:
+                yield node, name
+            case ast.Call(ast.Name(name)) if takes_names and name not in own:
+                yield node, name

@@ -1,0 +1,233 @@
+"""A bot in its own process and folder, for one game. Whatever it does, it can only forfeit.
+
+The limits guard against accidents. They are no defence against a bot that means harm.
+"""
+
+import os
+import select
+import shutil
+import signal
+import site
+import subprocess
+import tempfile
+import time
+import weakref
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Annotated, NoReturn
+
+import msgpack
+import structlog
+from pydantic import Field, TypeAdapter
+
+from arena.bots import wire
+from arena.bots.client import main
+from arena.bots.files import data_files, refuse_linkoping
+from arena.bots.wire import SCREEN_REACH, Frame, Reply, Welcome, shortest
+from arena.units import FPS
+from protocol.common.errors import InputError
+from protocol.common.processes import Child
+from protocol.common.sources import Sources
+
+# Time is counted in frames of real time that pass with no answer. A bot earns one for each
+# answer, up to its reserve. Being suspended along with its game therefore costs it nothing.
+START_SECONDS, RESERVE_SECONDS = 20, 3
+OUTPUT_RESERVE, OUTPUT_A_FRAME = 1_000_000, 10_000  # bytes
+MAX_COMMANDS = 2000  # in a frame
+_MAX_ERRORS_LISTED = 50
+_LEAVING_SECONDS = 0.25  # for the code after `start`
+_CHUNK = 1 << 16
+_KEPT_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
+
+_Operation = Annotated[int, Field(ge=wire.PRESS, le=wire.RESISTANCE)]
+_Value = Annotated[int, Field(ge=-128, le=64 * wire.SETTING_UNIT)]
+_Line = Annotated[str, Field(max_length=200)]
+_check_reply = TypeAdapter(
+    tuple[list[tuple[_Operation, _Value]], _Line, _Line, _Line, _Line]
+).validator.validate_python
+
+
+class ForfeitError(InputError):
+    def __init__(self, bot: str, cause: str) -> None:
+        super().__init__(bot, cause)
+        self.bot, self.cause = bot, cause
+
+    def __str__(self) -> str:
+        return f"{self.bot} forfeits: {self.cause}"
+
+
+@dataclass(frozen=True, eq=False)
+class Bot:
+    sources: Sources
+    exceptions: Counter[str] = field(default_factory=Counter)  # over all its games in this process
+
+    def __post_init__(self) -> None:
+        refuse_linkoping(self.sources)
+
+    @property
+    def name(self) -> str:
+        return self.sources.path.name
+
+    @cached_property
+    def data(self) -> dict[str, Path]:
+        return data_files(self.sources)
+
+    def count_exception(self, line: str) -> None:
+        if line not in self.exceptions and len(self.exceptions) >= _MAX_ERRORS_LISTED:
+            line = "other exceptions"
+        if line not in self.exceptions:
+            structlog.get_logger().warning("bot raised an exception", bot=self.name, error=line)
+        self.exceptions[line] += 1
+
+
+class BotProcess:
+    """Joins on creation. Creating one and `answer` raise ForfeitError, having cleaned up."""
+
+    def __init__(self, bot: Bot, welcome: Welcome, echo: IO[bytes] | None = None) -> None:
+        """What the bot prints goes to `echo`, or else nowhere."""
+        self._bot, self._welcome, self._echo = bot, welcome, echo
+        self._size = welcome.size
+        root = Path(tempfile.mkdtemp(prefix="palpilot-bot-")).resolve()
+        try:
+            self._child = _start(bot, welcome, root)
+        except BaseException:
+            shutil.rmtree(root)
+            raise
+        self.close = weakref.finalize(self, _clean_up, self._child, root)
+        assert self._child.stdout
+        self._link, self._output = self._child.connection.fileno(), self._child.stdout.fileno()
+        os.set_blocking(self._link, False)
+        self._poll = select.poll()
+        self._poll.register(self._link, select.POLLIN)
+        self._poll.register(self._output, select.POLLIN)
+        self._pack = msgpack.Packer().pack
+        self._replies = msgpack.Unpacker(max_buffer_size=2 * _CHUNK, max_array_len=MAX_COMMANDS)
+        self._output_left, self._patience = OUTPUT_RESERVE, START_SECONDS * FPS
+        self.greeting = self._receive(f"it did not call start within {START_SECONDS} s")
+
+    def answer(self, frame: Frame) -> Reply:
+        """Ships and shots beyond the screen are left out here."""
+        self._patience = min(self._patience + 1, RESERVE_SECONDS * FPS)
+        self._output_left = min(self._output_left + OUTPUT_A_FRAME, OUTPUT_RESERVE)
+        with suppress(OSError):  # its reply, or the lack of one, will tell why
+            os.write(self._link, self._pack(self._on_screen(frame)))
+        reply = self._receive(f"it hung, or fell {RESERVE_SECONDS} s behind real time")
+        if reply.error:
+            self._bot.count_exception(_printable(reply.error))
+        return reply
+
+    def _on_screen(self, frame: Frame) -> Frame:
+        x, y, ships, shots, reach = frame.x, frame.y, frame.ships, frame.shots, SCREEN_REACH
+        if self._welcome.wraps:
+            width, height = self._size
+            shots = [(x + shortest(u - x, width), y + shortest(v - y, height)) for u, v in shots]
+            ships = [
+                it
+                for it in ships
+                if max(abs(shortest(it[1] - x, width)), abs(shortest(it[2] - y, height))) < reach
+            ]
+        else:
+            ships = [it for it in ships if abs(it[1] - x) < reach and abs(it[2] - y) < reach]
+        shots = [it for it in shots if abs(it[0] - x) < reach and abs(it[1] - y) < reach]
+        return frame._replace(ships=ships, shots=shots)
+
+    def _receive(self, if_late: str) -> Reply:
+        waiting_since = time.monotonic()
+        while True:
+            for descriptor, _ in self._poll.poll(1000 / FPS):
+                if descriptor == self._output:
+                    self._take_output()
+                elif reply := self._take_reply():
+                    return reply
+            if time.monotonic() - waiting_since >= 1 / FPS:
+                self._patience, waiting_since = self._patience - 1, time.monotonic()
+            if self._patience < 0:
+                self._forfeit(if_late)
+
+    def _take_output(self) -> None:
+        text = os.read(self._output, _CHUNK)
+        if not text:
+            self._poll.unregister(self._output)
+        self._output_left -= len(text)
+        if self._output_left < 0:
+            self._forfeit(f"it flooded its output, beyond {OUTPUT_A_FRAME // 1000} kB a frame")
+        if self._echo:
+            self._echo.write(text)
+            self._echo.flush()
+
+    def _take_reply(self) -> Reply | None:
+        try:
+            data = os.read(self._link, _CHUNK)
+        except ConnectionError:
+            data = b""
+        if not data:
+            self._forfeit(self._how_it_ended())
+        try:
+            self._replies.feed(data)
+            reply = Reply(*_check_reply(self._replies.unpack()))
+        except msgpack.OutOfData:
+            return None
+        except (ValueError, msgpack.UnpackException):
+            self._forfeit(f"it gave more than {MAX_COMMANDS} commands in a frame, or garbled them")
+        if reply.ending:
+            self._forfeit(reply.ending)
+        return reply
+
+    def _how_it_ended(self) -> str:
+        try:
+            code = self._child.wait(RESERVE_SECONDS)
+        except subprocess.TimeoutExpired:
+            return "it closed its link to the game"
+        if code == -signal.SIGXFSZ:
+            return f"it wrote a file of more than {main.MAX_FILE_BYTES // 10**6} MB"
+        if code < 0:
+            return f"it crashed: {signal.strsignal(-code)}"
+        return f"it exited with status {code}"
+
+    def _forfeit(self, cause: str) -> NoReturn:
+        self.close()
+        raise ForfeitError(self._bot.name, _printable(cause))
+
+
+def _start(bot: Bot, welcome: Welcome, root: Path) -> Child:
+    """The bot gets fresh copies of its files, and none of the user's environment but its paths."""
+    folder = root / (bot.sources.origin.parent.name or "bot")
+    file = bot.sources.copy_to(folder)
+    for name, original in bot.data.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(original, folder / name)
+    environment = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ} | {
+        "HOME": str(root),
+        "TMPDIR": str(root),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "PYTHONHASHSEED": "0",
+        "PYTHONUTF8": "1",
+        "OMP_NUM_THREADS": "1",
+        "MPLBACKEND": "Agg",
+    }
+    return Child(
+        f"{main.__name__}:{main.run_bot.__name__}",
+        *(str(file), str(root), list(welcome)),
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+
+
+def _clean_up(child: Child, root: Path) -> None:
+    child.connection.close()  # `start` returns
+    with suppress(subprocess.TimeoutExpired):
+        child.communicate(timeout=_LEAVING_SECONDS)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)  # with any processes that it started
+    with child:
+        shutil.rmtree(root, ignore_errors=True)
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
