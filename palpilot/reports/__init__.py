@@ -17,7 +17,7 @@ def write_report(source: str | Path, out: str | Path | None = None) -> Path:
     from palpilot.reports.page import write_page
     from palpilot.studies.folder import MANIFEST, read_results
 
-    source = Path(source)
+    source = Path(source).expanduser()
     if (source / MANIFEST).is_file():
         page = study_page(read_results(source))
     elif history := History.read(source):

@@ -38,6 +38,7 @@ MethodName = Annotated[
     Literal["paper", "adaptive", "sim-only", "live-only", "oracle"],
     BeforeValidator(lambda word: str(word).strip().lower().replace("_", "-")),
 ]
+NO_LIVE_SIDE = {"sim-only"}  # these methods evolve alike under any live conditions
 _Model = TypeVar("_Model", bound=Strict)
 
 
@@ -156,19 +157,25 @@ def _cases(arm: str, tree: Tree, room: int) -> Iterator[Case]:
     fleet = _named_tables(tree.pop("fleet", []), "fleet", MAX_FLEET)
     sweeps = {key: values for key, values in flatten(tree).items() if isinstance(values, list)}
     for key, values in sweeps.items():
-        if not values or not all(isinstance(value, Setting) for value in values):
-            raise InputError(f"setting {key}: a sweep lists one or more numbers or words")
-        _refuse_repeats(key, values)
+        labels = [_label(value) for value in values]
+        if not labels or not all(isinstance(label, Setting) for label in labels):
+            raise InputError(f"setting {key}: a sweep lists one or more numbers, words or lists")
+        _refuse_repeats(key, labels)
     if math.prod(map(len, sweeps.values())) > room:
         raise InputError(f"arms and sweeps come to more than {MAX_CASES:,} cases")
     for choice in product(*sweeps.values()):
-        swept = dict(zip(sweeps, choice, strict=True))
-        fixed = merge(tree, swept)
+        swept = dict(zip(sweeps, map(_label, choice), strict=True))
+        fixed = merge(tree, dict(zip(sweeps, choice, strict=True)))
         measuring = _take(Measuring, fixed)
         settings = validated(fixed).with_presets()
         case = Case(arm, swept, tuple(methods), settings, measuring, fleet)
         _check(case)
         yield case
+
+
+def _label(value: Any) -> Any:
+    """A list within a sweep is one value, for a setting that takes a list."""
+    return " + ".join(map(str, value)) if isinstance(value, list) else value
 
 
 def _refuse_idle_keys(tree: Tree) -> None:

@@ -1,8 +1,7 @@
 """A study's directory: a file for each finished run, and the tables made from them."""
 
 import json
-import shutil
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -10,9 +9,11 @@ from typing import Any, Literal
 from palpilot.launch.folders import read_stored
 from palpilot.studies.records import Place, Result, Results, RunRecord, columns
 from palpilot.studies.summary import summarise
+from protocol.common.champions import write_champion
 from protocol.common.errors import InputError
 from protocol.common.files import write_whole
 from protocol.common.models import Strict
+from protocol.common.sources import Sources
 from protocol.common.tables import write_csv
 
 MANIFEST = "study.json"
@@ -21,28 +22,48 @@ _OUTPUTS = RUNS, CHAMPIONS, "results.csv", "measures.csv", "summary.csv", "round
 
 
 class Manifest(Strict):
-    format: Literal[1] = 1  # of the whole directory
+    format: Literal[1, 2] = 2  # of the whole directory
     name: str
     description: str
     cases: list[dict[str, Any]]  # their settings, for whoever reads the results later
+    identities: dict[str, dict[str, Any]] = {}  # what each digest in a run's name stands for
     runs: list[tuple[Place, str]]  # each with the name of its file
 
 
-def begin_folder(directory: Path, manifest: Manifest) -> None:
-    """A directory may grow by more seeds, methods or arms. It never loses a finished run."""
+def begin_folder(directory: Path, manifest: Manifest, format_1_names: Mapping[str, str]) -> None:
+    """A directory may grow by more seeds, methods or arms. It never loses a finished run.
+
+    `format_1_names` gives today's name for each run's name in format 1. Renaming them is the whole
+    migration, and one that was cut short can be repeated.
+    """
     if (directory / MANIFEST).exists():
-        wanted = {name for _, name in manifest.runs}
-        for place, name in read_stored(Manifest, directory / MANIFEST).runs:
-            if name not in wanted and is_finished(directory, name):
-                run = ", ".join(filter(None, (place.case, place.method, f"seed {place.seed}")))
-                raise InputError(
-                    f"{directory} holds a run that is not part of this study ({run}); "
-                    "repeat the settings that made it, or choose another directory"
-                )
+        stored = read_stored(Manifest, directory / MANIFEST)
+        wanted = format_1_names if stored.format == 1 else {it: it for _, it in manifest.runs}
+        finished = {name: place for place, name in stored.runs if is_finished(directory, name)}
+        if lost := [name for name in finished if name not in wanted]:
+            raise InputError(
+                f"{directory} holds a run that is not part of this study "
+                f"({_told(finished[lost[0]], lost[0], stored, manifest)}); "
+                "repeat the settings that made it, or choose another directory"
+            )
+        for name in finished:
+            _run_file(directory, name).replace(_run_file(directory, wanted[name]))
     elif taken := [name for name in _OUTPUTS if (directory / name).exists()]:
         raise InputError(f"{directory / taken[0]} is not a study's; choose another directory")
     write_whole(directory / MANIFEST, manifest.model_dump_json())
     (directory / RUNS).mkdir(exist_ok=True)
+
+
+def _told(place: Place, name: str, stored: Manifest, wanted: Manifest) -> str:
+    """A stored run in words, with how the run that would take its place differs."""
+    words = ", ".join(filter(None, (place.case, place.method, f"seed {place.seed}")))
+    successor = next((it for at, it in wanted.runs if at == place), None)
+    if successor is None or stored.format == 1:
+        return words
+    then = stored.identities[name.rpartition("-")[2]]
+    now = wanted.identities[successor.rpartition("-")[2]]
+    changed = sorted(key for key in then | now if then.get(key) != now.get(key))
+    return f"{words}, with another {' and '.join(changed)}"
 
 
 def is_finished(directory: Path, name: str) -> bool:
@@ -84,25 +105,25 @@ def write_tables(directory: Path, results: Results) -> None:
     write_whole(directory / "rounds.jsonl", "".join(json.dumps(row) + "\n" for row in rounds))
 
 
-def write_champions(directory: Path, results: Results, sources: Iterable[Path]) -> None:
-    """With the users' own pilot files beside them, where champion files look for those."""
-    folder = directory / CHAMPIONS
-    folder.mkdir(exist_ok=True)
-    for source in sources:
-        if source.resolve().parent != folder.resolve():
-            shutil.copyfile(source, folder / source.name)
-    for run in results.runs:
-        champion = run.record.champion
-        write_whole(folder / f"{champion.id}.json", champion.model_dump_json(indent=2) + "\n")
-    rows = [
-        columns(run.place)
-        | {
-            "file": f"{run.record.champion.id}.json",
-            "fitness": run.record.compared.champion_fitness,
-        }
-        for run in results.runs
-    ]
-    write_csv(folder / "index.csv", rows)
+def write_champions(
+    directory: Path, results: Results, names: Sequence[str], pilots: Sequence[Sources | None]
+) -> None:
+    """Each is named as its run. A user's pilot or task gets a folder, with its champions."""
+    top = directory / CHAMPIONS
+    top.mkdir(exist_ok=True)
+    for own in filter(None, set(pilots)):
+        own.copy_to(top / own.digest, note_origin=True)
+    rows = []
+    for run, name, pilot in zip(results.runs, names, pilots, strict=True):
+        champion, file = run.record.champion, f"{name}.json"
+        if pilot:
+            file = f"{pilot.digest}/{file}"
+            beside = {"pilot": pilot.path.name, "fingerprint": pilot.digest}
+            champion = champion.model_copy(update=beside)
+        write_champion(top / file, champion)
+        fitness = run.record.compared.champion_fitness
+        rows.append(columns(run.place) | {"file": file, "fitness": fitness})
+    write_csv(top / "index.csv", rows)
 
 
 def _run_file(directory: Path, name: str) -> Path:

@@ -1,21 +1,16 @@
 """The unit of a study's work: one evolution, measured under each case that shares it."""
 
-import hashlib
-import json
 import math
-import os
 from collections.abc import Iterable
-from contextlib import chdir, nullcontext
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from learner.plan import Plan, Purpose, draw_seeds
 from palpilot.launch.pool import cpu_seconds
-from palpilot.settings import flatten
 from palpilot.studies.definition import Case, MethodName
+from palpilot.studies.files import StudyFiles
 from palpilot.studies.live import LiveSide
 from palpilot.studies.methods import MethodRunner, begin
 from palpilot.studies.records import Point, RunRecord
@@ -26,53 +21,20 @@ from protocol.common.errors import InputError
 from protocol.common.genomes import chromosome_id
 from protocol.common.sources import fingerprint
 
-_FILE_KEYS = {"pilot", "task", "map", "opponent"}
-
 
 @dataclass(frozen=True)
 class StudyJob:
     method: MethodName
     seed: int
     cases: dict[str, Case]  # by the names of their runs
-    home: Path  # where relative paths start
-    files: dict[str, str]  # the user's, with their digests
-
-
-def user_files(case: Case) -> dict[str, str]:
-    """The digest of each file that the case names."""
-    given = (flatten(settings.model_dump()).items() for settings in case.agents.values())
-    paths = {str(it) for pairs in given for key, it in pairs if key.split(".")[-1] in _FILE_KEYS}
-    return {
-        path: hashlib.sha256(Path(path).read_bytes()).hexdigest()
-        for path in sorted(paths)
-        if os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises for a very long name)
-    }
-
-
-def case_digest(case: Case, files: dict[str, str]) -> str:
-    """Of all that decides a run's results, but its method and seed. Files count by content."""
-    agents = []
-    for name, settings in case.agents.items():
-        given = flatten(settings.model_dump(mode="json", exclude_defaults=True))
-        agents.append((name, {key: files.get(str(it), it) for key, it in given.items()}))
-    return _digest(version("palpilot"), agents, case.measuring.model_dump())
-
-
-def simulation_digest(case: Case) -> str:
-    """Cases with the same one have the same `sim-only` evolution."""
-    return _digest(case.settings.model_dump(exclude={"live", "schedule", "live_arena"}))
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    files: StudyFiles
+    directory: Path  # the study's
 
 
 def play_job(job: StudyJob, threads: int) -> dict[str, RunRecord]:
-    with chdir(job.home) if job.files and job.home.is_dir() else nullcontext():
-        found = {path: it for case in job.cases.values() for path, it in user_files(case).items()}
-        if changed := [path for path, digest in job.files.items() if found.get(path) != digest]:
-            raise InputError(f"{changed[0]} is missing, or has changed since the study began")
-        return _play(job, threads)
+    directory = job.files.copies_near(job.directory)
+    cases = {name: job.files.using_copies(case, directory) for name, case in job.cases.items()}
+    return _play(replace(job, cases=cases), threads)
 
 
 def _play(job: StudyJob, threads: int) -> dict[str, RunRecord]:
@@ -140,9 +102,8 @@ def _champion_file(runner: MethodRunner, generation: int, task: Task) -> Champio
     )
 
 
-def check_cases(cases: Iterable[Case]) -> set[Path]:
-    """Raise now for bad conditions, before any work is done. Returns the tasks' own files."""
-    sources = set()
+def check_cases(cases: Iterable[Case]) -> None:
+    """Raise now for bad conditions, before any work is done."""
     for case in cases:
         try:
             for settings in case.agents.values():
@@ -151,5 +112,3 @@ def check_cases(cases: Iterable[Case]) -> set[Path]:
             task.simulator(1)
         except InputError as error:
             raise InputError(f"arm {case.arm!r}: {error}" if case.arm else str(error)) from None
-        sources |= {task.source} if task.source else set()
-    return sources

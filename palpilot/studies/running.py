@@ -1,18 +1,36 @@
 """A study from start to finish."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from palpilot.launch.cores import usable_cores
 from palpilot.launch.folders import sole_use
 from palpilot.studies import folder
-from palpilot.studies.definition import Case, Study
-from palpilot.studies.jobs import StudyJob, case_digest, check_cases, simulation_digest, user_files
+from palpilot.studies.definition import NO_LIVE_SIDE, Case, MethodName, Study
+from palpilot.studies.files import StudyFiles
+from palpilot.studies.jobs import StudyJob, check_cases
+from palpilot.studies.names import digest_of, format_1_digest, identity, run_name, simulation_digest
 from palpilot.studies.records import Place, Results
 from palpilot.studies.workers import on_ray, on_this_machine
 from protocol.common.errors import InputError
+
+
+class _PlannedRun(NamedTuple):
+    case: Case
+    method: MethodName
+    seed: int
+    digest: str
+    format_1_digest: str
+
+    @property
+    def name(self) -> str:
+        return run_name(self.method, self.seed, self.digest)
+
+    @property
+    def place(self) -> Place:
+        return Place(arm=self.case.arm, swept=self.case.swept, method=self.method, seed=self.seed)
 
 
 def run_study(
@@ -26,21 +44,15 @@ def run_study(
     out = Path(out).expanduser()
     if ray is not None and study.heading.threads:
         raise InputError("setting threads: it has no effect on a Ray cluster")
-    sources = check_cases(study.cases)
-    runs, jobs = _lay_out(study)
-    manifest = folder.Manifest(
-        name=study.name,
-        description=study.heading.description,
-        cases=[_settings_of(case) for case in study.cases],
-        runs=runs,
-    )
+    check_cases(study.cases)
+    files = StudyFiles.of(study.cases)
+    runs = list(_planned_runs(study, files))
+    renamed = {run_name(it.method, it.seed, it.format_1_digest): it.name for it in runs}
     with sole_use(out, "study"):
-        folder.begin_folder(out, manifest)
-        total = sum(len(job.cases) for job in jobs)
-        for job in jobs:
-            for name in [name for name in job.cases if folder.is_finished(out, name)]:
-                del job.cases[name]
-        jobs = [job for job in jobs if job.cases]
+        folder.begin_folder(out, _manifest(study, files, runs), renamed)
+        files.keep(out)
+        jobs = _jobs([it for it in runs if not folder.is_finished(out, it.name)], files, out)
+        total = len({it.name for it in runs})
         done = total - sum(len(job.cases) for job in jobs)
         progress(done, total)
         if jobs:
@@ -54,26 +66,48 @@ def run_study(
                     progress(done, total)
         results = folder.read_results(out)
         folder.write_tables(out, results)
-        folder.write_champions(out, results, sources)
+        pilots = [files.sources.get(it.case.settings.task or it.case.settings.pilot) for it in runs]
+        folder.write_champions(out, results, [it.name for it in runs], pilots)
     return results
 
 
-def _lay_out(study: Study) -> tuple[list[tuple[Place, str]], list[StudyJob]]:
-    """Every run with its name, and the fewest jobs that play them all."""
-    runs: list[tuple[Place, str]] = []
-    jobs: dict[tuple[int, str, str], StudyJob] = {}
+def _planned_runs(study: Study, files: StudyFiles) -> Iterator[_PlannedRun]:
     for case in study.cases:
-        files = user_files(case)
-        digest, simulation = case_digest(case, files), simulation_digest(case)
+        digests = digest_of(identity(case, files)), format_1_digest(case)
         for method in case.methods:
-            for seed in study.seeds:
-                name = f"{method}-{seed}-{digest}"
-                runs.append((Place(arm=case.arm, swept=case.swept, method=method, seed=seed), name))
-                shared = seed, method, simulation if method == "sim-only" else digest
-                job = jobs.setdefault(shared, StudyJob(method, seed, {}, Path.cwd(), {}))
-                job.cases[name] = case
-                job.files.update(files)
-    return runs, sorted(jobs.values(), key=lambda job: job.seed)
+            yield from (_PlannedRun(case, method, seed, *digests) for seed in study.seeds)
+
+
+def _manifest(study: Study, files: StudyFiles, runs: list[_PlannedRun]) -> folder.Manifest:
+    identities = [identity(case, files) for case in study.cases]
+    return folder.Manifest(
+        name=study.name,
+        description=study.heading.description,
+        cases=[_settings_of(case) for case in study.cases],
+        identities={digest_of(it): it for it in identities},
+        runs=[(it.place, it.name) for it in runs],
+    )
+
+
+def _jobs(runs: list[_PlannedRun], files: StudyFiles, out: Path) -> list[StudyJob]:
+    """The fewest that play these runs."""
+    cases = {run.digest: run.case for run in reversed(runs)}
+    simulations = {digest: simulation_digest(case) for digest, case in cases.items()}
+    used = {digest: files.used_by(case) for digest, case in cases.items()}
+    sharing: dict[tuple[int, MethodName, str], list[_PlannedRun]] = {}
+    for run in sorted(runs, key=lambda it: it.seed):
+        evolution = simulations[run.digest] if run.method in NO_LIVE_SIDE else run.digest
+        sharing.setdefault((run.seed, run.method, evolution), []).append(run)
+    return [
+        StudyJob(
+            method,
+            seed,
+            {it.name: cases[it.digest] for it in shared},
+            StudyFiles({path: file for it in shared for path, file in used[it.digest].items()}),
+            out.resolve(),
+        )
+        for (seed, method, _), shared in sharing.items()
+    ]
 
 
 def _settings_of(case: Case) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from palpilot.cli import options as opt
-from palpilot.settings import assignment, merge
 
 
 def study(
@@ -29,6 +28,7 @@ def study(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from palpilot.cli.console import counted_progress, print_table
+        from palpilot.settings import assignment, merge
         from palpilot.studies import load_study, run_study, summarise
         from palpilot.studies.summary import FIGURES, in_words
 

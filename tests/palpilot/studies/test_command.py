@@ -127,7 +127,7 @@ def test_a_map_may_move_but_an_edited_one_is_another_study(tmp_path):
     wall_map = wall_map.rename(tmp_path / "moved.xp")
     run_study(load_study(TINY, {"live.map": str(wall_map)}), tmp_path)
     wall_map.write_text(map_path("bar").read_text())
-    with pytest.raises(InputError, match="not part of this study"):
+    with pytest.raises(InputError, match=r"not part of this study .* with another live\.map"):
         run_study(load_study(TINY, {"live.map": str(wall_map), "seeds": 2}), tmp_path)
 
 
