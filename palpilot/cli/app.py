@@ -12,16 +12,17 @@ from palpilot import __version__
 from palpilot.cli.commands.agent import agent
 from palpilot.cli.commands.bench import bench
 from palpilot.cli.commands.duel import duel
-from palpilot.cli.commands.fleet import health, keys, status
+from palpilot.cli.commands.fleet import health, keys, pack, status
 from palpilot.cli.commands.fly import fidelity, fly
 from palpilot.cli.commands.learner import learner, run
 from palpilot.cli.commands.soak import soak
 from palpilot.cli.commands.study import report, study
 from palpilot.cli.commands.watch import play, watch
+from palpilot.launch import compose
 from palpilot.launch.process import STOP_SIGNALS
 
 COMMANDS: tuple[Callable[..., None], ...] = (
-    *(run, learner, agent, status, health, keys),
+    *(run, learner, agent, status, health, keys, pack),
     *(duel, watch, play, fly),
     *(study, report, bench, soak, fidelity),
 )
@@ -52,8 +53,12 @@ def _options(
     version: Annotated[
         bool, Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
+    as_service: Annotated[
+        bool, Option("--compose", help="Run as a service of docker-compose.yml.")
+    ] = False,
 ) -> None:
-    pass
+    if as_service:
+        compose.IS_SERVICE.set()
 
 
 def _prepared(command: Callable[..., None], stopped: Event) -> Callable[..., None]:

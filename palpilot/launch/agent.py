@@ -14,6 +14,7 @@ from agent.arenas.base import Arenas
 from agent.service import serve
 from agent.streaming import StreamingLink
 from arena.units import FPS
+from palpilot.launch import compose
 from palpilot.settings import AGENT_KEYS, Settings, validated
 from palpilot.settings.files import keep_files, kept_digest, locate_files, named_files
 from palpilot.tasks.loading import load_task
@@ -57,7 +58,8 @@ def play_as(
 ) -> None:
     """`new_arenas` is given the settings as the learner's job completes them."""
     source = load_task(settings).source
-    name = settings.name or f"{socket.gethostname()[:48]}-{os.getpid()}"
+    name = settings.name or (compose.replica_name() if compose.IS_SERVICE.is_set() else None)
+    name = name or f"{socket.gethostname()[:48]}-{os.getpid()}"
     agent = new_agent(name, count, fingerprint(source) if source else "")
     keys = AgentKeys.load(settings.keys) if settings.keys else None
 

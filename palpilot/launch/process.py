@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from palpilot.launch import compose
 from protocol.common.errors import InputError, RunError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -43,14 +44,18 @@ def one_line_errors(json_errors: bool = False) -> Iterator[None]:
     try:
         yield
     except (InputError, RunError, OSError) as error:
+        # Compose restarts whatever fails, and cannot be told to make an exception for bad input.
+        for_good = isinstance(error, InputError) and compose.IS_SERVICE.is_set()
+        remedy = {"remedy": compose.REMEDY} if for_good else {}
         if json_errors:
             import structlog
 
-            structlog.get_logger().error("failed", reason=str(error))
+            structlog.get_logger().error("failed", reason=str(error), **remedy)
         else:
             line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(error))
-            print(f"error: {line}", file=sys.stderr)
-        raise SystemExit(FAILED if isinstance(error, RunError | OSError) else BAD_INPUT) from None
+            print(f"error: {line}", *remedy.values(), sep="\n", file=sys.stderr)
+        code = BAD_INPUT if isinstance(error, InputError) else FAILED
+        raise SystemExit(0 if for_good else code) from None
 
 
 @contextmanager

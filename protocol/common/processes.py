@@ -16,10 +16,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import Any
 
-from protocol.common.sources import PACKAGE_ROOT, PACKAGES
-
+PACKAGES = ("agent", "arena", "learner", "palpilot", "protocol")
+PACKAGE_ROOT = Path(__file__).parents[2]
 GRACE_SECONDS = 2.0  # for `finally` blocks, which may have hardware to stop
 
 # The child takes our packages from where we did, whatever else its path holds.

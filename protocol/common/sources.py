@@ -26,9 +26,8 @@ from typing import Any, Self
 from protocol.common.champions import read_champion
 from protocol.common.errors import InputError
 from protocol.common.files import write_whole
+from protocol.common.processes import PACKAGE_ROOT, PACKAGES
 
-PACKAGES = ("agent", "arena", "learner", "palpilot", "protocol")
-PACKAGE_ROOT = Path(__file__).parents[2]
 MAX_FILE_BYTES = 64_000_000
 _NAMESPACE_PREFIX = "palpilot_file_"
 

@@ -17,6 +17,7 @@ from protocol.transport.sockets import Gate, LinkError, Socket, connect, open_so
 
 MAX_BATCH = 2000  # messages in one `receive`, so that a flood cannot starve other work
 CLOSE_SECONDS = 1.0
+START_SECONDS = 60.0  # that a learner may take from having its port published to listening
 
 _BROKEN_HANDSHAKE = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 
@@ -84,6 +85,8 @@ class AgentLink:
         self._keys = keys
         self._id = uuid.uuid4().hex.encode()
         self._warnings = Throttle()
+        self._has_heard = False
+        self._hung_up_since = self._hung_up_at = -float("inf")
         self._context: zmq.Context[Socket] = zmq.Context()
         try:
             self._open()
@@ -110,10 +113,11 @@ class AgentLink:
         zmq.select([self._socket, *also_wake_for], [], [], timeout)
         now = time.monotonic()
         for event in _events(self._monitor):
-            self._warnings.warn(now, "connection_refused", reason=self._why_refused(event))
+            if not self._may_be_restarting(event, now):
+                self._warnings.warn(now, "connection_refused", reason=self._why_refused(event))
         received: list[ToAgent] = []
         for frames in _waiting(self._socket):
-            self._quiet_since = now
+            self._quiet_since, self._has_heard, self._hung_up_at = now, True, -float("inf")
             try:
                 received.append(TO_AGENT.decode(frames[0].bytes))
             except VersionError as error:
@@ -124,12 +128,22 @@ class AgentLink:
             self._reopen()
         return received
 
+    def _may_be_restarting(self, event: int, now: float) -> bool:
+        """Docker accepts a connection and hangs up while the learner behind it starts. A learner
+        with other keys does just the same, but goes on doing it."""
+        if event != zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL:
+            return False
+        if now - self._hung_up_at > 2 * SILENCE_SECONDS:
+            self._hung_up_since = now
+        self._hung_up_at = now
+        return self._has_heard and now - self._hung_up_since < START_SECONDS
+
     def _why_refused(self, event: int) -> str:
         if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
             return "the learner does not admit this agent's key"
         if self._keys:
-            return "the handshake failed: the learner may have other keys, or none"
-        return "the handshake failed: the learner may require --keys"
+            return "the handshake failed: the learner may be starting, or have other keys, or none"
+        return "the handshake failed: the learner may be starting, or may require --keys"
 
     def send(self, message: ToLearner) -> bool:
         try:

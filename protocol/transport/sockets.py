@@ -2,7 +2,10 @@
 
 import ipaddress
 import re
+import threading
 import time
+from contextlib import suppress
+from socket import AF_INET, getaddrinfo
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,6 +22,9 @@ Socket = zmq.Socket[bytes]
 QUEUE_LENGTH = 64  # messages, for each peer and direction
 LINGER_MS = 200
 CONNECT_TIMEOUT_MS = 2000
+LOOKUP_SECONDS = 0.5
+
+_only_ipv6: dict[str, bool] = {}  # by host name
 
 
 class LinkError(InputError):
@@ -47,11 +53,28 @@ def connect(socket: Socket, address: str, keys: AgentKeys | None) -> None:
         socket.curve_serverkey = keys.learner
     socket.immediate = True
     socket.connect_timeout = CONNECT_TIMEOUT_MS
-    socket.ipv6 = "[" in address
+    host = address.removeprefix("tcp://").rpartition(":")[0]
+    socket.ipv6 = "[" in host or _has_only_ipv6(host)
     try:
         socket.connect(address)
     except zmq.ZMQError:
         raise unusable from None
+
+
+def _has_only_ipv6(host: str) -> bool:
+    """ZeroMQ looks up one family of addresses. Were it always IPv6, `localhost` would miss a
+    learner on 127.0.0.1. A slow answer is not waited for: it serves the next connection."""
+
+    def look_up() -> None:
+        with suppress(OSError, UnicodeError):
+            families = {family for family, *_ in getaddrinfo(host, None)}
+            _only_ipv6[host] = AF_INET not in families
+
+    lookup = threading.Thread(target=look_up, daemon=True)
+    lookup.start()
+    if host not in _only_ipv6:
+        lookup.join(LOOKUP_SECONDS)
+    return _only_ipv6.setdefault(host, False)
 
 
 def is_loopback(address: str) -> bool:

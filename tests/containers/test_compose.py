@@ -3,12 +3,14 @@
 import json
 import shutil
 import signal
+import subprocess
 from contextlib import closing
 from http.client import HTTPConnection
+from zipfile import ZipFile
 
 import pytest
 
-from tests.containers.stack import eventually, run
+from tests.containers.stack import compose_command, eventually, run
 from tests.processes import Running, free_port
 
 pytestmark = pytest.mark.containers
@@ -37,6 +39,9 @@ def test_up_scale_stop_and_resume_with_no_settings(stack, tmp_path):
     stack.compose("up", "--detach", "--scale", "agent=5")
     eventually(lambda: len(playing(stack)) > 2 and len(stack.status()["agents"]) == 5)
     assert stack.status()["round"]["number"] == 1
+
+    assert [it["agent"] for it in stack.status()["agents"]] == [f"agent-{n}" for n in range(1, 6)]
+    assert "compiling" not in stack.compose("logs", "learner", "agent")  # the build did it
 
     stack.compose("stop")  # which kills whatever takes over 3 s
     assert {it["State"]["ExitCode"] for it in stack.containers()} == {0}
@@ -76,7 +81,7 @@ def test_only_the_web_page_is_published_and_agents_have_nothing_of_the_learners(
     assert held == ["learner.key", "own.key", "own.key_secret"]
 
     eventually(lambda: health(watch) == 0)
-    assert "a-token-for-this-test" in stack.compose("logs", "watch")
+    assert f":{stack.watch_port}/?token=a-token-for-this-test" in stack.compose("logs", "watch")
     with closing(HTTPConnection("127.0.0.1", stack.watch_port)) as connection:
         connection.request("GET", "/health")
         assert connection.getresponse().status == 200
@@ -106,6 +111,26 @@ def test_a_users_own_pilot_and_method_reach_learner_and_agents(stack, tmp_path):
     assert (status["pilot"], status["method"]) == ("mine.py", "adaptive")
 
 
+def test_bad_input_stops_the_learner_and_the_results_come_out_with_the_stack_down(stack, tmp_path):
+    stack.configure(log_format="json")
+    stack.compose("up", "--detach", "learner")
+    champion = stack.wait_for("learner", "waiting_for_agents") and stack.status()["champion"]
+    stack.compose("up", "--detach", "learner", PALPILOT_METHOD="adaptive")
+    failure = stack.wait_for("learner", "failed")
+    assert "its method is paper, not adaptive" in failure["reason"]
+    assert "docker compose -p NAME up" in failure["remedy"]
+    eventually(lambda: stack.containers("learner")[0]["State"]["Status"] == "exited")
+    assert stack.containers("learner")[0]["RestartCount"] == 0
+
+    stack.compose("down")
+    with (tmp_path / "results.zip").open("wb") as file:
+        command = *compose_command(), "-p", stack.name, "run", "--rm", "results"
+        subprocess.run(command, cwd=stack.directory, stdout=file, check=True)
+    with ZipFile(tmp_path / "results.zip") as results:
+        assert json.loads(results.read("champion.json"))["id"] == champion["id"]
+        assert champion["id"].encode() in results.read("report/index.html")
+
+
 def test_failure_13_the_image_runs_as_any_user_on_a_read_only_root(built):
     done = run(
         *("docker", "run", "--rm", "--network", "none", "--read-only", "--user", "4321:4321"),
@@ -115,7 +140,7 @@ def test_failure_13_the_image_runs_as_any_user_on_a_read_only_root(built):
 
 
 def test_failure_14_threads_keep_within_a_cpu_quota(built):
-    asking = "from palpilot.cores import usable_cores; print(usable_cores())"
+    asking = "from palpilot.launch.cores import usable_cores; print(usable_cores())"
     done = run(
         *("docker", "run", "--rm", "--network", "none", "--cpus", "1"),
         *("--entrypoint", "python", built.image, "-c", asking),

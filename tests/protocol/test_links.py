@@ -1,5 +1,6 @@
 """Real sockets on loopback, with and without CURVE."""
 
+import socket
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -13,8 +14,8 @@ from protocol.common.throttle import QUIET_SECONDS, Throttle
 from protocol.messages import PART_BYTES, Goodbye, Population, Refusal
 from protocol.transport.keys import AgentKeys, LearnerKeys, add_agent, make_keys, revoke_agent
 from protocol.transport.links import AgentLink, LearnerLink
-from protocol.transport.sockets import Gate, LinkError
-from tests.processes import wait_until
+from protocol.transport.sockets import Gate, LinkError, connect
+from tests.processes import free_port, wait_until
 
 HELLO = Refusal(reason="hello")
 PART = Population(
@@ -83,7 +84,7 @@ def test_failure_6_each_link_has_an_id_of_its_own_and_gets_only_its_replies(ends
     ("fault", "learner_says", "agent_says"),
     [
         ("unlisted", "not admitted", "does not admit"),
-        ("wrong learner", "handshake failed", "may have other keys"),
+        ("wrong learner", "handshake failed", "have other keys"),
         ("no key", "handshake failed", "may require --keys"),
         ("learner has none", "handshake failed", "or none"),
     ],
@@ -105,6 +106,29 @@ def test_failure_12_a_wrong_key_is_refused_and_both_ends_say_why(
     wait_until(both_have_spoken)
     assert learner_says in ends.reasons("agent_refused")[0]
     assert agent_says in ends.reasons("connection_refused")[0]
+
+
+def test_a_port_that_hangs_up_while_the_learner_restarts_is_not_blamed_on_keys(ends, keys):
+    with closing(Gate(LearnerKeys.load(keys))) as gate:
+        learner = LearnerLink(gate, "tcp://127.0.0.1:*")
+        agent = ends.agent(learner.address, AgentKeys.load(keys))
+        learner.send(introduce(agent, learner), HELLO)
+        wait_until(lambda: agent.receive(0.1))
+    with socket.create_server(("127.0.0.1", int(learner.address.rpartition(":")[2]))) as proxy:
+        for _ in range(3):
+            proxy.accept()[0].close()
+            agent.receive(0.05)
+    assert not ends.reasons("connection_refused")
+
+
+@pytest.mark.parametrize("families", [["AF_INET6"], ["AF_INET6", "AF_INET"], ["AF_INET"]])
+def test_ipv6_is_used_for_a_name_that_has_no_other_address(monkeypatch, families):
+    found = [(getattr(socket, family),) for family in families]
+    monkeypatch.setattr("protocol.transport.sockets.getaddrinfo", lambda *_: found)
+    monkeypatch.setattr("protocol.transport.sockets._only_ipv6", {})
+    with zmq.Context() as context, context.socket(zmq.DEALER) as dealer:
+        connect(dealer, f"tcp://localhost:{free_port()}", None)
+        assert dealer.ipv6 == ("AF_INET" not in families)
 
 
 def test_a_revoked_agent_is_cut_off_and_let_in_again_with_no_restart(ends, keys, monkeypatch):

@@ -1,13 +1,14 @@
-"""`status`, `health` and `keys`."""
+"""`status`, `health`, `keys` and `pack`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from palpilot.cli import options as opt
-from protocol.common.errors import RunError
+from protocol.common.errors import InputError, RunError
 
 
 def status(
@@ -29,6 +30,15 @@ def health(path: Annotated[Path, Argument(metavar="RUN_OR_HEALTH_FILE")]) -> Non
 
     if reason := health_problem(path):
         raise RunError(reason)
+
+
+def pack(directory: Annotated[Path, Argument(metavar="RUN")]) -> None:
+    """Write a ZIP file of a run's champion and report to standard output."""
+    from palpilot.reports.packing import pack_run
+
+    if sys.stdout.isatty():
+        raise InputError("it writes a ZIP file; add `> results.zip` to the command")
+    pack_run(directory, sys.stdout.buffer)
 
 
 def keys(
