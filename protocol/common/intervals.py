@@ -1,4 +1,4 @@
-"""Means with their 95% intervals."""
+"""Means with their 95% intervals, and how numbers and times are written for people."""
 
 import math
 from typing import NamedTuple
@@ -20,6 +20,17 @@ class Estimate(NamedTuple):
 def style_for(fitness: float) -> str:
     """A format that keeps its leading digits, on whatever scale a task scores."""
     return ",.0f" if abs(fitness) >= 100 else ".2f" if abs(fitness) >= 0.1 else ".3g"
+
+
+def format_number(value: float) -> str:
+    """A count in full, and any other number to its leading digits."""
+    return f"{value:,}" if isinstance(value, int) else format(value, style_for(value))
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 100 * 60 else f"{seconds / 3600:,.1f} h"
 
 
 def estimate(samples: ArrayLike) -> Estimate:
