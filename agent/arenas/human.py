@@ -12,7 +12,7 @@ from agent.arenas.schedule import Schedule
 from arena.game.match import ENEMY, LEARNER
 from arena.game.setups import Setup
 from arena.jit.structs import as_array
-from arena.physics.state import SHOT, UNHARMED
+from arena.physics.state import SHOT, UNHARMED, ship_at, state_at
 from protocol.common.genes import Values
 from protocol.scenes import Scene
 
@@ -143,7 +143,9 @@ class HumanArena(BuiltInArenas):
             turn = ("left" in keys) - ("right" in keys)
             as_array(match.states[ENEMY].genes)[:3] = turn, "thrust" in keys, "fire" in keys
             played += super()._advance(1)
-            ours, theirs = (int(match.duel.ships[side].fate) for side in (ENEMY, LEARNER))
+            ours, theirs = (
+                int(ship_at(state_at(match.duel_address), side).fate) for side in (ENEMY, LEARNER)
+            )
             self._add(kills=theirs == SHOT, enemy_deaths=theirs != UNHARMED)
             self._add(enemy_kills=ours == SHOT, deaths=ours != UNHARMED)
         return played

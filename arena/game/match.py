@@ -4,15 +4,12 @@ from typing import Annotated
 
 from arena.game.pilot_state import PilotState, begin_life, decide, deliver, sees
 from arena.game.scoring import Clock, Tally, count_fates, count_frame
-from arena.jit.calling import world_at
 from arena.jit.compiling import entry_kernel, kernel, outer_kernel
-from arena.jit.rng import Rng, below, next_word
+from arena.jit.rng import Rng, next_word
 from arena.jit.structs import Row, Struct
-from arena.maps.world import World
-from arena.physics.ships import spawn
-from arena.physics.shots import clear_shots
-from arena.physics.state import Duel
-from arena.physics.step import step
+from arena.maps.world import World, world_at
+from arena.physics.state import ship_at, state_at
+from arena.physics.step import start_game, step
 from arena.senses.client import interpret, next_sight
 from arena.senses.flight_stats import FlightStats, log_frame
 from arena.senses.observing import observe_as_client, observe_exactly
@@ -32,26 +29,19 @@ class Match(Struct):
     keeps_flight_stats: bool
     clock: Clock
     outcome: Outcome
-    duel: Duel
+    duel_address: int
     states: Annotated[Row[PilotState], 2]
 
 
 @entry_kernel
 def begin(match: Match, seed: int) -> None:
-    duel, world = match.duel, world_at(match.world_address)
-    duel.frame = 0
+    duel, world = state_at(match.duel_address), world_at(match.world_address)
     duel.rng.state = seed
-    clear_shots(duel)
-    duel.piece_count = 0
     for side in range(2):
         _fork(duel.rng, match.states[side].pilot_rng)
         _fork(duel.rng, match.states[side].link_rng)
-    duel.ships[LEARNER].home = 0
-    last_base = world.start_count - 1
-    duel.ships[ENEMY].home = last_base if duel.fixed_bases else below(duel.rng, last_base + 1)
+    start_game(duel, world)
     for side in range(2):
-        duel.ships[side].gun_ready_at = 0
-        spawn(duel, world, side, world.initial_fuel)
         begin_life(match.states[side], duel.frame)
 
 
@@ -62,8 +52,12 @@ def _fork(parent: Rng, child: Rng) -> None:
 
 @outer_kernel
 def _play(match: Match, frames: int) -> None:
-    duel, world, tally = match.duel, world_at(match.world_address), match.outcome.tally
-    ours, theirs = duel.ships[LEARNER], duel.ships[ENEMY]
+    duel, world, tally = (
+        state_at(match.duel_address),
+        world_at(match.world_address),
+        match.outcome.tally,
+    )
+    ours, theirs = ship_at(duel, LEARNER), ship_at(duel, ENEMY)
     for _ in range(frames):
         if match.clock.frames_left <= 0:
             return
@@ -79,8 +73,8 @@ def _play(match: Match, frames: int) -> None:
 
 @kernel
 def _fly_ship(match: Match, world: World, side: int) -> None:
-    duel, state = match.duel, match.states[side]
-    ship = duel.ships[side]
+    duel, state = state_at(match.duel_address), match.states[side]
+    ship = ship_at(duel, side)
     if not ship.alive:
         if duel.frame + 1 == ship.respawn_at:
             begin_life(state, ship.respawn_at)

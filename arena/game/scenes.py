@@ -8,6 +8,7 @@ from arena.game.match import ENEMY, LEARNER, Match
 from arena.game.setups import Setup
 from arena.jit.calling import as_record
 from arena.jit.structs import as_array
+from arena.physics.state import ship_at, shots_of, state_at
 from arena.pilots import sel
 from arena.units import CLICKS, DEGREES_PER_HEADING
 from protocol.scenes import Scene, ShipView, ShotView, WallMap
@@ -29,8 +30,8 @@ class Camera:
         self._pilots = setup.pilot, setup.opponent.pilot
 
     def scene(self, match: Match, trial: int | None = None) -> Scene:
-        duel, tally = match.duel, match.outcome.tally
-        shots = as_array(duel.shots)[: duel.shot_count][["x", "y", "step_x", "step_y", "owner"]]
+        duel, tally = state_at(match.duel_address), match.outcome.tally
+        shots = shots_of(duel)[["x", "y", "step_x", "step_y", "owner"]]
         return Scene(
             wall_map=self._wall_map,
             frame=int(duel.frame),
@@ -47,7 +48,11 @@ class Camera:
         )
 
     def _ship(self, match: Match, side: int, kills: int | None, deaths: int) -> ShipView:
-        ship, state, pilot = match.duel.ships[side], match.states[side], self._pilots[side]
+        ship, state, pilot = (
+            ship_at(state_at(match.duel_address), side),
+            match.states[side],
+            self._pilots[side],
+        )
         heading = float(ship.heading * DEGREES_PER_HEADING)
         course = degrees(atan2(ship.vy, ship.vx)) if ship.vx or ship.vy else heading
         genes = as_record(state.genes, pilot.layouts[0])

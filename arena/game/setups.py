@@ -13,12 +13,14 @@ from arena.game.failures import pilot_failure
 from arena.game.match import ENEMY, LEARNER, Match, Outcome
 from arena.game.pilot_state import PilotState
 from arena.game.scoring import set_clock, tally_measures
-from arena.jit.calling import address_of
 from arena.jit.compiling import INTERPRETED, compiling
+from arena.jit.pointers import address_of
 from arena.jit.structs import as_array
 from arena.maps.reader import load_map
 from arena.maps.world import World, build_world
+from arena.physics.setup import new_state
 from arena.physics.ships import EXACT_TURN_SPEED
+from arena.physics.state import AT_FIXED_BASES, AT_RANDOM, GameState, ship_at
 from arena.pilots.loading import Entrant, Pilot, load_entrant
 from arena.senses.flight_stats import flight_measures
 from protocol.common.genes import Values
@@ -37,6 +39,7 @@ class Setup:
         if world is None:
             world = build_world(load_map(conditions.map, conditions.walls_only))
         self.world = world
+        self._duels: dict[int, GameState] = {}  # by the address of the match that plays each
 
     def under(self, conditions: Conditions) -> "Setup":
         """The same game under other conditions."""
@@ -52,15 +55,16 @@ class Setup:
         match.world_address = address_of(self.world)
         match.keeps_flight_stats = keep_flight_stats
         match.outcome = Outcome.new()
-        match.duel.fixed_bases = self.rules.fitness == "survival"
-        match.duel.has_debris = True
+        respawn = AT_FIXED_BASES if self.rules.fitness == "survival" else AT_RANDOM
+        duel = self._duels[address_of(match)] = new_state(self.world, (0, 1), respawn)
+        match.duel_address = address_of(duel)
         set_clock(match.clock, self.rules)
         sides = {
             LEARNER: (Entrant(self.pilot, values), self.conditions),
             ENEMY: (self.opponent, Conditions(senses=self.conditions.senses)),
         }
         for side, (entrant, conditions) in sides.items():
-            ship = match.duel.ships[side]
+            ship = ship_at(duel, side)
             ship.turn_speed, ship.power = EXACT_TURN_SPEED, conditions.power
             ship.shot_speed = conditions.shot_speed or self.world.shot_speed
             set_pilot(match.states[side], entrant, conditions, self.world, ship.shot_speed)

@@ -5,11 +5,9 @@ anew for each pair of pilots. An address is only a number in a record. Whoever s
 keep its owner alive, as `Setup` does.
 """
 
-import ctypes
 import math
 from collections.abc import Callable
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numba
 import numpy as np
@@ -20,7 +18,6 @@ from numba.extending import intrinsic
 from arena.jit.compiling import INTERPRETED
 from arena.jit.rng import Rng
 from arena.jit.structs import Row, as_array
-from arena.maps.world import World
 
 if TYPE_CHECKING:
     from arena.senses.queries import Senses
@@ -37,10 +34,6 @@ ACTION_TYPE = numba.typeof(Action(0.0, False, False, 0))
 Layouts = tuple[np.dtype[Any], np.dtype[Any]]  # of a pilot's genes and its memory
 
 _interpreted_pilots: list[tuple[Callable[..., Action], Layouts]] = []
-
-
-def address_of(world: World) -> int:
-    return int(np.frombuffer(cast(Any, world).data, np.uint8).ctypes.data)
 
 
 def compile_pilot(fly: Any, senses: np.dtype[Any], layouts: Layouts) -> int:
@@ -82,11 +75,6 @@ def _call_pilot(_: Any, *argument_types: Any) -> Any:
 
 if INTERPRETED or TYPE_CHECKING:
 
-    @lru_cache
-    def world_at(address: int) -> World:
-        memory: Any = (ctypes.c_char * World.dtype.itemsize).from_address(int(address))
-        return cast(World, np.frombuffer(memory, World.dtype)[0])
-
     def call_pilot(
         address: int, senses: "Senses", genes: Row[float], memory: Row[float], rng: Rng
     ) -> Action:
@@ -95,13 +83,6 @@ if INTERPRETED or TYPE_CHECKING:
         return fly(senses, as_record(genes, genes_dtype), as_record(memory, memory_dtype), rng)
 
 else:
-
-    @intrinsic
-    def world_at(context, address):
-        def generate(context, builder, signature, arguments):
-            return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
-
-        return numba.from_dtype(World.dtype)(address), generate
 
     @intrinsic
     def call_pilot(context, address, senses, genes, memory, rng):

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
@@ -68,3 +69,20 @@ def row_behind(header: type[Struct], start: str, struct: type[S]) -> Callable[[A
     type_callable(item_at)(lambda _: lambda record, index: result(owner, numba.int64))
     lower_builtin(item_at, owner, numba.int64)(lower)
     return item_at
+
+
+def overwrite(target: S, source: S) -> None:
+    """Copy one record over another of its kind."""
+    ctypes.memmove(address_of(target), address_of(source), target.dtype.itemsize)
+
+
+@type_callable(overwrite)  # type: ignore[untyped-decorator]
+def _type_overwrite(_: Any) -> Any:
+    return lambda target, source: numba.none if target == source else None
+
+
+@lower_builtin(overwrite, numba.types.Record, numba.types.Record)  # type: ignore[untyped-decorator]
+def _lower_overwrite(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    size = context.get_constant(numba.intp, signature.args[0].size)
+    cgutils.raw_memmove(builder, *arguments, size, itemsize=1)
+    return context.get_dummy_value()

@@ -1,120 +1,89 @@
-"""Maps: blocks, bases and physics options, and the refusal of what the arena cannot play."""
+"""A map from its file: blocks, bases and options, and notes on what was not taken as written."""
 
 import math
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import structlog
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from arena import units
-from arena.maps.xpfile import read_options
-from protocol.common.errors import InputError, explain
+from arena.maps import blocks
+from arena.maps.catalogue import GROUPS
+from arena.maps.gravity import Pulls, gravity_table
+from arena.maps.options import TRIAL_RULES, Extent, Gravity, MapRules, Physics
+from arena.maps.refusals import refuse_what_is_missing
+from arena.maps.values import read_values
+from arena.maps.xpfile import first_few, read_options
+from protocol.common.errors import InputError
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.xp"))}
 MAX_FILE_BYTES = 4_000_000
+MAX_GRAVITY_BLOCKS = 50_000
 
-_SHAPES = {"x": units.WALL, "#": units.WALL, **units.SLOPES}
-_BASES = "_0123456789"
-_MISSING_BLOCKS = {
-    "cannons": "rdfc",
-    "wormholes": "@()",
-    "gravity blocks": "+-><imjk",
-    "friction blocks": "z",
-    "treasures": "*^",
-    "targets": "!",
-}
-_DEFAULT_HULL = "(sh:15,0-9,8-9,-8)"
-_ITEM_OPTION = re.compile(r"item(?!concentrator)\w+prob")
-
-
-class _Options(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_by_name=True)
-
-
-class Physics(_Options):
-    """The options that the arena obeys. The defaults are the server's."""
-
-    ship_mass: float = Field(20, alias="shipmass", gt=0, le=1e4)
-    shot_mass: float = Field(0.1, alias="shotmass", ge=0, le=1e3)
-    shot_speed: float = Field(21, alias="shotspeed", ge=1, le=1e3)
-    shot_life: int = Field(60, alias="shotlife", ge=1, le=100_000)
-    fire_repeat: int = Field(2, alias="firerepeatrate", ge=1, le=100_000)
-    max_shots: int = Field(256, alias="maxplayershots", ge=0, le=100_000)
-    initial_fuel: int = Field(1000, alias="initialfuel", ge=0, le=100_000)
-    bounce_speed: float = Field(20, alias="maxunshieldedwallbouncespeed", ge=0)
-    bounce_angle: float = Field(30, alias="maxunshieldedplayerwallbounceangle", ge=0, le=360)
-    bounce_brake: float = Field(0.89, alias="playerwallbouncebrakefactor", ge=0, le=1)
-    bounce_drain: float = Field(1, alias="wallbouncefueldrainmult", ge=0, le=1000)
-    edge_bounce: bool = Field(True, alias="edgebounce")
-    self_immunity: bool = Field(False, alias="selfimmunity")
-
-
-class _Extent(_Options):
-    mapwidth: int = Field(100, ge=1, le=units.MAX_BLOCKS_A_SIDE)
-    mapheight: int = Field(100, ge=1, le=units.MAX_BLOCKS_A_SIDE)
-    extraborder: bool = False
-
-
-class _Extras(_Options):
-    """Options that turn on what the arena lacks."""
-
-    model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, float]  # odds of items, and items that ships start with
-
-    gravity: float = -0.14
-    edgewrap: bool = False
-    friction: float = 0
-    coriolis: float = 0
-    shotswallbounce: bool = False
-    turnthrust: bool = False
-    playerstartsshielded: bool = True
-    allowplayercrashes: bool = True
-    allowplayerkilling: bool = True
-    playersonradar: bool = True
-    limitedvisibility: bool = False
-    asteroidprob: float = 0
-    itemprobmult: float = 1
-    defaultshipshape: str = _DEFAULT_HULL
-
-    def in_use(self) -> list[str]:
-        items = any(
-            amount > 0 and (name.startswith("initial") or self.itemprobmult > 0)
-            for name, amount in self.__pydantic_extra__.items()
-        )
-        used = {
-            "gravity": self.gravity != 0,
-            "edge wrap": self.edgewrap,
-            "friction": self.friction != 0,
-            "coriolis force": self.coriolis != 0,
-            "bouncing shots": self.shotswallbounce,
-            "fuel for turning": self.turnthrust,
-            "starting shields": self.playerstartsshielded,
-            "harmless collisions": not self.allowplayercrashes,
-            "harmless shots": not self.allowplayerkilling,
-            "ships hidden from radar": not self.playersonradar,
-            "limited visibility": self.limitedvisibility,
-            "asteroids": self.asteroidprob > 0,
-            "items": items,
-            "another hull": _DEFAULT_HULL not in "".join(self.defaultshipshape.lower().split()),
-        }
-        return [feature for feature, on in used.items() if on]
+_SIDES = {units.NORTH: (0, 1), units.SOUTH: (0, -1), units.EAST: (1, 0), units.WEST: (-1, 0)}
 
 
 class Base(NamedTuple):
     column: int
     row: int  # from the bottom
-    heading: int = units.NORTH
+    heading: int
+    team: int
 
 
 @dataclass(frozen=True)
 class Map:
-    shapes: NDArray[np.uint8]  # [row from the bottom, column]
-    bases: tuple[Base, ...]  # column by column, as the server numbers them
+    grid: blocks.Grid
     physics: Physics
+    gravity: Gravity
+    rules: MapRules = TRIAL_RULES
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def shapes(self) -> NDArray[np.uint8]:
+        shapes = np.zeros(self.grid.shape, np.uint8)
+        for character, shape in blocks.SHAPES.items():
+            shapes[blocks.marked(self.grid, character)] = shape
+        return shapes
+
+    @cached_property
+    def pulls(self) -> Pulls:
+        return gravity_table(self.grid, self.gravity, self.physics.wraps)
+
+    @cached_property
+    def bases(self) -> tuple[Base, ...]:
+        """Column by column, as the server numbers them."""
+        return tuple(
+            Base(
+                column, row, self._facing(column, row), int(self.grid[row, column].strip("_") or 0)
+            )
+            for column, row in blocks.places(self.grid, blocks.BASES)
+        )
+
+    def overridden(self) -> tuple[str, ...]:
+        """The rules of this map that a trial replaces with its own."""
+        return self.rules.beyond_a_trial()
+
+    def _facing(self, column: int, row: int) -> int:
+        """Against gravity, unless there is an attractor beside the base but not on that side."""
+        x, y = self.pulls[row, column].tolist()
+        against = int(math.atan2(-y, -x) / math.tau % 1 * units.HEADINGS) if x or y else units.NORTH
+        upright = (against + units.NORTH // 2) // units.NORTH * units.NORTH % units.HEADINGS
+        attracted = [
+            heading
+            for heading, (dx, dy) in _SIDES.items()
+            if self._character(column + dx, row + dy) == blocks.ATTRACTOR
+        ]
+        return upright if upright in attracted or not attracted else attracted[0]
+
+    def _character(self, column: int, row: int) -> str:
+        rows, columns = self.grid.shape
+        on_map = self.physics.wraps or (0 <= column < columns and 0 <= row < rows)
+        return str(self.grid[row % rows, column % columns]) if on_map else ""
 
 
 def map_path(name: str) -> Path:
@@ -128,77 +97,54 @@ def load_map(name: str, walls_only: bool = False) -> Map:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"the file is over {MAX_FILE_BYTES} bytes")
         # Only names and comments can hold bytes outside ASCII.
-        return parse_map(path.read_text("utf-8-sig", errors="replace"), walls_only)
+        chart = parse_map(path.read_text("utf-8-sig", errors="replace"), walls_only)
     except OSError as error:
         hint = f"the built-in maps are {', '.join(BUILT_IN)}"
         raise InputError(f"map {name}: {error.strerror}; {hint}") from None
     except InputError as error:
         raise InputError(f"map {name}: {error}") from None
+    for note in chart.notes:
+        _log_once(str(path), note)
+    return chart
+
+
+@cache
+def _log_once(name: str, note: str) -> None:
+    structlog.get_logger().warning("map note", map=name, note=note)
 
 
 def parse_map(text: str, walls_only: bool = False) -> Map:
-    options = read_options(text)
-    if "mapdata" not in options:
+    if "<xpilotmap" in text[:2000].lower():
+        raise InputError("it is an XPilot NG map (.xp2, polygons); the arena reads .xp block maps")
+    notes: list[str] = []
+    entries = read_options(text, notes)
+    if "mapData" not in entries:
         raise InputError("it has no mapData, so it is not an Xpilot .xp map")
-    try:
-        grid = _grid(options["mapdata"], _Extent.model_validate(options))
-        physics = load_map("box").physics if walls_only else playable_physics(options, grid)
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
-    shapes = np.zeros(grid.shape, np.uint8)
-    for character, shape in _SHAPES.items():
-        shapes[grid == character] = shape
-    return Map(shapes, _bases(grid), physics)
+    if ignored := [name for name in GROUPS["not from maps"] if name in entries]:
+        notes.append(f"the server does not let a map set {first_few(ignored)}")
+    rules = TRIAL_RULES if walls_only else read_values(MapRules, entries, notes)
+    grid = blocks.read_grid(
+        entries["mapData"], read_values(Extent, entries, notes), rules.race, notes
+    )
+    _check_count(grid, "bases", blocks.BASES, 1, units.MAX_BASES)
+    if walls_only:
+        box = load_map("box")
+        grid[~blocks.marked(grid, [*blocks.SHAPES, *blocks.BASES, blocks.ATTRACTOR])] = " "
+        grid[blocks.marked(grid, blocks.STATION)] = "x"
+        return Map(grid, box.physics, box.gravity, notes=tuple(notes))
+    physics, gravity = read_values(Physics, entries, notes), read_values(Gravity, entries, notes)
+    refuse_what_is_missing(entries, grid, notes)
+    _check_count(grid, "cannons", blocks.CANNONS, 0, units.MAX_FIXTURES)
+    _check_count(grid, "wormholes", blocks.WORMHOLES, 0, units.MAX_FIXTURES)
+    _check_count(grid, "fuel stations", blocks.STATION, 0, units.MAX_FIXTURES)
+    _check_count(grid, "gravity blocks", blocks.GRAVITY_SOURCES, 0, MAX_GRAVITY_BLOCKS)
+    # The server holds no race without checkpoints, and has no teams in a race.
+    race = rules.race and blocks.holds(grid, blocks.CHECKPOINTS)
+    rules = rules.model_copy(update={"race": race, "team_play": rules.team_play and not rules.race})
+    return Map(grid, physics, gravity, rules, tuple(notes))
 
 
-def playable_physics(options: dict[str, str], grid: NDArray[np.str_]) -> Physics:
-    extras = {
-        name: value
-        for name, value in options.items()
-        if name in _Extras.model_fields
-        or _ITEM_OPTION.fullmatch(name)
-        or (name.startswith("initial") and name != "initialfuel")
-    }
-    missing = _Extras.model_validate(extras).in_use()
-    missing += [name for name, marks in _MISSING_BLOCKS.items() if np.isin(grid, [*marks]).any()]
-    if missing:
-        raise InputError(
-            f"it needs {', '.join(missing)}, which the arena lacks; "
-            "--walls-only plays its walls and bases under the default physics"
-        )
-    physics = Physics.model_validate(options)
-    in_flight = min(physics.max_shots, math.ceil(physics.shot_life / physics.fire_repeat))
-    if 2 * in_flight > units.MAX_SHOTS:
-        raise InputError(f"a ship may have {in_flight} shots in flight; {units.MAX_SHOTS // 2} fit")
-    return physics
-
-
-def _grid(data: str, extent: _Extent) -> NDArray[np.str_]:
-    width, height = extent.mapwidth, extent.mapheight
-    rows = data.split("\n")
-    if "\t" in data:
-        raise InputError("mapData holds a tab, which could stand for any number of blocks")
-    # The server would cut the map silently, though a stray blank line is the usual cause.
-    if any(row.strip() for row in rows[height:]) and "" in rows[:height]:
-        raise InputError(f"mapData has an empty line and more than mapHeight = {height} rows")
-    rows = (rows + [""] * height)[:height]
-    grid = np.array([[*row[:width].ljust(width)] for row in reversed(rows)])
-    if extent.extraborder:
-        if max(width, height) + 2 > units.MAX_BLOCKS_A_SIDE:
-            raise InputError(f"with extraBorder it is over {units.MAX_BLOCKS_A_SIDE} blocks a side")
-        grid = np.pad(grid, 1, constant_values="x")
-    return grid
-
-
-def _bases(grid: NDArray[np.str_]) -> tuple[Base, ...]:
-    places = np.argwhere(np.isin(grid.T, [*_BASES])).tolist()
-    if not 2 <= len(places) <= units.MAX_BASES:
-        raise InputError(f"it has {len(places)} bases; a duel takes 2 to {units.MAX_BASES}")
-    attractors = {(column, row) for column, row in np.argwhere(grid.T == "$").tolist()}
-    sides = {units.NORTH: (0, 1), units.SOUTH: (0, -1), units.EAST: (1, 0), units.WEST: (-1, 0)}
-
-    def base(column: int, row: int) -> Base:
-        facing = (h for h, (dx, dy) in sides.items() if (column + dx, row + dy) in attractors)
-        return Base(column, row, next(facing, units.NORTH))
-
-    return tuple(base(column, row) for column, row in places)
+def _check_count(grid: blocks.Grid, what: str, kinds: Iterable[str], least: int, most: int) -> None:
+    count = int(blocks.marked(grid, kinds).sum())
+    if not least <= count <= most:
+        raise InputError(f"it has {count} {what} within its size; a map takes {least} to {most}")

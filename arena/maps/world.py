@@ -1,5 +1,6 @@
-"""A map as kernels read it: its physics, and tables that let most frames ignore the walls."""
+"""A map as kernels read it. Nothing in a world changes while games are played in it."""
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -7,9 +8,24 @@ from numpy.typing import NDArray
 
 from arena import units
 from arena.jit.compiling import kernel
+from arena.jit.pointers import at_address
 from arena.jit.structs import Int32, Row, Single, Struct, as_array
-from arena.maps.reader import Map
+from arena.maps import blocks, tables
+from arena.maps.options import TRIAL_RULES, MapRules, Physics
+from arena.maps.reader import Base, Map
+from arena.maps.refusals import refuse_missing_rules
 from arena.units import BLOCK
+
+Int16 = Annotated[int, np.int16]
+Int8 = Annotated[int, np.int8]
+
+# What a block holds besides its shape. The last two stop or move what flies into them.
+PLAIN, FRICTION, STATION, WORMHOLE_EXIT, WORMHOLE, CANNON = range(6)
+NO_TEAM = -1
+
+_USUAL_WORMHOLE_FRAMES = 64
+_DERIVED = {"bounce_angle", "shielded_bounce_angle", "max_initial_fuel", "coriolis"}
+_DERIVED |= {"wormhole_seconds", "cannon_dead_seconds"}
 
 
 class Room(Struct):
@@ -22,44 +38,108 @@ class Room(Struct):
 
 
 class Block(Struct):
-    room: Room  # a large one around this block; empty unless the block is open
-    clearance: Int32  # half blocks to the nearest wall
-    solid: Annotated[int, np.int16]  # its shape
+    room: Room  # a large one around this block; empty for a wall, the block itself for a fixture
+    gravity_x: Single
+    gravity_y: Single
+    clearance: Int16  # half blocks to the nearest wall, cannon or wormhole
+    fixture: Int16  # the index of its cannon, wormhole or fuel station
+    solid: Int8  # its shape
+    holds: Int8
     walled_in: bool  # its room has wall all round
 
 
-class Start(Struct):
-    x: int
+class Site(Struct):
+    """A base, cannon, wormhole or fuel station."""
+
+    x: int  # the centre of its block
     y: int
     heading: int
+    team: int
 
 
 class World(Struct):
+    """Fields without a comment are those of `Physics` and `MapRules`."""
+
     columns: int
     rows: int
+    width: int  # clicks
+    height: int
+    wraps: bool
+    edge_bounce: bool
+    is_plain: bool  # walled all round; shots and debris fly straight until a wall ends them
+    has_gravity: bool
+    has_forces: bool  # gravity, friction or the Coriolis force acts on ships
+    has_shields: bool  # at any time
+
     ship_mass: Single
+    initial_fuel: int
+    friction: Single
+    block_friction: Single
+    coriolis_heading: int  # how far velocity turns clockwise in a frame
+    allow_shields: bool
+    starts_shielded: bool
+
     shot_mass: Single
     shot_speed: Single
     shot_life: int
     fire_repeat: int
     max_shots: int
-    initial_fuel: int
+    shots_gravity: bool
+    shots_kill: bool
+    collisions_kill: bool
+    collisions_repel: bool
+    self_immunity: bool
+    team_immunity: bool
+    has_wreckage: bool
+    wreckage_kills: bool
+
     bounce_speed: Single
     bounce_headings: int  # how far from tail-first a ship may touch a wall
+    shielded_bounce_speed: Single
+    shielded_bounce_headings: int
     bounce_brake: Single
     bounce_drain: Single
-    edge_bounce: bool
-    self_immunity: bool
-    death_ends_round: bool
+    shots_bounce: bool
+    debris_bounces: bool
+    shot_bounce_speed: Single
+    shot_bounce_brake: Single
+    shot_bounce_life: Single
+
+    fps: int
     respawn_frames: int
-    start_count: int
-    starts: Annotated[Row[Start], units.MAX_BASES]
+    has_rounds: bool
+    limited_lives: bool
+    lives: int
+    round_resets: bool
+    round_frames: int  # 0 for no limit
+    team_play: bool
+
+    wormholes_lapse: bool  # a wormhole passes shots only while it holds its exit
+    wormhole_frames: int  # for which it holds an exit after a ship has used it
+    cannon_smartness: int
+    cannon_flak: bool
+    cannon_dead_frames: int
+
+    base_count: int
+    cannon_count: int
+    wormhole_count: int
+    station_count: int
+    bases: Annotated[Row[Site], units.MAX_BASES]
+    cannons: Annotated[Row[Site], units.MAX_FIXTURES]
+    wormholes: Annotated[Row[Site], units.MAX_FIXTURES]
+    stations: Annotated[Row[Site], units.MAX_FIXTURES]
+    ways_out: Annotated[
+        Row[Int8], units.MAX_FIXTURES
+    ]  # 1 for the wormholes that a ship can leave by
     blocks: Annotated[Row[Block], units.MAX_BLOCKS_A_SIDE**2]  # unused pages are never touched
+
+
+world_at = at_address(World)
 
 
 @kernel
 def on_map(world: World, x: int, y: int) -> bool:
-    return (x >= 0) & (x < world.columns * BLOCK) & (y >= 0) & (y < world.rows * BLOCK)
+    return (x >= 0) & (x < world.width) & (y >= 0) & (y < world.height)
 
 
 @kernel
@@ -75,74 +155,122 @@ def well_inside(room: Room, x: int, y: int, margin: int) -> bool:
     return min(x - room.left, room.right - x, y - room.bottom, room.top - y) > margin
 
 
-def build_world(game_map: Map, fps: int = units.FPS, death_ends_round: bool = False) -> World:
+@kernel
+def gravity_at(world: World, x: int, y: int) -> tuple[float, float]:
+    """What is added to a velocity in each frame, in pixels a frame."""
+    block = block_at(world, x, y)
+    return block.gravity_x, block.gravity_y
+
+
+@kernel
+def friction_at(world: World, x: int, y: int) -> float:
+    """The share of its velocity that a ship loses in each frame."""
+    return world.block_friction if block_at(world, x, y).holds == FRICTION else world.friction
+
+
+def build_world(chart: Map, keep_rules: bool = False) -> World:
+    """With `keep_rules`, the map's frame rate, lives, rounds and teams in place of a trial's."""
+    rules = chart.rules if keep_rules else TRIAL_RULES
+    refuse_missing_rules(rules)
     world = World.new()
-    world.rows, world.columns = game_map.shapes.shape
-    for name, value in game_map.physics.model_dump(exclude={"bounce_angle"}).items():
-        setattr(world, name, value)
-    world.initial_fuel *= units.FUEL_UNIT
-    world.bounce_headings = int(game_map.physics.bounce_angle * units.HEADINGS / 360)
-    world.death_ends_round = death_ends_round
-    world.respawn_frames = 3 * fps + 1
-    world.start_count = len(game_map.bases)
-    as_array(world.starts)[: len(game_map.bases)] = [
-        (base.column * BLOCK + BLOCK // 2, base.row * BLOCK + BLOCK // 2, base.heading)
-        for base in game_map.bases
-    ]
-    blocks = as_array(world.blocks)[: game_map.shapes.size].reshape(game_map.shapes.shape)
-    blocks["solid"] = game_map.shapes
-    blocks["clearance"] = _clearances(game_map.shapes)
-    _lay_out_rooms(blocks)
+    world.rows, world.columns = chart.grid.shape
+    world.width, world.height = world.columns * BLOCK, world.rows * BLOCK
+    _set_physics(world, chart.physics, rules.fps)
+    _set_rules(world, rules)
+    table = as_array(world.blocks)[: chart.grid.size].reshape(chart.grid.shape)
+    table["solid"] = chart.shapes
+    table["gravity_x"], table["gravity_y"] = chart.pulls[..., 0], chart.pulls[..., 1]
+    _place_sites(world, table, chart, rules)
+    _measure_space(table, world.wraps)
+    world.has_gravity = bool(chart.pulls.any())
+    has_friction = world.friction or (world.block_friction and (table["holds"] == FRICTION).any())
+    world.has_forces = bool(world.has_gravity or has_friction or world.coriolis_heading)
+    rim = np.concatenate([chart.shapes[[0, -1]].ravel(), chart.shapes[:, [0, -1]].ravel()])
+    bends_flight = world.has_gravity or world.shots_bounce or world.debris_bounces
+    has_fixtures = world.cannon_count or world.wormhole_count
+    world.is_plain = bool((rim == units.WALL).all() and not (bends_flight or has_fixtures))
     return world
 
 
-def _clearances(shapes: NDArray[np.uint8]) -> NDArray[np.int32]:
-    """The server's distance table. It decides where moves are cut, and so how they round."""
-    rows, columns = shapes.shape
-    clearance = np.full(shapes.shape, 2, np.int32)
-    clearance[1:-1, 1:-1] = min(255, 2 * rows, 2 * columns)
-    clearance[shapes != units.OPEN] = 0
-    neighbours = []
-    for dx, dy in ((dx, dy) for dx in (-1, 0, 1) for dy in (-1, 0, 1) if dx or dy):
-        window = np.s_[1 + dy : rows - 1 + dy, 1 + dx : columns - 1 + dx]
-        turned_away = (units.SOLID_EAST if dx > 0 else units.SOLID_WEST) | (
-            units.SOLID_NORTH if dy > 0 else units.SOLID_SOUTH
-        )
-        # The open corner of a slope gives half a block more.
-        neighbours.append((clearance[window], 2 + (shapes[window] == turned_away) * abs(dx * dy)))
-    inner = clearance[1:-1, 1:-1]
-    while True:
-        before = inner.sum()
-        for distance, step in neighbours:
-            np.minimum(inner, distance + step, out=inner)
-        if inner.sum() == before:
-            return clearance
+def _set_physics(world: World, physics: Physics, fps: int) -> None:
+    for name, value in physics.model_dump(exclude=_DERIVED).items():
+        setattr(world, name, value)
+    world.has_shields = physics.allow_shields or physics.starts_shielded
+    world.initial_fuel = min(physics.initial_fuel, physics.max_initial_fuel) * units.FUEL_UNIT
+    world.bounce_headings = _headings(physics.bounce_angle)
+    world.shielded_bounce_headings = _headings(physics.shielded_bounce_angle)
+    world.coriolis_heading = _headings(physics.coriolis) % units.HEADINGS
+    world.cannon_dead_frames = int(np.float32(physics.cannon_dead_seconds) * fps)
+    wormhole_frames = int(np.float32(physics.wormhole_seconds) * fps)
+    world.wormholes_lapse = wormhole_frames > 0
+    world.wormhole_frames = wormhole_frames or _USUAL_WORMHOLE_FRAMES
 
 
-def _lay_out_rooms(blocks: NDArray[Any]) -> None:
-    is_open = blocks["solid"] == units.OPEN
-    walls = np.pad(~is_open, 1)
-    area = np.zeros(is_open.shape, np.int64)
-    for row, column in np.argwhere(is_open).tolist():
-        if area[row, column]:
-            continue
-        left, bottom, right, top = _grow_room(is_open, column, row)
-        inside, framed = np.s_[bottom:top, left:right], walls[bottom : top + 2, left : right + 2]
-        size = area[inside].size
-        larger = area[inside] < size
-        area[inside][larger] = size
-        blocks["room"][inside][larger] = (left * BLOCK, bottom * BLOCK, right * BLOCK, top * BLOCK)
-        blocks["walled_in"][inside][larger] = framed.sum() == framed.size - size
+def _headings(degrees: float) -> int:
+    return int(degrees * units.HEADINGS / 360)
 
 
-def _grow_room(is_open: NDArray[np.bool_], column: int, row: int) -> tuple[int, int, int, int]:
-    rows, columns = is_open.shape
-    left, bottom, right, top = column, row, column + 1, row + 1
-    while True:
-        before = left, bottom, right, top
-        left -= bool(left > 0 and is_open[bottom:top, left - 1].all())
-        bottom -= bool(bottom > 0 and is_open[bottom - 1, left:right].all())
-        right += bool(right < columns and is_open[bottom:top, right].all())
-        top += bool(top < rows and is_open[top, left:right].all())
-        if before == (left, bottom, right, top):
-            return before
+def _set_rules(world: World, rules: MapRules) -> None:
+    world.fps, world.respawn_frames = rules.fps, 3 * rules.fps + 1
+    world.limited_lives, world.lives = rules.limited_lives and rules.lives >= 0, rules.lives
+    world.round_resets, world.round_frames = rules.round_resets, rules.round_seconds * rules.fps
+    world.has_rounds = world.limited_lives or rules.round_seconds > 0
+    world.team_play = rules.team_play
+
+
+def _place_sites(world: World, table: NDArray[Any], chart: Map, rules: MapRules) -> None:
+    grid = chart.grid
+    world.base_count = len(chart.bases)
+    as_array(world.bases)[: world.base_count] = [
+        (_centre(base.column), _centre(base.row), base.heading, base.team) for base in chart.bases
+    ]
+
+    def place(sites: Row[Site], kind: int, characters: Any, has_team: bool) -> int:
+        places = blocks.places(grid, characters)
+        for index, (column, row) in enumerate(places):
+            table["holds"][row, column], table["fixture"][row, column] = kind, index
+            team = _nearest_team(chart, column, row) if has_team and rules.team_play else NO_TEAM
+            heading = blocks.CANNONS.get(grid[row, column], 0)
+            as_array(sites)[index] = (_centre(column), _centre(row), heading, team)
+        return len(places)
+
+    world.cannon_count = place(world.cannons, CANNON, blocks.CANNONS, rules.team_cannons)
+    world.station_count = place(world.stations, STATION, blocks.STATION, rules.team_fuel)
+    world.wormhole_count = place(world.wormholes, WORMHOLE, blocks.WORMHOLES, False)
+    as_array(world.ways_out)[: world.wormhole_count] = [
+        grid[row, column] != blocks.WORMHOLE_IN
+        for column, row in blocks.places(grid, blocks.WORMHOLES)
+    ]
+    table["holds"][blocks.marked(grid, blocks.WORMHOLE_OUT)] = WORMHOLE_EXIT
+    table["holds"][blocks.marked(grid, blocks.FRICTION)] = FRICTION
+
+
+def _centre(block: int) -> int:
+    return block * BLOCK + BLOCK // 2
+
+
+def _nearest_team(chart: Map, column: int, row: int) -> int:
+    rows, columns = chart.grid.shape
+
+    def distance(base: Base) -> float:
+        dx, dy = abs(base.column - column), abs(base.row - row)
+        if chart.physics.wraps:
+            dx, dy = min(dx, columns - dx), min(dy, rows - dy)
+        return math.hypot(dx, dy)
+
+    return min(chart.bases, key=distance).team
+
+
+def _measure_space(table: NDArray[Any], wraps: bool) -> None:
+    walls, fixtures = table["solid"] != units.OPEN, table["holds"] >= WORMHOLE
+    table["clearance"] = tables.clearances(table["solid"].copy(), walls | fixtures, wraps)
+    bounds, choice = tables.rooms(walls | fixtures)
+    for side, clicks in zip(("left", "bottom", "right", "top"), bounds.T * BLOCK, strict=True):
+        table["room"][side] = clicks[choice]
+    for row, column in np.argwhere(fixtures).tolist():
+        table["room"][row, column] = tuple(BLOCK * it for it in (column, row, column + 1, row + 1))
+    left, bottom, right, top = bounds.T
+    sums = tables.running_sums(np.pad(walls, 1))
+    frame = sums[top + 2, right + 2] - sums[top + 2, left] - sums[bottom, right + 2]
+    walled_in = frame + sums[bottom, left] == 2 * (right - left + top - bottom) + 4
+    table["walled_in"] = walled_in[choice]

@@ -1,78 +1,113 @@
-"""The text of an Xpilot `.xp` map file, as named options."""
+"""The text of an Xpilot `.xp` map file, as named options with their line numbers.
+
+The rules are those of the server's `fileparser.c`, except that letter case never matters. Whatever
+the server would skip or misread is skipped or misread here too, and leaves a note.
+"""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from arena.maps.catalogue import SPELLINGS
 from protocol.common.errors import InputError
 
 MAX_MACRO_DEPTH = 16
 MAX_LINES = 100_000  # after macros are expanded
 
-_ALIASES = {
-    "firerepeat": "firerepeatrate",
-    "shots": "maxplayershots",
-    "maxunshieldedbouncespeed": "maxunshieldedwallbouncespeed",
-    "maxunshieldedbounceangle": "maxunshieldedplayerwallbounceangle",
-    "playerwallbrake": "playerwallbouncebrakefactor",
-    "wallbouncedrain": "wallbouncefueldrainmult",
-    "playerstartshielded": "playerstartsshielded",
-    "killings": "allowplayerkilling",
-    "turnfuel": "turnthrust",
-    "playersradar": "playersonradar",
-}
 _MULTILINE = re.compile(r"\\multiline:\s*(.*)", re.IGNORECASE)
 _OVERRIDE = re.compile(r"\\override:\s*(.*)", re.IGNORECASE)
 
+Lines = Iterator[tuple[int, str]]
 
-def read_options(text: str) -> dict[str, str]:
-    """Options by lower-case name, with aliases resolved and macros expanded."""
-    reader = _Reader()
-    reader.read(text, depth=0)
-    return reader.options | reader.overrides
+
+class Entry(NamedTuple):
+    text: str
+    line: int  # where the value begins
+    overrides: bool = False  # later lines cannot change it
+
+
+def read_options(text: str, notes: list[str]) -> dict[str, Entry]:
+    """The server's options that the text sets, by their full names, with macros expanded."""
+    reader = _Reader(notes)
+    reader.read(Entry(text, 1), depth=0)
+    unknown = [
+        f"{name} (line {entry.line})"
+        for name, entry in reader.entries.items()
+        if name not in SPELLINGS and name not in reader.macros
+    ]
+    if unknown:
+        notes.append(f"the server has no such option, so it has no effect: {first_few(unknown)}")
+    return {SPELLINGS[name]: entry for name, entry in reader.entries.items() if name in SPELLINGS}
+
+
+def first_few(items: list[str], shown: int = 5) -> str:
+    more = f" and {len(items) - shown} more" if len(items) > shown else ""
+    return ", ".join(items[:shown]) + more
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.options: dict[str, str] = {}
-        self.overrides: dict[str, str] = {}
-        self._macros: dict[str, str] = {}
+    def __init__(self, notes: list[str]) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.macros: set[str] = set()
+        self._notes = notes
         self._lines_read = 0
 
-    def read(self, text: str, depth: int) -> None:
-        self._lines_read += text.count("\n") + 1
+    def read(self, source: Entry, depth: int) -> None:
+        self._lines_read += source.text.count("\n") + 1
         if depth > MAX_MACRO_DEPTH or self._lines_read > MAX_LINES:
             raise InputError(f"over {MAX_LINES} lines, or macros over {MAX_MACRO_DEPTH} deep")
-        lines = enumerate(text.split("\n"), start=1)
+        lines = enumerate(source.text.split("\n"), start=source.line)
+        skipped = []
         for number, line in lines:
-            statement = line.partition("#")[0].strip()
-            if not statement:
-                continue
+            statement = _uncommented(line)
             name, colon, value = statement.partition(":")
-            if not colon:
-                raise InputError(f"line {number} is not 'name: value': {statement[:40]!r}")
-            self._take("".join(name.lower().split()), value.strip(), lines, depth)
+            if colon and name[:1].isalpha():
+                if line.rstrip().endswith(":") and not value:
+                    value = self._next_line_as_value(name, number, lines)
+                self._take("".join(name.lower().split()), value.strip(), number, lines, depth)
+            elif statement:
+                skipped.append(str(number))
+        if skipped:
+            self._notes.append(f"skipped, as it is not 'name: value': line {first_few(skipped)}")
 
-    def _take(self, name: str, value: str, lines: Iterator[tuple[int, str]], depth: int) -> None:
+    def _next_line_as_value(self, name: str, number: int, lines: Lines) -> str:
+        value = _uncommented(next(lines, (number, ""))[1])
+        if value:
+            self._notes.append(
+                f"line {number}: {name[:40]} has no value, so the next line is taken as its value"
+            )
+        return value
+
+    def _take(self, name: str, value: str, number: int, lines: Lines, depth: int) -> None:
+        if name == "expand":
+            if value.lower() not in self.entries:
+                raise InputError(f"line {number}: the macro {value[:40]!r} is not defined")
+            self.macros.add(value.lower())
+            self.read(self.entries[value.lower()], depth + 1)
+            return
         if name == "define":
-            macro, body = [*value.split(maxsplit=1), "", ""][:2]
-            self._macros[macro.lower()] = _whole_value(body, lines)
-        elif name == "expand":
-            if value.lower() not in self._macros:
-                raise InputError(f"the macro {value!r} is not defined")
-            self.read(self._macros[value.lower()], depth + 1)
-        elif override := _OVERRIDE.match(value):
-            self.overrides[_ALIASES.get(name, name)] = _whole_value(override[1], lines)
-        else:
-            self.options[_ALIASES.get(name, name)] = _whole_value(value, lines)
+            name, value = [*value.split(maxsplit=1), "", ""][:2]
+            name = name.lower()
+            self.macros.add(name)
+        override = _OVERRIDE.match(value)
+        value = override[1] if override else value
+        name = SPELLINGS.get(name, name).lower()
+        entry = Entry(*_whole_value(value, number, lines), overrides=bool(override))
+        if value and not (name in self.entries and self.entries[name].overrides):
+            self.entries[name] = entry
 
 
-def _whole_value(value: str, lines: Iterator[tuple[int, str]]) -> str:
+def _uncommented(line: str) -> str:
+    return line.partition("#")[0].strip()
+
+
+def _whole_value(value: str, number: int, lines: Lines) -> tuple[str, int]:
     multiline = _MULTILINE.match(value)
     if not multiline:
-        return value
+        return value, number
     body = []
     for _, line in lines:
         if line.strip().lower() == multiline[1].lower():
             break
         body.append(line)
-    return "\n".join(body)
+    return "\n".join(body), number + 1

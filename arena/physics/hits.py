@@ -1,26 +1,78 @@
-"""Ships against each other and against shots: swept circles, on whole pixels."""
+"""Ships against each other, shots and debris: swept circles, on whole pixels (`collision.c`)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
 
 from arena.jit.compiling import kernel
-from arena.physics.shots import NEVER, remove_shot
-from arena.physics.state import COLLIDED, SHOT, SHOT_ITSELF, UNHARMED, Duel, Ship
-from arena.units import BLOCK, CLICK_BITS
+from arena.jit.separate import separate
+from arena.jit.structs import single
+from arena.maps.world import World
+from arena.physics.cannons import heading_of
+from arena.physics.fuel import spend
+from arena.physics.shots import end_shot
+from arena.physics.state import (
+    CANNON_SHOT,
+    COLLIDED,
+    COSINES,
+    HIT_BY_DEBRIS,
+    NEVER,
+    NOBODY,
+    SHIP_SHOT,
+    SHOT,
+    SHOT_BY_CANNON,
+    SHOT_ITSELF,
+    SINES,
+    UNHARMED,
+    WRECKAGE,
+    GameState,
+    Ship,
+    Shot,
+    ship_at,
+    shot_at,
+)
+from arena.physics.wrap import offset_x, offset_y, pixel_offset
+from arena.units import BLOCK, CLICK_BITS, FUEL_UNIT
 
-SHOT_RADIUS = 16
 COLLISION_RADIUS = 26
+_COLLISION_FUEL = 100 * FUEL_UNIT
+_SHIELD_HIT_FUEL = 25 * FUEL_UNIT  # for a shot with the usual kinetic energy
+_REPEL_RADIUS, _STRONGEST_REPULSION = 32, 10
+_SEARCHED = 32  # the server looks for hits within this squared distance in blocks
+
+
+class Sweep(NamedTuple):
+    """A move in this frame, in clicks."""
+
+    from_x: int
+    from_y: int
+    x: int
+    y: int
 
 
 @kernel
-def _in_play(ship: Ship) -> bool:
-    return ship.alive and ship.fate == UNHARMED
+def sweep_of_ship(ship: Ship) -> Sweep:
+    return Sweep(ship.swept_from_x, ship.swept_from_y, ship.x, ship.y)
 
 
 @kernel
-def touches(ship: Ship, from_x: int, from_y: int, to_x: int, to_y: int, radius: int) -> bool:
-    """Whether a thing that moved between these clicks came within `radius` pixels of the ship."""
-    x0 = (from_x >> CLICK_BITS) - (ship.swept_from_x >> CLICK_BITS)
-    y0 = (from_y >> CLICK_BITS) - (ship.swept_from_y >> CLICK_BITS)
-    x1 = (to_x >> CLICK_BITS) - (ship.x >> CLICK_BITS)
-    y1 = (to_y >> CLICK_BITS) - (ship.y >> CLICK_BITS)
+def sweep_of_shot(shot: Shot) -> Sweep:
+    return Sweep(shot.from_x, shot.from_y, shot.x, shot.y)
+
+
+@kernel
+def in_play(ship: Ship) -> bool:
+    return ship.alive & (ship.fate == UNHARMED)
+
+
+@kernel
+def passes_within(ship: Sweep, other: Sweep, radius: int) -> bool:
+    """Whether they came within `radius` pixels, where neither crossed a wrapped edge."""
+    x0 = (other.from_x >> CLICK_BITS) - (ship.from_x >> CLICK_BITS)
+    y0 = (other.from_y >> CLICK_BITS) - (ship.from_y >> CLICK_BITS)
+    x1 = (other.x >> CLICK_BITS) - (ship.x >> CLICK_BITS)
+    y1 = (other.y >> CLICK_BITS) - (ship.y >> CLICK_BITS)
     if max(min(x0, x1), min(y0, y1), -max(x0, x1), -max(y0, y1)) >= radius:
         return False  # it kept to one side
     if x1 * x1 + y1 * y1 < radius * radius:
@@ -31,35 +83,146 @@ def touches(ship: Ship, from_x: int, from_y: int, to_x: int, to_y: int, radius: 
     return nearest_is_between & (across * across < radius * radius * length_squared)
 
 
-@kernel
-def resolve_hits(duel: Duel) -> None:
-    first, second = duel.ships[0], duel.ships[1]
-    if (
-        _in_play(first)
-        and _in_play(second)
-        and touches(
-            first, second.swept_from_x, second.swept_from_y, second.x, second.y, COLLISION_RADIUS
-        )
-    ):
-        first.fate = second.fate = COLLIDED
-    for side in range(2):
-        if _in_play(duel.ships[side]):
-            _take_shots(duel, side)
+@separate
+def touches(world: World, ship: Ship, other: Sweep, radius: int) -> bool:
+    """As on the server, things on opposite sides of a wrapped edge touch only if one crosses it."""
+    own = sweep_of_ship(ship)
+    if world.wraps:
+        x0, x1, u0, u1 = _unwrap(own.from_x, own.x, other.from_x, other.x, world.width, True)
+        y0, y1, v0, v1 = _unwrap(own.from_y, own.y, other.from_y, other.y, world.height, False)
+        own, other = Sweep(x0, y0, x1, y1), Sweep(u0, v0, u1, v1)
+    return passes_within(own, other, radius)
 
 
 @kernel
-def _take_shots(duel: Duel, side: int) -> None:
-    """Of several shots that hit at once, the newest in the nearest block is used up."""
-    ship = duel.ships[side]
-    fatal, nearest = -1, NEVER
-    for index in range(duel.shot_count):
-        shot = duel.shots[index]
-        if touches(
-            ship, shot.x - shot.step_x, shot.y - shot.step_y, shot.x, shot.y, SHOT_RADIUS
-        ) and (shot.owner != side or duel.frame >= shot.armed_at):
-            columns, rows = shot.x // BLOCK - ship.x // BLOCK, shot.y // BLOCK - ship.y // BLOCK
-            if columns * columns + rows * rows <= nearest:
-                fatal, nearest = index, columns * columns + rows * rows
-    if fatal >= 0:
-        ship.fate = SHOT_ITSELF if duel.shots[fatal].owner == side else SHOT
-        remove_shot(duel, fatal)
+def _unwrap(
+    own_from: int, own: int, other_from: int, other: int, size: int, other_follows: bool
+) -> tuple[int, int, int, int]:
+    """Two moves along one axis, shifted to the low side of the edge if either crosses it.
+
+    On the y axis the server leaves out the shift of the other when only the ship crosses.
+    """
+    half = size >> CLICK_BITS >> 1
+    own_crosses = abs((own >> CLICK_BITS) - (own_from >> CLICK_BITS)) > half
+    other_crosses = abs((other >> CLICK_BITS) - (other_from >> CLICK_BITS)) > half
+    own_from, own = _shifted(own_from, own, size, own_crosses, other_crosses)
+    other_from, other = _shifted(
+        other_from, other, size, other_crosses, own_crosses & other_follows
+    )
+    return own_from, own, other_from, other
+
+
+@kernel
+def _shifted(start: int, end: int, size: int, crosses: bool, follows: bool) -> tuple[int, int]:
+    if crosses:
+        return (start - size, end) if start > end else (start, end - size)
+    shift = size * (follows & (max(start, end) >> CLICK_BITS > size >> CLICK_BITS >> 1))
+    return start - shift, end - shift
+
+
+@kernel
+def is_hit_by(state: GameState, world: World, index: int, shot: Shot) -> bool:
+    """For a shot or a piece of debris, and a ship in play."""
+    ship = ship_at(state, index)
+    if shot.owner == index:
+        harmless = state.frame < shot.armed_at
+    else:
+        harmless = world.team_immunity and shot.team == ship.team
+    # What has come through a wormhole sweeps the whole way, but the server looks only so far.
+    too_far = world.wormhole_count > 0 and _blocks_squared(world, ship, shot) > _SEARCHED
+    if harmless or too_far or shot.last_frame < state.frame:
+        return False
+    return touches(world, ship, sweep_of_shot(shot), shot.radius)
+
+
+@kernel
+def _blocks_squared(world: World, ship: Ship, shot: Shot) -> int:
+    columns = offset_x(world, (shot.x // BLOCK - ship.x // BLOCK) * BLOCK) // BLOCK
+    rows = offset_y(world, (shot.y // BLOCK - ship.y // BLOCK) * BLOCK) // BLOCK
+    return columns * columns + rows * rows
+
+
+@separate
+def take_shots(state: GameState, world: World, index: int) -> None:
+    """Of several shots that hit at once, the newest in the nearest block comes first."""
+    ship = ship_at(state, index)
+    while ship.fate == UNHARMED:
+        first, nearest = NOBODY, NEVER
+        for candidate in range(state.shot_count):
+            shot = shot_at(state, candidate)
+            if (
+                is_hit_by(state, world, index, shot)
+                and _blocks_squared(world, ship, shot) <= nearest
+            ):
+                first, nearest = candidate, _blocks_squared(world, ship, shot)
+        if first == NOBODY:
+            return
+        shot = shot_at(state, first)
+        end_shot(state, shot)
+        if shot.kind == CANNON_SHOT:
+            shot.kind = SHIP_SHOT  # so that it bursts into no flak
+        if ship.shielded or not world.shots_kill:
+            _absorb(world, ship, shot)
+        elif shot.owner == NOBODY:
+            ship.fate = SHOT_BY_CANNON
+        else:
+            ship.fate, ship.killer = SHOT_ITSELF if shot.owner == index else SHOT, shot.owner
+
+
+@kernel
+def _absorb(world: World, ship: Ship, shot: Shot) -> None:
+    mass = single(shot.mass)
+    usual_energy = world.shot_speed * world.shot_speed * world.shot_mass
+    if world.shots_kill and usual_energy > 0:
+        speed = single(math.hypot(np.float64(ship.vx - shot.vx), np.float64(ship.vy - shot.vy)))
+        spend(ship, int(_SHIELD_HIT_FUEL * np.float64(speed * speed * mass / usual_energy)))
+        ship.shielded = ship.fuel > 0
+    shot.vx = ship.vx = (ship.vx * ship.mass + shot.vx * mass) / (ship.mass + mass)
+    shot.vy = ship.vy = (ship.vy * ship.mass + shot.vy * mass) / (ship.mass + mass)
+
+
+@separate
+def take_debris(world: World, ship: Ship, piece: Shot) -> None:
+    """Debris pushes a ship and drains its fuel. It kills one that it leaves with none."""
+    vx, vy = np.float64(piece.vx), np.float64(piece.vy)
+    share = piece.mass / (piece.mass + ship.mass)
+    ship.vx += single((vx - ship.vx) * share)
+    ship.vy += single((vy - ship.vy) * share)
+    spend(ship, int(2 * piece.mass * math.sqrt(vx * vx + vy * vy)))
+    crushes = piece.kind == WRECKAGE and world.wreckage_kills and not ship.shielded
+    if ship.fate == UNHARMED and (ship.fuel == 0 or crushes):
+        ship.fate, ship.killer = HIT_BY_DEBRIS, piece.owner
+
+
+@separate
+def collide(state: GameState, world: World, first: int, second: int) -> None:
+    """Two ships have touched."""
+    one, other = ship_at(state, first), ship_at(state, second)
+    if world.team_immunity and one.team == other.team:
+        return
+    if world.collisions_repel and (one.shielded or other.shielded or not world.collisions_kill):
+        spend(one, _COLLISION_FUEL)
+        spend(other, _COLLISION_FUEL)
+        if _repel(world, one, other):
+            one.shoved_by, other.shoved_by = second, first
+            one.shoved_at = other.shoved_at = state.frame
+    for ship, killer in ((one, second), (other, first)):
+        if (
+            world.collisions_kill
+            and ship.fate == UNHARMED
+            and not (ship.shielded and ship.fuel > 0)
+        ):
+            ship.fate, ship.killer = COLLIDED, killer
+
+
+@kernel
+def _repel(world: World, one: Ship, other: Ship) -> bool:
+    dx, dy = pixel_offset(world, one.x, one.y, other.x, other.y)
+    force = single(min(_REPEL_RADIUS - math.sqrt(dx * dx + dy * dy), _STRONGEST_REPULSION))
+    if force <= 0:
+        return False
+    heading, ratio = heading_of(dx, dy), one.mass / other.mass
+    push_x, push_y = COSINES[heading] * force, SINES[heading] * force
+    one.vx, one.vy = one.vx - push_x / ratio, one.vy - push_y / ratio
+    other.vx, other.vy = other.vx + push_x * ratio, other.vy + push_y * ratio
+    return True

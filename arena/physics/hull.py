@@ -4,22 +4,41 @@ import math
 
 import numpy as np
 
-from arena.jit.compiling import kernel, rare_kernel
+from arena.jit.compiling import kernel
+from arena.jit.separate import separate
 from arena.jit.structs import single
-from arena.maps.world import World, block_at
-from arena.physics.state import COSINES, CRASHED_ASKEW, CRASHED_FAST, SINES, UNHARMED, Ship
+from arena.maps.world import CANNON, World, block_at
+from arena.physics.cannons import destroy_cannon, up_to_cannon
+from arena.physics.state import (
+    COSINES,
+    CRASHED_ASKEW,
+    CRASHED_FAST,
+    HIT_CANNON,
+    SINES,
+    UNHARMED,
+    GameState,
+    Ship,
+)
 from arena.physics.walls import (
+    A_CANNON,
+    A_WORMHOLE,
     BURIED,
+    FACE,
+    FIXTURE,
     MAX_STALLS,
     NOTHING,
     RIM,
     Leg,
     Motion,
+    block_ahead,
     next_leg,
-    path_is_clear,
+    off_rim,
+    off_wall,
     stride,
 )
-from arena.units import BLOCK, CLICKS, EAST, FUEL_UNIT, HEADINGS, NORTH, WEST
+from arena.physics.wormholes import enters_wormhole
+from arena.physics.wrap import wrap_x, wrap_y
+from arena.units import CLICKS, FUEL_UNIT, HEADINGS
 
 HULL = ((15, 0), (-9, 8), (-9, -8))  # pixels: the nose, then the tail corners
 HULL_REACH = 16 * CLICKS
@@ -48,16 +67,18 @@ def wrap_heading(heading: float) -> float:
     return heading
 
 
-@rare_kernel
-def turn_near_wall(ship: Ship, world: World, goal: int) -> None:
+@separate
+def turn_near_wall(state: GameState, world: World, ship: Ship, goal: int) -> None:
     """Turn one heading at a time, and stop before a wall."""
     way = 1 if headings_between(ship.heading, goal) > 0 else -1
     while ship.heading != goal:
         heading = (ship.heading + way) % HEADINGS
-        _make_way_at_rim(ship, world, heading)
-        if not _can_swing(ship, world, heading):
-            ship.fine_heading = ship.heading
-            return
+        if not world.wraps:
+            _make_way_at_rim(ship, world, heading)
+        for corner in range(_CORNERS):
+            if not _can_swing(state, world, ship, corner, heading):
+                ship.fine_heading = ship.heading
+                return
         ship.heading = heading
 
 
@@ -65,47 +86,89 @@ def turn_near_wall(ship: Ship, world: World, goal: int) -> None:
 def _make_way_at_rim(ship: Ship, world: World, heading: int) -> None:
     for corner in range(_CORNERS):
         x, y = _HULL_X[heading, corner], _HULL_Y[heading, corner]
-        ship.x = min(max(ship.x, -x), world.columns * BLOCK - 1 - x)
-        ship.y = min(max(ship.y, -y), world.rows * BLOCK - 1 - y)
+        ship.x = min(max(ship.x, -x), world.width - 1 - x)
+        ship.y = min(max(ship.y, -y), world.height - 1 - y)
 
 
 @kernel
-def _can_swing(ship: Ship, world: World, heading: int) -> bool:
+def _can_swing(state: GameState, world: World, ship: Ship, corner: int, heading: int) -> bool:
+    x, y = ship.x + _HULL_X[ship.heading, corner], ship.y + _HULL_Y[ship.heading, corner]
+    end_x, end_y = ship.x + _HULL_X[heading, corner], ship.y + _HULL_Y[heading, corner]
     # A point that stays on a wall's surface presses on it only if the ship drifts that way.
-    drift_x, drift_y = 1e-6 * np.sign(ship.vx), 1e-6 * np.sign(ship.vy)
-    for corner in range(_CORNERS):
-        x, y = _HULL_X[ship.heading, corner], _HULL_Y[ship.heading, corner]
-        dx, dy = _HULL_X[heading, corner] - x, _HULL_Y[heading, corner] - y
-        swing = Motion(dx, dy, dx + drift_x, dy + drift_y)
-        if not path_is_clear(world, ship.x + x, ship.y + y, swing):
-            return False
-    return True
-
-
-@rare_kernel
-def move_near_wall(ship: Ship, world: World, dx: int, dy: int) -> None:
+    vx, vy = end_x - x + 1e-6 * np.sign(ship.vx), end_y - y + 1e-6 * np.sign(ship.vy)
     stalls = 0
-    met_wall = False
-    while True:
-        leg = _shortest_leg(ship, world, Motion(dx, dy, np.float64(ship.vx), np.float64(ship.vy)))
-        ship.x, ship.y = ship.x + leg.dx, ship.y + leg.dy
-        dx, dy = dx - leg.dx, dy - leg.dy
+    while stalls < MAX_STALLS:
+        leg = _hull_leg(state, world, ship, x, y, Motion(end_x - x, end_y - y, vx, vy), False)
+        if leg.meets != NOTHING:
+            return False
+        x, y = x + leg.dx, y + leg.dy
+        if x == end_x and y == end_y:
+            return True
         stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
-        met_wall |= leg.meets != NOTHING
+    return False
+
+
+@kernel
+def _hull_leg(
+    state: GameState, world: World, ship: Ship, x: int, y: int, motion: Motion, may_warp: bool
+) -> Leg:
+    leg = next_leg(world, x, y, motion)
+    if leg.meets == FIXTURE:
+        return meet_fixture(state, world, ship, x, y, motion, leg, may_warp)
+    return leg
+
+
+@separate
+def meet_fixture(
+    state: GameState,
+    world: World,
+    ship: Ship,
+    x: int,
+    y: int,
+    motion: Motion,
+    leg: Leg,
+    may_warp: bool,
+) -> Leg:
+    """A hull point's leg through the block of a cannon or a wormhole."""
+    block = block_ahead(world, x, y, motion)
+    if block.holds == CANNON:
+        leg = up_to_cannon(state, world, x, y, motion, leg, ship.team, world.team_immunity)
+        if leg.meets == A_CANNON:
+            ship.fate = HIT_CANNON
+            destroy_cannon(state, world, block.fixture)
+        return leg
+    if may_warp and enters_wormhole(world, ship, block.fixture):
+        return Leg(0, 0, A_WORMHOLE, 0)
+    return Leg(leg.dx, leg.dy, NOTHING, 0)
+
+
+@separate
+def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int) -> None:
+    motion = Motion(dx, dy, np.float64(ship.vx), np.float64(ship.vy))
+    stalls = 0
+    met_something = False
+    while ship.fate == UNHARMED:
+        leg = _shortest_leg(state, world, ship, motion)
+        ship.x, ship.y = wrap_x(world, ship.x + leg.dx), wrap_y(world, ship.y + leg.dy)
+        motion = Motion(motion.dx - leg.dx, motion.dy - leg.dy, motion.vx, motion.vy)
+        stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
+        met_something |= leg.meets != NOTHING
         if leg.meets == BURIED or stalls >= MAX_STALLS:
             ship.fate = CRASHED_FAST
         elif leg.meets == RIM:
-            dx, dy = _meet_rim(ship, world, leg.normal, dx, dy)
-        elif leg.meets != NOTHING:
-            dx, dy = _bounce(ship, world, leg.normal, dx, dy)
-        if ship.fate != UNHARMED or (dx == 0 and dy == 0):
+            motion = off_rim(world, leg.normal, motion)
+        elif leg.meets == FACE:
+            _strike_wall(ship, world, leg.normal)
+            motion = off_wall(leg.normal, motion, world.bounce_brake)
+        ship.vx, ship.vy = motion.vx, motion.vy
+        if leg.meets == A_WORMHOLE or (motion.dx == 0 and motion.dy == 0):
             break
-    if met_wall:
+    if met_something:
         ship.swept_from_x, ship.swept_from_y = ship.x, ship.y
 
 
 @kernel
-def _shortest_leg(ship: Ship, world: World, motion: Motion) -> Leg:
+def _shortest_leg(state: GameState, world: World, ship: Ship, motion: Motion) -> Leg:
     """The leg of the hull point that meets something, or else of the one that gets least far."""
     clearance = block_at(world, ship.x, ship.y).clearance
     if clearance > 3:
@@ -113,50 +176,28 @@ def _shortest_leg(ship: Ship, world: World, motion: Motion) -> Leg:
     shortest = Leg(motion.dx, motion.dy, NOTHING, 0)
     for corner in range(_CORNERS):
         x, y = ship.x + _HULL_X[ship.heading, corner], ship.y + _HULL_Y[ship.heading, corner]
-        leg = next_leg(world, x, y, motion)
-        if leg.meets != NOTHING:
+        leg = _hull_leg(state, world, ship, x, y, motion, True)
+        if leg.meets >= A_CANNON:
             return leg
-        if abs(leg.dx) < abs(shortest.dx) or abs(leg.dy) < abs(shortest.dy):
+        shorter = abs(leg.dx) < abs(shortest.dx) or abs(leg.dy) < abs(shortest.dy)
+        if shortest.meets == NOTHING and (shorter or leg.meets != NOTHING):
             shortest = leg
     return shortest
 
 
 @kernel
-def _meet_rim(ship: Ship, world: World, normal: int, dx: int, dy: int) -> tuple[int, int]:
-    kept = -1 if world.edge_bounce else 0
-    if normal == EAST:
-        ship.vx *= kept
-        return dx * kept, dy
-    ship.vy *= kept
-    return dx, dy * kept
-
-
-@kernel
-def _mirror(normal: int, x: float, y: float) -> tuple[float, float]:
-    axis = normal % WEST
-    if axis == EAST:
-        return -x, y
-    if axis == NORTH:
-        return x, -y
-    return (-y, -x) if axis < NORTH else (y, x)
-
-
-@rare_kernel
-def _bounce(ship: Ship, world: World, normal: int, dx: int, dy: int) -> tuple[int, int]:
-    """Bounce or crash, and return what is left of the move."""
+def _strike_wall(ship: Ship, world: World, normal: int) -> None:
+    """Crash, or pay for a bounce."""
     speed = single(math.hypot(np.float64(ship.vx), np.float64(ship.vy)))
     askew = headings_between(ship.heading, normal)
-    if speed > world.bounce_speed:
+    if speed > (world.shielded_bounce_speed if ship.shielded else world.bounce_speed):
         ship.fate = CRASHED_FAST
-    elif abs(askew) > world.bounce_headings:
+    elif abs(askew) > (world.shielded_bounce_headings if ship.shielded else world.bounce_headings):
         ship.fate = CRASHED_ASKEW
-    brake = world.bounce_brake
     if abs(askew) <= _NUDGE_HEADINGS:
-        ship.fine_heading = wrap_heading(ship.fine_heading + (single(1) - brake) * single(askew))
+        nudge = (single(1) - world.bounce_brake) * single(askew)
+        ship.fine_heading = wrap_heading(ship.fine_heading + nudge)
     _pay_for_bounce(ship, world, speed, abs(askew))
-    ship.vx, ship.vy = _mirror(normal, ship.vx * brake, ship.vy * brake)
-    left_x, left_y = _mirror(normal, single(dx) * brake, single(dy) * brake)
-    return int(left_x), int(left_y)
 
 
 @kernel

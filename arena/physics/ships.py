@@ -1,34 +1,43 @@
-"""A ship's own part of a frame: respawning, turning, thrust and moving."""
+"""A ship's own part of a frame: turning, shield, fuel, thrust, gravity, friction and moving."""
 
-from arena.jit.compiling import kernel, rare_kernel
-from arena.jit.rng import below, uniform
+from arena.jit.compiling import kernel
+from arena.jit.separate import separate
 from arena.jit.structs import single
-from arena.maps.world import World, block_at, well_inside
+from arena.maps.world import WORMHOLE, World, block_at, friction_at, gravity_at, well_inside
+from arena.physics.fuel import refuel, spend, weigh
 from arena.physics.hull import HULL_REACH, move_near_wall, turn_near_wall, wrap_heading
-from arena.physics.state import COSINES, SINES, UNHARMED, Duel, Ship
+from arena.physics.state import COSINES, NOBODY, SINES, GameState, Ship
+from arena.physics.wormholes import warp
 from arena.units import CLICKS, FUEL_UNIT, HEADINGS
 
 EXACT_TURN_SPEED = 64  # with no resistance, a pointer move of n then turns n headings
+SHIELD_FUEL = 51  # in each frame
 
 
 @kernel
-def fly(ship: Ship, world: World) -> None:
-    room = block_at(world, ship.x, ship.y).room
-    in_the_open = well_inside(room, ship.x, ship.y, HULL_REACH)
+def fly(state: GameState, world: World, ship: Ship) -> None:
+    block = block_at(world, ship.x, ship.y)
+    in_the_open = well_inside(block.room, ship.x, ship.y, HULL_REACH) & (block.holds < WORMHOLE)
     heading = _steer(ship)
     if in_the_open:
         ship.heading = heading
     else:
-        turn_near_wall(ship, world, heading)
+        turn_near_wall(state, world, ship, heading)
+    if ship.shielded | (world.station_count > 0) | (ship.wormhole_entered != NOBODY):
+        use_equipment(state, world, ship)
     _thrust(ship)
     weigh(ship, world)
+    if world.has_forces:
+        _feel_forces(ship, world)
+    else:
+        ship.vx, ship.vy = ship.vx + ship.thrust_x, ship.vy + ship.thrust_y
     ship.swept_from_x, ship.swept_from_y = ship.x, ship.y
     dx, dy = int(ship.vx * single(CLICKS)), int(ship.vy * single(CLICKS))
-    if in_the_open and well_inside(room, ship.x + dx, ship.y + dy, HULL_REACH):
+    if in_the_open & well_inside(block.room, ship.x + dx, ship.y + dy, HULL_REACH):
         ship.x += dx
         ship.y += dy
     else:
-        move_near_wall(ship, world, dx, dy)
+        move_near_wall(state, world, ship, dx, dy)
 
 
 @kernel
@@ -49,36 +58,44 @@ def _steer(ship: Ship) -> int:
 
 @kernel
 def _thrust(ship: Ship) -> None:
-    if ship.controls.thrust and ship.fuel > 0:
-        ship.vx += ship.power * COSINES[ship.heading] / ship.mass
-        ship.vy += ship.power * SINES[ship.heading] / ship.mass
-        ship.fuel = max(0, ship.fuel - int(single(ship.power * 0.0008) * single(FUEL_UNIT)))
+    # Multiplied in, since a processor cannot predict a branch on it.
+    power = ship.power * single(ship.controls.thrust & (ship.fuel > 0))
+    ship.thrust_x = power * COSINES[ship.heading] / ship.mass
+    ship.thrust_y = power * SINES[ship.heading] / ship.mass
+    spend(ship, int(single(power * 0.0008) * single(FUEL_UNIT)))
 
 
 @kernel
-def weigh(ship: Ship, world: World) -> None:
-    ship.mass = world.ship_mass + ship.fuel * 0.005 / FUEL_UNIT
+def _feel_forces(ship: Ship, world: World) -> None:
+    gravity_x, gravity_y = gravity_at(world, ship.x, ship.y)
+    vx, vy = ship.vx + (ship.thrust_x + gravity_x), ship.vy + (ship.thrust_y + gravity_y)
+    kept = single(1) - friction_at(world, ship.x, ship.y)
+    cosine, sine = COSINES[world.coriolis_heading], SINES[world.coriolis_heading]
+    ship.vx, ship.vy = kept * (vx * cosine + vy * sine), kept * (vy * cosine - vx * sine)
 
 
-@rare_kernel
-def spawn(duel: Duel, world: World, side: int, fuel: int) -> None:
-    """Put a ship at rest on a base: its own, or any that is not the other ship's."""
-    ship = duel.ships[side]
-    if not duel.fixed_bases:
-        other = duel.ships[1 - side].home
-        ship.home = (other + 1 + below(duel.rng, world.start_count - 1)) % world.start_count
-    start = world.starts[ship.home]
-    ship.alive, ship.fate = True, UNHARMED
-    ship.x = ship.swept_from_x = start.x
-    ship.y = ship.swept_from_y = start.y
-    ship.vx = ship.vy = ship.turn_rate = 0
-    ship.fine_heading = ship.heading = start.heading
-    ship.controls.thrust = ship.controls.fire = False
-    ship.fuel = fuel
-    weigh(ship, world)
+@kernel
+def work_shield_key(state: GameState, world: World, ship: Ship) -> None:
+    """Raise or lower the shield. Where only a starting shield exists, a tap ends it early."""
+    held = ship.controls.shield
+    if ship.shielded and not held and (world.allow_shields or ship.shield_was_held):
+        ship.shielded = False
+        ship.gun_ready_at = state.frame + world.fire_repeat
+    ship.shielded |= held & world.allow_shields
+    ship.shield_was_held = held
 
 
-@rare_kernel
-def respawn(duel: Duel, world: World, side: int) -> None:
-    refill = world.initial_fuel + int(uniform(duel.rng, 0.0, 0.2 * world.initial_fuel))
-    spawn(duel, world, side, max(int(0.9 * duel.ships[side].fuel), refill))
+@separate
+def use_equipment(state: GameState, world: World, ship: Ship) -> None:
+    """The shield, a fuel station and a wormhole, in the server's order."""
+    if ship.shielded and not world.allow_shields:
+        ship.shield_frames -= 1
+        ship.shielded = ship.shield_frames > 0
+    spend(ship, SHIELD_FUEL * ship.shielded)
+    if ship.controls.refuel and world.station_count > 0:
+        refuel(state, world, ship)
+    else:
+        ship.station = NOBODY
+    ship.shielded &= ship.fuel > 0
+    if ship.wormhole_entered != NOBODY:
+        warp(state, world, ship)

@@ -1,80 +1,212 @@
-"""Firing, recoil and the flight of shots."""
+"""Firing, recoil and the flight of shots.
 
-from arena.jit.compiling import kernel, rare_kernel
+A shot that ends is only marked, by a last frame in the past. It is swept away as the frame closes.
+"""
+
+import numpy as np
+
+from arena.jit.compiling import kernel
+from arena.jit.pointers import overwrite
+from arena.jit.separate import separate
 from arena.jit.structs import single
-from arena.maps.world import World, block_at, on_map, well_inside
+from arena.maps.world import (
+    WORMHOLE,
+    Room,
+    World,
+    block_at,
+    gravity_at,
+    on_map,
+    well_inside,
+)
+from arena.physics.cannons import destroy_cannon, up_to_cannon
 from arena.physics.hull import HULL
-from arena.physics.state import COSINES, SINES, Duel, Shot
-from arena.physics.walls import Motion, path_is_clear
-from arena.units import CLICK_BITS, CLICKS
+from arena.physics.launching import Source, new_shot, set_velocity
+from arena.physics.state import (
+    COSINES,
+    DEBRIS,
+    NEVER,
+    NOBODY,
+    SHIP_SHOT,
+    SINES,
+    GameState,
+    Shot,
+    ship_at,
+    shot_at,
+)
+from arena.physics.walls import (
+    A_CANNON,
+    FACE,
+    FIXTURE,
+    MAX_STALLS,
+    NOTHING,
+    RIM,
+    Leg,
+    Motion,
+    block_ahead,
+    next_leg,
+    off_rim,
+    off_wall,
+)
+from arena.physics.wormholes import exit_for_shots
+from arena.physics.wrap import wrap_x, wrap_y
+from arena.units import BLOCK, CLICK_BITS, CLICKS
 
 GUN_OFFSET = HULL[0][0]  # pixels ahead of the centre: the nose
 SHOT_FUEL = 51
-NEVER = 1 << 62
 
 
-@rare_kernel
-def pull_trigger(duel: Duel, world: World, side: int) -> None:
+@separate
+def pull_trigger(state: GameState, world: World, index: int) -> None:
     """Fire a gun that is ready. The wait begins even if no shot comes out."""
-    ship = duel.ships[side]
-    ship.gun_ready_at = duel.frame + world.fire_repeat
-    if ship.shots_in_flight >= world.max_shots or ship.fuel <= SHOT_FUEL:
+    ship = ship_at(state, index)
+    ship.gun_ready_at = state.frame + world.fire_repeat
+    no_room = ship.shots_in_flight >= world.max_shots or state.shot_count == state.shot_capacity
+    if no_room or ship.fuel <= SHOT_FUEL:
         return
     ship.fuel -= SHOT_FUEL
     cosine, sine = COSINES[ship.heading], SINES[ship.heading]
-    shot = duel.shots[duel.shot_count]
-    shot.x = int((single(ship.x >> CLICK_BITS) + cosine * single(GUN_OFFSET)) * single(CLICKS))
-    shot.y = int((single(ship.y >> CLICK_BITS) + sine * single(GUN_OFFSET)) * single(CLICKS))
-    if not on_map(world, shot.x, shot.y):
+    x, y = _muzzle(world, ship.x, cosine, world.width), _muzzle(world, ship.y, sine, world.height)
+    if not on_map(world, x, y):
         return
     vx, vy = ship.vx + cosine * ship.shot_speed, ship.vy + sine * ship.shot_speed
-    shot.step_x, shot.step_y = int(vx * single(CLICKS)), int(vy * single(CLICKS))
-    shot.owner = side
-    shot.armed_at = NEVER if world.self_immunity else duel.frame + int(32 / ship.shot_speed + 1)
-    shot.last_frame = duel.frame + world.shot_life - 1
-    duel.shot_count += 1
+    source = Source(x, y, np.float64(vx), np.float64(vy), index, ship.team)
+    shot = new_shot(state, source, SHIP_SHOT, world.shot_mass, state.frame + world.shot_life - 1)
+    if not world.self_immunity:
+        shot.armed_at = state.frame + int(32 / ship.shot_speed + 1)
     ship.shots_in_flight += 1
     ship.vx -= (vx - ship.vx) * world.shot_mass / ship.mass
     ship.vy -= (vy - ship.vy) * world.shot_mass / ship.mass
 
 
 @kernel
-def move_shots(duel: Duel, world: World) -> None:
-    for index in range(duel.shot_count - 1, -1, -1):
-        shot = duel.shots[index]
-        if gets_by(shot, world):
-            shot.x, shot.y = shot.x + shot.step_x, shot.y + shot.step_y
-        else:
-            remove_shot(duel, index)
+def _muzzle(world: World, position: int, along: float, size: int) -> int:
+    """On one axis. The server wraps it while it is still a 32-bit number of pixels."""
+    clicks = (single(position >> CLICK_BITS) + along * single(GUN_OFFSET)) * single(CLICKS)
+    if world.wraps:
+        clicks += single(size * (int(clicks < 0) - int(clicks >= size)))
+    return int(clicks)
 
 
 @kernel
-def gets_by(shot: Shot, world: World) -> bool:
-    """Whether its next step is free of walls."""
+def advance(state: GameState, world: World, shot: Shot) -> None:
+    """Move a shot or a piece of debris by a frame."""
+    shot.from_x, shot.from_y = shot.x, shot.y
+    if state.frame <= shot.clear_until:
+        shot.x, shot.y = shot.x + shot.step_x, shot.y + shot.step_y
+    else:
+        fly_with_care(state, world, shot)
+
+
+@separate
+def fly_with_care(state: GameState, world: World, shot: Shot) -> None:
+    """A frame of flight that may curve or meet something."""
+    falls = world.has_gravity and (world.shots_gravity or shot.kind >= DEBRIS)
+    if falls:
+        gravity_x, gravity_y = gravity_at(world, shot.x, shot.y)
+        set_velocity(shot, shot.vx + gravity_x, shot.vy + gravity_y)
+    block = block_at(world, shot.x, shot.y)
     x, y = shot.x + shot.step_x, shot.y + shot.step_y
-    return well_inside(block_at(world, shot.x, shot.y).room, x, y, 0) or _clears_walls(shot, world)
-
-
-@rare_kernel
-def _clears_walls(shot: Shot, world: World) -> bool:
-    flight = Motion(shot.step_x, shot.step_y, float(shot.step_x), float(shot.step_y))
-    return path_is_clear(world, shot.x, shot.y, flight)
-
-
-@kernel
-def expire_shots(duel: Duel) -> None:
-    while duel.shot_count > 0 and duel.shots[0].last_frame <= duel.frame:
-        remove_shot(duel, 0)
+    if block.holds < WORMHOLE and well_inside(block.room, x, y, 0):
+        shot.x, shot.y = x, y
+        if not falls:
+            shot.clear_until = state.frame + _frames_within(block.room, shot)
+    elif not _fly_near_wall(state, world, shot):
+        end_shot(state, shot)
 
 
 @kernel
-def clear_shots(duel: Duel) -> None:
-    duel.shot_count = duel.ships[0].shots_in_flight = duel.ships[1].shots_in_flight = 0
+def _frames_within(room: Room, shot: Shot) -> int:
+    to_side = room.right - shot.x if shot.step_x > 0 else shot.x - room.left
+    to_end = room.top - shot.y if shot.step_y > 0 else shot.y - room.bottom
+    across, up = max(1, abs(shot.step_x)), max(1, abs(shot.step_y))
+    return int(min((to_side - 1) / across, (to_end - 1) / up))
 
 
-@rare_kernel
-def remove_shot(duel: Duel, index: int) -> None:
-    duel.ships[duel.shots[index].owner].shots_in_flight -= 1
-    duel.shot_count -= 1
-    for later in range(index, duel.shot_count):
-        duel.shots[later] = duel.shots[later + 1]
+@kernel
+def _fly_near_wall(state: GameState, world: World, shot: Shot) -> bool:
+    """Whether it flies on."""
+    motion = Motion(shot.step_x, shot.step_y, np.float64(shot.vx), np.float64(shot.vy))
+    stalls, met_something, flies_on = 0, False, True
+    while flies_on:
+        leg = next_leg(world, shot.x, shot.y, motion)
+        if leg.meets == FIXTURE:
+            leg = pass_fixture(state, world, shot, motion, leg)
+        shot.x, shot.y = wrap_x(world, shot.x + leg.dx), wrap_y(world, shot.y + leg.dy)
+        motion = Motion(motion.dx - leg.dx, motion.dy - leg.dy, motion.vx, motion.vy)
+        stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
+        met_something |= leg.meets != NOTHING
+        flies_on = stalls < MAX_STALLS
+        if leg.meets == RIM:
+            motion = off_rim(world, leg.normal, motion)
+        elif leg.meets == FACE and _survives_bounce(state, world, shot):
+            motion = off_wall(leg.normal, motion, world.shot_bounce_brake)
+        elif leg.meets != NOTHING:
+            flies_on = False
+        set_velocity(shot, motion.vx, motion.vy)
+        if motion.dx == 0 and motion.dy == 0:
+            break
+    if met_something:
+        shot.from_x, shot.from_y = shot.x, shot.y
+    return flies_on
+
+
+@kernel
+def _survives_bounce(state: GameState, world: World, shot: Shot) -> bool:
+    """A bounce shortens its life, and so brings forward the frame in which it is armed."""
+    if not (
+        world.shots_bounce if shot.kind < DEBRIS else world.debris_bounces and shot.kind == DEBRIS
+    ):
+        return False
+    life = shot.last_frame - state.frame + 1
+    lost = life - int(single(life) * world.shot_bounce_life)
+    shot.last_frame, shot.armed_at = shot.last_frame - lost, shot.armed_at - lost
+    state.sweep_at = min(state.sweep_at, shot.last_frame)
+    limit = world.shot_bounce_speed
+    return lost < life and shot.vx * shot.vx + shot.vy * shot.vy <= limit * limit
+
+
+@separate
+def pass_fixture(state: GameState, world: World, shot: Shot, motion: Motion, leg: Leg) -> Leg:
+    """A leg through the block of a cannon or a wormhole, which may move the shot to its exit."""
+    block = block_ahead(world, shot.x, shot.y, motion)
+    if block.holds == WORMHOLE:
+        way_in = world.wormholes[block.fixture]
+        way_out = world.wormholes[exit_for_shots(state, world, block.fixture)]
+        if (shot.from_x // BLOCK, shot.from_y // BLOCK) != (way_in.x // BLOCK, way_in.y // BLOCK):
+            shot.x, shot.y = shot.x + way_out.x - way_in.x, shot.y + way_out.y - way_in.y
+    elif shot.kind < DEBRIS:
+        spares_team = world.team_immunity or shot.owner == NOBODY
+        leg = up_to_cannon(state, world, shot.x, shot.y, motion, leg, shot.team, spares_team)
+        if leg.meets == A_CANNON:
+            destroy_cannon(state, world, block.fixture)
+        return leg
+    return Leg(leg.dx, leg.dy, NOTHING, 0)
+
+
+@kernel
+def end_shot(state: GameState, shot: Shot) -> None:
+    shot.last_frame = state.frame - 1
+    if shot.kind < DEBRIS:
+        state.sweep_at = state.frame
+
+
+@separate
+def sweep_shots(state: GameState) -> None:
+    """Remove the shots that have ended, and keep the others in order."""
+    kept, state.sweep_at = 0, NEVER
+    for index in range(state.shot_count):
+        shot = shot_at(state, index)
+        if shot.last_frame > state.frame:
+            state.sweep_at = min(state.sweep_at, shot.last_frame)
+            overwrite(shot_at(state, kept), shot)
+            kept += 1
+        elif shot.owner != NOBODY:
+            ship_at(state, shot.owner).shots_in_flight -= 1
+    state.shot_count = kept
+
+
+@kernel
+def clear_shots(state: GameState) -> None:
+    state.shot_count, state.piece_count, state.sweep_at = 0, 0, NEVER
+    for index in range(state.ship_count):
+        ship_at(state, index).shots_in_flight = 0

@@ -1,38 +1,64 @@
-"""All that changes in a duel. Positions are in clicks and velocities in pixels a frame."""
+"""All that changes in a game. Positions are in clicks and velocities in pixels a frame.
 
-from typing import Annotated
+A `GameState` is a header. Its ships, shots and so on lie behind it, in rows sized for the game.
+"""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from arena.jit.pointers import address_of, array_at, at_address, row_behind
 from arena.jit.rng import Rng
-from arena.jit.structs import Row, Single, Struct
-from arena.units import HEADINGS, MAX_SHOTS
+from arena.jit.structs import Single, Struct
+from arena.maps.world import Int16
+from arena.units import HEADINGS
 
-MAX_PIECES = 256  # of debris; two ships with the usual fuel make up to 220
+NEVER = 1 << 62
+NOBODY = -1
 
 # What befell a ship in the last frame.
 UNHARMED, CRASHED_FAST, CRASHED_ASKEW, SHOT, SHOT_ITSELF, COLLIDED, ROUND_ENDED = range(7)
+SHOT_BY_CANNON, HIT_CANNON, HIT_BY_DEBRIS, SELF_DESTRUCTED = range(7, 11)
+
+# Where ships start: on any free base in each life, on the same one after the first, or as set.
+AT_RANDOM, AT_HOME, AT_FIXED_BASES = range(3)
+
+# The kinds of shot. Debris flies as shots do, so it shares their record.
+SHIP_SHOT, CANNON_SHOT, FLAK, DEBRIS, WRECKAGE = range(5)
 
 COSINES = np.cos(np.arange(HEADINGS) * (2 * np.pi / HEADINGS)).astype(np.float32)
 SINES = np.sin(np.arange(HEADINGS) * (2 * np.pi / HEADINGS)).astype(np.float32)
 
 
 class Controls(Struct):
+    """The keys that are held, and the pointer's move in this frame."""
+
     thrust: bool
     fire: bool
+    shield: bool
+    refuel: bool
+    self_destruct: bool  # at once; a caller that wants the server's countdown keeps it
     turn_key: int  # 1 for left, -1 for right
     pointer: int  # positive is clockwise
 
 
 class Ship(Struct):
     alive: bool
+    shielded: bool
+    shield_was_held: bool
+    under_fire: bool  # a shot may have touched it in this frame
     fate: int
+    killer: int  # the ship behind its fate, or NOBODY
+    team: int
     x: int
     y: int
     swept_from_x: int  # where this frame's hit tests begin
     swept_from_y: int
     vx: Single
     vy: Single
+    thrust_x: Single  # what its engine added in the last frame
+    thrust_y: Single
     heading: int
     fine_heading: Single
     turn_rate: Single
@@ -45,34 +71,99 @@ class Ship(Struct):
     shot_speed: Single
     gun_ready_at: int
     shots_in_flight: int
+    born_at: int
     respawn_at: int
+    lives_left: int  # spare ones in this round; below 0 it waits for the next
     home: int  # the index of its base
+    shield_frames: int  # left of a starting shield that is timed
+    station: int  # the one that it draws fuel from, or NOBODY
+    wormhole_entered: int  # it comes out of another in the next frame; or NOBODY
+    wormhole_left: int  # this one does not take it back at once; or NOBODY
+    shoved_by: int
+    shoved_at: int
 
 
 class Shot(Struct):
     x: int
     y: int
-    step_x: int  # clicks a frame
+    from_x: int  # where this frame's hit tests begin
+    from_y: int
+    step_x: int  # its velocity in whole clicks
     step_y: int
-    owner: int
+    clear_until: int  # up to this frame it flies straight and meets nothing
     armed_at: int  # the first frame in which it can hit its owner
     last_frame: int
-
-
-class Piece(Struct):
-    """Of debris. It flies as a shot does."""
-
-    flight: Shot
     mass: float
+    vx: Single
+    vy: Single
+    owner: Int16  # a ship, or NOBODY for a cannon
+    team: Int16
+    kind: Int16
+    radius: Int16  # pixels from a ship's centre within which it hits
 
 
-class Duel(Struct):
+class Cannon(Struct):
+    destroyed: bool
+    dead_frames: int  # until it is back
+    looks_at: int  # the frame in which it next looks for a target
+
+
+class Station(Struct):
+    fuel: int
+    counted_at: int  # the frame that `fuel` is of; it refills from then on
+
+
+class Wormhole(Struct):
+    exit: int
+    held_until: int  # before this frame, a ship too comes out at `exit`
+
+
+class Word(Struct):
+    value: int
+
+
+class GameState(Struct):
     frame: int
     rng: Rng
-    fixed_bases: bool
-    ships: Annotated[Row[Ship], 2]
+    ship_count: int
     shot_count: int
-    shots: Annotated[Row[Shot], MAX_SHOTS]  # oldest first
-    has_debris: bool
     piece_count: int
-    pieces: Annotated[Row[Piece], MAX_PIECES]
+    death_count: int  # in the last frame
+    is_duel: bool  # two enemies on a plain map, which need no index to find their hits
+    has_debris: bool
+    respawn: int
+    sweep_at: int  # the first frame in which a shot ends
+    round_began_at: int  # the frame in which the last round ended, or 0
+    shot_capacity: int
+    piece_capacity: int
+    strip_bits: int  # a strip of the index of ships is 2 ** this many clicks wide
+    size: int  # bytes, with the rows
+    ships_start: int
+    shots_start: int
+    pieces_start: int
+    cannons_start: int
+    stations_start: int
+    wormholes_start: int
+    base_users_start: int
+    strips_start: int
+
+
+state_at = at_address(GameState)
+ship_at = row_behind(GameState, "ships_start", Ship)
+shot_at = row_behind(GameState, "shots_start", Shot)  # oldest first
+piece_at = row_behind(GameState, "pieces_start", Shot)  # of debris
+cannon_at = row_behind(GameState, "cannons_start", Cannon)
+station_at = row_behind(GameState, "stations_start", Station)
+wormhole_at = row_behind(GameState, "wormholes_start", Wormhole)
+base_user_at = row_behind(GameState, "base_users_start", Word)  # the ship whose home it is
+strip_at = row_behind(GameState, "strips_start", Word)
+
+
+def ships_of(state: GameState) -> NDArray[Any]:
+    """A view, valid while the state is alive."""
+    return array_at(Ship, address_of(state) + state.ships_start, state.ship_count)
+
+
+def shots_of(state: GameState) -> NDArray[Any]:
+    """A view of the shots now in flight, valid while the state is alive."""
+    return array_at(Shot, address_of(state) + state.shots_start, state.shot_count)

@@ -1,48 +1,97 @@
-"""One frame of a duel, in the server's order."""
+"""The start of a game, and one frame of it in the server's order."""
 
-from arena.jit.compiling import outer_kernel, rare_kernel
+from arena.jit.compiling import outer_kernel
+from arena.jit.separate import separate
 from arena.maps.world import World
-from arena.physics.debris import explode, move_debris
-from arena.physics.hits import resolve_hits
-from arena.physics.ships import fly, respawn
-from arena.physics.shots import clear_shots, expire_shots, move_shots, pull_trigger
-from arena.physics.state import ROUND_ENDED, UNHARMED, Duel
+from arena.physics.cannons import burst_spent_shots, man_cannons, work_cannons
+from arena.physics.crowd import find_crowd_hits
+from arena.physics.duel import find_duel_hits
+from arena.physics.fuel import STATION_START
+from arena.physics.lives import (
+    carry_out_deaths,
+    choose_base,
+    end_round_if_over,
+    respawn,
+    spawn,
+    start_round,
+)
+from arena.physics.ships import fly, work_shield_key
+from arena.physics.shots import advance, clear_shots, pull_trigger, sweep_shots
+from arena.physics.state import (
+    AT_FIXED_BASES,
+    NOBODY,
+    SELF_DESTRUCTED,
+    UNHARMED,
+    GameState,
+    base_user_at,
+    ship_at,
+    shot_at,
+    station_at,
+)
+from arena.physics.wormholes import open_wormholes
+
+
+@separate
+def start_game(state: GameState, world: World) -> None:
+    """Begin anew from the state's generator. Ships keep their teams and handicaps."""
+    state.frame = state.death_count = 0
+    clear_shots(state)
+    start_round(state, world)
+    if state.respawn != AT_FIXED_BASES:
+        for base in range(world.base_count):
+            base_user_at(state, base).value = NOBODY
+        for index in range(state.ship_count):
+            ship_at(state, index).home = NOBODY
+        # The last ship draws first as well, so that the first has a home to count from.
+        for index in range(-1, state.ship_count):
+            choose_base(state, world, index % state.ship_count)
+    for index in range(state.ship_count):
+        ship_at(state, index).gun_ready_at = 0
+        spawn(state, world, ship_at(state, index), world.initial_fuel)
+    for index in range(world.station_count):
+        station_at(state, index).fuel, station_at(state, index).counted_at = STATION_START, 0
+    if world.cannon_count:
+        man_cannons(state, world)
+    if world.wormhole_count:
+        open_wormholes(state, world)
 
 
 @outer_kernel
-def step(duel: Duel, world: World) -> None:
+def step(state: GameState, world: World) -> None:
     """Play one frame with the controls that the ships hold."""
-    duel.frame += 1
-    for side in range(2):
-        ship = duel.ships[side]
-        ship.fate = UNHARMED
-        if ship.alive & ship.controls.fire & (duel.frame >= ship.gun_ready_at):
-            pull_trigger(duel, world, side)
-    move_shots(duel, world)
-    for side in range(2):
-        ship = duel.ships[side]
+    state.frame += 1
+    state.death_count = 0
+    for index in range(state.ship_count):
+        ship = ship_at(state, index)
+        ship.fate = SELF_DESTRUCTED if ship.alive & ship.controls.self_destruct else UNHARMED
+        ship.killer = NOBODY
+        if world.has_shields and ship.alive:
+            work_shield_key(state, world, ship)
+        can_fire = ship.alive & (not ship.shielded) & (state.frame >= ship.gun_ready_at)
+        if can_fire & ship.controls.fire:
+            pull_trigger(state, world, index)
+    for index in range(state.shot_count):
+        advance(state, world, shot_at(state, index))
+    if world.cannon_count:
+        work_cannons(state, world)
+    for index in range(state.ship_count):
+        ship = ship_at(state, index)
+        if (state.frame == ship.respawn_at) & (not ship.alive) & (ship.lives_left >= 0):
+            respawn(state, world, index)
         if ship.alive:
-            fly(ship, world)
-        elif duel.frame == ship.respawn_at:
-            respawn(duel, world, side)
-    resolve_hits(duel)
-    if duel.piece_count:
-        move_debris(duel, world)
-    if duel.ships[0].fate != UNHARMED or duel.ships[1].fate != UNHARMED:
-        _carry_out_deaths(duel, world)
-    expire_shots(duel)
-
-
-@rare_kernel
-def _carry_out_deaths(duel: Duel, world: World) -> None:
-    for side in range(2):
-        ship = duel.ships[side]
-        if world.death_ends_round and ship.alive and ship.fate == UNHARMED:
-            ship.fate = ROUND_ENDED
-        if ship.fate != UNHARMED:
-            if duel.has_debris and ship.fate != ROUND_ENDED:
-                explode(duel, side)
-            ship.alive = False
-            ship.respawn_at = duel.frame + world.respawn_frames
-    if world.death_ends_round:
-        clear_shots(duel)
+            fly(state, world, ship)
+    if state.is_duel:
+        find_duel_hits(state, world)
+    else:
+        find_crowd_hits(state, world)
+    fates = UNHARMED
+    for index in range(state.ship_count):
+        fates |= ship_at(state, index).fate
+    if fates != UNHARMED:
+        carry_out_deaths(state, world)
+    if state.frame >= state.sweep_at:
+        if world.cannon_count:
+            burst_spent_shots(state, world)
+        sweep_shots(state)
+    if world.has_rounds:
+        end_round_if_over(state, world)

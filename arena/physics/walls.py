@@ -6,8 +6,13 @@ The server cuts and rounds in the same places, so a bounce lands on the same cli
 
 from typing import NamedTuple
 
-from arena.jit.compiling import kernel, rare_kernel
-from arena.maps.world import World, block_at, on_map
+import numpy as np
+
+from arena.jit.compiling import kernel
+from arena.jit.separate import separate
+from arena.jit.structs import single
+from arena.maps.world import WORMHOLE, Block, World, block_at, on_map
+from arena.physics.wrap import wrap_x, wrap_y
 from arena.units import (
     BLOCK,
     EAST,
@@ -22,7 +27,9 @@ from arena.units import (
     WEST,
 )
 
-NOTHING, FACE, RIM, BURIED = range(4)
+# What a leg meets. `FIXTURE` is a leg through the block of a cannon or a wormhole; the caller looks
+# into it, and may find that it meets `A_CANNON` or `A_WORMHOLE`.
+NOTHING, FACE, RIM, BURIED, FIXTURE, A_CANNON, A_WORMHOLE = range(7)
 MAX_STALLS = 5  # legs in a row that go nowhere
 
 
@@ -38,7 +45,7 @@ class Motion(NamedTuple):
 class Leg(NamedTuple):
     dx: int
     dy: int
-    meets: int  # a leg that meets something has no length
+    meets: int  # a leg that meets something, other than a fixture's block, has no length
     normal: int  # of what it meets: a heading into open space
 
 
@@ -51,30 +58,32 @@ def stride(motion: Motion, half_blocks: int) -> Leg:
     return Leg(int(motion.dx * reach / longer), int(motion.dy * reach / longer), NOTHING, 0)
 
 
-@rare_kernel
+@separate
 def next_leg(world: World, x: int, y: int, motion: Motion) -> Leg:
+    x, y = wrap_x(world, x), wrap_y(world, y)
     if not on_map(world, x, y):
         return Leg(0, 0, BURIED, 0)
     clearance = block_at(world, x, y).clearance
     if clearance > 2:
         return stride(motion, clearance - 2)
-    width, height = world.columns * BLOCK, world.rows * BLOCK
-    if (x == 0 and motion.vx < 0) or (x == width - 1 and motion.vx > 0):
-        return Leg(0, 0, RIM, EAST)
-    if (y == 0 and motion.vy < 0) or (y == height - 1 and motion.vy > 0):
-        return Leg(0, 0, RIM, NORTH)
-    # A point on an edge is in the block that it heads into.
-    left = (x - int(motion.vx < 0)) // BLOCK * BLOCK
-    bottom = (y - int(motion.vy < 0)) // BLOCK * BLOCK
+    last_x, last_y = world.width, world.height
+    if not world.wraps:
+        last_x, last_y = last_x - 1, last_y - 1
+        if (x == 0 and motion.vx < 0) or (x == last_x and motion.vx > 0):
+            return Leg(0, 0, RIM, EAST)
+        if (y == 0 and motion.vy < 0) or (y == last_y and motion.vy > 0):
+            return Leg(0, 0, RIM, NORTH)
+    left, bottom = _edge_behind(x, motion.vx), _edge_behind(y, motion.vy)
     free = _on_the_line(
         motion,
-        min(max(x + motion.dx, left), left + BLOCK, width - 1) - x,
-        min(max(y + motion.dy, bottom), bottom + BLOCK, height - 1) - y,
+        min(max(x + motion.dx, left), left + BLOCK, last_x) - x,
+        min(max(y + motion.dy, bottom), bottom + BLOCK, last_y) - y,
     )
-    shape = block_at(world, left, bottom).solid
+    block = block_ahead(world, x, y, motion)
+    shape = np.int64(block.solid)
     if shape == OPEN:
-        return free
-    face = _face_entered(world, left, bottom, x - left, y - bottom, motion)
+        return Leg(free.dx, free.dy, FIXTURE if block.holds >= WORMHOLE else NOTHING, 0)
+    face = _face_entered(world, shape, left, bottom, x - left, y - bottom, motion)
     if face.meets != NOTHING:
         return face
     if shape != WALL:
@@ -83,23 +92,47 @@ def next_leg(world: World, x: int, y: int, motion: Motion) -> Leg:
     return free if grazing else Leg(0, 0, BURIED, 0)
 
 
-@rare_kernel
-def path_is_clear(world: World, x: int, y: int, motion: Motion) -> bool:
-    stalls = 0
-    while stalls < MAX_STALLS:
-        leg = next_leg(world, x, y, motion)
-        if leg.meets != NOTHING:
-            return False
-        x, y = x + leg.dx, y + leg.dy
-        motion = Motion(motion.dx - leg.dx, motion.dy - leg.dy, motion.vx, motion.vy)
-        if motion.dx == 0 and motion.dy == 0:
-            return True
-        stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
-    return False
+@kernel
+def block_ahead(world: World, x: int, y: int, motion: Motion) -> Block:
+    """A point on an edge is in the block that it heads into."""
+    x, y = x - int(motion.vx < 0), y - int(motion.vy < 0)
+    return block_at(world, wrap_x(world, x), wrap_y(world, y))
 
 
 @kernel
-def _nearest_click(clicks: float) -> int:
+def _edge_behind(position: int, velocity: float) -> int:
+    """The lower edge of that block, on one axis."""
+    return (position - int(velocity < 0)) // BLOCK * BLOCK
+
+
+@kernel
+def _mirror(normal: int, x: float, y: float) -> tuple[float, float]:
+    axis = normal % WEST
+    if axis == EAST:
+        return -x, y
+    if axis == NORTH:
+        return x, -y
+    return (-y, -x) if axis < NORTH else (y, x)
+
+
+@kernel
+def off_rim(world: World, normal: int, motion: Motion) -> Motion:
+    """The map's rim turns back what crosses it, or lets it slide along."""
+    kept = -1 if world.edge_bounce else 0
+    if normal == EAST:
+        return Motion(motion.dx * kept, motion.dy, motion.vx * kept, motion.vy)
+    return Motion(motion.dx, motion.dy * kept, motion.vx, motion.vy * kept)
+
+
+@kernel
+def off_wall(normal: int, motion: Motion, brake: float) -> Motion:
+    vx, vy = _mirror(normal, single(motion.vx) * brake, single(motion.vy) * brake)
+    dx, dy = _mirror(normal, single(motion.dx) * brake, single(motion.dy) * brake)
+    return Motion(int(dx), int(dy), np.float64(vx), np.float64(vy))
+
+
+@kernel
+def nearest_click(clicks: float) -> int:
     return int(clicks + 0.5) if clicks >= 0 else int(clicks - 0.5)
 
 
@@ -109,21 +142,23 @@ def _on_the_line(motion: Motion, dx: int, dy: int) -> Leg:
     if motion.dx != 0 and motion.dy != 0:
         share_x, share_y = dx / motion.dx, dy / motion.dy
         if share_x > share_y:
-            dx = _nearest_click(motion.dx * share_y)
+            dx = nearest_click(motion.dx * share_y)
         elif share_x < share_y:
-            dy = _nearest_click(motion.dy * share_x)
+            dy = nearest_click(motion.dy * share_x)
     return Leg(dx, dy, NOTHING, 0)
 
 
 @kernel
 def _covered(world: World, x: int, y: int, side: int) -> bool:
+    x, y = wrap_x(world, x), wrap_y(world, y)
     return not on_map(world, x, y) or block_at(world, x, y).solid & side != 0
 
 
-@rare_kernel
-def _face_entered(world: World, left: int, bottom: int, x: int, y: int, motion: Motion) -> Leg:
+@kernel
+def _face_entered(
+    world: World, shape: int, left: int, bottom: int, x: int, y: int, motion: Motion
+) -> Leg:
     """The upright or level face that a point at (x, y) within a block is about to cross."""
-    shape = block_at(world, left, bottom).solid
     west = x == 0 and motion.vx > 0 and shape & SOLID_WEST != 0
     east = x == BLOCK and motion.vx < 0 and shape & SOLID_EAST != 0
     south = y == 0 and motion.vy > 0 and shape & SOLID_SOUTH != 0
@@ -147,7 +182,7 @@ def _diagonal(sign_x: int, sign_y: int) -> int:
     return (NORTH if sign_y > 0 else SOUTH) - sign_x * sign_y * NORTH // 2
 
 
-@rare_kernel
+@kernel
 def _up_to_slope(shape: int, x: int, y: int, motion: Motion, free: Leg) -> Leg:
     out_x = 1 if shape & SOLID_WEST else -1
     out_y = 1 if shape & SOLID_SOUTH else -1

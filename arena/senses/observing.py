@@ -4,7 +4,7 @@ import math
 
 from arena.jit.compiling import kernel
 from arena.maps.world import World
-from arena.physics.state import Duel
+from arena.physics.state import GameState, ship_at, shot_at
 from arena.senses.client import Sight
 from arena.senses.queries import Senses
 from arena.units import (
@@ -13,6 +13,7 @@ from arena.units import (
     CLICKS,
     DEGREES_PER_HEADING,
     FUEL_UNIT,
+    MAX_SHOTS,
     RADAR_CELLS,
     VIEW_REACH,
 )
@@ -26,8 +27,8 @@ def _in_view(dx: int, dy: int) -> bool:
 
 
 @kernel
-def observe_exactly(duel: Duel, side: int, senses: Senses) -> None:
-    ship, enemy = duel.ships[side], duel.ships[1 - side]
+def observe_exactly(duel: GameState, side: int, senses: Senses) -> None:
+    ship, enemy = ship_at(duel, side), ship_at(duel, 1 - side)
     senses.x, senses.y = ship.x * _PIXEL, ship.y * _PIXEL
     senses.vx, senses.vy = ship.vx, ship.vy
     senses.speed = math.sqrt(ship.vx * ship.vx + ship.vy * ship.vy)
@@ -39,8 +40,8 @@ def observe_exactly(duel: Duel, side: int, senses: Senses) -> None:
     senses.enemy_vx, senses.enemy_vy = enemy.vx * in_view, enemy.vy * in_view
     senses.enemy_heading = enemy.heading * in_view * DEGREES_PER_HEADING
     count = 0
-    for index in range(duel.shot_count):
-        shot, seen = duel.shots[index], senses.shots[count]
+    for index in range(min(duel.shot_count, MAX_SHOTS)):
+        shot, seen = shot_at(duel, index), senses.shots[count]
         seen.dx, seen.dy = (shot.x - ship.x) * _PIXEL, (shot.y - ship.y) * _PIXEL
         seen.vx, seen.vy = shot.step_x * _PIXEL - senses.vx, shot.step_y * _PIXEL - senses.vy
         count += _in_view(shot.x - ship.x, shot.y - ship.y)
@@ -48,8 +49,8 @@ def observe_exactly(duel: Duel, side: int, senses: Senses) -> None:
 
 
 @kernel
-def observe_as_client(duel: Duel, world: World, side: int, sight: Sight) -> None:
-    ship, enemy = duel.ships[side], duel.ships[1 - side]
+def observe_as_client(duel: GameState, world: World, side: int, sight: Sight) -> None:
+    ship, enemy = ship_at(duel, side), ship_at(duel, 1 - side)
     sight.x, sight.y = ship.x >> CLICK_BITS, ship.y >> CLICK_BITS
     sight.vx, sight.vy = int(ship.vx), int(ship.vy)
     sight.heading, sight.fuel = ship.heading, ship.fuel // FUEL_UNIT
@@ -65,8 +66,8 @@ def observe_as_client(duel: Duel, world: World, side: int, sight: Sight) -> None
     else:
         sight.enemy_x, sight.enemy_y = sight.x, sight.y
     count = 0
-    for index in range(duel.shot_count):
-        shot = duel.shots[index]
+    for index in range(min(duel.shot_count, MAX_SHOTS)):
+        shot = shot_at(duel, index)
         sight.shots[count].x, sight.shots[count].y = shot.x >> CLICK_BITS, shot.y >> CLICK_BITS
         count += _in_view(shot.x - ship.x, shot.y - ship.y)
     sight.shot_count = count

@@ -5,10 +5,9 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from arena.jit.calling import world_at
 from arena.jit.compiling import kernel
 from arena.jit.structs import Row, Struct
-from arena.maps.world import block_at, on_map, well_inside
+from arena.maps.world import block_at, on_map, well_inside, world_at
 from arena.senses.angles import direction_of, unit_steps, unit_vector
 from arena.units import CLICKS, MAX_SHOTS
 

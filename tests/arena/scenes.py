@@ -5,7 +5,7 @@ import numpy as np
 from arena.game.conditions import Conditions
 from arena.game.pilot_state import PilotState, decide
 from arena.game.setups import set_pilot
-from arena.jit.calling import address_of
+from arena.jit.pointers import address_of
 from arena.jit.rng import Rng
 from arena.maps.reader import BUILT_IN, load_map
 from arena.maps.world import build_world

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Setup
 from arena.game.trials import play
-from arena.jit.calling import address_of
+from arena.jit.pointers import address_of
 from arena.jit.rng import Rng
 from arena.maps.reader import load_map
 from arena.maps.world import build_world

@@ -10,6 +10,7 @@ from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.physics.hull import _HULL_X as HULL_X
 from arena.physics.hull import _HULL_Y as HULL_Y
+from arena.physics.state import ships_of, shots_of, state_at
 from arena.pilots.loading import load_entrant, load_pilot
 from protocol.common.genomes import BitGenome
 
@@ -92,12 +93,14 @@ def test_ships_and_shots_stay_out_of_walls_and_on_the_map(open_map, seed, walled
     setup = Setup(EXPERT, Conditions(map="pinwheel" if walled else open_map), Rules())
     world, matches = setup.world, Match.array(1)
     setup.start(matches[0], VALUES[seed % len(VALUES)], seed)
-    duel = matches[0].duel
+    duel = state_at(matches[0].duel_address)
     for _ in range(60):
         advance(matches, 7)
-        assert sum(ship.shots_in_flight for ship in duel.ships) == duel.shot_count
-        points = [(shot.x, shot.y) for shot in duel.shots[: duel.shot_count]]
-        for ship in duel.ships:  # only its hull points collide, so a corner may reach its centre
+        assert sum(ship.shots_in_flight for ship in ships_of(duel)) == duel.shot_count
+        points = [(shot.x, shot.y) for shot in shots_of(duel)]
+        for ship in ships_of(
+            duel
+        ):  # only its hull points collide, so a corner may reach its centre
             points += zip(ship.x + HULL_X[ship.heading], ship.y + HULL_Y[ship.heading], strict=True)
         for x, y in points:
             column, row = x // units.BLOCK, y // units.BLOCK

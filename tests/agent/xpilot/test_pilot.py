@@ -30,6 +30,7 @@ from arena.game.match import Match, advance
 from arena.game.setups import Setup
 from arena.maps.reader import load_map
 from arena.physics import state
+from arena.physics.state import ships_of, shots_of, state_at
 from arena.pilots.loading import load_entrant
 
 ME, ENEMY, THIRD = Player(1, "Pal", False), Player(2, "Foe", False), Player(3, "Third", False)
@@ -90,7 +91,7 @@ def under_way(frames, **options):
 
 
 def as_a_server_would_tell(duel, was_alive, key_echo):
-    ours, theirs = duel.ships
+    ours, theirs = ships_of(duel)
     number, x, y = int(duel.frame), int(ours.x) >> 6, int(ours.y) >> 6
 
     def in_view(thing):
@@ -106,7 +107,7 @@ def as_a_server_would_tell(duel, was_alive, key_echo):
     readings = map(int, (ours.vx, ours.vy, ours.heading, ours.fuel // 256))
     own = OwnShip(x, y, *readings, bool(ours.alive), bool(ours.controls.thrust))
     frame = Frame(number, key_echo, own)
-    frame.shots = [(s.x >> 6, s.y >> 6) for s in duel.shots[: duel.shot_count] if in_view(s)]
+    frame.shots = [(s.x >> 6, s.y >> 6) for s in shots_of(duel) if in_view(s)]
     if theirs.alive:
         place = int(theirs.x) >> 6, int(theirs.y) >> 6
         frame.radar = [tuple(pixel // 4.375 * 4.375 for pixel in place)]
@@ -121,15 +122,15 @@ def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(cond
     setup, values, _ = mine = server_trial(**conditions)
     setup, matches = Setup(setup.pilot, setup.conditions, setup.rules), Match.array(1)
     setup.start(matches[0], values, seed, keep_flight_stats=True)
-    duel, flight, was_alive = matches[0].duel, Flight(mine), False
+    duel, flight, was_alive = state_at(matches[0].duel_address), Flight(mine), False
     flight.handle(*joining())
     while matches[0].clock.frames_left > 0:
         controls = flight.handle(*as_a_server_would_tell(duel, was_alive, flight.sequence))
         assert not flight.attempt.over
-        was_alive = duel.ships[0].alive
+        was_alive = ships_of(duel)[0].alive
         advance(matches, 1)
         if was_alive:
-            keys = duel.ships[0].controls
+            keys = ships_of(duel)[0].controls
             assert controls == PlayerInput(-keys.pointer, keys.thrust, keys.fire)
     flight.handle(*as_a_server_would_tell(duel, was_alive, flight.sequence))
     expected = setup.measures(matches["outcome"], with_flight_stats=True)

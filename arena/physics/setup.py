@@ -1,0 +1,138 @@
+"""A new game's state: sized for its ships and its map, with the kernels that they need loaded."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from arena import units
+from arena.jit.compiling import compiling
+from arena.jit.separate import load
+from arena.jit.structs import Struct, as_array
+from arena.maps.world import World
+from arena.physics import (
+    cannons,
+    crowd,
+    duel,
+    fuel,
+    hits,
+    hull,
+    launching,
+    lives,
+    ships,
+    shots,
+    step,
+    walls,
+    wormholes,
+)
+from arena.physics.state import (
+    AT_RANDOM,
+    Cannon,
+    GameState,
+    Ship,
+    Shot,
+    Station,
+    Word,
+    Wormhole,
+    ships_of,
+)
+from protocol.common.errors import InputError
+
+MAX_OBJECTS = 16_384  # the server's limit; here it holds for shots, and again for debris
+USUAL_POWER = 45
+_PIECES_A_SHIP = 128  # one with the usual fuel makes up to 110
+_PIECES_A_CANNON = 16  # few are firing or exploding at any time
+_NARROWEST_STRIP_BITS = units.CLICK_BITS + 5
+
+
+def new_state(world: World, teams: Sequence[int], respawn: int = AT_RANDOM) -> GameState:
+    """A ship for each entry of `teams`. Set the generator, then call `start_game`.
+
+    Where the map's teams hold, a ship's team becomes the number of its bases on the map.
+    """
+    if not 1 <= len(teams) <= units.MAX_SHIPS:
+        raise InputError(f"a game has 1 to {units.MAX_SHIPS} ships, not {len(teams)}")
+    teams, homes = _share_out_bases(world, teams)
+    state = _allocate(world, len(teams))
+    state.respawn, state.has_debris = respawn, True
+    state.is_duel = bool(world.is_plain) and len(teams) == len(set(teams)) == 2
+    longer_side = int(max(world.width, world.height))
+    state.strip_bits = max(_NARROWEST_STRIP_BITS, (longer_side // crowd.STRIPS).bit_length())
+    fleet = ships_of(state)
+    fleet["team"], fleet["home"] = teams, homes
+    fleet["power"], fleet["turn_speed"] = USUAL_POWER, ships.EXACT_TURN_SPEED
+    fleet["shot_speed"] = world.shot_speed
+    _load_kernels(state, world)
+    return state
+
+
+def _share_out_bases(world: World, teams: Sequence[int]) -> tuple[list[int], list[int]]:
+    """Each ship's team and fixed base. A team's ships spread from its first base to its last."""
+    base_teams = as_array(world.bases)["team"][: world.base_count]
+    numbers, on_map = sorted(set(teams)), sorted(set(base_teams.tolist()))
+    if world.team_play and len(numbers) > len(on_map):
+        raise InputError(
+            f"the game has {len(numbers)} teams, but the map has bases for {len(on_map)}"
+        )
+    if world.team_play and not set(numbers) <= set(on_map):
+        teams = [on_map[numbers.index(team)] for team in teams]
+    groups = np.array(teams) * world.team_play
+    homes = np.zeros(len(teams), int)
+    for group, count in Counter(groups.tolist()).items():
+        bases = np.flatnonzero(base_teams * world.team_play == group)
+        if count > len(bases):
+            whose = f" of team {group}" if world.team_play else ""
+            raise InputError(
+                f"{count} ships{whose} need a base each, but the map has {len(bases)}; "
+                "add bases to the map, or fly fewer ships"
+            )
+        homes[groups == group] = bases[np.arange(count) * (len(bases) - 1) // max(1, count - 1)]
+    return list(teams), homes.tolist()
+
+
+def _allocate(world: World, ship_count: int) -> GameState:
+    shots_a_ship = min(world.max_shots, -(-world.shot_life // world.fire_repeat))
+    from_cannons = world.cannon_count and 256 + world.cannon_count * _PIECES_A_CANNON
+    shot_capacity = min(MAX_OBJECTS, ship_count * shots_a_ship + from_cannons)
+    piece_capacity = min(MAX_OBJECTS, ship_count * _PIECES_A_SHIP + from_cannons)
+    rows: dict[str, tuple[type[Struct], int]] = {
+        "ships_start": (Ship, ship_count),
+        "shots_start": (Shot, shot_capacity),
+        "pieces_start": (Shot, piece_capacity),
+        "cannons_start": (Cannon, world.cannon_count),
+        "stations_start": (Station, world.station_count),
+        "wormholes_start": (Wormhole, world.wormhole_count),
+        "base_users_start": (Word, world.base_count),
+        "strips_start": (Word, 2 * crowd.STRIPS * -(-ship_count // crowd.SHIPS_IN_WORD)),
+    }
+    header = GameState.dtype.itemsize
+    *starts, size = np.cumsum([header, *(kind.dtype.itemsize * n for kind, n in rows.values())])
+    state = cast(GameState, GameState.array(-(-size // header))[0])
+    for field, start in zip(rows, starts, strict=True):
+        setattr(state, field, start)
+    state.size, state.ship_count = size, ship_count
+    state.shot_capacity, state.piece_capacity = shot_capacity, piece_capacity
+    return state
+
+
+def _load_kernels(state: GameState, world: World) -> None:
+    with compiling("the arena's physics; only the first game that needs it does"):
+        load(walls.next_leg, hull.turn_near_wall, hull.move_near_wall, launching.scatter)
+        load(shots.pull_trigger, shots.fly_with_care, shots.sweep_shots)
+        load(hits.touches, hits.take_shots, hits.take_debris, hits.collide)
+        load(lives.choose_base, lives.spawn, lives.respawn, lives.carry_out_deaths, step.start_game)
+        load(duel.move_duel_debris if state.is_duel else crowd.find_crowd_hits)
+        if world.has_rounds:
+            load(lives.end_round_if_over)
+        if world.has_shields or world.station_count or world.wormhole_count:
+            load(ships.use_equipment)
+        if world.station_count:
+            load(fuel.refuel)
+        if world.cannon_count or world.wormhole_count:
+            load(hull.meet_fixture, shots.pass_fixture)
+        if world.wormhole_count:
+            load(wormholes.open_wormholes, wormholes.warp)
+        if world.cannon_count:
+            load(cannons.up_to_cannon, cannons.destroy_cannon, cannons.man_cannons)
+            load(cannons.work_cannons, cannons.burst_spent_shots)
