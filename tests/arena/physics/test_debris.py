@@ -20,7 +20,8 @@ def after_a_crash(request):
             while game.state.frame < 70 and not game.ships[1].vx:
                 game.play()
             assert not game.ships[0].alive
-            game.play(linger)
+            while game.state.frame < linger and game.ships[1].alive:
+                game.play()
             ships.append(game.ships[1].copy())
         return np.array(ships, game.ships.dtype)
 
@@ -50,6 +51,6 @@ def test_debris_kills_a_ship_that_it_leaves_without_fuel(after_a_crash):
 
 
 def test_wreckage_kills_where_the_map_says_so(after_a_crash):
-    deadly = {"wreckageCollisionMayKill": "yes", "linger": 20}
-    assert not after_a_crash(**deadly)["alive"].all()
-    assert after_a_crash(**deadly, useWreckage="no")["alive"].all()
+    deadly = {"wreckageCollisionMayKill": "yes", "linger": 50}
+    assert HIT_BY_DEBRIS in after_a_crash(**deadly)["fate"]
+    assert HIT_BY_DEBRIS not in after_a_crash(**deadly, useWreckage="no")["fate"]
