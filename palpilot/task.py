@@ -1,5 +1,6 @@
-"""All that a task file needs. docs/own-task.md shows how to write one."""
+"""All that a task file needs. docs/guides/own-task.md shows how to write one."""
 
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,30 @@ from protocol.common.genes import bits, gene
 
 __all__ = ["bits", "choice", "gene", "knob"]
 
+MAX_STEPS = 1000
+
 
 def knob(value: float, low: float, high: float, steps: int = 41) -> Any:
     """A number that `adaptive` may fit: `value`, or one of `steps` from `low` to `high`."""
-    if not (low <= value <= high and low < high and 2 <= steps <= 1000):
-        raise ValueError("a knob needs low <= value <= high, and 2 to 1000 steps")
-    return Knob.among(float(value), [float(f"{it:.6g}") for it in np.linspace(low, high, steps)])
+    for name, number in {"value": value, "low": low, "high": high}.items():
+        if not isinstance(number, Real):
+            raise TypeError(f"a knob's {name} must be a number, not {type(number).__name__}")
+    if not isinstance(steps, Integral):
+        raise TypeError(f"a knob's steps must be a whole number, not {type(steps).__name__}")
+    value, low, high = float(value), float(low), float(high)
+    if not (-np.inf < low <= value <= high < np.inf and low < high and 2 <= steps <= MAX_STEPS):
+        raise ValueError(f"a knob needs low <= value <= high, and 2 to {MAX_STEPS} steps")
+    readable = (float(f"{it:.6g}") for it in np.linspace(low, high, steps))
+    return Knob.among(value, [min(max(it, low), high) for it in readable])
 
 
 def choice(value: Setting, *others: Setting) -> Any:
     """A condition that `adaptive` may fit: `value` at first, or one of the others."""
-    return Knob.among(value, others)
+    options = [it.item() if isinstance(it, np.generic) else it for it in (value, *others)]
+    kinds = {type(it) for it in options}
+    if kinds == {int, float}:
+        options = [float(it) for it in options]
+    elif len(kinds) > 1 or not isinstance(options[0], Setting):
+        found = " and ".join(sorted(kind.__name__ for kind in kinds))
+        raise TypeError(f"a choice is among numbers, strings or booleans alone, not {found}")
+    return Knob.among(options[0], options[1:])

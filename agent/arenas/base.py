@@ -18,6 +18,8 @@ class Trial(NamedTuple):
 class Ended(NamedTuple):
     key: TrialKey
     measures: dict[str, float] | None  # with "fitness"; None if it broke off and cannot count
+    failure: str | None = None  # the cause, if it was the chromosome that failed
+    vetoed: bool = False  # the task refused the chromosome
 
 
 @dataclass

@@ -49,7 +49,8 @@ def _shown(run: ResolvedRun) -> Iterator[Sink]:
     settings = run.settings
     for_a_person = settings.log_format == "console"
     plain = nullcontext(SINKS[settings.log_format])
-    with_a_bar = for_a_person and STDERR.is_terminal
+    # A task file may print, or ask a question, where the bar would be.
+    with_a_bar = for_a_person and STDERR.is_terminal and not settings.task
     with run_progress(settings, settings.speed) if with_a_bar else plain as sink:
         configure_logs("learner", sink)
         yield sink

@@ -5,7 +5,7 @@ Settings are resolved here, once. Files are compared by content and never by pat
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from palpilot.settings.files import (
 )
 from palpilot.settings.models import LIVE_KEYS
 from palpilot.settings.presets import with_presets
+from palpilot.tasks.loading import with_task_defaults
 from protocol.common.errors import InputError
 from protocol.common.sources import Sources, fingerprint
 
@@ -68,7 +69,7 @@ def resolve_run(given: Settings, directory: Path, with_agents: bool = False) -> 
             run = _resumed(asked, history, directory, with_agents)
     if with_agents:
         run.settings.check_schedule()
-    return run
+    return replace(run, settings=with_task_defaults(run.settings))
 
 
 def stored_settings(history: History, directory: Path) -> Tree:

@@ -63,7 +63,9 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
             store = stack.enter_context(closing(Store(directory)))
             record, settings = resolved.keep()
             task = load_task(settings)  # from the copies, which no edit can reach
-            run = new_run(settings, task, task.simulator(threads))
+            simulator = task.simulator(threads)
+            stack.callback(getattr(simulator, "close", lambda: None))  # it may have processes
+            run = new_run(settings, task, simulator)
             learner = Learner(run, store, job, record, task.describe)
             stack.enter_context(link.relaying(learner, job.run, directory, bool(settings.keys)))
             if settings.metrics:

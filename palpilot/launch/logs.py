@@ -2,6 +2,8 @@
 
 import json
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable, MutableMapping
 from datetime import datetime
 from typing import Any
@@ -14,6 +16,7 @@ Event = MutableMapping[str, Any]
 Sink = Callable[[Event], None]
 
 STDERR = Console(stderr=True, highlight=False)
+MAX_HELD_EVENTS = 1000
 _COLOURS = {"warning": "yellow", "error": "red"}
 
 
@@ -37,7 +40,25 @@ def write_console(event: Event) -> None:
     STDERR.print(line, soft_wrap=True)
 
 
-SINKS: dict[str, Sink] = {"json": write_json, "console": write_console}
+class _ClearOfQuestions:
+    """Holds the log back while a live trial waits for a person's answer."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink, self._open_questions = sink, 0
+        self._held: deque[Event] = deque(maxlen=MAX_HELD_EVENTS)
+        self._lock = threading.Lock()
+
+    def __call__(self, event: Event) -> None:
+        with self._lock:
+            if step := {"question_asked": 1, "question_closed": -1}.get(event["event"]):
+                self._open_questions += step
+            else:
+                self._held.append(event)
+            while self._held and self._open_questions <= 0:
+                self._sink(self._held.popleft())
+
+
+SINKS: dict[str, Sink] = {"json": write_json, "console": _ClearOfQuestions(write_console)}
 
 
 def configure_logs(role: str, sink: Sink) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from learner.run import Run
 from learner.simulator import Simulator
-from palpilot.settings import Settings
+from palpilot.settings import Settings, validated
 from palpilot.tasks.base import Task
 from protocol.bias import Biasing
 from protocol.common.genomes import BitGenome
@@ -19,6 +19,15 @@ def load_task(settings: Settings) -> Task:
     from palpilot.tasks.xpilot.task import XpilotTask
 
     return XpilotTask(settings)
+
+
+def with_task_defaults(settings: Settings) -> Settings:
+    """With a task file's own defaults, wherever nothing else was given."""
+    if not settings.task:
+        return settings
+    from palpilot.tasks.file.task import UserTask
+
+    return validated(UserTask(Path(settings.task), settings).defaults() | settings.given())
 
 
 def new_run(settings: Settings, task: Task, simulator: Simulator) -> Run:

@@ -4,6 +4,7 @@ A child holds one end of a pipe, its lifeline. When the parent closes the other 
 way, the child's main thread gets SIGTERM, and `GRACE_SECONDS` later the child ends regardless.
 """
 
+import fcntl
 import os
 import pkgutil
 import signal
@@ -12,8 +13,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
@@ -74,6 +75,22 @@ class Child(subprocess.Popen[bytes]):
 def parent() -> Connection:
     """In a child, its end of `Child.connection`."""
     return Connection(_inherited()[0])
+
+
+@contextmanager
+def ending_abruptly_with_parent() -> Iterator[None]:
+    """In a child, for work that may hold the GIL for ever, and that needs no tidying.
+
+    When the lifeline closes, Linux itself ends the child and its own children, by SIGIO.
+    """
+    lifeline = _inherited()[1]
+    flags = fcntl.fcntl(lifeline, fcntl.F_GETFL)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, flags | os.O_ASYNC)
+    try:
+        yield
+    finally:
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, flags)
 
 
 def free_port(kind: socket.SocketKind = socket.SOCK_STREAM) -> int:

@@ -97,7 +97,9 @@ def load_module(path: Path) -> ModuleType:
         sys.meta_path.insert(0, _Namespace(name, sources))
     try:
         return importlib.import_module(f"{name}.{_module_name(sources.path.name)}")
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         raise blame(sources.path, error) from None
 
 

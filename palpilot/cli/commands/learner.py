@@ -17,7 +17,7 @@ AcceptChanges = Annotated[
 
 
 def run(
-    agents: Annotated[int | None, Option(help="2 by default.")] = None,
+    agents: Annotated[int | None, Option(help="2 by default, and 1 for a task file.")] = None,
     arenas: opt.Arenas = None,
     speed: opt.Speed = None,
     generations: opt.Generations = None,

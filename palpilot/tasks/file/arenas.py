@@ -1,65 +1,80 @@
-"""A task file's live trials as an agent's arenas. They may block, fail or hang."""
+"""A task file's live trials as an agent's arenas. They may block, fail or hang.
 
+An arena may be a robot. So a call that has begun is never interrupted unless it hangs, none is
+queued behind another, and genes that have failed here are never given to `play`.
+"""
+
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import structlog
 
 from agent.arenas.base import Ended, Totals, Trial
 from agent.arenas.schedule import Schedule
-from palpilot.tasks.file.declarations import Call, TaskFile
-from palpilot.tasks.file.worker import Worker
-from protocol.common.errors import InputError
+from learner.simulator import Measures
+from palpilot.tasks.file.conditions import Situation
+from palpilot.tasks.file.declarations import TaskFile
+from palpilot.tasks.file.serving import Request
+from palpilot.tasks.file.worker import POLL_SECONDS, Failure, Worker, make_ready, stop_all
+from protocol.common.errors import RunError
 from protocol.common.genes import Values
-from protocol.common.throttle import Throttle
 from protocol.messages import TrialKey
 
-RETRY_SECONDS = 1.0
-POLL_SECONDS = 0.1
+NEXT_TRIAL_SECONDS = 0.5  # `play` waits this long after a trial, lest it hold up the next one
+MAX_PLAY_FAILURES = 3  # in a row, each with other genes
+REMEMBERED_FAILURES = 256
+
+log = structlog.get_logger()
 
 
 @dataclass
 class _Arena:
     worker: Worker
-    trial: Trial | None = None  # under way, or next
-    running: Trial | None = None  # a cancelled trial runs on, since hardware may not stop safely
-    busy_since: float | None = None
-    not_before: float = 0.0
+    request: Request | None = None  # under way
+    key: TrialKey | None = None  # None in `play`, and once its trial is cancelled
+    play_from: float = 0.0
 
 
 class FileArenas:
     def __init__(
-        self, file: TaskFile, schedule: Schedule[dict[str, Any]], count: int, speed: float
+        self, file: TaskFile, schedule: Schedule[Situation], count: int, speed: float
     ) -> None:
         self.totals, self.genes = Totals(), file.genes
         self.trial_seconds = file.trial_seconds
         self._file, self._schedule, self._speed = file, schedule, speed
-        self._arenas = [_Arena(Worker(file.path)) for _ in range(count)]
-        self._champion: tuple[Values, int] | None = None
+        self._champion: tuple[Values, Situation] | None = None
+        self._failed: deque[bytes] = deque(maxlen=REMEMBERED_FAILURES)  # values of genes
+        self._play_failures = 0
         self._opened_at: float | None = None
         self._rng = np.random.default_rng()
-        self._warnings = Throttle()
+        self._arenas = [_Arena(Worker(file, live=True)) for _ in range(count)]
+        for arena in self._arenas:
+            make_ready(arena.worker)
 
     @property
     def free(self) -> int:
-        return sum(arena.trial is None for arena in self._arenas)
+        return sum(arena.worker.idle for arena in self._arenas)
 
     @property
     def sockets(self) -> Sequence[int]:
-        return [arena.worker.fileno() for arena in self._arenas if arena.busy_since is not None]
+        return [arena.worker.fileno() for arena in self._arenas if arena.worker.owes_reply]
 
     def start(self, trial: Trial) -> None:
-        free = (arena for arena in self._arenas if arena.trial is None)
-        min(free, key=lambda arena: arena.busy_since is not None).trial = trial
+        arena = next(arena for arena in self._arenas if arena.worker.idle)
+        arena.key = trial.key
+        _begin(arena, "live_trial", trial.values, trial.seed, self._schedule.at(trial.key.round))
 
     def cancel(self, key: TrialKey) -> None:
         for arena in self._arenas:
-            if arena.trial and arena.trial.key == key:
-                arena.trial = None
+            if arena.key == key:
+                arena.key = None
 
-    def fly(self, champion: Values, round_: int) -> None:
-        self._champion = champion, round_
+    def fly(self, champion: Values | None, round_: int) -> None:
+        self._champion = None
+        if champion is not None and self._file.plays:
+            self._champion = champion, self._schedule.at(round_)
 
     def poll(self, now: float) -> list[Ended]:
         if self._opened_at is None:
@@ -67,55 +82,58 @@ class FileArenas:
         self.totals.game_seconds = (now - self._opened_at) * self._speed
         ended = []
         for arena in self._arenas:
-            if arena.busy_since is None:
-                self._put_to_work(arena, now)
-            elif arena.worker.has_answered() or now - arena.busy_since > self.trial_seconds:
-                measures = self._collect(arena, now)
-                if arena.trial and arena.trial is arena.running:
-                    ended.append(Ended(arena.trial.key, measures))
-                    arena.trial = None
+            was_idle = arena.worker.idle  # one that has just become so is offered a trial first
+            outcome = arena.worker.poll()
+            if outcome is not None and arena.request:
+                ended += self._finish(arena, arena.request, outcome, now)
+            elif was_idle and arena.worker.idle and now >= arena.play_from:
+                self._play(arena)
         return ended
 
     def poll_again_at(self, now: float) -> float:
-        ready = (
-            arena.trial
-            and arena.busy_since is None
-            and arena.not_before <= now
-            and arena.worker.alive
-            for arena in self._arenas
-        )
-        return now if any(ready) else now + POLL_SECONDS
+        could_play = (arena.worker.idle and now >= arena.play_from for arena in self._arenas)
+        return now if self._champion and any(could_play) else now + POLL_SECONDS
 
     def close(self) -> None:
-        for arena in self._arenas:
-            arena.worker.stop()
+        stop_all(arena.worker for arena in self._arenas)
 
-    def _put_to_work(self, arena: _Arena, now: float) -> None:
-        if arena.worker.gone:
-            arena.worker = Worker(self._file.path)  # only now can the hardware be opened anew
-        if now < arena.not_before or not arena.worker.alive:
+    def _play(self, arena: _Arena) -> None:
+        if self._champion and self._champion[0].tobytes() in self._failed:
+            self._champion = None
+        if self._champion:
+            values, situation = self._champion
+            _begin(arena, "play", values, int(self._rng.integers(2**32)), situation)
+
+    def _finish(
+        self, arena: _Arena, request: Request, outcome: Measures | Failure, now: float
+    ) -> list[Ended]:
+        key, arena.key, arena.request = arena.key, None, None
+        failure = outcome if isinstance(outcome, Failure) else None
+        if failure:
+            self._failed.append(request.values.tobytes())
+        if request.function == "play":
+            self._finish_play(request.values[0], failure)
+            return []
+        arena.play_from = now + NEXT_TRIAL_SECONDS
+        if key is None:
+            return []
+        if isinstance(outcome, Failure):
+            return [Ended(key, None, failure=outcome.cause, vetoed=outcome.vetoed)]
+        return [Ended(key, {name: float(column[0]) for name, column in outcome.items()})]
+
+    def _finish_play(self, values: Values, failure: Failure | None) -> None:
+        if failure is None:
+            self._play_failures = 0
             return
-        if trial := arena.trial:
-            call = self._call("live_trial", trial.values, trial.key.round, trial.seed)
-        elif self._champion and self._file.plays:
-            call = self._call("play", *self._champion, int(self._rng.integers(2**32)))
-        else:
-            return
-        arena.worker.send([call])
-        arena.running, arena.busy_since = trial, now
+        event = "play_vetoed" if failure.vetoed else "play_failed"
+        log.warning(event, reason=failure.cause, genes=self.genes.named(values))
+        self._play_failures += not failure.vetoed
+        if self._play_failures >= MAX_PLAY_FAILURES:
+            raise RunError(
+                f"play failed {MAX_PLAY_FAILURES} times in a row, last with: {failure.cause}"
+            )
 
-    def _call(self, function: str, values: Values, round_: int, seed: int) -> Call:
-        return Call(function, values, self._schedule.at(round_), seed % 2**32)
 
-    def _collect(self, arena: _Arena, now: float) -> dict[str, float] | None:
-        arena.busy_since = None
-        try:
-            if arena.worker.has_answered():
-                return arena.worker.answer()[0]
-            arena.worker.stop()
-            reason = f"it outlasted TRIAL_SECONDS = {self.trial_seconds:g}"
-        except InputError as error:
-            reason = str(error)
-        self._warnings.warn(now, "trial_failed", reason=reason)
-        arena.not_before = now + RETRY_SECONDS
-        return None
+def _begin(arena: _Arena, function: str, values: Values, seed: int, situation: Situation) -> None:
+    arena.request = Request(function, values[np.newaxis], np.array([seed]), situation)
+    arena.worker.send(arena.request)

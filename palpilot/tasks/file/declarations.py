@@ -1,121 +1,86 @@
-"""What a task file declares, checked, and calls into it."""
+"""What a task file declares, checked."""
 
-import math
-from collections.abc import Mapping
-from numbers import Real
+import inspect
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from pydantic import ValidationError, create_model
+from pydantic import ConfigDict, Field, ValidationError
 
-from learner.simulator import Knob
-from palpilot.settings import refuse_unknown
-from protocol.common.errors import InputError, explain
-from protocol.common.genes import GeneTable, Values
+from palpilot.tasks.file.conditions import DeclaredConditions, plain
+from protocol.common.errors import InputError
+from protocol.common.genes import GeneTable
 from protocol.common.models import Strict
-from protocol.common.sources import blame, load_module
-from protocol.messages import MAX_FITNESS, MAX_MEASURES
+from protocol.common.sources import load_module
+from protocol.messages import MAX_FITNESS
 
-DEFAULT_TRIAL_SECONDS = 600.0
-
-
-class Call(NamedTuple):
-    function: str
-    values: Values
-    conditions: Mapping[str, Any]
-    seed: int
+REQUIRED = ("Genes", "simulate", "live_trial")
+_TRIAL = ("genes", "conditions", "seed")
+ARGUMENTS = {"simulate": _TRIAL, "live_trial": _TRIAL, "play": _TRIAL, "veto": _TRIAL[:2]}
 
 
-class _Declared(Strict):
+class _Constants(Strict):
+    model_config = ConfigDict(allow_inf_nan=True)  # FITNESS = (0, math.inf)
+
     FITNESS: tuple[float, float] = (-MAX_FITNESS, MAX_FITNESS)
-    TRIAL_SECONDS: float = DEFAULT_TRIAL_SECONDS
+    TRIAL_SECONDS: float = Field(600, gt=0)
+    SIMULATE_SECONDS: float = Field(600, gt=0)
+    AGENTS: int = Field(1, ge=1, le=256)
     LIVE: dict[str, Any] = {}
 
 
 class TaskFile:
     def __init__(self, path: Path) -> None:
-        self.path = path.resolve()
-        self._module = module = load_module(path)
-        for name in ("Genes", "simulate", "live_trial"):
-            if not callable(getattr(module, name, None)):
-                raise InputError(f"{path}: a task file must define {name}")
-        self.plays = hasattr(module, "play")
+        self.source = path.resolve()  # which may be the copy that a run keeps
+        names = vars(load_module(path))
+        self.path = Path(names["__spec__"].origin)  # the one to name in errors
         try:
-            self.genes = GeneTable.of(module.Genes)
-            declared = _declared(vars(module))
+            if missing := [name for name in REQUIRED if not callable(names.get(name))]:
+                raise InputError(f"a task file must define {missing[0]}")
+            self.functions = {
+                name: _function(name, names[name]) for name in ARGUMENTS if name in names
+            }
+            self.genes = GeneTable.of(names["Genes"])
+            if not self.genes:
+                raise InputError("Genes declares no genes")
+            constants = _constants(names)
+            self.conditions = DeclaredConditions(names.get("Conditions"), constants.LIVE)
+            self.fitness_range = _fitness_range(*constants.FITNESS)
         except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        if not self.genes:
-            raise InputError(f"{path}: Genes declares no genes")
-        self.fitness_range, self.trial_seconds = declared.FITNESS, declared.TRIAL_SECONDS
-        members = vars(module.Conditions) if hasattr(module, "Conditions") else {}
-        conditions = {name: it for name, it in members.items() if not name.startswith("_")}
-        if odd := [name for name in conditions if name != name.lower()]:
-            raise InputError(f"{path}: Conditions.{odd[0]} must be named in lower case")
-        self.knobs = {name: it for name, it in conditions.items() if isinstance(it, Knob)}
-        self.usual = conditions | {name: knob.start for name, knob in self.knobs.items()}
-        self.usual_live = self.changed(self.usual, declared.LIVE, "LIVE")
+            raise InputError(f"{self.path}: {error}") from None
+        self.agents = constants.AGENTS
+        # `math.inf` is welcome, but messages and timers need a number.
+        self.trial_seconds = min(constants.TRIAL_SECONDS, 1e6)
+        self.simulate_seconds = min(constants.SIMULATE_SECONDS, 1e6)
 
-    def changed(
-        self, conditions: Mapping[str, Any], changes: Mapping[str, Any], table: str
-    ) -> dict[str, Any]:
-        """Each change must name a condition, and have its type."""
-        refuse_unknown(changes, self.usual, f"{table}.")
-        fields: Any = {name: (type(self.usual[name]), ...) for name in changes}
-        try:
-            typed = create_model("Conditions", __base__=Strict, **fields).model_validate(changes)
-        except ValidationError as error:
-            raise InputError(f"setting {explain(error, f'{table}.')}") from None
-        return {**conditions, **vars(typed)}
-
-    def call(self, call: Call) -> dict[str, float]:
-        """The measures of one trial. Whatever goes wrong is an error that names the user's line."""
-        named = self.genes.named(call.values)
-        genes = {name: np.array(it) if isinstance(it, list) else it for name, it in named.items()}
-        function = getattr(self._module, call.function)
-        try:
-            answer = function(
-                SimpleNamespace(**genes), SimpleNamespace(**call.conditions), call.seed
-            )
-        except Exception as error:
-            raise blame(self.path, error) from None
-        if call.function == "play":
-            return {}
-        measures = answer if isinstance(answer, Mapping) else {"fitness": answer}
-        if flaw := self._flaw(measures):
-            line = getattr(getattr(function, "__code__", None), "co_firstlineno", 1)
-            raise InputError(f"{self.path}:{line}: {call.function} {flaw}")
-        # A measure that could not be taken is left out.
-        return {name: float(it) for name, it in measures.items() if abs(float(it)) <= MAX_FITNESS}
-
-    def _flaw(self, measures: Mapping[Any, Any]) -> str | None:
-        if "fitness" not in measures or not all(isinstance(it, Real) for it in measures.values()):
-            return "must return a number, or a dict of numbers with the key 'fitness'"
-        names_fit = all(
-            isinstance(it, str) and it.isprintable() and len(it) <= 64 for it in measures
-        )
-        if len(measures) > MAX_MEASURES or not names_fit:
-            return f"may return {MAX_MEASURES} measures, each named in at most 64 characters"
-        fitness, (lowest, highest) = float(measures["fitness"]), self.fitness_range
-        if not math.isfinite(fitness):
-            return f"returned a fitness of {fitness}"
-        if not lowest <= fitness <= highest:
-            return f"returned a fitness of {fitness}, outside FITNESS = ({lowest}, {highest})"
-        return None
+    @property
+    def plays(self) -> bool:
+        return "play" in self.functions
 
 
-def _declared(names: Mapping[str, Any]) -> _Declared:
-    given = {name: names[name] for name in _Declared.model_fields if name in names}
+def _function(name: str, function: Any) -> Callable[..., Any]:
+    """Checked now, so that a slip is not first found with the robot switched on."""
     try:
-        if "FITNESS" in given:
-            given["FITNESS"] = np.clip(given["FITNESS"], -MAX_FITNESS, MAX_FITNESS).tolist()
-        declared = _Declared.model_validate(given)
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
+        inspect.signature(function).bind(*ARGUMENTS[name])
     except TypeError:
-        raise InputError("FITNESS must be the lowest and the highest fitness") from None
-    if declared.FITNESS[0] >= declared.FITNESS[1] or declared.TRIAL_SECONDS <= 0:
-        raise InputError("FITNESS must rise, and TRIAL_SECONDS must be above 0")
-    return declared
+        raise InputError(f"{name} must be a function of ({', '.join(ARGUMENTS[name])})") from None
+    except ValueError:
+        pass  # a compiled function may not tell its arguments
+    checked: Callable[..., Any] = function
+    return checked
+
+
+def _constants(names: Mapping[str, Any]) -> _Constants:
+    given = {name: plain(names[name]) for name in _Constants.model_fields if name in names}
+    try:
+        return _Constants.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        found = f"the {type(first['input']).__name__} {first['input']!r:.60}"
+        raise InputError(f"{first['loc'][0]}: {first['msg']}, not {found}") from None
+
+
+def _fitness_range(lowest: float, highest: float) -> tuple[float, float]:
+    if not lowest < highest:
+        raise InputError(f"FITNESS must rise, and ({lowest}, {highest}) does not")
+    return max(lowest, -MAX_FITNESS), min(highest, MAX_FITNESS)

@@ -1,76 +1,114 @@
 """A task file's trials in batches: simulated ones for the learner, live ones for studies."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from learner.simulator import Measures, Model
-from palpilot.tasks.file.declarations import Call, TaskFile
-from palpilot.tasks.file.worker import Worker
+from palpilot.tasks.file.conditions import Situation
+from palpilot.tasks.file.declarations import TaskFile
+from palpilot.tasks.file.serving import Request
+from palpilot.tasks.file.worker import Failure, Worker, make_ready, stop_all, wait_for_any
 from protocol.common.errors import InputError
 from protocol.common.genes import Values
 
-LIVE_ATTEMPTS = 3
+SHARES = 3  # of a batch for each worker, so that one with long trials does not hold up the rest
 
 
 class FileSimulator:
-    function = "simulate"
+    """Its workers start when they are first needed."""
 
-    def __init__(self, file: TaskFile, conditions: Mapping[str, Any], processes: int) -> None:
-        self._file, self._conditions, self._processes = file, conditions, processes
+    def __init__(self, file: TaskFile, situation: Situation, processes: int) -> None:
+        self._file, self._situation, self._processes = file, situation, processes
+        self._workers: list[Worker] = []
+        starts = file.conditions.values_in(situation)
         self.knobs = {
-            name: knob.among(conditions[name], knob.values) for name, knob in file.knobs.items()
+            name: knob.among(starts[name], knob.values)
+            for name, knob in file.conditions.knobs.items()
         }
 
     def score(
         self, values: Values, seeds: NDArray[np.int64], model: Model, detailed: bool = False
     ) -> Measures:
-        conditions = {**self._conditions, **model}
-        # 32 bits, which every library takes for a seed.
-        calls = [
-            Call(self.function, values, conditions, int(seed) % 2**32)
-            for values, seed in zip(values, seeds, strict=True)
-        ]
-        trials = self._play(calls)
-        names = sorted({name for trial in trials for name in trial})
-        return {name: np.array([trial.get(name, np.nan) for trial in trials]) for name in names}
+        count = min(len(seeds), SHARES * self._processes) if self._processes > 1 else 1
+        shares = zip(np.array_split(values, count), np.array_split(seeds, count), strict=True)
+        situation = self._situation.changed(model)
+        requests = [Request("simulate", *share, situation) for share in shares]
+        try:
+            return _joined(requests, self._share_out(requests))
+        except BaseException:
+            self.close()  # or the next batch would get the answers to this one
+            raise
 
-    @cached_property
-    def _workers(self) -> list[Worker]:
-        return [Worker(self._file.path) for _ in range(self._processes)]
+    def close(self) -> None:
+        workers, self._workers = self._workers, []
+        stop_all(workers)
 
-    def _play(self, calls: Sequence[Call]) -> list[dict[str, float]]:
-        if self._processes == 1:
-            return [self._file.call(call) for call in calls]
-        size = -(-len(calls) // self._processes)
-        shares = [calls[first : first + size] for first in range(0, len(calls), size)]
-        for worker, share in zip(self._workers, shares, strict=False):
-            worker.send(share)
-        return [trial for worker in self._workers[: len(shares)] for trial in worker.answer()]
+    def _share_out(self, requests: Sequence[Request]) -> list[Measures]:
+        workers = self._workers
+        while len(workers) < min(self._processes, len(requests)):
+            workers.append(Worker(self._file, live=False))
+        waiting = list(enumerate(requests))
+        given: dict[Worker, int] = {}
+        answers: dict[int, Measures] = {}
+        while True:
+            for worker in workers:
+                outcome = worker.poll()
+                if isinstance(outcome, Failure):
+                    raise InputError(outcome.cause)
+                if outcome is not None:
+                    answers[given.pop(worker)] = outcome
+                if worker.idle and waiting:
+                    given[worker], request = waiting.pop(0)
+                    worker.send(request)
+            if len(answers) == len(requests):
+                return [answers[share] for share in range(len(requests))]
+            wait_for_any(workers)
 
 
 class UnpacedLive(FileSimulator):
-    """One live trial at a time. One that fails or hangs is tried again."""
+    """One live trial at a time. One that fails is not played again, and its fitness is NaN."""
 
-    function = "live_trial"
+    def __init__(self, file: TaskFile, situation: Situation) -> None:
+        super().__init__(file, situation, processes=1)
+        self.failures: dict[int, Failure] = {}  # of the last batch, by row
 
-    def _play(self, calls: Sequence[Call]) -> list[dict[str, float]]:
-        return [self._persist(call, LIVE_ATTEMPTS) for call in calls]
-
-    def _persist(self, call: Call, attempts: int) -> dict[str, float]:
-        if not self._workers[0].alive:
-            self._workers[0] = Worker(self._file.path)
-        worker = self._workers[0]
-        worker.send([call])
+    def score(
+        self, values: Values, seeds: NDArray[np.int64], model: Model, detailed: bool = False
+    ) -> Measures:
+        self._workers = self._workers or [Worker(self._file, live=True)]
+        self.failures = {}
+        situation = self._situation.changed(model)
+        requests = [
+            Request("live_trial", values[row : row + 1], seeds[row : row + 1], situation)
+            for row in range(len(seeds))
+        ]
         try:
-            if not worker.has_answered(self._file.trial_seconds):
-                worker.stop()
-                raise InputError(f"{self._file.path}: live_trial outlasted TRIAL_SECONDS")
-            return worker.answer()[0]
-        except InputError:
-            if attempts == 1:
-                raise
-        return self._persist(call, attempts - 1)
+            return _joined(requests, [self._play(*numbered) for numbered in enumerate(requests)])
+        except BaseException:
+            self.close()
+            raise
+
+    def _play(self, row: int, request: Request) -> Measures:
+        (worker,) = self._workers
+        make_ready(worker)
+        worker.send(request)
+        while (outcome := worker.poll()) is None:
+            wait_for_any([worker])
+        if isinstance(outcome, Failure):
+            self.failures[row] = outcome
+            return {}
+        return outcome
+
+
+def _joined(requests: Sequence[Request], answers: Sequence[Measures]) -> Measures:
+    """NaN stands where a trial lacks a measure."""
+    names = sorted({"fitness"}.union(*answers))
+    blanks = [np.full(len(request.seeds), np.nan) for request in requests]
+    return {
+        name: np.concatenate(
+            [it.get(name, blank) for it, blank in zip(answers, blanks, strict=True)]
+        )
+        for name in names
+    }

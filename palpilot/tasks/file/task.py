@@ -8,12 +8,15 @@ from agent.arenas.schedule import Schedule
 from learner.simulator import Simulator
 from palpilot.settings import Settings
 from palpilot.tasks.file.arenas import FileArenas
+from palpilot.tasks.file.conditions import Situation
 from palpilot.tasks.file.declarations import TaskFile
 from palpilot.tasks.file.simulators import FileSimulator, UnpacedLive
 from protocol.common.errors import InputError
 from protocol.common.genes import Values
 
 XPILOT_ONLY = ("pilot", "fitness", "trial_seconds", "xpilot", "live_arena")
+CLOSING_SHARE = 0.1  # of the rounds' live trials
+FEWEST_CLOSING_TRIALS = 3
 
 
 class UserTask:
@@ -22,7 +25,7 @@ class UserTask:
             if getattr(settings, key) != Settings.model_fields[key].default:
                 raise InputError(f"setting {key}: it is for the Xpilot game, not for a task file")
         self._settings, self._file = settings, TaskFile(path)
-        self.name, self.source = path.name, self._file.path
+        self.name, self.source = path.name, self._file.source
         self.genes, self.fitness_range = self._file.genes, self._file.fitness_range
         self.rules: dict[str, int | str] = {}
 
@@ -30,14 +33,15 @@ class UserTask:
         return self.genes.named(values)
 
     def simulator(self, threads: int) -> Simulator:
-        conditions = self._file.changed(self._file.usual, self._settings.sim, "sim")
-        return FileSimulator(self._file, conditions, threads)
+        usual = Situation(live=False, changes={})
+        situation = self._file.conditions.change(usual, self._settings.sim, "sim")
+        return FileSimulator(self._file, situation, threads)
 
     def oracle(self, threads: int, round_: int) -> Simulator:
         return FileSimulator(self._file, self._live_schedule().at(round_), threads)
 
     def unpaced_live(self, threads: int, round_: int) -> Simulator:
-        return UnpacedLive(self._file, self._live_schedule().at(round_), processes=1)
+        return UnpacedLive(self._file, self._live_schedule().at(round_))
 
     def check_live(self) -> None:
         self._live_schedule()
@@ -48,10 +52,19 @@ class UserTask:
     def arenas(self, count: int) -> Arenas:
         return FileArenas(self._file, self._live_schedule(), count, self._settings.speed)
 
-    def _live_schedule(self) -> Schedule[dict[str, Any]]:
-        file = self._file
+    def defaults(self) -> dict[str, Any]:
+        """For the settings whose usual values suit a game, where a live trial costs nothing."""
+        settings = self._settings
+        usual = Settings.model_fields["closing_trials"].default
+        live_trials = settings.population * (settings.generations // settings.interval)
+        share = max(round(CLOSING_SHARE * live_trials), FEWEST_CLOSING_TRIALS)
+        defaults = {"agents": self._file.agents, "closing_trials": min(share, usual)}
+        return defaults if self._file.plays else defaults | {"play_seconds": 0}
+
+    def _live_schedule(self) -> Schedule[Situation]:
+        change = self._file.conditions.change
         return Schedule(
-            file.changed(file.usual_live, self._settings.live, "live"),
+            change(Situation(live=True, changes={}), self._settings.live, "live"),
             self._settings.schedule,
-            lambda conditions, changes: file.changed(conditions, changes, "schedule"),
+            lambda situation, changes: change(situation, changes, "schedule"),
         )
