@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from arena.jit import calling
 from arena.jit.compiling import compiled, kernel
 from arena.jit.dense import dense, relu
 from arena.jit.rng import Rng, below, uniform
 from arena.jit.structs import Row, Struct
+from arena.senses import actions
 from arena.senses.angles import angle_apart, direction_of, turn_between, unit_vector
 from arena.senses.queries import (
     NO_DANGER,
@@ -14,6 +14,8 @@ from arena.senses.queries import (
     Threat,
     enemy_bearing,
     enemy_distance,
+    friction,
+    gravity,
     lead_aim,
     open_space,
     track,
@@ -24,13 +26,15 @@ from arena.senses.queries import (
 from protocol.common.genes import bits, gene
 
 if TYPE_CHECKING:
-    from arena.jit.calling import Action
+    from arena.senses.actions import Action
 else:
 
     @kernel
-    def Action(turn, thrust, fire, rule=0):  # noqa: N802
+    def Action(turn, thrust, fire, rule=0, shield=False, refuel=False):  # noqa: N802
         """Compiled code would take `Action(0, ...)` and `Action(0.0, ...)` for different types."""
-        return calling.Action(turn * 1.0, bool(thrust), bool(fire), int(rule))
+        return actions.Action(
+            turn * 1.0, bool(thrust), bool(fire), int(rule), bool(shield), bool(refuel)
+        )
 
 
 Stream = Rng  # the same thing, by its other name
@@ -52,7 +56,9 @@ __all__ = [
     "direction_of",
     "enemy_bearing",
     "enemy_distance",
+    "friction",
     "gene",
+    "gravity",
     "lead_aim",
     "open_space",
     "relu",

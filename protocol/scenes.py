@@ -15,7 +15,7 @@ from protocol.codec import Decoder
 from protocol.messages import Count, Name, Number, Record
 
 MAX_BLOCKS_A_SIDE = 900
-MAX_SHIPS = 32
+MAX_SHIPS = 128
 MAX_SHOTS = 1024
 MAX_FEELERS = 32
 MAX_VIEWS = 32  # arenas of a run that are watched at once
@@ -30,13 +30,14 @@ class WallMap(Record):
     columns: Side
     rows: Side
     packed: bytes
+    wraps: bool = False  # what leaves at one edge comes in at the other
 
     @classmethod
-    def of(cls, shapes: NDArray[np.integer]) -> Self:
+    def of(cls, shapes: NDArray[np.integer], wraps: bool = False) -> Self:
         """From blocks by [row from the bottom, column], each the set of its solid sides."""
         rows, columns = shapes.shape
         packed = zlib.compress(shapes.astype(np.uint8).tobytes())
-        return cls(columns=columns, rows=rows, packed=packed)
+        return cls(columns=columns, rows=rows, packed=packed, wraps=wraps)
 
     def shapes(self) -> NDArray[np.uint8]:
         """Raises ValueError if the blocks do not fill the chart."""
@@ -49,11 +50,13 @@ class WallMap(Record):
 
 class ShipView(Record):
     name: Name
+    team: Count | None = None  # ours is 0; None for a ship that has no ally
     alive: bool
     x: Number
     y: Number
     heading: Number
     thrust: bool
+    shielded: bool = False
     kills: Count | None = None  # None where they are not counted
     deaths: Count = 0
     rule: Name = ""  # the one that its pilot is following

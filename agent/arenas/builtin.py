@@ -1,48 +1,66 @@
 """The built-in live arenas: any number of simulated games on one real-time clock."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from agent.arenas.base import Ended, Totals, Trial
 from agent.arenas.clock import FrameClock
 from agent.arenas.schedule import Schedule
-from arena.game.match import Match, advance
+from arena.game.games import Games
+from arena.game.lineups import Lineup
 from arena.game.scenes import Camera
 from arena.game.setups import Setup
-from arena.units import FPS
 from protocol.common.genes import Values
 from protocol.messages import TrialKey
 from protocol.scenes import Scene
 
-FRAMES_PER_POLL = 200_000  # over all arenas, so that a fast clock leaves time for messages
+FRAMES_PER_POLL = 400_000  # of ships, in all arenas, so that a fast clock leaves time for messages
+DRIVER_COST = 200  # of a frame that Python takes part in, roughly, in compiled frames
+
+
+class Stage:
+    """A game for each arena, under the conditions of one part of the schedule."""
+
+    def __init__(self, setup: Setup, lineup: Lineup, count: int) -> None:
+        self.setup = setup
+        self.games, self.camera = Games(lineup, count), Camera(lineup)
+        self.fps = int(setup.world.fps)
+
+    def count(self, name: str) -> int:
+        """Over our ships, in all games."""
+        return int(self.games.tallies[name][:, self.setup.our_ships].sum())
 
 
 class BuiltInArenas:
+    """Each arena plays in one stage at a time, and its games in the others stand still."""
+
     sockets = ()
 
     def __init__(self, schedule: Schedule[Setup], count: int, speed: float) -> None:
         self.totals = Totals()
         self.genes = schedule.at(0).pilot.genes
-        self.matches: Any = Match.array(count)
         self.trials: dict[int, TrialKey] = {}  # by arena
-        self.setups = [schedule.at(0)] * count
-        self.trial_seconds = schedule.at(0).rules.frames / FPS / speed
-        self._schedule = schedule
-        self._clock = FrameClock(speed, FRAMES_PER_POLL // count)
+        self._schedule, self._count = schedule, count
+        self._stages = {it: Stage(it, self._lineup(it), count) for it in schedule.stages.values()}
+        self._playing: dict[int, Stage] = {}  # by arena
+        # One clock serves all, so a schedule of maps with their own frame rates has the first's.
+        self._fps = self._stages[schedule.at(0)].fps
+        self.trial_seconds = schedule.at(0).rules.frames / self._fps / speed
+        lineups = [stage.games.lineup for stage in self._stages.values()]
+        ships = count * max(len(lineup.ships) for lineup in lineups)
+        if any(lineup.has_drivers for lineup in lineups):
+            ships *= DRIVER_COST
+        self._clock = FrameClock(speed, max(1, FRAMES_PER_POLL // ships), self._fps)
         self._champion: tuple[Setup, Values] | None = None
         self._rng = np.random.default_rng()
-        self._cameras = {setup: Camera(setup) for setup in schedule.stages.values()}
-        for setup in schedule.stages.values():
-            setup.start(Match.new(), setup.pilot.genes.defaults, seed=0)  # compile now
 
     @property
     def free(self) -> int:
-        return len(self.matches) - len(self.trials)
+        return self._count - len(self.trials)
 
     def start(self, trial: Trial) -> None:
-        arena = next(arena for arena in range(len(self.matches)) if arena not in self.trials)
+        arena = next(arena for arena in range(self._count) if arena not in self.trials)
         setup = self._schedule.at(trial.key.round)
         self.trials[arena] = trial.key
         self._begin(arena, setup, trial.values, trial.seed)
@@ -50,28 +68,27 @@ class BuiltInArenas:
     def cancel(self, key: TrialKey) -> None:
         arena = next(arena for arena, held in self.trials.items() if held == key)
         del self.trials[arena]
-        self.matches[arena].clock.frames_left = 0
+        self._playing[arena].games.stop(arena)
 
     def fly(self, champion: Values, round_: int) -> None:
-        setup = self._schedule.at(round_)
-        self._champion = setup, champion
-        idle = [arena for arena in range(len(self.matches)) if arena not in self.trials]
-        self.matches["clock"]["frames_left"][idle] = 0
+        self._champion = self._schedule.at(round_), champion
+        idle = [arena for arena in range(self._count) if arena not in self.trials]
+        for stage in self._stages.values():
+            stage.games.stop(idle)
 
     def poll(self, now: float) -> list[Ended]:
         due = self._clock.due(now)
         if not due.frames:
             return []
-        tallies = self.matches["outcome"]["tally"]
-        kills, deaths = tallies["kills"].sum(), tallies["deaths"].sum()
+        kills, deaths = self._total("kills"), self._total("deaths")
         self.totals.frames += self._advance(due.frames)
-        self.totals.kills += int(tallies["kills"].sum() - kills)
-        self.totals.deaths += int(tallies["deaths"].sum() - deaths)
+        self.totals.kills += self._total("kills") - kills
+        self.totals.deaths += self._total("deaths") - deaths
         self.totals.late_frames += due.late
-        self.totals.game_seconds = self.totals.frames / FPS
+        self.totals.game_seconds = self.totals.frames / self._fps
         ended = []
-        for arena in np.flatnonzero(self.matches["clock"]["frames_left"] <= 0).tolist():
-            self.setups[arena].check(self.matches[arena])
+        over = np.all([stage.games.over for stage in self._stages.values()], axis=0)
+        for arena in np.flatnonzero(over).tolist():
             if arena in self.trials:
                 ended.append(Ended(self.trials.pop(arena), self._measures(arena)))
             if self._champion:
@@ -82,24 +99,36 @@ class BuiltInArenas:
         return self._clock.next_at(now)
 
     def scene(self, arena: int) -> Scene | None:
-        if not self.matches[arena].world_address:
+        if (stage := self._playing.get(arena)) is None:
             return None
         trial = self.trials[arena].trial if arena in self.trials else None
-        return self._cameras[self.setups[arena]].scene(self.matches[arena], trial)
+        return stage.camera.scene(stage.games, arena, trial)
 
     def close(self) -> None:
-        pass
+        for stage in self._stages.values():
+            stage.games.stop()
+
+    def _lineup(self, setup: Setup) -> Lineup:
+        return setup.lineup(setup.pilot.genes.defaults)
+
+    def _total(self, name: str) -> int:
+        return sum(stage.count(name) for stage in self._stages.values())
 
     def _advance(self, frames: int) -> int:
         """Returns how many frames were played."""
-        advance(self.matches, frames)
+        for stage in self._stages.values():
+            stage.games.step(frames)
         return frames
 
     def _begin(self, arena: int, setup: Setup, values: Values, seed: int) -> None:
-        self.setups[arena] = setup
-        setup.start(self.matches[arena], values, seed, keep_flight_stats=arena in self.trials)
+        if arena in self._playing:
+            self._playing[arena].games.stop(arena)
+        stage = self._playing[arena] = self._stages[setup]
+        for ship in range(setup.conditions.ships):
+            stage.games.genes(ship)[arena] = values
+        stage.games.reset(arena, seed, flight_stats=arena in self.trials)
 
     def _measures(self, arena: int) -> dict[str, float]:
-        outcome = self.matches["outcome"][arena : arena + 1]
-        columns = self.setups[arena].measures(outcome, with_flight_stats=True)
+        stage = self._playing[arena]
+        columns = stage.setup.our_measures(stage.games.measures([arena], flight_stats=True))
         return {name: float(it[0]) for name, it in columns.items() if math.isfinite(it[0])}

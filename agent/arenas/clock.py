@@ -14,8 +14,8 @@ class Due(NamedTuple):
 
 
 class FrameClock:
-    def __init__(self, speed: float, max_batch: int) -> None:
-        self._rate = FPS * speed
+    def __init__(self, speed: float, max_batch: int, fps: int = FPS) -> None:
+        self._rate = fps * speed
         self._max_batch = max_batch
         self._grace = max(1, int(speed))  # frames in a sixteenth of a real second
         self._started_at: float | None = None

@@ -1,27 +1,25 @@
-"""One arena whose opponent is a person."""
+"""One arena in which a person flies the first of the enemy's ships."""
 
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agent.arenas.base import Ended
-from agent.arenas.builtin import BuiltInArenas
+from agent.arenas.builtin import BuiltInArenas, Stage
 from agent.arenas.schedule import Schedule
-from arena.game.match import ENEMY, LEARNER
+from arena.game.lineups import Lineup
 from arena.game.setups import Setup
-from arena.jit.structs import as_array
-from arena.physics.state import SHOT, UNHARMED, ship_at, state_at
+from arena.units import DEGREES_PER_HEADING
+from protocol.common.errors import InputError
 from protocol.common.genes import Values
 from protocol.scenes import Scene
 
-KEYBOARD = str(Path(__file__).with_name("keyboard.py"))  # give this as the opponent
 SILENCE_SECONDS = 1.0  # from the page, which speaks four times a second
 IDLE_SECONDS = 10.0  # with no key down, after which the person has left
 READY_SECONDS = 1.0  # for finding one's ship before a game begins
 
-Key = Literal["left", "right", "thrust", "fire"]
+Key = Literal["left", "right", "thrust", "fire", "shield"]
 Phase = Literal["away", "ready", "flying"]
 
 
@@ -65,8 +63,8 @@ class PressedKeys:
 
 
 @dataclass(frozen=True)
-class Score:
-    """Of the whole sitting. A kill is a ship shot by the other."""
+class PlayScore:
+    """The person's, and the learning side's, since play began."""
 
     kills: int = 0
     deaths: int = 0
@@ -76,22 +74,23 @@ class Score:
     trials_dropped: int = 0
 
 
-class Sight(NamedTuple):
+class PlayView(NamedTuple):
     scene: Scene
     phase: Phase
-    score: Score
+    score: PlayScore
 
 
 class HumanArena(BuiltInArenas):
     """It stands still while the person is away, and a trial that they left is not scored."""
 
     def __init__(
-        self, schedule: Schedule[Setup], pressed: PressedKeys, show: Callable[[Sight], None]
+        self, schedule: Schedule[Setup], pressed: PressedKeys, show: Callable[[PlayView], None]
     ) -> None:
         super().__init__(schedule, count=1, speed=1)
         self.trial_seconds += READY_SECONDS
         self._pressed, self._show = pressed, show
-        self._score = Score()
+        self._score = PlayScore()
+        self._turn = self._turn_frames = 0  # the turn key that is held, and for how long
         self._present = False
         self._begins_at: float | None = None  # None until the wait before a game has begun
         self._now = 0.0
@@ -117,14 +116,8 @@ class HumanArena(BuiltInArenas):
         scored = super().poll(now)
         self._add(trials_scored=len(scored), trials_dropped=len(dropped))
         if scene := self.scene(0):
-            self._show(Sight(scene, self._phase, self._score))
+            self._show(PlayView(scene, self._phase, self._score))
         return dropped + scored
-
-    def scene(self, arena: int) -> Scene | None:
-        if (scene := super().scene(arena)) is None:
-            return None
-        person = scene.ships[ENEMY].model_copy(update={"name": "person"})
-        return scene.model_copy(update={"ships": (scene.ships[LEARNER], person)})
 
     @property
     def _phase(self) -> Phase:
@@ -136,19 +129,40 @@ class HumanArena(BuiltInArenas):
         super()._begin(arena, setup, values, seed)
         self._begins_at = None
 
+    def _lineup(self, setup: Setup) -> Lineup:
+        lineup, person = super()._lineup(setup), setup.conditions.ships
+        ships = list(lineup.ships)
+        if person == len(ships):
+            raise InputError("you fly one of the enemies, so live.enemies must be 1 or more")
+        ships[person] = replace(ships[person], pilot=None, values=None, name="person")
+        return replace(lineup, ships=tuple(ships))
+
     def _advance(self, frames: int) -> int:
-        match, played = self.matches[0], 0
-        while played < frames and self._phase == "flying" and match.clock.frames_left > 0:
-            keys = self._pressed.take()
-            turn = ("left" in keys) - ("right" in keys)
-            as_array(match.states[ENEMY].genes)[:3] = turn, "thrust" in keys, "fire" in keys
+        played, stage = 0, self._playing.get(0)
+        while stage and played < frames and self._phase == "flying" and not stage.games.over[0]:
+            before, keys = self._counts(stage), self._pressed.take()
+            action = stage.games.actions[0, stage.setup.conditions.ships]
+            action.turn = self._degrees(("left" in keys) - ("right" in keys))
+            action.thrust, action.fire = "thrust" in keys, "fire" in keys
+            action.shield, action.refuel = "shield" in keys, True
             played += super()._advance(1)
-            ours, theirs = (
-                int(ship_at(state_at(match.duel_address), side).fate) for side in (ENEMY, LEARNER)
-            )
-            self._add(kills=theirs == SHOT, enemy_deaths=theirs != UNHARMED)
-            self._add(enemy_kills=ours == SHOT, deaths=ours != UNHARMED)
+            self._add(**{name: it - before[name] for name, it in self._counts(stage).items()})
         return played
+
+    def _degrees(self, turn: int) -> float:
+        """A tap turns by one heading, for aiming; a held key gathers speed up to the limit."""
+        self._turn_frames = self._turn_frames + 1 if turn == self._turn else 1
+        self._turn = turn
+        return turn * self._turn_frames * DEGREES_PER_HEADING
+
+    def _counts(self, stage: Stage) -> dict[str, int]:
+        own = stage.games.tallies[0, stage.setup.conditions.ships]
+        return {
+            "kills": int(own.kills),
+            "deaths": int(own.deaths),
+            "enemy_kills": stage.count("kills"),
+            "enemy_deaths": stage.count("deaths"),
+        }
 
     def _add(self, **counts: int) -> None:
         sums = {name: getattr(self._score, name) + count for name, count in counts.items()}

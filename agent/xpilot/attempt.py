@@ -16,8 +16,8 @@ from agent.xpilot.session.events import (
     Spawned,
 )
 from agent.xpilot.setups import ServerTrial
-from arena.game.scoring import set_clock, tally_measures
-from arena.game.setups import Measures
+from arena.game.fitness import Measures, load_fitness, tally_measures
+from arena.game.scoring import set_clock
 from arena.physics.state import COLLIDED, CRASHED_FAST, SHOT, SHOT_ITSELF, UNHARMED
 
 # All in seconds of the server's time.
@@ -110,7 +110,7 @@ class TrialAttempt:
             self._break_off("the opponent has gone")
             return
         self.over = True
-        self.measures = tally_measures(self._boards["tally"], self._trial.setup.rules)
+        self.measures = tally_measures(self._boards["tally"], load_fitness(self._trial.setup.rules))
         if self._keep_flight_stats:
             self.measures |= self._pilot.flight_stats()
 

@@ -26,10 +26,11 @@ from agent.xpilot.session.events import (
 from agent.xpilot.setups import ServerTrial
 from agent.xpilot.terrain import Terrain, terrain_of
 from arena.game.failures import pilot_failure
-from arena.game.setups import Measures, set_pilot
+from arena.game.fitness import Measures
+from arena.game.pilot_state import set_pilot
+from arena.jit.vectors import Point
 from arena.maps.reader import Physics
 from arena.pilots.loading import Entrant
-from arena.senses.client import Point
 from arena.senses.flight_stats import FlightStats, flight_measures
 from arena.units import FPS, MAX_SHOTS
 
@@ -67,7 +68,8 @@ class ServerPilot:
         self.trial, self._life_begins = trial, True
         if trial:
             ship = self._ships[0]
-            ship.keeps_flight_stats, ship.flight_stats = keep_flight_stats, FlightStats.new()
+            ship.state.keeps_flight_stats = keep_flight_stats
+            ship.state.flight_stats = FlightStats.new()
             states = np.random.SeedSequence(trial.seed).generate_state(2, np.uint64)
             ship.state.pilot_rng.state, ship.state.link_rng.state = states
             self._apply_trial()
@@ -120,7 +122,7 @@ class ServerPilot:
         return names[index] if 0 <= index < len(names) else ""
 
     def flight_stats(self) -> Measures:
-        return flight_measures(self._ships["flight_stats"].copy())
+        return flight_measures(self._ships["state"]["flight_stats"].copy())
 
     def _on_frame(self, frame: Frame) -> None:
         gap = frame.number - self.frame.number if self.frame else 1
@@ -171,7 +173,8 @@ class ServerPilot:
         if self.trial and self.terrain:
             setup, values, _ = self.trial
             entrant, walls = Entrant(setup.pilot, values), self.terrain.walls
-            set_pilot(self._ships[0].state, entrant, setup.conditions, walls, self._shot_speed)
+            self._storage = set_pilot(self._ships["state"], entrant, setup.conditions, walls, True)
+            self._ships[0].state.senses.shot_speed = self._shot_speed
 
 
 def _nearest_enemy(frame: Frame, own: OwnShip, terrain: Terrain) -> Enemy:

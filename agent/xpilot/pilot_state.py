@@ -9,13 +9,15 @@ import numba
 
 from agent.xpilot.codec.frames import OwnShip
 from arena.game.conditions import MAX_JITTER, MAX_LAG
-from arena.game.pilot_state import PilotState, begin_life, decide, deliver, sees
-from arena.game.scoring import Clock, Tally, count_fates, count_frame
-from arena.jit.compiling import INTERPRETED, cached, compiling, kernel, rare_kernel
+from arena.game.pilot_state import PilotState, begin_life, deliver, sees, send, think
+from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
+from arena.jit.compiling import INTERPRETED, compiling, entry_kernel, kernel
+from arena.jit.separate import load
 from arena.jit.structs import Row, Struct
-from arena.physics.state import Controls
-from arena.senses.client import Point, Sight, interpret, next_sight
-from arena.senses.flight_stats import FlightStats, log_frame
+from arena.jit.vectors import Point
+from arena.physics.state import SHOT, UNHARMED, Controls
+from arena.senses.flight_stats import log_frame
+from arena.senses.sights import Sight, next_sight
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,8 +25,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 class ServerPilotState(Struct):
     state: PilotState
     controls: Controls
-    keeps_flight_stats: bool
-    flight_stats: FlightStats
     frame: int  # the last that was flown
 
 
@@ -44,7 +44,7 @@ class Enemy(NamedTuple):
 def _begin(ships: Row[ServerPilotState], frame: int) -> None:
     ship = ships[0]
     begin_life(ship.state, frame)
-    ship.controls.thrust = ship.controls.fire = ship.flight_stats.last.valid = False
+    ship.controls.thrust = ship.controls.fire = False
     ship.frame = frame
 
 
@@ -67,10 +67,8 @@ def _fly(
     ship.frame = frame
     if sees(state, frame):
         _fill(next_sight(state.sights), own, enemy, shots, shot_count)
-        interpret(state.sights, state.senses)
-        if ship.keeps_flight_stats:
-            log_frame(ship.flight_stats, state.senses, frame, echo, own.thrusting)
-        decide(state, frame)
+        think(state, frame, echo, own.thrusting)
+        send(state, frame)
     deliver(state, frame, controls)
     return -(controls.pointer or pointer), controls.thrust, controls.fire, state.echo, state.failed
 
@@ -97,7 +95,10 @@ def _count_frames(boards: Row[Scoreboard], frames: int, alive: bool, enemy_alive
 
 
 def _count_fates(boards: Row[Scoreboard], fate: int, enemy_fate: int) -> None:
-    count_fates(boards[0].tally, boards[0].clock, fate, enemy_fate)
+    if fate != UNHARMED:
+        count_death(boards[0].tally, boards[0].clock, fate)
+    if enemy_fate != UNHARMED:
+        count_enemy_death(boards[0].tally, enemy_fate == SHOT)
 
 
 class Kernels:
@@ -115,11 +116,12 @@ class Kernels:
 @cache
 def kernels() -> Kernels:
     with compiling("the senses for a real server; only the first start does"):
+        load(log_frame)
         return Kernels()
 
 
 def _compile(function: F, *examples: object) -> F:
     if INTERPRETED:
         return function
-    dispatcher: Any = cached(rare_kernel(function), Path(__file__).parent)
+    dispatcher: Any = entry_kernel(function, Path(__file__).parent)
     return cast(F, dispatcher.compile(tuple(map(numba.typeof, examples))))

@@ -8,13 +8,39 @@ from typing import Any
 import numpy as np
 
 from arena.game.pilot_state import PilotState
-from arena.jit.calling import Action, as_record
 from arena.pilots.loading import Pilot
+from arena.senses.actions import Action, copy_at
 from protocol.common.errors import InputError
 from protocol.common.sources import blame
 
 
+class PilotError(InputError):
+    """The failure of one ship's pilot in one game."""
+
+    def __init__(self, cause: InputError, game: int, ship: int) -> None:
+        super().__init__(cause, game, ship)
+        self.cause, self.game, self.ship = cause, game, ship
+
+    def __str__(self) -> str:
+        return str(self.cause)
+
+
 def pilot_failure(pilot: Pilot, state: PilotState) -> InputError:
+    try:  # compiled first, since Python would take minutes to reach the limit of a loop
+        pilot.fly(*_arguments(pilot, state))
+    except TimeoutError as error:
+        return InputError(str(error))
+    except Exception:
+        pass
+    return _trace(pilot, state)
+
+
+def _arguments(pilot: Pilot, state: PilotState) -> tuple[Any, ...]:
+    genes, memory = map(copy_at, (state.genes_address, state.memory_address), pilot.layouts)
+    return state.senses, genes, memory, state.pilot_rng
+
+
+def _trace(pilot: Pilot, state: PilotState) -> InputError:
     fly = _as_python(pilot)
     lines: list[int] = []
 
@@ -23,12 +49,11 @@ def pilot_failure(pilot: Pilot, state: PilotState) -> InputError:
         if ours and isinstance(value, Action) and not math.isfinite(value.turn):
             lines.append(frame.f_lineno)
 
-    genes, memory = map(as_record, (state.genes, state.memory), pilot.layouts)
     usual = sys.getprofile()
     sys.setprofile(watch_returns)
     try:
         with np.errstate(all="ignore"):
-            fly(state.senses, genes, memory, state.pilot_rng)
+            fly(*_arguments(pilot, state))
     except Exception as error:
         return blame(pilot.source, error)
     finally:
@@ -37,7 +62,7 @@ def pilot_failure(pilot: Pilot, state: PilotState) -> InputError:
         return InputError(f"{pilot.source}:{lines[0]}: it returns a turn that is NaN or infinite")
     # Its memory and its random stream have moved on, so it need not fail twice.
     line = fly.__code__.co_firstlineno + 1
-    return InputError(f"{pilot.source}:{line}: fly raised an exception or turned by NaN")
+    return InputError(f"{pilot.source}:{line}: fly raised an exception, looped or turned by NaN")
 
 
 def _as_python(pilot: Pilot) -> FunctionType:

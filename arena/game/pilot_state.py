@@ -1,60 +1,142 @@
-"""A pilot in its seat: which frames it sees, and when its actions reach the controls."""
+"""A pilot's frame, the same in the arena and on a real server.
+
+    if sees(state, frame):
+        (fill its senses, or its next sight)
+        think(state, frame, echo, thrusting)
+        send(state, frame)
+    deliver(state, frame, controls)
+
+`begin_life` comes before the first frame of each life. A command that is sent in a frame is
+delivered `lag` frames later, and shows in the frame after that.
+"""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
-from arena.jit.calling import call_pilot
-from arena.jit.compiling import kernel, rare_kernel
+import numpy as np
+from numpy.typing import NDArray
+
+from arena.game.conditions import Handicaps
+from arena.jit.compiling import kernel
+from arena.jit.pointers import address_of, addresses_of, in_row
 from arena.jit.rng import Rng, below, uniform
-from arena.jit.structs import Row, Struct
-from arena.physics.state import Controls
-from arena.senses.client import Sights
+from arena.jit.separate import load, separate
+from arena.jit.structs import Row, Struct, zeros
+from arena.maps.world import World
+from arena.physics.state import Controls, Word
+from arena.pilots.loading import Entrant
+from arena.senses.actions import call_pilot
+from arena.senses.client import interpret, load_client_senses
+from arena.senses.flight_stats import FlightStats, log_frame
 from arena.senses.queries import Senses
+from arena.senses.sights import Sights
 from arena.units import DEGREES_PER_HEADING
-from protocol.common.genes import MAX_VALUES
 
-MEMORY_WORDS = 512
 _QUEUE = 64  # frames; more than the longest lag and jitter
 
 
-class Command(Struct):
+word_in = in_row(Word)  # of a pilot's genes or memory
+
+
+class Decision(Struct):
+    """An `Action`, as a record."""
+
+    turn: float
+    thrust: bool
+    fire: bool
+    shield: bool
+    refuel: bool
+
+
+class LaggedCommand(Struct):
     due: int
     decided: int
     pointer: int
     thrust: bool
     fire: bool
+    shield: bool
+    refuel: bool
 
 
 class PilotState(Struct):
-    pilot_address: int
+    pilot_address: int  # 0 for a ship with no compiled pilot
+    genes_address: int
+    memory_address: int
     memory_words: int
     client_senses: bool
+    keeps_flight_stats: bool
+    has_seen: bool  # this frame, so that it has a decision to send
+    failed: bool  # the pilot raised an exception, or turned by something that is not a number
     lag: int
     jitter: int
     every: int
     drop: float
     turn_limit: float
-    failed: bool  # the pilot raised an exception, or turned by something that is not a number
+    decision: Decision
     rule: int
     latest_due: int
     echo: int  # the frame on which the command now in force was decided
     pilot_rng: Rng
     link_rng: Rng
-    queue: Annotated[Row[Command], _QUEUE]
+    flight_stats: FlightStats
+    queue: Annotated[Row[LaggedCommand], _QUEUE]
     senses: Senses
     sights: Sights
-    memory: Annotated[Row[float], MEMORY_WORDS]
-    genes: Annotated[Row[float], MAX_VALUES]
 
 
-@rare_kernel
+class PilotStorage(NamedTuple):
+    """What pilot states point to, with a row for each. Keep it for as long as they fly."""
+
+    genes: NDArray[np.float64]
+    memory: NDArray[Any]
+
+
+def set_pilot(
+    states: NDArray[Any],
+    entrant: Entrant,
+    handicaps: Handicaps,
+    world: World,
+    client_senses: bool,
+    crowded: bool = True,
+) -> PilotStorage:
+    """Put the same pilot in each of a row of states. This compiles it, the first time.
+
+    A game is `crowded` unless it is a duel. To keep flight statistics, load `log_frame` too.
+    """
+    pilot, values = entrant
+    load(begin_life)
+    if client_senses:
+        load_client_senses(bool(world.wraps), crowded)
+    memory_record = pilot.layouts[1]
+    storage = PilotStorage(
+        zeros((len(states), len(values)), np.float64), zeros(len(states), memory_record)
+    )
+    storage.genes[:] = values
+    fields = {name: getattr(handicaps, name) for name in ("lag", "jitter", "every", "drop")} | {
+        "pilot_address": pilot.address if pilot.fly else 0,
+        "genes_address": addresses_of(storage.genes),
+        "memory_address": addresses_of(storage.memory),
+        "memory_words": memory_record.itemsize // Word.dtype.itemsize,
+        "client_senses": client_senses,
+        "turn_limit": handicaps.turn_limit,
+        "failed": False,
+    }
+    for name, value in fields.items():
+        states[name] = value
+    states["senses"]["world_address"] = address_of(world)
+    states["senses"]["shot_speed"] = np.float32(handicaps.shot_speed or world.shot_speed)
+    return storage
+
+
+@separate
 def begin_life(state: PilotState, frame: int) -> None:
     state.sights.count = 0
+    state.flight_stats.last.valid = False
     state.latest_due = state.echo = frame
     for index in range(_QUEUE):
         state.queue[index].due = -1
     for index in range(state.memory_words):
-        state.memory[index] = 0.0
+        word_in(state.memory_address, index).value = 0
 
 
 @kernel
@@ -65,13 +147,38 @@ def sees(state: PilotState, frame: int) -> bool:
 
 
 @kernel
-def decide(state: PilotState, frame: int) -> None:
-    """Ask the pilot, whose senses are up to date, and send its action on its way."""
+def think(state: PilotState, frame: int, echo: int, thrusting: bool) -> None:
+    """Interpret what was seen, record it, and let the pilot decide.
+
+    `echo` is the frame on which the command that the game now obeys was decided.
+    """
+    if state.client_senses:
+        interpret(state.sights, state.senses)
+    if state.keeps_flight_stats:
+        log_frame(state.flight_stats, state.senses, frame, echo, thrusting)
+    if state.pilot_address:
+        decide(state)
+
+
+@kernel
+def decide(state: PilotState) -> None:
     action = call_pilot(
-        state.pilot_address, state.senses, state.genes, state.memory, state.pilot_rng
+        state.pilot_address,
+        state.senses,
+        state.genes_address,
+        state.memory_address,
+        state.pilot_rng,
     )
-    if not math.isfinite(action.turn):
-        state.failed = True
+    decision, state.rule = state.decision, action.rule
+    decision.turn, decision.thrust, decision.fire = action.turn, action.thrust, action.fire
+    decision.shield, decision.refuel = action.shield, action.refuel
+    state.failed = not math.isfinite(action.turn)
+
+
+@kernel
+def send(state: PilotState, frame: int) -> None:
+    """Send the decision on its way to the controls."""
+    if state.failed:
         return
     due = frame + state.lag
     if state.jitter > 0:
@@ -79,12 +186,12 @@ def decide(state: PilotState, frame: int) -> None:
         due = state.latest_due = max(
             due + below(state.link_rng, state.jitter + 1), state.latest_due
         )
-    turn = min(max(action.turn, -state.turn_limit), state.turn_limit)
-    command = state.queue[due & (_QUEUE - 1)]
+    decision, command = state.decision, state.queue[due & (_QUEUE - 1)]
+    turn = min(max(decision.turn, -state.turn_limit), state.turn_limit)
     command.due, command.decided = due, frame
     command.pointer = -int(turn * (1 / DEGREES_PER_HEADING) * (1 + 1e-9))
-    command.thrust, command.fire = action.thrust, action.fire
-    state.rule = action.rule
+    command.thrust, command.fire = decision.thrust, decision.fire
+    command.shield, command.refuel = decision.shield, decision.refuel
 
 
 @kernel
@@ -95,4 +202,5 @@ def deliver(state: PilotState, frame: int, controls: Controls) -> None:
     if command.due == frame:
         controls.pointer = command.pointer
         controls.thrust, controls.fire = command.thrust, command.fire
+        controls.shield, controls.refuel = command.shield, command.refuel
         state.echo = command.decided

@@ -1,17 +1,16 @@
-"""Scenes of a match in the built-in arena."""
+"""Scenes of a game in the built-in arena."""
 
 from collections.abc import Callable
 from math import atan2, degrees
 from typing import Any
 
-from arena.game.match import ENEMY, LEARNER, Match
-from arena.game.setups import Setup
-from arena.jit.calling import as_record
+from arena.game.games import Games
+from arena.game.lineups import Lineup
 from arena.jit.structs import as_array
-from arena.physics.state import ship_at, shots_of, state_at
+from arena.physics.state import NOBODY
 from arena.pilots import sel
 from arena.units import CLICKS, DEGREES_PER_HEADING
-from protocol.scenes import Scene, ShipView, ShotView, WallMap
+from protocol.scenes import MAX_SHOTS, Scene, ShipView, ShotView, WallMap
 
 # Where a built-in pilot feels for walls, given its genes, its course and its heading.
 FEELERS: dict[str, Callable[[Any, float, float], tuple[float, ...]]] = {
@@ -23,52 +22,61 @@ FEELERS: dict[str, Callable[[Any, float, float], tuple[float, ...]]] = {
 
 
 class Camera:
-    def __init__(self, setup: Setup) -> None:
-        world = setup.world
+    def __init__(self, lineup: Lineup) -> None:
+        world = lineup.world
         shapes = as_array(world.blocks)[: world.rows * world.columns]["solid"]
-        self._wall_map = WallMap.of(shapes.reshape(world.rows, world.columns))
-        self._pilots = setup.pilot, setup.opponent.pilot
+        self._wall_map = WallMap.of(shapes.reshape(world.rows, world.columns), bool(world.wraps))
+        self._pilots = [ship.entrant.pilot for ship in lineup.ships]
+        self._names = [_label(ship.name or ship.entrant.pilot.name) for ship in lineup.ships]
+        teams = list(dict.fromkeys(ship.team for ship in lineup.ships))
+        self._teams = [teams.index(ship.team) for ship in lineup.ships]
 
-    def scene(self, match: Match, trial: int | None = None) -> Scene:
-        duel, tally = state_at(match.duel_address), match.outcome.tally
-        shots = shots_of(duel)[["x", "y", "step_x", "step_y", "owner"]]
+    def scene(self, games: Games, game: int, trial: int | None = None) -> Scene:
+        shots = games.shots(game)[-MAX_SHOTS:][["x", "y", "step_x", "step_y", "owner"]]
         return Scene(
             wall_map=self._wall_map,
-            frame=int(duel.frame),
-            ships=(
-                self._ship(match, LEARNER, int(tally.kills), int(tally.deaths)),
-                self._ship(match, ENEMY, None, int(tally.enemy_deaths)),
+            frame=games.frame(game),
+            ships=tuple(
+                self._ship(games, game, index, ship) for index, ship in enumerate(games.ships(game))
             ),
-            shots=tuple(
-                ShotView(x=_pixels(x), y=_pixels(y), vx=_pixels(vx), vy=_pixels(vy), owner=owner)
-                for x, y, vx, vy, owner in shots.tolist()
-            ),
-            frames_left=max(0, int(match.clock.frames_left)),
+            shots=tuple(_shot(*fields) for fields in shots.tolist()),
+            frames_left=games.frames_left(game),
             trial=trial,
         )
 
-    def _ship(self, match: Match, side: int, kills: int | None, deaths: int) -> ShipView:
-        ship, state, pilot = (
-            ship_at(state_at(match.duel_address), side),
-            match.states[side],
-            self._pilots[side],
-        )
+    def _ship(self, games: Games, game: int, index: int, ship: Any) -> ShipView:
+        pilot, tally = self._pilots[index], games.tallies[game, index]
         heading = float(ship.heading * DEGREES_PER_HEADING)
-        course = degrees(atan2(ship.vy, ship.vx)) if ship.vx or ship.vy else heading
-        genes = as_record(state.genes, pilot.layouts[0])
-        feelers = FEELERS[pilot.name](genes, course, heading) if pilot.name in FEELERS else ()
+        feelers: tuple[float, ...] = ()
+        if pilot.name in FEELERS:
+            course = degrees(atan2(ship.vy, ship.vx)) if ship.vx or ship.vy else heading
+            genes = games.genes(index)[game].view(pilot.layouts[0])[0]
+            feelers = FEELERS[pilot.name](genes, course, heading)
+        rule = games.pilot(game, index).rule
         return ShipView(
-            name=_label(pilot.name),
+            name=self._names[index],
+            team=self._teams[index],
             alive=bool(ship.alive),
             x=_pixels(ship.x),
             y=_pixels(ship.y),
             heading=heading,
             thrust=bool(ship.controls.thrust),
-            kills=kills,
-            deaths=deaths,
-            rule=_label(pilot.rules[state.rule]) if 0 <= state.rule < len(pilot.rules) else "",
+            shielded=bool(ship.shielded),
+            kills=int(tally.kills),
+            deaths=int(tally.deaths),
+            rule=_label(pilot.rules[rule]) if 0 <= rule < len(pilot.rules) else "",
             feelers=tuple(round(float(direction), 1) for direction in feelers),
         )
+
+
+def _shot(x: int, y: int, step_x: int, step_y: int, owner: int) -> ShotView:
+    return ShotView(
+        x=_pixels(x),
+        y=_pixels(y),
+        vx=_pixels(step_x),
+        vy=_pixels(step_y),
+        owner=None if owner == NOBODY else owner,
+    )
 
 
 def _either_side(direction: float, *spans: float) -> tuple[float, ...]:

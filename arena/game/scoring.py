@@ -1,25 +1,20 @@
-"""The score of a trial, and when it ends."""
+"""What is counted of each ship in a trial, and its clock."""
 
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
-from arena.game.conditions import DEATH_FRAMES, KILL_POINTS, Rules
+from arena.game.conditions import DEATH_FRAMES, Rules
 from arena.jit.compiling import kernel
 from arena.jit.structs import Struct
-from arena.physics.state import COLLIDED, CRASHED_ASKEW, CRASHED_FAST, SHOT, UNHARMED
+from arena.physics.state import COLLIDED, CRASHED_ASKEW, CRASHED_FAST
 
 
 class Tally(Struct):
     frames: int
     frames_alive: int
-    frames_both_alive: int
-    kills: int
+    frames_both_alive: int  # the ship, and at least one enemy
+    kills: int  # enemies that it shot
     deaths: int
     wall_deaths: int
     collisions: int
-    enemy_deaths: int
+    enemy_deaths: int  # whatever their cause
 
 
 class Clock(Struct):
@@ -41,20 +36,14 @@ def count_frame(tally: Tally, clock: Clock, alive: bool, enemy_alive: bool) -> N
 
 
 @kernel
-def count_fates(tally: Tally, clock: Clock, fate: int, enemy_fate: int) -> None:
-    if fate != UNHARMED:
-        tally.deaths += 1
-        tally.wall_deaths += (fate == CRASHED_FAST) | (fate == CRASHED_ASKEW)
-        tally.collisions += fate == COLLIDED
-        clock.frames_left -= clock.death_cost
-    if enemy_fate != UNHARMED:
-        tally.enemy_deaths += 1
-        tally.kills += enemy_fate == SHOT
+def count_death(tally: Tally, clock: Clock, fate: int) -> None:
+    tally.deaths += 1
+    tally.wall_deaths += (fate == CRASHED_FAST) | (fate == CRASHED_ASKEW)
+    tally.collisions += fate == COLLIDED
+    clock.frames_left -= clock.death_cost
 
 
-def tally_measures(tallies: NDArray[Any], rules: Rules) -> dict[str, NDArray[np.float64]]:
-    """Fitness and every count, as columns."""
-    counts = {name: tallies[name].astype(np.float64) for name in tallies.dtype.names or ()}
-    if rules.fitness == "survival":
-        return {"fitness": counts["frames_alive"] ** 2} | counts
-    return {"fitness": counts["frames_alive"] + KILL_POINTS * counts["kills"]} | counts
+@kernel
+def count_enemy_death(tally: Tally, shot_by_us: bool) -> None:
+    tally.enemy_deaths += 1
+    tally.kills += shot_by_us

@@ -1,117 +1,85 @@
-"""A game set up for one pilot under given conditions and rules."""
+"""A game as the learning side meets it: one pilot, under given conditions and rules."""
 
+import warnings
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
-import numba
 import numpy as np
-from numpy.typing import NDArray
+import structlog
 
-from arena.game import match as kernels
 from arena.game.conditions import Conditions, Rules
-from arena.game.failures import pilot_failure
-from arena.game.match import ENEMY, LEARNER, Match, Outcome
-from arena.game.pilot_state import PilotState
-from arena.game.scoring import set_clock, tally_measures
-from arena.jit.compiling import INTERPRETED, compiling
-from arena.jit.pointers import address_of
-from arena.jit.structs import as_array
+from arena.game.fitness import Measures, load_fitness
+from arena.game.lineups import Lineup, ShipSetup
+from arena.maps.options import TRIAL_RULES
 from arena.maps.reader import load_map
 from arena.maps.world import World, build_world
-from arena.physics.setup import new_state
-from arena.physics.ships import EXACT_TURN_SPEED
-from arena.physics.state import AT_FIXED_BASES, AT_RANDOM, GameState, ship_at
 from arena.pilots.loading import Entrant, Pilot, load_entrant
-from arena.senses.flight_stats import flight_measures
 from protocol.common.genes import Values
 
-Measures = dict[str, NDArray[np.float64]]
+_WORLD_KEYS = ("map", "walls_only", "map_rules", "lives")
 
 
 class Setup:
-    """Creating one reads files and reports bad input. Compiling waits for the first match."""
+    """Creating one reads files and reports bad input. Compiling waits for the first game."""
 
     def __init__(
-        self, pilot: Pilot, conditions: Conditions, rules: Rules, world: World | None = None
+        self,
+        pilot: Pilot,
+        conditions: Conditions,
+        rules: Rules,
+        world: World | None = None,
+        opponent: Entrant | None = None,
     ) -> None:
+        """`opponent` takes the place of the one that the conditions name."""
         self.pilot, self.conditions, self.rules = pilot, conditions, rules
-        self.opponent = load_entrant(conditions.opponent, conditions.style)
-        if world is None:
-            world = build_world(load_map(conditions.map, conditions.walls_only))
-        self.world = world
-        self._duels: dict[int, GameState] = {}  # by the address of the match that plays each
+        self.opponent = opponent or load_entrant(conditions.opponent, conditions.style)
+        self.world = world_of(conditions) if world is None else world
+        self.our_ships = slice(conditions.ships)  # among those of its lineups
+        self.fitness = load_fitness(rules)  # once, so that no edit reaches a run that is under way
 
     def under(self, conditions: Conditions) -> "Setup":
         """The same game under other conditions."""
-        ours = self.conditions
-        if conditions == ours:
+        if conditions == self.conditions:
             return self
-        same_map = (conditions.map, conditions.walls_only) == (ours.map, ours.walls_only)
-        return Setup(self.pilot, conditions, self.rules, self.world if same_map else None)
 
-    def prepare(self, match: Match, values: Values, keep_flight_stats: bool) -> None:
-        """Make a match ready to begin. It may be played only while this setup is alive."""
-        compile_kernels()
-        match.world_address = address_of(self.world)
-        match.keeps_flight_stats = keep_flight_stats
-        match.outcome = Outcome.new()
-        respawn = AT_FIXED_BASES if self.rules.fitness == "survival" else AT_RANDOM
-        duel = self._duels[address_of(match)] = new_state(self.world, (0, 1), respawn)
-        match.duel_address = address_of(duel)
-        set_clock(match.clock, self.rules)
-        sides = {
-            LEARNER: (Entrant(self.pilot, values), self.conditions),
-            ENEMY: (self.opponent, Conditions(senses=self.conditions.senses)),
-        }
-        for side, (entrant, conditions) in sides.items():
-            ship = ship_at(duel, side)
-            ship.turn_speed, ship.power = EXACT_TURN_SPEED, conditions.power
-            ship.shot_speed = conditions.shot_speed or self.world.shot_speed
-            set_pilot(match.states[side], entrant, conditions, self.world, ship.shot_speed)
+        def same(*keys: str) -> bool:
+            return all(getattr(conditions, key) == getattr(self.conditions, key) for key in keys)
 
-    def start(
-        self, match: Match, values: Values, seed: int, keep_flight_stats: bool = False
-    ) -> None:
-        self.prepare(match, values, keep_flight_stats)
-        kernels.begin(match, seed)
+        world = self.world if same(*_WORLD_KEYS) else None
+        opponent = self.opponent if same("opponent", "style") else None
+        other = Setup(self.pilot, conditions, Rules(), world, opponent)
+        other.rules, other.fitness = self.rules, self.fitness
+        return other
 
-    def check(self, match: Match) -> None:
-        """Raise if the match ended because a pilot failed."""
-        for side, pilot in ((LEARNER, self.pilot), (ENEMY, self.opponent.pilot)):
-            if match.states[side].failed:
-                raise pilot_failure(pilot, match.states[side])
+    def lineup(self, values: Values) -> Lineup:
+        """Our ships, with these genes or a row of them for each trial, and then the enemies."""
+        it = self.conditions
+        ours = ShipSetup(self.pilot, values, 0, it, it.senses, timed=True)
+        enemy = ShipSetup(*self.opponent, 1, it.enemy, it.senses)
+        enemies = (replace(enemy, team=1 + n % it.enemy_teams) for n in range(it.enemies))
+        ships = (*[ours] * it.ships, *enemies)
+        return Lineup(self.world, ships, self.rules, it.respawn, self.fitness)
 
-    def measures(self, outcomes: NDArray[Any], with_flight_stats: bool) -> Measures:
-        measures = tally_measures(outcomes["tally"], self.rules)
-        return (
-            measures | flight_measures(outcomes["flight_stats"]) if with_flight_stats else measures
-        )
+    def our_measures(self, measures: Measures) -> Measures:
+        """From a value for each ship in each trial, to the mean of our ships in each."""
+        if self.conditions.ships == 1:
+            return {name: column[:, 0] for name, column in measures.items()}
+        with warnings.catch_warnings(action="ignore"):  # of a statistic that no ship has
+            return {name: np.nanmean(it[:, self.our_ships], 1) for name, it in measures.items()}
 
 
-def set_pilot(
-    state: PilotState, entrant: Entrant, conditions: Conditions, world: World, shot_speed: float
-) -> None:
-    state.pilot_address = entrant.pilot.address
-    state.memory_words = -(-entrant.pilot.layouts[1].itemsize // 8)
-    as_array(state.genes)[: len(entrant.values)] = entrant.values
-    state.failed = False
-    state.client_senses = conditions.senses == "client"
-    state.lag, state.jitter = conditions.lag, conditions.jitter
-    state.every, state.drop = conditions.every, conditions.drop
-    state.turn_limit = conditions.turn_limit
-    state.senses.world_address, state.senses.shot_speed = address_of(world), shot_speed
+def world_of(conditions: Conditions) -> World:
+    game_map = load_map(conditions.map, conditions.walls_only)
+    if not conditions.map_rules and (overridden := game_map.overridden()):
+        _say_overridden(conditions.map, ", ".join(overridden))
+    rules = game_map.rules if conditions.map_rules else TRIAL_RULES
+    if conditions.lives:  # a map counts those beyond the first
+        rules = rules.model_copy(update={"limited_lives": True, "lives": conditions.lives - 1})
+    return build_world(replace(game_map, rules=rules), keep_rules=True)
 
 
 @cache
-def compile_kernels() -> None:
-    if INTERPRETED:
-        return
-    match, outcome = numba.from_dtype(Match.dtype), numba.from_dtype(Outcome.dtype)
-    signatures: dict[Any, tuple[Any, ...]] = {
-        kernels.begin: (match, numba.int64),
-        kernels.advance: (match[::1], numba.int64),
-        kernels.play_trials: (match, numba.float64[:, ::1], numba.int64[::1], outcome[::1]),
-    }
-    with compiling("the arena; only the first start does"):
-        for kernel, signature in signatures.items():
-            kernel.compile(signature)
+def _say_overridden(name: str, rules: str) -> None:
+    structlog.get_logger().info(
+        "map_rules_overridden", map=name, rules=rules, to_keep_them="set map_rules=true"
+    )

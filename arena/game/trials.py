@@ -1,46 +1,155 @@
-"""Whole trials in batches, as fast as the cores allow."""
+"""Whole trials in batches, as fast as the cores allow.
 
-import atexit
+Each thread takes the next trial when it has finished its last, so none waits for another. A
+trial depends on its seed and its genes alone, and never on the thread that played it.
+"""
+
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from itertools import pairwise
-from multiprocessing.pool import ThreadPool
+from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.game.match import Match, Outcome, play_trials
-from arena.game.setups import Measures, Setup
+from arena.game import records
+from arena.game.failures import PilotError
+from arena.game.fitness import Measures
+from arena.game.games import Games, OnFailure
+from arena.game.lineups import Lineup
+from arena.game.records import TrialBatch
+from arena.game.scoring import Tally
+from arena.game.setups import Setup
+from arena.jit.pointers import address_of
+from arena.jit.separate import load
+from arena.senses.flight_stats import FlightStats, flight_measures, log_frame
 from protocol.common.genes import Values
+
+Seeds = NDArray[np.int64]
+
+# A compiled call cannot be interrupted, so each is kept to about this long.
+_CALL_SECONDS = 0.02
+_FIRST_FRAMES, _GROWTH = 64, 16
 
 
 def play(
-    setup: Setup,
-    values: Values,
-    seeds: NDArray[np.int64],
+    setup: Setup, values: Values, seeds: Seeds, threads: int = 1, flight_stats: bool = False
+) -> Measures:
+    """One trial for each row of `values` and its seed, as measured on the learning side."""
+    results = _Trials(setup.lineup(values), seeds, flight_stats, None).play(threads)
+    return setup.our_measures(results.measures(setup.our_ships))
+
+
+def play_lineup(
+    lineup: Lineup,
+    seeds: Seeds,
     threads: int = 1,
     flight_stats: bool = False,
+    on_failure: OnFailure | None = None,
 ) -> Measures:
-    """One trial for each row of `values` and its seed. The thread count changes no result."""
-    values, seeds = np.ascontiguousarray(values), np.ascontiguousarray(seeds, np.int64)
-    outcomes: Any = Outcome.array(len(seeds))
-    bounds = np.linspace(0, len(seeds), min(threads, len(seeds)) + 1).astype(int)
-    shares: list[tuple[Any, ...]] = []
-    for first, last in pairwise(bounds):
-        match = Match.new()
-        setup.prepare(match, values[first], flight_stats)
-        shares.append((match, values[first:last], seeds[first:last], outcomes[first:last]))
-    others = [_helpers(threads - 1).apply_async(play_trials, share) for share in shares[1:]]
-    play_trials(*shares[0])
-    for other in others:
-        other.get()
-    for match, *_ in shares:
-        setup.check(match)
-    return setup.measures(outcomes, flight_stats)
+    """One trial for each seed. A column has a row for each trial, and in it each ship's value.
+
+    `on_failure` is as for `Games`, and an error's `game` is the number of its trial.
+    """
+    return _Trials(lineup, seeds, flight_stats, on_failure).play(threads).measures(slice(None))
+
+
+class _Trials:
+    def __init__(
+        self, lineup: Lineup, seeds: Seeds, flight_stats: bool, on_failure: OnFailure | None
+    ) -> None:
+        self._lineup, self._keeps_stats, self._on_failure = lineup, flight_stats, on_failure
+        self._seeds = np.ascontiguousarray(seeds, np.int64)
+        self._genes = [_rows(ship.entrant.values, len(seeds)) for ship in lineup.ships]
+        shape = len(seeds), len(lineup.ships)
+        self._tallies = np.zeros(shape, Tally.dtype)
+        self._stats = np.zeros(shape if flight_stats else 0, FlightStats.dtype)
+        self._batch = TrialBatch.new()
+        self._batch.count, self._batch.seeds_address = len(seeds), address_of(self._seeds)
+        self._batch.tallies_address = address_of(self._tallies)
+        self._batch.flight_stats_address = address_of(self._stats)
+        self._stopped = False
+        if flight_stats:
+            load(log_frame)
+
+    def play(self, threads: int) -> "_Trials":
+        threads = self._batch.taken.count = min(threads, len(self._seeds))
+        self._untaken = count(threads)
+        # Made here, so that whatever must be compiled is compiled where Ctrl-C is heard.
+        shares = [(self._new_games(), first) for first in range(threads)]
+        others = [_helpers(threads - 1).submit(self._play_share, *it) for it in shares[1:]]
+        try:
+            for share in shares[:1]:
+                self._play_share(*share)
+            for other in others:
+                other.result()
+        finally:
+            self._stopped = True
+            wait(others)
+        return self
+
+    def measures(self, ships: slice) -> Measures:
+        measures = self._lineup.measures(self._tallies[:, ships])
+        return measures | flight_measures(self._stats[:, ships]) if self._keeps_stats else measures
+
+    def _new_games(self) -> Games:
+        def on_failure(error: PilotError) -> None:
+            error.game = int(games.matches[0].trial)
+            if self._on_failure is None:
+                raise error from error.cause
+            self._on_failure(error)
+
+        games = Games(self._lineup, 1, on_failure)
+        return games
+
+    def _play_share(self, games: Games, first: int) -> None:
+        try:
+            (self._drive if self._lineup.has_drivers else self._run)(games, first)
+        except BaseException:
+            self._stopped = True
+            raise
+        finally:
+            games.stop()
+
+    def _run(self, games: Games, first: int) -> None:
+        """The kernel goes on from each trial to the next."""
+        match = games.matches[0]
+        match.batch_address, match.keeps_flight_stats = address_of(self._batch), self._keeps_stats
+        match.phase, match.trial, match.seed = records.STARTING, first, self._seeds[first]
+        for plan, genes in zip(games.plans, self._genes, strict=True):
+            plan.trial_genes_address, plan.trial_genes_step = address_of(genes), genes.strides[0]
+        frames = _FIRST_FRAMES
+        while match.phase != records.OVER and not self._stopped:
+            started = time.perf_counter()
+            games.run(frames)
+            growth = _CALL_SECONDS / (time.perf_counter() - started + 1e-9)
+            frames = min(int(frames * min(growth, _GROWTH)) + 1, 1 << 20)
+
+    def _drive(self, games: Games, trial: int) -> None:
+        """Python takes part in every frame."""
+        match = games.matches[0]
+        while trial < len(self._seeds) and not self._stopped:
+            match.trial = trial
+            for ship, genes in enumerate(self._genes):
+                games.genes(ship)[0] = genes[trial]
+            games.reset(0, self._seeds[trial], self._keeps_stats)
+            while match.phase != records.OVER and not self._stopped:
+                games.step(_FIRST_FRAMES)
+            self._tallies[trial] = games.tallies[0]
+            for ship in range(len(self._genes) if self._keeps_stats else 0):
+                self._stats[trial, ship] = games.pilot(0, ship).flight_stats
+            trial = next(self._untaken)
+
+
+def _rows(values: Values, trials: int) -> NDArray[Any]:
+    """A row for each trial. Rows that are all the same take the memory of one."""
+    values = np.asarray(values, np.float64)
+    if values.strides[-1] != values.itemsize:
+        values = np.ascontiguousarray(values)
+    return np.broadcast_to(values, (trials, values.shape[-1]))
 
 
 @cache
-def _helpers(count: int) -> ThreadPool:
-    pool = ThreadPool(count)
-    atexit.register(pool.terminate)
-    return pool
+def _helpers(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "trials")

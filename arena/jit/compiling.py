@@ -1,17 +1,21 @@
 """How kernels are compiled, and a cache of them that cannot go stale."""
 
+import gc
 import hashlib
 import os
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cache
+from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import structlog
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from numba.core import event
+from numba.extending import typeof_impl
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,10 +24,38 @@ INTERPRETED = bool(numba.config.DISABLE_JIT)
 # Without numba's runtime, code that would allocate fails to compile.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
+THE_ARENA = "the arena; only the first game that needs a part of it does"  # for `compiling`
+
+_BEAT_SECONDS = 0.25  # at which a process that holds a compile's lock shows that it runs
+_PATIENCE_SECONDS = 4.0  # without a beat, after which the others compile for themselves
+_stalled: set[Path] = set()  # locks that are not worth waiting for again
+
+
+class _InnerKernel(partial[Any]):
+    """Kernels call it with no wrapper for Python, which would take as long again to compile.
+
+    A call from Python, as in a test, compiles a second copy that has one.
+    """
+
+    py_func: Callable[..., Any]
+    for_kernels: Any
+
+
+typeof_impl.register(_InnerKernel)(lambda it, _: numba.typeof(it.for_kernels))
+
+
+def _inner(function: F, **options: Any) -> F:
+    if INTERPRETED:
+        return function
+    inner = _InnerKernel(numba.njit(function, **_OPTIONS))
+    inner.py_func = function
+    inner.for_kernels = numba.njit(function, no_cpython_wrapper=True, **options, **_OPTIONS)
+    return cast(F, update_wrapper(inner, function))
+
 
 def kernel(function: F) -> F:
     """Compile into each caller."""
-    return cast(F, numba.njit(function, forceinline=True, **_OPTIONS))
+    return _inner(function, forceinline=True)
 
 
 def outer_kernel(function: F) -> F:
@@ -33,12 +65,12 @@ def outer_kernel(function: F) -> F:
 
 def rare_kernel(function: F) -> F:
     """Compile once and call, which keeps seldom-used code out of the frame loop."""
-    return cast(F, numba.njit(function, **_OPTIONS))
+    return _inner(function)
 
 
-def entry_kernel(function: F) -> F:
+def entry_kernel(function: F, *also_depends_on: Path | str, **options: Any) -> F:
     """A kernel that Python calls. It is cached on disk with all that it calls."""
-    return cached(rare_kernel(function))
+    return cached(cast(F, numba.njit(function, **options, **_OPTIONS)), *also_depends_on)
 
 
 def compiled(function: F) -> F:
@@ -47,7 +79,8 @@ def compiled(function: F) -> F:
     return cast(F, numba.njit(function, **options))
 
 
-def cached(function: F, *also_depends_on: Path) -> F:
+def cached(function: F, *also_depends_on: Path | str) -> F:
+    """Keep its code on disk. It may depend on further folders of sources, or on a digest."""
     if not INTERPRETED and (directory := cache_directory(*also_depends_on)):
         # numba reads the setting here and no later, so other code in this process keeps its own.
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(directory)
@@ -57,41 +90,93 @@ def cached(function: F, *also_depends_on: Path) -> F:
 
 
 @cache
-def cache_directory(*more_folders: Path) -> Path | None:
+def cache_directory(*more: Path | str) -> Path | None:
     """A directory named for all kernel sources, or None where it cannot be written.
 
     numba itself would notice an edit only to the file of the function that it cached.
     """
-    digest, package = hashlib.sha256(), Path(__file__).parents[1]
-    folders = [package / name for name in ("", "jit", "maps", "physics", "senses", "game")]
-    for folder in (*folders, *more_folders):
-        for source in sorted(folder.glob("*.py")):
-            digest.update(source.read_bytes())
+    package = Path(__file__).parents[1]
+    parts = [*map(package.joinpath, ("jit", "maps", "physics", "senses", "game")), *more]
+    digests = [_digest(part, "**/*.py") if isinstance(part, Path) else part for part in parts]
+    name = hashlib.sha256(" ".join([_digest(package, "*.py"), *digests]).encode()).hexdigest()
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    directory = Path(numba.config.CACHE_DIR or home, "palpilot", digest.hexdigest()[:16])
+    directory = Path(numba.config.CACHE_DIR or home, "palpilot", name[:16])
     with suppress(OSError):
         directory.mkdir(parents=True, exist_ok=True)
     return directory if os.access(directory, os.W_OK) else None
 
 
+@cache
+def _digest(folder: Path, pattern: str) -> str:
+    sources = sorted(folder.glob(pattern))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
+
+
 class _Announcer(event.Listener):  # type: ignore[misc]
     def __init__(self, what: str) -> None:
-        self._unannounced = [what]
+        self._what = what
 
     def on_start(self, _: object) -> None:
-        if self._unannounced:
-            structlog.get_logger().info("compiling", what=self._unannounced.pop())
+        _announce(self._what)
 
     def on_end(self, _: object) -> None:
         pass
 
 
+@cache
+def _announce(what: str) -> None:
+    structlog.get_logger().info("compiling", what=what)
+
+
 @contextmanager
 def compiling(what: str) -> Iterator[None]:
     """Log it if the block compiles anything. Processes that start together compile only once."""
-    directory = cache_directory()
+    directory, name = cache_directory(), hashlib.sha256(what.encode()).hexdigest()[:16]
     with (
-        FileLock(directory / "lock") if directory else nullcontext(),
+        _taking_turns(directory / f"{name}.lock") if directory else nullcontext(),
         event.install_listener("numba:compile", _Announcer(what)),
+        _without_collection(),
     ):
         yield
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """numba makes millions of objects that live on, and searching them for garbage is wasted."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def _taking_turns(path: Path) -> Iterator[None]:
+    """Wait for whoever holds the lock, unless it is suspended. The lock only saves work."""
+    lock = FileLock(path, is_singleton=True)  # so that a thread may take it twice
+    beat, done = path.with_suffix(".beat"), threading.Event()
+
+    def show_life() -> None:
+        while not done.wait(_BEAT_SECONDS):
+            with suppress(OSError):
+                beat.touch()
+
+    held, last_beat, heard_at = False, None, time.monotonic()
+    while not held and path not in _stalled:
+        try:
+            held = bool(lock.acquire(timeout=_BEAT_SECONDS))
+        except Timeout:
+            if beat.exists() and (newest := beat.stat().st_mtime_ns) != last_beat:
+                last_beat, heard_at = newest, time.monotonic()
+            if time.monotonic() - heard_at > _PATIENCE_SECONDS:
+                _stalled.add(path)
+    if held:
+        threading.Thread(target=show_life, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+        if held:
+            lock.release()

@@ -19,7 +19,10 @@ from arena.jit.structs import Struct
 S = TypeVar("S", bound=Struct)
 
 
-def address_of(record: Struct) -> int:
+def address_of(record: Struct | NDArray[Any]) -> int:
+    """Of a record, or of the first item of an array."""
+    if isinstance(record, np.ndarray):
+        return record.ctypes.data
     return int(np.frombuffer(cast(Any, record).data, np.uint8).ctypes.data)
 
 
@@ -86,3 +89,26 @@ def _lower_overwrite(context: Any, builder: Any, signature: Any, arguments: Any)
     size = context.get_constant(numba.intp, signature.args[0].size)
     cgutils.raw_memmove(builder, *arguments, size, itemsize=1)
     return context.get_dummy_value()
+
+
+def addresses_of(rows: NDArray[Any]) -> NDArray[np.int64]:
+    """Of each row of an array."""
+    return address_of(rows) + np.arange(len(rows)) * rows.strides[0]
+
+
+def in_row(struct: type[S]) -> Callable[[int, int], S]:
+    """A function from the address of a row of records, and an index, to that record."""
+    size = struct.dtype.itemsize
+
+    def item_in(address: int, index: int) -> S:
+        return cast(S, array_at(struct, address + index * size, 1)[0])
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, index = arguments
+        first = builder.inttoptr(address, context.get_value_type(signature.return_type))
+        return builder.gep(first, [index])
+
+    result = numba.from_dtype(struct.dtype)
+    type_callable(item_in)(lambda _: lambda address, index: result(numba.int64, numba.int64))
+    lower_builtin(item_in, numba.int64, numba.int64)(lower)
+    return item_in

@@ -15,7 +15,7 @@ import numba
 from llvmlite import ir
 from numba.extending import lower_builtin, type_callable
 
-from arena.jit.compiling import INTERPRETED, F, cached, rare_kernel
+from arena.jit.compiling import INTERPRETED, THE_ARENA, F, compiling, entry_kernel
 from arena.jit.structs import Struct
 
 _slots: dict[Callable[..., Any], ctypes.c_void_p] = {}
@@ -49,10 +49,12 @@ def separate(function: F) -> F:
 
 def load(*functions: Callable[..., Any]) -> None:
     """Compile these separate kernels, or take them from the cache."""
-    for function in functions:
-        if not INTERPRETED and not _slots[function]:
-            dispatcher: Any = cached(rare_kernel(function))
-            dispatcher.targetoptions["no_cpython_wrapper"] = True
+    missing = [] if INTERPRETED else [function for function in functions if not _slots[function]]
+    if not missing:
+        return
+    with compiling(THE_ARENA):
+        for function in missing:
+            dispatcher: Any = entry_kernel(function, no_cpython_wrapper=True)
             signature = _signature(function)
             dispatcher.compile(signature)
             result = dispatcher.overloads[signature.args]

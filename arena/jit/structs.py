@@ -1,5 +1,6 @@
 """Typed classes as NumPy records, so that kernels use named fields and mypy checks them."""
 
+import math
 from collections.abc import Callable
 from typing import (
     Annotated,
@@ -15,13 +16,15 @@ from typing import (
 )
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 T = TypeVar("T")
 
 _WORD = 8  # bytes
+_CACHE_LINE = 128  # bytes that two threads should not both write to
 
 Single = Annotated[float, np.float32]
+Int16 = Annotated[int, np.int16]
 Int32 = Annotated[int, np.int32]
 UInt64 = Annotated[int, np.uint64]
 
@@ -42,9 +45,11 @@ class Struct:
 
     dtype: ClassVar[np.dtype[Any]]
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, packed: bool = False) -> None:
+        """A `packed` struct is not padded to whole words."""
         hints = get_type_hints(cls, include_extras=True)
-        cls.dtype = record([(name, _layout(hints[name])) for name in hints if name != "dtype"])
+        fields = [(name, _layout(hints[name])) for name in hints if name != "dtype"]
+        cls.dtype = record(fields, packed)
 
     @classmethod
     def array(cls, count: int) -> NDArray[Any]:
@@ -55,7 +60,7 @@ class Struct:
         return cast(Self, cls.array(1)[0])
 
 
-def record(fields: list[tuple[str, Any]]) -> np.dtype[Any]:
+def record(fields: list[tuple[str, Any]], packed: bool = False) -> np.dtype[Any]:
     # Padded here, since numba rejects NumPy's own aligned records inside one another.
     layout: Any = {"names": [], "formats": [], "offsets": [], "itemsize": 0}
     for name, kind in fields:
@@ -66,8 +71,15 @@ def record(fields: list[tuple[str, Any]]) -> np.dtype[Any]:
         layout["formats"].append(dtype)
         layout["offsets"].append(offset)
         layout["itemsize"] = offset + dtype.itemsize
-    layout["itemsize"] += -layout["itemsize"] % _WORD
+    layout["itemsize"] += 0 if packed else -layout["itemsize"] % _WORD
     return np.dtype((np.record, np.dtype(layout)))
+
+
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """An array that shares no cache line with another, which another thread may be writing."""
+    size = np.dtype(dtype).itemsize * (shape if isinstance(shape, int) else math.prod(shape))
+    memory = np.zeros(size + 2 * _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
 def as_array(row: Row[T]) -> NDArray[Any]:

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from arena import units
 from arena.jit.compiling import kernel
 from arena.jit.pointers import at_address
-from arena.jit.structs import Int32, Row, Single, Struct, as_array
+from arena.jit.structs import Int16, Int32, Row, Single, Struct, as_array
 from arena.maps import blocks, tables
 from arena.maps.options import TRIAL_RULES, MapRules, Physics
 from arena.maps.reader import Base, Map
 from arena.maps.refusals import refuse_missing_rules
 from arena.units import BLOCK
 
-Int16 = Annotated[int, np.int16]
 Int8 = Annotated[int, np.int8]
 
 # What a block holds besides its shape. The last two stop or move what flies into them.

@@ -7,7 +7,6 @@ from typing import cast
 import numpy as np
 
 from arena import units
-from arena.jit.compiling import compiling
 from arena.jit.separate import load
 from arena.jit.structs import Struct, as_array
 from arena.maps.world import World
@@ -117,22 +116,21 @@ def _allocate(world: World, ship_count: int) -> GameState:
 
 
 def _load_kernels(state: GameState, world: World) -> None:
-    with compiling("the arena's physics; only the first game that needs it does"):
-        load(walls.next_leg, hull.turn_near_wall, hull.move_near_wall, launching.scatter)
-        load(shots.pull_trigger, shots.fly_with_care, shots.sweep_shots)
-        load(hits.touches, hits.take_shots, hits.take_debris, hits.collide)
-        load(lives.choose_base, lives.spawn, lives.respawn, lives.carry_out_deaths, step.start_game)
-        load(duel.move_duel_debris if state.is_duel else crowd.find_crowd_hits)
-        if world.has_rounds:
-            load(lives.end_round_if_over)
-        if world.has_shields or world.station_count or world.wormhole_count:
-            load(ships.use_equipment)
-        if world.station_count:
-            load(fuel.refuel)
-        if world.cannon_count or world.wormhole_count:
-            load(hull.meet_fixture, shots.pass_fixture)
-        if world.wormhole_count:
-            load(wormholes.open_wormholes, wormholes.warp)
-        if world.cannon_count:
-            load(cannons.up_to_cannon, cannons.destroy_cannon, cannons.man_cannons)
-            load(cannons.work_cannons, cannons.burst_spent_shots)
+    load(walls.next_leg, hull.turn_near_wall, hull.move_near_wall, launching.scatter)
+    load(shots.pull_trigger, shots.fly_with_care, shots.sweep_shots)
+    load(hits.touches, hits.take_shots, hits.take_debris, hits.collide)
+    load(lives.choose_base, lives.spawn, lives.respawn, lives.carry_out_deaths, step.start_game)
+    load(duel.move_duel_debris if state.is_duel else crowd.find_crowd_hits)
+    if world.has_rounds:
+        load(lives.end_round_if_over)
+    if world.has_shields or world.station_count or world.wormhole_count:
+        load(ships.use_equipment)
+    if world.station_count:
+        load(fuel.refuel)
+    if world.cannon_count or world.wormhole_count:
+        load(hull.meet_fixture, shots.pass_fixture)
+    if world.wormhole_count:
+        load(wormholes.open_wormholes, wormholes.warp)
+    if world.cannon_count:
+        load(cannons.up_to_cannon, cannons.destroy_cannon, cannons.man_cannons)
+        load(cannons.work_cannons, cannons.burst_spent_shots)

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from arena.jit.pointers import address_of, array_at, at_address, row_behind
 from arena.jit.rng import Rng
-from arena.jit.structs import Single, Struct
-from arena.maps.world import Int16
+from arena.jit.structs import Int16, Single, Struct
 from arena.units import HEADINGS
 
 NEVER = 1 << 62

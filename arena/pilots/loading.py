@@ -3,26 +3,29 @@
 import importlib
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numba.core.errors import NumbaError
 
-from arena.game.pilot_state import MEMORY_WORDS
-from arena.jit.calling import Layouts, compile_pilot
 from arena.jit.compiling import INTERPRETED, cached, compiling
+from arena.jit.loops import limit_loops
 from arena.jit.structs import Struct, record
-from arena.senses.queries import Senses
+from arena.senses.actions import Layouts, compile_pilot
 from protocol.common.champions import read_champion
 from protocol.common.errors import InputError
 from protocol.common.genes import GeneTable, Values
 from protocol.common.sources import fingerprint, load_module
 
 BUILT_IN = ("expert", "idle", "robot", "rules", "sel")
+MEMORY_WORDS = 4096
+
+# A ship is flown by its compiled pilot, by actions from outside, or by its raw controls.
+Control = Literal["pilot", "actions", "raw"]
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,12 @@ class Pilot:
     genes: GeneTable
     layouts: Layouts
     rules: tuple[str, ...]
-    fly: Any
+    fly: Any  # None for one that has no compiled code
     # The genes as a champion file shows them, and back.
     to_table: Callable[[dict[str, Any]], dict[str, Any]]
     from_table: Callable[[dict[str, Any]], dict[str, Any]]
+    control: Control = "pilot"
+    board: Callable[..., Any] | None = None  # makes a `Driver`, for a pilot that runs in Python
 
     def describe(self, values: Values) -> dict[str, Any]:
         return self.to_table(self.genes.named(values))
@@ -48,7 +53,7 @@ class Pilot:
         fly = self.fly if self.fingerprint else cached(self.fly, self.source.parent)
         try:
             with compiling(f"the pilot {self.name}"):
-                return compile_pilot(fly, Senses.dtype, self.layouts)
+                return compile_pilot(fly, self.layouts)
         except NumbaError as error:
             raise self._compile_error(str(error)) from None
         except KeyError as error:  # all that numba says of a field that a record lacks
@@ -75,6 +80,13 @@ class Entrant(NamedTuple):
 
     pilot: Pilot
     values: Values
+
+
+def outside_pilot(name: str, control: Control, **fields: Any) -> Pilot:
+    """One with no genes and no compiled code. `fields` are others of `Pilot`, such as `board`."""
+    nothing = record([])
+    plain = Pilot(name, Path(name), "", GeneTable({}), (nothing, nothing), (), None, dict, dict)
+    return replace(plain, control=control, **fields)
 
 
 def load_pilot(name: str) -> Pilot:
@@ -128,6 +140,8 @@ def _pilot_of(module: ModuleType, fingerprint: str) -> Pilot:
         genes = GeneTable.of(module.Genes) if hasattr(module, "Genes") else GeneTable({})
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+    if fingerprint:
+        limit_loops(fly)
     memory = record([])
     if hasattr(module, "Memory"):
         if not issubclass(module.Memory, Struct) or module.Memory.dtype.itemsize > 8 * MEMORY_WORDS:

@@ -1,119 +1,104 @@
 """A real client's senses: whole pixels, and velocities guessed from the last three frames."""
 
 import math
-from typing import Annotated
 
-from arena.jit.compiling import kernel
-from arena.jit.structs import Row, Struct
+from arena.jit.compiling import kernel, rare_kernel
+from arena.jit.separate import load, separate
+from arena.maps.world import World, world_at
+from arena.physics.wrap import offset_x, offset_y
 from arena.senses.queries import Senses
-from arena.units import DEGREES_PER_HEADING, MAX_SHOTS
-
-_KEPT = 4  # three frames are read; four makes the ring's arithmetic cheap
-_STEP_SLACK = 6  # pixels by which a shot's two steps may differ in length
-_BEND_SQUARED = math.tan(math.radians(6)) ** 2  # and in direction
-_MUZZLE_REACH = 17
-_LONGEST_STEP = 160  # pixels between two frames received
+from arena.senses.sights import Sight, Sights, next_sight, past_sight
+from arena.senses.trails import follow_shots
+from arena.units import CLICK_BITS, DEGREES_PER_HEADING
 
 
-class Point(Struct):
-    x: int
-    y: int
+def load_client_senses(wraps: bool, crowded: bool) -> None:
+    """Compile what `interpret` needs in such a game."""
+    load(interpret, *[_gather_round_ship] * wraps, *[_follow_ships] * crowded)
 
 
-class Sight(Struct):
-    """One frame as the server sends it, in map pixels."""
-
-    x: int
-    y: int
-    vx: int
-    vy: int
-    heading: int
-    fuel: int
-    enemy_on_radar: bool
-    enemy_in_view: bool
-    enemy_x: int  # its radar blip, unless it is in view
-    enemy_y: int
-    enemy_heading: int
-    shot_count: int
-    shots: Annotated[Row[Point], MAX_SHOTS]
-
-
-class Sights(Struct):
-    count: int  # received in this life
-    ring: Annotated[Row[Sight], _KEPT]
-
-
-@kernel
-def next_sight(sights: Sights) -> Sight:
-    """The place for a new frame. Fill it, then call `interpret`."""
-    return sights.ring[sights.count & (_KEPT - 1)]
-
-
-@kernel
+@separate
 def interpret(sights: Sights, senses: Senses) -> None:
-    now = next_sight(sights)
-    last = sights.ring[(sights.count - 1) & (_KEPT - 1)]
-    older = sights.ring[(sights.count - 2) & (_KEPT - 1)]
+    """Take in the frame that was put in `next_sight`."""
+    now, last, older = next_sight(sights), past_sight(sights, 1), past_sight(sights, 2)
     sights.count += 1
+    world = world_at(senses.world_address)
+    if world.wraps:
+        _gather_round_ship(world, now, last, older)
     senses.x, senses.y, senses.vx, senses.vy = now.x, now.y, now.vx, now.vy
     senses.speed = math.sqrt(now.vx * now.vx + now.vy * now.vy)
     senses.heading, senses.fuel = now.heading * DEGREES_PER_HEADING, now.fuel
+    senses.shielded, senses.enemy_shielded = now.shielded, now.enemy_shielded & now.enemy_in_view
     senses.enemy_on_radar, senses.enemy_in_view = now.enemy_on_radar, now.enemy_in_view
     senses.enemy_dx, senses.enemy_dy = now.enemy_x - now.x, now.enemy_y - now.y
     senses.enemy_heading = now.enemy_heading * DEGREES_PER_HEADING * now.enemy_in_view
-    followed = (sights.count >= 3) & now.enemy_in_view & last.enemy_in_view & older.enemy_in_view
+    has_history = sights.count >= 3
+    followed = has_history & now.enemy_in_view & last.enemy_in_view & older.enemy_in_view
+    followed &= (now.enemy_id == last.enemy_id) & (now.enemy_id == older.enemy_id)
     senses.enemy_vx = (now.enemy_x - older.enemy_x) * followed * 0.5
     senses.enemy_vy = (now.enemy_y - older.enemy_y) * followed * 0.5
-    senses.shot_count = 0
-    if sights.count >= 3:
-        for index in range(now.shot_count):
-            _follow_shot(now.shots[index], index, last, older, senses)
+    senses.other_count, senses.shot_count = now.other_count, 0
+    if now.other_count | last.other_count | older.other_count:
+        _follow_ships(now, last, older, has_history, senses)
+    if has_history:
+        follow_shots(now, last, older, senses)
+
+
+@separate
+def _follow_ships(now: Sight, last: Sight, older: Sight, has_history: bool, senses: Senses) -> None:
+    """In a crowd any ship may become the nearest enemy, so each is looked up by its id."""
+    for place in range(now.other_count):
+        sent, seen = now.others[place], senses.others[place]
+        seen.dx, seen.dy = sent.x - now.x, sent.y - now.y
+        seen.heading = sent.heading * DEGREES_PER_HEADING
+        seen.ally, seen.shielded = sent.ally, sent.shielded
+        seen.vx, seen.vy = _velocity(sent.id, sent.x, sent.y, last, older, has_history)
+    senses.enemy_vx, senses.enemy_vy = _velocity(
+        now.enemy_id, now.enemy_x, now.enemy_y, last, older, has_history & now.enemy_in_view
+    )
 
 
 @kernel
-def _round_from(first: int, step: int, count: int) -> int:
-    """Shots tend to keep their places in the list, so a search begins at the same place."""
-    index = min(first, count - 1) + step
-    return index - count if index >= count else index
+def _velocity(
+    ship: int, x: int, y: int, last: Sight, older: Sight, has_history: bool
+) -> tuple[float, float]:
+    found, older_x, older_y = _find(older, ship)
+    followed = has_history & found & _find(last, ship)[0]
+    return (x - older_x) * followed * 0.5, (y - older_y) * followed * 0.5
 
 
 @kernel
-def _follow_shot(point: Point, place: int, last: Sight, older: Sight, senses: Senses) -> None:
-    """Report the shot if some point of the last frame makes a trail with it."""
-    for step in range(last.shot_count):
-        index = _round_from(place, step, last.shot_count)
-        before = last.shots[index]
-        step_x, step_y = point.x - before.x, point.y - before.y
-        if step_x * step_x + step_y * step_y <= _LONGEST_STEP * _LONGEST_STEP and (
-            _continues_trail(before, index, step_x, step_y, older)
-            or _left_a_gun(before.x - step_x, before.y - step_y, older)
-        ):
-            shot = senses.shots[senses.shot_count]
-            shot.dx, shot.dy = point.x - senses.x, point.y - senses.y
-            shot.vx, shot.vy = step_x - senses.vx, step_y - senses.vy
-            senses.shot_count += 1
-            return
+def _find(sight: Sight, ship: int) -> tuple[bool, int, int]:
+    """Whether a ship was in view, and where."""
+    for place in range(sight.other_count):
+        if sight.others[place].id == ship:
+            return True, sight.others[place].x, sight.others[place].y
+    return sight.enemy_in_view & (sight.enemy_id == ship), sight.enemy_x, sight.enemy_y
+
+
+@separate
+def _gather_round_ship(world: World, now: Sight, last: Sight, older: Sight) -> None:
+    """Move all that is seen by whole widths of the map, to where it lies nearest the ship."""
+    _gather(world, now, now.x, now.y)
+    if _beside(world, last.x, last.y, now.x, now.y) != (last.x, last.y):  # it crossed an edge
+        _gather(world, last, now.x, now.y)
+        _gather(world, older, now.x, now.y)
+
+
+@rare_kernel
+def _gather(world: World, sight: Sight, x: int, y: int) -> None:
+    sight.x, sight.y = _beside(world, sight.x, sight.y, x, y)
+    sight.enemy_x, sight.enemy_y = _beside(world, sight.enemy_x, sight.enemy_y, x, y)
+    for place in range(sight.other_count):
+        other = sight.others[place]
+        other.x, other.y = _beside(world, other.x, other.y, x, y)
+    for place in range(sight.shot_count):
+        shot = sight.shots[place]
+        shot.x, shot.y = _beside(world, shot.x, shot.y, x, y)
 
 
 @kernel
-def _continues_trail(before: Point, place: int, step_x: int, step_y: int, older: Sight) -> bool:
-    for step in range(older.shot_count):
-        first = older.shots[_round_from(place, step, older.shot_count)]
-        dx, dy = before.x - first.x, before.y - first.y
-        along, across = dx * step_x + dy * step_y, dx * step_y - dy * step_x
-        if (along > 0) & (across * across <= _BEND_SQUARED * (along * along)):
-            # Steps that differ this little as vectors differ no more in length.
-            if (dx - step_x) * (dx - step_x) + (dy - step_y) * (dy - step_y) <= _STEP_SLACK**2:
-                return True
-            length = math.sqrt(step_x * step_x + step_y * step_y)
-            if abs(math.sqrt(dx * dx + dy * dy) - length) <= _STEP_SLACK:
-                return True
-    return False
-
-
-@kernel
-def _left_a_gun(x: int, y: int, older: Sight) -> bool:
-    from_us = (x - older.x) ** 2 + (y - older.y) ** 2
-    from_enemy = (x - older.enemy_x) ** 2 + (y - older.enemy_y) ** 2
-    reach = _MUZZLE_REACH * _MUZZLE_REACH
-    return (from_us <= reach) | (older.enemy_in_view & (from_enemy <= reach))
+def _beside(world: World, x: int, y: int, own_x: int, own_y: int) -> tuple[int, int]:
+    dx = offset_x(world, (int(x) - own_x) << CLICK_BITS) >> CLICK_BITS
+    dy = offset_y(world, (int(y) - own_y) << CLICK_BITS) >> CLICK_BITS
+    return own_x + dx, own_y + dy

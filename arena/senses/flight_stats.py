@@ -1,4 +1,4 @@
-"""How a flight felt from the seat. All of it comes from what a real client receives."""
+"""Statistics of a flight, for comparing two arenas. All come from what a real client receives."""
 
 import math
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.jit.compiling import kernel, rare_kernel
+from arena.jit.compiling import kernel
+from arena.jit.separate import separate
 from arena.jit.structs import Struct
 from arena.senses.angles import angle_apart, unit_vector
 from arena.senses.queries import NO_DANGER, Senses, enemy_bearing, enemy_distance, worst_shot
@@ -63,8 +64,9 @@ def _add(mean: Mean, value: float) -> None:
     mean.count += 1
 
 
-@rare_kernel
+@separate
 def log_frame(stats: FlightStats, senses: Senses, frame: int, echo: int, thrusting: bool) -> None:
+    """It must be loaded first."""
     means, last = stats.means, stats.last
     _add(means.speed, senses.speed)
     _add(means.whole_speed, senses.vx == np.rint(senses.vx))

@@ -1,73 +1,95 @@
-"""From the state of a duel to what one ship sees of it."""
+"""From the state of a game to what one ship sees of it.
+
+`nearby` is the ship's part of a survey. A duel takes none: there `surveyed` is False, and only
+`nearby.enemy` is set.
+"""
 
 import math
 
 from arena.jit.compiling import kernel
 from arena.maps.world import World
-from arena.physics.state import GameState, ship_at, shot_at
-from arena.senses.client import Sight
-from arena.senses.queries import Senses
+from arena.physics.state import NOBODY, GameState, Ship, ship_at, shot_at
+from arena.physics.wrap import offset_x, offset_y
+from arena.senses.queries import MAX_SEEN_SHOTS, Senses
+from arena.senses.sights import Sight
+from arena.senses.survey import Nearby, in_view
 from arena.units import (
     BLOCK_PIXELS,
     CLICK_BITS,
     CLICKS,
     DEGREES_PER_HEADING,
     FUEL_UNIT,
-    MAX_SHOTS,
     RADAR_CELLS,
-    VIEW_REACH,
 )
 
 _PIXEL = 1 / CLICKS
 
 
 @kernel
-def _in_view(dx: int, dy: int) -> bool:
-    return max(abs(dx), abs(dy)) < VIEW_REACH * CLICKS
-
-
-@kernel
-def observe_exactly(duel: GameState, side: int, senses: Senses) -> None:
-    ship, enemy = ship_at(duel, side), ship_at(duel, 1 - side)
-    senses.x, senses.y = ship.x * _PIXEL, ship.y * _PIXEL
-    senses.vx, senses.vy = ship.vx, ship.vy
-    senses.speed = math.sqrt(ship.vx * ship.vx + ship.vy * ship.vy)
+def observe_exactly(
+    state: GameState, world: World, ship: Ship, nearby: Nearby, surveyed: bool, senses: Senses
+) -> None:
+    x, y, vx, vy = ship.x, ship.y, ship.vx, ship.vy
+    senses.x, senses.y, senses.vx, senses.vy = x * _PIXEL, y * _PIXEL, vx, vy
+    senses.speed = math.sqrt(vx * vx + vy * vy)
     senses.heading, senses.fuel = ship.heading * DEGREES_PER_HEADING, ship.fuel * (1 / FUEL_UNIT)
-    in_view = enemy.alive & _in_view(enemy.x - ship.x, enemy.y - ship.y)
-    senses.enemy_on_radar, senses.enemy_in_view = enemy.alive, in_view
-    senses.enemy_dx = (enemy.x - ship.x) * enemy.alive * _PIXEL
-    senses.enemy_dy = (enemy.y - ship.y) * enemy.alive * _PIXEL
-    senses.enemy_vx, senses.enemy_vy = enemy.vx * in_view, enemy.vy * in_view
-    senses.enemy_heading = enemy.heading * in_view * DEGREES_PER_HEADING
-    count = 0
-    for index in range(min(duel.shot_count, MAX_SHOTS)):
-        shot, seen = shot_at(duel, index), senses.shots[count]
-        seen.dx, seen.dy = (shot.x - ship.x) * _PIXEL, (shot.y - ship.y) * _PIXEL
-        seen.vx, seen.vy = shot.step_x * _PIXEL - senses.vx, shot.step_y * _PIXEL - senses.vy
-        count += _in_view(shot.x - ship.x, shot.y - ship.y)
+    senses.shielded = ship.shielded
+    on_radar = nearby.enemy != NOBODY
+    enemy = ship_at(state, nearby.enemy) if on_radar else ship
+    dx, dy = offset_x(world, enemy.x - x), offset_y(world, enemy.y - y)
+    seen = on_radar & in_view(dx, dy)
+    senses.enemy_on_radar, senses.enemy_in_view = on_radar, seen
+    senses.enemy_dx, senses.enemy_dy = dx * _PIXEL, dy * _PIXEL
+    senses.enemy_vx, senses.enemy_vy = enemy.vx * seen, enemy.vy * seen
+    senses.enemy_heading = enemy.heading * seen * DEGREES_PER_HEADING
+    senses.enemy_shielded = enemy.shielded & seen
+    senses.other_count = nearby.other_count
+    for place in range(nearby.other_count):
+        other, shown = ship_at(state, nearby.others[place].ship), senses.others[place]
+        shown.dx = offset_x(world, other.x - x) * _PIXEL
+        shown.dy = offset_y(world, other.y - y) * _PIXEL
+        shown.vx, shown.vy, shown.heading = other.vx, other.vy, other.heading * DEGREES_PER_HEADING
+        shown.ally, shown.shielded = other.team == ship.team, other.shielded
+    count, own_vx, own_vy = 0, senses.vx, senses.vy
+    for place in range(nearby.shot_count if surveyed else state.shot_count):
+        shot = shot_at(state, nearby.shots[place] if surveyed else place)
+        dx, dy = offset_x(world, shot.x - x), offset_y(world, shot.y - y)
+        track = senses.shots[count]
+        track.dx, track.dy = dx * _PIXEL, dy * _PIXEL
+        track.vx, track.vy = shot.step_x * _PIXEL - own_vx, shot.step_y * _PIXEL - own_vy
+        count = min(count + in_view(dx, dy), MAX_SEEN_SHOTS)
     senses.shot_count = count
 
 
 @kernel
-def observe_as_client(duel: GameState, world: World, side: int, sight: Sight) -> None:
-    ship, enemy = ship_at(duel, side), ship_at(duel, 1 - side)
-    sight.x, sight.y = ship.x >> CLICK_BITS, ship.y >> CLICK_BITS
+def observe_as_client(
+    state: GameState, world: World, ship: Ship, nearby: Nearby, surveyed: bool, sight: Sight
+) -> None:
+    x, y = ship.x, ship.y
+    sight.x, sight.y = x >> CLICK_BITS, y >> CLICK_BITS
     sight.vx, sight.vy = int(ship.vx), int(ship.vy)
-    sight.heading, sight.fuel = ship.heading, ship.fuel // FUEL_UNIT
-    sight.enemy_on_radar = enemy.alive
-    sight.enemy_in_view = enemy.alive & _in_view(enemy.x - ship.x, enemy.y - ship.y)
-    sight.enemy_heading = enemy.heading
-    if sight.enemy_in_view:
-        sight.enemy_x, sight.enemy_y = enemy.x >> CLICK_BITS, enemy.y >> CLICK_BITS
-    elif enemy.alive:
+    sight.heading, sight.fuel, sight.shielded = ship.heading, ship.fuel // FUEL_UNIT, ship.shielded
+    on_radar = nearby.enemy != NOBODY
+    enemy = ship_at(state, nearby.enemy) if on_radar else ship
+    seen = on_radar & in_view(offset_x(world, enemy.x - x), offset_y(world, enemy.y - y))
+    sight.enemy_on_radar, sight.enemy_in_view, sight.enemy_id = on_radar, seen, nearby.enemy
+    sight.enemy_heading, sight.enemy_shielded = enemy.heading, enemy.shielded
+    sight.enemy_x, sight.enemy_y = enemy.x >> CLICK_BITS, enemy.y >> CLICK_BITS
+    if on_radar and not seen:
         cell = world.columns * BLOCK_PIXELS / RADAR_CELLS
-        sight.enemy_x = int(int((enemy.x >> CLICK_BITS) / cell) * cell)
-        sight.enemy_y = int(int((enemy.y >> CLICK_BITS) / cell) * cell)
-    else:
-        sight.enemy_x, sight.enemy_y = sight.x, sight.y
+        sight.enemy_x = int(int(sight.enemy_x / cell) * cell)
+        sight.enemy_y = int(int(sight.enemy_y / cell) * cell)
+    sight.other_count = nearby.other_count
+    for place in range(nearby.other_count):
+        sent = sight.others[place]
+        sent.id = nearby.others[place].ship
+        other = ship_at(state, sent.id)
+        sent.x, sent.y, sent.heading = other.x >> CLICK_BITS, other.y >> CLICK_BITS, other.heading
+        sent.ally, sent.shielded = other.team == ship.team, other.shielded
     count = 0
-    for index in range(min(duel.shot_count, MAX_SHOTS)):
-        shot = shot_at(duel, index)
+    for place in range(nearby.shot_count if surveyed else state.shot_count):
+        shot = shot_at(state, nearby.shots[place] if surveyed else place)
         sight.shots[count].x, sight.shots[count].y = shot.x >> CLICK_BITS, shot.y >> CLICK_BITS
-        count += _in_view(shot.x - ship.x, shot.y - ship.y)
+        seen = in_view(offset_x(world, shot.x - x), offset_y(world, shot.y - y))
+        count = min(count + seen, MAX_SEEN_SHOTS)
     sight.shot_count = count

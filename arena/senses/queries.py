@@ -7,11 +7,15 @@ import numpy as np
 
 from arena.jit.compiling import kernel
 from arena.jit.structs import Row, Struct
-from arena.maps.world import block_at, on_map, well_inside, world_at
+from arena.maps.world import block_at, friction_at, gravity_at, on_map, well_inside, world_at
+from arena.physics.wrap import wrap_x, wrap_y
 from arena.senses.angles import direction_of, unit_steps, unit_vector
-from arena.units import CLICKS, MAX_SHOTS
+from arena.units import CLICKS
 
 NO_DANGER = 30000.0
+MAX_OTHERS = 32
+MAX_SEEN_SHOTS = 256
+_LONGEST_FEELER = 100_000  # pixels, where the map wraps and one might never meet a wall
 _OVERSTEP = 1.5  # clicks past the edge of a room, enough to land in the next block
 
 
@@ -24,7 +28,21 @@ class SeenShot(Struct):
     vy: float
 
 
+class SeenShip(Struct):
+    """Its position is relative to the ship, and its velocity is its own, as an enemy's is."""
+
+    dx: float
+    dy: float
+    vx: float
+    vy: float
+    heading: float
+    ally: bool
+    shielded: bool
+
+
 class Senses(Struct):
+    """`enemy_*` is the nearest enemy. Offsets take the short way round a map that wraps."""
+
     x: float
     y: float
     vx: float
@@ -33,6 +51,8 @@ class Senses(Struct):
     heading: float
     fuel: float
     shot_speed: float
+    shielded: bool
+    enemy_shielded: bool
     enemy_on_radar: bool  # it is alive; `enemy_dx` and `enemy_dy` hold
     enemy_in_view: bool  # its velocity and heading hold too
     enemy_dx: float
@@ -41,8 +61,10 @@ class Senses(Struct):
     enemy_vy: float
     enemy_heading: float
     world_address: int
+    other_count: int
     shot_count: int
-    shots: Annotated[Row[SeenShot], MAX_SHOTS]
+    shots: Annotated[Row[SeenShot], MAX_SEEN_SHOTS + 1]  # the last is room to write in
+    others: Annotated[Row[SeenShip], MAX_OTHERS]  # the other ships in view, nearest first
 
 
 class Threat(NamedTuple):
@@ -122,8 +144,13 @@ def wall_feeler(senses: Senses, length: float, angle: float) -> float:
         if block.walled_in:
             break
         tip_x, tip_y = x + int(clicks * cosine), y + int(clicks * sine)
-        if clicks >= length * CLICKS or not on_map(world, tip_x, tip_y):
+        if clicks >= length * CLICKS:
             return length
+        if not on_map(world, tip_x, tip_y):
+            if not world.wraps or clicks > _LONGEST_FEELER * CLICKS:
+                return length
+            shift_x, shift_y = wrap_x(world, tip_x) - tip_x, wrap_y(world, tip_y) - tip_y
+            x, y, tip_x, tip_y = x + shift_x, y + shift_y, tip_x + shift_x, tip_y + shift_y
         block = block_at(world, tip_x, tip_y)
     return min(length, float(np.floor(clicks * (1 / CLICKS) + 0.5)))
 
@@ -145,6 +172,21 @@ def wall_hides_enemy(senses: Senses) -> bool:
         return False
     distance = enemy_distance(senses)
     return wall_feeler(senses, distance, enemy_bearing(senses)) < distance
+
+
+@kernel
+def gravity(senses: Senses) -> tuple[float, float]:
+    """What gravity adds to the ship's velocity in each frame, where it is now."""
+    world = world_at(senses.world_address)
+    pull_x, pull_y = gravity_at(world, _pixel_centre(senses.x), _pixel_centre(senses.y))
+    return pull_x * 1.0, pull_y * 1.0
+
+
+@kernel
+def friction(senses: Senses) -> float:
+    """The share of its velocity that the ship loses in each frame, where it is now."""
+    world = world_at(senses.world_address)
+    return friction_at(world, _pixel_centre(senses.x), _pixel_centre(senses.y)) * 1.0
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent.arenas.xpilot.private import play
-from arena.game.setups import Measures
+from arena.game.fitness import Measures
 from arena.pilots.loading import load_entrant
 from palpilot.settings import Settings, merge
 from palpilot.tasks.xpilot.task import private_setups, trial_rules

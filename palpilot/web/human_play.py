@@ -10,7 +10,7 @@ import structlog
 
 from agent.agent import Agent
 from agent.arenas.base import Arenas
-from agent.arenas.human import KEYBOARD, READY_SECONDS, HumanArena
+from agent.arenas.human import READY_SECONDS, HumanArena
 from agent.arenas.schedule import Schedule
 from arena.game.conditions import Rules
 from arena.game.setups import Setup
@@ -41,7 +41,7 @@ log = structlog.get_logger()
 
 
 def lone_arena(enemy: str, settings: Settings, page: PlayPage) -> HumanArena:
-    setup, values = duel_setup(enemy, KEYBOARD, _against_a_person(settings), live=True)
+    setup, values = duel_setup(enemy, _others(settings), _against_a_person(settings), live=True)
     endless = Setup(setup.pilot, setup.conditions, ENDLESS, setup.world)
     arena = HumanArena(Schedule(endless, {}, lambda it, _: it), page.pressed, page.show)
     arena.spar(values)
@@ -90,12 +90,17 @@ def play_and_learn(
         game.get()
 
 
+def _others(settings: Settings) -> str:
+    """The pilot of the enemy's other ships, if it has more than the person's."""
+    return str(settings.live.get("opponent", "sel"))
+
+
 def _against_a_person(settings: Settings) -> Settings:
-    if settings.live.keys() & {"opponent", "style"}:
+    if settings.live.keys() & {"opponent", "style"} and settings.live.get("enemies", 1) == 1:
         raise InputError("you are the live opponent here; leave out live.opponent and live.style")
     if settings.task:
         raise InputError("a task of your own has no ship for a person to fly")
-    live = merge(settings.live, {"opponent": KEYBOARD})
+    live = merge(settings.live, {"opponent": _others(settings)})
     return settings.model_copy(update={"live": live, "live_arena": "builtin", "xpilot": ()})
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import FastAPI, WebSocket
 from pydantic import TypeAdapter
 
-from agent.arenas.human import Key, PressedKeys, Sight
+from agent.arenas.human import Key, PlayView, PressedKeys
 from palpilot.web.channel import Channel
 from palpilot.web.server import page_app
 
@@ -24,7 +24,7 @@ class PlayPage:
         self._enemy = enemy
         self._player: Channel | None = None
 
-    def show(self, sight: Sight | None) -> None:
+    def show(self, sight: PlayView | None) -> None:
         """From the game's thread. None while there is no game."""
         if player := self._player:
             game = {"phase": sight.phase, "score": asdict(sight.score)} if sight else {}

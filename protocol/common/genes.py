@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from protocol.common.errors import InputError
 
-MAX_VALUES = 4096
+MAX_VALUES = 65_536
 MAX_GENE_BITS = 32
 
 Values = NDArray[np.float64]

@@ -3,16 +3,25 @@
 import numpy as np
 
 from arena.game.conditions import Conditions
-from arena.game.pilot_state import PilotState, decide
-from arena.game.setups import set_pilot
+from arena.game.pilot_state import PilotState, decide, send, set_pilot
 from arena.jit.pointers import address_of
-from arena.jit.rng import Rng
 from arena.maps.reader import BUILT_IN, load_map
 from arena.maps.world import build_world
 from arena.pilots.loading import Entrant
 
 WORLDS = {name: build_world(load_map(name)) for name in ("box", "pinwheel")}
 BOX_TEXT = BUILT_IN["box"].read_text()
+
+
+def open_map(folder, side, **options):
+    """The path of a square map with no walls, and a base in every sixth row and column."""
+    rows = ["" if row % 6 != 3 else "   _  " * (side // 6) for row in range(side)]
+    options = {"mapWidth": side, "mapHeight": side, "gravity": 0, "edgeBounce": True} | options
+    options = {"playerStartsShielded": False, "allowShields": False, "fireRepeatRate": 9} | options
+    lines = [f"{name}: {value}" for name, value in options.items()]
+    path = folder / "open.xp"
+    path.write_text("\n".join([*lines, "mapData: \\multiline: END", *rows, "END", ""]))
+    return str(path)
 
 
 def situation(senses, world="box", shots=(), **fields):
@@ -30,10 +39,13 @@ def situation(senses, world="box", shots=(), **fields):
 
 def action(pilot, values, **fields):
     """What a pilot does in a situation: headings turned anticlockwise, thrust, fire, rule."""
-    state = PilotState.new()
-    set_pilot(state, Entrant(pilot, values), Conditions(turn_limit=180), WORLDS["box"], 21)
-    state.pilot_rng = Rng.new()
+    states, free = PilotState.array(1), Conditions(turn_limit=180)
+    state, _storage = (
+        states[0],
+        set_pilot(states, Entrant(pilot, values), free, WORLDS["box"], False),
+    )
     situation(state.senses, **fields)
-    decide(state, 0)
+    decide(state)
+    send(state, 0)
     command = state.queue[0]
     return -int(command.pointer), bool(command.thrust), bool(command.fire), pilot.rules[state.rule]

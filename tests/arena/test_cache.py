@@ -1,41 +1,63 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
+
+import pytest
 
 import arena
 from tests.processes import palpilot
 
 PROBE = """
-import arena.chance as chance, arena.compiling as compiling
-draw = compiling.entry_kernel(chance.below.py_func)
+from arena.jit import compiling, rng
+draw = compiling.entry_kernel(rng.below.py_func)
 with compiling.compiling("it"):
-    draw(chance.Stream.new(), 10**6)
+    draw(rng.Rng.new(), 10**6)
 print(compiling.cache_directory(), draw.stats.cache_hits.total())
+"""
+COMPILES_FOR_EVER = """
+from arena.jit.compiling import compiling
+with compiling("it"):
+    print(flush=True)
+    input()
 """
 
 
-def probe(folder):
+def python(script, folder, **options):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
-    output = subprocess.check_output([sys.executable, "-c", PROBE], cwd=folder, env=environment)
-    directory, hits = output.split()[-2:]
-    return directory, int(hits), b"compiling" in output
+    command = [sys.executable, "-c", script]
+    return subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, **options)
+
+
+def probe(folder):
+    with python(PROBE, folder) as process:
+        output = process.communicate()[0]
+    return int(output.split()[-1]), b"compiling" in output
 
 
 def test_an_edit_to_any_other_kernel_file_is_never_served_stale(tmp_path):
     shutil.copytree(Path(arena.__file__).parent, tmp_path / "arena")
-    first, again = probe(tmp_path), probe(tmp_path)
-    assert (first[1:], again[1:]) == ((0, True), (1, False))
-    hits = tmp_path / "arena" / "physics" / "hits.py"
-    hits.write_text(hits.read_text().replace("SHOT_RADIUS = 16", "SHOT_RADIUS = 17"))
-    assert probe(tmp_path)[1:] == (0, True)
+    assert (probe(tmp_path), probe(tmp_path)) == ((0, True), (1, False))
+    with (tmp_path / "arena" / "physics" / "hits.py").open("a") as hits:
+        hits.write("SHOT_RADIUS = 17\n")
+    assert probe(tmp_path) == (0, True)
 
 
-def test_every_kernel_folder_is_part_of_the_caches_key():
-    package = Path(arena.__file__).parent
-    folders = {source.parent.name for source in package.rglob("*.py")}
-    assert folders == {"arena", "physics", "pilots"}, "add the new one to cache_directory"
+@pytest.mark.slow
+def test_a_compile_is_waited_for_until_it_is_suspended(tmp_path):
+    with python(COMPILES_FOR_EVER, tmp_path, stdin=subprocess.PIPE) as first:
+        try:
+            first.stdout.readline()
+            with python(PROBE, tmp_path) as second:
+                time.sleep(8)
+                assert second.poll() is None
+                first.send_signal(signal.SIGSTOP)
+                assert second.wait(60) == 0
+        finally:
+            first.kill()
 
 
 def test_a_later_start_compiles_nothing():

@@ -40,12 +40,26 @@ def test_a_copy_of_a_built_in_pilot_flies_just_like_it_on_either_side(tmp_path):
         ("    x = 1\n    return 3.0", r"mine.py:7: does not compile: fly must return Action"),
         ("    x = 0.0\n    return Action(senses.vx / x, True, True, 0)", r"mine.py:7: .*NaN"),
         ("    x = 2\n    return Action(genes.weights[x], True, True, 0)", r"mine.py:7: IndexError"),
+        ("    x = 1\n    while x: x = 2\n    return Action(x, 0, 0)", r"py:7: this loop did not"),
+        (
+            "    x = 1\n    for _ in range(9**18): x += 1\n    return Action(x, 0, 0)",
+            r"py:7: this l",
+        ),
     ],
 )
 def test_a_faulty_pilot_is_blamed_at_its_own_line(tmp_path, body, error):
     (tmp_path / "mine.py").write_text(HEAD + body)
     with pytest.raises(InputError, match=error):
         fitness(tmp_path / "mine.py")
+
+
+def test_an_endless_loop_in_a_module_beside_the_pilot_is_named(tmp_path):
+    helper = "import numba\n@numba.njit\ndef spin(x):\n    while x < 9999:\n        x *= 1\n"
+    (tmp_path / "spinning.py").write_text(helper)
+    body = "    spinning.spin(senses.x)\n    return Action(0, 0, 0)"
+    (tmp_path / "mine.py").write_text(f"import spinning\n{HEAD}{body}")
+    with pytest.raises(InputError, match=r"spinning.py:4: this loop did not end"):
+        fitness("sel", tmp_path / "mine.py")
 
 
 def test_whole_numbers_will_do_in_an_action(tmp_path):

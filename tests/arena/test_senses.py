@@ -1,15 +1,28 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from arena.jit.pointers import address_of
 from arena.maps.reader import load_map
+from arena.maps.world import build_world
 from arena.senses.angles import direction_of, turn_between, unit_vector
-from arena.senses.client import Sights, interpret
-from arena.senses.queries import NO_DANGER, Senses, lead_aim, open_space, wall_feeler, worst_shot
-from tests.arena.scenes import situation
+from arena.senses.client import interpret
+from arena.senses.queries import (
+    NO_DANGER,
+    Senses,
+    friction,
+    gravity,
+    lead_aim,
+    open_space,
+    wall_feeler,
+    worst_shot,
+)
+from arena.senses.sights import Sights
+from tests.arena.scenes import open_map, situation
 
 PINWHEEL = load_map("pinwheel").shapes
 numbers = st.integers(-1000, 1000).map(float)
@@ -61,7 +74,7 @@ def test_the_aim_leads_by_relative_velocity():
 
 
 def frames_seen(*frames):
-    sights, senses = Sights.new(), Senses.new()
+    sights, senses = Sights.new(), situation(Senses.new())
     for sight, (enemy_x, shots) in zip(sights.ring, frames, strict=False):
         sight.enemy_in_view = sight.enemy_on_radar = True
         sight.enemy_x, sight.enemy_y, sight.shot_count = enemy_x, 300, len(shots)
@@ -80,3 +93,41 @@ def test_a_client_needs_three_frames_for_a_velocity():
 def test_two_points_are_enough_for_a_shot_that_left_a_gun():
     frames = (400, []), (400, [(364, 300)]), (400, [(343, 300)])
     assert list(frames_seen(*frames))[-1] == (0, [(-21, 0)])
+
+
+def trails_by_search(now, last, older):
+    """The rule, with no shortcut: each point's step from the first that makes a trail with it."""
+    steps = []
+    for index, point in enumerate(now):
+        for before in np.roll(last, -min(index, len(last) - 1), axis=0):
+            step, earlier = point - before, before - older
+            across = earlier[:, 0] * step[1] - earlier[:, 1] * step[0]
+            in_line = (earlier @ step > 0) & (abs(across) <= np.tan(np.pi / 30) * (earlier @ step))
+            even = abs(np.hypot(*earlier.T) - np.hypot(*step)) <= 6
+            if np.hypot(*step) <= 160 and (in_line & even).any():
+                steps.append(tuple(step))
+                break
+    return steps
+
+
+@pytest.mark.parametrize("count", [1, 15, 16, 17, 70, 256])
+def test_trails_in_a_swarm_of_shots_are_those_that_a_full_search_finds(count):
+    rng = np.random.default_rng(count)
+    start, velocity = rng.uniform(1500, 2500, (count, 2)), rng.uniform(-110, 110, (count, 2))
+    older, last, now = (
+        rng.permutation(start + age * velocity + rng.normal(0, 2, (count, 2))).astype(int)
+        for age in range(3)
+    )
+    *_, (_, found) = frames_seen(*((0, list(map(tuple, it))) for it in (older, last, now)))
+    assert found == trails_by_search(now, last, older)
+    assert len(found) >= count // 3
+
+
+def test_a_feeler_goes_through_a_wrapped_edge_and_a_pilot_feels_gravity_and_friction(tmp_path):
+    path = Path(open_map(tmp_path, 12, edgeWrap=True, gravity=-0.25, friction=0.125))
+    path.write_text(path.read_text().replace("END\n\n", "END\n  x\n"))  # in the top row
+    world, senses = build_world(load_map(str(path))), situation(Senses.new(), x=385, y=400)
+    senses.world_address = address_of(world)
+    assert wall_feeler(senses, 500.0, 0.0) == 420 - 385 + 70
+    assert wall_feeler(senses, math.inf, 90.0) == math.inf
+    assert (*gravity(senses), friction(senses)) == pytest.approx((0, -0.25, 0.125), abs=1e-6)

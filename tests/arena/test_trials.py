@@ -5,12 +5,11 @@ from hypothesis import strategies as st
 
 from arena import units
 from arena.game.conditions import Conditions, Rules
-from arena.game.match import Match, advance
+from arena.game.games import Games
 from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.physics.hull import _HULL_X as HULL_X
 from arena.physics.hull import _HULL_Y as HULL_Y
-from arena.physics.state import ships_of, shots_of, state_at
 from arena.pilots.loading import load_entrant, load_pilot
 from protocol.common.genomes import BitGenome
 
@@ -51,12 +50,12 @@ def test_a_trial_depends_on_neither_threads_nor_order_nor_pace():
     assert len(set(alone)) > 12
     assert np.array_equal(play(setup, VALUES, SEEDS, threads=5)["fitness"], alone)
     assert np.array_equal(play(setup, VALUES[::-1], SEEDS[::-1])["fitness"][::-1], alone)
-    matches = Match.array(len(SEEDS))
-    for match, values, seed in zip(matches, VALUES, SEEDS, strict=True):
-        setup.start(match, values, seed)
+    games = Games(setup.lineup(VALUES), len(SEEDS))
+    games.genes(0)[:] = VALUES
+    games.reset(range(len(SEEDS)), SEEDS)
     for _ in range(1920):
-        advance(matches, 1)
-    assert np.array_equal(setup.measures(matches["outcome"], False)["fitness"], alone)
+        games.step()
+    assert np.array_equal(games.measures()["fitness"][:, 0], alone)
 
 
 @pytest.mark.parametrize(
@@ -91,15 +90,14 @@ def open_map(tmp_path_factory):
 @given(seed=st.integers(0, 2**63 - 1), walled=st.booleans())
 def test_ships_and_shots_stay_out_of_walls_and_on_the_map(open_map, seed, walled):
     setup = Setup(EXPERT, Conditions(map="pinwheel" if walled else open_map), Rules())
-    world, matches = setup.world, Match.array(1)
-    setup.start(matches[0], VALUES[seed % len(VALUES)], seed)
-    duel = state_at(matches[0].duel_address)
+    world, games = setup.world, Games(setup.lineup(VALUES[seed % len(VALUES)]), 1)
+    games.reset(0, seed)
     for _ in range(60):
-        advance(matches, 7)
-        assert sum(ship.shots_in_flight for ship in ships_of(duel)) == duel.shot_count
-        points = [(shot.x, shot.y) for shot in shots_of(duel)]
-        for ship in ships_of(
-            duel
+        games.step(7)
+        assert games.ships(0)["shots_in_flight"].sum() == len(games.shots(0))
+        points = [(shot.x, shot.y) for shot in games.shots(0)]
+        for ship in games.ships(
+            0
         ):  # only its hull points collide, so a corner may reach its centre
             points += zip(ship.x + HULL_X[ship.heading], ship.y + HULL_Y[ship.heading], strict=True)
         for x, y in points:

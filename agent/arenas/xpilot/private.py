@@ -17,7 +17,7 @@ from agent.xpilot.server import PrivateServer, ServerError
 from agent.xpilot.session.events import ClientEvent
 from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
 from arena.game.conditions import Conditions
-from arena.game.setups import Measures
+from arena.game.fitness import Measures
 from arena.maps.reader import map_path
 from arena.units import FPS
 from protocol.common.genes import Values

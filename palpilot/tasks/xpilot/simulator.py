@@ -24,7 +24,7 @@ class ArenaSimulator:
     @property
     def knobs(self) -> dict[str, Knob]:
         now = self.setup.conditions
-        opponent = now.opponent.lower() if now.opponent.lower() in OPPONENTS else now.opponent
+        opponent = now.opponent
         shot_speed = now.shot_speed or float(self.setup.world.shot_speed)
         # A ship turns by whole headings, so only one limit for each is worth trying.
         turn_limits = [math.ceil(steps * DEGREES_PER_HEADING) for steps in range(1, 13)]

@@ -13,6 +13,7 @@ from agent.arenas.xpilot.private import PrivateArenas
 from agent.arenas.xpilot.remote import RemoteArenas
 from agent.xpilot.setups import SERVER_ROBOT, ServerSetup
 from arena.game.conditions import Conditions, Rules
+from arena.game.fitness import fitness_name, fitness_range
 from arena.game.setups import Setup
 from arena.pilots.loading import Pilot, load_pilot
 from arena.units import FPS
@@ -37,8 +38,11 @@ class XpilotTask:
         if not self.genes:
             raise InputError(f"the pilot {self.name} has no genes to evolve")
         self._rules = trial_rules(settings)
-        self.rules: dict[str, int | str] = self._rules.model_dump()
-        self.fitness_range = 0.0, float(self._rules.best_fitness)
+        self.rules: dict[str, int | str] = {
+            "fitness": fitness_name(self._rules),
+            "frames": self._rules.frames,
+        }
+        self.fitness_range = fitness_range(self._rules)
 
     def describe(self, values: Values) -> dict[str, Any]:
         return self.pilot.describe(values)
@@ -92,7 +96,7 @@ class XpilotTask:
         )
 
     def _imitated(self, conditions: Conditions) -> Conditions:
-        if conditions.opponent.lower() != SERVER_ROBOT:
+        if conditions.opponent != SERVER_ROBOT:
             return conditions
         if self._settings.live_arena != "xpilot":
             raise InputError(f"the opponent {SERVER_ROBOT} needs --set live_arena=xpilot")

@@ -26,11 +26,11 @@ from agent.xpilot.session.events import (
 )
 from agent.xpilot.setups import ServerSetup, ServerTrial
 from arena.game.conditions import Conditions, Rules
-from arena.game.match import Match, advance
+from arena.game.games import Games
 from arena.game.setups import Setup
 from arena.maps.reader import load_map
 from arena.physics import state
-from arena.physics.state import ships_of, shots_of, state_at
+from arena.physics.state import ships_of, shots_of
 from arena.pilots.loading import load_entrant
 
 ME, ENEMY, THIRD = Player(1, "Pal", False), Player(2, "Foe", False), Player(3, "Third", False)
@@ -120,20 +120,21 @@ def as_a_server_would_tell(duel, was_alive, key_echo):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(conditions, seed):
     setup, values, _ = mine = server_trial(**conditions)
-    setup, matches = Setup(setup.pilot, setup.conditions, setup.rules), Match.array(1)
-    setup.start(matches[0], values, seed, keep_flight_stats=True)
-    duel, flight, was_alive = state_at(matches[0].duel_address), Flight(mine), False
+    setup = Setup(setup.pilot, setup.conditions, setup.rules)
+    games = Games(setup.lineup(values), 1)
+    games.reset(0, seed, flight_stats=True)
+    duel, flight, was_alive = games.state(0), Flight(mine), False
     flight.handle(*joining())
-    while matches[0].clock.frames_left > 0:
+    while not games.over[0]:
         controls = flight.handle(*as_a_server_would_tell(duel, was_alive, flight.sequence))
         assert not flight.attempt.over
         was_alive = ships_of(duel)[0].alive
-        advance(matches, 1)
+        games.step()
         if was_alive:
             keys = ships_of(duel)[0].controls
             assert controls == PlayerInput(-keys.pointer, keys.thrust, keys.fire)
     flight.handle(*as_a_server_would_tell(duel, was_alive, flight.sequence))
-    expected = setup.measures(matches["outcome"], with_flight_stats=True)
+    expected = setup.our_measures(games.measures(flight_stats=True))
     assert expected["deaths"] > 0
     np.testing.assert_equal(flight.attempt.measures, expected)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from agent.arenas.base import Trial
-from agent.arenas.human import IDLE_SECONDS, KEYBOARD, HumanArena, PressedKeys
+from agent.arenas.human import IDLE_SECONDS, HumanArena, PressedKeys
 from arena.units import DEGREES_PER_HEADING, FPS
 from palpilot.settings import validated
 from palpilot.tasks.xpilot.task import XpilotTask
@@ -14,7 +14,7 @@ KEY = TrialKey(round=1, trial=0)
 
 class Sitting:
     def __init__(self):
-        task = XpilotTask(validated({"trial_seconds": 15, "live": {"opponent": KEYBOARD}}))
+        task = XpilotTask(validated({"trial_seconds": 15}))
         self.pressed, self.sights, self.ended, self.now = PressedKeys(), [], [], 0.0
         self.arena = HumanArena(task.live_schedule(), self.pressed, self.sights.append)
         self.play(2, "fire")

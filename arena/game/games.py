@@ -1,0 +1,269 @@
+"""Many games of one lineup, played a frame at a time.
+
+This is the one way to fly a ship from outside the kernels, for people, bots and environments.
+A ship whose control is `actions` takes its decisions from `Games.actions`, and its handicaps
+apply. The game never touches the controls of a `raw` ship. An `actions` ship may have a compiled
+pilot too, as an observer: it runs on each frame that the ship sees, and only its memory counts.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from arena.game import records
+from arena.game.failures import PilotError, pilot_failure
+from arena.game.fitness import Measures
+from arena.game.lineups import Lineup, ShipSetup
+from arena.game.match import compile_advance
+from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
+from arena.game.records import Match, Scorecard, ShipPlan
+from arena.game.scoring import set_clock
+from arena.jit.pointers import address_of, addresses_of
+from arena.jit.separate import load
+from arena.jit.structs import zeros
+from arena.physics.setup import new_state
+from arena.physics.state import (
+    AT_FIXED_BASES,
+    AT_HOME,
+    AT_RANDOM,
+    NOBODY,
+    GameState,
+    ships_of,
+    shots_of,
+)
+from arena.pilots.loading import Entrant
+from arena.senses.flight_stats import flight_measures, log_frame
+from arena.senses.sights import Sight, past_sight
+from arena.senses.survey import Survey, take_survey
+from protocol.common.errors import InputError
+from protocol.common.genes import Values
+
+OnFailure = Callable[[PilotError], None]
+
+_CONTROLS = {
+    "pilot": records.BY_PILOT,
+    "actions": records.BY_ACTIONS,
+    "raw": records.BY_RAW_CONTROLS,
+}
+_ALL = slice(None)
+
+
+class Driver(Protocol):
+    """Flies one ship in one game from Python. `Pilot.board(games, game, ship, seed)` makes it.
+
+    An InputError from `board` or `drive` is the pilot's failure.
+    """
+
+    def drive(self) -> None:
+        """Set the ship's action or its raw controls. It is called before each frame."""
+        ...
+
+    def leave(self) -> None: ...
+
+
+class Games:
+    """Arrays have a row for each game and a column for each ship. Use it from one thread.
+
+    When a pilot fails its game stops, and a PilotError is raised. With `on_failure`, that is
+    given the error instead, the ship drifts, and the others play on.
+    """
+
+    def __init__(self, lineup: Lineup, count: int, on_failure: OnFailure | None = None) -> None:
+        self.lineup, self._on_failure = lineup, on_failure
+        shape = count, len(lineup.ships)
+        teams = [ship.team for ship in lineup.ships]
+        self._states = [new_state(lineup.world, teams, _respawn(lineup)) for _ in range(count)]
+        self._advance = compile_advance()
+        self._survey = Survey.new()
+        self._pilots: Any = zeros(shape, PilotState.dtype)
+        self._cards: Any = zeros(shape, Scorecard.dtype)
+        self.plans: Any = zeros(len(teams), ShipPlan.dtype)
+        self.matches: Any = zeros(count, Match.dtype)
+        self.actions: Any = zeros(shape, Decision.dtype)
+        self.events, self.tallies = self._cards["event"], self._cards["tally"]
+        self.rules = self._pilots["rule"]  # the one that each pilot follows
+        self._storage = [self._seat(*numbered) for numbered in enumerate(lineup.ships)]
+        self._link()
+        self._address = address_of(self.matches)
+        self._drivers: dict[tuple[int, int], Driver] = {}  # by game and ship
+        self._reported: set[tuple[int, int, int]] = set()  # failures, by game, trial and ship
+
+    def reset(self, games: ArrayLike, seeds: ArrayLike, flight_stats: bool = False) -> None:
+        """Begin these games. Every ship in them has then seen the first frame."""
+        chosen: Any = games
+        self.stop(chosen)
+        self.matches["phase"][chosen], self.matches["seed"][chosen] = records.STARTING, seeds
+        self.matches["keeps_flight_stats"][chosen] = flight_stats
+        if flight_stats:
+            load(log_frame)
+        self.run(0)
+        if self.lineup.has_drivers:
+            for game in self._numbers(chosen):
+                self._board(game)
+
+    def step(self, frames: int = 1) -> NDArray[Any]:
+        """Play the games that are not over. Returns the `events` of each one's last frame."""
+        while frames and self._drivers:
+            for (game, ship), driver in list(self._drivers.items()):
+                self._try(game, ship, driver.drive)
+            self.run(1)
+            self._dismiss(lambda game: self.matches[game].phase == records.OVER)
+            frames -= 1
+        if frames:
+            self.run(frames)
+        events: NDArray[Any] = self.events
+        return events
+
+    def run(self, frames: int) -> None:
+        """One compiled call, which releases the GIL and asks no driver."""
+        if self._advance(self._address, len(self.matches), frames):
+            for game in np.flatnonzero(self.matches["new_failures"]).tolist():
+                self._report_failures(game)
+
+    def stop(self, games: ArrayLike | slice = _ALL) -> None:
+        self.matches["phase"][games] = records.OVER
+        if self._drivers or self._reported:
+            stopped = set(self._numbers(games))
+            self._dismiss(stopped.__contains__)
+            self._reported = {it for it in self._reported if it[0] not in stopped}
+            self.matches["new_failures"][games] = False
+
+    @property
+    def over(self) -> NDArray[np.bool_]:
+        over: NDArray[np.bool_] = self.matches["phase"] == records.OVER
+        return over
+
+    def observe(self) -> NDArray[Any]:
+        """Each ship's `Senses`, as of the last frame that it saw."""
+        senses: NDArray[Any] = self._pilots["senses"]
+        return senses
+
+    def measures(self, games: ArrayLike | slice = _ALL, flight_stats: bool = False) -> Measures:
+        """So far. Flight statistics need the same word to `reset`."""
+        measures = self.lineup.measures(self.tallies[games])
+        if flight_stats:
+            measures |= flight_measures(self._pilots["flight_stats"][games].copy())
+        return measures
+
+    def genes(self, ship: int) -> Values:
+        """A row for each game. Change it before `reset`."""
+        return self._storage[ship].genes
+
+    def memory(self, ship: int) -> NDArray[Any]:
+        """The `Memory` of the ship's pilot, in each game."""
+        return self._storage[ship].memory
+
+    def state(self, game: int) -> GameState:
+        return self._states[game]
+
+    def frame(self, game: int) -> int:
+        return int(self._states[game].frame)
+
+    def frames_left(self, game: int) -> int:
+        clocks = self._cards[game]["clock"]["frames_left"][self.plans["ends_game"]]
+        return max(0, int(clocks.max()))
+
+    def ships(self, game: int) -> NDArray[Any]:
+        return ships_of(self._states[game])
+
+    def shots(self, game: int) -> NDArray[Any]:
+        return shots_of(self._states[game])
+
+    def pilot(self, game: int, ship: int) -> PilotState:
+        state: PilotState = self._pilots[game, ship]
+        return state
+
+    def sight(self, game: int, ship: int) -> Sight:
+        """The last frame that a ship with client senses received."""
+        return getattr(past_sight, "py_func", past_sight)(self.pilot(game, ship).sights, 1)
+
+    def _seat(self, index: int, ship: ShipSetup) -> PilotStorage:
+        lineup, plan = self.lineup, self.plans[index]
+        pilot, values = ship.entrant
+        first = Entrant(pilot, values if values.ndim == 1 else values[0])
+        storage = set_pilot(
+            self._pilots[:, index],
+            first,
+            ship.handicaps,
+            lineup.world,
+            client_senses=ship.senses == "client",
+            crowded=not lineup.is_duel,
+        )
+        plan.control, plan.gene_count = _CONTROLS[ship.control or pilot.control], len(first.values)
+        plan.power = ship.handicaps.power
+        plan.shot_speed = ship.handicaps.shot_speed or lineup.world.shot_speed
+        plan.ends_game = ship.timed or not any(other.timed for other in lineup.ships)
+        card = plan.first_scorecard
+        card.event.alive, card.event.killer = True, NOBODY
+        set_clock(card.clock, lineup.rules)
+        card.clock.death_cost *= ship.timed
+        return storage
+
+    def _link(self) -> None:
+        if not self.lineup.is_duel:
+            load(take_survey)
+        for name, value in {
+            "is_duel": self.lineup.is_duel,
+            "world_address": address_of(self.lineup.world),
+            "state_address": [address_of(state) for state in self._states],
+            "survey_address": address_of(self._survey),
+            "plans_address": address_of(self.plans),
+            "pilots_address": addresses_of(self._pilots),
+            "scorecards_address": addresses_of(self._cards),
+            "actions_address": addresses_of(self.actions),
+        }.items():
+            self.matches[name] = value
+
+    def _numbers(self, games: ArrayLike | slice) -> list[int]:
+        numbers: list[int] = np.arange(len(self.matches))[games].reshape(-1).tolist()  # type: ignore[index]
+        return numbers
+
+    def _board(self, game: int) -> None:
+        def board(ship: int, boarder: Callable[..., Driver]) -> None:
+            self._drivers[game, ship] = boarder(self, game, ship, int(self.matches[game].seed))
+
+        for ship, setup in enumerate(self.lineup.ships):
+            if setup.pilot and setup.pilot.board:
+                self._try(game, ship, board, ship, setup.pilot.board)
+
+    def _dismiss(self, is_over: Callable[[int], bool]) -> None:
+        for place in [place for place in self._drivers if is_over(place[0])]:
+            self._drivers.pop(place).leave()
+
+    def _try(self, game: int, ship: int, action: Callable[..., None], *arguments: Any) -> None:
+        try:
+            action(*arguments)
+        except InputError as error:
+            self._fail(game, ship, error)
+
+    def _report_failures(self, game: int) -> None:
+        self.matches[game].new_failures = False
+        for ship in np.flatnonzero(self._pilots[game]["failed"]).tolist():
+            if (game, self.matches[game].trial, ship) not in self._reported:
+                self._fail(game, ship, self._cause(game, ship))
+
+    def _cause(self, game: int, ship: int) -> InputError:
+        pilot, turn = self.lineup.ships[ship].entrant.pilot, self.actions[game, ship].turn
+        if not np.isfinite(turn):
+            return InputError(f"{pilot.name}: the action of ship {ship} has a turn of {turn}")
+        return pilot_failure(pilot, self.pilot(game, ship))
+
+    def _fail(self, game: int, ship: int, cause: InputError) -> None:
+        error = PilotError(cause, game, ship)
+        if self._on_failure is None:
+            self.stop(game)
+            raise error from cause
+        if driver := self._drivers.pop((game, ship), None):
+            driver.leave()
+        self._reported.add((game, self.matches[game].trial, ship))
+        self.pilot(game, ship).failed = True
+        self.ships(game)["controls"][ship] = 0
+        self._on_failure(error)
+
+
+def _respawn(lineup: Lineup) -> int:
+    if lineup.rules.fitness == "survival":
+        return AT_FIXED_BASES
+    return AT_HOME if lineup.respawn == "home" else AT_RANDOM

@@ -1,0 +1,96 @@
+"""A limit on the loops in users' compiled code, which nothing could otherwise interrupt.
+
+Each function counts the passes of all its loops, and raises past the limit. A count, unlike a
+clock, gives the same result on every machine.
+"""
+
+import ast
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+MAX_PASSES = 10_000_000  # in one call of one function
+WHILE_WEIGHT = 10  # these are the loops that fail to end, so they are given up sooner
+_COUNT = "_loop_passes"
+
+
+def limit_loops(kernel: Any) -> None:
+    """Rewrite a function that is not yet compiled, and each of the user's that it can call."""
+    pending, seen = [kernel], set()
+    while pending:
+        function = _users_function(pending.pop())
+        if function is None or function in seen:
+            continue
+        seen.add(function)
+        old = function.__code__
+        pending += _named_by(function)
+        for code in _limited_code(old.co_filename, Path(old.co_filename).read_bytes()):
+            if (code.co_name, code.co_firstlineno) == (old.co_name, old.co_firstlineno):
+                function.__code__ = code
+
+
+def _users_function(candidate: object) -> FunctionType | None:
+    """The Python function inside a kernel, unless it is the arena's own or has no file."""
+    function = getattr(candidate, "py_func", candidate)
+    if not isinstance(function, FunctionType):
+        return None
+    source = Path(function.__code__.co_filename)
+    libraries = Path(__file__).parents[1], Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib")
+    return function if source.is_file() and not any(map(source.is_relative_to, libraries)) else None
+
+
+def _named_by(function: FunctionType) -> list[object]:
+    names = function.__code__.co_names
+    found = [function.__globals__.get(name) for name in names]
+    found += [cell.cell_contents for cell in function.__closure__ or ()]
+    modules = [it for it in found if isinstance(it, ModuleType)]
+    return found + [vars(module).get(name) for module in modules for name in names]
+
+
+@lru_cache(16)
+def _limited_code(filename: str, source: bytes) -> list[CodeType]:
+    tree = _LoopLimiter(filename).visit(ast.parse(source, filename))
+    return list(_all_code(compile(ast.fix_missing_locations(tree), filename, "exec")))
+
+
+def _all_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _all_code(constant)
+
+
+class _LoopLimiter(ast.NodeTransformer):
+    def __init__(self, filename: str) -> None:
+        self._filename = filename
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        self.generic_visit(node)
+        node.body[:0] = _statements(f"{_COUNT} = 0", node.body[0])
+        return node
+
+    def visit_For(self, node: ast.For) -> ast.AST:
+        return self._limited(node, 1)
+
+    def visit_While(self, node: ast.While) -> ast.AST:
+        return self._limited(node, WHILE_WEIGHT)
+
+    def _limited(self, loop: ast.For | ast.While, weight: int) -> ast.AST:
+        self.generic_visit(loop)
+        message = (
+            f"{self._filename}:{loop.lineno}: this loop did not end within "
+            f"{MAX_PASSES // weight:,} passes in one frame"
+        )
+        check = f"{_COUNT} += {weight}\nif {_COUNT} > {MAX_PASSES}: raise TimeoutError({message!r})"
+        loop.body[:0] = _statements(check, loop)
+        return loop
+
+
+def _statements(text: str, place: ast.stmt) -> list[ast.stmt]:
+    module = ast.parse(text)
+    for node in ast.walk(module):
+        ast.copy_location(node, place)
+    return module.body
