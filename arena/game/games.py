@@ -47,6 +47,7 @@ _CONTROLS = {
     "actions": records.BY_ACTIONS,
     "raw": records.BY_RAW_CONTROLS,
 }
+Chosen = Any  # games: whatever indexes a NumPy array
 _ALL = slice(None)
 
 
@@ -90,17 +91,16 @@ class Games:
         self._drivers: dict[tuple[int, int], Driver] = {}  # by game and ship
         self._reported: set[tuple[int, int, int]] = set()  # failures, by game, trial and ship
 
-    def reset(self, games: ArrayLike, seeds: ArrayLike, flight_stats: bool = False) -> None:
+    def reset(self, games: Chosen, seeds: ArrayLike, flight_stats: bool = False) -> None:
         """Begin these games. Every ship in them has then seen the first frame."""
-        chosen: Any = games
-        self.stop(chosen)
-        self.matches["phase"][chosen], self.matches["seed"][chosen] = records.STARTING, seeds
-        self.matches["keeps_flight_stats"][chosen] = flight_stats
+        self.stop(games)
+        self.matches["phase"][games], self.matches["seed"][games] = records.STARTING, seeds
+        self.matches["keeps_flight_stats"][games] = flight_stats
         if flight_stats:
             load(log_frame)
         self.run(0)
         if self.lineup.has_drivers:
-            for game in self._numbers(chosen):
+            for game in self._numbers(games):
                 self._board(game)
 
     def step(self, frames: int = 1) -> NDArray[Any]:
@@ -122,7 +122,7 @@ class Games:
             for game in np.flatnonzero(self.matches["new_failures"]).tolist():
                 self._report_failures(game)
 
-    def stop(self, games: ArrayLike | slice = _ALL) -> None:
+    def stop(self, games: Chosen = _ALL) -> None:
         self.matches["phase"][games] = records.OVER
         if self._drivers or self._reported:
             stopped = set(self._numbers(games))
@@ -140,7 +140,7 @@ class Games:
         senses: NDArray[Any] = self._pilots["senses"]
         return senses
 
-    def measures(self, games: ArrayLike | slice = _ALL, flight_stats: bool = False) -> Measures:
+    def measures(self, games: Chosen = _ALL, flight_stats: bool = False) -> Measures:
         """So far. Flight statistics need the same word to `reset`."""
         measures = self.lineup.measures(self.tallies[games])
         if flight_stats:
@@ -216,8 +216,8 @@ class Games:
         }.items():
             self.matches[name] = value
 
-    def _numbers(self, games: ArrayLike | slice) -> list[int]:
-        numbers: list[int] = np.arange(len(self.matches))[games].reshape(-1).tolist()  # type: ignore[index]
+    def _numbers(self, games: Chosen) -> list[int]:
+        numbers: list[int] = np.arange(len(self.matches))[games].reshape(-1).tolist()
         return numbers
 
     def _board(self, game: int) -> None:

@@ -74,6 +74,7 @@ class Match(Struct):
 
 
 batch_at, survey_at = at_address(TrialBatch), at_address(Survey)
-match_in, seed_in, plan_in, pilot_in = map(in_row, (Match, Word, ShipPlan, PilotState))
+match_in, seed_in = in_row(Match), in_row(Word)
+plan_in, pilot_in = in_row(ShipPlan), in_row(PilotState)
 scorecard_in, decision_in = in_row(Scorecard), in_row(Decision)
 tally_in, flight_stats_in = in_row(Tally), in_row(FlightStats)

@@ -51,7 +51,8 @@ def copy_at(address: int, dtype: np.dtype[Any]) -> Any:
 
 
 def _records_at(address: int, dtype: np.dtype[Any]) -> Any:
-    return np.ndarray(1, dtype, (ctypes.c_char * dtype.itemsize).from_address(int(address)))
+    memory: Any = (ctypes.c_char * dtype.itemsize).from_address(int(address))
+    return np.ndarray(1, dtype, memory)
 
 
 if INTERPRETED or TYPE_CHECKING:

@@ -16,7 +16,7 @@ from agent.streaming import StreamingLink
 from arena.units import FPS
 from palpilot.launch import compose
 from palpilot.settings import AGENT_KEYS, Settings, validated
-from palpilot.settings.files import keep_files, kept_digest, locate_files, named_files
+from palpilot.settings.files import is_path, keep_files, kept_digest, locate_files, named_files
 from palpilot.tasks.loading import load_task
 from protocol.common.errors import InputError
 from protocol.common.genomes import genome_of
@@ -82,5 +82,19 @@ def settings_for(job: Job, own: Settings) -> Settings:
             raise InputError(f"the learner asks for {job.pilot!r}, which is no built-in pilot")
         told["pilot"] = job.pilot
     if isinstance(frames := job.rules.get("frames"), int):
-        told |= {"fitness": job.rules.get("fitness"), "trial_seconds": frames / FPS}
+        told |= {"fitness": _fitness_for(job, own.fitness), "trial_seconds": frames / FPS}
     return validated(own.model_dump(exclude_unset=True) | told)
+
+
+def _fitness_for(job: Job, own: str) -> str:
+    """A job names its fitness file by the file's fingerprint, and never carries its code."""
+    kind, _, digest = str(job.rules.get("fitness")).partition(" ")
+    if not digest and is_path(own):
+        raise InputError(f"the learner scores trials with `{kind}`, not {own}; leave out fitness")
+    if not digest:
+        return kind
+    if not is_path(own):
+        raise InputError("the learner scores trials with a file; give a copy as --set fitness=FILE")
+    if fingerprint(Path(own)) != digest:
+        raise InputError(f"the learner has another fitness file than {own}; copy the learner's")
+    return own

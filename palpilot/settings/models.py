@@ -22,6 +22,14 @@ def _known_preset(name: str) -> str:
     return name
 
 
+def _known_fitness(name: str) -> str:
+    if (word := name.strip().lower()) in ("combat", "survival"):
+        return word
+    if not word.endswith(".py"):
+        raise ValueError("give combat, survival or a .py file")
+    return name
+
+
 _OneOrMany = BeforeValidator(lambda it: it.replace(",", " ").split() if isinstance(it, str) else it)
 
 
@@ -32,7 +40,7 @@ class RunSettings(Plan):
 
     pilot: str = "expert"
     task: str | None = None
-    fitness: Annotated[Literal["combat", "survival"], AnyCase] = "combat"
+    fitness: Annotated[str, AfterValidator(_known_fitness)] = "combat"
     trial_seconds: float = Field(120, ge=1, le=36_000)
     play_seconds: float = Field(30, ge=0, le=86_400)
     sim: Tree = {}
@@ -84,7 +92,7 @@ class Settings(Experiment):
 
 
 LIVE_KEYS = Experiment.model_fields.keys() - RunSettings.model_fields.keys()
-_EITHER = {"pilot", "task", "keys", "log_format"}
+_EITHER = {"pilot", "task", "fitness", "keys", "log_format"}
 LEARNER_KEYS = _EITHER | {*RunSettings.model_fields}
 LEARNER_KEYS |= {"dir", "accept_changes", "bind", "threads", "metrics"}
 AGENT_KEYS = _EITHER | LIVE_KEYS | {"connect", "name", "arenas", "speed", "health_file", "xpilot"}

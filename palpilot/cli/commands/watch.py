@@ -16,7 +16,7 @@ Token = Annotated[
 ]
 
 ALONE_KEYS = {"live"}
-ATTACHED_KEYS = {"live", "pilot", "name", "keys"}
+ATTACHED_KEYS = {"live", "pilot", "fitness", "name", "keys"}
 
 
 def watch(
