@@ -28,6 +28,13 @@ def is_bot(sources: Sources) -> bool:
     return any(map(_imports_library, sources.files.values()))
 
 
+def library_names(sources: Sources) -> list[str]:
+    """The names under which the bot imports the library. Some keep it in a folder of theirs."""
+    names = (name for source in sources.files.values() for name in _imported(_nodes(source)))
+    inner = {name.partition(f".{LIBRARY}")[0] for name in names if LIBRARY in name.split(".")[1:]}
+    return [LIBRARY, *(f"{package}.{LIBRARY}" for package in sorted(inner))]
+
+
 def refuse_linkoping(sources: Sources) -> None:
     """That fork's module has the same name, but other calls and other meanings."""
     calls = [
@@ -49,8 +56,8 @@ def data_files(sources: Sources) -> dict[str, Path]:
     """The files that the bot's code seems to name, by their paths from its folder.
 
     A file or folder counts if a string in the code is its name, or the start or end of it, as in
-    f"pop_{n}.txt". The folder above is searched too if the code mentions "..". Copying no more
-    than these keeps a game's start quick, wherever the bot lies.
+    f"pop_{n}.txt". The folder above is searched too if the code mentions ".." or `sys.path`, or
+    lies in a package. Copying no more than these keeps a game's start quick, wherever the bot lies.
     """
     nodes = [node for source in sources.files.values() for node in _nodes(source)]
     parts = {part for text in _strings(nodes) for part in _NOT_IN_A_NAME.split(text)}
@@ -58,11 +65,12 @@ def data_files(sources: Sources) -> dict[str, Path]:
     ends = tuple(part for part in parts if len(part) >= _SHORTEST_PART)
     home = sources.origin.parent
     entries = {entry.name: entry for entry in _visible(home)}
-    if ".." in parts:
+    extends_path = any(b"sys.path" in source for source in sources.files.values())
+    if ".." in parts or extends_path or "__init__.py" in entries:
         entries |= {f"../{entry.name}": entry for entry in _visible(home.parent) if entry != home}
     found: dict[str, Path] = {}
     for name, entry in entries.items():
-        whole = entry.name in parts or (entry.stem in modules | parts and entry.suffix == ".py")
+        whole = entry.name.removesuffix(".py") in modules | parts
         if whole or entry.name.startswith(ends) or entry.name.endswith(ends):
             _add_within_limits(found, name, entry)
     return {name: path for name, path in found.items() if name not in sources.files}
@@ -107,16 +115,21 @@ def _strings(nodes: list[ast.AST]) -> list[str]:
 
 def _imported(nodes: list[ast.AST]) -> list[str]:
     plain = [alias.name for it in nodes if isinstance(it, ast.Import) for alias in it.names]
-    return plain + [it.module or "" for it in nodes if isinstance(it, ast.ImportFrom)]
+    taking = [it for it in nodes if isinstance(it, ast.ImportFrom)]
+    return plain + [f"{it.module}.{alias.name}" for it in taking for alias in it.names]
 
 
 def _imports_library(source: bytes) -> bool:
     if LIBRARY.encode() not in source:
         return False
     nodes = _nodes(source)
-    by_name = [node.args[0] for node in nodes if isinstance(node, ast.Call) and node.args]
+    by_name = [
+        node.args[0]
+        for node in nodes
+        if isinstance(node, ast.Call) and node.args and "import" in ast.unparse(node.func)
+    ]
     if nodes:
-        return LIBRARY in _imported(nodes) + _strings([*by_name])
+        return any(LIBRARY in name.split(".") for name in _imported(nodes) + _strings([*by_name]))
     return bool(_IMPORT_LINE.search(source))
 
 

@@ -25,7 +25,7 @@ from pydantic import Field, TypeAdapter
 
 from arena.bots import wire
 from arena.bots.client import main
-from arena.bots.files import data_files, refuse_linkoping
+from arena.bots.files import data_files, library_names, refuse_linkoping
 from arena.bots.wire import SCREEN_REACH, Frame, Reply, Welcome, shortest
 from arena.units import FPS
 from protocol.common.errors import InputError
@@ -75,12 +75,24 @@ class Bot:
     def data(self) -> dict[str, Path]:
         return data_files(self.sources)
 
+    @cached_property
+    def library_names(self) -> list[str]:
+        return library_names(self.sources)
+
     def count_exception(self, line: str) -> None:
         if line not in self.exceptions and len(self.exceptions) >= _MAX_ERRORS_LISTED:
             line = "other exceptions"
         if line not in self.exceptions:
             structlog.get_logger().warning("bot raised an exception", bot=self.name, error=line)
         self.exceptions[line] += 1
+
+
+_loaded: dict[tuple[Path, str], Bot] = {}
+
+
+def load_bot(sources: Sources) -> Bot:
+    """One `Bot` for each place and content, so that its exceptions are counted together."""
+    return _loaded.setdefault((sources.path, sources.digest), Bot(sources))
 
 
 class BotProcess:
@@ -210,7 +222,7 @@ def _start(bot: Bot, welcome: Welcome, root: Path) -> Child:
     }
     return Child(
         f"{main.__name__}:{main.run_bot.__name__}",
-        *(str(file), str(root), list(welcome)),
+        *(str(file), str(root), bot.library_names, list(welcome)),
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,

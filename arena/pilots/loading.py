@@ -4,7 +4,7 @@ import importlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
@@ -12,6 +12,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numba.core.errors import NumbaError
 
+from arena.bots.driver import BotDriver
+from arena.bots.files import is_bot
+from arena.bots.process import Bot, load_bot
 from arena.jit.compiling import INTERPRETED, cached, compiling
 from arena.jit.loops import limit_loops
 from arena.jit.structs import Struct, record
@@ -19,7 +22,7 @@ from arena.senses.actions import Layouts, compile_pilot
 from protocol.common.champions import read_champion
 from protocol.common.errors import InputError
 from protocol.common.genes import GeneTable, Values
-from protocol.common.sources import fingerprint, load_module
+from protocol.common.sources import Sources, fingerprint, load_module
 
 BUILT_IN = ("expert", "idle", "robot", "rules", "sel")
 MEMORY_WORDS = 4096
@@ -42,6 +45,7 @@ class Pilot:
     from_table: Callable[[dict[str, Any]], dict[str, Any]]
     control: Control = "pilot"
     board: Callable[..., Any] | None = None  # makes a `Driver`, for a pilot that runs in Python
+    bot: Bot | None = None  # for a file that imports libpyAI
 
     def describe(self, values: Values) -> dict[str, Any]:
         return self.to_table(self.genes.named(values))
@@ -95,6 +99,10 @@ def load_pilot(name: str) -> Pilot:
     if Path(name).suffix.lower() != ".py":
         choices = ", ".join(BUILT_IN)
         raise InputError(f"there is no pilot {name!r}; give one of {choices}, or a .py file")
+    if is_bot(sources := Sources.of(Path(name))):
+        bot = load_bot(sources)
+        file = {"source": sources.path, "fingerprint": sources.digest}
+        return outside_pilot(bot.name, "raw", board=partial(BotDriver, bot), bot=bot, **file)
     return _pilot_of(load_module(Path(name)), fingerprint(Path(name)))
 
 

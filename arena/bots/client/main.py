@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
@@ -27,7 +28,7 @@ _NAME_LENGTH, _ERROR_LENGTH = 15, 200
 _OPTIONS = {"-power": wire.POWER, "-turnspeed": wire.TURN_SPEED, "-turnresistance": wire.RESISTANCE}
 
 
-def run_bot(file: str, folder: str, welcome: list[Any]) -> None:
+def run_bot(file: str, folder: str, library_names: list[str], welcome: list[Any]) -> None:
     """`file` is the bot's copy, and `folder` holds all that was copied with it."""
     for limit, most in (
         (resource.RLIMIT_DATA, MAX_MEMORY_BYTES),
@@ -39,23 +40,28 @@ def run_bot(file: str, folder: str, welcome: list[Any]) -> None:
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     client = Client(Path(file), folder, Welcome(*welcome), parent().fileno())
     try:
-        _run_as_main(Path(file), client.module())
+        _run_as_main(Path(file), client.module(), library_names)
     except BaseException as error:
         client.report_ending(client.explain(error))
     else:
         client.report_ending("it ended without calling start")
 
 
-def _run_as_main(file: Path, library: ModuleType) -> None:
+def _run_as_main(file: Path, library: ModuleType, names: list[str]) -> None:
     # The bot may have modules of its own called `agent` or `arena`.
     for name in [*sys.modules]:
         if name.partition(".")[0] in PACKAGES:
             del sys.modules[name]
-    sys.modules[library.__name__] = library
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__, sys.argv[:] = str(file), [file.name]
     sys.path.insert(0, str(file.parent))
+    sys.path.append(str(file.parents[1]))
     sys.dont_write_bytecode = True
+    for name in names:
+        sys.modules[name] = library
+        if package := name.rpartition(".")[0]:
+            file.parent.joinpath(*package.split(".")).mkdir(parents=True, exist_ok=True)
+            vars(import_module(package))[library.__name__] = library
     exec(compile(file.read_bytes(), file, "exec"), vars(main))
 
 

@@ -22,7 +22,7 @@ def seed_everything(seed: int) -> None:
     module: Any = random
     module.Random.seed = seed_from_entropy
     module.seed = module._inst.seed
-    module._urandom = os.urandom = entropy.randbytes  # type: ignore[assignment]
+    module._urandom = os.urandom = entropy.randbytes
     random.seed()
 
 

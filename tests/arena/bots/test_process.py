@@ -37,6 +37,8 @@ def said(bot, frames=1, welcome=WELCOME, frame=AT_REST):
         ("def main():\n  from libpyAI import *", True),
         ("ai = __import__('libpyAI')", True),
         ("import helper", True),
+        ("from Engine import libpyAI", True),
+        ("print('libpyAI')", False),
         ("import libpyAI\nprint 'Python 2'", True),
         ("'''Ported from a bot with\nimport libpyAI\n'''\n# import libpyAI", False),
     ],
@@ -69,6 +71,11 @@ def test_it_runs_as_main_in_a_fresh_copy_of_what_it_names(tmp_path, monkeypatch)
     bot = bot_with(folder, loop, "import agent")
     assert said(bot) == said(bot) == ["__main__ ['bot.py'] sibling ('genes', 'above') 3 None"]
     assert (folder / "pop_3.dat").read_text() == "genes"
+
+
+def test_it_may_import_the_library_from_a_folder_of_its_own(tmp_path):
+    bot = bot_with(tmp_path, "inner.talk(str(inner is ai))", "from Engine import libpyAI as inner")
+    assert said(bot) == ["True"]
 
 
 def test_arguments_set_its_name_and_settings(tmp_path):

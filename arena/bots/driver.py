@@ -1,0 +1,102 @@
+"""A bot in a ship of the arena. The game waits for its answer to each frame."""
+
+import random
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from arena.bots.commands import ShipControls
+from arena.bots.process import Bot, BotProcess
+from arena.bots.scoreboard import Player, Scoreboard
+from arena.bots.view import View, welcome_to
+from arena.bots.wire import Command, Standing
+from arena.jit.pointers import address_of
+from arena.physics.state import ROUND_ENDED
+from protocol.common.errors import InputError
+
+_SET_BY_THE_BOT = {"power", "turn_limit"}
+
+# Bots in one game learn each other's names, and hear each other talk.
+_aboard: "WeakValueDictionary[tuple[int, int], BotDriver]" = WeakValueDictionary()
+
+
+class BotDriver:
+    """The `Driver` of `arena.game.games`, which passes itself as `games`."""
+
+    def __init__(self, bot: Bot, games: Any, game: int, ship: int, seed: int) -> None:
+        self._lineup, self._own = games.lineup, ship
+        self._handicaps = self._lineup.ships[ship].handicaps
+        if refused := _SET_BY_THE_BOT & self._handicaps.model_dump(exclude_defaults=True).keys():
+            raise InputError(
+                f"{bot.name} is a bot, and sets its own {' and '.join(sorted(refused))}"
+            )
+        world, self._state, self._ships = self._lineup.world, games.state(game), games.ships(game)
+        own_seed = int(np.random.SeedSequence([seed % 2**64, ship]).generate_state(1, np.uint64)[0])
+        self._link_rng = random.Random(own_seed + 1)
+        welcome = welcome_to(world, own_seed)
+        self._process = BotProcess(
+            bot, welcome._replace(shot_speed=int(self._ships[ship].shot_speed))
+        )
+        self.name = self._process.greeting.name
+        self._view = View(self._state, world, ship)
+        self._controls = ShipControls(self._state, world, ship, self._view.lock)
+        self._alive = self._view.look()
+        self._controls.apply(self._process.greeting.commands, self._alive, 0)
+        self._in_flight: deque[tuple[int, Sequence[Command]]] = deque()  # with when each is due
+        self._board = Scoreboard(ship)
+        self._standings: list[Standing] = []  # when they have changed
+        _aboard[address_of(self._state), ship] = self
+
+    def drive(self) -> None:
+        frame, was_alive = int(self._state["frame"]), self._alive
+        self._alive = self._view.look()
+        if self._alive and not was_alive:
+            self._controls.respawn()
+        self._keep_score(frame)
+        handicaps, in_flight = self._handicaps, self._in_flight
+        if frame % handicaps.every == 0 and self._link_rng.random() >= handicaps.drop:
+            reply = self._process.answer(self._view.frame(frame, self._board, self._standings))
+            self._standings = []
+            late = self._link_rng.randint(0, handicaps.jitter) if handicaps.jitter else 0
+            in_flight.append((frame + handicaps.lag + late, reply.commands))
+            if reply.talk and not reply.talk.startswith("/"):  # the arena takes no commands
+                for listener in self._crew().values():
+                    listener._board.messages.append(f"{reply.talk} [{self.name}]")
+        commands: list[Command] = []
+        while in_flight and in_flight[0][0] <= frame:
+            commands += in_flight.popleft()[1]
+        self._controls.apply(commands, self._alive, frame)
+
+    def leave(self) -> None:
+        _aboard.pop((address_of(self._state), self._own), None)
+        self._process.close()
+
+    def _crew(self) -> dict[int, "BotDriver"]:
+        game, ships = address_of(self._state), range(len(self._ships))
+        return {ship: driver for ship in ships if (driver := _aboard.get((game, ship)))}
+
+    def _keep_score(self, frame: int) -> None:
+        state, ships, board = self._state, self._ships, self._board
+        if not board.players:
+            board.admit(self._players())
+        elif state["death_count"] or state["round_began_at"] == frame:
+            board.record(ships["fate"].tolist(), ships["killer"].tolist())
+            if state["round_began_at"] == frame:
+                survived = ships["alive"] | (ships["fate"] == ROUND_ENDED)
+                board.end_round(np.flatnonzero(survived).tolist())
+        else:
+            return
+        lives_left = ships["lives_left"].clip(0).tolist()
+        self._standings = board.standings(lives_left if self._lineup.world.limited_lives else None)
+
+    def _players(self) -> list[Player]:
+        """No two players of a game have the same name."""
+        crew, names = self._crew(), []
+        for number, ship in enumerate(self._lineup.ships):
+            name = (ship.name or ship.entrant.pilot.name).removesuffix(".py").capitalize()
+            name = crew[number].name if number in crew else name
+            names.append(f"{name}{number}" if name in names else name)
+        return [Player(name, team) for name, team in zip(names, self._view.teams, strict=True)]
