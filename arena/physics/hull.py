@@ -34,6 +34,7 @@ from arena.physics.walls import (
     next_leg,
     off_rim,
     off_wall,
+    rest_of,
     stride,
 )
 from arena.physics.wormholes import enters_wormhole
@@ -93,16 +94,18 @@ def _make_way_at_rim(ship: Ship, world: World, heading: int) -> None:
 @kernel
 def _can_swing(state: GameState, world: World, ship: Ship, corner: int, heading: int) -> bool:
     x, y = ship.x + _HULL_X[ship.heading, corner], ship.y + _HULL_Y[ship.heading, corner]
-    end_x, end_y = ship.x + _HULL_X[heading, corner], ship.y + _HULL_Y[heading, corner]
+    dx, dy = ship.x + _HULL_X[heading, corner] - x, ship.y + _HULL_Y[heading, corner] - y
     # A point that stays on a wall's surface presses on it only if the ship drifts that way.
-    vx, vy = end_x - x + 1e-6 * np.sign(ship.vx), end_y - y + 1e-6 * np.sign(ship.vy)
+    motion = Motion(dx, dy, dx + 1e-6 * np.sign(ship.vx), dy + 1e-6 * np.sign(ship.vy))
     stalls = 0
     while stalls < MAX_STALLS:
-        leg = _hull_leg(state, world, ship, x, y, Motion(end_x - x, end_y - y, vx, vy), False)
-        if leg.meets != NOTHING:
+        leg = _hull_leg(state, world, ship, x, y, motion, False)
+        x, y, motion = x + leg.dx, y + leg.dy, rest_of(motion, leg)
+        if leg.meets == RIM:
+            motion = off_rim(world, leg.normal, motion)
+        elif leg.meets != NOTHING:
             return False
-        x, y = x + leg.dx, y + leg.dy
-        if x == end_x and y == end_y:
+        if motion.dx == 0 and motion.dy == 0:
             return True
         stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
     return False
@@ -150,7 +153,7 @@ def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int)
     while ship.fate == UNHARMED:
         leg = _shortest_leg(state, world, ship, motion)
         ship.x, ship.y = wrap_x(world, ship.x + leg.dx), wrap_y(world, ship.y + leg.dy)
-        motion = Motion(motion.dx - leg.dx, motion.dy - leg.dy, motion.vx, motion.vy)
+        motion = rest_of(motion, leg)
         stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
         met_something |= leg.meets != NOTHING
         if leg.meets == BURIED or stalls >= MAX_STALLS:

@@ -46,6 +46,7 @@ from arena.physics.walls import (
     next_leg,
     off_rim,
     off_wall,
+    rest_of,
 )
 from arena.physics.wormholes import exit_for_shots
 from arena.physics.wrap import wrap_x, wrap_y
@@ -132,7 +133,7 @@ def _fly_near_wall(state: GameState, world: World, shot: Shot) -> bool:
         if leg.meets == FIXTURE:
             leg = pass_fixture(state, world, shot, motion, leg)
         shot.x, shot.y = wrap_x(world, shot.x + leg.dx), wrap_y(world, shot.y + leg.dy)
-        motion = Motion(motion.dx - leg.dx, motion.dy - leg.dy, motion.vx, motion.vy)
+        motion = rest_of(motion, leg)
         stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
         met_something |= leg.meets != NOTHING
         flies_on = stalls < MAX_STALLS

@@ -50,6 +50,11 @@ class Leg(NamedTuple):
 
 
 @kernel
+def rest_of(motion: Motion, leg: Leg) -> Motion:
+    return Motion(motion.dx - leg.dx, motion.dy - leg.dy, motion.vx, motion.vy)
+
+
+@kernel
 def stride(motion: Motion, half_blocks: int) -> Leg:
     """As much of the move as fits in that many half blocks on both axes."""
     reach, longer = half_blocks * BLOCK // 2, max(abs(motion.dx), abs(motion.dy))
