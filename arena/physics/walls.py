@@ -85,7 +85,7 @@ def next_leg(world: World, x: int, y: int, motion: Motion) -> Leg:
         min(max(y + motion.dy, bottom), bottom + BLOCK, last_y) - y,
     )
     block = block_ahead(world, x, y, motion)
-    shape = np.int64(block.solid)
+    shape = block.solid
     if shape == OPEN:
         return Leg(free.dx, free.dy, FIXTURE if block.holds >= WORMHOLE else NOTHING, 0)
     face = _face_entered(world, shape, left, bottom, x - left, y - bottom, motion)

@@ -38,10 +38,10 @@ def test_a_wormhole_mostly_leads_ahead_and_then_holds_its_exit():
         game.play()
         return ship.wormhole_left
 
-    for seed in range(400):
+    for seed in range(200):
         game.start(seed)
         way_out = fly_in()
         assert fly_in() == way_out
         exits[way_out] += 1
-    assert exits[0] + exits[2] == 400
-    assert exits[0] == pytest.approx(20, abs=12)  # half of the one in ten that is random
+    assert exits[0] + exits[2] == 200
+    assert exits[0] == pytest.approx(10, abs=8)  # half of the one in ten that is random

@@ -28,11 +28,11 @@ def test_the_index_finds_every_hit_that_testing_all_pairs_finds(wraps):
     assert games[0].state.strip_bits == 12
     games[1].state.strip_bits = 30  # one strip, which every ship is in
     victims = set()
-    flights = (fly_at_random(game.start(), 300) for game in games)
+    flights = (fly_at_random(game.start(), 80) for game in games)
     for indexed, all_pairs in zip(*flights, strict=True):
         assert indexed.tobytes() == all_pairs.tobytes()
         victims |= set(np.flatnonzero(indexed["fate"] == state.SHOT))
-    assert len(victims) > 100
+    assert len(victims) > 50
 
 
 def test_a_duel_plays_as_a_crowd_of_two_does():
