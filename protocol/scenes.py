@@ -5,7 +5,8 @@ Each is whole, so any may be lost.
 """
 
 import zlib
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,9 @@ MAX_VIEWS = 32  # arenas of a run that are watched at once
 LAPSE_SECONDS = 3.0  # after which a wish or an invitation that was not repeated ends
 
 Side = Annotated[int, Field(ge=1, le=MAX_BLOCKS_A_SIDE)]
+Feature = Literal["fuel", "cannon", "wormhole", "friction"]
+_FEATURES = get_args(Feature)
+_SHAPE_BITS = 4  # of a block's byte; the rest numbers its feature
 
 
 class WallMap(Record):
@@ -33,14 +37,33 @@ class WallMap(Record):
     wraps: bool = False  # what leaves at one edge comes in at the other
 
     @classmethod
-    def of(cls, shapes: NDArray[np.integer], wraps: bool = False) -> Self:
+    def of(
+        cls,
+        shapes: NDArray[np.integer],
+        wraps: bool = False,
+        features: Iterable[tuple[Feature, NDArray[np.bool_]]] = (),
+    ) -> Self:
         """From blocks by [row from the bottom, column], each the set of its solid sides."""
-        rows, columns = shapes.shape
-        packed = zlib.compress(shapes.astype(np.uint8).tobytes())
-        return cls(columns=columns, rows=rows, packed=packed, wraps=wraps)
+        blocks = shapes.astype(np.uint8)
+        for feature, holds_it in features:
+            blocks[holds_it] |= (_FEATURES.index(feature) + 1) << _SHAPE_BITS
+        rows, columns = blocks.shape
+        return cls(columns=columns, rows=rows, packed=zlib.compress(blocks.tobytes()), wraps=wraps)
 
     def shapes(self) -> NDArray[np.uint8]:
-        """Raises ValueError if the blocks do not fill the chart."""
+        """Raises ValueError if the blocks do not fill the map."""
+        return self._blocks() & ((1 << _SHAPE_BITS) - 1)
+
+    def features(self) -> list[tuple[Feature, int, int]]:
+        """Each with its column and its row."""
+        codes = self._blocks() >> _SHAPE_BITS
+        return [
+            (feature, column, row)
+            for code, feature in enumerate(_FEATURES, 1)
+            for row, column in np.argwhere(codes == code).tolist()
+        ]
+
+    def _blocks(self) -> NDArray[np.uint8]:
         try:
             blocks = zlib.decompressobj().decompress(self.packed, self.rows * self.columns)
         except zlib.error as error:

@@ -1,24 +1,23 @@
-"""One attempt at a trial on a real server, scored as the arena scores its own."""
+"""One ship's attempt at a trial on a real server, scored as the arena scores its own."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from agent.xpilot.codec.frames import Frame
+from agent.xpilot.kernels import ServerScore, kernels
 from agent.xpilot.pilot import ServerPilot
-from agent.xpilot.pilot_state import Scoreboard, kernels
 from agent.xpilot.session.events import (
     ClientEvent,
     DeathCause,
     Died,
     Disconnected,
-    Kill,
     OtherDied,
     Spawned,
 )
 from agent.xpilot.setups import ServerTrial
 from arena.game.fitness import Measures, load_fitness, tally_measures
 from arena.game.scoring import set_clock
-from arena.physics.state import COLLIDED, CRASHED_FAST, SHOT, SHOT_ITSELF, UNHARMED
+from arena.physics.state import COLLIDED, CRASHED_FAST, SHOT
 
 # All in seconds of the server's time.
 ALONE_SECONDS = 10  # a dead opponent is back in 3
@@ -34,31 +33,25 @@ class TrialAttempt:
     It ends with `measures`, or with a `fault` if the game was no fair trial.
     """
 
-    def __init__(
-        self, pilot: ServerPilot, trial: ServerTrial, keep_flight_stats: bool = True
-    ) -> None:
+    def __init__(self, pilot: ServerPilot, trial: ServerTrial) -> None:
         self.measures: Measures | None = None  # columns of one row
         self.fault = ""
         self.over = False
-        self._pilot, self._trial, self._keep_flight_stats = (
-            pilot,
-            trial,
-            keep_flight_stats,
-        )
+        self._pilot, self._view, self._trial = pilot, pilot.view, trial
         self._kernels = kernels()
-        self._boards: Any = Scoreboard.array(1)
-        set_clock(self._boards[0].clock, trial.setup.rules)
+        self._scores: Any = ServerScore.array(1)
+        set_clock(self._scores[0].clock, trial.setup.rules)
         self._fresh = False
         self._counted: int | None = None  # the last frame, once the trial has begun
-        self._wait_from = pilot.frames
+        self._wait_from = pilot.view.frames
         pilot.set_trial(None)
 
     @property
     def frames_left(self) -> int:
-        return max(0, int(self._boards[0].clock.frames_left))
+        return max(0, int(self._scores[0].clock.frames_left))
 
     def handle(self, events: Iterable[ClientEvent]) -> None:
-        pilot, last_answered = self._pilot, self._counted
+        view, last_answered = self._view, self._counted
         for event in events:
             if isinstance(event, Disconnected):
                 self._break_off(event.message)
@@ -67,7 +60,7 @@ class TrialAttempt:
                     self._fresh = isinstance(event, Spawned)
             elif not isinstance(event, Frame):
                 self._count_death(event)
-            elif event.number - last_answered > BLIND_SECONDS * pilot.fps:
+            elif event.number - last_answered > BLIND_SECONDS * view.fps:
                 self._break_off("the pilot missed too many frames in a row")
             else:
                 self._count(event)
@@ -75,44 +68,40 @@ class TrialAttempt:
                 return
         if last_answered is None:
             self._start_if_fair()
-        elif pilot.alone_for > ALONE_SECONDS * pilot.fps:
+        elif view.alone_for > ALONE_SECONDS * view.fps:
             self._break_off("the opponent has gone")
 
     def _start_if_fair(self) -> None:
-        pilot, frame = self._pilot, self._pilot.frame
-        if self._fresh and frame and frame.own and frame.own.alive and pilot.alone_for == 0:
+        view, frame = self._view, self._view.frame
+        if self._fresh and frame and frame.own and frame.own.alive and view.alone_for == 0:
             self._counted = frame.number
-            pilot.set_trial(self._trial, self._keep_flight_stats)
-        elif pilot.frames - self._wait_from > WAIT_SECONDS * pilot.fps:
+            self._pilot.set_trial(self._trial)
+        elif view.frames - self._wait_from > WAIT_SECONDS * view.fps:
             self._break_off("no opponent came" if self._fresh else "no fresh ship came")
 
     def _count(self, frame: Frame) -> None:
         """Frames that were lost count as this one does."""
         frames, self._counted = frame.number - (self._counted or 0), frame.number
         alive = frame.own is None or frame.own.alive  # only the living are blinded
-        enemy_alive = bool(frame.radar or frame.ships)
-        if self._kernels.count_frames(self._boards, frames, alive, enemy_alive):
+        if self._kernels.count_frames(self._scores, frames, alive, self._view.enemy_alive(frame)):
             self._finish()
 
     def _count_death(self, event: ClientEvent) -> None:
         match event:
             case Died(_, cause):
-                self._kernels.count_fates(self._boards, _FATES.get(cause, SHOT), UNHARMED)
-            case Kill():
-                self._kernels.count_fates(self._boards, UNHARMED, SHOT)
-            case OtherDied(_, _, cause, by) if (
-                cause is not DeathCause.SHOT or by in self._pilot.others
-            ):
-                self._kernels.count_fates(self._boards, UNHARMED, SHOT_ITSELF)  # not our doing
+                self._kernels.count_death(self._scores, _FATES.get(cause, SHOT))
+            case OtherDied(_, victim, cause, by) if victim in self._view.enemies:
+                ours = self._view.me is not None and by == self._view.me.id
+                self._kernels.count_enemy_death(self._scores, ours and cause is DeathCause.SHOT)
 
     def _finish(self) -> None:
-        if not self._pilot.others:
+        if not (self._view.enemies and (controller := self._pilot.controller)):
             self._break_off("the opponent has gone")
             return
         self.over = True
-        self.measures = tally_measures(self._boards["tally"], load_fitness(self._trial.setup.rules))
-        if self._keep_flight_stats:
-            self.measures |= self._pilot.flight_stats()
+        self.measures = tally_measures(self._scores["tally"], load_fitness(self._trial.setup.rules))
+        if self._trial.flight_stats:
+            self.measures |= controller.flight_stats()
 
     def _break_off(self, fault: str) -> None:
         self.over, self.fault = True, fault

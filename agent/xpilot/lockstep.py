@@ -1,7 +1,8 @@
 """Players on a stepped server, which plays a frame as soon as all have sent their controls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from time import monotonic
 from typing import Self
 
@@ -10,12 +11,13 @@ from agent.xpilot.codec.frames import Frame
 from agent.xpilot.server import HOST, PrivateServer, ServerError
 from agent.xpilot.session.client import ClientPhase
 from agent.xpilot.session.connection import ServerConnection, wait
-from agent.xpilot.session.events import ClientEvent, Disconnected, Spawned
+from agent.xpilot.session.events import ClientEvent, Disconnected
 
 _NUDGE_AFTER = 0.002
 _SPAWN_SECONDS = 60
 _MOVES = (Frame, Disconnected)
-_SETTLING_FRAMES = 100  # for old sparks and debris to burn out, or they would push the new ships
+_ROBOT_SECONDS = 3  # of the game, in which the server's robot arrives
+_JOINING = (ClientPhase.OPTIONS, ClientPhase.QUEUE, ClientPhase.SETUP)
 
 
 class Lockstep:
@@ -25,39 +27,40 @@ class Lockstep:
     one frame, or its controls act a frame late, and a game left for four minutes drops its players.
     """
 
-    def __init__(self, server: PrivateServer, nicks: Sequence[str]) -> None:
+    def __init__(
+        self, server: PrivateServer, nicks: Sequence[str], teams: Sequence[int] | None = None
+    ) -> None:
+        self.connections: list[ServerConnection] = []
         self._server = server
+        self._players = list(zip(nicks, teams or [None] * len(nicks), strict=True))
         self._ships = len(nicks) + server.robot
-        with ExitStack() as cleanup:
-            self.connections = [
-                cleanup.enter_context(ServerConnection(HOST, server.port, nick)) for nick in nicks
-            ]
-            self._cleanup = cleanup.pop_all()
+        self._cleanup = ExitStack()
 
     def spawn(self) -> list[list[ClientEvent]]:
-        """Give each player a fresh ship. The robot, if any, is there too, but flies on as it was.
+        """Join, so that all ships appear in the same frame, as they do in the arena.
 
-        The server admits players a few frames apart; the first waits on its base meanwhile.
+        The server admits one player every few frames, so each waits just short of play.
         """
-        self._poll([[] for _ in self.connections])  # the old game's news
+        events: list[list[ClientEvent]] = []
+        options = None
+        for nick, team in self._players:
+            connection = ServerConnection(HOST, self._server.port, nick, team=team, options=options)
+            self.connections.append(self._cleanup.enter_context(connection))
+            events.append([])
+            connection.client.held = True
+            self._advance_until(lambda: self.connections[-1].client.phase not in _JOINING, events)
+            options = connection.client.options
+        if self._server.robot and (server_map := connection.client.server_map):
+            for _ in range(_ROBOT_SECONDS * server_map.fps):
+                self._advance(events)
         for connection in self.connections:
-            connection.respawn()
-        # Only if all are out: a player who is joining would be dropped for not answering.
-        if all(each.client.phase is ClientPhase.LEAVING for each in self.connections):
-            for _ in range(_SETTLING_FRAMES):
-                self._server.sync()
-                self._server.tick()
-        events: list[list[ClientEvent]] = [[] for _ in self.connections]
-        deadline = monotonic() + _SPAWN_SECONDS
-        while not all(map(self._is_ready, self.connections, events)):
-            self._check_room()
-            if monotonic() > deadline:
-                raise ServerError(f"the players have not all joined in {_SPAWN_SECONDS} s")
-            self._advance(events)
+            connection.client.held = False
+        self._poll(events)
+        self._advance_until(lambda: all(map(self._is_ready, self.connections)), events)
         return events
 
     def step(self, controls: Sequence[PlayerInput]) -> list[list[ClientEvent]]:
-        """Play a frame. After a Disconnected, `spawn` again. A lost server is a ServerError."""
+        """Play a frame. A lost server is a ServerError."""
         for connection, its_controls in zip(self.connections, controls, strict=True):
             connection.send(its_controls)
         return self.advance()
@@ -77,22 +80,23 @@ class Lockstep:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _check_room(self) -> None:
-        for connection in self.connections:
-            if connection.ended:
-                raise ServerError(connection.ended.message)
-            server_map = connection.client.server_map
-            if server_map and len(server_map.bases) < self._ships:
-                raise ServerError(
-                    f"the map needs {self._ships} bases, and has {len(server_map.bases)}"
-                )
+    def _advance_until(self, done: Callable[[], bool], events: list[list[ClientEvent]]) -> None:
+        deadline = monotonic() + _SPAWN_SECONDS
+        while not done():
+            if monotonic() > deadline:
+                raise ServerError(f"the players have not all joined in {_SPAWN_SECONDS} s")
+            self._advance(events)
+            for event in chain.from_iterable(events):
+                if isinstance(event, Disconnected):
+                    raise ServerError(event.message)
+        server_map = self.connections[0].client.server_map
+        if server_map and (bases := len(server_map.bases)) < self._ships:
+            raise ServerError(f"the map needs {self._ships} bases, and has {bases}")
 
-    def _is_ready(self, connection: ServerConnection, events: list[ClientEvent]) -> bool:
-        roster = connection.client.roster
+    def _is_ready(self, connection: ServerConnection) -> bool:
+        client = connection.client
         return (
-            roster is not None
-            and len(roster.players) >= self._ships
-            and any(isinstance(event, Spawned) for event in events)
+            client.alive and client.roster is not None and len(client.roster.players) >= self._ships
         )
 
     def _advance(self, events: list[list[ClientEvent]]) -> None:

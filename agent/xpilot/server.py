@@ -15,6 +15,8 @@ from time import monotonic, sleep
 from typing import Self
 
 from agent.xpilot.codec import contact
+from arena.maps.options import TRIAL_RULES
+from protocol.common.processes import free_port
 
 HOST = "127.0.0.1"
 ROBOT_NICK = "Robo"
@@ -25,20 +27,14 @@ _MAX_MAP_BYTES = 4 << 20  # the largest map has 900 x 900 blocks
 # Leads the server's process group, and ends it when our end of the pipe closes, however we die.
 _WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 
-Options = Mapping[str, bool | int | float | str]
+ServerOptions = Mapping[str, bool | int | float | str]
 
-_RULES: Options = {
-    "framesPerSecond": 16,
-    "limitedLives": False,
-    "teamPlay": False,
-    "allowShields": False,  # the arena has none
-    "playerStartsShielded": False,
+_USUAL: ServerOptions = {
+    **TRIAL_RULES.model_dump(by_alias=True),
     "allowShipShapes": False,
     "defaultShipShape": "(SH: 15,0 -9,8 -9,-8)(MG: 15,0)(EN: -9,0)",
-    "itemProbMult": 0,  # a duel with guns alone, even on a map that leaves items at their default
-    "gameDuration": 0,
-    "maxRoundTime": 0,
-    "roundDelay": 0,
+    "itemProbMult": 0,  # guns alone, even on a map that leaves items at their default
+    "allowViewing": True,  # or a player who is out of lives gets every second frame
     "robotsLeave": False,
     "robotsTalk": False,
     "maxClientsPerIP": 0,
@@ -47,8 +43,8 @@ _RULES: Options = {
     "defaultsFileName": os.devnull,
     "passwordFileName": os.devnull,
 }
-_PRIVACY: Options = {"reportMeta": False, "serverHost": HOST}
-_STEPPED: Options = {
+_PRIVACY: ServerOptions = {"reportMeta": False, "serverHost": HOST}
+_STEPPED: ServerOptions = {
     "timerResolution": 2,  # a frame for each SIGALRM, and the fewest of its own: two a second
     "idleRun": True,  # time passes with no player there
 }
@@ -63,37 +59,42 @@ def find_xpilots() -> str | None:
 
 
 class PrivateServer:
-    """Runs in real time or, if `stepped`, a frame for each `tick`. `options` beat the map's."""
+    """Runs in real time or, if `stepped`, a frame for each `tick`.
+
+    `game_map` is a file or its contents. It plays by a trial's rules, unless `options` differ.
+    """
 
     def __init__(
         self,
-        map_file: Path,
+        game_map: Path | bytes,
         *,
         robot: bool = False,
         stepped: bool = False,
-        options: Options | None = None,
+        options: ServerOptions | None = None,
         port: int | None = None,
     ) -> None:
         program = find_xpilots()
         if not program:
             raise ServerError("xpilots is not on PATH: install the Xpilot 4.5.5 server")
-        self.port = port or _free_port()
         self.robot = robot
         settings = {
-            **_RULES,
+            **_USUAL,
             **(_STEPPED if stepped else {}),
             "minRobots": int(robot),
             "maxRobots": int(robot),
             **(options or {}),
             "map": "map.xp",
             "robotFile": "robots",
-            "port": self.port,
         }
         with ExitStack() as cleanup, TemporaryDirectory() as folder:  # read only at the start
-            Path(folder, "map.xp").write_bytes(read_map(map_file))
+            Path(folder, "map.xp").write_bytes(
+                game_map if isinstance(game_map, bytes) else read_map(game_map)
+            )
             Path(folder, "robots").write_text(_ROBOT_FILE)
             self._log = cleanup.enter_context(TemporaryFile("a+", encoding="latin-1"))
             self._socket = cleanup.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+            self._socket.bind((HOST, 0))  # first, or it might be given the port that is chosen
+            self.port = settings["port"] = port or free_port(socket.SOCK_DGRAM)
             self._socket.connect((HOST, self.port))
             self._socket.settimeout(0.1)
             watchdog = cleanup.enter_context(
@@ -110,7 +111,7 @@ class PrivateServer:
             cleanup.callback(self._stop)
             self.sync()  # a signal any earlier would kill it
             if "map has no bases" in self._output():  # it would run, and admit nobody
-                raise ServerError(f"the map {map_file} has no bases")
+                raise ServerError("the map has no bases")
             self._cleanup = cleanup.pop_all()
 
     def sync(self) -> None:
@@ -122,7 +123,7 @@ class PrivateServer:
                 self._socket.recv(64)
                 return
             except ConnectionRefusedError:  # not listening yet
-                sleep(0.005)
+                sleep(0.001)
                 self._socket.send(contact.PING)
             except TimeoutError:
                 pass
@@ -184,13 +185,7 @@ def read_map(path: Path) -> bytes:
     return b"\n".join(lines) + b"\n"
 
 
-def _free_port() -> int:
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-        probe.bind((HOST, 0))
-        return int(probe.getsockname()[1])
-
-
-def _arguments(options: Options) -> list[str]:
+def _arguments(options: ServerOptions) -> list[str]:
     arguments = []
     for name, value in options.items():
         if isinstance(value, bool):

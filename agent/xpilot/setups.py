@@ -4,17 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from agent.xpilot.pilot_state import kernels
-from arena.game.conditions import Conditions, Rules
+from agent.xpilot.kernels import kernels
+from arena.game.conditions import SERVER_ROBOT, Conditions, Rules
 from arena.pilots.loading import Entrant, Pilot, load_entrant
 from protocol.common.genes import Values
-
-SERVER_ROBOT = "server-robot"  # as an opponent: the server's own, not the arena's `robot`
 
 
 @dataclass(frozen=True)
 class ServerSetup:
-    """As the arena's `Setup`. The map and the opponent count only on a private server."""
+    """As the arena's `Setup`. The map and the other ships count only on a private server."""
 
     pilot: Pilot
     conditions: Conditions
@@ -23,7 +21,7 @@ class ServerSetup:
     @cached_property
     def opponent(self) -> Entrant | None:
         """None for the server's robot."""
-        if self.conditions.opponent.lower() == SERVER_ROBOT:
+        if self.conditions.opponent == SERVER_ROBOT:
             return None
         return load_entrant(self.conditions.opponent, self.conditions.style)
 
@@ -32,6 +30,7 @@ class ServerTrial(NamedTuple):
     setup: ServerSetup
     values: Values
     seed: int  # of the pilot's and the link's random streams; a server seeds itself
+    flight_stats: bool = False
 
 
 def compile_pilots(*pilots: Pilot) -> None:

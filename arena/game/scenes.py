@@ -7,10 +7,11 @@ from typing import Any
 from arena.game.games import Games
 from arena.game.lineups import Lineup
 from arena.jit.structs import as_array
+from arena.maps import world as worlds
 from arena.physics.state import NOBODY
 from arena.pilots import sel
 from arena.units import CLICKS, DEGREES_PER_HEADING
-from protocol.scenes import MAX_SHOTS, Scene, ShipView, ShotView, WallMap
+from protocol.scenes import MAX_SHOTS, Feature, Scene, ShipView, ShotView, WallMap
 
 # Where a built-in pilot feels for walls, given its genes, its course and its heading.
 FEELERS: dict[str, Callable[[Any, float, float], tuple[float, ...]]] = {
@@ -21,13 +22,26 @@ FEELERS: dict[str, Callable[[Any, float, float], tuple[float, ...]]] = {
 }
 
 
+_FEATURE_OF: dict[int, Feature] = {
+    worlds.STATION: "fuel",
+    worlds.CANNON: "cannon",
+    worlds.WORMHOLE: "wormhole",
+    worlds.WORMHOLE_EXIT: "wormhole",
+    worlds.FRICTION: "friction",
+}
+
+
+def wall_map_of(world: worlds.World) -> WallMap:
+    blocks = as_array(world.blocks)[: world.rows * world.columns].reshape(world.rows, world.columns)
+    features = [(feature, blocks["holds"] == kind) for kind, feature in _FEATURE_OF.items()]
+    return WallMap.of(blocks["solid"], bool(world.wraps), features)
+
+
 class Camera:
     def __init__(self, lineup: Lineup) -> None:
-        world = lineup.world
-        shapes = as_array(world.blocks)[: world.rows * world.columns]["solid"]
-        self._wall_map = WallMap.of(shapes.reshape(world.rows, world.columns), bool(world.wraps))
+        self._wall_map = wall_map_of(lineup.world)
         self._pilots = [ship.entrant.pilot for ship in lineup.ships]
-        self._names = [_label(ship.name or ship.entrant.pilot.name) for ship in lineup.ships]
+        self._names = [label(ship.name or ship.entrant.pilot.name) for ship in lineup.ships]
         teams = list(dict.fromkeys(ship.team for ship in lineup.ships))
         self._teams = [teams.index(ship.team) for ship in lineup.ships]
 
@@ -64,7 +78,7 @@ class Camera:
             shielded=bool(ship.shielded),
             kills=int(tally.kills),
             deaths=int(tally.deaths),
-            rule=_label(pilot.rules[rule]) if 0 <= rule < len(pilot.rules) else "",
+            rule=label(pilot.rules[rule]) if 0 <= rule < len(pilot.rules) else "",
             feelers=tuple(round(float(direction), 1) for direction in feelers),
         )
 
@@ -87,6 +101,6 @@ def _pixels(clicks: int) -> float:
     return round(int(clicks) / CLICKS, 1)
 
 
-def _label(text: object) -> str:
-    """A user's pilot may call itself and its rules anything."""
+def label(text: object) -> str:
+    """A user's pilot may call itself and its rules anything, and so may a player."""
     return "".join(filter(str.isprintable, str(text)))[:64]

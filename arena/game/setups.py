@@ -10,7 +10,7 @@ import structlog
 from arena.game.conditions import Conditions, Rules
 from arena.game.fitness import Measures, load_fitness
 from arena.game.lineups import Lineup, ShipSetup
-from arena.maps.options import TRIAL_RULES
+from arena.maps.options import TRIAL_RULES, MapRules
 from arena.maps.reader import load_map
 from arena.maps.world import World, build_world
 from arena.pilots.loading import Entrant, Pilot, load_entrant
@@ -56,26 +56,43 @@ class Setup:
         it = self.conditions
         ours = ShipSetup(self.pilot, values, 0, it, it.senses, timed=True)
         enemy = ShipSetup(*self.opponent, 1, it.enemy, it.senses)
-        enemies = (replace(enemy, team=1 + n % it.enemy_teams) for n in range(it.enemies))
+        enemies = (replace(enemy, team=team) for team in teams_of(it)[it.ships :])
         ships = (*[ours] * it.ships, *enemies)
         return Lineup(self.world, ships, self.rules, it.respawn, self.fitness)
 
     def our_measures(self, measures: Measures) -> Measures:
         """From a value for each ship in each trial, to the mean of our ships in each."""
-        if self.conditions.ships == 1:
-            return {name: column[:, 0] for name, column in measures.items()}
-        with warnings.catch_warnings(action="ignore"):  # of a statistic that no ship has
-            return {name: np.nanmean(it[:, self.our_ships], 1) for name, it in measures.items()}
+        return team_means({name: column[:, self.our_ships] for name, column in measures.items()})
+
+
+def team_means(measures: Measures) -> Measures:
+    """From a value for each ship in each trial, to their mean in each."""
+    if measures["fitness"].shape[1] == 1:
+        return {name: column[:, 0] for name, column in measures.items()}
+    with warnings.catch_warnings(action="ignore"):  # of a statistic that no ship has
+        return {name: np.nanmean(column, 1) for name, column in measures.items()}
+
+
+def teams_of(conditions: Conditions) -> list[int]:
+    """Of each ship: ours, which are team 0, and then the enemies."""
+    enemies = [1 + number % conditions.enemy_teams for number in range(conditions.enemies)]
+    return [0] * conditions.ships + enemies
+
+
+def rules_of(conditions: Conditions) -> MapRules:
+    rules = TRIAL_RULES
+    if conditions.map_rules:
+        rules = load_map(conditions.map, conditions.walls_only).rules
+    if conditions.lives:  # a map counts those beyond the first
+        return rules.model_copy(update={"limited_lives": True, "lives": conditions.lives - 1})
+    return rules
 
 
 def world_of(conditions: Conditions) -> World:
     game_map = load_map(conditions.map, conditions.walls_only)
     if not conditions.map_rules and (overridden := game_map.overridden()):
         _say_overridden(conditions.map, ", ".join(overridden))
-    rules = game_map.rules if conditions.map_rules else TRIAL_RULES
-    if conditions.lives:  # a map counts those beyond the first
-        rules = rules.model_copy(update={"limited_lives": True, "lives": conditions.lives - 1})
-    return build_world(replace(game_map, rules=rules), keep_rules=True)
+    return build_world(replace(game_map, rules=rules_of(conditions)), keep_rules=True)
 
 
 @cache

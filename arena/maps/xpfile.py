@@ -5,7 +5,7 @@ the server would skip or misread is skipped or misread here too, and leaves a no
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from arena.maps.catalogue import SPELLINGS
@@ -38,6 +38,14 @@ def read_options(text: str, notes: list[str]) -> dict[str, Entry]:
     if unknown:
         notes.append(f"the server has no such option, so it has no effect: {first_few(unknown)}")
     return {SPELLINGS[name]: entry for name, entry in reader.entries.items() if name in SPELLINGS}
+
+
+def write_map(options: Mapping[str, str], rows: Sequence[str], override: bool = False) -> str:
+    """A map's text, from its rows, top first. With `override`, no later line can change it."""
+    values = {**options, "mapWidth": str(len(rows[0])), "mapHeight": str(len(rows))}
+    values["mapData"] = "\n".join(["\\multiline: EndOfMapData", *rows, "EndOfMapData"])
+    mark = "\\override: " if override else ""
+    return "".join(f"{name}: {mark}{value}\n" for name, value in values.items())
 
 
 def first_few(items: list[str], shown: int = 5) -> str:

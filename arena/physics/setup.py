@@ -52,7 +52,7 @@ def new_state(world: World, teams: Sequence[int], respawn: int = AT_RANDOM) -> G
     """
     if not 1 <= len(teams) <= units.MAX_SHIPS:
         raise InputError(f"a game has 1 to {units.MAX_SHIPS} ships, not {len(teams)}")
-    teams, homes = _share_out_bases(world, teams)
+    teams, homes = share_out_bases(world, teams)
     state = _allocate(world, len(teams))
     state.respawn, state.has_debris = respawn, True
     state.is_duel = bool(world.is_plain) and len(teams) == len(set(teams)) == 2
@@ -66,7 +66,7 @@ def new_state(world: World, teams: Sequence[int], respawn: int = AT_RANDOM) -> G
     return state
 
 
-def _share_out_bases(world: World, teams: Sequence[int]) -> tuple[list[int], list[int]]:
+def share_out_bases(world: World, teams: Sequence[int]) -> tuple[list[int], list[int]]:
     """Each ship's team and fixed base. A team's ships spread from its first base to its last."""
     base_teams = as_array(world.bases)["team"][: world.base_count]
     numbers, on_map = sorted(set(teams)), sorted(set(base_teams.tolist()))

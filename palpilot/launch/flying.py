@@ -31,7 +31,7 @@ def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
     setups = live_setups(pilot, Rules(), settings)
     nick = checks.nick_for(settings.name or pilot.source.stem)
     meter = Meter()
-    with closing(RemoteArenas(setups, addresses, nick)) as arenas:
+    with closing(RemoteArenas(setups, addresses, nick, settings.team)) as arenas:
         arenas.fly_values(setups.at(0), values)
         while not should_stop():
             wait([game.connection for game in arenas.games], POLL_SECONDS)

@@ -85,6 +85,7 @@ class Settings(Experiment):
     arenas: int | None = Field(None, ge=1, le=MAX_ARENAS)
     speed: float = Field(1, ge=0.001, le=1e6)
     xpilot: Annotated[tuple[str, ...], _OneOrMany] = ()  # real servers to fly on, each HOST:PORT
+    team: int | None = Field(None, ge=0, le=9)  # to join on them; by default a server chooses
     health_file: Path | None = None
     metrics: str | None = None  # [HOST:]PORT
     keys: Path | None = None
@@ -95,8 +96,9 @@ LIVE_KEYS = Experiment.model_fields.keys() - RunSettings.model_fields.keys()
 _EITHER = {"pilot", "task", "fitness", "keys", "log_format"}
 LEARNER_KEYS = _EITHER | {*RunSettings.model_fields}
 LEARNER_KEYS |= {"dir", "accept_changes", "bind", "threads", "metrics"}
-AGENT_KEYS = _EITHER | LIVE_KEYS | {"connect", "name", "arenas", "speed", "health_file", "xpilot"}
-RUN_KEYS = Settings.model_fields.keys() - {"connect", "name", "xpilot", "health_file"}
+AGENT_KEYS = _EITHER | LIVE_KEYS | {"connect", "name", "arenas", "speed", "health_file"}
+AGENT_KEYS |= {"xpilot", "team"}
+RUN_KEYS = Settings.model_fields.keys() - {"connect", "name", "xpilot", "team", "health_file"}
 
 
 def validated(tree: Mapping[str, Any]) -> Settings:

@@ -1,4 +1,4 @@
-"""A browser's WebSocket: it gets the latest news, and misses what it is too slow for."""
+"""A browser's WebSocket: it gets the latest scene, and misses what it is too slow for."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,34 +11,34 @@ from pydantic import ValidationError
 from protocol.scenes import Scene, WallMap
 
 
-class News(NamedTuple):
+class _PendingUpdate(NamedTuple):
     scene: Scene | None
     extras: dict[str, Any]
 
 
-class Channel:
-    """It holds one piece of news at most, so a stalled browser costs no memory."""
+class BrowserChannel:
+    """It holds one update at most, so a stalled browser costs no memory."""
 
     def __init__(self, socket: WebSocket) -> None:
         self._socket = socket
         self._loop = asyncio.get_running_loop()
-        self._news = News(None, {})
+        self._pending = _PendingUpdate(None, {})
         self._fresh = asyncio.Event()
 
     def post(self, scene: Scene | None, **extras: Any) -> None:
         """From any thread."""
-        self._news = News(scene, extras)
+        self._pending = _PendingUpdate(scene, extras)
         if not self._fresh.is_set():
             with suppress(RuntimeError):  # the server has stopped
                 self._loop.call_soon_threadsafe(self._fresh.set)
 
-    async def converse(self, hear: Callable[[str], None]) -> None:
-        """Until the browser leaves, or says something that `hear` finds invalid."""
+    async def serve(self, on_message: Callable[[str], None]) -> None:
+        """Until the browser leaves, or says something that `on_message` finds invalid."""
         await self._socket.accept()
         sending = asyncio.create_task(self._send())
         try:
             while (message := await self._socket.receive())["type"] == "websocket.receive":
-                hear(message.get("text") or "")
+                on_message(message.get("text") or "")
         except ValidationError:
             await self._socket.close(1003)
         finally:
@@ -49,10 +49,10 @@ class Channel:
         with suppress(WebSocketDisconnect):
             while await self._fresh.wait():
                 self._fresh.clear()
-                scene, extras = self._news
+                scene, extras = self._pending
                 message = extras | {"scene": scene and scene_data(scene)}
                 if scene and scene.wall_map != wall_map:
-                    wall_map, message["chart"] = scene.wall_map, wall_data(scene.wall_map)
+                    wall_map, message["map"] = scene.wall_map, wall_data(scene.wall_map)
                 await self._socket.send_json(message)
 
 
@@ -60,6 +60,7 @@ def scene_data(scene: Scene) -> dict[str, Any]:
     return scene.model_dump(exclude={"wall_map"})
 
 
-def wall_data(wall_map: WallMap) -> list[str]:
-    """Rows from the bottom, with a hexadecimal digit for each block's solid sides."""
-    return [row.tobytes().hex()[1::2] for row in wall_map.shapes()]
+def wall_data(wall_map: WallMap) -> dict[str, Any]:
+    """Its rows run from the bottom, with a hexadecimal digit for each block's solid sides."""
+    rows = [row.tobytes().hex()[1::2] for row in wall_map.shapes()]
+    return {"rows": rows, "wraps": wall_map.wraps, "features": wall_map.features()}

@@ -11,7 +11,7 @@ import zmq
 from pydantic import ValidationError
 
 from learner.service.relay import NOTICE, Notice
-from palpilot.web.channel import Channel
+from palpilot.web.channel import BrowserChannel
 from protocol.codec import MessageError, encode
 from protocol.messages import SILENCE_SECONDS
 from protocol.scenes import MAX_VIEWS, TO_VIEWER, Subscribe, View, WallMap
@@ -22,17 +22,17 @@ SUBSCRIBE_SECONDS = 0.5
 POLL_MS = 100
 
 
-class Feed:
+class SceneFeed:
     """It is connected only while a browser watches."""
 
     def __init__(self, directory: Path, learner_host: str | None, keys: AgentKeys | None) -> None:
         self._directory, self._learner_host, self._keys = directory, learner_host, keys
-        self._watchers: dict[Channel, View] = {}  # replaced whole, as two threads read it
+        self._watchers: dict[BrowserChannel, View] = {}  # replaced whole, as two threads read it
         self._context: zmq.Context[Socket] = zmq.Context()
         self._link: tuple[Notice, Socket] | None = None
-        self._heard_at = 0.0
+        self._received_at = 0.0
 
-    def watch(self, channel: Channel, view: View | None) -> None:
+    def watch(self, channel: BrowserChannel, view: View | None) -> None:
         others = {it: seen for it, seen in self._watchers.items() if it is not channel}
         self._watchers = others | {channel: view} if view else others
 
@@ -61,26 +61,26 @@ class Feed:
             )
             if subscription != subscribed or time.monotonic() - subscribed_at > SUBSCRIBE_SECONDS:
                 subscribed, subscribed_at = subscription, time.monotonic()
-                self._tell(subscription, subscribed_at)
+                self._subscribe(subscription, subscribed_at)
             if self._link is None:
                 stop.wait(POLL_MS / 1000)
             elif self._link[1].poll(POLL_MS):
-                self._heard_at = time.monotonic()
-                self._hand_out(self._link[1].recv())
+                self._received_at = time.monotonic()
+                self._deliver(self._link[1].recv())
 
-    def _tell(self, subscription: Subscribe, now: float) -> None:
+    def _subscribe(self, subscription: Subscribe, now: float) -> None:
         notice = self._notice() if subscription.views and not self.lacks_keys else None
         # ZeroMQ never retries a refused connection, so silence calls for a new one.
-        if self._link and (self._link[0] != notice or now - self._heard_at > SILENCE_SECONDS):
+        if self._link and (self._link[0] != notice or now - self._received_at > SILENCE_SECONDS):
             self._link[1].close(linger=0)
             self._link = None
         if notice and not self._link:
-            self._link, self._heard_at = (notice, self._dial(notice)), now
+            self._link, self._received_at = (notice, self._connect(notice)), now
         if self._link and self._link[1].poll(POLL_MS, zmq.POLLOUT):
             with suppress(zmq.Again):
                 self._link[1].send(encode(subscription), zmq.DONTWAIT)
 
-    def _dial(self, notice: Notice) -> Socket:
+    def _connect(self, notice: Notice) -> Socket:
         host, _, port = notice.address.removeprefix("tcp://").rpartition(":")
         host = self._learner_host or {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(host, host)
         socket = open_socket(self._context, zmq.DEALER, TO_VIEWER.max_bytes)
@@ -88,15 +88,15 @@ class Feed:
             connect(socket, f"tcp://{host}:{port}", self._keys if notice.needs_keys else None)
         return socket
 
-    def _hand_out(self, frame: bytes) -> None:
+    def _deliver(self, frame: bytes) -> None:
         try:
-            shown = TO_VIEWER.decode(frame)
-            _check(shown.scene.wall_map)
+            received = TO_VIEWER.decode(frame)
+            _check(received.scene.wall_map)
         except (MessageError, ValueError):
             return
         for channel, view in self._watchers.items():
-            if view == shown.view:
-                channel.post(shown.scene, view=view.model_dump())
+            if view == received.view:
+                channel.post(received.scene, view=view.model_dump())
 
     def _notice(self) -> Notice | None:
         try:

@@ -19,7 +19,7 @@ HEADERS = {
 }
 
 
-class Guard:
+class RequestGuard:
     """Without a token, Host must be a loopback name, so that no other site can pose as ours."""
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:

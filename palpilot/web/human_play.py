@@ -69,7 +69,7 @@ def play_attached(settings: Settings, page: PlayPage, should_stop: Callable[[], 
     def new_arena(told: Settings) -> Arenas:
         return HumanArena(XpilotTask(told).live_schedule(), page.pressed, page.show)
 
-    play_as(partial(_PersonsAgent, page), 1, new_arena, settings, should_stop)
+    play_as(partial(_HumanAgent, page), 1, new_arena, settings, should_stop)
 
 
 def run_for_a_person(given: Settings, directory: Path) -> ResolvedRun:
@@ -104,7 +104,7 @@ def _against_a_person(settings: Settings) -> Settings:
     return settings.model_copy(update={"live": live, "live_arena": "builtin", "xpilot": ()})
 
 
-class _PersonsAgent(Agent):
+class _HumanAgent(Agent):
     """It keeps the person told of the run, and of how long a round will take."""
 
     def __init__(self, page: PlayPage, name: str, arena_count: int, fingerprint: str) -> None:

@@ -86,9 +86,7 @@ def _replay(stored: str, champion: str, opponent: str, seed: int) -> str:
     if opponent not in (OWN_OPPONENT, *BUILT_IN):
         setup.opponent = _entrant(pilot, opponent)
     scenes = list(islice(play_scenes(setup, _entrant(pilot, champion).values, seed), MAX_FRAMES))
-    return json.dumps(
-        {"chart": wall_data(scenes[0].wall_map), "scenes": [*map(scene_data, scenes)]}
-    )
+    return json.dumps({"map": wall_data(scenes[0].wall_map), "scenes": [*map(scene_data, scenes)]})
 
 
 def _entrant(pilot: Pilot, champion: str) -> Entrant:

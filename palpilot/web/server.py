@@ -17,7 +17,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from palpilot.web.guard import Guard
+from palpilot.web.guard import RequestGuard
 from protocol.common.errors import InputError
 
 STATIC = Path(__file__).with_name("static")
@@ -51,7 +51,7 @@ class Site:
     @contextmanager
     def serving(self, app: FastAPI) -> Iterator[None]:
         config = uvicorn.Config(
-            Guard(app, self.token),
+            RequestGuard(app, self.token),
             lifespan="off",
             log_level="error",
             limit_concurrency=MAX_CONNECTIONS,

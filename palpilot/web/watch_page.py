@@ -17,9 +17,9 @@ from learner.methods.beliefs import describe
 from learner.store.reader import DATABASE, History
 from learner.store.writer import LOCK
 from palpilot.reports.status import read_status
-from palpilot.web.channel import Channel
+from palpilot.web.channel import BrowserChannel
 from palpilot.web.curves import read_curves
-from palpilot.web.feed import Feed
+from palpilot.web.feed import SceneFeed
 from palpilot.web.replays import gene_ranges, replay, replay_choices
 from palpilot.web.server import Site, page_app
 from protocol.common.errors import InputError
@@ -48,12 +48,12 @@ def check_run(directory: Path) -> None:
 def watching(
     directory: Path, site: Site, learner_host: str | None, keys: AgentKeys | None
 ) -> Iterator[None]:
-    feed = Feed(directory, learner_host, keys)
+    feed = SceneFeed(directory, learner_host, keys)
     with feed.running(), site.serving(_app(directory, feed)):
         yield
 
 
-def _app(directory: Path, feed: Feed) -> FastAPI:
+def _app(directory: Path, feed: SceneFeed) -> FastAPI:
     app = page_app("watch.html")
     status = _shared(lambda: _status(directory) | {"lacks_keys": feed.lacks_keys})
     details = _shared(lambda: _details(directory))
@@ -76,9 +76,9 @@ def _app(directory: Path, feed: Feed) -> FastAPI:
 
     @app.websocket("/api/arena")
     async def arena(socket: WebSocket) -> None:
-        channel = Channel(socket)
+        channel = BrowserChannel(socket)
         try:
-            await channel.converse(lambda text: feed.watch(channel, _VIEW.validate_json(text)))
+            await channel.serve(lambda text: feed.watch(channel, _VIEW.validate_json(text)))
         finally:
             feed.watch(channel, None)
 

@@ -59,7 +59,7 @@ def test_a_run_starts_its_own_servers_and_leaves_none(tmp_path):
         assert run.wait_for("round_done")["trials"] == 8
         assert run.finish() == 0
     servers = pids.read_text().split()
-    assert len(servers) == 2
+    assert len(servers) >= 8  # one for each trial
     wait_until(lambda: not any(Path("/proc", pid, "exe").exists() for pid in servers))
 
 

@@ -11,10 +11,15 @@ import structlog
 from agent.arenas.base import Ended, Totals, Trial
 from agent.arenas.schedule import Schedule
 from agent.xpilot.attempt import TrialAttempt
+from agent.xpilot.codec.frames import VisibleShip
 from agent.xpilot.pilot import ServerPilot
 from agent.xpilot.session.connection import ServerConnection
 from agent.xpilot.session.events import ClientEvent
 from agent.xpilot.setups import ServerSetup, ServerTrial
+from agent.xpilot.view import GameView
+from arena.game.fitness import Measures
+from arena.game.scenes import label
+from arena.game.setups import team_means
 from arena.units import DEGREES_PER_HEADING, FPS
 from protocol import scenes
 from protocol.common.genes import Values
@@ -25,12 +30,12 @@ log = structlog.get_logger()
 
 
 class ServerGame(ABC):
-    """Our ship on one server."""
+    """Our ship on one server, or our team. `pilot` flies its first ship."""
 
     def __init__(self, nick: str) -> None:
         self.nick = nick
         self.pilot = ServerPilot()
-        self.attempt: TrialAttempt | None = None
+        self.attempts: list[TrialAttempt] = []  # one for each of our ships, during a trial
 
     @property
     @abstractmethod
@@ -39,15 +44,33 @@ class ServerGame(ABC):
 
     @abstractmethod
     def begin(self, trial: ServerTrial) -> None:
-        """Ask for a fresh ship, and set `attempt`."""
+        """Ask for fresh ships, and see to `attempts`."""
 
     @abstractmethod
     def close(self) -> None: ...
 
+    @abstractmethod
     def fly_unscored(self, trial: ServerTrial | None) -> None:
         """Fly on with another pilot, unscored."""
-        self.attempt = None
-        self.pilot.set_trial(trial)
+
+    @property
+    def fault(self) -> str:
+        """Why the trial broke off, if it did."""
+        return next((attempt.fault for attempt in self.attempts if attempt.fault), "")
+
+    @property
+    def trial_is_over(self) -> bool:
+        attempts = self.attempts
+        return any(it.over for it in attempts) and (
+            all(it.over for it in attempts) or bool(self.fault)
+        )
+
+    def measures(self) -> Measures | None:
+        """The mean of our ships in a trial that is over, or None if it broke off."""
+        ships = [attempt.measures for attempt in self.attempts if attempt.measures]
+        if self.fault:
+            return None
+        return team_means({name: np.stack([it[name] for it in ships], 1) for name in ships[0]})
 
 
 def react(
@@ -59,8 +82,9 @@ def react(
     pilot.watch(events)
     if attempt and not attempt.over:
         attempt.handle(events)
-    if controls := pilot.answer():
-        connection.send(controls)
+    if inputs := pilot.answer():
+        for player_input in inputs:
+            connection.send(player_input)
         pilot.sent(connection.client.key_sequence)
 
 
@@ -86,7 +110,7 @@ class ServerArenas(Generic[G]):
     def start(self, trial: Trial) -> None:
         game, setup = self._free_games()[0], self._schedule.at(trial.key.round)
         self._trials[game] = trial.key
-        game.begin(ServerTrial(setup, trial.values, trial.seed))
+        game.begin(ServerTrial(setup, trial.values, trial.seed, flight_stats=True))
 
     def cancel(self, key: TrialKey) -> None:
         self._release(next(game for game, held in self._trials.items() if held == key))
@@ -102,56 +126,45 @@ class ServerArenas(Generic[G]):
                 self._release(game)
 
     def collect(self) -> list[Ended]:
-        pilots = [game.pilot for game in self.games]
-        self.totals.frames = sum(pilot.frames for pilot in pilots) / len(pilots)
+        views = [game.pilot.view for game in self.games]
+        self.totals.frames = sum(view.frames for view in views) / len(views)
         self.totals.game_seconds = self.totals.frames / FPS
-        self.totals.kills = sum(pilot.kills for pilot in pilots)
-        self.totals.deaths = sum(pilot.deaths for pilot in pilots)
+        self.totals.kills = sum(view.kills for view in views)
+        self.totals.deaths = sum(view.deaths for view in views)
         ended = []
         for game, key in list(self._trials.items()):
-            if game.attempt and game.attempt.over:
-                ended.append(_result(key, game.attempt))
+            if game.trial_is_over:
+                ended.append(_result(key, game))
                 self._release(game)
         return ended
 
     def scene(self, arena: int) -> Scene | None:
         game = self.games[arena]
-        pilot, frame, key = (
-            game.pilot,
-            game.pilot.frame,
-            self._trials.get(game),
-        )
-        if not (pilot.terrain and frame and frame.own):
+        pilot, view, key = game.pilot, game.pilot.view, self._trials.get(game)
+        if not (view.map and (frame := view.frame) and frame.own):
             return None
         ours = ShipView(
-            name=pilot.trial.setup.pilot.name if pilot.trial else game.nick,
+            name=label(pilot.trial.setup.pilot.name if pilot.trial else game.nick),
+            team=0,
             alive=frame.own.alive,
             x=frame.own.x,
             y=frame.own.y,
             heading=frame.own.heading * DEGREES_PER_HEADING,
             thrust=frame.own.thrusting,
-            kills=pilot.kills,
-            deaths=pilot.deaths,
-            rule=pilot.rule,
+            shielded=frame.shielded,
+            kills=view.kills,
+            deaths=view.deaths,
+            rule=label(pilot.controller.rule) if pilot.controller else "",
         )
         theirs = [
-            ShipView(
-                name="".join(filter(str.isprintable, pilot.others.get(player, ""))),
-                alive=True,
-                x=ship.x,
-                y=ship.y,
-                heading=ship.heading * DEGREES_PER_HEADING,
-                thrust=False,  # a client is not told
-                deaths=pilot.deaths_of[player],
-            )
-            for player, ship in frame.ships.items()
+            _other_ship(view, *it) for it in sorted(frame.ships.items()) if it[0] in view.others
         ]
         return Scene(
-            wall_map=pilot.terrain.wall_map,
+            wall_map=view.map.wall_map,
             frame=frame.number,
             ships=(ours, *theirs)[: scenes.MAX_SHIPS],
             shots=tuple(ShotView(x=x, y=y) for x, y in frame.shots[: scenes.MAX_SHOTS]),
-            frames_left=game.attempt.frames_left if game.attempt else None,
+            frames_left=max((attempt.frames_left for attempt in game.attempts), default=None),
             trial=key.trial if key else None,
         )
 
@@ -168,9 +181,24 @@ class ServerArenas(Generic[G]):
         game.fly_unscored(ServerTrial(*self._champion, seed) if self._champion else None)
 
 
-def _result(key: TrialKey, attempt: TrialAttempt) -> Ended:
-    if attempt.measures is None:
-        log.warning("trial_broken_off", round=key.round, trial=key.trial, reason=attempt.fault)
+def _other_ship(view: GameView, player: int, ship: VisibleShip) -> ShipView:
+    return ShipView(
+        name=label(view.others[player].nick),
+        team=view.side_of(player),
+        alive=True,
+        x=ship.x,
+        y=ship.y,
+        heading=ship.heading * DEGREES_PER_HEADING,
+        thrust=False,  # a client is not told
+        shielded=ship.shielded,
+        kills=view.kills_of[player],
+        deaths=view.deaths_of[player],
+    )
+
+
+def _result(key: TrialKey, game: ServerGame) -> Ended:
+    if (columns := game.measures()) is None:
+        log.warning("trial_broken_off", round=key.round, trial=key.trial, reason=game.fault)
         return Ended(key, None)
-    measures = {name: float(column[0]) for name, column in attempt.measures.items()}
+    measures = {name: float(column[0]) for name, column in columns.items()}
     return Ended(key, {name: value for name, value in measures.items() if math.isfinite(value)})

@@ -1,7 +1,12 @@
-"""Arenas on servers that palpilot starts, and steps at any pace."""
+"""Arenas on servers that palpilot starts, and steps at any pace.
+
+Each trial has a new server, which takes a few milliseconds to start. So no shot, debris, broken
+cannon or drained fuel station is left over from the trial before.
+"""
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,112 +16,143 @@ from agent.arenas.clock import FrameClock
 from agent.arenas.schedule import Schedule
 from agent.arenas.xpilot.base import ServerArenas, ServerGame, react
 from agent.xpilot.attempt import TrialAttempt
+from agent.xpilot.hosting import Hosting, plan_hosting
 from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.pilot import ServerPilot
 from agent.xpilot.server import PrivateServer, ServerError
 from agent.xpilot.session.events import ClientEvent
 from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
-from arena.game.conditions import Conditions
+from agent.xpilot.view import GameView
 from arena.game.fitness import Measures
-from arena.maps.reader import map_path
 from arena.units import FPS
 from protocol.common.genes import Values
 
-NICKS = ("Pal", "Opponent")
-FRAMES_PER_POLL = 1000  # over all arenas, so that a fast clock leaves time for messages
-SLOWEST_RATE = 1000  # frames a second, over all arenas, that a busy core should still manage
+OUR_NICK, ENEMY_NICK = "Pal", "Opponent"
+FRAMES_PER_POLL = 1000  # over all ships, so that a fast clock leaves time for messages
+SLOWEST_RATE = 2000  # frames a second, over all ships, that a busy core should still manage
 MAX_ATTEMPTS = 5
-
-_OPPONENTS_CONDITIONS = Conditions(senses="client")
 
 
 class PrivateGame(ServerGame):
-    """A duel with a second client or with the server's robot."""
+    """Each ship is a client of ours, unless the opponent is the server's robot."""
 
     ready = True
 
-    def __init__(self, setup: ServerSetup) -> None:
-        super().__init__(NICKS[0])
-        _compile(setup)
+    def __init__(self) -> None:
+        super().__init__(OUR_NICK)
         self.due: ServerTrial | None = None  # a trial that waits for `spawn`
-        self._setup = setup
-        self._opponent = ServerPilot()
-        self._open(setup)
+        self._scored = False
+        self._plan: tuple[ServerSetup, Hosting] | None = None
+        self._players: list[ServerPilot] = []  # our team, and then the enemies
+        self._cleanup = ExitStack()
 
     def begin(self, trial: ServerTrial) -> None:
-        self.due, self.attempt = trial, TrialAttempt(self.pilot, trial)
+        self.due, self._scored, self.attempts = trial, True, []
 
     def fly_unscored(self, trial: ServerTrial | None) -> None:
-        super().fly_unscored(trial)
-        under_way = trial and trial.setup is self._setup and self.pilot.terrain
+        self._scored, self.attempts = False, []
+        under_way = trial and self._plan and trial.setup is self._plan[0] and self.pilot.view.map
         self.due = None if under_way else trial
+        for place, pilot in enumerate(self._players[: self._team_size]):
+            pilot.set_trial(_for_ship(trial, place) if trial and under_way else None)
 
     def spawn(self) -> None:
-        """Start the game that is due. This takes some milliseconds."""
+        """Start the game that is due."""
         if not (trial := self.due):
             return
         self.due, setup = None, trial.setup
-        if _server_for(setup) != _server_for(self._setup):
-            self.close()
-            self._open(setup)
-        self._setup = setup
-        if setup.opponent:
-            pilot, values = setup.opponent
-            theirs = replace(setup, pilot=pilot, conditions=_OPPONENTS_CONDITIONS)
-            self._opponent.set_trial(ServerTrial(theirs, values, trial.seed + 1))
+        if not self._plan or self._plan[0] is not setup:
+            self._plan = setup, plan_hosting(setup)
+        hosting = self._plan[1]
+        trials = [_for_ship(each, place) for place, each in enumerate(_trials_of_ships(trial))]
+        self._open(hosting, trial, len(trials))
+        self.pilot.view.map_with_rules = not hosting.deals_bases
+        self._players = [self.pilot, *(ServerPilot(GameView(False)) for _ in trials[1:])]
+        for place, (pilot, its_trial) in enumerate(zip(self._players, trials, strict=True)):
+            if self._scored and place < self._team_size:
+                self.attempts.append(TrialAttempt(pilot, its_trial))
+            else:
+                pilot.set_trial(its_trial)
         self._react(self._lockstep.spawn())
 
     def step(self) -> None:
         self._react(self._lockstep.advance())
 
-    def play(self, trial: ServerTrial, keep_flight_stats: bool) -> Measures:
+    def play(self, trial: ServerTrial) -> Measures:
         """A whole trial, as fast as it goes."""
         for _ in range(MAX_ATTEMPTS):
-            attempt = TrialAttempt(self.pilot, trial, keep_flight_stats)
-            self.due, self.attempt = trial, attempt
+            self.begin(trial)
             self.spawn()
             with self.server.on_our_core():
-                while not attempt.over:
+                while not self.trial_is_over:
                     self.step()
-            if attempt.measures:
-                return attempt.measures
-        raise ServerError(f"a trial broke off {MAX_ATTEMPTS} times: {attempt.fault}")
+            if measures := self.measures():
+                return measures
+        raise ServerError(f"a trial broke off {MAX_ATTEMPTS} times: {self.fault}")
 
     def close(self) -> None:
+        for pilot in self._players:
+            pilot.set_trial(None)
         self._cleanup.close()
 
-    def _open(self, setup: ServerSetup) -> None:
-        name, robot = _server_for(setup)
-        with ExitStack() as cleanup:
-            self.server = cleanup.enter_context(
-                PrivateServer(map_path(name), robot=robot, stepped=True)
-            )
-            self._lockstep = cleanup.enter_context(Lockstep(self.server, NICKS[: 2 - robot]))
-            self._cleanup = cleanup.pop_all()
+    @property
+    def _team_size(self) -> int:
+        return self._plan[0].conditions.ships if self._plan else 0
+
+    def _open(self, hosting: Hosting, trial: ServerTrial, clients: int) -> None:
+        self.close()
+        start = partial(
+            PrivateServer,
+            hosting.map_file(np.random.default_rng(trial.seed)),
+            robot=trial.setup.opponent is None,
+            stepped=True,
+            options=hosting.options,
+        )
+        try:
+            self.server = self._cleanup.enter_context(start())
+        except ServerError:  # once in many thousand starts, another program takes its port first
+            self.server = self._cleanup.enter_context(start())
+        nicks = [*_nicks(OUR_NICK, self._team_size), *_nicks(ENEMY_NICK, clients - self._team_size)]
+        teams = hosting.teams and hosting.teams[:clients]
+        self._lockstep = self._cleanup.enter_context(Lockstep(self.server, nicks, teams))
 
     def _react(self, news: list[list[ClientEvent]]) -> None:
-        connections = self._lockstep.connections
-        react(self.pilot, connections[0], news[0], self.attempt)
-        if len(connections) > 1:
-            react(self._opponent, connections[1], news[1])
+        connections, attempts = self._lockstep.connections, iter(self.attempts)
+        for pilot, connection, events in zip(self._players, connections, news, strict=True):
+            react(pilot, connection, events, next(attempts, None))
+
+
+def _trials_of_ships(trial: ServerTrial) -> list[ServerTrial]:
+    """Of each ship that a client of ours flies."""
+    setup, conditions = trial.setup, trial.setup.conditions
+    trials = [trial] * conditions.ships
+    if setup.opponent:
+        pilot, values = setup.opponent
+        theirs = replace(setup, pilot=pilot, conditions=conditions.changed(dict(conditions.enemy)))
+        trials += [ServerTrial(theirs, values, trial.seed)] * conditions.enemies
+    return trials
+
+
+def _for_ship(trial: ServerTrial, place: int) -> ServerTrial:
+    return trial._replace(seed=trial.seed + place)
+
+
+def _nicks(stem: str, count: int) -> list[str]:
+    return [f"{stem}-{number + 1}" if number else stem for number in range(count)]
 
 
 def _compile(setup: ServerSetup) -> None:
     compile_pilots(setup.pilot, *([setup.opponent.pilot] if setup.opponent else []))
 
 
-def _server_for(setup: ServerSetup) -> tuple[str, bool]:
-    """The map, and whether with a robot."""
-    return setup.conditions.map, setup.opponent is None
-
-
 def play(
     setup: ServerSetup, values: Values, seeds: NDArray[np.int64], flight_stats: bool
 ) -> Measures:
-    """As `arena.trials.play`, but no trial can be repeated: a server seeds itself."""
-    with closing(PrivateGame(setup)) as game:
+    """As the arena's `play`, but no trial can be repeated: a server seeds itself."""
+    _compile(setup)
+    with closing(PrivateGame()) as game:
         rows = [
-            game.play(ServerTrial(setup, its_values, int(seed)), flight_stats)
+            game.play(ServerTrial(setup, its_values, int(seed), flight_stats))
             for its_values, seed in zip(values, seeds, strict=True)
         ]
     return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
@@ -126,16 +162,13 @@ class PrivateArenas(ServerArenas[PrivateGame]):
     sockets = ()
 
     def __init__(self, schedule: Schedule[ServerSetup], count: int, speed: float) -> None:
-        for setup in schedule.stages.values():
+        stages = schedule.stages.values()
+        for setup in stages:
             _compile(setup)
-        with ExitStack() as cleanup:
-            games = [
-                cleanup.enter_context(closing(PrivateGame(schedule.at(0)))) for _ in range(count)
-            ]
-            cleanup.pop_all()
-        super().__init__(schedule, games)
-        self.trial_seconds = schedule.at(0).rules.frames / min(FPS * speed, SLOWEST_RATE / count)
-        self._clock = FrameClock(speed, max(1, FRAMES_PER_POLL // count))
+        super().__init__(schedule, [PrivateGame() for _ in range(count)])
+        ships = count * max(it.conditions.ships + it.conditions.enemies for it in stages)
+        self.trial_seconds = schedule.at(0).rules.frames / min(FPS * speed, SLOWEST_RATE / ships)
+        self._clock = FrameClock(speed, max(1, FRAMES_PER_POLL // ships))
 
     def poll(self, now: float) -> list[Ended]:
         if waiting := next((game for game in self.games if game.due), None):
@@ -144,7 +177,7 @@ class PrivateArenas(ServerArenas[PrivateGame]):
         self.totals.late_frames += due.late
         for game in self.games:
             for _ in range(due.frames):
-                if game.due or not (game.attempt or game.pilot.trial):
+                if game.due or game.trial_is_over or not (game.attempts or game.pilot.trial):
                     break
                 game.step()
         return self.collect()

@@ -28,10 +28,10 @@ log = structlog.get_logger()
 
 
 class RemoteGame(ServerGame):
-    def __init__(self, host: str, port: int, nick: str) -> None:
+    def __init__(self, host: str, port: int, nick: str, team: int | None) -> None:
         super().__init__(nick)
         try:
-            self.connection = ServerConnection(host, port, nick)
+            self.connection = ServerConnection(host, port, nick, team=team)
         except ValueError as error:
             raise InputError(str(error)) from None
         self.has_joined = False
@@ -42,16 +42,20 @@ class RemoteGame(ServerGame):
 
     @property
     def ready(self) -> bool:
-        return self.pilot.alone_for <= ALONE_SECONDS * self.pilot.fps
+        return self.pilot.view.alone_for <= ALONE_SECONDS * self.pilot.view.fps
 
     def begin(self, trial: ServerTrial) -> None:
-        self.attempt = TrialAttempt(self.pilot, trial)
+        self.attempts = [TrialAttempt(self.pilot, trial)]
         self.connection.respawn()
+
+    def fly_unscored(self, trial: ServerTrial | None) -> None:
+        self.attempts = []
+        self.pilot.set_trial(trial)
 
     def poll(self) -> None:
         news = self.connection.poll()
         try:
-            react(self.pilot, self.connection, news, self.attempt)
+            react(self.pilot, self.connection, news, *self.attempts)
         except InputError as error:
             raise InputError(f"on {self.connection.address}: {error}") from None
         for event in news:
@@ -59,14 +63,16 @@ class RemoteGame(ServerGame):
         self._warn_if_alone()
 
     def close(self) -> None:
+        self.pilot.set_trial(None)
         self.connection.close()
 
     def _report(self, event: events.ClientEvent) -> None:
         if isinstance(event, events.Joined):
             if self.last_disconnect or not self.has_joined:  # not for each fresh spawn
                 server_map = event.server_map
+                team = {} if event.me.team is None else {"team": event.me.team}
                 self._log.info(
-                    "server_joined", nick=self.nick, map=server_map.name, fps=server_map.fps
+                    "server_joined", nick=self.nick, map=server_map.name, fps=server_map.fps, **team
                 )
             self.has_joined, self.last_disconnect = True, None
         elif isinstance(event, events.Disconnected):
@@ -75,10 +81,10 @@ class RemoteGame(ServerGame):
             self.last_disconnect = event
 
     def _warn_if_alone(self) -> None:
-        pilot = self.pilot
-        if pilot.alone_for == 0:
-            self._opponent_seen_at = pilot.frames
-        alone = pilot.frames - self._opponent_seen_at > ALONE_SECONDS * pilot.fps
+        view = self.pilot.view
+        if view.alone_for == 0:
+            self._opponent_seen_at = view.frames
+        alone = view.frames - self._opponent_seen_at > ALONE_SECONDS * view.fps
         if alone and not self._said_alone:
             self._log.warning("no_opponent", hint="trials wait for another player or a robot")
         self._said_alone = alone
@@ -88,13 +94,17 @@ class RemoteArenas(ServerArenas[RemoteGame]):
     """`poll` raises once every server has turned us away for good."""
 
     def __init__(
-        self, schedule: Schedule[ServerSetup], addresses: Sequence[tuple[str, int]], nick: str
+        self,
+        schedule: Schedule[ServerSetup],
+        addresses: Sequence[tuple[str, int]],
+        nick: str,
+        team: int | None = None,
     ) -> None:
         compile_pilots(schedule.at(0).pilot)
         games = []
         with ExitStack() as cleanup:
             for host, port in addresses:
-                games.append(RemoteGame(host, port, nick))
+                games.append(RemoteGame(host, port, nick, team))
                 cleanup.callback(games[-1].close)
             cleanup.pop_all()
         super().__init__(schedule, games)
@@ -102,7 +112,7 @@ class RemoteArenas(ServerArenas[RemoteGame]):
     @property
     def trial_seconds(self) -> float:
         frames = self._schedule.at(0).rules.frames + RESPAWN_FRAMES
-        return frames / min(game.pilot.fps for game in self.games)
+        return frames / min(game.pilot.view.fps for game in self.games)
 
     @property
     def sockets(self) -> list[int]:

@@ -14,12 +14,13 @@ VIEW = 1024  # pixels a side, the most that a server grants
 NARROW_VIEW = 384  # and the least
 EXACT_TURN_SPEED = 64  # with no resistance, a pointer move of n then turns by n headings
 MIN_POWER, MAX_POWER = 5, 55
+MAX_TALK = 79  # characters
 _KEY_BYTES = 9
 _FIXED_POINT = 256
 
 _ACK = Struct(">Bii")
 _OBJECT_ACK = Struct(">BiH")
-_KEYBOARD = Struct(">Bi")
+_NUMBERED = Struct(">Bi")
 _AMOUNT = Struct(">Bh")
 _DISPLAY = Struct(">BhhBB")
 
@@ -33,6 +34,7 @@ class _PacketType(IntEnum):
     TURN_SPEED = 36
     TURN_RESISTANCE = 38
     ACK = 43
+    TALK = 51
     DISPLAY = 55
     POINTER = 73
 
@@ -62,6 +64,7 @@ class PlayerInput:
     power: float = 45
     shield: bool = False
     other_keys: tuple[GameKey, ...] = ()
+    chat: str = ""  # a line to say, once; it is lost if its datagram is
     # For those who steer as a person does. `turn` is exact only while these keep their defaults.
     pointer_moves: tuple[int, ...] = ()  # clockwise
     turn_speed: float = EXACT_TURN_SPEED
@@ -90,14 +93,16 @@ def acknowledge_object(kind: int, index: int, frame: int) -> bytes:
 
 
 @lru_cache
-def settings(view: int, power: float, turn_speed: float, turn_resistance: float) -> bytes:
+def settings(
+    view: tuple[int, int], power: float, turn_speed: float, turn_resistance: float
+) -> bytes:
     """The view has no sparks, which would crowd the reliable stream out of a frame."""
     amounts = {
         _PacketType.TURN_SPEED: turn_speed,
         _PacketType.TURN_RESISTANCE: turn_resistance,
         _PacketType.POWER: power,
     }
-    return _DISPLAY.pack(_PacketType.DISPLAY, view, view, 0, 0) + b"".join(
+    return _DISPLAY.pack(_PacketType.DISPLAY, *view, 0, 0) + b"".join(
         _AMOUNT.pack(kind, int(amount * _FIXED_POINT)) for kind, amount in amounts.items()
     )
 
@@ -112,9 +117,14 @@ def pointer_move(clockwise: int) -> bytes:
     return _AMOUNT.pack(_PacketType.POINTER, clockwise)
 
 
+def talk(sequence: int, text: str) -> bytes:
+    plain = text[:MAX_TALK].replace("\0", " ").encode("latin-1", "replace")
+    return _NUMBERED.pack(_PacketType.TALK, sequence) + plain + b"\0"
+
+
 def keyboard(sequence: int, down: Iterable[GameKey]) -> bytes:
     """The state of all keys. A server kicks a client that puts two of these in one datagram."""
-    return _KEYBOARD.pack(_PacketType.KEYBOARD, sequence) + _bitmap(tuple(down))
+    return _NUMBERED.pack(_PacketType.KEYBOARD, sequence) + _bitmap(tuple(down))
 
 
 @cache

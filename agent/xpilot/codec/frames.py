@@ -17,7 +17,7 @@ _RADAR_WIDTH = 256
 
 _START = Struct(">ii")
 _END = Struct(">i")
-_SELF = Struct(">4hB10xh2xhhxBx")
+_SELF = Struct(">4hB3xhhB2xh2xhhxBx")
 _SHIP = Struct(">3hBB")
 _INDEX = Struct(">H")
 _SLICE = Struct(">hii")
@@ -72,6 +72,17 @@ class VisibleShip(NamedTuple):
     shielded: bool = False
 
 
+class TargetLock(NamedTuple):
+    """The ship that a player has locked on to. With no lock, the distance is 0."""
+
+    player: int = 0
+    distance: int = 0
+    heading: int = 0
+
+
+_NO_LOCK = TargetLock()
+
+
 @dataclass(slots=True)
 class Frame:
     number: int
@@ -81,6 +92,7 @@ class Frame:
     shots: list[tuple[int, int]] = field(default_factory=list)  # in view and able to hurt us
     radar: list[tuple[float, float]] = field(default_factory=list)  # enemies' cells, lower left
     ally_radar: list[tuple[float, float]] = field(default_factory=list)
+    lock: TargetLock = _NO_LOCK
     shielded: bool = False  # our ship; the client sets it, since only it knows which that is
     map_objects: list[tuple[int, int]] = field(default_factory=list)  # to acknowledge: type, index
 
@@ -132,7 +144,7 @@ def _read_frame(reader: PacketReader, server_map: ServerMap) -> Frame:
             x, y, player, heading, flags = reader.fields(_SHIP)
             frame.ships[player] = VisibleShip(x, y, heading, flags & _SHIELDED != 0)
         elif kind == _SELF_TYPE:
-            frame.own, view = _read_self(reader)
+            view = _read_self(reader, frame)
         elif kind == _RADAR_TYPE:
             _read_radar(reader, server_map, frame)
         elif kind in _MAP_OBJECTS:
@@ -149,16 +161,16 @@ def _read_frame(reader: PacketReader, server_map: ServerMap) -> Frame:
     return frame
 
 
-def _read_self(reader: PacketReader) -> tuple[OwnShip, _View]:
-    x, y, vx, vy, heading, fuel, width, height, status = reader.fields(_SELF)
+def _read_self(reader: PacketReader, frame: Frame) -> _View:
+    x, y, vx, vy, heading, *lock, fuel, width, height, status = reader.fields(_SELF)
     if width <= 0 or height <= 0:
         raise DamagedError(f"a view of {width} x {height} pixels")
     alive, thrusting = status & _PRESENCE == _PLAYING, status & _THRUSTING != 0
     columns = ceil(width / _TILE)
-    return (
-        OwnShip(x, y, vx, vy, heading, fuel, alive, thrusting),
-        _View(x - width // 2, y - height // 2, columns, columns * ceil(height / _TILE)),
-    )
+    frame.own = OwnShip(x, y, vx, vy, heading, fuel, alive, thrusting)
+    if any(lock):
+        frame.lock = TargetLock(*lock)
+    return _View(x - width // 2, y - height // 2, columns, columns * ceil(height / _TILE))
 
 
 def _read_shots(reader: PacketReader, view: _View, shots: list[tuple[int, int]]) -> None:

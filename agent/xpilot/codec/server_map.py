@@ -1,6 +1,6 @@
 """The setup block: a server's map and its main rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from struct import Struct
 
@@ -15,6 +15,8 @@ _RUN_LENGTHS, _PLAIN = 1, 3
 _RUN = 0x80
 
 _BASE_CODES = range(30, 70)  # four directions of ten teams
+_BASE_HEADINGS = {3: 32, 4: 0, 5: 96, 6: 64}  # by the tens of the code
+_TEAMLESS = bytes(code - code % 10 * (code in _BASE_CODES) for code in range(256))
 _SYMBOLS = {
     **dict.fromkeys((1, 2), "x"),
     3: "#",
@@ -23,6 +25,7 @@ _SYMBOLS = {
     **dict.fromkeys(range(20, 30), "*"),
     **{code: str(code % 10) for code in _BASE_CODES},
     **dict.fromkeys(range(70, 80), "!"),
+    111: "b",  # decoration, which may stand for a friction block
     **dict(zip(range(121, 125), "imkj", strict=True)),
 }
 
@@ -45,12 +48,19 @@ class ServerMap:
         return [divmod(i, self.height) for i, code in enumerate(self.blocks) if code in _BASE_CODES]
 
     @property
+    def base_headings(self) -> list[int]:
+        return [_BASE_HEADINGS[code // 10] for code in self.blocks if code in _BASE_CODES]
+
+    def without_teams(self) -> "ServerMap":
+        return replace(self, blocks=self.blocks.translate(_TEAMLESS))
+
+    @property
     def base_teams(self) -> set[int]:
         return {code % 10 for code in set(self.blocks) if code in _BASE_CODES}
 
     @property
     def rows(self) -> list[str]:
-        """The map as an .xp file draws it, top row first, less what cannot affect a ship."""
+        """The map as an .xp file draws it, top row first, less what can never affect a ship."""
         return [
             "".join(_SYMBOLS.get(code, " ") for code in self.blocks[row :: self.height])
             for row in reversed(range(self.height))

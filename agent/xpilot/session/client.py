@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agent.xpilot.codec import commands, contact
 from agent.xpilot.codec.commands import GameKey, PlayerInput
 from agent.xpilot.codec.frames import Frame, QuitPacket, StreamSlice, decode_datagram
-from agent.xpilot.codec.server_map import ServerMap
+from agent.xpilot.codec.server_map import BLOCK, ServerMap
 from agent.xpilot.codec.stream import Player, ReliableStream, StreamRecord
 from agent.xpilot.codec.wire import DamagedError
 from agent.xpilot.session import disconnects
@@ -19,11 +19,11 @@ from agent.xpilot.session.roster import Roster
 PATIENCE = 10.0  # seconds without progress before giving up
 _REPEAT_AFTER = 0.25
 _QUIT_PATIENCE = 1.0
-_SHIELD_TAP_FRAMES = 3  # so that a lost datagram or two do no harm
 # A server adds no messages, so no news of deaths, to a frame of this many bytes. After a run of
 # such frames the client narrows its view until the messages have caught up.
 _FULL_FRAME_BYTES = 1024
 _MAX_FULL_FRAMES = 16
+_NARROW_VIEW = commands.NARROW_VIEW, commands.NARROW_VIEW
 _MAX_OBJECT_ACKS = 64  # in a datagram; the rest come again
 _NICK = re.compile(r"[A-Z]([ -~]{0,13}[!-~])?")
 # The option list has no end mark. It is asked for again until these, one from each of its
@@ -77,6 +77,7 @@ class XpilotClient:
         self.frame_number = 0
         self.key_sequence = 0  # compare with Frame.key_echo to find late controls
         self.missed_frames = 0
+        self.held = False  # while it is, the client stops one step short of play
         self._team = team
         self._contact_port = contact_port
         self._game_port = 0
@@ -93,20 +94,25 @@ class XpilotClient:
         self._keys_due = False
         self._name_in_doubt = False
         self._full_frames = 0
-        self._alive = False
+        self.alive = False
         self._self_destructing = False
-        self._shield_key_until = 0
+        self._lines_said = 0
+        self._view = commands.VIEW, commands.VIEW
 
     def control(self, controls: PlayerInput) -> None:
         self._controls = controls
-        self._once = commands.turn(controls.turn) if controls.turn else b""
+        if controls.turn:
+            self._once += commands.turn(controls.turn)
         if controls.pointer_moves:
             self._once += b"".join(map(commands.pointer_move, controls.pointer_moves))
+        if controls.chat:
+            self._lines_said += 1
+            self._once += commands.talk(self._lines_said, controls.chat)
         self._keys_due = True
 
     def self_destruct(self) -> None:
         """Start the server's countdown of 150 frames, unless the ship is dead already."""
-        self._self_destructing = self._alive
+        self._self_destructing = self.alive
 
     def quit(self, now: float) -> None:
         if self.phase not in (ClientPhase.LEAVING, ClientPhase.ENDED):
@@ -149,7 +155,9 @@ class XpilotClient:
             return [Datagram(self._game_port, ack + self._control_packets())] if due else []
         # The server judges a whole datagram by its state on arrival, so the ack travels alone.
         datagrams = [Datagram(self._game_port, ack)] if ack else []
-        if now >= self._repeat_at and (request := self._request()).port:
+        if self.held and self.phase is ClientPhase.LOGIN:
+            self._progress(now)
+        elif now >= self._repeat_at and (request := self._request()).port:
             self._repeat_at = now + _REPEAT_AFTER
             datagrams.append(request)
         return datagrams
@@ -177,13 +185,13 @@ class XpilotClient:
             keys += (GameKey.DUMMY,)
         if controls.thrust:
             keys += (GameKey.THRUST,)
-        if controls.shield or self.frame_number < self._shield_key_until:
+        if controls.shield:
             keys += (GameKey.SHIELD,)
         elif controls.fire:  # the server ignores it for good if it goes down behind a shield
             keys += (GameKey.FIRE,)
         if self._self_destructing:
             keys += (GameKey.SELF_DESTRUCT,)
-        view = commands.VIEW if self._full_frames < _MAX_FULL_FRAMES else commands.NARROW_VIEW
+        view = self._view if self._full_frames < _MAX_FULL_FRAMES else _NARROW_VIEW
         packets = (
             commands.settings(view, controls.power, controls.turn_speed, controls.turn_resistance)
             + self._object_acks
@@ -257,15 +265,12 @@ class XpilotClient:
                 commands.acknowledge_object(kind, index, frame.number)
                 for kind, index in frame.map_objects[:_MAX_OBJECT_ACKS]
             )
-        was_alive = self._alive
+        was_alive = self.alive
         if frame.own:
-            self._alive = frame.own.alive
-            self._self_destructing &= self._alive
-        if was_alive or not self._alive:
+            self.alive = frame.own.alive
+            self._self_destructing &= self.alive
+        if was_alive or not self.alive:
             return [frame]
-        if self.options.get("playerStartsShielded") == "yes":
-            # A shield blocks the gun, and stays up until its key is pressed and let go.
-            self._shield_key_until = frame.number + _SHIELD_TAP_FRAMES
         return [Spawned(frame.number), frame]
 
     def _on_slice(self, piece: StreamSlice, now: float) -> list[ClientEvent]:
@@ -282,6 +287,9 @@ class XpilotClient:
         match record:
             case ServerMap():
                 self.server_map = record
+                if record.wraps:  # a view wider than the map shows nothing across its edges
+                    width, height = record.width * BLOCK, record.height * BLOCK
+                    self._view = min(commands.VIEW, width), min(commands.VIEW, height)
                 self._enter(ClientPhase.LOGIN, now)
             case Player() if self.server_map:  # the first is our own
                 self.roster = Roster(record)

@@ -32,9 +32,10 @@ class ServerConnection:
         nick: str,
         *,
         team: int | None = None,
+        options: Mapping[str, str] | None = None,
         patience: float = PATIENCE,
     ) -> None:
-        """Raises ValueError for an unusable address or nick."""
+        """`options` are the server's, if known. An unusable address or nick is a ValueError."""
         if not host or not 0 < port < 2**16:
             raise ValueError(f"'{host}:{port}' needs a host, and a port from 1 to 65535")
         try:
@@ -47,7 +48,7 @@ class ServerConnection:
         self._team = team
         self._returning = False
         self._rejoin_at = 0.0
-        self._connect(options=None)
+        self._connect(options)
 
     def fileno(self) -> int:
         """For select and its kin. It may change at each `poll`."""

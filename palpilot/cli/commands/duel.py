@@ -41,9 +41,9 @@ def duel(
         raise InputError("--gif-seconds has no effect without --gif")
     score = duels.duel(first, second, trials, settings, live)
     if gif:
-        from palpilot.web.gifs import film_duel
+        from palpilot.web.gifs import write_duel_gif
 
-        film_duel(first, second, settings, live, gif, gif_seconds)
+        write_duel_gif(first, second, settings, live, gif, gif_seconds)
     if as_json:
         fitness, *interval = score.fitness
         print(json.dumps(asdict(score) | {"fitness": fitness, "fitness_ci": interval}))

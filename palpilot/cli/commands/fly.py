@@ -9,7 +9,7 @@ from typer import Argument, Option
 from palpilot.cli import options as opt
 from palpilot.launch.process import exit_after, stop_on_signals
 
-FLY_KEYS = {"xpilot", "name", "live", "log_format"}
+FLY_KEYS = {"xpilot", "name", "team", "live", "log_format"}
 FIDELITY_KEYS = {"pilot", "seed", "threads", "trial_seconds", "population", "sim", "live"}
 
 Servers = Annotated[
@@ -22,6 +22,7 @@ def fly(
     pilot: Annotated[str, Argument(help="A built-in pilot, a champion file or a pilot file.")],
     xpilot: Servers = None,
     name: Annotated[str | None, Option(help="On the server; by default, the pilot's.")] = None,
+    team: Annotated[int | None, Option(help="0 to 9, on a server that has teams.")] = None,
     config: opt.Config = None,
     assignments: opt.Assignments = None,
     log_format: opt.LogFormat = None,
@@ -31,7 +32,7 @@ def fly(
     from palpilot.launch.logs import SINKS, configure_logs
     from palpilot.settings import load_settings
 
-    flags = {"xpilot": xpilot or None, "name": name, "log_format": log_format}
+    flags = {"xpilot": xpilot or None, "name": name, "team": team, "log_format": log_format}
     settings = load_settings(config, assignments or (), flags, FLY_KEYS)
     configure_logs("pilot", SINKS[settings.log_format])
     with exit_after(json_errors=settings.log_format == "json"):

@@ -4,24 +4,29 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agent.xpilot.server import ServerError, find_xpilots, read_map
+from agent.xpilot.hosting import plan_hosting
+from agent.xpilot.server import ServerError, find_xpilots
 from agent.xpilot.setups import ServerSetup
-from arena.maps.reader import map_path
-from palpilot.settings import Settings
+from arena.game.conditions import SERVER_ROBOT, Handicaps
+from palpilot.settings import Settings, flatten
 from protocol.common.errors import InputError
 
 MAX_SERVERS = 128  # each holds several of a process's usual 1,024 files open
 MIN_SPEED = 0.25  # a stepped server plays two frames a second by itself
 
 _ADDRESS = re.compile(r"([^\s:/]+):(\d{1,5})", re.ASCII)
-_ON_ANY_SERVER = {
-    "shot_speed": "a server gives all ships the same gun",
-    "walls_only": "a server plays the whole of its map",
-}
-_ON_ANOTHERS_SERVER = _ON_ANY_SERVER | {
-    "map": "the server chooses the map",
-    "opponent": "the opponent is whoever is on the server",
-    "style": "the opponent is whoever is on the server",
+_ON_ANY_SERVER = dict.fromkeys(
+    ("shot_speed", "enemy.shot_speed"), "a server gives all ships the same gun"
+)
+_ON_ANOTHERS_SERVER = {
+    **_ON_ANY_SERVER,
+    **dict.fromkeys(("map", "walls_only"), "the server chooses the map"),
+    **dict.fromkeys(("map_rules", "lives", "respawn"), "the server chooses the rules"),
+    "ships": "an agent flies one ship on a server; start more agents, with the same team",
+    **dict.fromkeys(
+        ("opponent", "style", "enemy", "enemies", "enemy_teams"),
+        "the opponent is whoever is on the server",
+    ),
 }
 
 
@@ -51,10 +56,20 @@ def check_private(settings: Settings, setups: Iterable[ServerSetup]) -> None:
     if settings.speed < MIN_SPEED:
         raise InputError(f"setting speed: a real server cannot go slower than {MIN_SPEED}")
     for setup in setups:
-        if setup.opponent is None and setup.conditions.style:
-            raise InputError("setting live.style: the server's robot has no genes")
+        it = setup.conditions
+        if setup.opponent is None and (it.style or it.enemy != Handicaps() or it.enemies != 1):
+            raise InputError(
+                f"the opponent {SERVER_ROBOT} is one ship, with no genes and no handicaps;"
+                " leave out live.style, live.enemy and live.enemies"
+            )
+        if it.respawn != "home":
+            raise InputError(
+                "setting live.respawn: a stock server always respawns a ship at its home base"
+            )
+        if not it.enemies:
+            raise InputError("setting live.enemies: a trial on a real server needs an enemy")
         try:
-            read_map(map_path(setup.conditions.map))
+            plan_hosting(setup)
         except ServerError as error:
             raise InputError(str(error)) from None
     if not find_xpilots():
@@ -90,5 +105,5 @@ def _refuse_conditions(settings: Settings, reasons: Mapping[str, str]) -> None:
     tables |= {f"schedule.{round_}": changes for round_, changes in settings.schedule.items()}
     for table, changes in tables.items():
         for key, reason in reasons.items():
-            if changes.get(key):
+            if changes.get(key) or flatten(changes).get(key):
                 raise InputError(f"setting {table}.{key} cannot apply to the real game: {reason}")

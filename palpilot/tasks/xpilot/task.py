@@ -11,8 +11,8 @@ from agent.arenas.builtin import BuiltInArenas
 from agent.arenas.schedule import Schedule
 from agent.arenas.xpilot.private import PrivateArenas
 from agent.arenas.xpilot.remote import RemoteArenas
-from agent.xpilot.setups import SERVER_ROBOT, ServerSetup
-from arena.game.conditions import Conditions, Rules
+from agent.xpilot.setups import ServerSetup
+from arena.game.conditions import SERVER_ROBOT, Conditions, Rules
 from arena.game.fitness import fitness_name, fitness_range
 from arena.game.setups import Setup
 from arena.pilots.loading import Pilot, load_pilot
@@ -27,6 +27,7 @@ from protocol.common.genes import Values
 
 # Where a pilot's own paper flew it.
 HOME_CONDITIONS: dict[str, Tree] = {"rules": {"map": "bar", "opponent": "robot"}}
+ON_A_SERVER: Tree = {"respawn": "home"}
 
 
 class XpilotTask:
@@ -62,6 +63,8 @@ class XpilotTask:
         return self.oracle(threads, round_)
 
     def check_live(self) -> None:
+        if self._settings.team is not None and not self._settings.xpilot:
+            raise InputError("setting team: it is the team to join on the server of --xpilot")
         if self._settings.xpilot:
             checks.addresses(self._settings)
             live_setups(self.pilot, self._rules, self._settings)
@@ -78,7 +81,7 @@ class XpilotTask:
         if settings.xpilot:
             setups = live_setups(self.pilot, self._rules, settings)
             nick = checks.nick_for(settings.name or f"Pal-{token_hex(2)}")
-            return RemoteArenas(setups, checks.addresses(settings), nick)
+            return RemoteArenas(setups, checks.addresses(settings), nick, settings.team)
         if settings.live_arena == "xpilot":
             setups = private_setups(self.pilot, self._rules, settings)
             return PrivateArenas(setups, count, settings.speed)
@@ -86,7 +89,8 @@ class XpilotTask:
 
     def live_schedule(self) -> Schedule[Setup]:
         """The built-in arena under the live conditions, or the nearest that it has to them."""
-        conditions = side_conditions(self.pilot, "live", self._settings.live)
+        usual = ON_A_SERVER if self._settings.live_arena == "xpilot" else {}
+        conditions = side_conditions(self.pilot, "live", usual | self._settings.live)
         return Schedule(
             Setup(self.pilot, self._imitated(conditions), self._rules),
             self._settings.schedule,
@@ -106,7 +110,7 @@ class XpilotTask:
 def live_setups(pilot: Pilot, rules: Rules, settings: Settings) -> Schedule[ServerSetup]:
     """For any real server."""
     setups = Schedule(
-        ServerSetup(pilot, side_conditions(pilot, "live", settings.live), rules),
+        ServerSetup(pilot, side_conditions(pilot, "live", ON_A_SERVER | settings.live), rules),
         settings.schedule,
         lambda last, changes: ServerSetup(
             pilot, _changed(last.conditions, "schedule", changes), rules

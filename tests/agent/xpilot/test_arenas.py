@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from structlog.testing import capture_logs
 
-from agent.arenas.base import Trial
+from agent.arenas.base import Ended, Trial
 from agent.arenas.schedule import Schedule
 from agent.arenas.xpilot.private import PrivateArenas, play
 from agent.arenas.xpilot.remote import RemoteArenas
@@ -146,10 +146,10 @@ def test_a_restart_breaks_the_trial_off_and_it_can_be_played_again(box):
     with PrivateServer(box, robot=True, options=FAST) as server, remote(60, server) as arenas:
         poll_until(arenas, lambda _: arenas.free)
         arenas.start(trial())
-        poll_until(arenas, lambda _: arenas.games[0].attempt.frames_left < 60)
+        poll_until(arenas, lambda _: arenas.games[0].attempts[0].frames_left < 60)
         server.sync()
         server.process.terminate()
-        assert poll_until(arenas, bool) == [(trial().key, None)]
+        assert poll_until(arenas, bool) == [Ended(trial().key, None)]
         assert arenas.free == 0
         server.process.wait(30)
         with PrivateServer(box, robot=True, options=FAST, port=server.port):
@@ -169,15 +169,15 @@ def test_a_taken_name_is_bad_input(box):
 def test_private_arenas_follow_the_schedule(box):
     changes = {2: {"lag": 4, "opponent": "server-robot", "map": str(box)}}
     with closing(PrivateArenas(schedule(setup(200), changes), 2, speed=1000)) as arenas:
-        servers = [game.server for game in arenas.games]
         arenas.start(trial(0, round_=1))
         arenas.start(trial(1, round_=2))
         ended = sorted(poll_until(arenas, lambda it: len(it) == 2), key=lambda it: it.key.round)
         assert [arenas.scene(number).wall_map.columns for number in range(2)] == [32, 24]
-        assert [[*game.pilot.others.values()] for game in arenas.games] == [
+        assert [[it.nick for it in game.pilot.view.others.values()] for game in arenas.games] == [
             ["Opponent"],
             ["Robo"],
         ]
+        servers = [game.server for game in arenas.games]
         arenas.fly(trial().values, 2)
         poll_until(arenas, lambda _: arenas.scene(0).wall_map.columns == 24)
         servers += [game.server for game in arenas.games]

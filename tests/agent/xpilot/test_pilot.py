@@ -28,13 +28,15 @@ from agent.xpilot.setups import ServerSetup, ServerTrial
 from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
 from arena.game.setups import Setup
-from arena.maps.reader import load_map
+from arena.maps.reader import load_map, map_path
+from arena.maps.xpfile import read_options
 from arena.physics import state
 from arena.physics.state import ships_of, shots_of
 from arena.pilots.loading import load_entrant
 
 ME, ENEMY, THIRD = Player(1, "Pal", False), Player(2, "Foe", False), Player(3, "Third", False)
 AT_REST = OwnShip(500, 500, 0, 0, 32, 1000, True, False)
+BOX_OPTIONS = {name: it.text for name, it in read_options(map_path("box").read_text(), []).items()}
 CAUSES = {
     state.CRASHED_FAST: DeathCause.WALL,
     state.CRASHED_ASKEW: DeathCause.WALL,
@@ -50,13 +52,14 @@ def joining(wraps=False, **options):
     for base in box.bases:
         codes[base.row, base.column] = 30
     server_map = ServerMap("box", "", 32, 32, 16, False, False, wraps, codes.T.tobytes())
-    return [Joined(ME, server_map, {"shotSpeed": "21", **options}), PlayerJoined(ENEMY)]
+    options = BOX_OPTIONS | {"edgeWrap": "yes" if wraps else "no"} | options
+    return [Joined(ME, server_map, options), PlayerJoined(ENEMY)]
 
 
 def server_trial(frames=1920, **conditions):
     pilot, values = load_entrant("sel", {"seek_error": 0})  # with no chance in its choices
     setup = ServerSetup(pilot, Conditions(senses="client", **conditions), Rules(frames=frames))
-    return ServerTrial(setup, values, seed=0)
+    return ServerTrial(setup, values, seed=0, flight_stats=True)
 
 
 class Flight:
@@ -69,10 +72,10 @@ class Flight:
         self.pilot.watch(events)
         if not self.attempt.over:
             self.attempt.handle(events)
-        if controls := self.pilot.answer():
-            self.sequence += 1
+        if inputs := self.pilot.answer():
+            self.sequence += len(inputs)
             self.pilot.sent(self.sequence)
-        return controls
+        return inputs[-1] if inputs else None
 
     def hover(self, numbers, radar=((1080.0, 100.0),), own=AT_REST, late=0):
         for number in numbers:
@@ -119,7 +122,7 @@ def as_a_server_would_tell(duel, was_alive, key_echo):
 @pytest.mark.parametrize("conditions", [{}, {"lag": 3}, {"every": 2, "turn_limit": 9}])
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(conditions, seed):
-    setup, values, _ = mine = server_trial(**conditions)
+    setup, values, *_ = mine = server_trial(**conditions)
     setup = Setup(setup.pilot, setup.conditions, setup.rules)
     games = Games(setup.lineup(values), 1)
     games.reset(0, seed, flight_stats=True)
@@ -145,10 +148,10 @@ def test_a_recorded_game_scores_as_the_server_did(capture):
     for datagram in capture.datagrams:
         flight.handle(*client.receive(datagram, 0))
     pilot = flight.pilot
-    assert (pilot.kills, pilot.deaths) == tuple(
+    assert (pilot.view.kills, pilot.view.deaths) == tuple(
         len(expected[name]) for name in ("kill_frames", "death_frames")
     )
-    assert (pilot.frames, pilot.late_frames) == (expected["frames"]["count"], 0)
+    assert (pilot.view.frames, pilot.late_frames) == (expected["frames"]["count"], 0)
     assert (flight.attempt.measures, flight.attempt.fault) == (None, "left the game")
 
 
@@ -158,7 +161,7 @@ def test_the_key_echo_shows_a_slow_link():
     assert flight.measure("oldest_echo") == 3
 
 
-def test_lost_frames_still_take_time_and_show_in_the_logbook():
+def test_lost_frames_still_take_time_and_show_in_the_flight_statistics():
     flight = under_way(100)
     flight.hover(range(3, 102, 2))
     assert (flight.measure("fitness"), flight.measure("frame_gap")) == (100, 2)

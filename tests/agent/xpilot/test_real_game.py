@@ -44,6 +44,14 @@ def attack(frame, random):
     return PlayerInput(bearing - frame.own.heading, random.random() < 0.5, random.random() < 0.05)
 
 
+def respawn(game):
+    game.connections[0].respawn()
+    log = []
+    while not only(Spawned, log):
+        log += game.advance()[0]
+    return log
+
+
 def play(game, logs, frames, pilot):
     for _ in range(frames):
         news = game.step([pilot(newest_frame(log)) for log in logs])
@@ -80,14 +88,15 @@ def test_turns_are_exact(box):
 
 def test_thrust_power_and_fire(box):
     with PrivateServer(box, stepped=True) as server, Lockstep(server, ["Pal"]) as game:
+        game.spawn()
         speeds = []
         for power in (10, 50):
-            (log,) = game.spawn()
+            log = respawn(game)
             play(game, [log], 6, lambda _, power=power: PlayerInput(thrust=True, power=power))
             thrusting = [frame.own for frame in only(Frame, log) if frame.own.thrusting]
             speeds.append(thrusting[3].vy)
         assert speeds == [1, 8]  # four frames of power / mass, with a mass of 25
-        (log,) = game.spawn()
+        log = respawn(game)
         play(game, [log], 3, lambda _: PlayerInput(fire=True))
         start, shots = only(Frame, log)[0].own, [f.shots for f in only(Frame, log) if f.shots]
         (x, y), (_, next_y) = shots[0][0], shots[1][0]
@@ -196,8 +205,9 @@ def test_an_idle_player_is_neither_paused_nor_dropped(box):
 def test_each_spawn_is_fresh(box):
     starts = set()
     with PrivateServer(box, stepped=True) as server, Lockstep(server, ["Pal"]) as game:
+        game.spawn()
         for _ in range(25):
-            (log,) = game.spawn()
+            log = respawn(game)
             assert not only(Died | Disconnected, log)
             assert newest_frame(log).shots == []
             starts.add(newest_frame(log).own)
@@ -211,7 +221,7 @@ def test_a_fresh_spawn_does_not_stop_a_server_that_quits_when_empty(box):
     server = PrivateServer(box, stepped=True, options={"noQuit": False})
     with server, Lockstep(server, ["Pal"]) as game:
         game.spawn()
-        (log,) = game.spawn()
+        log = respawn(game)
     assert [death.cause for death in only(Died, log)] == [DeathCause.SELF_DESTRUCT]
     assert newest_frame(log).own.alive
 

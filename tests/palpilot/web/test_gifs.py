@@ -6,7 +6,8 @@ import pytest
 from PIL import Image, ImageSequence
 
 from palpilot.settings import Settings
-from palpilot.web.gifs import BANNER, SIDE, TEAMS, WALL, film_duel
+from palpilot.web.gifs import write_duel_gif
+from palpilot.web.pictures import BANNER, ENEMIES, OURS, SIDE, WALL
 from protocol.common.errors import InputError
 from tests.processes import palpilot
 
@@ -19,7 +20,7 @@ def test_a_gif_shows_both_ships_moving_in_real_time(tmp_path):
         frames = [(it.convert("RGB"), it.info["duration"]) for it in ImageSequence.Iterator(gif)]
     assert sum(delay for _, delay in frames) == 2000
     first, last = (frames[at][0].crop((0, BANNER, SIDE, BANNER + SIDE)) for at in (0, -1))
-    assert {*TEAMS, WALL} <= {colour for _, colour in first.getcolors()}
+    assert {OURS, ENEMIES[0], WALL} <= {colour for _, colour in first.getcolors()}
     assert first.tobytes() != last.tobytes()
 
 
@@ -29,5 +30,5 @@ def test_a_gif_shows_both_ships_moving_in_real_time(tmp_path):
 )
 def test_a_gif_that_cannot_be_made_says_why(tmp_path, name, seconds, cause):
     with pytest.raises(InputError, match=cause):
-        film_duel("sel", "idle", Settings(), False, tmp_path / name, seconds)
+        write_duel_gif("sel", "idle", Settings(), False, tmp_path / name, seconds)
     assert not list(tmp_path.iterdir())

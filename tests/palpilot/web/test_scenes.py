@@ -17,7 +17,7 @@ from arena.game.trials import play
 from arena.maps.reader import load_map
 from arena.pilots.loading import load_pilot
 from learner.service.relay import MAX_VIEWERS, Relay, Switchboard
-from palpilot.web.channel import Channel, wall_data
+from palpilot.web.channel import BrowserChannel, wall_data
 from protocol.codec import MessageError, encode
 from protocol.messages import Invitation
 from protocol.scenes import (
@@ -45,13 +45,13 @@ def scene(frame):
 
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2), elements=st.integers(0, 15)))
 def test_walls_reach_the_page_as_they_are(shapes):
-    offered = SceneIn(arena=0, scene=scene(0).model_copy(update={"chart": WallMap.of(shapes)}))
-    rows = wall_data(TO_RELAY.decode(encode(offered)).scene.wall_map)
+    offered = SceneIn(arena=0, scene=scene(0).model_copy(update={"wall_map": WallMap.of(shapes)}))
+    rows = wall_data(TO_RELAY.decode(encode(offered)).scene.wall_map)["rows"]
     assert [[int(digit, 16) for digit in row] for row in rows] == shapes.tolist()
 
 
 @pytest.mark.parametrize("packed", [b"", b"not zlib", zlib.compress(bytes(3))])
-def test_a_damaged_chart_is_refused(packed):
+def test_a_damaged_wall_map_is_refused(packed):
     with pytest.raises(ValueError, match=r"reshape|decompressing"):
         WallMap(columns=2, rows=2, packed=packed).shapes()
 
@@ -143,8 +143,8 @@ def test_a_stalled_browser_is_kept_only_the_latest_scene():
 
     async def stall():
         browser = Stalled()
-        channel = Channel(browser)
-        talk = asyncio.create_task(channel.converse(print))
+        channel = BrowserChannel(browser)
+        talk = asyncio.create_task(channel.serve(print))
         channel.post(scene(0))
         first = await browser.sent.get()
         for frame in range(1, 1000):
@@ -157,4 +157,4 @@ def test_a_stalled_browser_is_kept_only_the_latest_scene():
 
     first, second = asyncio.run(stall())
     assert (first["scene"]["frame"], second["scene"]["frame"]) == (0, 999)
-    assert ("chart" in first, "chart" in second) == (True, False)
+    assert ("map" in first, "map" in second) == (True, False)

@@ -59,7 +59,7 @@ def test_the_page_follows_a_run_through_a_lost_agent_and_a_restart(page, tmp_pat
         generation = curve_ends_at(page)
         stack.enter_context(Running(*learning))
         expect(page.locator("#arena-title")).to_have_text("Live arena")
-        expect(page.locator("#arena .curtain")).to_be_hidden()
+        expect(page.locator("#arena .overlay")).to_be_hidden()
         moves(canvas)
         wait_until(lambda: curve_ends_at(page) > generation + 2)
 

@@ -19,9 +19,9 @@ export function announce(node, text) {
   node.hidden = !text;
 }
 
-export function showPill(node, text, mood = "") {
+export function showPill(node, text, tone = "") {
   write(node, text);
-  node.className = `pill ${mood}`;
+  node.className = `pill ${tone}`;
 }
 
 /** Fills a list from [value, label] pairs. It keeps its choice if it can, or else takes `usual`. */

@@ -15,7 +15,7 @@ export async function get(path, query = {}) {
 }
 
 /** A WebSocket that connects again whenever it is cut. */
-export class Line {
+export class ReconnectingSocket {
   #socket;
 
   constructor(path, handlers) {
@@ -24,10 +24,10 @@ export class Line {
 
   #open(url, handlers) {
     this.#socket = new WebSocket(url);
-    this.#socket.onopen = () => handlers.opened?.();
-    this.#socket.onmessage = ({ data }) => handlers.heard(JSON.parse(data));
+    this.#socket.onopen = () => handlers.onOpen?.();
+    this.#socket.onmessage = ({ data }) => handlers.onMessage(JSON.parse(data));
     this.#socket.onclose = () => {
-      handlers.cut?.();
+      handlers.onClose?.();
       setTimeout(() => this.#open(url, handlers), RETRY_MS);
     };
   }
@@ -36,7 +36,7 @@ export class Line {
     if (this.#socket.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
   }
 
-  hangUp() {
+  close() {
     this.#socket.onclose = this.#socket.onmessage = null;
     this.#socket.close();
   }

@@ -1,15 +1,15 @@
 // Two champions side by side, on one clock.
 
-import { animate, byId, offer, write } from "./dom.js";
-import { Film } from "./replays.js";
-import { FPS, clock } from "./format.js";
-import { Stage } from "./stage.js";
+import { animate, byId, offer, write } from "../common/dom.js";
+import { Recording } from "./recording.js";
+import { FPS, clock } from "../common/format.js";
+import { ArenaCanvas } from "../arena/canvas.js";
 
 const [card, opponent, seed, seek, button] = ["replay", "opponent", "seed", "seek", "play"].map(byId);
 const panes = [...card.querySelectorAll(".pane")].map((pane) => {
-  const stage = new Stage(pane);
-  stage.say("Press Play.");
-  return { stage, film: new Film(stage), list: pane.querySelector("select") };
+  const arena = new ArenaCanvas(pane);
+  arena.say("Press Play.");
+  return { arena, recording: new Recording(arena), list: pane.querySelector("select") };
 });
 
 let frame = 0;
@@ -18,7 +18,7 @@ let loading = 0; // requests under way
 let touched = false; // until then, the second pane keeps to the latest champion
 let loadsUnasked = false;
 
-const lastFrame = () => Math.max(0, ...panes.map(({ film }) => film.scenes.length - 1));
+const lastFrame = () => Math.max(0, ...panes.map(({ recording }) => recording.scenes.length - 1));
 
 function championName({ round, generation }) {
   return round ? `Round ${round}, generation ${generation}` : "Before any round";
@@ -39,7 +39,7 @@ async function load() {
   if (!seed.validity.valid) return;
   const game = { opponent: opponent.value, seed: seed.value || 1 };
   loading++;
-  await Promise.all(panes.map(({ film, list }) => film.load({ ...game, round: list.value })));
+  await Promise.all(panes.map(({ recording, list }) => recording.load({ ...game, round: list.value })));
   loading--;
   seek.max = lastFrame();
 }
@@ -72,8 +72,8 @@ animate(card, (seconds) => {
   }
   seek.value = Math.floor(frame);
   write(byId("time"), `${clock(frame)} / ${clock(lastFrame())}`);
-  for (const { stage, film } of panes) {
-    stage.showsSenses = byId("replay-senses").checked;
-    film.show(frame);
+  for (const { arena, recording } of panes) {
+    arena.showsSenses = byId("replay-senses").checked;
+    recording.show(frame);
   }
 });

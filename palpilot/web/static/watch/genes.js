@@ -1,7 +1,7 @@
 // The champion's parameters, each with its place in its range.
 
-import { byId, element, write } from "./dom.js";
-import { number } from "./format.js";
+import { byId, element, write } from "../common/dom.js";
+import { number } from "../common/format.js";
 
 /** A gene may be a number, a row of them, or whatever its pilot shows in a champion file. */
 function inWords(value) {

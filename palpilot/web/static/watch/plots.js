@@ -1,6 +1,6 @@
 // The learning curves, and simulated against live fitness.
 
-import { byId, colour, element, write } from "./dom.js";
+import { byId, colour, element, write } from "../common/dom.js";
 
 const MAX_NAMED_AGENTS = 6;
 const AGENT_COLOURS = ["good", "ours", "theirs", "warn", "simulated", "bad"];
@@ -83,8 +83,8 @@ function drawScatter({ trials }, openRound) {
     traces.push({ name: "live = simulated", x: ends, y: ends, mode: "lines", line, hoverinfo: "skip" });
   }
   const round = trials[0]?.round;
-  const stage = round === openRound ? "so far; short trials come in first" : "a dot for each chromosome";
-  write(byId("scatter-note"), round ? `round ${round}, ${stage}` : "");
+  const progress = round === openRound ? "so far; short trials come in first" : "a dot for each chromosome";
+  write(byId("scatter-note"), round ? `round ${round}, ${progress}` : "");
   return plot("scatter", traces, { xaxis: axis("simulated fitness"), yaxis: axis("live fitness") });
 }
 

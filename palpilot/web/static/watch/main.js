@@ -1,13 +1,13 @@
 // The watch page: asks where the run stands each second, and passes it on to the panels.
 
 import { showAgents } from "./agents.js";
-import { byId, showPill } from "./dom.js";
+import { byId, showPill } from "../common/dom.js";
 import { showFigures } from "./figures.js";
 import { showGenes } from "./genes.js";
 import { showArena } from "./live.js";
 import { showPlots } from "./plots.js";
 import { offerReplays } from "./replay.js";
-import { get } from "./server.js";
+import { get } from "../common/server.js";
 
 const POLL_MS = 1000;
 

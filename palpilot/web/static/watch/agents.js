@@ -1,14 +1,14 @@
 // The table of agents.
 
-import { byId, element } from "./dom.js";
-import { number } from "./format.js";
+import { byId, element } from "../common/dom.js";
+import { number } from "../common/format.js";
 
-const MOODS = { present: "good", lost: "bad", detached: "warn" };
+const TONES = { present: "good", lost: "bad", detached: "warn" };
 const isPresent = ({ state }) => state === "present";
 
 const COLUMNS = {
   agent: ({ agent }) => element("span", { title: agent }, agent),
-  state: ({ state }) => element("span", { className: `pill ${MOODS[state] ?? ""}` }, state),
+  state: ({ state }) => element("span", { className: `pill ${TONES[state] ?? ""}` }, state),
   FPS: (it) => (it.fps && isPresent(it) ? it.fps.toFixed(1) : "–"),
   "late frames": (it) => number(it.late_frames),
   "arenas in trials": (it) => (isPresent(it) ? `${it.playing} of ${it.arenas}` : "–"),

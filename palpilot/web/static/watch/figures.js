@@ -1,7 +1,7 @@
 // Where the run stands: the header, the four figures, and what the learner believes.
 
-import { announce, byId, element, showPill, write } from "./dom.js";
-import { count, number } from "./format.js";
+import { announce, byId, element, showPill, write } from "../common/dom.js";
+import { count, number } from "../common/format.js";
 
 const STATES = {
   empty: ["waiting for a run", "warn"],

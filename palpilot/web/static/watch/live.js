@@ -1,38 +1,38 @@
 // The arena of the chosen agent. While no learner runs, the champion is replayed in its place.
 
-import { animate, byId, offer, write } from "./dom.js";
-import { Film } from "./replays.js";
-import { FPS } from "./format.js";
-import { Reel } from "./buffer.js";
-import { Line } from "./server.js";
-import { Stage } from "./stage.js";
+import { animate, byId, offer, write } from "../common/dom.js";
+import { Recording } from "./recording.js";
+import { FPS } from "../common/format.js";
+import { SceneBuffer } from "../arena/buffer.js";
+import { ReconnectingSocket } from "../common/server.js";
+import { ArenaCanvas } from "../arena/canvas.js";
 
 const QUIET_MS = 3000;
 const [card, agentList, arenaNumber] = ["arena", "agent", "arena-number"].map(byId);
-const stage = new Stage(card);
-const reel = new Reel(2);
-const film = new Film(stage);
-const line = new Line("/api/arena", { opened: () => line.send(view), heard });
+const arena = new ArenaCanvas(card);
+const buffer = new SceneBuffer(2);
+const recording = new Recording(arena);
+const socket = new ReconnectingSocket("/api/arena", { onOpen: () => socket.send(view), onMessage });
 
 let view = null; // what the server is asked for
-let heardAt = 0;
-let encore = null; // the game that is replayed in place of a live one, and how far it is
+let receivedAt = 0;
+let idleReplay = null; // the game that is replayed in place of a live one, and how far it is
 let known = [{ agents: [] }, null];
 
-function heard(news) {
-  const wanted = JSON.stringify(news.view) === JSON.stringify(view);
-  reel.add(wanted ? news : { chart: news.chart });
+function onMessage(update) {
+  const wanted = JSON.stringify(update.view) === JSON.stringify(view);
+  buffer.add(wanted ? update : { map: update.map });
   if (!wanted) return;
-  heardAt = performance.now();
-  stage.say(null);
+  receivedAt = performance.now();
+  arena.say(null);
 }
 
 function watch(wanted) {
   if (JSON.stringify(wanted) === JSON.stringify(view)) return;
-  [view, heardAt] = [wanted, performance.now()];
-  line.send(view);
-  reel.clear();
-  stage.clear();
+  [view, receivedAt] = [wanted, performance.now()];
+  socket.send(view);
+  buffer.clear();
+  arena.clear();
 }
 
 function chooseView(present) {
@@ -53,8 +53,8 @@ function whyEmpty(status) {
   if (status.state === "stopped") return "The learner is not running.";
   if (status.lacks_keys) return "This learner uses keys. Start palpilot watch with --keys to see its arenas.";
   if (!view) return "Waiting for an agent.";
-  if (performance.now() - heardAt > QUIET_MS) return "No frames are coming from this agent.";
-  return reel.scenes.length ? null : "Calling the agent…";
+  if (performance.now() - receivedAt > QUIET_MS) return "No frames are coming from this agent.";
+  return buffer.scenes.length ? null : "Calling the agent…";
 }
 
 export function showArena(status, details) {
@@ -66,26 +66,26 @@ export function showArena(status, details) {
   const over = ["done", "stopped"].includes(status.state);
   if (over && status.champion && details?.replays?.runs_a_file === false) {
     const game = { round: status.champion.round, opponent: details.replays.opponents[0] };
-    encore = { seed: 1, frame: 0, ...encore, game: { ...game, champion: status.champion.id } };
-    film.load({ ...encore.game, seed: encore.seed });
+    idleReplay = { seed: 1, frame: 0, ...idleReplay, game: { ...game, champion: status.champion.id } };
+    recording.load({ ...idleReplay.game, seed: idleReplay.seed });
   } else {
-    encore = null;
-    film.unload();
-    stage.say(whyEmpty(status));
+    idleReplay = null;
+    recording.unload();
+    arena.say(whyEmpty(status));
   }
-  write(byId("arena-title"), encore ? "The champion, replayed in simulation" : "Live arena");
+  write(byId("arena-title"), idleReplay ? "The champion, replayed in simulation" : "Live arena");
 }
 
 animate(card, (seconds) => {
-  stage.showsSenses = byId("arena-senses").checked;
-  if (!encore) {
-    reel.advance(seconds);
-    stage.draw(reel.walls, reel.scenes, reel.position);
-  } else if (film.scenes.length) {
-    film.show((encore.frame += seconds * FPS));
-    if (encore.frame < film.scenes.length) return;
-    film.unload();
-    encore = { seed: encore.seed + 1, frame: 0 };
+  arena.showsSenses = byId("arena-senses").checked;
+  if (!idleReplay) {
+    buffer.advance(seconds);
+    arena.draw(buffer.walls, buffer.scenes, buffer.position);
+  } else if (recording.scenes.length) {
+    recording.show((idleReplay.frame += seconds * FPS));
+    if (idleReplay.frame < recording.scenes.length) return;
+    recording.unload();
+    idleReplay = { seed: idleReplay.seed + 1, frame: 0 };
   }
 });
 

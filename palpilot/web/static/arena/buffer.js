@@ -1,12 +1,12 @@
 // Scenes as they arrive, played evenly however unevenly they come.
 
-import { FPS } from "./format.js";
+import { FPS } from "../common/format.js";
 import { Walls } from "./walls.js";
 
 const KEPT = 40; // scenes
 const MAX_BEHIND = 6;
 
-export class Reel {
+export class SceneBuffer {
   scenes = [];
   position = 0;
   walls = null;
@@ -17,8 +17,8 @@ export class Reel {
     this.#slack = slack;
   }
 
-  add({ scene, chart }) {
-    if (chart) this.walls = new Walls(chart);
+  add({ scene, map }) {
+    if (map) this.walls = new Walls(map);
     if (!scene) return;
     // A game that stands still repeats its frame.
     if (scene.frame === this.scenes.at(-1)?.frame) this.scenes.pop();

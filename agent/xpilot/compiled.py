@@ -1,0 +1,150 @@
+"""A compiled pilot on a real server, flown by the arena's own frame cycle."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from agent.xpilot.codec.commands import GameKey, PlayerInput
+from agent.xpilot.codec.frames import Frame, OwnShip
+from agent.xpilot.kernels import NearestEnemy, ServerShip, kernels
+from agent.xpilot.session.events import ClientEvent, Spawned
+from agent.xpilot.setups import ServerTrial
+from agent.xpilot.view import GameView
+from arena.game.failures import pilot_failure
+from arena.game.fitness import Measures
+from arena.game.pilot_state import set_pilot
+from arena.maps.world import World
+from arena.pilots.loading import Entrant
+from arena.senses.flight_stats import flight_measures
+from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
+from arena.units import CLICKS, VIEW_REACH
+
+_UNANSWERED = 256  # inputs remembered until the server echoes them
+_SHIELD_PRESSED = PlayerInput(shield=True)
+_NO_ID = -1
+
+
+class CompiledController:
+    def __init__(self, trial: ServerTrial, view: GameView, world: World) -> None:
+        self._pilot, self._power = trial.setup.pilot, trial.setup.conditions.power
+        self._view, self._world, self._kernels = view, world, kernels()
+        self._width, self._height = int(world.width) // CLICKS, int(world.height) // CLICKS
+        self._wraps, self._allows_shields = bool(world.wraps), bool(world.allow_shields)
+        self._ships: Any = ServerShip.array(1)
+        self._shots = self._ships["shots"][0].view(self._ships["shots"].dtype["x"]).reshape(-1, 2)
+        self._others = self._ships["others"][0]
+        states, entrant = self._ships["state"], Entrant(self._pilot, trial.values)
+        self._storage = set_pilot(states, entrant, trial.setup.conditions, world, True)
+        self._state = states[0]
+        self._state.keeps_flight_stats = trial.flight_stats
+        seeds = np.random.SeedSequence(trial.seed).generate_state(2, np.uint64)
+        self._state.pilot_rng.state, self._state.link_rng.state = seeds
+        self._life_begins = True
+        self._echo = self._decided = 0  # frames
+        self._in_flight: deque[tuple[int, int]] = deque(maxlen=_UNANSWERED)
+        self._shield_key_down = self._releasing_shield = False
+        self._shield_released_at = 0  # a key sequence number
+
+    @property
+    def rule(self) -> str:
+        names, index = self._pilot.rules, int(self._state.rule)
+        return names[index] if 0 <= index < len(names) else ""
+
+    def handle(self, event: ClientEvent) -> None:
+        self._life_begins |= isinstance(event, Spawned)
+
+    def answer(self, frame: Frame) -> Sequence[PlayerInput]:
+        own = frame.own
+        # The kernels trust a position to be on the map.
+        if not (own and own.alive and 0 <= own.x < self._width and 0 <= own.y < self._height):
+            self._shield_key_down = False
+            return ()
+        if self._life_begins:
+            self._life_begins, self._echo = False, frame.number
+            self._in_flight.clear()
+            self._kernels.begin(self._ships, frame.number)
+        while self._in_flight and self._in_flight[0][0] <= frame.key_echo:
+            _, self._echo = self._in_flight.popleft()
+        if shots := frame.shots[:MAX_SEEN_SHOTS]:
+            self._shots[: len(shots)] = shots
+        enemy = self._nearest_enemy(frame, own)
+        counts = len(shots), self._list_others(frame, own, enemy)
+        turn, thrust, fire, shield, refuel, self._decided, failed = self._kernels.fly(
+            self._ships, frame.number, self._echo, own, frame.shielded, enemy, *counts
+        )
+        if failed:
+            raise pilot_failure(self._pilot, self._state)
+        press_first = self._work_shield(frame, shield)
+        # A fire key that goes down behind a shield is ignored even after the shield has gone.
+        blocked = frame.shielded and not (self._releasing_shield or self._release_in_flight(frame))
+        keys = (GameKey.REFUEL,) if refuel else ()
+        answer = PlayerInput(turn, thrust, fire and not blocked, self._power, shield, keys)
+        if refuel and not press_first:  # a server lets go of both keys when they cannot work
+            return replace(answer, turn=0, thrust=False, other_keys=()), answer
+        return (_SHIELD_PRESSED, answer) if press_first else (answer,)
+
+    def sent(self, key_sequence: int) -> None:
+        self._in_flight.append((key_sequence, self._decided))
+        if self._releasing_shield:
+            self._shield_released_at, self._releasing_shield = key_sequence, False
+
+    def flight_stats(self) -> Measures:
+        return flight_measures(self._ships["state"]["flight_stats"].copy())
+
+    def close(self) -> None:
+        pass
+
+    def _work_shield(self, frame: Frame, wanted: bool) -> bool:
+        """Whether to press the key first: the shield of a new ship drops only on a release."""
+        unasked = self._allows_shields and frame.shielded and not self._shield_key_down
+        press_first = unasked and not wanted and not self._release_in_flight(frame)
+        self._releasing_shield = press_first or (self._shield_key_down and not wanted)
+        self._shield_key_down = wanted
+        return press_first
+
+    def _release_in_flight(self, frame: Frame) -> bool:
+        return frame.key_echo < self._shield_released_at
+
+    def _nearest_enemy(self, frame: Frame, own: OwnShip) -> NearestEnemy:
+        nearest, least = NearestEnemy(False, False, _NO_ID, own.x, own.y, 0, False), math.inf
+        for player, ship in frame.ships.items():
+            distance = math.hypot(*self._offset(own, ship.x, ship.y))
+            if distance < least and player in self._view.enemies:
+                nearest, least = NearestEnemy(True, True, player, *ship), distance
+        # The view is a square, so a ship in its corner may be farther than one outside it.
+        for x, y in frame.radar if least > VIEW_REACH else ():
+            dx, dy = self._offset(own, x, y)
+            unseen = not nearest.in_view or max(abs(dx), abs(dy)) >= VIEW_REACH
+            if (distance := math.hypot(dx, dy)) < least and unseen and self._may_be_another(frame):
+                nearest, least = (
+                    NearestEnemy(True, False, _NO_ID, int(x), int(y), 0, False),
+                    distance,
+                )
+        return nearest
+
+    def _may_be_another(self, frame: Frame) -> bool:
+        """Whether the radar shows more enemies than are in view."""
+        return len(frame.radar) > len(self._view.enemies.intersection(frame.ships))
+
+    def _list_others(self, frame: Frame, own: OwnShip, enemy: NearestEnemy) -> int:
+        """Fill the row of the other ships in view, nearest first. Returns their number."""
+        if len(frame.ships) == enemy.in_view:
+            return 0
+        others = [
+            (player, ship.x, ship.y, ship.heading, player not in self._view.enemies, ship.shielded)
+            for player, ship in frame.ships.items()
+            if player != enemy.id
+        ]
+        others.sort(key=lambda other: math.hypot(*self._offset(own, *other[1:3])))
+        del others[MAX_OTHERS:]
+        self._others[: len(others)] = others
+        return len(others)
+
+    def _offset(self, own: OwnShip, x: float, y: float) -> tuple[float, float]:
+        if self._wraps:
+            return math.remainder(x - own.x, self._width), math.remainder(y - own.y, self._height)
+        return x - own.x, y - own.y

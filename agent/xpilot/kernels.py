@@ -1,0 +1,146 @@
+"""The arena's frame cycle and scoring, compiled to be fed one frame of a server at a time."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, TypeVar, cast
+
+import numba
+
+from agent.xpilot.codec.frames import OwnShip
+from arena.game.conditions import MAX_JITTER, MAX_LAG
+from arena.game.pilot_state import PilotState, begin_life, deliver, sees, send, think
+from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
+from arena.jit.compiling import INTERPRETED, compiling, entry_kernel, kernel
+from arena.jit.separate import load
+from arena.jit.structs import Row, Struct
+from arena.jit.vectors import Point
+from arena.physics.state import Controls
+from arena.senses.client import load_client_senses
+from arena.senses.flight_stats import log_frame
+from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
+from arena.senses.sights import SentShip, Sight, next_sight
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class ServerShip(Struct):
+    state: PilotState
+    controls: Controls
+    frame: int  # the last that was flown
+    shots: Annotated[Row[Point], MAX_SEEN_SHOTS]  # of the frame to fly, as is the next row
+    others: Annotated[Row[SentShip], MAX_OTHERS]
+
+
+class ServerScore(Struct):
+    clock: Clock
+    tally: Tally
+
+
+class NearestEnemy(NamedTuple):
+    on_radar: bool
+    in_view: bool
+    id: int
+    x: int
+    y: int
+    heading: int
+    shielded: bool
+
+
+def _begin(ships: Row[ServerShip], frame: int) -> None:
+    ship = ships[0]
+    begin_life(ship.state, frame)
+    keys = ship.controls
+    keys.thrust = keys.fire = keys.shield = keys.refuel = False
+    ship.frame = frame
+
+
+def _fly(
+    ships: Row[ServerShip],
+    frame: int,
+    echo: int,
+    own: OwnShip,
+    shielded: bool,
+    enemy: NearestEnemy,
+    shot_count: int,
+    other_count: int,
+) -> tuple[int, bool, bool, bool, bool, int, bool]:
+    """The turn and four keys to send, the frame they were decided on, and if the pilot failed."""
+    ship = ships[0]
+    state, keys = ship.state, ship.controls
+    pointer = 0
+    for missed in range(max(ship.frame + 1, frame - MAX_LAG - MAX_JITTER), frame):
+        deliver(state, missed, keys)
+        pointer = keys.pointer or pointer
+    ship.frame = frame
+    if sees(state, frame):
+        sight = next_sight(state.sights)
+        sight.shielded, sight.shot_count, sight.other_count = shielded, shot_count, other_count
+        _fill(sight, ship, own, enemy)
+        think(state, frame, echo, own.thrusting)
+        send(state, frame)
+    deliver(state, frame, keys)
+    turn = -(keys.pointer or pointer)
+    return int(turn), keys.thrust, keys.fire, keys.shield, keys.refuel, state.echo, state.failed
+
+
+@kernel
+def _fill(sight: Sight, ship: ServerShip, own: OwnShip, enemy: NearestEnemy) -> None:
+    sight.x, sight.y, sight.vx, sight.vy = own.x, own.y, own.vx, own.vy
+    sight.heading, sight.fuel = own.heading, own.fuel
+    sight.enemy_on_radar, sight.enemy_in_view = enemy.on_radar, enemy.in_view
+    sight.enemy_x, sight.enemy_y, sight.enemy_heading = enemy.x, enemy.y, enemy.heading
+    sight.enemy_id, sight.enemy_shielded = enemy.id, enemy.shielded
+    for index in range(sight.shot_count):
+        sight.shots[index] = ship.shots[index]
+    for index in range(sight.other_count):
+        sight.others[index] = ship.others[index]
+
+
+def _count_frames(scores: Row[ServerScore], frames: int, alive: bool, enemy_alive: bool) -> bool:
+    """Says whether the time is up."""
+    score = scores[0]
+    for _ in range(frames):
+        count_frame(score.tally, score.clock, alive, enemy_alive)
+        if score.clock.frames_left <= 0:
+            return True
+    return False
+
+
+def _count_death(scores: Row[ServerScore], fate: int) -> None:
+    count_death(scores[0].tally, scores[0].clock, fate)
+
+
+def _count_enemy_death(scores: Row[ServerScore], shot_by_us: bool) -> None:
+    count_enemy_death(scores[0].tally, shot_by_us)
+
+
+class ServerKernels:
+    """Each takes its record as an array of one, and checks no types: that would cost too much."""
+
+    def __init__(self) -> None:
+        ships, scores = ServerShip.array(1), ServerScore.array(1)
+        own, enemy = (
+            OwnShip(0, 0, 0, 0, 0, 0, True, True),
+            NearestEnemy(True, True, 0, 0, 0, 0, True),
+        )
+        self.begin = _compile(_begin, ships, 0)
+        self.fly = _compile(_fly, ships, 0, 0, own, True, enemy, 0, 0)
+        self.count_frames = _compile(_count_frames, scores, 0, True, True)
+        self.count_death = _compile(_count_death, scores, 0)
+        self.count_enemy_death = _compile(_count_enemy_death, scores, True)
+
+
+@cache
+def kernels() -> ServerKernels:
+    load(begin_life, log_frame)
+    load_client_senses(wraps=True, crowded=True)  # the map is not known before joining
+    with compiling("the senses for a real server; only the first start does"):
+        return ServerKernels()
+
+
+def _compile(function: F, *examples: object) -> F:
+    if INTERPRETED:
+        return function
+    dispatcher: Any = entry_kernel(function, Path(__file__).parent)
+    return cast(F, dispatcher.compile(tuple(map(numba.typeof, examples))))
