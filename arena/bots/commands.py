@@ -7,15 +7,17 @@ those that the client holds from its next key command of any kind.
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from arena.bots import lock, wire
 from arena.bots.lock import Lock
 from arena.bots.wire import PRESS, RELEASE, SETTING_UNIT, Command, Key, clamp
 from arena.maps.world import World
-from arena.physics.state import NOBODY, GameState, base_user_at, ships_of
+from arena.physics.state import NOBODY, GameState, base_user_at, ship_at, ships_of
 from arena.units import BLOCK, HEADINGS
 
 SELF_DESTRUCT_FRAMES = 150
-_CONTROLS = "fire", "thrust", "turn_key", "shield", "refuel", "self_destruct"
+_CONTROLS = ["fire", "thrust", "turn_key", "shield", "refuel", "self_destruct"]
 _FULL_TURN_SPEED = wire.TURN_SPEEDS[1]
 
 # Plain numbers, because looking up an enum's member costs as much as the rest of a command.
@@ -26,8 +28,10 @@ _SHIELD, _REFUEL, _SELF_DESTRUCT = map(int, (Key.SHIELD, Key.REFUEL, Key.SELF_DE
 class ShipControls:
     def __init__(self, state: GameState, world: World, index: int, lock: Lock) -> None:
         self._state, self._world, self._index, self._lock = state, world, index, lock
-        self._ship: Any = ships_of(state)[index]
-        self._controls = self._ship["controls"]
+        ships = ships_of(state)
+        self._ship: Any = ships.view((np.void, ships.dtype))[index]  # quicker than a record
+        self._controls = ships["controls"][_CONTROLS][index : index + 1]
+        self._power = 0
         self._held: set[int] = set()
         self._turn_speed, self._resistance = _FULL_TURN_SPEED, 0.0
         self.respawn()
@@ -73,7 +77,7 @@ class ShipControls:
 
     def _change_home(self) -> None:
         """To the base under the ship, if it is free and may be its team's."""
-        ship, world = self._ship, self._world
+        ship, world = ship_at(self._state, self._index), self._world
         for number in range(world.base_count):
             base, user = world.bases[number], base_user_at(self._state, number)
             beneath = (base.x // BLOCK, base.y // BLOCK) == (ship.x // BLOCK, ship.y // BLOCK)
@@ -83,7 +87,7 @@ class ShipControls:
 
     def _adjust(self, operation: int, value: int, alive: bool) -> None:
         if operation == wire.POWER:
-            self._ship["power"] = clamp(value / SETTING_UNIT, wire.POWERS)
+            self._power = value
         elif operation == wire.TURN_SPEED:
             self._turn_speed = clamp(value / SETTING_UNIT, wire.TURN_SPEEDS)
         elif operation == wire.RESISTANCE:
@@ -101,16 +105,16 @@ class ShipControls:
             self._ship["fine_heading"] = (self._ship["fine_heading"] + side * size) % HEADINGS
 
     def _steer(self, fire: bool) -> None:
-        known, controls = self._known, self._controls
+        known = self._known
         destructs = self._countdown == 1
         self._countdown -= self._countdown > 0
         turn = (_LEFT in known) - (_RIGHT in known)
         shield = self._shield and not fire
         state = fire, _THRUST in known, turn, shield, _REFUEL in known, destructs
-        if (*state, self._key_turn_speed) != self._applied:
-            self._applied = *state, self._key_turn_speed
+        if (state, self._key_turn_speed, self._power) != self._applied:
+            self._applied = state, self._key_turn_speed, self._power
             self._ship["turn_speed"] = self._key_turn_speed
-            for name, value in zip(_CONTROLS, state, strict=True):
-                controls[name] = value
+            self._ship["power"] = clamp(self._power / SETTING_UNIT, wire.POWERS)
+            self._controls[0] = state
         if fire and self._shield and self._world.allow_shields:
             self._ship["shielded"] = False  # for this frame, without making the gun wait

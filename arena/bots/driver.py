@@ -43,22 +43,21 @@ class BotDriver:
         self.name = self._process.greeting.name
         self._view = View(self._state, world, ship)
         self._controls = ShipControls(self._state, world, ship, self._view.lock)
-        self._alive = self._view.look()
-        self._controls.apply(self._process.greeting.commands, self._alive, 0)
+        self._controls.apply(self._process.greeting.commands, self._view.alive, 0)
         self._in_flight: deque[tuple[int, Sequence[Command]]] = deque()  # with when each is due
         self._board = Scoreboard(ship)
         self._standings: list[Standing] = []  # when they have changed
         _aboard[address_of(self._state), ship] = self
 
     def drive(self) -> None:
-        frame, was_alive = int(self._state["frame"]), self._alive
-        self._alive = self._view.look()
-        if self._alive and not was_alive:
+        view, was_alive = self._view, self._view.alive
+        view.look()
+        if view.alive and not was_alive:
             self._controls.respawn()
-        self._keep_score(frame)
-        handicaps, in_flight = self._handicaps, self._in_flight
+        self._keep_score()
+        frame, handicaps, in_flight = view.number, self._handicaps, self._in_flight
         if frame % handicaps.every == 0 and self._link_rng.random() >= handicaps.drop:
-            reply = self._process.answer(self._view.frame(frame, self._board, self._standings))
+            reply = self._process.answer(view.frame(self._board, self._standings))
             self._standings = []
             late = self._link_rng.randint(0, handicaps.jitter) if handicaps.jitter else 0
             in_flight.append((frame + handicaps.lag + late, reply.commands))
@@ -68,7 +67,7 @@ class BotDriver:
         commands: list[Command] = []
         while in_flight and in_flight[0][0] <= frame:
             commands += in_flight.popleft()[1]
-        self._controls.apply(commands, self._alive, frame)
+        self._controls.apply(commands, view.alive, frame)
 
     def leave(self) -> None:
         _aboard.pop((address_of(self._state), self._own), None)
@@ -78,13 +77,13 @@ class BotDriver:
         game, ships = address_of(self._state), range(len(self._ships))
         return {ship: driver for ship in ships if (driver := _aboard.get((game, ship)))}
 
-    def _keep_score(self, frame: int) -> None:
-        state, ships, board = self._state, self._ships, self._board
+    def _keep_score(self) -> None:
+        view, ships, board = self._view, self._ships, self._board
         if not board.players:
             board.admit(self._players())
-        elif state["death_count"] or state["round_began_at"] == frame:
+        elif view.death_count or view.round_ended:
             board.record(ships["fate"].tolist(), ships["killer"].tolist())
-            if state["round_began_at"] == frame:
+            if view.round_ended:
                 survived = ships["alive"] | (ships["fate"] == ROUND_ENDED)
                 board.end_round(np.flatnonzero(survived).tolist())
         else:

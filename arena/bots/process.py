@@ -5,11 +5,7 @@ The limits guard against accidents. They are no defence against a bot that means
 
 import os
 import select
-import shutil
 import signal
-import site
-import subprocess
-import tempfile
 import time
 import weakref
 from collections import Counter
@@ -26,10 +22,10 @@ from pydantic import Field, TypeAdapter
 from arena.bots import wire
 from arena.bots.client import main
 from arena.bots.files import data_files, library_names, refuse_linkoping
+from arena.bots.launching import Launch
 from arena.bots.wire import SCREEN_REACH, Frame, Reply, Welcome, shortest
 from arena.units import FPS
 from protocol.common.errors import InputError
-from protocol.common.processes import Child
 from protocol.common.sources import Sources
 
 # Time is counted in frames of real time that pass with no answer. A bot earns one for each
@@ -38,9 +34,8 @@ START_SECONDS, RESERVE_SECONDS = 20, 3
 OUTPUT_RESERVE, OUTPUT_A_FRAME = 1_000_000, 10_000  # bytes
 MAX_COMMANDS = 2000  # in a frame
 _MAX_ERRORS_LISTED = 50
-_LEAVING_SECONDS = 0.25  # for the code after `start`
 _CHUNK = 1 << 16
-_KEPT_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
+_SHIPS = Frame._fields.index("ships")  # and the shots come next
 
 _Operation = Annotated[int, Field(ge=wire.PRESS, le=wire.RESISTANCE)]
 _Value = Annotated[int, Field(ge=-128, le=64 * wire.SETTING_UNIT)]
@@ -102,16 +97,10 @@ class BotProcess:
         """What the bot prints goes to `echo`, or else nowhere."""
         self._bot, self._welcome, self._echo = bot, welcome, echo
         self._size = welcome.size
-        root = Path(tempfile.mkdtemp(prefix="palpilot-bot-")).resolve()
-        try:
-            self._child = _start(bot, welcome, root)
-        except BaseException:
-            shutil.rmtree(root)
-            raise
-        self.close = weakref.finalize(self, _clean_up, self._child, root)
-        assert self._child.stdout
-        self._link, self._output = self._child.connection.fileno(), self._child.stdout.fileno()
-        os.set_blocking(self._link, False)
+        self._launch = launch = Launch(bot.sources, bot.data, bot.library_names, list(welcome))
+        self.close = weakref.finalize(self, launch.close)
+        launch.link.setblocking(False)
+        self._link, self._output = launch.link.fileno(), launch.output.fileno()
         self._poll = select.poll()
         self._poll.register(self._link, select.POLLIN)
         self._poll.register(self._output, select.POLLIN)
@@ -131,7 +120,7 @@ class BotProcess:
             self._bot.count_exception(_printable(reply.error))
         return reply
 
-    def _on_screen(self, frame: Frame) -> Frame:
+    def _on_screen(self, frame: Frame) -> tuple[object, ...]:
         x, y, ships, shots, reach = frame.x, frame.y, frame.ships, frame.shots, SCREEN_REACH
         if self._welcome.wraps:
             width, height = self._size
@@ -144,7 +133,7 @@ class BotProcess:
         else:
             ships = [it for it in ships if abs(it[1] - x) < reach and abs(it[2] - y) < reach]
         shots = [it for it in shots if abs(it[0] - x) < reach and abs(it[1] - y) < reach]
-        return frame._replace(ships=ships, shots=shots)
+        return (*frame[:_SHIPS], ships, shots, *frame[_SHIPS + 2 :])
 
     def _receive(self, if_late: str) -> Reply:
         waiting_since = time.monotonic()
@@ -189,9 +178,8 @@ class BotProcess:
         return reply
 
     def _how_it_ended(self) -> str:
-        try:
-            code = self._child.wait(RESERVE_SECONDS)
-        except subprocess.TimeoutExpired:
+        code = self._launch.exit_code(RESERVE_SECONDS)
+        if code is None:
             return "it closed its link to the game"
         if code == -signal.SIGXFSZ:
             return f"it wrote a file of more than {main.MAX_FILE_BYTES // 10**6} MB"
@@ -202,43 +190,6 @@ class BotProcess:
     def _forfeit(self, cause: str) -> NoReturn:
         self.close()
         raise ForfeitError(self._bot.name, _printable(cause))
-
-
-def _start(bot: Bot, welcome: Welcome, root: Path) -> Child:
-    """The bot gets fresh copies of its files, and none of the user's environment but its paths."""
-    folder = root / (bot.sources.origin.parent.name or "bot")
-    file = bot.sources.copy_to(folder)
-    for name, original in bot.data.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(original, folder / name)
-    environment = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ} | {
-        "HOME": str(root),
-        "TMPDIR": str(root),
-        "PYTHONUSERBASE": site.getuserbase(),
-        "PYTHONHASHSEED": "0",
-        "PYTHONUTF8": "1",
-        "OMP_NUM_THREADS": "1",
-        "MPLBACKEND": "Agg",
-    }
-    return Child(
-        f"{main.__name__}:{main.run_bot.__name__}",
-        *(str(file), str(root), bot.library_names, list(welcome)),
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-
-
-def _clean_up(child: Child, root: Path) -> None:
-    child.connection.close()  # `start` returns
-    with suppress(subprocess.TimeoutExpired):
-        child.communicate(timeout=_LEAVING_SECONDS)
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGKILL)  # with any processes that it started
-    with child:
-        shutil.rmtree(root, ignore_errors=True)
 
 
 def _printable(text: str) -> str:

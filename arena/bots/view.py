@@ -13,6 +13,7 @@ from arena.maps.world import World
 from arena.physics.state import GameState, Shot, ships_of
 from arena.units import CLICK_BITS, RADAR_CELLS
 
+_STATE_FIELDS = ["frame", "shot_count", "death_count", "round_began_at"]
 _SHIP_FIELDS = ["alive", "x", "y", "heading", "shielded"]
 
 
@@ -27,10 +28,13 @@ class View:
     """Call `look` after each frame of the game. The arrays here are views of its state."""
 
     def __init__(self, state: GameState, world: World, own: int) -> None:
-        self._state, self._world, self._own = state, world, own
+        self._own, self._respawn_frames = own, int(world.respawn_frames)
         self._all = ships_of(state)
-        self._ship, self._ship_fields = self._all[own], self._all[_SHIP_FIELDS]
+        self._ship_fields, self._lives = self._all[_SHIP_FIELDS], self._all["lives_left"]
+        self._header = array_at(GameState, address_of(state), 1)[_STATE_FIELDS]
         self._velocity = self._all[["vx", "vy"]]
+        self._wait_fields = self._all[["x", "y", "home", "respawn_at"]]
+        self._bases = as_array(world.bases)[["x", "y"]]
         shots = array_at(Shot, address_of(state) + state.shots_start, state.shot_capacity)
         self._shot_fields = shots[["x", "y", "owner", "team"]]
         self.teams: list[int] = self._all["team"].tolist()
@@ -40,15 +44,16 @@ class View:
         self._wraps = bool(world.wraps)
         self._immune_to_own = bool(world.self_immunity)
         self._immune_to_team = self.teams[own] if world.team_immunity else None
-        self._ships: list[Any] = []
+        self.look()
 
-    def look(self) -> bool:
-        """Returns whether the ship is alive."""
-        self._ships = self._ship_fields.tolist()
-        return bool(self._ships[self._own][0])
+    def look(self) -> None:
+        self._ships: list[Any] = self._ship_fields.tolist()
+        self.number, self._shot_count, self.death_count, round_began_at = self._header.item(0)
+        self.alive: bool = self._ships[self._own][0]
+        self.round_ended: bool = round_began_at == self.number
 
-    def frame(self, number: int, board: Scoreboard, standings: list[Standing]) -> Frame:
-        own, alive = self._own, self._ships[self._own][0]
+    def frame(self, board: Scoreboard, standings: list[Standing]) -> Frame:
+        own, alive, number = self._own, self.alive, self.number
         watched = own if alive else self._watched()
         watched_alive, x, y, heading, shielded = self._ships[watched]
         vx, vy = self._velocity.item(watched)
@@ -61,7 +66,7 @@ class View:
         ]
         shots = [
             (u >> CLICK_BITS, v >> CLICK_BITS)
-            for u, v, owner, team in self._shot_fields[: self._state["shot_count"]].tolist()  # type: ignore[index]
+            for u, v, owner, team in self._shot_fields[: self._shot_count].tolist()
             if not (self._immune_to_own if owner == own else team == self._immune_to_team)
         ]
         hidden = self.lock.hidden_on_radar(number)
@@ -78,7 +83,7 @@ class View:
 
     def _watched(self) -> int:
         """A ship that is out of the round watches the one that it has locked, or the nearest."""
-        if self._ship["lives_left"] >= 0:
+        if self._lives[self._own] >= 0:
             return self._own
         if self.lock.target is None or not self._ships[self.lock.target][0]:
             self.lock.take_nearest()
@@ -86,10 +91,10 @@ class View:
 
     def _glide(self, ship: int, frame: int) -> tuple[int, int]:
         """A dead player's view moves to its base while it waits."""
-        dead = self._all[ship]
-        base = self._world.bases[dead["home"]]
-        left = max(0, dead["respawn_at"] - frame) / self._world.respawn_frames
-        return int(base.x + left * (dead["x"] - base.x)), int(base.y + left * (dead["y"] - base.y))
+        x, y, home, respawn_at = self._wait_fields.item(ship)
+        base_x, base_y = self._bases.item(home)
+        left = max(0, respawn_at - frame) / self._respawn_frames
+        return int(base_x + left * (x - base_x)), int(base_y + left * (y - base_y))
 
     def _offset(self, ship: int) -> complex | None:
         alive, x, y, _, _ = self._ships[ship]

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
+from io import TextIOWrapper
 from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
@@ -20,7 +21,7 @@ from arena.bots.client.repeatable import GameClock, seed_everything
 from arena.bots.client.screen import Screen
 from arena.bots.client.senses import senses
 from arena.bots.wire import Frame, Reply, Welcome
-from protocol.common.processes import PACKAGES, parent
+from protocol.common.processes import PACKAGES
 
 MAX_MEMORY_BYTES = 1_000_000_000
 MAX_FILE_BYTES = 100_000_000
@@ -28,7 +29,9 @@ _NAME_LENGTH, _ERROR_LENGTH = 15, 200
 _OPTIONS = {"-power": wire.POWER, "-turnspeed": wire.TURN_SPEED, "-turnresistance": wire.RESISTANCE}
 
 
-def run_bot(file: str, folder: str, library_names: list[str], welcome: list[Any]) -> None:
+def run_bot(
+    link: int, folder: str, file: str, library_names: list[str], welcome: list[Any]
+) -> None:
     """`file` is the bot's copy, and `folder` holds all that was copied with it."""
     for limit, most in (
         (resource.RLIMIT_DATA, MAX_MEMORY_BYTES),
@@ -38,7 +41,9 @@ def run_bot(file: str, folder: str, library_names: list[str], welcome: list[Any]
         with suppress(ValueError):  # a lower limit is already in force
             resource.setrlimit(limit, (most, most))
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    client = Client(Path(file), folder, Welcome(*welcome), parent().fileno())
+    os.chdir(Path(file).parent)
+    os.environ.update(HOME=folder, TMPDIR=folder)
+    client = Client(Path(file), folder, Welcome(*welcome), link)
     try:
         _run_as_main(Path(file), client.module(), library_names)
     except BaseException as error:
@@ -78,6 +83,8 @@ class Client:
         if welcome.seed is not None:
             seed_everything(welcome.seed)
             self._clock = GameClock(welcome.seed, welcome.fps)
+        elif isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True)  # someone may be watching
 
     def module(self) -> ModuleType:
         module = ModuleType("libpyAI", "Xpilot-AI's interface for bots, as palpilot provides it.")

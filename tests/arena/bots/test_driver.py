@@ -39,7 +39,7 @@ def lineup(*pilots, frames, conditions=None, **first):
 @pytest.fixture
 def probe(tmp_path, monkeypatch):
     """What `ask` gave in each frame of a game in which the bot did `do`."""
-    monkeypatch.setattr("arena.bots.process._LEAVING_SECONDS", 20)
+    monkeypatch.setattr("arena.bots.launching._LEAVING_SECONDS", 20)
 
     def probe(do, ask, frames=30, enemy="idle", **options):
         bot, log = tmp_path / "probe.py", tmp_path / "seen"
