@@ -5,7 +5,7 @@ Bad input raises `InputError`, with the line that the command would have printed
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from os import PathLike, fspath
@@ -19,10 +19,21 @@ if TYPE_CHECKING:
     from palpilot.launch.logs import Sink
     from palpilot.studies import Results, summarise
     from palpilot.tournaments.duels import DuelScore
+    from palpilot.tournaments.results import TournamentResults
     from protocol.common.champions import ChampionFile
     from protocol.common.intervals import Estimate
 
-__all__ = ["InputError", "RunError", "RunResult", "duel", "report", "run", "study", "summarise"]
+__all__ = [
+    "InputError",
+    "RunError",
+    "RunResult",
+    "duel",
+    "report",
+    "run",
+    "study",
+    "summarise",
+    "tournament",
+]
 
 Place = str | PathLike[str]
 
@@ -60,7 +71,7 @@ def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunRes
     )
 
 
-def duel(first: Place, second: Place, trials: int = 1000, **settings: Any) -> DuelScore:
+def duel(first: Place, second: Place, trials: int | None = None, **settings: Any) -> DuelScore:
     """As `palpilot duel`. With `live={...}`, even an empty one, it plays under live conditions."""
     from palpilot.settings import RUN_KEYS, load_settings
     from palpilot.tournaments import duels
@@ -70,6 +81,31 @@ def duel(first: Place, second: Place, trials: int = 1000, **settings: Any) -> Du
     chosen = load_settings(None, (), settings, RUN_KEYS)
     with _logging():
         return duels.duel(fspath(first), fspath(second), trials, chosen, "live" in settings)
+
+
+def tournament(
+    *entrants: Place | Iterable[Place],
+    maps: Place | Iterable[Place] = (),
+    trials: int | None = None,
+    all_at_once: bool = False,
+    out: Place | None = None,
+    **settings: Any,
+) -> TournamentResults:
+    """As `palpilot tournament`. Without `out`, nothing is written, and there is no page."""
+    from palpilot.settings import load_settings
+    from palpilot.tournaments.definition import SETTINGS, load_tournament
+    from palpilot.tournaments.running import run_tournament
+
+    chosen = load_settings(None, (), settings, SETTINGS)
+    if unused := sorted(settings.keys() - SETTINGS):
+        raise InputError(f"setting {unused[0]}: it has no effect on a tournament")
+    with _logging():
+        games = load_tournament(_texts(*entrants), _texts(maps), trials, all_at_once, chosen)
+        if out is None:
+            return run_tournament(games, None, chosen.threads)
+        from palpilot.web.tournament import publish_tournament
+
+        return publish_tournament(games, _path(out), chosen.threads)
 
 
 def study(source: Place, out: Place, *, ray: str | None = None, **settings: Any) -> Results:
@@ -94,6 +130,11 @@ def __getattr__(name: str) -> object:
     from palpilot.studies import summarise
 
     return summarise
+
+
+def _texts(*groups: Place | Iterable[Place]) -> list[str]:
+    listed = ([it] if isinstance(it, str | PathLike) else it for it in groups)
+    return [fspath(place) for places in listed for place in places]
 
 
 def _path(place: Place) -> Path:

@@ -17,13 +17,14 @@ from palpilot.cli.commands.fly import fidelity, fly
 from palpilot.cli.commands.learner import learner, run
 from palpilot.cli.commands.soak import soak
 from palpilot.cli.commands.study import report, study
+from palpilot.cli.commands.tournament import tournament
 from palpilot.cli.commands.watch import play, watch
 from palpilot.launch import compose
 from palpilot.launch.process import STOP_SIGNALS
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(run, learner, agent, status, health, keys, pack),
-    *(duel, watch, play, fly),
+    *(duel, tournament, watch, play, fly),
     *(study, report, bench, soak, fidelity),
 )
 

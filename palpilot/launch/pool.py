@@ -4,16 +4,20 @@ import signal
 import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TypeVar
 
 import psutil
+import structlog
 from joblib import Parallel, delayed
 
-from palpilot.launch.logs import configure_logs, write_console
+from palpilot.launch.logs import Event, configure_logs
 from protocol.common.errors import RunError
 
 IDLE_SECONDS = 5  # after which the workers of a killed command give up
+
+_STAMPS = "role", "level", "timestamp"  # that the parent adds anew
+_logged: list[Event] = []  # in a worker, during its present job
 
 _Work = TypeVar("_Work")
 _Done = TypeVar("_Done")
@@ -31,14 +35,25 @@ def in_processes(
         idle_worker_timeout=IDLE_SECONDS,
     )
     try:
-        yield from parallel(delayed(work)(job) for job in jobs)
+        with closing(parallel(delayed(_with_log)(work, job) for job in jobs)) as finished:
+            for done, events in finished:
+                for event in events:
+                    fields = {key: it for key, it in event.items() if key not in _STAMPS}
+                    getattr(structlog.get_logger(), event["level"])(**fields)
+                yield done
     except BrokenExecutor:
         raise RunError("a worker process died; the same command resumes the work") from None
 
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
-    configure_logs("worker", write_console)
+    configure_logs("worker", _logged.append)
+
+
+def _with_log(work: Callable[[_Work], _Done], job: _Work) -> tuple[_Done, list[Event]]:
+    """A worker's log goes back with its result, and so to wherever the parent's log goes."""
+    _logged.clear()
+    return work(job), _logged[:]
 
 
 def cpu_seconds() -> float:

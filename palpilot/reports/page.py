@@ -12,6 +12,7 @@ from jinja2 import Environment, StrictUndefined
 from palpilot.reports.plots import Panels, Pictures, curve_rows, draw
 from protocol.common.errors import InputError
 from protocol.common.files import write_whole
+from protocol.common.intervals import format_number
 from protocol.common.tables import Row, heading_of, write_csv
 
 PAGE = "index.html"
@@ -98,7 +99,7 @@ def _cell(value: object) -> str:
         case bool():
             return "yes" if value else "no"
         case float():
-            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+            return format_number(value)
         case list():
             return ", ".join(map(_cell, value))
     return str(value)

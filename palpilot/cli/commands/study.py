@@ -1,6 +1,5 @@
 """`study` and `report`."""
 
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +24,6 @@ def study(
     assignments: opt.Assignments = None,
 ) -> None:
     """Compare methods over many seeds, with no clock."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from palpilot.cli.console import counted_progress, print_table
         from palpilot.settings import assignment, merge

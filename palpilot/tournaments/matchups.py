@@ -1,0 +1,177 @@
+"""The unit of a tournament's work: a few games among the same entrants on one map.
+
+A game's seed follows from the tournament's seed, the entrants' names, the map and the game's
+number. So it is the same whoever else takes part, and on any number of cores.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from arena.game.conditions import Conditions, Rules
+from arena.game.failures import PilotError
+from arena.game.lineups import Lineup, ShipSetup
+from arena.game.replays import lineup_scenes
+from arena.game.setups import world_of
+from arena.game.trials import play_lineup
+from arena.maps.world import World
+from arena.pilots.loading import Entrant, load_entrant
+from palpilot.tournaments.competitors import Competitor, exceptions_of
+from protocol.common.errors import InputError
+from protocol.common.models import Strict
+from protocol.common.sources import fingerprint
+from protocol.scenes import Scene
+
+CHANCES = 2  # an entrant that forfeits a matchup's first games, this many, forfeits the rest
+
+
+@dataclass(frozen=True)
+class Venue:
+    """A map, with the conditions and rules of the games on it."""
+
+    name: str
+    digest: str  # of the map's file
+    conditions: Conditions
+    rules: Rules
+
+
+@dataclass(frozen=True)
+class Matchup:
+    competitors: tuple[Competitor, ...]
+    venue: Venue
+    seed: int
+    games: range
+
+    @property
+    def key(self) -> str:
+        """It names all that decides the results. Files count by their contents."""
+        who = [(it.name, it.digest or it.source, it.data) for it in self.competitors]
+        conditions = self.venue.conditions.model_dump(exclude={"map"}, exclude_defaults=True)
+        where = self.venue.name, self.venue.digest, conditions, self.venue.rules.frames
+        return hash_of(who, where, self.seed, self.games.start, self.games.stop).hex()[:20]
+
+    def game_seed(self, game: int) -> int:
+        names = [it.name for it in self.competitors]
+        return int.from_bytes(hash_of(self.seed, names, self.venue.name, game)[:8]) >> 1
+
+    def sides(self, game: int) -> list[Competitor]:
+        """Each game moves every entrant on by one place, so a pair swaps sides."""
+        first = game % len(self.competitors)
+        return [*self.competitors[first:], *self.competitors[:first]]
+
+
+class GameRecord(Strict):
+    """By entrant. One that forfeited has no kills or deaths, and nor has one left by itself."""
+
+    kills: dict[str, int] = {}
+    deaths: dict[str, int] = {}
+    forfeits: dict[str, str] = {}  # their causes
+    absent: list[str] = []  # those that forfeited before the game, and had no ship in it
+
+    def score(self, name: str) -> float:
+        if name in self.forfeits:
+            return -np.inf
+        return self.kills.get(name, 0) - self.deaths.get(name, 0)
+
+
+class MatchupRecord(Strict):
+    format: Literal[1] = 1
+    games: list[GameRecord]
+    exceptions: dict[str, dict[str, int]]  # that each bot raised and flew on from, with counts
+
+
+def qualify(competitor: Competitor, venue: Venue) -> Competitor:
+    """With its fault, if it cannot fly one frame. So nobody waits for it again in every game."""
+    fault = competitor.fault
+    for seed in range(0 if fault else CHANCES):
+        try:
+            lineup = lineup_of([competitor], replace(venue, rules=Rules(frames=1)))
+            play_lineup(lineup, np.array([seed]))
+        except InputError as error:
+            fault = str(error)
+        else:
+            return competitor
+    return replace(competitor, fault=fault)
+
+
+def play_matchup(matchup: Matchup) -> tuple[str, MatchupRecord]:
+    """Returns its key too, since matchups finish in any order."""
+    _refuse_changed_files(matchup)
+    faults = {it.name: it.fault for it in matchup.competitors if it.fault}
+    able = [it for it in matchup.competitors if it.name not in faults]
+    before = {it.name: _exceptions(it) for it in able}
+    games: list[GameRecord] = []
+    for game in matchup.games:
+        games.append(_play_game(matchup, game, faults))
+        if len(games) == CHANCES:
+            last = games[-1].forfeits
+            faults = {it: last[it] for it in last if all(it in game.forfeits for game in games)}
+    raised = {it.name: dict(new) for it in able if (new := _exceptions(it) - before[it.name])}
+    return matchup.key, MatchupRecord(games=games, exceptions=raised)
+
+
+def replay(matchup: Matchup, game: int, record: GameRecord) -> Iterator[Scene]:
+    flying = [it for it in matchup.sides(game) if it.name not in record.absent]
+    lineup = lineup_of(flying, matchup.venue)
+    return lineup_scenes(lineup, matchup.game_seed(game), on_failure=lambda error: None)
+
+
+def lineup_of(competitors: Sequence[Competitor], venue: Venue) -> Lineup:
+    """Each ship is a team of its own, and all have the same handicaps."""
+    conditions = venue.conditions
+    ships = tuple(
+        ShipSetup(*_entrant(it), team, conditions, conditions.senses, name=it.name)
+        for team, it in enumerate(competitors)
+    )
+    return Lineup(
+        _world(conditions.model_dump_json(), venue.digest), ships, venue.rules, conditions.respawn
+    )
+
+
+def _play_game(matchup: Matchup, game: int, faults: dict[str, str]) -> GameRecord:
+    """The ship of a pilot that fails drifts, and the others fly on."""
+    forfeits, counts = dict(faults), {}
+    flying = [it for it in matchup.sides(game) if it.name not in faults]
+
+    def note(error: PilotError) -> None:
+        forfeits.setdefault(flying[error.ship].name, str(error))
+
+    if flying:
+        seeds = np.array([matchup.game_seed(game)])
+        measures = play_lineup(lineup_of(flying, matchup.venue), seeds, on_failure=note)
+        scored = {it.name: ship for ship, it in enumerate(flying) if it.name not in forfeits}
+        for count in ("kills", "deaths") if len(scored) > 1 else ():
+            counts[count] = {name: int(measures[count][0, ship]) for name, ship in scored.items()}
+    return GameRecord(**counts, forfeits=forfeits, absent=list(faults))
+
+
+@lru_cache(16)
+def _world(conditions: str, map_digest: str) -> World:
+    return world_of(Conditions.model_validate_json(conditions))
+
+
+@cache
+def _entrant(competitor: Competitor) -> Entrant:
+    return load_entrant(competitor.source)
+
+
+def _exceptions(competitor: Competitor) -> Counter[str]:
+    return exceptions_of(_entrant(competitor).pilot)
+
+
+def _refuse_changed_files(matchup: Matchup) -> None:
+    files = {it.source: it.digest for it in matchup.competitors}
+    for path, digest in (files | {matchup.venue.conditions.map: matchup.venue.digest}).items():
+        if digest and fingerprint(Path(path)) != digest:
+            raise InputError(f"{path} changed in mid-tournament; the same command plays it anew")
+
+
+def hash_of(*parts: object) -> bytes:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()

@@ -1,0 +1,106 @@
+"""A tournament from start to finish.
+
+Its folder keeps each finished matchup under the matchup's key, and nothing there is ever removed.
+So a stopped tournament resumes, and a late or mended entrant costs only its own games.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import asdict, fields, replace
+from functools import partial
+from pathlib import Path
+
+from palpilot.launch.cores import usable_cores
+from palpilot.launch.folders import read_stored
+from palpilot.launch.pool import in_processes
+from palpilot.tournaments.definition import Tournament
+from palpilot.tournaments.matchups import Matchup, MatchupRecord, play_matchup, qualify
+from palpilot.tournaments.results import Problem, TournamentResults, tally
+from protocol.common.errors import InputError
+from protocol.common.files import write_whole
+from protocol.common.tables import Row, write_csv
+
+MATCHUPS, PAGE = "matchups", "index.html"
+_TABLES = "standings", "pairs", "games", "forfeits", "exceptions"
+
+Progress = Callable[[int, int], None]  # games done, and in all
+
+
+def run_tournament(
+    tournament: Tournament, out: Path | None, cores: int | None, progress: Progress | None = None
+) -> TournamentResults:
+    """Play the games that `out` lacks, and write its tables. With no `out`, nothing is kept."""
+    matchups = {matchup.key: matchup for matchup in tournament.matchups()}
+    records = dict(_kept(out, set(matchups))) if out else {}
+    missing = [matchup for key, matchup in matchups.items() if key not in records]
+    total = sum(len(it.games) for it in matchups.values())
+    done = total - sum(len(it.games) for it in missing)
+    progress = progress or (lambda done, total: None)
+    progress(done, total)
+    cores = cores or usable_cores()
+    with closing(in_processes(play_matchup, _qualified(missing, cores), cores)) as finished:
+        for key, record in finished:
+            records[key] = record
+            if out:
+                write_whole(out / MATCHUPS / f"{key}.json", record.model_dump_json())
+            done += len(record.games)
+            progress(done, total)
+    results = tally(tournament, [(matchup, records[key]) for key, matchup in matchups.items()])
+    if out:
+        _write_tables(out, results)
+    return results
+
+
+def _qualified(matchups: list[Matchup], cores: int) -> list[Matchup]:
+    entered = {it.name: it for matchup in matchups for it in matchup.competitors}
+    if from_files := [it for it in entered.values() if it.digest]:
+        with closing(
+            in_processes(partial(qualify, venue=matchups[0].venue), from_files, cores)
+        ) as done:
+            entered |= {it.name: it for it in done}
+    return [
+        replace(matchup, competitors=tuple(entered[it.name] for it in matchup.competitors))
+        for matchup in matchups
+    ]
+
+
+def _kept(out: Path, keys: set[str]) -> Iterator[tuple[str, MatchupRecord]]:
+    if not (out / MATCHUPS).is_dir():
+        outputs = MATCHUPS, PAGE, *(f"{name}.csv" for name in _TABLES)
+        if taken := [name for name in outputs if (out / name).exists()]:
+            raise InputError(f"{out / taken[0]} is not a tournament's; choose another directory")
+        (out / MATCHUPS).mkdir()
+    for path in (out / MATCHUPS).glob("*.json"):
+        if path.stem in keys:
+            yield path.stem, read_stored(MatchupRecord, path)
+
+
+def _write_tables(out: Path, results: TournamentResults) -> None:
+    write_csv(out / "standings.csv", list(_standing_rows(results)))
+    write_csv(out / "pairs.csv", [asdict(it) for it in results.pairs])
+    write_csv(out / "games.csv", list(_game_rows(results)))
+    heading = [field.name for field in fields(Problem)]
+    write_csv(out / "forfeits.csv", [asdict(it) for it in results.forfeits], heading)
+    write_csv(out / "exceptions.csv", [asdict(it) for it in results.exceptions], heading)
+
+
+def _standing_rows(results: TournamentResults) -> Iterator[Row]:
+    for place, standing in enumerate(results.standings, 1):
+        row = asdict(standing)
+        low, high = row.pop("rating_ci")
+        first = {"place": place, "name": standing.name, "rating": standing.rating}
+        yield first | {"rating_low": low, "rating_high": high} | row
+
+
+def _game_rows(results: TournamentResults) -> Iterator[Row]:
+    for count, (matchup, number, record) in enumerate(results.games, 1):
+        for side, competitor in enumerate(matchup.sides(number), 1):
+            yield {
+                "game": count,
+                "map": matchup.venue.name,
+                "side": side,
+                "name": competitor.name,
+                "kills": record.kills.get(competitor.name),
+                "deaths": record.deaths.get(competitor.name),
+                "forfeit": record.forfeits.get(competitor.name),
+            }

@@ -1,0 +1,119 @@
+"""A tournament's page: one file, with its tables and replays inside it."""
+
+import base64
+import gzip
+import json
+import re
+from contextlib import closing
+from dataclasses import replace
+from itertools import combinations, islice, pairwise
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from jinja2 import Environment, StrictUndefined
+
+from arena.units import FPS
+from palpilot.launch.cores import usable_cores
+from palpilot.launch.folders import sole_use
+from palpilot.launch.pool import in_processes
+from palpilot.tournaments.definition import Tournament
+from palpilot.tournaments.matchups import replay
+from palpilot.tournaments.results import (
+    PlayedGame,
+    TournamentResults,
+    pairs_in_words,
+    problems_in_words,
+    standings_in_words,
+)
+from palpilot.tournaments.running import PAGE, Progress, run_tournament
+from palpilot.web.channel import scene_data, wall_data
+from protocol.common.files import write_whole
+
+HERE = Path(__file__).parent
+STATIC = HERE.with_name("static")
+MAX_REPLAYS = 32
+MAX_REPLAY_FRAMES = 120 * FPS
+_IMPORT = re.compile(r'from "(?:\.|\.\./static)/([\w.]+)"')
+
+
+class PackedReplay(NamedTuple):
+    place: int  # in the page's list
+    title: str
+    packed: str  # its scenes as JSON, gzipped, in base 64
+
+
+def publish_tournament(
+    tournament: Tournament, out: Path, cores: int | None, progress: Progress | None = None
+) -> TournamentResults:
+    """Play the tournament in `out`, and write its page there."""
+    with sole_use(out, "tournament"):
+        results = run_tournament(tournament, out, cores, progress)
+        chosen = list(enumerate(_games_to_replay(results)))
+        with closing(in_processes(_pack_replay, chosen, cores or usable_cores())) as replays:
+            write_whole(out / PAGE, _page(results, sorted(replays)))
+    return replace(results, page=out / PAGE)
+
+
+def _games_to_replay(results: TournamentResults) -> list[PlayedGame]:
+    """A typical game of each pair on each map. If they are too many, of neighbours in the table."""
+    tournament, names = results.tournament, [it.name for it in results.standings]
+    groups: list[tuple[str, ...]] = list(combinations(names, 2))
+    if tournament.all_at_once:
+        groups = [tuple(names)]
+    elif len(groups) * len(tournament.venues) > MAX_REPLAYS:
+        groups = list(pairwise(names))
+    flown: dict[tuple[frozenset[str], str], list[PlayedGame]] = {}
+    for game in results.games:
+        if game.record.kills:
+            flown.setdefault((frozenset(game.scores), game.matchup.venue.name), []).append(game)
+    return [
+        _typical(games, group[0])
+        for group in groups
+        for venue in tournament.venues
+        if (games := flown.get((frozenset(group), venue.name)))
+    ][:MAX_REPLAYS]
+
+
+def _typical(games: list[PlayedGame], name: str) -> PlayedGame:
+    """One in which this entrant has about its median score."""
+    scores = [game.record.kills.get(name, 0) - game.record.deaths.get(name, 0) for game in games]
+    middle = median(scores)
+    return games[min(range(len(games)), key=lambda it: abs(scores[it] - middle))]
+
+
+def _pack_replay(job: tuple[int, PlayedGame]) -> PackedReplay:
+    place, game = job
+    scenes = list(islice(replay(*game), MAX_REPLAY_FRAMES))
+    shown = {"chart": wall_data(scenes[0].wall_map), "scenes": [*map(scene_data, scenes)]}
+    text = json.dumps(shown, separators=(",", ":"))
+    names = list(game.record.kills)
+    who = " against ".join(names) if len(names) == 2 else f"All {len(names)}"
+    packed = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+    return PackedReplay(place, f"{who}, on {game.matchup.venue.name}", packed)
+
+
+def _page(results: TournamentResults, replays: list[PackedReplay]) -> str:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    return environment.from_string((HERE / "page.html").read_text("utf-8")).render(
+        results=results,
+        tournament=results.tournament,
+        seconds=results.tournament.venues[0].rules.frames / FPS,
+        standings=standings_in_words(results),
+        pairs=pairs_in_words(results),
+        forfeits=problems_in_words(results.forfeits),
+        exceptions=problems_in_words(results.exceptions),
+        replays=replays,
+        style=(STATIC / "style.css").read_text("utf-8"),
+        scripts={"imports": _scripts(HERE / "player.js")},
+    )
+
+
+def _scripts(path: Path) -> dict[str, str]:
+    """A script and all that it imports, each as a data address under the name of its file."""
+    text = path.read_text("utf-8")
+    inlined = base64.b64encode(_IMPORT.sub(r'from "\1"', text).encode()).decode()
+    scripts = {path.name: f"data:text/javascript;base64,{inlined}"}
+    for name in _IMPORT.findall(text):
+        scripts |= _scripts(STATIC / name)
+    return scripts

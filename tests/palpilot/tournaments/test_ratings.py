@@ -1,0 +1,38 @@
+import math
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from palpilot.tournaments.ratings import AVERAGE, POINTS, rate
+
+WIN, DRAW, LOSS = ((0, 1), (1, 0)), ((0, 2), (1, 2)), ((0, -math.inf), (1, -3))
+
+
+def test_ten_wins_to_one_are_400_points():
+    first, second = rate(2, [WIN] * 1000 + [LOSS] * 100)
+    assert (first.mean, second.mean) == pytest.approx((1700, 1300), abs=1)
+
+
+def test_two_draws_count_as_a_win_and_a_loss():
+    drawn, split = rate(2, [WIN] * 5 + [DRAW] * 2), rate(2, [WIN] * 6 + [LOSS])
+    assert drawn[0].mean == pytest.approx(split[0].mean)
+
+
+def test_winning_every_game_shows_little_if_they_are_few():
+    (few, _), (many, _) = rate(2, [WIN] * 2), rate(2, [WIN] * 200)
+    assert few.low < AVERAGE < few.mean < many.low < many.mean < many.high < 4000
+
+
+def test_the_intervals_hold_the_true_ratings_about_95_times_in_100():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(8):
+        strength = rng.normal(0, 1, 30)
+        games = [
+            ((a, float(won)), (b, 0.5))
+            for a, b in combinations(range(30), 2)
+            for won in rng.logistic(size=4) < strength[a] - strength[b]
+        ]
+        true = AVERAGE + POINTS * (strength - strength.mean())
+        covered += [it.low < x < it.high for it, x in zip(rate(30, games), true, strict=True)]
+    assert 0.91 < np.mean(covered) < 0.99
