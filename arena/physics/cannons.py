@@ -216,7 +216,7 @@ def burst_spent_shots(state: GameState, world: World) -> None:
         if shot.last_frame > state.frame or shot.owner != NOBODY or shot.kind == FLAK:
             continue
         x, y = shot.from_x >> CLICK_BITS << CLICK_BITS, shot.from_y >> CLICK_BITS << CLICK_BITS
-        source = Source(x, y, 1.0 * shot.vx, 1.0 * shot.vy, NOBODY, shot.team)
+        source = Source(x, y, 1.0 * shot.vx, 1.0 * shot.vy, NOBODY, int(np.int64(shot.team)))
         if world.cannon_flak and shot.kind == CANNON_SHOT:
             _burst_into_flak(state, world, source)
         elif state.has_debris:
