@@ -8,6 +8,7 @@ from arena.jit.rng import Rng, below, uniform
 from arena.jit.structs import Row, Struct
 from arena.senses import actions
 from arena.senses.angles import angle_apart, direction_of, turn_between, unit_vector
+from arena.senses.foresight import foresee
 from arena.senses.queries import (
     NO_DANGER,
     Senses,
@@ -56,6 +57,7 @@ __all__ = [
     "direction_of",
     "enemy_bearing",
     "enemy_distance",
+    "foresee",
     "friction",
     "gene",
     "gravity",

@@ -125,7 +125,7 @@ class BuiltInArenas:
             self._playing[arena].games.stop(arena)
         stage = self._playing[arena] = self._stages[setup]
         for ship in range(setup.conditions.ships):
-            stage.games.genes(ship)[arena] = values
+            stage.games.genes(ship)[arena] = setup.pilot.stored(values)
         stage.games.reset(arena, seed, flight_stats=arena in self.trials)
 
     def _measures(self, arena: int) -> dict[str, float]:

@@ -148,7 +148,7 @@ class Games:
         return measures
 
     def genes(self, ship: int) -> Values:
-        """A row for each game. Change it before `reset`."""
+        """A row for each game, in the form of `Pilot.stored`. Change it before `reset`."""
         return self._storage[ship].genes
 
     def memory(self, ship: int) -> NDArray[Any]:

@@ -27,6 +27,7 @@ from arena.physics.state import Controls, Word
 from arena.pilots.loading import Entrant
 from arena.senses.actions import call_pilot
 from arena.senses.client import interpret, load_client_senses
+from arena.senses.commands import clear_commands, log_command, measure_lag
 from arena.senses.flight_stats import FlightStats, log_frame
 from arena.senses.queries import Senses
 from arena.senses.sights import Sights
@@ -72,6 +73,7 @@ class PilotState(Struct):
     every: int
     drop: float
     turn_limit: float
+    fire_repeat: int
     decision: Decision
     rule: int
     latest_due: int
@@ -111,7 +113,7 @@ def set_pilot(
     storage = PilotStorage(
         zeros((len(states), len(values)), np.float64), zeros(len(states), memory_record)
     )
-    storage.genes[:] = values
+    storage.genes[:] = pilot.stored(values)
     fields = {name: getattr(handicaps, name) for name in ("lag", "jitter", "every", "drop")} | {
         "pilot_address": pilot.address if pilot.fly else 0,
         "genes_address": addresses_of(storage.genes),
@@ -125,6 +127,8 @@ def set_pilot(
         states[name] = value
     states["senses"]["world_address"] = address_of(world)
     states["senses"]["shot_speed"] = np.float32(handicaps.shot_speed or world.shot_speed)
+    states["senses"]["power"] = handicaps.power
+    states["fire_repeat"] = world.fire_repeat
     return storage
 
 
@@ -133,6 +137,7 @@ def begin_life(state: PilotState, frame: int) -> None:
     state.sights.count = 0
     state.flight_stats.last.valid = False
     state.latest_due = state.echo = frame
+    clear_commands(state.senses.sent, frame)
     for index in range(_QUEUE):
         state.queue[index].due = -1
     for index in range(state.memory_words):
@@ -156,6 +161,9 @@ def think(state: PilotState, frame: int, echo: int, thrusting: bool) -> None:
         interpret(state.sights, state.senses)
     if state.keeps_flight_stats:
         log_frame(state.flight_stats, state.senses, frame, echo, thrusting)
+    senses = state.senses
+    senses.lag = measure_lag(senses.sent, frame, echo, state.fire_repeat)
+    senses.gun_wait = max(0, senses.sent.gun_ready_at - frame)
     if state.pilot_address:
         decide(state)
 
@@ -192,6 +200,8 @@ def send(state: PilotState, frame: int) -> None:
     command.pointer = -int(turn * (1 / DEGREES_PER_HEADING) * (1 + 1e-9))
     command.thrust, command.fire = decision.thrust, decision.fire
     command.shield, command.refuel = decision.shield, decision.refuel
+    turn, fire = -command.pointer * DEGREES_PER_HEADING, command.fire & (not command.shield)
+    log_command(state.senses.sent, turn, command.thrust, fire, state.fire_repeat)
 
 
 @kernel

@@ -61,7 +61,8 @@ class _Trials:
     ) -> None:
         self._lineup, self._keeps_stats, self._on_failure = lineup, flight_stats, on_failure
         self._seeds = np.ascontiguousarray(seeds, np.int64)
-        self._genes = [_rows(ship.entrant.values, len(seeds)) for ship in lineup.ships]
+        entrants = [ship.entrant for ship in lineup.ships]
+        self._genes = [_rows(pilot.stored(values), len(seeds)) for pilot, values in entrants]
         shape = len(seeds), len(lineup.ships)
         self._tallies = np.zeros(shape, Tally.dtype)
         self._stats = np.zeros(shape if flight_stats else 0, FlightStats.dtype)

@@ -19,17 +19,22 @@ _COUNT = "_loop_passes"
 
 def limit_loops(kernel: Any) -> None:
     """Rewrite a function that is not yet compiled, and each of the user's that it can call."""
-    pending, seen = [kernel], set()
-    while pending:
-        function = _users_function(pending.pop())
-        if function is None or function in seen:
-            continue
-        seen.add(function)
+    for function in users_functions(kernel):
         old = function.__code__
-        pending += _named_by(function)
         for code in _limited_code(old.co_filename, Path(old.co_filename).read_bytes()):
             if (code.co_name, code.co_firstlineno) == (old.co_name, old.co_firstlineno):
                 function.__code__ = code
+
+
+def users_functions(kernel: Any) -> list[FunctionType]:
+    """The Python functions of a kernel and of all that it can call, where they are the user's."""
+    pending, found = [kernel], []
+    while pending:
+        function = _users_function(pending.pop())
+        if function is not None and function not in found:
+            found.append(function)
+            pending += named_by(function)
+    return found
 
 
 def _users_function(candidate: object) -> FunctionType | None:
@@ -42,8 +47,9 @@ def _users_function(candidate: object) -> FunctionType | None:
     return function if source.is_file() and not any(map(source.is_relative_to, libraries)) else None
 
 
-def _named_by(function: FunctionType) -> list[object]:
-    names = function.__code__.co_names
+def named_by(function: FunctionType) -> list[object]:
+    """All that it may read from its globals, its closure, or a module among those."""
+    names = [name for code in _all_code(function.__code__) for name in code.co_names]
     found = [function.__globals__.get(name) for name in names]
     found += [cell.cell_contents for cell in function.__closure__ or ()]
     modules = [it for it in found if isinstance(it, ModuleType)]

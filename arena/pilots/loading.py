@@ -3,28 +3,31 @@
 import importlib
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numba.core.errors import NumbaError
+from numpy.typing import NDArray
 
 from arena.bots.driver import BotDriver
 from arena.bots.files import is_bot
 from arena.bots.process import Bot, load_bot
-from arena.jit.compiling import INTERPRETED, cached, compiling
+from arena.jit.compiling import INTERPRETED
 from arena.jit.loops import limit_loops
 from arena.jit.structs import Struct, record
-from arena.senses.actions import Layouts, compile_pilot
+from arena.pilots.compiling import compiled_address
+from arena.senses.actions import Layouts
 from protocol.common.champions import read_champion
 from protocol.common.errors import InputError
 from protocol.common.genes import GeneTable, Values
 from protocol.common.sources import Sources, fingerprint, load_module
 
-BUILT_IN = ("expert", "idle", "robot", "rules", "sel")
+BUILT_IN = ("expert", "idle", "robot", "rules", "sel")  # those that fly well enough as they are
+USUAL_HIDDEN, MAX_HIDDEN = 16, 1024  # units of `net`, whose full name has their number: net16
+_NET = re.compile(r"net([0-9]{0,9})", re.IGNORECASE)
 MEMORY_WORDS = 4096
 
 # A ship is flown by its compiled pilot, by actions from outside, or by its raw controls.
@@ -46,37 +49,24 @@ class Pilot:
     control: Control = "pilot"
     board: Callable[..., Any] | None = None  # makes a `Driver`, for a pilot that runs in Python
     bot: Bot | None = None  # for a file that imports libpyAI
+    # For a network: the places, among its values, of the weights that carry each input.
+    inputs: Mapping[str, NDArray[np.intp]] = field(default_factory=dict, compare=False)
 
     def describe(self, values: Values) -> dict[str, Any]:
         return self.to_table(self.genes.named(values))
 
+    def stored(self, values: Values) -> Values:
+        """Values as `fly` reads them from memory, where a whole number's word holds an integer."""
+        if not self.genes.whole.any():
+            return values
+        words = np.array(values, np.float64, order="C")
+        words.view(np.int64)[..., self.genes.whole] = np.rint(words[..., self.genes.whole])
+        return words
+
     @cached_property
     def address(self) -> int:
         """Of its compiled code. The first use compiles it."""
-        # A user's file may draw on other files, whose edits a cache would miss.
-        fly = self.fly if self.fingerprint else cached(self.fly, self.source.parent)
-        try:
-            with compiling(f"the pilot {self.name}"):
-                return compile_pilot(fly, self.layouts)
-        except NumbaError as error:
-            raise self._compile_error(str(error)) from None
-        except KeyError as error:  # all that numba says of a field that a record lacks
-            raise self._unknown_field(error.args[0]) from None
-
-    def _unknown_field(self, name: str) -> InputError:
-        lines = self.source.read_text("utf-8-sig").splitlines()
-        uses = (n for n, line in enumerate(lines, 1) if re.search(rf"\.{re.escape(name)}\b", line))
-        return InputError(f"{self.source}:{next(uses, 1)}: does not compile: no field {name!r}")
-
-    def _compile_error(self, report: str) -> InputError:
-        # numba reports the innermost place first, by a path that may be relative.
-        file = re.escape(self.source.name)
-        place = re.search(rf'{file}(?:", line | \()(\d+)', report)
-        lines = [line for line in report.splitlines() if line and "Failed in nopython" not in line]
-        reason = lines[0]
-        if "No conversion from" in reason and "return" in reason:
-            reason = "fly must return Action(turn, thrust, fire)"
-        return InputError(f"{self.source}:{place[1] if place else 1}: does not compile: {reason}")
+        return compiled_address(self.fly, self.layouts, self.name, self.source, self.fingerprint)
 
 
 class Entrant(NamedTuple):
@@ -93,11 +83,21 @@ def outside_pilot(name: str, control: Control, **fields: Any) -> Pilot:
     return replace(plain, control=control, **fields)
 
 
+def is_built_in(name: str) -> bool:
+    return name.lower() in BUILT_IN or is_net(name)
+
+
+def is_net(name: str) -> bool:
+    return _NET.fullmatch(name) is not None
+
+
 def load_pilot(name: str) -> Pilot:
+    if net := _NET.fullmatch(name):
+        return _net(int(net[1] or USUAL_HIDDEN))
     if name.lower() in BUILT_IN:
         return _pilot_of(importlib.import_module(f"arena.pilots.{name.lower()}"), "")
     if Path(name).suffix.lower() != ".py":
-        choices = ", ".join(BUILT_IN)
+        choices = ", ".join(sorted([*BUILT_IN, "net"]))
         raise InputError(f"there is no pilot {name!r}; give one of {choices}, or a .py file")
     if is_bot(sources := Sources.of(Path(name))):
         bot = load_bot(sources)
@@ -109,7 +109,7 @@ def load_pilot(name: str) -> Pilot:
 def load_entrant(name: str, style: Mapping[str, float] | None = None) -> Entrant:
     """A built-in name, a pilot file or a champion file. `style` changes some of its genes."""
     path = Path(name)
-    if name.lower() in BUILT_IN or path.suffix.lower() == ".py":
+    if is_built_in(name) or path.suffix.lower() == ".py":
         pilot = load_pilot(name)
         values = pilot.genes.defaults
     elif path.suffix or path.is_file():
@@ -135,6 +135,27 @@ def _load_champion(path: Path) -> Entrant:
         return Entrant(pilot, pilot.genes.parse(pilot.from_table(champion.genes)))
     except InputError as error:
         raise InputError(f"champion {path}: {error}") from None
+
+
+@cache
+def _net(hidden: int) -> Pilot:
+    if hidden % 2 or not 2 <= hidden <= MAX_HIDDEN:
+        raise InputError(f"net has an even number of hidden units, 2 to {MAX_HIDDEN}, not {hidden}")
+    network = importlib.import_module("arena.pilots.net.network")
+    declared, memory = network.declarations(hidden)
+    genes = GeneTable.of(declared)
+    return Pilot(
+        name=f"net{hidden}",
+        source=Path(network.__file__ or ""),
+        fingerprint="",
+        genes=genes,
+        layouts=(_record_of(genes), memory.dtype),
+        rules=(),
+        fly=network.fly_for(hidden),
+        to_table=dict,
+        from_table=dict,
+        inputs=network.places_of_inputs(len(genes.defaults)),
+    )
 
 
 @cache
@@ -169,5 +190,9 @@ def _pilot_of(module: ModuleType, fingerprint: str) -> Pilot:
 
 
 def _record_of(genes: GeneTable) -> np.dtype[Any]:
-    shapes = {name: (gene.count,) if gene.count else () for name, gene in genes.items()}
-    return record([(name, (np.float64, shape)) for name, shape in shapes.items()])
+    return record(
+        [
+            (name, (np.int64 if gene.whole else np.float64, (gene.count,) if gene.count else ()))
+            for name, gene in genes.items()
+        ]
+    )

@@ -86,7 +86,7 @@ STEERING = {
 
 
 class Genes:
-    rules: Row[float] = bits(
+    rules: Row[int] = bits(
         14,
         count=len(ANTECEDENTS),
         about="Each is one rule: its priority, how it turns, and whether it thrusts and fires.",
@@ -112,8 +112,7 @@ class Consequent(NamedTuple):
 
 
 @compiled
-def unpack(gene: float) -> Consequent:
-    word = int(gene)
+def unpack(word: int) -> Consequent:
     return Consequent(word >> 9, word >> 5 & 15, word & 16 != 0, word & 8 != 0, word & 7)
 
 

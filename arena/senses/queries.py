@@ -10,6 +10,7 @@ from arena.jit.structs import Row, Struct
 from arena.maps.world import block_at, friction_at, gravity_at, on_map, well_inside, world_at
 from arena.physics.wrap import wrap_x, wrap_y
 from arena.senses.angles import direction_of, unit_steps, unit_vector
+from arena.senses.commands import CommandLog
 from arena.units import CLICKS
 
 NO_DANGER = 30000.0
@@ -51,6 +52,9 @@ class Senses(Struct):
     heading: float
     fuel: float
     shot_speed: float
+    power: float
+    gun_wait: int  # frames until a command to fire would shoot
+    lag: int  # frames by which its commands are late, as its client measures
     shielded: bool
     enemy_shielded: bool
     enemy_on_radar: bool  # it is alive; `enemy_dx` and `enemy_dy` hold
@@ -63,6 +67,7 @@ class Senses(Struct):
     world_address: int
     other_count: int
     shot_count: int
+    sent: CommandLog
     shots: Annotated[Row[SeenShot], MAX_SEEN_SHOTS + 1]  # the last is room to write in
     others: Annotated[Row[SeenShip], MAX_OTHERS]  # the other ships in view, nearest first
 

@@ -46,7 +46,7 @@ def values_of(changes):
 
 def act(changes, *frames, seed=0):
     """The action in the last of these frames."""
-    genes = np.ndarray(1, PILOT.layouts[0], buffer=values_of(changes)).view(np.recarray)[0]
+    genes = PILOT.stored(values_of(changes)).view(PILOT.layouts[0])[0]
     memory, rng = rules.Memory.new(), Rng.new()
     rng.state = seed
     return [rules.fly(senses, genes, memory, rng) for senses in frames][-1]

@@ -1,0 +1,1 @@
+"""`net`: a neural network that flies from inputs in the frame of its own ship."""

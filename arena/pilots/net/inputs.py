@@ -1,0 +1,234 @@
+"""From a ship's senses to the row of inputs that `layout.py` names.
+
+Nothing here depends on a map's size or shape. The numbers only scale each input, so that it is
+near 1 when it matters: how much it matters is for the weights to learn.
+"""
+
+import math
+
+from arena.jit.compiling import kernel
+from arena.jit.structs import Row
+from arena.pilots._tactics import way_round
+from arena.pilots.net.layout import INPUT_COUNT, INPUT_LIMIT, Input
+from arena.pilots.net.passes import (
+    ACCELERATION,
+    HORIZON,
+    TURN_RATE,
+    Risks,
+    Vector,
+    pass_of,
+    ramp,
+    risks_of,
+    threat_of,
+    worse_of,
+)
+from arena.senses.angles import direction_of, turn_between, unit_vector
+from arena.senses.queries import Senses, track, wall_feeler, wall_hides_enemy
+
+_FEELER = 600.0  # pixels
+_HULL = 20.0
+_NOSE = 15.0  # where a shot starts, ahead of the ship's centre
+_WIDE_MISS = 150.0  # no swerve brings the ship near a shot that will pass wider
+
+
+@kernel
+def fill_inputs(senses: Senses, row: Row[float]) -> None:
+    """Write all INPUT_COUNT inputs. Call `foresee` first to allow for lag."""
+    for index in range(INPUT_COUNT):
+        row[index] = 0.0
+    velocity = _in_own_frame(senses, senses.vx, senses.vy)
+    row[Input.ONE] = 1.0
+    row[Input.SPEED] = _speed(senses.speed)
+    row[Input.VELOCITY_AHEAD] = _speed(velocity.ahead)
+    row[Input.VELOCITY_LEFT] = _speed(velocity.left)
+    row[Input.GUN_WAIT] = min(senses.gun_wait * (1 / 13), 2.0)
+    row[Input.GUN_READY] = senses.gun_wait == 0
+    _fill_braking(senses, row)
+    _fill_walls(senses, row)
+    _fill_shots(senses, row)
+    if not senses.enemy_on_radar:
+        row[Input.NO_ENEMY] = 1.0
+        return
+    place = _in_own_frame(senses, senses.enemy_dx, senses.enemy_dy)
+    motion = _in_own_frame(senses, senses.enemy_vx - senses.vx, senses.enemy_vy - senses.vy)
+    _fill_enemy(senses, row, place, motion)
+    _fill_aim(senses, row, place, motion)
+    if senses.enemy_in_view:
+        _fill_enemy_gun(senses, row, place, motion)
+
+
+@kernel
+def _fill_braking(senses: Senses, row: Row[float]) -> None:
+    course = track(senses)
+    nearness = 1 / (wall_feeler(senses, _FEELER, course) + 1)
+    turn = turn_between(senses.heading, course + 180)
+    stopping = _HULL + _stopping_distance(senses.speed, abs(turn) * (1 / TURN_RATE))
+    must_brake = 2 * ramp(1.5 * stopping * nearness - 0.5)
+    row[Input.WALL_URGENCY] = min(15 * senses.speed * nearness, 2.0)
+    row[Input.MUST_BRAKE] = must_brake
+    row[Input.BRAKE_AHEAD] = must_brake * _facing(turn)
+    row[Input.BRAKE_TURN] = must_brake * _signed(turn * (1 / 30))
+
+
+@kernel
+def _fill_walls(senses: Senses, row: Row[float]) -> None:
+    push = _in_own_frame(senses, _push(senses, senses.vx, 0.0), _push(senses, senses.vy, 90.0))
+    row[Input.WALL_PUSH_AHEAD], row[Input.WALL_PUSH_LEFT] = push
+    left, right = _wall_nearness(senses, 70.0), _wall_nearness(senses, -70.0)
+    row[Input.WALL_IN_FRONT] = _wall_nearness(senses, 0.0)
+    row[Input.WALL_BEHIND] = _wall_nearness(senses, 180.0)
+    row[Input.WALLS_BESIDE] = 0.5 * (left + right)
+    row[Input.WALL_ON_LEFT] = left - right
+
+
+@kernel
+def _fill_enemy(senses: Senses, row: Row[float], place: Vector, motion: Vector) -> None:
+    distance = _length(place) + 1
+    toward = Vector(place.ahead / distance, place.left / distance)
+    row[Input.ENEMY_DISTANCE] = min(distance * (1 / 500), 2.0)
+    row[Input.ENEMY_CLOSE] = 150 / (distance + 75)
+    row[Input.ENEMY_AHEAD], row[Input.ENEMY_LEFT] = toward
+    row[Input.ENEMY_RECEDING] = _speed(_along(toward, motion))
+    row[Input.ENEMY_CIRCLING] = _speed(_across(toward, motion))
+    if wall_hides_enemy(senses):
+        turn = turn_between(senses.heading, way_round(senses, 18.0))
+        row[Input.ENEMY_HIDDEN] = 1.0
+        row[Input.DETOUR_AHEAD], row[Input.DETOUR_TURN] = _facing(turn), _signed(turn * (1 / 30))
+    if senses.enemy_in_view:
+        velocity = _in_own_frame(senses, senses.enemy_vx, senses.enemy_vy)
+        nose, passing = _enemy_nose(senses), pass_of(place, motion)
+        collision = threat_of(passing, 75.0)
+        row[Input.ENEMY_IN_VIEW] = 1.0
+        row[Input.ENEMY_VELOCITY_AHEAD] = _speed(velocity.ahead)
+        row[Input.ENEMY_VELOCITY_LEFT] = _speed(velocity.left)
+        row[Input.ENEMY_FACING_US] = -_along(toward, nose)
+        row[Input.ENEMY_FACING_ASIDE] = _across(toward, nose)
+        row[Input.COLLISION] = collision
+        side = _signed(passing.miss * passing.direction.ahead * (1 / 15))
+        row[Input.COLLISION_SIDE] = collision * side
+
+
+@kernel
+def _fill_aim(senses: Senses, row: Row[float], place: Vector, motion: Vector) -> None:
+    """A gun fires before its ship turns, so a turn now aims the shot of the frame after."""
+    later = Vector(place.ahead + motion.ahead, place.left + motion.left)
+    # As in `lead_aim`: a shot must match the enemy's velocity across the line of sight.
+    across = _across(later, motion)
+    along = math.sqrt(max(senses.shot_speed**2 * _along(later, later) - across * across, 1.0))
+    turn = direction_of(
+        later.ahead * along - later.left * across, later.left * along + later.ahead * across
+    )
+    row[Input.AIMED], row[Input.AIM_ERROR] = 5 / (5 + abs(turn)), abs(turn) * (1 / 90)
+    row[Input.AIM_TURN] = _signed(turn * (1 / TURN_RATE))
+    row[Input.AIM_TURN_WIDE] = _signed(turn * (1 / 90))
+    row[Input.AIM_TURN_WHEN_READY] = row[Input.AIM_TURN] * ramp(1.5 - 0.25 * senses.gun_wait)
+    passing = pass_of(  # of the enemy, past a shot that is fired now
+        Vector(place.ahead - _NOSE, place.left),
+        Vector(motion.ahead - senses.shot_speed, motion.left),
+    )
+    if passing.frames > 0:
+        hit, soon = ramp(1.2 - abs(passing.miss) * (1 / 60)), 8 / (8 + passing.frames)
+        row[Input.WOULD_HIT], row[Input.WOULD_ARRIVE_SOON] = hit, soon
+        row[Input.WOULD_HIT_SOON] = 2 * hit * soon
+
+
+@kernel
+def _fill_enemy_gun(senses: Senses, row: Row[float], place: Vector, motion: Vector) -> None:
+    nose, speed = _enemy_nose(senses), senses.shot_speed
+    shot = Vector(motion.ahead + speed * nose.ahead, motion.left + speed * nose.left)
+    passing = pass_of(place, shot)
+    threat, risks = threat_of(passing, 120.0), risks_of(passing)
+    row[Input.GUN_THREAT] = threat
+    row[Input.GUN_THREAT_ABEAM] = threat * abs(passing.direction.left)
+    row[Input.GUN_THREAT_SIDE] = threat * _signed(passing.miss * (1 / 30))
+    row[Input.GUN_RISK_COASTING], row[Input.GUN_RISK_THRUSTING] = risks.coasting, risks.thrusting
+    row[Input.GUN_RISK_SWERVING] = min(risks.swerving_left, risks.swerving_right)
+    row[Input.GUN_RISK_LEFT] = risks.swerving_left - risks.swerving_right
+
+
+@kernel
+def _fill_shots(senses: Senses, row: Row[float]) -> None:
+    risks, worst = Risks(0.0, 0.0, 0.0, 0.0), 0.0
+    for index in range(senses.shot_count):
+        shot = senses.shots[index]
+        closing = -(shot.dx * shot.vx + shot.dy * shot.vy)
+        across = shot.dx * shot.vy - shot.dy * shot.vx
+        speed_squared = shot.vx * shot.vx + shot.vy * shot.vy
+        soon, near = HORIZON * speed_squared - closing, _WIDE_MISS**2 * speed_squared
+        if min(closing, soon, near - across * across) <= 0:
+            continue  # as most are, it is leaving, far off or wide
+        passing = pass_of(
+            _in_own_frame(senses, shot.dx, shot.dy), _in_own_frame(senses, shot.vx, shot.vy)
+        )
+        risks, threat = worse_of(risks, risks_of(passing)), threat_of(passing, 78.0)
+        if threat > worst:
+            worst, (ahead, left) = threat, passing.direction
+            side = threat * _signed(passing.miss * (1 / 6))
+            row[Input.SHOT_THREAT] = threat
+            row[Input.SHOT_PASSES_AHEAD], row[Input.SHOT_PASSES_LEFT] = -side * left, side * ahead
+            row[Input.SHOT_VELOCITY_AHEAD] = threat * ahead
+            row[Input.SHOT_VELOCITY_LEFT] = threat * left
+            row[Input.SHOT_OBLIQUE] = threat * 2 * ahead * left
+    row[Input.RISK_COASTING], row[Input.RISK_THRUSTING] = 2 * risks.coasting, 2 * risks.thrusting
+    row[Input.RISK_SWERVING] = 2 * min(risks.swerving_left, risks.swerving_right)
+    row[Input.RISK_LEFT] = 2 * (risks.swerving_left - risks.swerving_right)
+
+
+@kernel
+def _push(senses: Senses, velocity: float, axis: float) -> float:
+    """Against the velocity on one axis: the share of the room there that a stop would take."""
+    room = wall_feeler(senses, _FEELER, axis if velocity > 0 else axis + 180) + 1
+    return -math.copysign(min(_stopping_distance(abs(velocity), 6.0) / room, 2.0), velocity)
+
+
+@kernel
+def _stopping_distance(speed: float, frames_to_turn: float) -> float:
+    return speed * (frames_to_turn + speed * (0.5 / ACCELERATION))
+
+
+@kernel
+def _wall_nearness(senses: Senses, turn: float) -> float:
+    return 100 / (wall_feeler(senses, _FEELER, senses.heading + turn) + 60)
+
+
+@kernel
+def _in_own_frame(senses: Senses, x: float, y: float) -> Vector:
+    cosine, sine = unit_vector(senses.heading)
+    return Vector(x * cosine + y * sine, y * cosine - x * sine)
+
+
+@kernel
+def _enemy_nose(senses: Senses) -> Vector:
+    ahead, left = unit_vector(senses.enemy_heading - senses.heading)
+    return Vector(ahead, left)
+
+
+@kernel
+def _along(first: Vector, second: Vector) -> float:
+    return first.ahead * second.ahead + first.left * second.left
+
+
+@kernel
+def _across(first: Vector, second: Vector) -> float:
+    return first.ahead * second.left - first.left * second.ahead
+
+
+@kernel
+def _length(vector: Vector) -> float:
+    return math.sqrt(_along(vector, vector))
+
+
+@kernel
+def _facing(turn: float) -> float:
+    """1 for no turn, and -1 for a half turn."""
+    return 1 - abs(turn) * (1 / 90)
+
+
+@kernel
+def _signed(value: float) -> float:
+    return max(-1.0, min(1.0, value))
+
+
+@kernel
+def _speed(pixels_a_frame: float) -> float:
+    return max(-INPUT_LIMIT, min(INPUT_LIMIT, 0.1 * pixels_a_frame))

@@ -1,0 +1,108 @@
+"""The network: one hidden layer, and direct weights from the inputs to the outputs.
+
+It is built to act alike in a mirror image of the game, so it need not learn left and right
+apart. Its hidden units come in pairs that share their weights. Where `even` and `odd` are the
+weighted sums of the even and the odd inputs, a pair is relu(even + odd) and relu(even - odd), and
+a mirror swaps the two. Their sum drives thrust and fire, and their difference drives the turn.
+"""
+
+from types import FunctionType
+from typing import Annotated, Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arena.jit.structs import Single
+from arena.pilot import Action, Rng, Row, Senses, Struct, compiled, dense, foresee, gene
+from arena.pilots.net.inputs import fill_inputs
+from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, ODD_COUNT, Input
+from arena.pilots.net.passes import TURN_RATE
+
+MAX_WEIGHT = 4.0
+# The sums of the pairs come after these direct sums.
+THRUST, FIRE, EVEN_OUTPUTS = 0, 1, 2
+TURN, ODD_OUTPUTS = 0, 1
+
+
+class Weights(Protocol):
+    from_even: Row[float]
+    from_odd: Row[float]
+    to_turn: Row[float]
+    to_thrust: Row[float]
+    to_fire: Row[float]
+
+
+class Sums(Protocol):
+    inputs: Any  # a row of 32-bit floats
+    even: Row[float]
+    odd: Row[float]
+
+
+def declarations(hidden: int) -> tuple[type, type[Struct]]:
+    """The Genes and the Memory of a network with this many hidden units."""
+    pairs = hidden // 2
+
+    def weights(count: int, about: str) -> object:
+        return gene(-MAX_WEIGHT, MAX_WEIGHT, bits=8, count=count, about=about)
+
+    class Genes:
+        from_even = weights(
+            EVEN_COUNT * (EVEN_OUTPUTS + pairs),
+            "They weigh the inputs that a mirror leaves alone, such as the enemy's distance.",
+        )
+        from_odd = weights(
+            ODD_COUNT * (ODD_OUTPUTS + pairs),
+            "They weigh the inputs that tell left from right, such as the turn to aim.",
+        )
+        to_turn = weights(pairs, "Each says how far a pair of hidden units turns the ship.")
+        to_thrust = weights(pairs, "Each says how much a pair of hidden units calls for thrust.")
+        to_fire = weights(pairs, "Each says how much a pair of hidden units calls for a shot.")
+
+    class Memory(Struct):
+        inputs: Annotated[Row[Single], INPUT_COUNT]
+        even: Annotated[Row[float], EVEN_OUTPUTS + pairs]
+        odd: Annotated[Row[float], ODD_OUTPUTS + pairs]
+
+    return Genes, Memory
+
+
+def fly_for(hidden: int) -> Any:
+    """`fly`, under a name of its own. Cached code of one name cannot be told apart when loaded."""
+    copy = FunctionType(_fly.__code__, globals())
+    copy.__qualname__ = f"fly_{hidden}"
+    return compiled(copy)
+
+
+def _fly(senses: Senses, genes: Weights, memory: Sums, rng: Rng) -> Action:
+    foresee(senses)
+    fill_inputs(senses, memory.inputs)
+    dense(memory.inputs[:EVEN_COUNT], genes.from_even, memory.even)
+    dense(memory.inputs[EVEN_COUNT:], genes.from_odd, memory.odd)
+    turn, thrust, fire = memory.odd[TURN], memory.even[THRUST], memory.even[FIRE]
+    for pair in range(len(genes.to_turn)):
+        even, odd = memory.even[EVEN_OUTPUTS + pair], memory.odd[ODD_OUTPUTS + pair]
+        one, other = max(even + odd, 0.0), max(even - odd, 0.0)
+        turn += genes.to_turn[pair] * (one - other)
+        thrust += genes.to_thrust[pair] * (one + other)
+        fire += genes.to_fire[pair] * (one + other)
+    return Action(TURN_RATE * max(-1.0, min(1.0, turn)), thrust > 0, fire > 0)
+
+
+def matrices(values: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """Views of flat values. The first two have a row for each input; the last, for each output."""
+    direct = EVEN_COUNT * EVEN_OUTPUTS + ODD_COUNT * ODD_OUTPUTS
+    pairs = (len(values) - direct) // (INPUT_COUNT + EVEN_OUTPUTS + ODD_OUTPUTS)
+    ends = np.cumsum([EVEN_COUNT * (EVEN_OUTPUTS + pairs), ODD_COUNT * (ODD_OUTPUTS + pairs)])
+    from_even, from_odd, to_outputs = np.split(values, ends)
+    return (
+        from_even.reshape(EVEN_COUNT, -1),
+        from_odd.reshape(ODD_COUNT, -1),
+        to_outputs.reshape(-1, pairs),
+    )
+
+
+def places_of_inputs(count: int) -> dict[str, NDArray[np.intp]]:
+    """Which of a network's `count` values carry each input."""
+    from_even, from_odd, _ = matrices(np.arange(count))
+    rows = (*from_even, *from_odd)
+    return {name.name.lower().replace("_", " "): rows[name] for name in Input}

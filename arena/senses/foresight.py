@@ -1,0 +1,81 @@
+"""Senses carried forward to the frame in which the command now being decided will take effect.
+
+The ship follows its own commands in flight, in the game's order: recoil, turn, thrust, gravity,
+friction, move. Other ships and shots keep their velocities, but for gravity on shots. Nothing
+bounces or dies, and no new shot appears.
+"""
+
+import math
+
+from arena.jit.compiling import kernel, rare_kernel
+from arena.maps.world import World, block_at, on_map, world_at
+from arena.physics.wrap import wrap_x, wrap_y
+from arena.senses.angles import unit_vector
+from arena.senses.commands import SentCommand, command_of
+from arena.senses.queries import Senses, friction, gravity
+from arena.units import CLICKS
+
+_FUEL_MASS = 0.005  # of a unit of fuel
+
+
+@kernel
+def foresee(senses: Senses) -> None:
+    """Move the senses on by `senses.lag` frames, and set that to 0."""
+    if senses.lag > 0:
+        _carry_forward(senses, world_at(senses.world_address))
+        senses.lag = 0
+
+
+@rare_kernel
+def _carry_forward(senses: Senses, world: World) -> None:
+    frames, old_vx, old_vy = senses.lag, senses.vx, senses.vy
+    fall_x, fall_y = gravity(senses)
+    moved_x = moved_y = 0.0
+    for frame in range(senses.sent.frame - frames, senses.sent.frame):
+        _obey(senses, world, command_of(senses.sent, frame))
+        if _move(senses, world):
+            moved_x, moved_y = moved_x + senses.vx, moved_y + senses.vy
+    senses.speed = math.sqrt(senses.vx * senses.vx + senses.vy * senses.vy)
+    if senses.enemy_on_radar:
+        senses.enemy_dx += frames * senses.enemy_vx - moved_x
+        senses.enemy_dy += frames * senses.enemy_vy - moved_y
+    for index in range(senses.other_count):
+        other = senses.others[index]
+        other.dx += frames * other.vx - moved_x
+        other.dy += frames * other.vy - moved_y
+    # What gravity adds to a shot's velocity; on average, half of it has been added.
+    gain_x, gain_y = frames * fall_x * world.shots_gravity, frames * fall_y * world.shots_gravity
+    for index in range(senses.shot_count):
+        shot = senses.shots[index]
+        shot.dx += frames * (shot.vx + old_vx + 0.5 * gain_x) - moved_x
+        shot.dy += frames * (shot.vy + old_vy + 0.5 * gain_y) - moved_y
+        shot.vx += gain_x + old_vx - senses.vx
+        shot.vy += gain_y + old_vy - senses.vy
+
+
+@kernel
+def _obey(senses: Senses, world: World, command: SentCommand) -> None:
+    per_mass = 1 / (world.ship_mass + _FUEL_MASS * senses.fuel)
+    _push(senses, -senses.shot_speed * world.shot_mass * per_mass * command.shoots)
+    heading = senses.heading + command.turn
+    senses.heading = heading + 360 * (int(heading < 0) - int(heading >= 360))
+    _push(senses, senses.power * per_mass * command.thrust)
+    (fall_x, fall_y), kept = gravity(senses), 1 - friction(senses)
+    senses.vx, senses.vy = (senses.vx + fall_x) * kept, (senses.vy + fall_y) * kept
+
+
+@kernel
+def _push(senses: Senses, forward: float) -> None:
+    cosine, sine = unit_vector(senses.heading)
+    senses.vx, senses.vy = senses.vx + forward * cosine, senses.vy + forward * sine
+
+
+@kernel
+def _move(senses: Senses, world: World) -> bool:
+    """Says whether it could. Feelers need a place that is on the map and outside the walls."""
+    x = wrap_x(world, int((senses.x + senses.vx) * CLICKS))
+    y = wrap_y(world, int((senses.y + senses.vy) * CLICKS))
+    if not on_map(world, x, y) or block_at(world, x, y).solid:
+        return False
+    senses.x, senses.y = x * (1 / CLICKS), y * (1 / CLICKS)
+    return True

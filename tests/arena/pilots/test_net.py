@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+
+from arena.game.conditions import Conditions, Rules
+from arena.game.setups import Setup
+from arena.game.trials import play
+from arena.jit.rng import Rng
+from arena.pilots.loading import load_entrant, load_pilot
+from arena.pilots.net.imitation import _gradient, random_weights
+from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, INPUT_LIMIT, Input
+from arena.senses.queries import Senses
+from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
+from protocol.common.errors import InputError
+from tests.arena.scenes import situation
+
+NET = load_pilot("net")
+COUNT = len(NET.genes.defaults)
+
+
+def answer(values, **fields):
+    """The network's action and its inputs."""
+    genes, memory = values.view(NET.layouts[0])[0], np.zeros(1, NET.layouts[1])[0]
+    assert NET.address
+    return NET.fly(situation(Senses.new(), **fields), genes, memory, Rng.new()), memory.inputs
+
+
+def situations(speed=5):
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        x, y, enemy_x, enemy_y = rng.integers(60, 1060, 4) + 0.5
+        shot = rng.normal(0, 150, 2)
+        fields = {"x": x, "y": y, "gun_wait": rng.integers(5), "enemy_in_view": rng.random() < 0.8}
+        fields |= {name: rng.normal(0, speed) for name in ("vx", "vy", "enemy_vx", "enemy_vy")}
+        fields |= {name: rng.integers(128) * 360 / 128 for name in ("heading", "enemy_heading")}
+        fields["shots"] = [(*shot, *(-shot / rng.uniform(3, 20) + rng.normal(0, 2, 2)))]
+        if rng.random() < 0.9:
+            fields |= {"enemy_dx": enemy_x - x, "enemy_dy": enemy_y - y}
+        yield fields
+
+
+def mirrored(fields):
+    """Top to bottom, in the box."""
+    flipped = {"vy", "enemy_vy", "enemy_dy", "heading", "enemy_heading"}
+    fields = {name: -value if name in flipped else value for name, value in fields.items()}
+    shots = [(dx, -dy, vx, -vy) for dx, dy, vx, vy in fields["shots"]]
+    return fields | {"y": 1120 - fields["y"], "shots": shots}
+
+
+def test_in_a_mirror_only_the_odd_inputs_and_the_turn_change_sign():
+    values = random_weights(COUNT, np.random.default_rng(0))
+    signs = np.where(np.arange(INPUT_COUNT) < EVEN_COUNT, 1, -1)
+    for fields in situations():
+        (action, inputs), (image, image_inputs) = (
+            answer(values, **it) for it in (fields, mirrored(fields))
+        )
+        assert image_inputs == pytest.approx(inputs * signs, abs=0.05)
+        assert image.turn == pytest.approx(-action.turn, abs=0.5)
+
+
+def test_every_input_is_used_and_stays_within_the_limit():
+    cases = [*situations(), *situations(speed=60), {}, {"enemy_dx": 0, "enemy_in_view": True}]
+    rows = np.array([answer(NET.genes.defaults, world="pinwheel", **it)[1] for it in cases])
+    assert abs(rows).max() <= INPUT_LIMIT
+    assert [it.name for it in Input if abs(rows[:, it]).max() < 0.3] == []
+
+
+def test_the_weights_named_for_an_input_carry_it():
+    values = NET.genes.defaults
+    values[NET.inputs["aim turn"][0]] = 1  # straight to the turn
+    assert answer(values, enemy_dx=300, heading=354)[0].turn == pytest.approx(6, abs=0.1)
+
+
+def test_imitation_descends_the_error_of_the_network_that_flies():
+    rng = np.random.default_rng(0)
+    values, nudge = 0.5 * random_weights(COUNT, rng), rng.normal(0, 1e-7, COUNT)
+    fields = next(situations())
+    action, inputs = answer(values, **fields)
+    row, keys = inputs[None].astype(float), np.ones((1, 2))
+    # The errors of the keys cancel, which leaves the slope of the turn itself.
+    slope = _gradient(values, row, np.zeros(1), keys) - _gradient(
+        values, row, np.full(1, 0.5), keys
+    )
+    moved = (answer(values + nudge, **fields)[0].turn - action.turn) / 15
+    assert moved != 0
+    assert 2 * slope @ nudge == pytest.approx(moved, rel=1e-3)
+
+
+def test_imitating_the_expert_gives_a_start_that_fights_and_the_same_one_again():
+    conditions = Conditions(senses="client")
+    taught, again, untaught = (
+        start_weights(NET, load_teacher(name), conditions, np.random.default_rng(0))
+        for name in (None, "expert", "none")
+    )
+    assert taught.tolist() == again.tolist()
+    setup = Setup(NET, conditions, Rules())
+    kills = [play(setup, it, np.arange(100))["kills"].mean() for it in (taught, untaught)]
+    assert kills[0] > 1 > 0.3 > kills[1]
+
+
+def test_its_name_says_its_size():
+    assert (NET.name, load_entrant("NET32").pilot.name) == ("net16", "net32")
+    assert len(load_pilot("net1024").genes.defaults) > 30_000
+    for name in ("net0", "net7", "net1026"):
+        with pytest.raises(InputError, match="even number of hidden units, 2 to 1024"):
+            load_pilot(name)

@@ -1,0 +1,81 @@
+"""What a pilot foresees is compared with what then happens in the game."""
+
+import numpy as np
+import pytest
+
+from arena.game.conditions import Conditions, Handicaps, Rules
+from arena.game.games import Games
+from arena.game.lineups import Lineup, ShipSetup
+from arena.game.setups import world_of
+from arena.pilot import foresee
+from tests.arena.scenes import open_map
+
+
+def flight(map_name="box", frames=60, **handicaps):
+    """A ship's senses in each frame, under random commands, and the shots that it has in flight."""
+    ship = ShipSetup(None, control="actions", handicaps=Handicaps(**handicaps))
+    games = Games(Lineup(world_of(Conditions(map=map_name)), (ship,), Rules()), 1)
+    games.reset(0, 3)
+    rng, seen, shots = np.random.default_rng(0), [], []
+    for _ in range(frames):
+        seen.append(games.observe()[0].copy()[0])
+        shots.append(int(games.ships(0)["shots_in_flight"][0]))
+        games.actions[0, 0] = (rng.uniform(-10, 30), rng.random() < 0.4, rng.random() < 0.5, 0, 0)
+        if not games.step()[0, 0]["alive"]:
+            break
+    return seen, shots, games
+
+
+@pytest.mark.parametrize("lag", [0, 1, 3, 12])
+def test_the_lag_is_measured_from_the_echo(lag):
+    seen, *_ = flight(lag=lag, frames=20)
+    assert [senses.lag for senses in seen[lag + 1 :]] == [lag] * (19 - lag)
+
+
+@pytest.mark.parametrize("handicap", [{"every": 3}, {"drop": 0.5}])
+def test_missed_frames_are_not_taken_for_lag(handicap):
+    assert {senses.lag for senses in flight(**handicap)[0]} == {0}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"gravity": -0.3, "shotsGravity": True}, {"friction": 0.05}, {"gravity": -0.6}],
+    ids=["plain", "gravity", "friction", "falling across the edge"],
+)
+def test_foreseen_senses_come_true(tmp_path, options):
+    options = {"edgeWrap": True, "shotMass": 0.8, "shotsGravity": False, "shotLife": 20} | options
+    lag, size = 4, 36 * 35
+    seen, _, _games = flight(open_map(tmp_path, 36, **options), 80, lag=lag, power=30)
+    assert len(seen) == 80
+    shots_checked = 0
+    for now, later in zip(seen[lag + 1 :], [it.copy() for it in seen[2 * lag + 1 :]], strict=False):
+        foresee(now)
+        foresee(now)  # does nothing more
+        assert (now.heading, now.lag) == (later.heading, 0)
+        assert (now.vx, now.vy) == pytest.approx((later.vx, later.vy), abs=0.01)
+        assert 0 <= now.y < size
+        assert abs((np.array([now.x - later.x, now.y - later.y]) + 1) % size - 1).max() < 0.2
+        real = np.array(later.shots[: later.shot_count].tolist())
+        for shot in now.shots[: now.shot_count].tolist()[-1:]:  # the newest
+            if np.hypot(*shot[:2]) < 150:
+                assert abs(real - shot).max(axis=1).min() < 1
+                shots_checked += 1
+    assert shots_checked > 10
+
+
+def test_a_foreseen_ship_stays_out_of_the_wall_that_it_will_hit():
+    seen, _, _games = flight(lag=5, frames=10)
+    senses = seen[-1]
+    senses.x, senses.vx = 1000, 60
+    foresee(senses)
+    assert 1000 < senses.x < 1085
+
+
+@pytest.mark.parametrize("lag", [0, 3])
+def test_the_gun_shoots_when_its_wait_is_over(tmp_path, lag):
+    seen, shots, _games = flight(open_map(tmp_path, 36, edgeWrap=True), 45, lag=lag)
+    fired = np.flatnonzero(np.diff(shots) > 0) - lag  # the frames whose commands shot
+    waits = np.array([senses.gun_wait for senses in seen])
+    assert len(fired) >= 3
+    assert fired.tolist() == np.flatnonzero(waits[1 : 45 - lag] == 8).tolist()
+    assert not waits[fired].any()
