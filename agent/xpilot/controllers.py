@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from agent.xpilot.bot import BotController
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import Frame
 from agent.xpilot.compiled import CompiledController
@@ -37,4 +38,6 @@ class Controller(Protocol):
 
 
 def controller_for(trial: ServerTrial, view: GameView, world: World) -> Controller:
+    if bot := trial.setup.pilot.bot:
+        return BotController(bot, trial, view, world)
     return CompiledController(trial, view, world)

@@ -37,4 +37,5 @@ def compile_pilots(*pilots: Pilot) -> None:
     """Before joining, since a server drops a player who is silent for as long as this can take."""
     kernels()
     for pilot in pilots:
-        _ = pilot.address
+        if not pilot.bot:
+            _ = pilot.address

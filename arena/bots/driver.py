@@ -1,23 +1,18 @@
 """A bot in a ship of the arena. The game waits for its answer to each frame."""
 
-import random
-from collections import deque
-from collections.abc import Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from arena.bots.commands import ShipControls
+from arena.bots.link import BotLink
 from arena.bots.process import Bot, BotProcess
 from arena.bots.scoreboard import Player, Scoreboard
 from arena.bots.view import View, welcome_to
-from arena.bots.wire import Command, Standing
+from arena.bots.wire import Standing
 from arena.jit.pointers import address_of
 from arena.physics.state import ROUND_ENDED
-from protocol.common.errors import InputError
-
-_SET_BY_THE_BOT = {"power", "turn_limit"}
 
 # Bots in one game learn each other's names, and hear each other talk.
 _aboard: "WeakValueDictionary[tuple[int, int], BotDriver]" = WeakValueDictionary()
@@ -28,14 +23,9 @@ class BotDriver:
 
     def __init__(self, bot: Bot, games: Any, game: int, ship: int, seed: int) -> None:
         self._lineup, self._own = games.lineup, ship
-        self._handicaps = self._lineup.ships[ship].handicaps
-        if refused := _SET_BY_THE_BOT & self._handicaps.model_dump(exclude_defaults=True).keys():
-            raise InputError(
-                f"{bot.name} is a bot, and sets its own {' and '.join(sorted(refused))}"
-            )
         world, self._state, self._ships = self._lineup.world, games.state(game), games.ships(game)
         own_seed = int(np.random.SeedSequence([seed % 2**64, ship]).generate_state(1, np.uint64)[0])
-        self._link_rng = random.Random(own_seed + 1)
+        self._link = BotLink(bot.name, self._lineup.ships[ship].handicaps, own_seed)
         welcome = welcome_to(world, own_seed)
         self._process = BotProcess(
             bot, welcome._replace(shot_speed=int(self._ships[ship].shot_speed))
@@ -44,7 +34,6 @@ class BotDriver:
         self._view = View(self._state, world, ship)
         self._controls = ShipControls(self._state, world, ship, self._view.lock)
         self._controls.apply(self._process.greeting.commands, self._view.alive, 0)
-        self._in_flight: deque[tuple[int, Sequence[Command]]] = deque()  # with when each is due
         self._board = Scoreboard(ship)
         self._standings: list[Standing] = []  # when they have changed
         _aboard[address_of(self._state), ship] = self
@@ -55,19 +44,14 @@ class BotDriver:
         if view.alive and not was_alive:
             self._controls.respawn()
         self._keep_score()
-        frame, handicaps, in_flight = view.number, self._handicaps, self._in_flight
-        if frame % handicaps.every == 0 and self._link_rng.random() >= handicaps.drop:
+        if self._link.sees(view.number):
             reply = self._process.answer(view.frame(self._board, self._standings))
             self._standings = []
-            late = self._link_rng.randint(0, handicaps.jitter) if handicaps.jitter else 0
-            in_flight.append((frame + handicaps.lag + late, reply.commands))
+            self._link.send(view.number, reply.commands)
             if reply.talk and not reply.talk.startswith("/"):  # the arena takes no commands
                 for listener in self._crew().values():
                     listener._board.messages.append(f"{reply.talk} [{self.name}]")
-        commands: list[Command] = []
-        while in_flight and in_flight[0][0] <= frame:
-            commands += in_flight.popleft()[1]
-        self._controls.apply(commands, view.alive, frame)
+        self._controls.apply(self._link.deliver(view.number), view.alive, view.number)
 
     def leave(self) -> None:
         _aboard.pop((address_of(self._state), self._own), None)

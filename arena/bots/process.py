@@ -6,14 +6,15 @@ The limits guard against accidents. They are no defence against a bot that means
 import os
 import select
 import signal
+import sys
 import time
 import weakref
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Annotated, NoReturn
+from typing import Annotated, NoReturn
 
 import msgpack
 import structlog
@@ -41,7 +42,7 @@ _Operation = Annotated[int, Field(ge=wire.PRESS, le=wire.RESISTANCE)]
 _Value = Annotated[int, Field(ge=-128, le=64 * wire.SETTING_UNIT)]
 _Line = Annotated[str, Field(max_length=200)]
 _check_reply = TypeAdapter(
-    tuple[list[tuple[_Operation, _Value]], _Line, _Line, _Line, _Line]
+    tuple[list[tuple[_Operation, _Value]], _Line, _Line, _Line, _Line, int | None]
 ).validator.validate_python
 
 
@@ -58,6 +59,7 @@ class ForfeitError(InputError):
 class Bot:
     sources: Sources
     exceptions: Counter[str] = field(default_factory=Counter)  # over all its games in this process
+    attended: bool = False  # it keeps real time and luck, and what it prints is shown
 
     def __post_init__(self) -> None:
         refuse_linkoping(self.sources)
@@ -73,6 +75,12 @@ class Bot:
     @cached_property
     def library_names(self) -> list[str]:
         return library_names(self.sources)
+
+    def introduce(self) -> Reply:
+        """Runs it as far as `start`, for the name and team that it asks for."""
+        nowhere = Welcome([b"\0"], wraps=False, shot_speed=1, fire_repeat=1, fps=FPS, seed=0)
+        with closing(BotProcess(self, nowhere)) as process:
+            return process.greeting
 
     def count_exception(self, line: str) -> None:
         if line not in self.exceptions and len(self.exceptions) >= _MAX_ERRORS_LISTED:
@@ -93,9 +101,10 @@ def load_bot(sources: Sources) -> Bot:
 class BotProcess:
     """Joins on creation. Creating one and `answer` raise ForfeitError, having cleaned up."""
 
-    def __init__(self, bot: Bot, welcome: Welcome, echo: IO[bytes] | None = None) -> None:
-        """What the bot prints goes to `echo`, or else nowhere."""
-        self._bot, self._welcome, self._echo = bot, welcome, echo
+    def __init__(self, bot: Bot, welcome: Welcome) -> None:
+        if bot.attended:
+            welcome = welcome._replace(seed=None)
+        self._bot, self._welcome = bot, welcome
         self._size = welcome.size
         self._launch = launch = Launch(bot.sources, bot.data, bot.library_names, list(welcome))
         self.close = weakref.finalize(self, launch.close)
@@ -155,9 +164,9 @@ class BotProcess:
         self._output_left -= len(text)
         if self._output_left < 0:
             self._forfeit(f"it flooded its output, beyond {OUTPUT_A_FRAME // 1000} kB a frame")
-        if self._echo:
-            self._echo.write(text)
-            self._echo.flush()
+        if self._bot.attended:
+            sys.stderr.buffer.write(text)
+            sys.stderr.buffer.flush()
 
     def _take_reply(self) -> Reply | None:
         try:

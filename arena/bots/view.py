@@ -31,7 +31,7 @@ class View:
         self._own, self._respawn_frames = own, int(world.respawn_frames)
         self._all = ships_of(state)
         self._ship_fields, self._lives = self._all[_SHIP_FIELDS], self._all["lives_left"]
-        self._header = array_at(GameState, address_of(state), 1)[_STATE_FIELDS]
+        self._header: Any = array_at(GameState, address_of(state), 1)[_STATE_FIELDS]
         self._velocity = self._all[["vx", "vy"]]
         self._wait_fields = self._all[["x", "y", "home", "respawn_at"]]
         self._bases = as_array(world.bases)[["x", "y"]]

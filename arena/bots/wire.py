@@ -11,11 +11,13 @@ from typing import NamedTuple
 from arena.units import BLOCK_PIXELS
 
 SCREEN_REACH = 384  # pixels on each axis, in the client's default window
+QUIT = "it left the game with quitAI"
 SETTING_UNIT = 1_000_000  # settings travel as whole numbers, so that none can be NaN
 POWERS, TURN_SPEEDS, RESISTANCES = (5.0, 55.0), (4.0, 64.0), (0.0, 1.0)
 
 # What a command does with its value.
 PRESS, RELEASE, POINTER, POWER, TURN_SPEED, RESISTANCE = range(6)
+LIMITS = {POWER: POWERS, TURN_SPEED: TURN_SPEEDS, RESISTANCE: RESISTANCES}
 
 Command = tuple[int, int]
 Point = tuple[int, int]
@@ -39,6 +41,9 @@ class Key(IntEnum):
     THRUST = 30
     LOCK_NEXT_CLOSE = 37
     COMPASS = 38
+
+
+KEYS = frozenset(Key)
 
 
 class Welcome(NamedTuple):
@@ -94,6 +99,7 @@ class Reply(NamedTuple):
     talk: str = ""
     error: str = ""  # the exception that cut this frame's call short, with its line
     ending: str = ""  # why the bot plays no more
+    team: int | None = None  # the one that it asks for, in the answer to the welcome
 
 
 def shortest(offset: int, size: int) -> int:

@@ -44,14 +44,17 @@ class GameKey(IntEnum):
     LOCK_NEXT = 1
     LOCK_PREVIOUS = 2
     LOCK_NEAREST = 3
+    HOME = 4
     SHIELD = 5
     FIRE = 6
     TURN_LEFT = 13
     TURN_RIGHT = 14
     SELF_DESTRUCT = 15
+    PAUSE = 17
     REFUEL = 24
     THRUST = 30
     LOCK_NEXT_NEAREST = 37
+    COMPASS = 38
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,11 +11,6 @@ from arena.units import DEGREES_PER_HEADING, HEADINGS
 
 _WIDEST_TURN, _SMALL_TURN = 64, 8  # degrees
 _MESSAGE_LENGTH = 79
-_LIMITS = {
-    wire.POWER: wire.POWERS,
-    wire.TURN_SPEED: wire.TURN_SPEEDS,
-    wire.RESISTANCE: wire.RESISTANCES,
-}
 _HELD = {
     "thrust": Key.THRUST,
     "turnLeft": Key.TURN_LEFT,
@@ -59,7 +54,7 @@ class Keyboard:
         self._send_settings()
 
     def set(self, setting: int, value: float) -> None:
-        self._settings[setting] = value = float(clamp(value, _LIMITS[setting]))
+        self._settings[setting] = value = float(clamp(value, wire.LIMITS[setting]))
         self.commands.append((setting, round(value * SETTING_UNIT)))
 
     def functions(self) -> Functions:

@@ -26,6 +26,7 @@ from protocol.common.processes import PACKAGES
 MAX_MEMORY_BYTES = 1_000_000_000
 MAX_FILE_BYTES = 100_000_000
 _NAME_LENGTH, _ERROR_LENGTH = 15, 200
+_TEAMS = frozenset("0123456789")
 _OPTIONS = {"-power": wire.POWER, "-turnspeed": wire.TURN_SPEED, "-turnresistance": wire.RESISTANCE}
 
 
@@ -95,7 +96,7 @@ class Client:
 
     def report_ending(self, reason: str) -> None:
         if self._quitting:
-            reason = "it left the game with quitAI"
+            reason = wire.QUIT
         with suppress(OSError):  # the game may have ended first
             os.write(self._link, self._pack(Reply((), ending=reason)))
 
@@ -124,13 +125,15 @@ class Client:
             raise RuntimeError("start can be called only once")
         self._started = True
         self._switch(loop)
-        words, name = list(map(str, arguments)), self._file.stem
+        words, name, team = list(map(str, arguments)), self._file.stem, None
         for option, value in pairwise(words):
             if option.lower() in _OPTIONS:
                 self._keyboard.set(_OPTIONS[option.lower()], float(value))
             elif option.lower() == "-name":
                 name = value
-        self._reply(name=(name[:1].upper() + name[1:])[:_NAME_LENGTH] or "Bot")
+            elif option.lower() == "-team" and value in _TEAMS:
+                team = int(value)
+        self._reply(name=(name[:1].upper() + name[1:])[:_NAME_LENGTH] or "Bot", team=team)
         frames = msgpack.Unpacker(use_list=False)
         while data := os.read(self._link, 1 << 16):
             frames.feed(data)
@@ -156,9 +159,9 @@ class Client:
             return self.explain(error)
         return ""
 
-    def _reply(self, name: str = "", error: str = "") -> None:
+    def _reply(self, name: str = "", error: str = "", team: int | None = None) -> None:
         keyboard = self._keyboard
-        os.write(self._link, self._pack((keyboard.commands, name, keyboard.talk, error, "")))
+        os.write(self._link, self._pack((keyboard.commands, name, keyboard.talk, error, "", team)))
         keyboard.commands.clear()
         keyboard.talk = ""
 

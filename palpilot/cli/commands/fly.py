@@ -19,7 +19,7 @@ Servers = Annotated[
 
 
 def fly(
-    pilot: Annotated[str, Argument(help="A built-in pilot, a champion file or a pilot file.")],
+    pilot: Annotated[str, Argument(help="A built-in pilot, or a champion, pilot or bot file.")],
     xpilot: Servers = None,
     name: Annotated[str | None, Option(help="On the server; by default, the pilot's.")] = None,
     team: Annotated[int | None, Option(help="0 to 9, on a server that has teams.")] = None,
