@@ -111,8 +111,8 @@ class BotProcess:
         launch.link.setblocking(False)
         self._link, self._output = launch.link.fileno(), launch.output.fileno()
         self._poll = select.poll()
+        self._poll.register(self._output, select.POLLIN)  # first, so that last words are heard
         self._poll.register(self._link, select.POLLIN)
-        self._poll.register(self._output, select.POLLIN)
         self._pack = msgpack.Packer().pack
         self._replies = msgpack.Unpacker(max_buffer_size=2 * _CHUNK, max_array_len=MAX_COMMANDS)
         self._output_left, self._patience = OUTPUT_RESERVE, START_SECONDS * FPS

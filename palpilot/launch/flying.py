@@ -11,7 +11,6 @@ from agent.arenas.xpilot.remote import POLL_SECONDS, RemoteArenas
 from agent.meter import Meter
 from agent.xpilot.server import ServerError
 from agent.xpilot.session.connection import wait
-from arena.bots.process import ForfeitError
 from arena.bots.wire import QUIT
 from arena.game.conditions import Rules
 from arena.pilots.loading import load_entrant
@@ -27,8 +26,8 @@ log = structlog.get_logger()
 def _until_a_bot_quits() -> Iterator[None]:
     try:
         yield
-    except ForfeitError as error:
-        if error.cause != QUIT:
+    except InputError as error:
+        if not str(error).endswith(QUIT):
             raise
 
 

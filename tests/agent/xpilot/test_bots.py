@@ -57,4 +57,5 @@ def test_fly_joins_under_the_bots_name_at_our_address_until_it_quits(box, tmp_pa
         at = "--xpilot", f"127.0.0.1:{server.port}"
         command = [sys.executable, "-m", "palpilot", "fly", tmp_path / "brief.py", *at]
         flown = subprocess.run(command, capture_output=True, text=True, timeout=200)
-    assert (flown.returncode, "I am Dumbo" in flown.stderr) == (0, True)
+    assert flown.returncode == 0, flown.stderr
+    assert "I am Dumbo" in flown.stderr
