@@ -1,24 +1,30 @@
-"""How well the built-in live arena ranks chromosomes as the real game does."""
+"""How well the built-in live arena predicts the real game, for one pilot or in ranking many."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import bootstrap, spearmanr
+from scipy.stats import bootstrap, spearmanr, ttest_ind
 
+from agent.arenas.xpilot import private
+from arena.game.setups import Setup
+from arena.game.trials import play
+from arena.pilots.loading import load_entrant
 from learner.plan import Purpose, draw_seeds
 from learner.simulator import Measures, Simulator
 from palpilot.launch.cores import usable_cores
 from palpilot.settings import Settings
 from palpilot.tasks.loading import new_run
-from palpilot.tasks.xpilot.task import XpilotTask
+from palpilot.tasks.xpilot.task import XpilotTask, private_setups, trial_rules
 from protocol.common.errors import InputError
 from protocol.common.genes import Values
-from protocol.common.intervals import Estimate
+from protocol.common.intervals import Estimate, estimate
 
 MIN_CHROMOSOMES, MAX_CHROMOSOMES = 8, 1000
 MAX_TRIALS = 10_000
 ARENA_TRIALS = 10  # for each real one, since they cost next to nothing
+COMPARED = ("kills", "deaths", "wall_deaths", "fitness")
+_BATCH = 10  # real trials between two reports of progress
 
 
 @dataclass(frozen=True)
@@ -29,13 +35,54 @@ class Fidelity:
     measures: dict[str, dict[str, float]]  # the mean of each over all trials, likewise
 
 
-def measure(
-    settings: Settings, count: int, trials: int, on_chromosome: Callable[[], object]
+@dataclass(frozen=True)
+class Agreement:
+    """One measure's mean for a trial."""
+
+    arena: Estimate
+    real: Estimate
+    difference: Estimate  # real less arena, with Welch's interval
+
+
+def measure_pilot(
+    name: str, settings: Settings, trials: int, on_trials: Callable[[int], object]
+) -> dict[str, Agreement]:
+    _check_trials(trials)
+    pilot, values = load_entrant(name)
+    settings = settings.model_copy(update={"pilot": pilot.name}).with_presets()
+    setup = private_setups(pilot, trial_rules(settings), settings).at(0)
+    rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or usable_cores()
+    opponent = setup.opponent or load_entrant("robot")  # the arena's likeness of the server's
+    in_arena = Setup(pilot, setup.conditions, setup.rules, opponent=opponent)
+    arena = play(in_arena, values, draw_seeds(rng, ARENA_TRIALS * trials), threads)
+    real = []
+    for seeds in np.split(draw_seeds(rng, trials), range(_BATCH, trials, _BATCH)):
+        real.append(private.play(setup, np.tile(values, (len(seeds), 1)), seeds, False))
+        on_trials(len(seeds))
+    return {
+        name: agreement(arena[name], np.concatenate([batch[name] for batch in real]))
+        for name in COMPARED
+    }
+
+
+def agreement(arena: Values, real: Values) -> Agreement:
+    gap = low = high = float(real.mean() - arena.mean())
+    if np.ptp(arena) or np.ptp(real):
+        low, high = map(float, ttest_ind(real, arena, equal_var=False).confidence_interval())
+    return Agreement(estimate(arena), estimate(real), Estimate(gap, low, high))
+
+
+def _check_trials(trials: int) -> None:
+    if not 2 <= trials <= MAX_TRIALS:
+        raise InputError(f"--trials takes 2 to {MAX_TRIALS:,}, not {trials}")
+
+
+def measure_ranking(
+    settings: Settings, count: int, trials: int, on_trials: Callable[[int], object]
 ) -> Fidelity:
     if not MIN_CHROMOSOMES <= count <= MAX_CHROMOSOMES:
         raise InputError(f"--chromosomes takes {MIN_CHROMOSOMES} to {MAX_CHROMOSOMES}, not {count}")
-    if not 2 <= trials <= MAX_TRIALS:
-        raise InputError(f"--trials takes 2 to {MAX_TRIALS:,}, not {trials}")
+    _check_trials(trials)
     settings = settings.with_presets().model_copy(update={"live_arena": "xpilot", "xpilot": ()})
     task, threads = XpilotTask(settings), settings.threads or usable_cores()
     task.check_live()
@@ -47,7 +94,7 @@ def measure(
             seeds = draw_seeds(rng, trials * (ARENA_TRIALS if side == "arena" else 1))
             copies = np.tile(chromosome, (len(seeds), 1))
             results[side].append(game.score(copies, seeds, {}, detailed=True))
-        on_chromosome()
+        on_trials(trials)
     return compare(results["arena"], results["real"], rng)
 
 
