@@ -16,7 +16,10 @@ from protocol.messages import (
     HEARTBEAT_SECONDS,
     MAX_RESULTS,
     SILENCE_SECONDS,
+    Champion,
     Job,
+    MapReport,
+    MapRequest,
     Orders,
     Population,
     Receipt,
@@ -24,10 +27,13 @@ from protocol.messages import (
     Status,
     ToAgent,
     ToLearner,
+    TrialFailure,
     TrialKey,
     TrialResult,
     TrialResults,
     Welcome,
+    as_reason,
+    map_id,
 )
 
 KNOCK_SECONDS = 0.2  # between statuses until a learner first answers
@@ -35,9 +41,14 @@ KNOCK_SECONDS = 0.2  # between statuses until a learner first answers
 log = structlog.get_logger()
 
 
-class Assignment(NamedTuple):
+class _Assignment(NamedTuple):
     chromosome: bytes
     seed: int
+    sim_fitness: float
+
+
+class _Playing(NamedTuple):
+    key: TrialKey
     sim_fitness: float
 
 
@@ -63,9 +74,12 @@ class Agent:
         self._meter = Meter()
         self._orders: Orders | None = None
         self._round = 0  # whose population it holds
-        self._population: list[Assignment] = []
-        self._playing: dict[TrialKey, float] = {}  # likewise
-        self._unacknowledged: dict[TrialKey, TrialResult] = {}
+        self._population: list[_Assignment] = []
+        # By the key that the arenas know it by, whose round is counted as schedules count them.
+        self._playing: dict[TrialKey, _Playing] = {}
+        self._unacknowledged: dict[TrialKey, TrialResult | TrialFailure] = {}
+        self._maps: dict[str, str] = {}  # the texts of those that its results name, by id
+        self._maps_to_report: set[str] = set()
         self._flying: tuple[str, int] | None = None  # the champion's id, and rounds done
         self._rest_until = 0.0  # in game time
         self._changed = True
@@ -91,17 +105,19 @@ class Agent:
             case Receipt():
                 for key in message.keys:
                     self._unacknowledged.pop(key, None)
+            case MapRequest() if message.map in self._maps:
+                self._maps_to_report.add(message.map)
             case Population():
                 self._hold(message, self.job, now)
             case Orders():
                 self._obey(message, self.job, now)
 
     def tick(self, now: float) -> list[ToLearner]:
-        fresh: list[TrialResult] = []
+        fresh: list[TrialResult | TrialFailure] = []
         if self.arenas and self.job:
             champion = self._flying[0] if self._flying and not self._playing else None
             for ended in self.arenas.poll(now):
-                fresh += self._score(ended, self.job, now)
+                fresh += self._score(ended, self.job)
             self._meter.credit(champion, self.arenas.totals, self._arena_count)
             if self._changed and self._orders:
                 self._carry_out(self._orders, self.arenas, self.job)
@@ -112,11 +128,16 @@ class Agent:
         )
         if beat:
             self._beat_at = now
-        results = list(self._unacknowledged.values()) if beat else fresh
-        return [*self._reports(results), *self._status(beat)]
+        maps = [MapReport(text=self._maps[name]) for name in self._maps_to_report]
+        self._maps_to_report.clear()
+        results = list(self._unacknowledged.values()) if beat or maps else fresh
+        return [*maps, *self._reports(results), *self._status(beat)]
 
     def _join(self, job: Job) -> None:
-        if self.job is None or job.run != self.job.run:
+        # A learner may resume with another `play_seconds`, or after an accepted change.
+        if self.job is None or job != self.job.model_copy(
+            update={"play_seconds": job.play_seconds}
+        ):
             self._forget_run()
             log.info("run_joined", run=job.run, pilot=job.pilot)
         self.job = job
@@ -131,7 +152,7 @@ class Agent:
         if (part.round, part.first) == (self._round, len(self._population)):
             length = job.chromosome_bytes
             packed = (part.chromosomes[row * length : (row + 1) * length] for row in range(size))
-            self._population += map(Assignment, packed, part.seeds, part.sim_fitness)
+            self._population += map(_Assignment, packed, part.seeds, part.sim_fitness)
             self._changed = True
 
     def _obey(self, orders: Orders, job: Job, now: float) -> None:
@@ -147,44 +168,53 @@ class Agent:
     def _carry_out(self, orders: Orders, arenas: Arenas, job: Job) -> None:
         """Make the arenas play just what the orders list."""
         round_ = orders.rounds_done + 1
+        stage = round_ - orders.rounds_unjudged
         wanted = [TrialKey(round=round_, trial=trial) for trial in orders.trials]
-        for key in self._playing.keys() - set(wanted):
-            arenas.cancel(key)
-            del self._playing[key]
-        if orders.champion and self._flying != (orders.champion.id, orders.rounds_done):
-            if not self._flying or self._flying[0] != orders.champion.id:
-                log.info(
-                    "champion_changed", champion=orders.champion.id, round=orders.champion.round
-                )
-            self._flying = orders.champion.id, orders.rounds_done
-            arenas.fly(_values(orders.champion.chromosome, arenas, job), round_)
+        keys = set(wanted)
+        for its_key in [it for it, playing in self._playing.items() if playing.key not in keys]:
+            arenas.cancel(its_key)
+            del self._playing[its_key]
+        self._fly(
+            None if orders.paused else orders.champion, orders.rounds_done, stage, arenas, job
+        )
         self._changed = False
-        held = len(self._population) if self._round == round_ else 0
+        held = len(self._population) if self._round == round_ and not orders.paused else 0
         for key in wanted:
-            if key in self._playing or key in self._unacknowledged or key.trial >= held:
+            its_key = TrialKey(round=stage, trial=key.trial)
+            if its_key in self._playing or key in self._unacknowledged or key.trial >= held:
                 continue
             if not arenas.free:
                 self._changed = True
                 return
-            chromosome, seed, self._playing[key] = self._population[key.trial]
-            arenas.start(Trial(key, _values(chromosome, arenas, job), seed))
+            chromosome, seed, sim_fitness = self._population[key.trial]
+            self._playing[its_key] = _Playing(key, sim_fitness)
+            arenas.start(Trial(its_key, _values(chromosome, arenas, job), seed))
 
-    def _score(self, ended: Ended, job: Job, now: float) -> Iterator[TrialResult]:
-        simulated = self._playing.pop(ended.key)
-        if ended.measures is None:
-            return  # the next orders still list it, so it is played again
-        measures = dict(ended.measures)
-        fitness = measures.pop("fitness")
-        bias = job.biasing.between(fitness, simulated)
-        try:
-            result = TrialResult(key=ended.key, fitness=fitness, bias=bias, measures=measures)
-        except ValidationError as error:
-            self._warnings.warn(now, "result_unusable", reason=explain(error))
+    def _fly(
+        self, champion: Champion | None, rounds_done: int, stage: int, arenas: Arenas, job: Job
+    ) -> None:
+        flying = (champion.id, rounds_done) if champion else None
+        if flying == self._flying:
             return
-        self._unacknowledged[ended.key] = result
+        if champion and (not self._flying or self._flying[0] != champion.id):
+            log.info("champion_changed", champion=champion.id, round=champion.round)
+        self._flying = flying
+        arenas.fly(_values(champion.chromosome, arenas, job) if champion else None, stage)
+
+    def _score(self, ended: Ended, job: Job) -> Iterator[TrialResult | TrialFailure]:
+        key, simulated = self._playing.pop(ended.key)
+        if ended.failure:
+            result: TrialResult | TrialFailure = _failure(key, ended.failure, ended.vetoed)
+        elif ended.measures is None:
+            return  # the next orders still list it, so it is played again
+        else:
+            result = _result(key, ended, simulated, job)
+            if isinstance(result, TrialResult) and result.map:
+                self._maps[result.map] = ended.map_text
+        self._unacknowledged[key] = result
         yield result
 
-    def _reports(self, results: list[TrialResult]) -> Iterator[TrialResults]:
+    def _reports(self, results: list[TrialResult | TrialFailure]) -> Iterator[TrialResults]:
         for first in range(0, len(results), MAX_RESULTS):
             batch = tuple(results[first : first + MAX_RESULTS])
             yield TrialResults(run=self.job.run if self.job else "", results=batch)
@@ -223,6 +253,22 @@ class Agent:
                 log.warning("learner_away", results_held=len(self._unacknowledged))
             else:
                 log.info("learner_back")
+
+
+def _result(key: TrialKey, ended: Ended, simulated: float, job: Job) -> TrialResult | TrialFailure:
+    measures = dict(ended.measures or {})
+    fitness = measures.pop("fitness")
+    if not job.lowest_fitness <= fitness <= job.highest_fitness:
+        return _failure(key, f"a fitness of {fitness} is impossible")
+    bias, seen = job.biasing.between(fitness, simulated), map_id(ended.map_text)
+    try:
+        return TrialResult(key=key, fitness=fitness, bias=bias, measures=measures, map=seen)
+    except ValidationError as error:
+        return _failure(key, explain(error))
+
+
+def _failure(key: TrialKey, cause: str, vetoed: bool = False) -> TrialFailure:
+    return TrialFailure(key=key, cause=as_reason(cause), vetoed=vetoed)
 
 
 def _values(chromosome: bytes, arenas: Arenas, job: Job) -> Values:

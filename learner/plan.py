@@ -1,14 +1,16 @@
-"""The settings of evolution, and the random streams that follow from its seed."""
+"""The settings of learning, and the random streams that follow from its seed."""
 
 from enum import IntEnum
 from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from protocol.common.models import AnyCase, Strict
 from protocol.messages import MAX_POPULATION
+
+OPTIMISERS = ("ga", "cma", "es")
 
 
 class Purpose(IntEnum):
@@ -19,17 +21,43 @@ class Purpose(IntEnum):
     DEALING = 4
     FITTING = 5
     MEASURING = 6  # games that select nothing
+    STARTING = 7
+    SAMPLING = 8  # who takes part in a round
+    CONTEST = 9
 
 
-class Plan(Strict):
+def _name_or_file(given: object) -> str:
+    text = str(given).strip()
+    if text.lower() in OPTIMISERS:
+        return text.lower()
+    if not text.lower().endswith(".py"):
+        raise ValueError(f"give one of {', '.join(OPTIMISERS)}, or a .py file")
+    return text
+
+
+class Breeding(Strict):
+    """The genetic algorithm's settings. The defaults are the papers'."""
+
+    selection: Annotated[Literal["roulette", "tournament"], AnyCase] = "roulette"
+    crossover: Annotated[Literal["mixed", "genes", "bits", "none"], AnyCase] = "mixed"
+    mutation: float = Field(1 / 300, ge=0, le=1)  # the chance that a bit flips
+
+
+class Plan(Breeding):
     method: Annotated[Literal["paper", "adaptive"], AnyCase] = "paper"
+    optimiser: Annotated[str, BeforeValidator(_name_or_file)] = "ga"
+    step_size: float | None = Field(None, gt=0, le=1)  # of `cma` and `es`; None: their own
     seed: int = Field(0, ge=0, lt=2**63)
     generations: int = Field(115, ge=0)  # 0: until stopped
+    minutes: float | None = Field(None, gt=0)  # of learning, over all the learner's starts
     interval: int = Field(15, ge=1)
+    anytime: bool = False  # go on learning while a round is out
     population: int = Field(64, ge=2, le=MAX_POPULATION)
+    round_size: int | None = Field(None, ge=2, le=MAX_POPULATION)  # None: the population's
+    champion: Annotated[Literal["method", "contest"], AnyCase] = "method"  # who chooses it
+    league: int = Field(0, ge=0, le=64)  # past champions to train against
     sim_trials: int = Field(4, ge=1, le=1000)
     closing_trials: int = Field(64, ge=2, le=MAX_POPULATION)
-    selection: Annotated[Literal["roulette", "tournament"], AnyCase] = "roulette"
     fit_trials: int = Field(5000, ge=2000, le=10_000_000)  # simulated, a round; for `adaptive`
 
     def rng(self, purpose: Purpose, generation: int) -> np.random.Generator:

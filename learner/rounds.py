@@ -1,16 +1,25 @@
-"""What a round asks, what comes back, and what a method makes of it."""
+"""A generation, what a round asks, what comes back, and what is concluded from it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from learner.simulator import Measures, Model
+from learner.plan import Plan, Purpose, draw_seeds
+from learner.simulator import Measures, Model, Seeds
 from protocol.common.genes import Values
 from protocol.common.genomes import Chromosomes
+
+
+@dataclass(frozen=True)
+class Generation:
+    number: int
+    chromosomes: Chromosomes
+    fitness: Values  # simulated, with no bias
+    biases: Values
 
 
 @dataclass(frozen=True)
@@ -22,8 +31,22 @@ class Round:
     closing: bool
     chromosomes: Chromosomes
     sim_fitness: Values
-    seeds: NDArray[np.int64]
+    seeds: Seeds
     order: NDArray[np.int64]  # in which the trials are dealt
+
+
+def make_round(
+    plan: Plan,
+    number: int,
+    generation: int,
+    chromosomes: Chromosomes,
+    sim_fitness: Values,
+    closing: bool = False,
+) -> Round:
+    size, purpose = len(chromosomes), Purpose.CLOSING_TRIALS if closing else Purpose.LIVE_TRIALS
+    seeds = draw_seeds(plan.rng(purpose, generation), size)
+    order = plan.rng(Purpose.DEALING, generation).permutation(size)
+    return Round(number, generation, closing, chromosomes, sim_fitness, seeds, order)
 
 
 @dataclass(frozen=True)
@@ -32,14 +55,25 @@ class LiveTrial:
     fitness: float
     bias: float
     measures: dict[str, float]
+    map: str = ""  # the id of the map that the agent saw
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a live trial gave no fitness. Its chromosome is set aside, and never goes live again."""
+
+    agent: str  # empty if the chromosome had been set aside before, and was not sent
+    cause: str
+    vetoed: bool = False
 
 
 @dataclass(frozen=True)
 class RoundResults:
-    """A round with the result of every trial."""
+    """The trials of a round that gave a fitness, in the order of its rows."""
 
     round: Round
     trials: Sequence[LiveTrial]
+    maps: Mapping[str, str] = field(default_factory=dict)  # the texts of their maps, by id
 
     @cached_property
     def measures(self) -> Measures:
@@ -50,31 +84,38 @@ class RoundResults:
 
 
 @dataclass(frozen=True)
-class Update:
-    biases: Values
-    champion: Chromosomes
-    model: Model = field(default_factory=dict)  # to simulate under from now on
-    newcomers: Chromosomes | None = None  # to join the next generation
-    notes: dict[str, Any] = field(default_factory=dict)  # the method's own memory, as JSON
+class RoundOutcome:
+    """A round in which every trial has ended, one way or the other."""
 
+    round: Round
+    endings: Sequence[LiveTrial | Failure]
+    maps: Mapping[str, str] = field(default_factory=dict)
 
-class Method(Protocol):
-    @property
-    def rounds_remembered(self) -> int: ...
+    @cached_property
+    def failed(self) -> NDArray[np.bool_]:
+        return np.array([isinstance(ending, Failure) for ending in self.endings])
 
-    def conclude(self, results: Sequence[RoundResults], previous: Update | None) -> Update:
-        """A pure function of the latest rounds, oldest first, and the last verdict."""
-        ...
-
-
-class FitnessBiasing:
-    """The paper's method: the agents' biases stand, and the best live trial wins."""
-
-    rounds_remembered = 1
-
-    def conclude(self, results: Sequence[RoundResults], previous: Update | None) -> Update:
-        latest = results[-1]
-        return Update(
-            biases=np.array([trial.bias for trial in latest.trials]),
-            champion=latest.round.chromosomes[latest.measures["fitness"].argmax()],
+    @cached_property
+    def results(self) -> RoundResults:
+        whole, rows = self.round, ~self.failed if self.failed.any() else slice(None)
+        played = replace(
+            whole,
+            chromosomes=whole.chromosomes[rows],
+            sim_fitness=whole.sim_fitness[rows],
+            seeds=whole.seeds[rows],
         )
+        trials = [ending for ending in self.endings if isinstance(ending, LiveTrial)]
+        return RoundResults(played, trials, self.maps)
+
+
+@dataclass(frozen=True)
+class Update:
+    """What the learner takes from a round."""
+
+    biases: Values  # for each of the round's rows
+    champion: Chromosomes
+    runner_up: Chromosomes | None = None  # who takes part in the next contest too
+    model: Model = field(default_factory=dict)  # to simulate under from now on
+    maps: Sequence[str] = ()  # the texts of maps to simulate on; an empty one is the learner's own
+    newcomers: Chromosomes | None = None  # to join the next generation
+    notes: dict[str, Any] = field(default_factory=dict)  # for logs and reports, as JSON

@@ -62,12 +62,12 @@ def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunRes
         run_locally(resolve_run(given, folder, with_agents=True), sink, should_stop=lambda: False)
     record = read_status(folder)["champion"]
     with closing(History.of(folder)) as history:
-        rows = history.rows("SELECT mean_fitness FROM generations ORDER BY number")
+        generations = history.generations()
     return RunResult(
         champion_file=folder / CHAMPION,
         champion=read_champion(folder / CHAMPION),
         fitness=Estimate(record["fitness"], *record["fitness_ci"]),
-        mean_fitness=[row["mean_fitness"] for row in rows],
+        mean_fitness=[generation.mean_fitness for generation in generations],
     )
 
 

@@ -4,10 +4,10 @@ Both ends repeat their whole state instead of announcing changes: an agent its `
 unacknowledged `Results`, the learner its `Orders`. So any message may be lost, repeated or late.
 """
 
+import hashlib
+from functools import lru_cache
 from typing import Annotated, Literal
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from protocol.bias import Biasing
@@ -17,12 +17,14 @@ HEARTBEAT_SECONDS = 1.0
 SILENCE_SECONDS = 10.0  # after which either end takes the other for lost
 
 MAX_POPULATION = 10_000
-MAX_POPULATION_BYTES = 8_000_000
+MAX_POPULATION_BYTES = 64_000_000
 PART_BYTES = 128_000  # of a population, so that a slow link is never silent for long
 MAX_ARENAS = 4096
 MAX_RESULTS = 128  # in one message
 MAX_MEASURES = 64
 MAX_FITNESS = 1e100
+MAX_REASON = 500  # characters
+MAX_MAP_CHARACTERS = 2_000_000
 
 
 def _printable(text: str) -> str:
@@ -32,7 +34,7 @@ def _printable(text: str) -> str:
 
 
 Name = Annotated[str, Field(max_length=64), AfterValidator(_printable)]
-Reason = Annotated[str, Field(max_length=500), AfterValidator(_printable)]
+Reason = Annotated[str, Field(max_length=MAX_REASON), AfterValidator(_printable)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Amount = Annotated[float, Field(ge=0)]
 Number = Annotated[float, Field(ge=-MAX_FITNESS, le=MAX_FITNESS)]
@@ -96,6 +98,15 @@ class TrialResult(Record):
     fitness: Number
     bias: float
     measures: Annotated[dict[Name, Number], Field(max_length=MAX_MEASURES)] = {}
+    map: Name = ""  # the `map_id` of the map that it was played on, if the game has one
+
+
+class TrialFailure(Record):
+    """A trial that gave no fitness, through no fault of the agent or its link."""
+
+    key: TrialKey
+    cause: Reason
+    vetoed: bool = False  # the task refused these genes, so they never went live
 
 
 class Status(Record):
@@ -116,7 +127,14 @@ class Status(Record):
 class TrialResults(Record):
     kind: Literal["results"] = "results"
     run: Name
-    results: Annotated[tuple[TrialResult, ...], Field(max_length=MAX_RESULTS)]
+    results: Annotated[tuple[TrialResult | TrialFailure, ...], Field(max_length=MAX_RESULTS)]
+
+
+class MapReport(Record):
+    """The answer to a `MapRequest`: what any player on that map is told, as an .xp file's text."""
+
+    kind: Literal["map_report"] = "map_report"
+    text: Annotated[str, Field(max_length=MAX_MAP_CHARACTERS)]
 
 
 class Goodbye(Record):
@@ -148,8 +166,10 @@ class Orders(Record):
     # comes first because a run that is restored from a copy has had fewer starts.
     sequence: tuple[Count, Count, Count]
     rounds_done: Count
+    rounds_unjudged: Count = 0  # of those: closing rounds and the like, which no schedule counts
     trials: Annotated[tuple[Count, ...], Field(max_length=MAX_POPULATION)]  # of the next round
     champion: Champion | None
+    paused: bool = False  # end the trials under way, start none, and fly no champion
 
 
 class Receipt(Record):
@@ -158,6 +178,14 @@ class Receipt(Record):
     kind: Literal["receipt"] = "receipt"
     run: Name
     keys: Annotated[tuple[TrialKey, ...], Field(max_length=MAX_RESULTS)]
+
+
+class MapRequest(Record):
+    """A result names a map that the learner has not seen. It counts once the map has come."""
+
+    kind: Literal["map_request"] = "map_request"
+    run: Name
+    map: Name
 
 
 class Refusal(Record):
@@ -174,15 +202,15 @@ class Invitation(Record):
     arenas: Annotated[tuple[Count, ...], Field(max_length=MAX_ARENAS)]
 
 
-ToLearner = Status | TrialResults | Goodbye
-ToAgent = Welcome | Population | Orders | Receipt | Refusal | Invitation
+ToLearner = Status | TrialResults | MapReport | Goodbye
+ToAgent = Welcome | Population | Orders | Receipt | MapRequest | Refusal | Invitation
 
 
-def pack_bits(chromosomes: NDArray[np.uint8]) -> bytes:
-    return np.packbits(chromosomes, axis=-1).tobytes()
+@lru_cache(16)
+def map_id(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12] if text else ""
 
 
-def unpack_bits(packed: bytes, bits: int) -> NDArray[np.uint8]:
-    """As (chromosomes, bits). Raises ValueError unless that is a whole number of them."""
-    rows = np.frombuffer(packed, np.uint8).reshape(-1, -(-bits // 8))
-    return np.unpackbits(rows, axis=-1, count=bits)
+def as_reason(text: str) -> str:
+    """Any text, cut and cleaned to fit a message."""
+    return "".join(char if char.isprintable() else " " for char in text[:MAX_REASON])

@@ -20,6 +20,7 @@ class Ended(NamedTuple):
     measures: dict[str, float] | None  # with "fitness"; None if it broke off and cannot count
     failure: str | None = None  # the cause, if it was the chromosome that failed
     vetoed: bool = False  # the task refused the chromosome
+    map_text: str = ""  # the map as its player was told it, in the form of an .xp file
 
 
 @dataclass
@@ -62,8 +63,8 @@ class Arenas(Protocol):
 
     def cancel(self, key: TrialKey) -> None: ...
 
-    def fly(self, champion: Values, round_: int) -> None:
-        """Take a new champion. `round_` is the next round, for conditions on a schedule."""
+    def fly(self, champion: Values | None, round_: int) -> None:
+        """Take a new champion, or none. `round_` is the next one, for scheduled conditions."""
         ...
 
     def poll(self, now: float) -> list[Ended]:

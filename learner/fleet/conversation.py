@@ -1,66 +1,62 @@
 """The learner's end of the conversation: a message and the time go in, messages come out."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
-from learner.fleet.leases import Leases, Offer
+import structlog
+
+from learner.fleet.failures import Failures
+from learner.fleet.leases import Offer
 from learner.fleet.membership import MAX_AGENTS, Member, Membership
-from learner.rounds import LiveTrial, Round, RoundResults
+from learner.fleet.open_round import OpenRound
+from learner.rounds import Failure, LiveTrial, Round
 from learner.store.writer import Store
+from protocol.common.genomes import Chromosomes, Genome
 from protocol.common.throttle import Throttle
 from protocol.messages import (
     HEARTBEAT_SECONDS,
-    PART_BYTES,
     Champion,
     Goodbye,
     Job,
+    MapReport,
+    MapRequest,
     Orders,
-    Population,
     Receipt,
     Refusal,
     Status,
     ToAgent,
     ToLearner,
+    TrialFailure,
     TrialResult,
     TrialResults,
     Welcome,
-    pack_bits,
+    map_id,
 )
 
 RESEND_SECONDS = 5.0  # for a part of a population, which may be slow to arrive
 GATHER_SECONDS = 0.3  # that the first deal waits for agents that are not yet ready
 
-
-class OpenRound:
-    def __init__(self, round_: Round, job: Job, results: dict[int, LiveTrial]) -> None:
-        self.round, self.results = round_, results
-        self.deal = Leases(trial for trial in round_.order.tolist() if trial not in results)
-        self.labels: dict[str, str] = {}  # of all who have held a lease
-        self.first_offer_at: float | None = None
-        self._job = job
-
-    def part(self, first: int) -> Population:
-        trial_bytes = self._job.chromosome_bytes + 18  # with its fitness and its seed
-        rows = slice(first, first + max(1, PART_BYTES // trial_bytes))
-        return Population(
-            run=self._job.run,
-            round=self.round.number,
-            first=first,
-            chromosomes=pack_bits(self.round.chromosomes[rows]),
-            sim_fitness=tuple(self.round.sim_fitness[rows].tolist()),
-            seeds=tuple(self.round.seeds[rows].tolist()),
-        )
-
-    def complete(self) -> RoundResults | None:
-        """Once every trial has a result."""
-        if len(self.results) < len(self.round.seeds):
-            return None
-        return RoundResults(self.round, [self.results[trial] for trial in sorted(self.results)])
+log = structlog.get_logger()
 
 
 class Fleet:
     """Whatever it tells an agent is in the store first. Commit before sending what `tick` gives."""
 
-    def __init__(self, job: Job, store: Store, start: int, rounds_done: int) -> None:
+    def __init__(
+        self,
+        job: Job,
+        store: Store,
+        genome: Genome,
+        describe: Callable[[Chromosomes], dict[str, Any]],
+        start: int,
+        rounds_done: int,
+        rounds_unjudged: int,
+    ) -> None:
+        self.failures = Failures(store, describe)
+        self.paused = False
+        self._genome, self._rounds_unjudged = genome, rounds_unjudged
+        self._maps_asked_for: set[str] = set()
         self.membership = Membership()
         self.warnings = Throttle()
         self.open: OpenRound | None = None
@@ -74,20 +70,29 @@ class Fleet:
 
     def open_round(self, round_: Round, now: float) -> OpenRound:
         """Begin a round, or take it up where the store has it."""
-        self.open = OpenRound(round_, self._job, self._store.live_trials(round_.number))
+        self.open = OpenRound(round_, self._job, self._genome, self._store.endings(round_.number))
         for agent, label, trial in self._store.leases(round_.number):
             self.open.labels[agent] = label
-            self.open.deal.lease(agent, trial, now)
-            if trial in self.open.results:
-                self.open.deal.settle(trial)
+            self.open.leases.lease(agent, trial, now)
+            if trial in self.open.endings:
+                self.open.leases.settle(trial)
             self.membership.expect(agent, label, now)
-        self._to_brief.update(self.membership.present)
+        self._withdraw_failed(self.open)
         return self.open
 
-    def close_round(self) -> None:
+    def close_round(self, judged: bool) -> None:
         self.open = None
+        self._rounds_unjudged += not judged
+        self._maps_asked_for.clear()
         self.rounds_done += 1
         self._to_brief.update(self.membership.present)
+
+    def hold(self, paused: bool) -> None:
+        """While paused, agents end the trials under way, start none, and fly no champion."""
+        if paused != self.paused:
+            self.paused = paused
+            self._to_brief.update(self.membership.present)
+            log.info("live_play_paused" if paused else "live_play_resumed")
 
     def receive(self, agent: str, message: ToLearner, now: float) -> None:
         match message:
@@ -97,17 +102,17 @@ class Fleet:
                 # Just after a restart, a result may come before its round is taken up again.
                 early = None if self.open else self.rounds_done + 1
                 results = [result for result in message.results if result.key.round != early]
-                for result in results:
-                    self._take(agent, message.run, result, now)
-                keys = tuple(result.key for result in results)
+                keys = tuple(it.key for it in results if self._take(agent, message.run, it, now))
                 self._outbox.append((agent, Receipt(run=message.run, keys=keys)))
+            case MapReport() if map_id(message.text) in self._maps_asked_for:
+                self._store.add_map(message.text)
             case Goodbye():
                 self._drop(agent, "left")
 
     def tick(self, now: float) -> list[tuple[str, ToAgent]]:
         for agent in self.membership.silent(now):
             self._drop(agent, "lost")
-        if self.open:
+        if self.open and not self.paused:
             self._deal(self.open, now)
         for agent in sorted(self._to_brief & self.membership.present.keys()):
             self._brief(agent, self.membership.present[agent], now)
@@ -144,30 +149,53 @@ class Fleet:
     def _drop(self, agent: str, state: str) -> None:
         self.membership.remove(agent, state)
         if self.open:
-            self.open.deal.release(agent)
+            self.open.leases.release(agent)
 
-    def _take(self, agent: str, run: str, result: TrialResult, now: float) -> None:
+    def _take(self, agent: str, run: str, result: TrialResult | TrialFailure, now: float) -> bool:
+        """Says whether the agent may stop sending it."""
         if run == self._job.run and result.key.round <= self.rounds_done:
-            return  # a repeat, or another agent was faster
-        member = self.membership.present.get(agent)
+            return True  # a repeat, or another agent was faster
+        member, current, trial = self.membership.present.get(agent), self.open, result.key.trial
         if reason := self._flaw(agent, run, result):
             self.warnings.warn(now, "result_refused", agent=member and member.label, reason=reason)
-        elif self.open and result.key.trial not in self.open.results:
-            trial = LiveTrial(self.open.labels[agent], result.fitness, result.bias, result.measures)
-            self._store.add_trial(self.open.round, result.key.trial, trial)
-            self.open.results[result.key.trial] = trial
-            self._to_brief.update(self.open.deal.settle(result.key.trial))
+        elif current is None or trial in current.endings:
+            pass
+        elif isinstance(result, TrialFailure):
+            failure = Failure(current.labels[agent], result.cause, result.vetoed)
+            self.failures.add(current, trial, failure)
+            current.leases.settle(trial)
+            self._withdraw_failed(current)
+        elif result.map and not self._store.has_map(result.map):
+            self._maps_asked_for.add(result.map)
+            if (request := (agent, MapRequest(run=run, map=result.map))) not in self._outbox:
+                self._outbox.append(request)
+            return False
+        else:
+            label = current.labels[agent]
+            live = LiveTrial(label, result.fitness, result.bias, result.measures, result.map)
+            self._store.add_trial(current.round, trial, live)
+            current.endings[trial] = live
+            self.failures.succeeded()
+            self._to_brief.update(current.leases.settle(trial))
             if member:
                 member.trials += 1
+        return True
 
-    def _flaw(self, agent: str, run: str, result: TrialResult) -> str | None:
+    def _withdraw_failed(self, current: OpenRound) -> None:
+        for trial in self.failures.withdraw(current):
+            current.leases.settle(trial)
+        self._to_brief.update(self.membership.present)
+
+    def _flaw(self, agent: str, run: str, result: TrialResult | TrialFailure) -> str | None:
         job, key = self._job, result.key
         if run != job.run:
             return "it belongs to another run"
         if not self.open or key.round != self.open.round.number:
             return f"round {key.round} has not begun"
-        if not self.open.deal.was_leased(agent, key.trial):
+        if not self.open.leases.was_leased(agent, key.trial):
             return f"trial {key.trial} was never assigned to this agent"
+        if isinstance(result, TrialFailure):
+            return None
         if not job.lowest_fitness <= result.fitness <= job.highest_fitness:
             return f"a fitness of {result.fitness} is impossible"
         bias = job.biasing.between(result.fitness, self.open.round.sim_fitness[key.trial])
@@ -188,11 +216,11 @@ class Fleet:
             and now < current.first_offer_at + GATHER_SECONDS
         ):
             return
-        for agent, trial in current.deal.deal(offers, now):
+        for agent, trial in current.leases.deal(offers, now):
             label = current.labels[agent] = self.membership.present[agent].label
             self._store.add_lease(current.round.number, trial, agent, label)
             self._to_brief.add(agent)
-            if slow := [current.labels[it] for it in current.deal.holders(trial) if it != agent]:
+            if slow := [current.labels[it] for it in current.leases.holders(trial) if it != agent]:
                 self.warnings.warn(now, "trial_overdue", agent=slow[0], given_to=label)
 
     def _brief(self, agent: str, member: Member, now: float) -> None:
@@ -207,8 +235,10 @@ class Fleet:
             run=self._job.run,
             sequence=(member.status.sequence, self._start, self._orders_sent),
             rounds_done=self.rounds_done,
-            trials=self.open.deal.held_by(agent) if self.open else (),
-            champion=self.champion,
+            trials=self.open.leases.held_by(agent) if self.open else (),
+            champion=None if self.champion and self.champion.id in self.failures else self.champion,
+            rounds_unjudged=self._rounds_unjudged,
+            paused=self.paused,
         )
         self._outbox.append((agent, orders))
 

@@ -1,6 +1,12 @@
 """A fitted model of the live arena, in words."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from learner.simulator import Model
+
+MAX_MISFIT = 15.0  # standard errors beyond chance, summed over the measures
+UNEXPLAINED = "it cannot explain the gap between its simulator and live play"
 
 _PHRASES = {
     "lag": "lag about {} frames",
@@ -15,9 +21,22 @@ _PHRASES = {
 }
 
 
-def describe(model: Model) -> list[str]:
-    """A phrase for each way in which the live arena seems to differ from the simulator."""
-    return [
+def is_explained(notes: Mapping[str, Any]) -> bool:
+    return bool(notes.get("misfit", 0) <= MAX_MISFIT)
+
+
+def describe(model: Model, notes: Mapping[str, Any]) -> list[str]:
+    """A phrase for each way in which the live arena differs from the simulator.
+
+    A model that still errs on trials that it was not fitted to is no evidence of its parts.
+    """
+    maps = notes.get("maps", 0)
+    seen = (
+        ["agents report another map" if maps == 1 else f"agents report {maps} maps"] if maps else []
+    )
+    if not is_explained(notes):
+        return [*seen, UNEXPLAINED]
+    return seen + [
         _PHRASES[name].format(value)
         if name in _PHRASES
         else f"{name.replace('style.', 'the opponent has ')} about {value}"

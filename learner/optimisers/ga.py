@@ -1,93 +1,90 @@
-"""The genetic algorithm (Parker, Doherty and Parker 2005, 3.3) with biases (2011, III)."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""The genetic algorithm of Parker, Doherty and Parker (2005), section 3.3."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from learner.plan import Plan, Purpose
-from protocol.bias import Biasing
+from learner.optimisers.base import Batch, State
+from learner.plan import Breeding
 from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes
+from protocol.common.genomes import BitGenome, Chromosomes, coin_flips
 
-MUTATION_RATE = 1 / 300
 TOURNAMENT_SIZE = 3
+START_MUTATION = 0.02  # the share of bits in which a first generation differs from its start
+_ODDS_OF_WHOLE_GENES = {"mixed": 0.5, "genes": 1.0, "bits": 0.0}
 
 
-@dataclass(frozen=True)
-class Generation:
-    number: int
-    chromosomes: Chromosomes  # (population, bits)
-    fitness: Values  # simulated, unbiased
-    biases: Values
+class GeneticAlgorithm:
+    """Fitness must not be negative. With no `start`, the first generation is random."""
 
+    def __init__(
+        self, genome: BitGenome, population: int, breeding: Breeding, start: Chromosomes | None
+    ) -> None:
+        self._genome, self._size, self._breeding, self._start = genome, population, breeding, start
+        self._population: Chromosomes = np.zeros((0, genome.bits), np.uint8)
+        self._fitness: Values | None = None
 
-class Evolution:
-    """Ask for chromosomes, score them anywhere, and tell their fitness."""
+    def ask(self, rng: np.random.Generator) -> Batch:
+        batch = self._first(rng) if self._fitness is None else self._breed(self._fitness, rng)
+        self._population = batch.chromosomes
+        return batch
 
-    def __init__(self, plan: Plan, gene_widths: Sequence[int], biasing: Biasing) -> None:
-        self.latest: Generation | None = None
-        self._plan, self._widths, self._biasing = plan, np.array(gene_widths), biasing
-        self._asked: tuple[Chromosomes, Values] | None = None
+    def admit(self, newcomers: Chromosomes) -> Chromosomes:
+        self._population[len(self._population) - len(newcomers) :] = newcomers
+        return self._population
 
-    @property
-    def generation(self) -> int:
-        return self.latest.number if self.latest else 0
+    def tell(self, fitness: Values) -> None:
+        self._fitness = fitness
 
-    def ask(self, newcomers: Chromosomes | None = None) -> Chromosomes:
-        """The next generation. Any `newcomers` take the places of its last children."""
-        rng = self._plan.rng(Purpose.BREEDING, self.generation + 1)
-        if self.latest:
-            chromosomes, biases = self._breed(self.latest, rng)
+    def recommend(self) -> None:
+        return None
+
+    def state(self) -> State:
+        return {"population": np.frombuffer(self._genome.pack(self._population), np.uint8)}
+
+    def restore(self, state: State) -> None:
+        self._population = self._genome.unpack(state["population"].tobytes())
+
+    def _first(self, rng: np.random.Generator) -> Batch:
+        if self._start is None:
+            return Batch(rng.integers(2, size=(self._size, self._genome.bits), dtype=np.uint8))
+        copies = np.tile(self._start, (self._size, 1))
+        copies[1:] = self._genome.vary(copies[1:], START_MUTATION, rng)
+        return Batch(copies)
+
+    def _breed(self, fitness: Values, rng: np.random.Generator) -> Batch:
+        how = self._breeding
+        select = roulette if how.selection == "roulette" else tournament
+        mothers = select(fitness, rng)
+        if how.crossover == "none":
+            fathers, children = mothers, self._population[mothers]
         else:
-            shape = self._plan.population, self._widths.sum()
-            chromosomes = rng.integers(2, size=shape, dtype=np.uint8)
-            biases = np.full(len(chromosomes), self._biasing.neutral)
-        if newcomers is not None and len(newcomers):
-            chromosomes[-len(newcomers) :] = newcomers
-            biases[-len(newcomers) :] = biases.mean()
-        self._asked = chromosomes, biases
-        return chromosomes
-
-    def tell(self, fitness: Values) -> Generation:
-        if self._asked is None:
-            raise RuntimeError("tell must follow ask")
-        (chromosomes, biases), self._asked = self._asked, None
-        self.latest = Generation(self.generation + 1, chromosomes, fitness, biases)
-        return self.latest
-
-    def _breed(self, parents: Generation, rng: np.random.Generator) -> tuple[Chromosomes, Values]:
-        merit = self._biasing.apply(parents.fitness, parents.biases)
-        if self._biasing is Biasing.DIFFERENCE:
-            merit = merit - merit.min()  # a roulette wheel has no negative slices
-        select = roulette if self._plan.selection == "roulette" else tournament
-        mothers, fathers = select(merit, rng), select(merit, rng)
-        pair = parents.chromosomes[mothers], parents.chromosomes[fathers]
-        children = mutate(cross(*pair, self._widths, rng), rng)
-        return children, (parents.biases[mothers] + parents.biases[fathers]) / 2
+            fathers = select(fitness, rng)
+            pair = self._population[mothers], self._population[fathers]
+            children = cross(*pair, self._genome.widths, _ODDS_OF_WHOLE_GENES[how.crossover], rng)
+        mutants = self._genome.vary(children, how.mutation, rng)
+        return Batch(mutants, parents=np.column_stack([mothers, fathers]))
 
 
-def roulette(merit: Values, rng: np.random.Generator) -> NDArray[np.int64]:
-    total = merit.sum()
-    return rng.choice(len(merit), size=len(merit), p=merit / total if total > 0 else None)
+def roulette(fitness: Values, rng: np.random.Generator) -> NDArray[np.int64]:
+    total = fitness.sum()
+    return rng.choice(len(fitness), size=len(fitness), p=fitness / total if total > 0 else None)
 
 
-def tournament(merit: Values, rng: np.random.Generator) -> NDArray[np.int64]:
-    rivals = rng.integers(len(merit), size=(len(merit), TOURNAMENT_SIZE))
-    return np.take_along_axis(rivals, merit[rivals].argmax(axis=1, keepdims=True), 1).ravel()
+def tournament(fitness: Values, rng: np.random.Generator) -> NDArray[np.int64]:
+    rivals = rng.integers(len(fitness), size=(len(fitness), TOURNAMENT_SIZE))
+    return np.take_along_axis(rivals, fitness[rivals].argmax(axis=1, keepdims=True), 1).ravel()
 
 
 def cross(
-    mothers: Chromosomes, fathers: Chromosomes, widths: NDArray[np.int64], rng: np.random.Generator
+    mothers: Chromosomes,
+    fathers: Chromosomes,
+    widths: NDArray[np.int64],
+    odds_of_whole_genes: float,
+    rng: np.random.Generator,
 ) -> Chromosomes:
-    """Uniform crossover: with even odds, of whole genes or of single bits."""
+    """Uniform crossover. Each child takes either whole genes or single bits from its parents."""
     count = len(mothers)
-    by_gene = np.repeat(rng.random((count, len(widths))) < 0.5, widths, axis=1)
-    by_bit = rng.random(mothers.shape) < 0.5
-    from_mother = np.where(rng.random((count, 1)) < 0.5, by_gene, by_bit)
+    by_gene = np.repeat(coin_flips((count, len(widths)), 0.5, rng), widths, axis=1)
+    from_mother = coin_flips(mothers.shape, 0.5, rng)
+    np.copyto(from_mother, by_gene, where=coin_flips((count, 1), odds_of_whole_genes, rng))
     return np.where(from_mother, mothers, fathers)
-
-
-def mutate(chromosomes: Chromosomes, rng: np.random.Generator) -> Chromosomes:
-    return chromosomes ^ (rng.random(chromosomes.shape) < MUTATION_RATE)

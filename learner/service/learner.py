@@ -1,27 +1,30 @@
-"""The learner without its sockets: a run, its store and its fleet, kept in step."""
+"""The learner without its sockets: a run, its store and its fleet, kept in step.
+
+The run's slow steps go to another thread as `Work`, one at a time. Everything else, the store
+included, stays on the caller's thread, and touches the run only while no work is under way.
+"""
 
 import time
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import structlog
 
-from learner.fleet.conversation import Fleet, OpenRound
-from learner.methods.beliefs import describe
-from learner.optimisers.ga import Generation
-from learner.rounds import RoundResults, Update
+from learner.fleet.conversation import Fleet
+from learner.rounds import Generation, Round, RoundOutcome, Update
 from learner.run import Run, Step
+from learner.service.reporting import Reporter
 from learner.store.writer import Store
 from protocol.common.champions import ChampionFile
+from protocol.common.errors import InputError
 from protocol.common.genes import Values
-from protocol.common.genomes import chromosome_id
-from protocol.common.intervals import estimate
-from protocol.messages import HEARTBEAT_SECONDS, Champion, Job, ToAgent, pack_bits
+from protocol.common.genomes import Chromosomes
+from protocol.messages import HEARTBEAT_SECONDS, Champion, Job, ToAgent
 
-PROGRESS_SECONDS = 10.0
+CHECKPOINT_SECONDS = 10.0  # a killed learner evolves at most this much again
+# An anytime learner makes millions of generations in a week, so later ones are thinned out.
+GENERATIONS_ALL_KEPT, THEN_ONE_IN = 100_000, 100
 
 # Slow work, fit for another thread. It returns what must then be done on the learner's own.
 Work = Callable[[], Callable[[], None]]
@@ -39,166 +42,194 @@ class Learner:
         job: Job,
         settings: dict[str, Any],
         describe: Callable[[Values], dict[str, Any]],
+        change: str | None = None,
     ) -> None:
         self._run, self._store, self._job, self._describe = run, store, job, describe
-        start = store.begin(job, settings)
+        start = store.begin(job, settings, change)
         self.generation = store.generations_done
-        if self.generation:
-            run.recall_generation(store.generation(self.generation))
-            for results, update in store.last_rounds(run.plan, run.rounds_remembered):
-                run.recall_round(results, update)
-        self.fleet = Fleet(job, store, start, run.rounds_done)
-        self.done = False
-        self._saved_at = self._reported_at = -float("inf")
-        self._opened = 0.0, 0  # when the round was taken up, and its results then
+        self.done = self._working = False
+        self._seconds_before, self._now = store.seconds, 0.0
+        self._began_at: float | None = None
+        self._saved_at = self._checkpoint_at = -float("inf")
+        self._reporter = Reporter(store)
+        self._resume(change)
+        unjudged = sum(bool(it.finished and not it.judged) for it in store.rounds())
+        self.fleet = Fleet(job, store, run.genome, self._genes_of, start, run.rounds_done, unjudged)
+        self._stored_champion = ""
         if champion := store.champion():
+            self._stored_champion = champion.id
+            self._send_champion(champion.round)
+
+    def _resume(self, change: str | None) -> None:
+        run, store = self._run, self._store
+        if checkpoint := store.checkpoint():
+            run.restore(checkpoint, store.last_rounds(run.method.rounds_remembered))
+            for accepted in store.changes()[-1:]:
+                run.forget_live_trials(accepted.after_round)
+            run.out = store.open_round()
+            run.set_aside = {
+                it.chromosome for it in store.failures() if it.round <= run.rounds_done
+            }
             log.info("run_resumed", generation=self.generation, rounds=run.rounds_done)
-            self._set_champion(champion.round, champion.generation)
+        if change:
+            log.warning("change_accepted", change=change, after_round=run.rounds_done)
 
     def next_work(self, now: float) -> Work | None:
         """Call it only when no work is under way."""
-        if self.fleet.open is None:
-            match self._run.next_step:
-                case Step.EVOLVE:
-                    return lambda: partial(self._evolved, self._run.evolve())
-                case Step.DONE:
-                    self._finish()
-                    return None
-                case Step.ROUND | Step.CLOSE:
-                    self._open_round(now)
-        if results := self.fleet.open and self.fleet.open.complete():
-            return lambda: partial(self._concluded, results, self._run.conclude(results))
+        run, fleet = self._run, self.fleet
+        self._pass_time(now)
+        run.time_is_up = bool(run.plan.minutes and self._seconds >= 60 * run.plan.minutes)
+        if run.out and not fleet.open:
+            self._send_out(run.out)
+        if fleet.open and fleet.open.is_complete:
+            outcome = self._store.outcome(fleet.open.round, fleet.open.endings)
+            return self._work(partial(run.conclude, outcome), partial(self._concluded, outcome))
+        match run.next_step:
+            case Step.EVOLVE:
+                return self._work(run.evolve, self._evolved)
+            case Step.CLOSE if run.champion is None:
+                cause = fleet.failures.last_cause
+                raise InputError(
+                    f"there is no champion: every candidate failed, the last because {cause}"
+                )
+            case Step.ROUND | Step.CLOSE:
+                return self._work(run.open_round, self._opened)
+            case Step.DONE:
+                self.done = True
+                self._reporter.run_done(self.generation)
         return None
 
     def tick(self, now: float) -> list[tuple[str, ToAgent]]:
         """Messages to send. All that they promise is on disk."""
+        self._pass_time(now)
+        self.fleet.hold(self._store.is_paused)
         messages = self.fleet.tick(now)
-        if self.fleet.open and now - self._reported_at >= PROGRESS_SECONDS:
-            self._report(self.fleet.open, now)
+        self._reporter.progress(self.fleet, now)
         if now - self._saved_at >= HEARTBEAT_SECONDS:
             self.save(now)
         elif messages:
             self._store.commit()
+        try:
+            self.fleet.failures.check()
+        except InputError:
+            self.save(now, stopping=True)
+            raise
         return messages
 
     def save(self, now: float, stopping: bool = False) -> None:
-        current = self.fleet.open
+        if stopping and not self._working and self._run.latest:
+            self._keep_checkpoint()
+        current, members = self.fleet.open, self.fleet.membership
         playing = {
-            member.label: len(current.deal.held_by(agent)) if current else 0
-            for agent, member in self.fleet.membership.present.items()
+            member.label: len(current.leases.held_by(agent)) if current else 0
+            for agent, member in members.present.items()
         }
         agents = [
             member.status.stats.model_dump()
             | {"agent": member.label, "state": member.state, "arenas": member.status.arenas}
             | {"playing": playing.get(member.label, 0)}
             | {"last_contact": time.time() - (now - member.heard_at)}
-            for member in self.fleet.membership.everyone()
+            for member in members.everyone()
         ]
-        self._store.set_state("stopped" if stopping and not self.done else self.state, agents)
+        state = "stopped" if stopping and not self.done else self.state
+        self._store.set_state(state, self._seconds, agents)
         self._store.commit()
         self._saved_at = now
 
     @property
     def state(self) -> str:
+        if self.done:
+            return "done"
+        if self.fleet.paused:
+            return "paused"
         if self.fleet.open is None:
-            return "done" if self.done else "evolving"
+            return "evolving"
         if not self.fleet.membership.present:
             return "waiting"
         return "closing" if self.fleet.open.round.closing else "round"
 
+    @property
+    def _seconds(self) -> float:
+        return self._seconds_before + (0 if self._began_at is None else self._now - self._began_at)
+
+    def _pass_time(self, now: float) -> None:
+        self._now = now
+        if self._began_at is None and self.generation:  # a first compile is not learning
+            self._began_at = now
+
+    def _work(self, slow: Callable[[], Any], then: Callable[[Any], None]) -> Work:
+        def finish(result: Any) -> None:
+            self._working = False
+            then(result)
+
+        self._working = True
+        return lambda: partial(finish, slow())
+
     def _evolved(self, generation: Generation) -> None:
         self.generation = generation.number
-        self._store.add_generation(generation)
-        log.info(
-            "generation_done",
-            generation=generation.number,
-            mean_fitness=float(generation.fitness.mean()),
-            best_fitness=float(generation.fitness.max()),
-        )
-        if self._run.update is None:
-            self._set_champion(0, generation.number)
+        self._reporter.generation_done(generation)
+        if generation.number <= GENERATIONS_ALL_KEPT or generation.number % THEN_ONE_IN == 0:
+            self._keep_generation()
+        if self._now - self._checkpoint_at >= CHECKPOINT_SECONDS:
+            self._keep_checkpoint()
 
-    def _open_round(self, now: float) -> None:
-        round_ = self._run.open_round()
-        self._store.open_round(round_)
+    def _keep_generation(self) -> None:
+        run = self._run
+        whole = run.genome.encoding == "bits" and not run.plan.anytime
+        self._store.add_generation(run.generation, whole)
+
+    def _keep_checkpoint(self) -> None:
+        run, self._checkpoint_at = self._run, self._now
+        if self._store.generations_done < self.generation:
+            self._keep_generation()
+        self._store.set_checkpoint(run.checkpoint())
+        if (champion := run.champion) is not None and run.id_of(champion) != self._stored_champion:
+            self._set_champion(run.rounds_done, self.generation)
+
+    def _opened(self, round_: Round) -> None:
+        self._store.add_round(round_)
+        self._keep_checkpoint()
         self._store.commit()
-        current = self.fleet.open_round(round_, now)
-        self._opened, self._reported_at = (now, len(current.results)), now
-        log.info(
-            "closing_started" if round_.closing else "round_started",
-            round=round_.number,
-            generation=round_.generation,
-            agents=len(self.fleet.membership.present),
-        )
-        if not self.fleet.membership.present:
-            self._report(current, now)
+        self._send_out(round_)
 
-    def _report(self, current: OpenRound, now: float) -> None:
-        self._reported_at = now
-        number, done, total = current.round.number, len(current.results), len(current.round.seeds)
-        statuses = [member.status for member in self.fleet.membership.present.values()]
-        if not statuses:
-            log.warning("waiting_for_agents", round=number, done=done, total=total)
-            return
-        opened_at, done_before = self._opened
-        if done > done_before:
-            eta = (total - done) * (now - opened_at) / (done - done_before)
-        else:
-            waves = -(-(total - done) // sum(status.arenas for status in statuses))
-            eta = waves * max(status.trial_seconds for status in statuses)
-        log.info("round_progress", round=number, done=done, total=total, eta_s=round(eta, 1))
+    def _send_out(self, round_: Round) -> None:
+        self.fleet.open_round(round_, self._now)
+        self._reporter.round_started(self.fleet, self._now)
 
-    def _concluded(self, results: RoundResults, update: Update | None) -> None:
-        round_ = results.round
-        self._store.finish_round(round_.number, update)
-        self.fleet.close_round()
-        if update is None:
-            return
-        by_agent: dict[str, list[float]] = {}
-        for trial in results.trials:
-            by_agent.setdefault(trial.agent, []).append(trial.fitness)
-        log.info(
-            "round_done",
-            round=round_.number,
-            generation=round_.generation,
-            trials=len(results.trials),
-            live_mean=float(results.measures["fitness"].mean()),
-            sim_mean=float(round_.sim_fitness.mean()),
-            trials_by_agent=dict(Counter(trial.agent for trial in results.trials)),
-            live_mean_by_agent={agent: float(np.mean(it)) for agent, it in by_agent.items()},
-        )
-        if update.notes.get("conditions_changed"):
-            log.warning("live_conditions_changed", round=round_.number)
-        if update.notes.get("model_changed"):
-            believes, misfit = describe(update.model), update.notes["misfit"]
-            log.info("model_changed", round=round_.number, believes=believes, misfit=misfit)
-        self._set_champion(round_.number, round_.generation)
+    def _concluded(self, outcome: RoundOutcome, update: Update | None) -> None:
+        round_ = outcome.round
+        self._store.finish_round(round_.number, update, self.generation)
+        self.fleet.close_round(judged=update is not None)
+        if update:
+            self._reporter.round_done(outcome, update)
+            if self._run.plan.champion != "contest":  # a contest's champion stays until beaten
+                self._set_champion(round_.number, round_.generation)
+        self._keep_checkpoint()
         self._store.commit()
 
     def _set_champion(self, round_: int, generation: int) -> None:
-        chromosome = self._run.champion
-        name = chromosome_id(self._run.genome.pack(chromosome))
-        if not self.fleet.champion or self.fleet.champion.id != name:
-            log.info("champion_changed", champion=name, round=round_)
-        self.fleet.champion = Champion(id=name, round=round_, chromosome=pack_bits(chromosome))
-        self._store.set_champion(
-            ChampionFile(
+        self._send_champion(round_)
+        if (chromosome := self._run.champion) is not None:
+            champion = ChampionFile(
                 pilot=self._job.pilot,
                 fingerprint=self._job.fingerprint,
-                id=name,
+                id=self._run.id_of(chromosome),
                 round=round_,
                 generation=generation,
-                genes=self._describe(self._run.genome.decode(chromosome)),
+                genes=self._genes_of(chromosome),
             )
-        )
+            self._store.set_champion(champion)
+            self._stored_champion = champion.id
 
-    def _finish(self) -> None:
-        self.done = True
-        trials = self._store.live_trials(self._run.rounds_done).values()
-        fitness = estimate([trial.fitness for trial in trials])
-        log.info(
-            "run_done",
-            generation=self.generation,
-            champion_fitness=fitness.mean,
-            champion_ci=[fitness.low, fitness.high],
-        )
+    def _send_champion(self, round_: int) -> None:
+        chromosome, before = self._run.champion if self._run.latest else None, self.fleet.champion
+        if chromosome is None:
+            self.fleet.champion = None
+            return
+        name, packed = self._run.id_of(chromosome), self._run.genome.pack(chromosome)
+        self.fleet.champion = Champion(id=name, round=round_, chromosome=packed)
+        if not before or before.id != name:
+            log.info("champion_changed", champion=name, round=round_)
+
+    def _genes_of(self, chromosome: Chromosomes) -> dict[str, Any]:
+        return self._describe(self._run.genome.decode(chromosome))

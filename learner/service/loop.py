@@ -8,23 +8,31 @@ from learner.service.learner import Learner
 from protocol.transport.links import LearnerLink
 
 POLL_SECONDS = 0.05
+STOP_SECONDS = 0.5
 
 
 def serve(learner: Learner, link: LearnerLink, should_stop: Callable[[], bool]) -> None:
     """Until the run is done or `should_stop`. Agents are answered however long the work takes."""
     working: AsyncResult[Callable[[], None]] | None = None
+    finished = True
     with ThreadPool(1) as worker:
         while not learner.done and not should_stop():
-            idle = working is None and learner.fleet.open is not None
-            for agent, message in link.receive(POLL_SECONDS if idle else 0):
+            for agent, message in link.receive(0 if working or finished else POLL_SECONDS):
                 learner.fleet.receive(agent, message, time.monotonic())
             if working is None and (work := learner.next_work(time.monotonic())):
                 working = worker.apply_async(work)
             for agent, reply in learner.tick(time.monotonic()):
                 link.send(agent, reply)
-            if working:
-                working.wait(POLL_SECONDS)
-                if working.ready():
-                    working.get()()
-                    working = None
+            finished = working is not None and _finish(working, POLL_SECONDS)
+            if finished:
+                working = None
+        if working:
+            _finish(working, STOP_SECONDS)  # if not, it is done again after a resume
     learner.save(time.monotonic(), stopping=True)
+
+
+def _finish(working: AsyncResult[Callable[[], None]], seconds: float) -> bool:
+    working.wait(seconds)
+    if done := working.ready():
+        working.get()()
+    return done

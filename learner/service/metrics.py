@@ -32,7 +32,7 @@ class _LearnerCollector(Collector):
             ("generation", "The last generation scored", self.learner.generation),
             ("rounds_done", "Finished rounds", fleet.rounds_done),
             ("round_trials", "Trials in the open round", current and len(current.round.seeds)),
-            ("round_trials_done", "Those with a result", current and len(current.results)),
+            ("round_trials_done", "Those with a result", current and len(current.endings)),
             ("agents", "Agents present", len(fleet.membership.present)),
         ):
             yield GaugeMetricFamily(f"palpilot_{name}", meaning, value or 0)

@@ -1,50 +1,55 @@
-"""Reading a run's directory, while its learner runs or after."""
+"""Reading a run's directory, while its learner runs or after. Reading never changes it.
+
+Figures that pool rounds take only those since the last accepted change.
+"""
 
 import json
-import sqlite3
-from collections.abc import Iterator
+from bisect import bisect_left
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from learner.optimisers.ga import Generation
-from learner.plan import Plan
-from learner.rounds import LiveTrial, RoundResults, Update
-from learner.run import make_round
+from learner.rounds import Generation, LiveTrial
+from learner.store.database import Database, floats, unpack_arrays
+from learner.store.migrations import FORMAT, migrate
+from learner.store.records import (
+    AcceptedChange,
+    FailedTrial,
+    GenerationFigures,
+    RoundSummary,
+    TrialFigures,
+)
 from protocol.common.champions import ChampionFile
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
-from protocol.messages import Job, unpack_bits
+from protocol.common.errors import InputError, RunError
+from protocol.common.genomes import Genome
+from protocol.messages import Job
 
-FORMAT = 1
 DATABASE = "run.sqlite"
 CHAMPION = "champion.json"
+_LAST_CHANGE = "(SELECT ifnull(max(after_round), 0) FROM changes)"
 
 
 class History:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._db = connection
-        self._db.row_factory = sqlite3.Row
+    def __init__(self, database: Database) -> None:
+        self._db = database
 
     @classmethod
     def read(cls, directory: Path) -> Self | None:
-        """None if no run has begun there."""
+        """One consistent view of the run. None if no run has begun there."""
         path = directory / DATABASE
         if not path.is_file():
             return None
-        try:
-            connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
-        except sqlite3.Error as error:
-            raise InputError(f"{path}: {error}") from None
-        if version == FORMAT:
-            return cls(connection)
-        connection.close()
-        if version:
-            raise InputError(f"{path} has format {version}; this palpilot reads format {FORMAT}")
-        return None
+        database, version = _open_to_read(path)
+        if not version:
+            database.close()
+            return None
+        if version != FORMAT:
+            database.detach()
+            migrate(database)
+        database.rows("BEGIN")
+        return cls(database)
 
     @classmethod
     def of(cls, directory: Path) -> Self:
@@ -55,76 +60,188 @@ class History:
     def close(self) -> None:
         self._db.close()
 
-    def rows(self, query: str, *values: object) -> list[dict[str, Any]]:
-        """The answer to a query on the tables of schema.sql."""
-        try:
-            return [dict(row) for row in self._db.execute(query, values)]
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise InputError(f"the run's {DATABASE} is damaged: {error}") from None
-            raise
-
     @cached_property
     def job(self) -> Job:
-        return Job.model_validate_json(self.rows("SELECT job FROM run")[0]["job"])
+        return Job.model_validate_json(self._db.value("SELECT job FROM run"))
 
     @property
     def settings(self) -> dict[str, Any]:
-        settings: dict[str, Any] = json.loads(self.rows("SELECT settings FROM run")[0]["settings"])
+        settings: dict[str, Any] = json.loads(self._db.value("SELECT settings FROM run"))
         return settings
 
     @property
+    def state(self) -> str:
+        """As the learner last wrote it. It may have died since: see `pulse`."""
+        return str(self._db.value("SELECT state FROM run"))
+
+    @property
+    def pulse(self) -> float:
+        return float(self._db.value("SELECT pulse FROM run"))
+
+    @property
+    def seconds(self) -> float:
+        """For which learners have worked on this run."""
+        return float(self._db.value("SELECT seconds FROM run"))
+
+    def changes(self) -> list[AcceptedChange]:
+        return [
+            AcceptedChange(**it) for it in self._db.rows("SELECT * FROM changes ORDER BY rowid")
+        ]
+
+    @property
     def generations_done(self) -> int:
-        return int(self.rows("SELECT max(number) AS last FROM generations")[0]["last"] or 0)
+        return int(self._db.value("SELECT max(number) FROM generations") or 0)
 
-    def generation(self, number: int) -> Generation:
-        (row,) = self.rows("SELECT * FROM generations WHERE number = ?", number)
-        chromosomes = unpack_bits(row["chromosomes"], self.job.bits)
-        return Generation(number, chromosomes, _floats(row["fitness"]), _floats(row["biases"]))
+    def generations(self, at_most: int | None = None) -> list[GenerationFigures]:
+        """Those that are kept, or so many of them evenly spread, with the first and the last."""
+        query = "SELECT number, mean_fitness, best_fitness, margin FROM generations"
+        last = self.generations_done
+        if at_most is None or last <= at_most:
+            rows = self._db.rows(f"{query} ORDER BY number")
+        else:
+            wanted = json.dumps(np.linspace(1, last, at_most).round().astype(int).tolist())
+            nearest = "SELECT min(number) FROM generations WHERE number >= value"
+            among = f"SELECT ({nearest}) FROM json_each(?)"
+            rows = self._db.rows(f"{query} WHERE number IN ({among}) ORDER BY number", wanted)
+        return [GenerationFigures(**row) for row in rows]
 
-    def live_trials(self, round_: int) -> dict[int, LiveTrial]:
-        rows = self.rows("SELECT * FROM trials WHERE round = ? ORDER BY trial", round_)
-        return {
-            row["trial"]: LiveTrial(
-                row["agent"], row["fitness"], row["bias"], json.loads(row["measures"])
+    def population(self, number: int, genome: Genome) -> Generation | None:
+        """None if only that generation's figures are kept. The checkpoint's is always whole."""
+        query = "SELECT * FROM generations WHERE number = ? AND length(chromosomes)"
+        for row in self._db.rows(query, number):
+            chromosomes = genome.unpack(row["chromosomes"])
+            return Generation(number, chromosomes, floats(row["fitness"]), floats(row["biases"]))
+        for blob in self._db.column("SELECT arrays FROM checkpoint WHERE generation = ?", number):
+            arrays = unpack_arrays(blob)
+            chromosomes = genome.unpack(arrays["chromosomes"].tobytes())
+            return Generation(number, chromosomes, arrays["fitness"], arrays["biases"])
+        return None
+
+    def rounds(self) -> list[RoundSummary]:
+        """All of them, the open one included."""
+        changes = [change.after_round for change in self.changes()]
+        return [
+            RoundSummary(
+                closing=bool(row.pop("closing")),
+                judged=bool(row.pop("judged")),
+                model=json.loads(row.pop("model") or "{}"),
+                notes=json.loads(row.pop("notes") or "{}"),
+                changes_before=bisect_left(changes, row["number"]),
+                **row,
             )
-            for row in rows
-        }
-
-    def champion(self, round_: int | None = None) -> ChampionFile | None:
-        """The champion after that round, or the latest."""
-        query = "SELECT file FROM champions WHERE round <= ifnull(?, round) ORDER BY round DESC"
-        rows = self.rows(f"{query} LIMIT 1", round_)
-        return ChampionFile.model_validate_json(rows[0]["file"]) if rows else None
+            for row in self._db.rows(
+                "SELECT number, generation, size, closing_champion NOTNULL AS closing, started,"
+                " finished, champion NOTNULL AS judged, model, notes FROM rounds ORDER BY number"
+            )
+        ]
 
     def unfinished_closing(self) -> int | None:
         """The generation of a closing round that a stop cut short."""
         query = "SELECT generation FROM rounds WHERE finished ISNULL AND closing_champion NOTNULL"
-        return next((row["generation"] for row in self.rows(query)), None)
+        generation: int | None = self._db.value(query)
+        return generation
 
-    def last_rounds(self, plan: Plan, count: int) -> Iterator[tuple[RoundResults, Update | None]]:
-        """The last `count` rounds with verdicts, and finished closing ones since; oldest first."""
-        judged = "SELECT number FROM rounds WHERE champion NOTNULL ORDER BY number DESC LIMIT ?"
-        first = min((row["number"] for row in self.rows(judged, count)), default=0)
-        query = "SELECT * FROM rounds WHERE number >= ? AND finished NOTNULL ORDER BY number"
-        for row in self.rows(query, first):
-            closing = row["closing_champion"] and self._chromosome(row["closing_champion"])
-            round_ = make_round(plan, row["number"], self.generation(row["generation"]), closing)
-            trials = list(self.live_trials(round_.number).values())
-            yield RoundResults(round_, trials), None if round_.closing else self._update(row)
+    def trials_ended(self, round_: int) -> int:
+        """With a fitness or without."""
+        count = "SELECT count(*) FROM {} WHERE round = ?"
+        return sum(self._db.value(count.format(it), round_) for it in ("trials", "failures"))
 
-    def _update(self, row: dict[str, Any]) -> Update:
-        return Update(
-            biases=_floats(row["biases"]),
-            champion=self._chromosome(row["champion"]),
-            model=json.loads(row["model"]),
-            newcomers=unpack_bits(row["newcomers"], self.job.bits) if row["newcomers"] else None,
-            notes=json.loads(row["notes"]),
+    @property
+    def live_trial_count(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM trials"))
+
+    def live_trials(self, round_: int) -> dict[int, LiveTrial]:
+        return {
+            row["trial"]: LiveTrial(
+                row["agent"], row["fitness"], row["bias"], json.loads(row["measures"]), row["map"]
+            )
+            for row in self._db.rows("SELECT * FROM trials WHERE round = ? ORDER BY trial", round_)
+        }
+
+    def trial_figures(self, round_: int) -> TrialFigures:
+        query = (
+            "SELECT agent, fitness, sim_fitness, bias FROM trials WHERE round = ? ORDER BY trial"
+        )
+        rows = self._db.rows(query, round_)
+        columns = (
+            np.array([it[name] for it in rows]) for name in ("fitness", "sim_fitness", "bias")
+        )
+        return TrialFigures([row["agent"] for row in rows], *columns)
+
+    def failures(self) -> list[FailedTrial]:
+        """The first of each chromosome that is set aside."""
+        return [
+            FailedTrial(genes=json.loads(row.pop("genes")), vetoed=bool(row.pop("vetoed")), **row)
+            for row in self._db.rows(
+                "SELECT round, agent, chromosome, genes, cause, vetoed FROM failures"
+                f" WHERE agent != '' AND round > {_LAST_CHANGE} ORDER BY rowid"
+            )
+        ]
+
+    def champion(self, round_: int | None = None) -> ChampionFile | None:
+        """The champion after that round, or the latest. One that is set aside does not count."""
+        file = self._db.value(
+            "SELECT file FROM champions WHERE round <= ifnull(?, round) "
+            "ORDER BY round DESC LIMIT 1",
+            round_,
+        )
+        champion = ChampionFile.model_validate_json(file) if file else None
+        failed = f"SELECT 1 FROM failures WHERE chromosome = ? AND round > {_LAST_CHANGE}"
+        if champion and round_ is None and self._db.value(failed, champion.id):
+            return None
+        return champion
+
+    def champion_rounds(self) -> list[dict[str, int]]:
+        """The `round` and `generation` of each champion."""
+        return self._db.rows(
+            "SELECT champions.round, ifnull(rounds.generation, json_extract(file, '$.generation'))"
+            " AS generation FROM champions LEFT JOIN rounds ON number = champions.round"
+            " ORDER BY champions.round"
         )
 
-    def _chromosome(self, packed: bytes) -> Any:
-        return unpack_bits(packed, self.job.bits)[0]
+    def closing_trials(self, champion: ChampionFile) -> list[LiveTrial]:
+        """Those that the latest champion has played since the last round. They selected nothing."""
+        numbers = self._db.column(
+            "SELECT number FROM rounds WHERE closing_champion NOTNULL AND number > ?"
+            " AND number > (SELECT ifnull(max(number), 0) FROM rounds WHERE champion NOTNULL)"
+            f" AND number > {_LAST_CHANGE} ORDER BY number",
+            champion.round,
+        )
+        return [trial for number in numbers for trial in self.live_trials(number).values()]
+
+    def flown(self, champion: ChampionFile) -> dict[str, float]:
+        """Its `seconds`, `kills` and `deaths` outside trials, over all arenas."""
+        (totals,) = self._db.rows(
+            "SELECT total(seconds) AS seconds, total(kills) AS kills, total(deaths) AS deaths"
+            " FROM flights WHERE champion = ?",
+            champion.id,
+        )
+        return totals
+
+    def agents(self) -> list[dict[str, Any]]:
+        """Those that the learner knows of, with the columns of the table `agents`."""
+        return self._db.rows("SELECT * FROM agents")
+
+    def agent_results(self) -> list[dict[str, Any]]:
+        """Each `agent` that has played, with its `trials`, `live_mean` and `sim_mean`."""
+        # Closing trials are of the champion alone, and are not simulated.
+        counted = f"FILTER (WHERE closing_champion ISNULL AND round > {_LAST_CHANGE})"
+        return self._db.rows(
+            f"SELECT agent, count(*) AS trials, avg(fitness) {counted} AS live_mean,"
+            f" avg(trials.sim_fitness) {counted} AS sim_mean"
+            " FROM trials JOIN rounds ON number = round GROUP BY agent"
+        )
 
 
-def _floats(blob: bytes) -> Values:
-    return np.frombuffer(blob, "<f8")
+def _open_to_read(path: Path) -> tuple[Database, int]:
+    """With its format."""
+    database = Database(path, "mode=ro")
+    try:
+        return database, database.format
+    except RunError:
+        database.close()
+        if path.with_name(f"{path.name}-wal").exists():
+            raise
+    # SQLite makes files beside a database even to read it, unless told that nobody writes to it.
+    database = Database(path, "mode=ro&immutable=1")
+    return database, database.format

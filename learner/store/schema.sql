@@ -1,19 +1,34 @@
--- Format 1 of run.sqlite. Chromosomes are packed bits, each padded to whole bytes.
--- Arrays of numbers are little-endian 64-bit floats. Times are seconds since 1970.
+-- Format 2 of run.sqlite. Chromosomes are packed by their genome, each into whole bytes. Arrays
+-- are little-endian 64-bit numbers. Times are seconds since 1970.
 CREATE TABLE run (
     job TEXT NOT NULL,      -- JSON
     settings TEXT NOT NULL, -- JSON
     starts INTEGER NOT NULL,
-    state TEXT NOT NULL,    -- evolving, waiting, round, closing, stopped or done
-    pulse REAL NOT NULL     -- when the learner last wrote
+    state TEXT NOT NULL,    -- evolving, waiting, round, closing, paused, stopped or done
+    pulse REAL NOT NULL,    -- when the learner last wrote
+    seconds REAL NOT NULL DEFAULT 0 -- for which learners have worked on this run
 );
 CREATE TABLE generations (
     number INTEGER PRIMARY KEY,
     mean_fitness REAL NOT NULL,
     best_fitness REAL NOT NULL,
-    chromosomes BLOB NOT NULL,
+    chromosomes BLOB NOT NULL, -- these three are empty where only the figures are kept
     fitness BLOB NOT NULL,
-    biases BLOB NOT NULL
+    biases BLOB NOT NULL,
+    margin REAL NOT NULL DEFAULT 0 -- half of the mean's 95% interval
+);
+
+CREATE TABLE checkpoint (   -- one row: where a resumed run goes on from
+    generation INTEGER NOT NULL,
+    stale INTEGER NOT NULL, -- its fitness is from before an accepted change
+    arrays BLOB NOT NULL    -- NumPy's .npz, with no pickled objects
+);
+
+CREATE TABLE changes (      -- accepted with --accept-changes
+    after_round INTEGER NOT NULL,
+    after_generation INTEGER NOT NULL,
+    time REAL NOT NULL,
+    description TEXT NOT NULL
 );
 CREATE TABLE rounds (
     number INTEGER PRIMARY KEY,
@@ -22,11 +37,19 @@ CREATE TABLE rounds (
     closing_champion BLOB,  -- set in a closing round
     started REAL NOT NULL,
     finished REAL,
-    biases BLOB,            -- from here on, the verdict
+    biases BLOB,            -- from here to `taken_in_at`, the update
     champion BLOB,
     newcomers BLOB,
     model TEXT,             -- JSON
-    notes TEXT              -- JSON
+    notes TEXT,             -- JSON
+    runner_up BLOB,
+    maps TEXT,              -- JSON: ids of the maps to simulate on
+    taken_in_at INTEGER,    -- the generation at which the result took effect
+    chromosomes BLOB,       -- the distinct ones among its trials'
+    places BLOB,            -- for each trial, the place of its chromosome among those
+    sim_fitness BLOB,
+    seeds BLOB,
+    dealing_order BLOB
 );
 CREATE TABLE leases (       -- of the open round
     round INTEGER NOT NULL,
@@ -37,13 +60,32 @@ CREATE TABLE leases (       -- of the open round
 );
 CREATE TABLE trials (
     round INTEGER NOT NULL,
-    trial INTEGER NOT NULL, -- the chromosome's place in its generation
+    trial INTEGER NOT NULL, -- its row in the round
     agent TEXT NOT NULL,
     fitness REAL NOT NULL,
     sim_fitness REAL NOT NULL,
     bias REAL NOT NULL,
     measures TEXT NOT NULL, -- JSON
+    map TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (round, trial)
+);
+
+CREATE INDEX trial_figures ON trials (round, agent, fitness, sim_fitness);
+
+CREATE TABLE failures (     -- trials that gave no fitness; their chromosomes are set aside
+    round INTEGER NOT NULL,
+    trial INTEGER NOT NULL,
+    agent TEXT NOT NULL,    -- empty if the chromosome had failed before, and was not sent
+    chromosome TEXT NOT NULL, -- its id
+    genes TEXT NOT NULL,    -- JSON
+    cause TEXT NOT NULL,
+    vetoed INTEGER NOT NULL,
+    PRIMARY KEY (round, trial)
+);
+
+CREATE TABLE maps (         -- as agents reported them
+    id TEXT PRIMARY KEY,
+    text TEXT NOT NULL
 );
 CREATE TABLE champions (
     round INTEGER PRIMARY KEY, -- 0 is the best in simulation before the first round

@@ -1,142 +1,293 @@
-"""Writing a run's directory. Writes gather in one transaction until `commit`."""
+"""Writing a run's directory, and reading back what resuming needs.
+
+Writes gather in one transaction until `commit`. A round is always written together with a
+checkpoint, so a resumed run never has to guess when a result took effect.
+"""
 
 import json
-import sqlite3
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
-from learner.optimisers.ga import Generation
-from learner.rounds import LiveTrial, Round, Update
-from learner.store.reader import CHAMPION, DATABASE, FORMAT, History
+from learner.rounds import Failure, Generation, LiveTrial, Round, RoundOutcome, Update
+from learner.run import Checkpoint
+from learner.store.database import (
+    Database,
+    floats,
+    integers,
+    pack_arrays,
+    to_blob,
+    unpack_arrays,
+    write_error,
+)
+from learner.store.migrations import FORMAT, migrate
+from learner.store.reader import CHAMPION, DATABASE, History
 from protocol.common.champions import ChampionFile, write_champion
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
-from protocol.messages import Flight, Job, pack_bits
+from protocol.common.errors import InputError, RunError
+from protocol.common.genomes import Genome, chromosome_id
+from protocol.common.intervals import estimate
+from protocol.messages import Flight, Job, map_id
 
 LOCK = "learner.lock"
+PAUSE = "paused"  # live play holds for as long as this file is in the run's directory
+_OPTIMISER = "optimiser."  # before the names of its arrays in a checkpoint
 
 
 class Store(History):
     """Holds the directory's lock for as long as it is open."""
 
-    def __init__(self, directory: Path) -> None:
-        self.directory = directory
+    def __init__(self, directory: Path, genome: Genome) -> None:
+        self.directory, self._genome = directory, genome
         self._lock = _claim(directory)
-        super().__init__(sqlite3.connect(directory / DATABASE))
-        self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute("PRAGMA synchronous = FULL")  # a receipt must outlast a power cut
-        self._unwritten_champion: ChampionFile | None = None
+        super().__init__(Database(directory / DATABASE, "mode=rwc"))
+        self._db.rows("PRAGMA journal_mode = WAL")
+        self._db.rows("PRAGMA synchronous = FULL")  # a receipt must outlast a power cut
+        self._champion_is_due = False
 
     def close(self) -> None:
         """What was not committed is dropped, as in a crash."""
+        with suppress(RunError):  # so that run.sqlite is whole by itself, even with readers
+            self._db.roll_back()
+            self._db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
         super().close()
         self._lock.release()
 
     def commit(self) -> None:
         self._db.commit()
-        if self._unwritten_champion:
-            write_champion(self.directory / CHAMPION, self._unwritten_champion)
-            self._unwritten_champion = None
+        if self._champion_is_due:
+            self._champion_is_due = False
+            try:
+                if champion := self.champion():
+                    write_champion(self.directory / CHAMPION, champion)
+                else:
+                    (self.directory / CHAMPION).unlink(missing_ok=True)
+            except OSError as error:
+                raise write_error(self.directory, error) from None
 
-    def begin(self, job: Job, settings: Mapping[str, Any]) -> int:
+    def begin(self, job: Job, settings: Mapping[str, Any], change: str | None = None) -> int:
         """Record a start of the learner, and return how many there have been."""
-        if not self.rows("PRAGMA user_version")[0]["user_version"]:
+        db = self._db
+        if db.format:
+            migrate(db)
+        else:
             schema = Path(__file__).with_name("schema.sql").read_text()
-            self._db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT};")
-            self._insert("run", job="", settings="", starts=0, state="evolving", pulse=time.time())
-        update = "UPDATE run SET job = ?, settings = ?, starts = starts + 1 RETURNING starts"
-        (row,) = self.rows(update, job.model_dump_json(), json.dumps(settings))
+            db.begin_with(f"{schema} PRAGMA user_version = {FORMAT};")
+            db.insert("run", job="", settings="", starts=0, state="evolving", pulse=time.time())
+        update = "UPDATE run SET job = ?, settings = ?, starts = starts + 1"
+        db.rows(update, job.model_dump_json(), json.dumps(settings))
+        reached = db.value("SELECT generation FROM checkpoint") or 0
+        db.rows("DELETE FROM generations WHERE number > ?", reached)  # they are evolved again
+        if change:
+            self._accept(change, reached)
+        self._champion_is_due = True
         self.commit()
-        return int(row["starts"])
+        return int(db.value("SELECT starts FROM run"))
 
-    def add_generation(self, generation: Generation) -> None:
-        self._insert(
+    def _accept(self, change: str, generation: int) -> None:
+        """A round that is out ends here, unjudged. Its trials are kept, and count for nothing."""
+        db, now = self._db, time.time()
+        last_round = db.value("SELECT max(number) FROM rounds") or 0
+        row = {"after_round": last_round, "after_generation": generation, "description": change}
+        db.insert("changes", time=now, **row)
+        db.rows("UPDATE rounds SET finished = ? WHERE finished ISNULL", now)
+        db.rows("UPDATE checkpoint SET stale = 1")
+        db.rows("DELETE FROM leases")
+        db.rows("DELETE FROM flights")
+
+    @property
+    def is_paused(self) -> bool:
+        return (self.directory / PAUSE).exists()
+
+    def add_generation(self, generation: Generation, whole: bool) -> None:
+        """With its chromosomes if `whole`, and otherwise its figures alone."""
+        mean, _, high = estimate(generation.fitness)
+        self._db.insert(
             "generations",
+            "OR REPLACE",
             number=generation.number,
-            mean_fitness=generation.fitness.mean(),
+            mean_fitness=mean,
             best_fitness=generation.fitness.max(),
-            chromosomes=pack_bits(generation.chromosomes),
-            fitness=_blob(generation.fitness),
-            biases=_blob(generation.biases),
+            margin=high - mean,
+            chromosomes=self._genome.pack(generation.chromosomes) if whole else b"",
+            fitness=to_blob(generation.fitness) if whole else b"",
+            biases=to_blob(generation.biases) if whole else b"",
         )
 
-    def open_round(self, round_: Round) -> None:
-        self._insert(
+    def set_checkpoint(self, checkpoint: Checkpoint) -> None:
+        generation, pack = checkpoint.generation, self._genome.pack
+        arrays = {_OPTIMISER + name: array for name, array in checkpoint.optimiser.items()}
+        arrays |= {
+            "chromosomes": np.frombuffer(pack(generation.chromosomes), np.uint8),
+            "fitness": generation.fitness,
+            "biases": generation.biases,
+            "league": np.frombuffer(pack(checkpoint.league), np.uint8),
+            "newcomers_due": np.array(checkpoint.newcomers_due),
+        }
+        self._db.rows("DELETE FROM checkpoint")
+        row = {"generation": generation.number, "stale": checkpoint.stale}
+        self._db.insert("checkpoint", arrays=pack_arrays(arrays), **row)
+
+    def checkpoint(self) -> Checkpoint | None:
+        for row in self._db.rows("SELECT * FROM checkpoint"):
+            arrays, unpack = unpack_arrays(row["arrays"]), self._genome.unpack
+            chromosomes = unpack(arrays["chromosomes"].tobytes())
+            return Checkpoint(
+                Generation(row["generation"], chromosomes, arrays["fitness"], arrays["biases"]),
+                optimiser={
+                    name.removeprefix(_OPTIMISER): array
+                    for name, array in arrays.items()
+                    if name.startswith(_OPTIMISER)
+                },
+                league=unpack(arrays["league"].tobytes()),
+                newcomers_due=bool(arrays["newcomers_due"]),
+                stale=bool(row["stale"]),
+            )
+        return None
+
+    def add_round(self, round_: Round) -> None:
+        distinct: dict[bytes, int] = {}
+        packed = map(self._genome.pack, round_.chromosomes)
+        places = np.array([distinct.setdefault(it, len(distinct)) for it in packed])
+        self._db.insert(
             "rounds",
-            "OR IGNORE",
             number=round_.number,
             generation=round_.generation,
-            size=len(round_.seeds),
-            closing_champion=pack_bits(round_.chromosomes[0]) if round_.closing else None,
+            size=len(places),
+            closing_champion=next(iter(distinct)) if round_.closing else None,
             started=time.time(),
+            chromosomes=b"".join(distinct),
+            places=to_blob(places),
+            sim_fitness=to_blob(round_.sim_fitness),
+            seeds=to_blob(round_.seeds),
+            dealing_order=to_blob(round_.order),
         )
 
+    def open_round(self) -> Round | None:
+        rows = self._db.rows("SELECT * FROM rounds WHERE finished ISNULL")
+        return self._round(rows[0]) if rows else None
+
+    def finish_round(self, number: int, update: Update | None, generation: int) -> None:
+        self._db.rows("DELETE FROM leases")
+        self._db.update_round(number, finished=time.time(), taken_in_at=generation)
+        if update:
+            optional = {"newcomers": update.newcomers, "runner_up": update.runner_up}
+            self._db.update_round(
+                number,
+                biases=to_blob(update.biases),
+                champion=self._genome.pack(update.champion),
+                model=json.dumps(update.model),
+                maps=json.dumps([map_id(text) for text in update.maps]),
+                notes=json.dumps(update.notes),
+                **{name: self._genome.pack(it) for name, it in optional.items() if it is not None},
+            )
+
+    def last_rounds(self, count: int) -> Iterator[tuple[RoundOutcome, Update | None]]:
+        """From the `count`th last that a method learned from, all that ended; oldest first."""
+        learned = "champion NOTNULL AND EXISTS (SELECT 1 FROM trials WHERE round = number)"
+        query = f"SELECT number FROM rounds WHERE {learned} ORDER BY number DESC LIMIT ?"
+        first = min(self._db.column(query, count), default=0)
+        query = "SELECT * FROM rounds WHERE number >= ? AND finished NOTNULL ORDER BY number"
+        for row in self._db.rows(query, first):
+            endings = self.endings(row["number"])
+            if row["champion"] or (row["closing_champion"] and len(endings) == row["size"]):
+                yield self.outcome(self._round(row), endings), self._update(row)
+
+    def outcome(self, round_: Round, endings: Mapping[int, LiveTrial | Failure]) -> RoundOutcome:
+        seen = {it.map for it in endings.values() if isinstance(it, LiveTrial) and it.map}
+        in_order = [endings[trial] for trial in range(len(endings))]
+        return RoundOutcome(round_, in_order, {name: self._map_text(name) for name in sorted(seen)})
+
+    def endings(self, round_: int) -> dict[int, LiveTrial | Failure]:
+        """Of the round's trials so far."""
+        endings: dict[int, LiveTrial | Failure] = {**self.live_trials(round_)}
+        for row in self._db.rows("SELECT * FROM failures WHERE round = ?", round_):
+            endings[row["trial"]] = Failure(row["agent"], row["cause"], bool(row["vetoed"]))
+        return endings
+
     def add_lease(self, round_: int, trial: int, agent_id: str, agent: str) -> None:
-        self._insert(
-            "leases", "OR IGNORE", round=round_, trial=trial, agent_id=agent_id, agent=agent
-        )
+        row = {"round": round_, "trial": trial, "agent_id": agent_id, "agent": agent}
+        self._db.insert("leases", "OR IGNORE", **row)
 
     def leases(self, round_: int) -> list[tuple[str, str, int]]:
         query = "SELECT agent_id, agent, trial FROM leases WHERE round = ? ORDER BY rowid"
-        return [tuple(row) for row in self._db.execute(query, (round_,))]
+        return [(it["agent_id"], it["agent"], it["trial"]) for it in self._db.rows(query, round_)]
 
     def add_trial(self, round_: Round, index: int, trial: LiveTrial) -> None:
-        self._insert(
-            "trials",
+        row = vars(trial) | {"measures": json.dumps(trial.measures)}
+        simulated = round_.sim_fitness[index]
+        self._db.insert("trials", round=round_.number, trial=index, sim_fitness=simulated, **row)
+
+    def add_failure(
+        self, round_: Round, index: int, failure: Failure, genes: Mapping[str, Any]
+    ) -> None:
+        self._db.insert(
+            "failures",
             round=round_.number,
             trial=index,
-            agent=trial.agent,
-            fitness=trial.fitness,
-            sim_fitness=round_.sim_fitness[index],
-            bias=trial.bias,
-            measures=json.dumps(trial.measures),
+            chromosome=chromosome_id(self._genome.pack(round_.chromosomes[index])),
+            genes=json.dumps(genes),
+            **vars(failure),
         )
+        self._champion_is_due = True  # it may be the one that failed
 
-    def finish_round(self, number: int, update: Update | None) -> None:
-        self._db.execute("DELETE FROM leases")
-        self._db.execute("UPDATE rounds SET finished = ? WHERE number = ?", (time.time(), number))
-        if update:
-            self._db.execute(
-                "UPDATE rounds SET biases = ?, champion = ?, newcomers = ?, model = ?, notes = ?"
-                " WHERE number = ?",
-                (
-                    _blob(update.biases),
-                    pack_bits(update.champion),
-                    None if update.newcomers is None else pack_bits(update.newcomers),
-                    json.dumps(update.model),
-                    json.dumps(update.notes),
-                    number,
-                ),
-            )
+    def has_map(self, name: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM maps WHERE id = ?", name))
+
+    def add_map(self, text: str) -> None:
+        self._db.insert("maps", "OR IGNORE", id=map_id(text), text=text)
 
     def set_champion(self, champion: ChampionFile) -> None:
-        self._insert(
-            "champions", "OR REPLACE", round=champion.round, file=champion.model_dump_json()
-        )
-        self._unwritten_champion = champion
+        file = champion.model_dump_json()
+        self._db.insert("champions", "OR REPLACE", round=champion.round, file=file)
+        self._champion_is_due = True
 
     def set_flights(self, champion: str, flights: Mapping[str, Flight]) -> None:
         """Those of agents that have gone stay, until the champion changes."""
-        self._db.execute("DELETE FROM flights WHERE champion != ?", (champion,))
+        self._db.rows("DELETE FROM flights WHERE champion != ?", champion)
         for agent_id, flight in flights.items():
             if flight.champion == champion:
-                self._insert("flights", "OR REPLACE", agent_id=agent_id, **flight.model_dump())
+                self._db.insert("flights", "OR REPLACE", agent_id=agent_id, **flight.model_dump())
 
-    def set_state(self, state: str, agents: Iterable[Mapping[str, object]]) -> None:
-        self._db.execute("UPDATE run SET state = ?, pulse = ?", (state, time.time()))
-        self._db.execute("DELETE FROM agents")
-        for agent in agents:
-            self._insert("agents", "", **agent)
-
-    def _insert(self, table: str, conflict: str = "", /, **row: object) -> None:
-        names, marks = ", ".join(row), ", ".join("?" * len(row))
-        self._db.execute(
-            f"INSERT {conflict} INTO {table} ({names}) VALUES ({marks})", [*row.values()]
+    def set_state(self, state: str, seconds: float, agents: Iterable[Mapping[str, object]]) -> None:
+        self._db.rows(
+            "UPDATE run SET state = ?, pulse = ?, seconds = ?", state, time.time(), seconds
         )
+        self._db.rows("DELETE FROM agents")
+        for agent in agents:
+            self._db.insert("agents", "", **agent)
+
+    def _round(self, row: dict[str, Any]) -> Round:
+        return Round(
+            number=row["number"],
+            generation=row["generation"],
+            closing=row["closing_champion"] is not None,
+            chromosomes=self._genome.unpack(row["chromosomes"])[integers(row["places"])],
+            sim_fitness=floats(row["sim_fitness"]),
+            seeds=integers(row["seeds"]),
+            order=integers(row["dealing_order"]),
+        )
+
+    def _update(self, row: dict[str, Any]) -> Update | None:
+        if not row["champion"]:
+            return None
+        unpack = self._genome.unpack
+        return Update(
+            biases=floats(row["biases"]),
+            champion=unpack(row["champion"])[0],
+            runner_up=unpack(row["runner_up"])[0] if row["runner_up"] else None,
+            model=json.loads(row["model"]),
+            maps=[self._map_text(name) for name in json.loads(row["maps"])],
+            newcomers=unpack(row["newcomers"]) if row["newcomers"] else None,
+            notes=json.loads(row["notes"]),
+        )
+
+    def _map_text(self, name: str) -> str:
+        return str(self._db.value("SELECT text FROM maps WHERE id = ?", name) or "")
 
 
 def _claim(directory: Path) -> FileLock:
@@ -152,7 +303,3 @@ def _claim(directory: Path) -> FileLock:
     except OSError as error:
         raise InputError(f"cannot keep a run in {directory}: {error.strerror}") from None
     return lock
-
-
-def _blob(numbers: Values) -> bytes:
-    return numbers.astype("<f8").tobytes()

@@ -1,6 +1,5 @@
 """Starting a learner: a new run, or the one in its directory."""
 
-import sqlite3
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -14,14 +13,17 @@ from learner.service.learner import Learner
 from learner.service.loop import serve
 from learner.service.metrics import serve_metrics
 from learner.service.relay import InvitingLink
+from learner.store.database import write_error
 from learner.store.reader import History
 from learner.store.writer import Store
 from palpilot.launch.cores import usable_cores
 from palpilot.launch.experiment import ResolvedRun
 from palpilot.settings import Settings
 from palpilot.tasks.base import Task
-from palpilot.tasks.loading import load_task, new_run
-from protocol.common.errors import InputError, RunError
+from palpilot.tasks.loading import load_task
+from palpilot.tasks.runs import genome_for, new_optimiser, new_run
+from protocol.common.errors import InputError
+from protocol.common.genomes import Genome
 from protocol.common.sources import fingerprint
 from protocol.messages import MAX_POPULATION_BYTES, Job
 from protocol.transport.keys import LearnerKeys
@@ -53,39 +55,38 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
     settings, directory = resolved.settings, resolved.directory
     threads = settings.threads or usable_cores()
     task = load_task(settings)
-    new_run(settings, task, task.simulator(threads))
-    job = _job(settings, task, directory)
+    task.simulator(threads)
+    genome = genome_for(settings, task)
+    job = _job(settings, task, genome, directory)
+    optimiser = new_optimiser(settings, task)
     with ExitStack() as stack:
         gate = Gate(LearnerKeys.load(settings.keys) if settings.keys else None)
         stack.callback(gate.close)
         link = InvitingLink(gate, settings.bind)
         try:
-            store = stack.enter_context(closing(Store(directory)))
+            store = stack.enter_context(closing(Store(directory, genome)))
             record, settings = resolved.keep()
             task = load_task(settings)  # from the copies, which no edit can reach
             simulator = task.simulator(threads)
             stack.callback(getattr(simulator, "close", lambda: None))  # it may have processes
-            run = new_run(settings, task, simulator)
-            learner = Learner(run, store, job, record, task.describe)
+            run = new_run(settings, task, simulator, optimiser=optimiser)
+            learner = Learner(run, store, job, record, task.describe, resolved.change)
             stack.enter_context(link.relaying(learner, job.run, directory, bool(settings.keys)))
             if settings.metrics:
                 stack.enter_context(serve_metrics(settings.metrics, learner, link))
             log.info("learner_started", address=link.address, dir=str(directory), run=job.run)
             yield RunningLearner(settings, task, learner, gate, link)
-        except (sqlite3.Error, OSError) as error:
-            raise RunError(
-                f"cannot write the run in {directory}: {error}. "
-                "All that was acknowledged is kept; start again to resume"
-            ) from None
+        except OSError as error:
+            raise write_error(directory, error) from None
 
 
 def new_directory() -> Path:
     return RUNS / f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3]
 
 
-def _job(settings: Settings, task: Task, directory: Path) -> Job:
-    bits = int(task.genes.widths.sum())
-    if max(settings.population, settings.closing_trials) * bits > 8 * MAX_POPULATION_BYTES:
+def _job(settings: Settings, task: Task, genome: Genome, directory: Path) -> Job:
+    bits, trials = genome.bits, settings.round_size or settings.population
+    if max(trials, settings.population, settings.closing_trials) * bits > 8 * MAX_POPULATION_BYTES:
         raise InputError(f"a population may take {MAX_POPULATION_BYTES} bytes; use a smaller one")
     run = uuid.uuid4().hex[:12]
     if history := History.read(directory):
@@ -97,6 +98,7 @@ def _job(settings: Settings, task: Task, directory: Path) -> Job:
         run=run,
         pilot=task.name,
         fingerprint=fingerprint(task.source) if task.source else "",
+        encoding=genome.encoding,
         bits=bits,
         rules=task.rules,
         lowest_fitness=task.fitness_range[0],

@@ -1,14 +1,11 @@
 """The report of a run, finished or not."""
 
-import json
-import math
 from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
 
 from learner.methods.beliefs import describe
-from learner.simulator import Model
 from learner.store.reader import History
 from palpilot.reports.page import NO_BELIEF, Page, Section, gene_rows, plotted
 from palpilot.reports.plots import COLOURS, Curve, exactly
@@ -26,7 +23,7 @@ class PlayedRound:
     number: int
     generation: int
     closing: bool
-    model: Model
+    beliefs: list[str]
     simulated: Values
     live: Values
     biases: Values
@@ -40,10 +37,11 @@ def run_page(name: str, history: History) -> Page:
     rounds, closings = ([it for it in played if it.closing is kind] for kind in (False, True))
     spent = list(accumulate(len(it.live) for it in rounds))
     live = [estimate(it.live) for it in rounds]
-    drawn = sorted({*range(1, last, math.ceil(last / MAX_GENERATIONS)), last})
     by_generation = [
         Curve(
-            "simulated", [(n, estimate(history.generation(n).fitness)) for n in drawn], SIMULATED
+            "simulated",
+            [(it.number, it.estimate) for it in history.generations(MAX_GENERATIONS)],
+            SIMULATED,
         ),
         Curve("live", [(it.generation, estimate(it.live)) for it in rounds], LIVE, "bars"),
         Curve(
@@ -73,7 +71,7 @@ def run_page(name: str, history: History) -> Page:
         ),
         *_gap(rounds),
         *_rounds(rounds),
-        *_champion(history, closings),
+        *_champion(history),
     ]
     text = f"Generations: {last:,}. Rounds: {len(rounds):,}. Pilot or task: {history.job.pilot}."
     return Page(f"Run: {name}", text, sections)
@@ -81,11 +79,13 @@ def run_page(name: str, history: History) -> Page:
 
 def _played_rounds(history: History) -> list[PlayedRound]:
     rounds = []
-    for row in history.rows("SELECT * FROM rounds WHERE finished NOTNULL ORDER BY number"):
-        query = "SELECT sim_fitness, fitness, bias FROM trials WHERE round = ? ORDER BY trial"
-        trials = np.array([list(it.values()) for it in history.rows(query, row["number"])])
-        closing, model = row["closing_champion"] is not None, json.loads(row["model"] or "{}")
-        rounds.append(PlayedRound(row["number"], row["generation"], closing, model, *trials.T))
+    for it in history.rounds():
+        _, live, simulated, biases = history.trial_figures(it.number)
+        if it.finished and (it.judged or it.closing) and len(live) > 1:
+            beliefs = describe(it.model, it.notes)
+            rounds.append(
+                PlayedRound(it.number, it.generation, it.closing, beliefs, simulated, live, biases)
+            )
     return rounds
 
 
@@ -125,7 +125,7 @@ def _gap(rounds: list[PlayedRound]) -> list[Section]:
 
 
 def _rounds(rounds: list[PlayedRound]) -> list[Section]:
-    believes = any(it.model for it in rounds)
+    believes = any(it.beliefs for it in rounds)
     rows: list[dict[str, object]] = [
         {
             "round": it.number,
@@ -134,7 +134,7 @@ def _rounds(rounds: list[PlayedRound]) -> list[Section]:
             "simulated mean": float(it.simulated.mean()),
             "live mean": float(it.live.mean()),
         }
-        | ({"beliefs": "; ".join(describe(it.model)) or NO_BELIEF} if believes else {})
+        | ({"beliefs": "; ".join(it.beliefs) or NO_BELIEF} if believes else {})
         for it in rounds
     ]
     text = "Each round that is complete."
@@ -143,12 +143,11 @@ def _rounds(rounds: list[PlayedRound]) -> list[Section]:
     return [Section("rounds", "Rounds", text, data=rows, tables={"Rounds": rows})] if rows else []
 
 
-def _champion(history: History, closings: list[PlayedRound]) -> list[Section]:
+def _champion(history: History) -> list[Section]:
     if not (champion := history.champion()):
         return []
     text = f"Picked in generation {champion.generation}. "
-    if closings and closings[-1].generation == history.generations_done:
-        fresh = closings[-1].live
+    if len(fresh := [trial.fitness for trial in history.closing_trials(champion)]) > 1:
         text += f"In {len(fresh)} fresh live trials its fitness is {brief(estimate(fresh))}."
     else:
         text += "It plays fresh trials when the run closes; until then it has no figure."

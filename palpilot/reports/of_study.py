@@ -232,7 +232,7 @@ def _beliefs(results: Results) -> list[Section]:
                 rows = tables.setdefault(_caption(_case_of(methods), method), [])
                 for rounds in zip(*(run.record.rounds for run in runs), strict=True):
                     held = Counter(
-                        it for one in rounds for it in describe(one.model) or [NO_BELIEF]
+                        it for one in rounds for it in describe(one.model, one.notes) or [NO_BELIEF]
                     )
                     words = "; ".join(f"{it} ({seeds})" for it, seeds in held.most_common(6))
                     rows.append({"round": rounds[0].round, "beliefs (seeds)": words})

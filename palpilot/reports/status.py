@@ -1,6 +1,5 @@
 """Where a run stands, read from its directory."""
 
-import json
 import time
 from contextlib import closing
 from pathlib import Path
@@ -11,7 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from learner.methods.beliefs import describe
 from learner.store.reader import CHAMPION, History
+from learner.store.records import RoundSummary
 from protocol.common.intervals import Estimate, estimate, style_for
 from protocol.messages import SILENCE_SECONDS
 
@@ -20,6 +21,7 @@ STATES = {
     "waiting": "waiting for an agent",
     "round": "playing a round",
     "closing": "playing fresh trials of the champion",
+    "paused": "live play is paused; `palpilot resume` goes on",
     "stopped": "stopped; start its learner again to resume",
     "done": "done",
 }
@@ -40,11 +42,11 @@ COLUMNS = {
 def read_status(directory: Path) -> dict[str, Any]:
     """Plain data, fit for JSON."""
     with closing(History.of(directory)) as history:
-        history.rows("BEGIN")  # one consistent view of a run that is being written
         state = _state(history)
         settings = history.settings
-        first = history.rows("SELECT mean_fitness FROM generations WHERE number = 1")
-        judged = history.rows("SELECT model FROM rounds WHERE champion NOTNULL ORDER BY number")
+        first, rounds = history.generations(at_most=1), history.rounds()
+        judged = [round_ for round_ in rounds if round_.judged]
+        model, notes = (judged[-1].model, judged[-1].notes) if judged else ({}, {})
         return {
             "run": history.job.run,
             "state": state,
@@ -52,11 +54,14 @@ def read_status(directory: Path) -> dict[str, Any]:
             "method": settings["method"],
             "generation": history.generations_done,
             "generations": settings["generations"],
-            "first_generation_fitness": first[0]["mean_fitness"] if first else None,
+            "first_generation_fitness": first[0].mean_fitness if first else None,
             "rounds_done": len(judged),
-            "round": _open_round(history),
-            "live_trials": history.rows("SELECT count(*) AS n FROM trials")[0]["n"],
-            "model": json.loads(judged[-1]["model"]) if judged else {},
+            "round": _open_round(history, rounds),
+            "live_trials": history.live_trial_count,
+            "model": model,
+            "beliefs": describe(model, notes),
+            "failed_trials": [failure._asdict() for failure in history.failures()],
+            "changes": [change._asdict() for change in history.changes()],
             "champion": _champion(history),
             "agents": _agents(history, state),
         }
@@ -75,17 +80,14 @@ def health_problem(path: Path) -> str | None:
 
 
 def _state(history: History) -> str:
-    (run,) = history.rows("SELECT state, pulse FROM run")
-    alive = time.time() - run["pulse"] < SILENCE_SECONDS
-    return str(run["state"]) if alive or run["state"] == "done" else "stopped"
+    alive = time.time() - history.pulse < SILENCE_SECONDS
+    return history.state if alive or history.state == "done" else "stopped"
 
 
-def _open_round(history: History) -> dict[str, Any] | None:
-    rows = history.rows(
-        "SELECT number, size AS total, (SELECT count(*) FROM trials WHERE round = number) AS done"
-        " FROM rounds WHERE finished ISNULL"
-    )
-    return rows[0] if rows else None
+def _open_round(history: History, rounds: list[RoundSummary]) -> dict[str, Any] | None:
+    if not rounds or (last := rounds[-1]).finished:
+        return None
+    return {"number": last.number, "total": last.size, "done": history.trials_ended(last.number)}
 
 
 def _champion(history: History) -> dict[str, Any] | None:
@@ -94,14 +96,7 @@ def _champion(history: History) -> dict[str, Any] | None:
     if champion is None:
         return None
     record: dict[str, Any] = champion.model_dump(include={"id", "round", "generation"})
-    (record["flown"],) = history.rows(
-        "SELECT total(seconds) AS seconds, total(kills) AS kills,"
-        " total(deaths) AS deaths FROM flights WHERE champion = ?",
-        champion.id,
-    )
-    query = "SELECT number FROM rounds WHERE closing_champion NOTNULL AND generation >= ?"
-    closings = history.rows(query, champion.generation)
-    trials = [it for row in closings for it in history.live_trials(row["number"]).values()]
+    record["flown"], trials = history.flown(champion), history.closing_trials(champion)
     record["fresh_trials"] = len(trials)
     if len(trials) >= 2:
         fitness = estimate([trial.fitness for trial in trials])
@@ -116,20 +111,14 @@ def _agents(history: History, state: str) -> list[dict[str, Any]]:
     """Those on the learner's roll, and all others that have played a trial."""
     agents: dict[str, dict[str, Any]] = {
         row["agent"]: row | {"trials": 0, "live_mean": None, "sim_mean": None}
-        for row in history.rows("SELECT * FROM agents")
+        for row in history.agents()
     }
     for agent in agents.values():
         agent["last_contact_s"] = round(time.time() - agent.pop("last_contact"), 1)
         if state in WITHOUT_A_LEARNER and agent["state"] == "present":
             agent |= {"state": WITHOUT_A_LEARNER[state], "playing": 0}
     unknown = dict.fromkeys(("arenas", "fps", "late_frames", "kills", "deaths", "last_contact_s"))
-    # The means leave out closing trials, which are of the champion alone and are not simulated.
-    for row in history.rows(
-        "SELECT agent, count(*) AS trials,"
-        " avg(fitness) FILTER (WHERE closing_champion ISNULL) AS live_mean,"
-        " avg(sim_fitness) FILTER (WHERE closing_champion ISNULL) AS sim_mean"
-        " FROM trials JOIN rounds ON number = round GROUP BY agent"
-    ):
+    for row in history.agent_results():
         agents.setdefault(row["agent"], unknown | {"state": "gone", "playing": 0}).update(row)
     return [agents[name] for name in sorted(agents)]
 

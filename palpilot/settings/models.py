@@ -44,6 +44,7 @@ class RunSettings(Plan):
     trial_seconds: float = Field(120, ge=1, le=36_000)
     play_seconds: float = Field(30, ge=0, le=86_400)
     sim: Tree = {}
+    start: str | None = None  # a champion file to begin from
     # It only supplies defaults, so a run is described in full without it.
     preset: Annotated[str, AnyCase, AfterValidator(_known_preset)] = Field("paper", exclude=True)
 

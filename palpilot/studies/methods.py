@@ -6,17 +6,20 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from learner.optimisers.ga import Evolution, Generation
-from learner.run import Run, Step, make_round
+from learner.mixtures import Mixture
+from learner.plan import Purpose
+from learner.rounds import make_round
+from learner.run import Run, Step
 from learner.simulator import Simulator
 from palpilot.settings import Settings
 from palpilot.studies.definition import MethodName
-from palpilot.studies.live import LiveSide, Mixture
+from palpilot.studies.live import LiveSide
 from palpilot.studies.records import RoundRecord
 from palpilot.tasks.base import Task
-from palpilot.tasks.loading import new_run
+from palpilot.tasks.runs import biasing_for, genome_for, new_optimiser, new_run
 from protocol.bias import Biasing
-from protocol.common.genomes import BitGenome, Chromosomes, Genome
+from protocol.common.errors import InputError
+from protocol.common.genomes import Chromosomes, Genome
 
 
 class MethodRunner(ABC):
@@ -47,9 +50,15 @@ class Simulated(MethodRunner):
 
     def advance(self, generation: int) -> None:
         latest = self._run.evolve()
-        self.population, self.champion = latest.chromosomes, self._run.champion
+        self.population = latest.chromosomes
+        self._note_champion()
         self._best = max(self._best, float(latest.fitness.max()))
         self.simulated = {"sim_fitness": float(latest.fitness.mean()), "best_sim_yet": self._best}
+
+    def _note_champion(self) -> None:
+        if (champion := self._run.champion) is None:
+            raise InputError("there is no champion: the live trial of every candidate has failed")
+        self.champion = champion
 
 
 class Oracle(Simulated):
@@ -70,7 +79,7 @@ class Punctuated(Simulated):
         self, settings: Settings, task: Task, simulator: Simulator, live: LiveSide
     ) -> None:
         super().__init__(settings, task, simulator)
-        self._live, self._biasing = live, Biasing.for_fitness_from(task.fitness_range[0])
+        self._live, self._biasing = live, biasing_for(task)
 
     def advance(self, generation: int) -> None:
         super().advance(generation)
@@ -81,14 +90,14 @@ class Punctuated(Simulated):
         update = self._run.conclude(played)
         cpu_seconds = time.process_time() - started
         assert update is not None  # only a closing round has none
-        self.champion = self._run.champion
-        self.live_trials += len(played.trials)
+        self._note_champion()
+        self.live_trials += len(played.endings)
         self.rounds.append(
             RoundRecord(
                 round=played.round.number,
                 generation=generation,
                 sim_mean=float(played.round.sim_fitness.mean()),
-                live_mean=float(played.measures["fitness"].mean()),
+                live_mean=float(played.results.measures["fitness"].mean()),
                 bias_quartiles=np.quantile(update.biases, [0.25, 0.5, 0.75]).tolist(),
                 model=dict(update.model),
                 notes=update.notes,
@@ -103,10 +112,9 @@ class LiveOnly(MethodRunner):
     def __init__(self, settings: Settings, task: Task, live: LiveSide) -> None:
         super().__init__()
         self._plan, self._live = settings, live
-        self._biasing = Biasing.for_fitness_from(task.fitness_range[0])
-        self.genome = BitGenome(task.genes)
-        self._evolution = Evolution(settings, task.genes.widths.tolist(), self._biasing)
-        self.population = self._evolution.ask()
+        self._biasing = biasing_for(task)
+        self.genome, self._optimiser = genome_for(settings, task), new_optimiser(settings, task)
+        self.population = self._ask(1)
         self.champion = self.population[0]  # having seen nothing, any is as good
 
     def advance(self, generation: int) -> None:
@@ -114,16 +122,21 @@ class LiveOnly(MethodRunner):
         if since_round:
             return
         if number > 1:
-            self.population = self._evolution.ask()
+            self.population = self._ask(number)
         unknown = np.zeros(len(self.population))
-        untried = Generation(generation, self.population, unknown, unknown)
-        played = self._live.play(
-            make_round(self._plan, number, untried, None), self.genome, self._biasing
-        )
-        fitness = played.measures["fitness"]
-        self._evolution.tell(fitness)
-        self.champion = self.population[fitness.argmax()]
+        round_ = make_round(self._plan, number, generation, self.population, unknown)
+        played = self._live.play(round_, self.genome, self._biasing)
+        fitness = np.zeros(len(self.population))
+        if len(live := played.results.measures["fitness"]):
+            fitness[~played.failed] = live - (
+                live.min() if self._biasing is Biasing.DIFFERENCE else 0
+            )
+            self.champion = played.results.round.chromosomes[live.argmax()]
+        self._optimiser.tell(fitness)
         self.live_trials += len(fitness)
+
+    def _ask(self, number: int) -> Chromosomes:
+        return self._optimiser.ask(self._plan.rng(Purpose.BREEDING, number)).chromosomes
 
 
 def begin(

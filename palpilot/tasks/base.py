@@ -1,7 +1,10 @@
 """A task: all that a run needs to know of the game, or of whatever takes its place."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
+
+import numpy as np
 
 from agent.arenas.base import Arenas
 from learner.simulator import Simulator
@@ -34,6 +37,14 @@ class Task(Protocol):
 
     def describe(self, values: Values) -> dict[str, Any]:
         """These genes, for a champion file."""
+        ...
+
+    def parse(self, described: Mapping[str, Any]) -> Values:
+        """The inverse of `describe`."""
+        ...
+
+    def start(self, rng: np.random.Generator) -> Values | None:
+        """Where the search begins, if the task has a better idea than the optimiser's own."""
         ...
 
     def simulator(self, threads: int) -> Simulator:

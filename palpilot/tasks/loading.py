@@ -2,12 +2,8 @@
 
 from pathlib import Path
 
-from learner.run import Run
-from learner.simulator import Simulator
 from palpilot.settings import Settings, validated
 from palpilot.tasks.base import Task
-from protocol.bias import Biasing
-from protocol.common.genomes import BitGenome
 
 
 def load_task(settings: Settings) -> Task:
@@ -28,8 +24,3 @@ def with_task_defaults(settings: Settings) -> Settings:
     from palpilot.tasks.file.task import UserTask
 
     return validated(UserTask(Path(settings.task), settings).defaults() | settings.given())
-
-
-def new_run(settings: Settings, task: Task, simulator: Simulator) -> Run:
-    biasing = Biasing.for_fitness_from(task.fitness_range[0])
-    return Run(settings, BitGenome(task.genes), biasing, simulator)

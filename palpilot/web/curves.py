@@ -1,13 +1,18 @@
 """What the page plots of a run. A long one is sampled, then averaged so that it stays legible."""
 
-import json
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from itertools import groupby
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from learner.store.reader import History
+from learner.store.records import GenerationFigures, RoundSummary
 from protocol.common.intervals import estimate
+
+T = TypeVar("T")
 
 
 class Limit(NamedTuple):
@@ -18,61 +23,55 @@ class Limit(NamedTuple):
 GENERATIONS = Limit(rows=4000, points=200)
 ROUNDS = Limit(rows=300, points=30)
 MAX_TRIALS = 1000
-_AMONG = "number IN (SELECT value FROM json_each(?))"
-
-Rows = list[dict[str, Any]]
 
 
 def read_curves(history: History) -> dict[str, Any]:
-    history.rows("BEGIN")  # one consistent view of a run that is being written
-    generations = history.rows(
-        f"SELECT number, mean_fitness, best_fitness FROM generations WHERE {_AMONG}"
-        " ORDER BY number",
-        _sample(history.generations_done, GENERATIONS),
-    )
-    (last,) = history.rows("SELECT max(number) AS number FROM rounds WHERE finished NOTNULL")
-    rounds = history.rows(
-        "SELECT number, generation, closing_champion NOTNULL AS closing FROM rounds"
-        f" WHERE {_AMONG} ORDER BY number",
-        _sample(last["number"] or 0, ROUNDS),
-    )
-    tests = [round_ for round_ in rounds if not round_["closing"]]
+    generations, rounds = history.generations(GENERATIONS.rows), history.rounds()
+    changes = [change.after_generation for change in history.changes()]
+    finished = [it for it in rounds if it.finished and (it.judged or it.closing)]
+    sample = np.linspace(0, len(finished) - 1, min(len(finished), ROUNDS.rows)).round().astype(int)
+    tests = [finished[place] for place in sample if not finished[place].closing]
+    closings = [[finished[place]] for place in sample if finished[place].closing]
+    by_generation = _stretches(generations, GENERATIONS, lambda it: bisect_left(changes, it.number))
     return {
-        "generations": [_means(stretch) for stretch in _stretches(generations, GENERATIONS)],
-        "rounds": [_live(history, stretch) for stretch in _stretches(tests, ROUNDS)],
-        "closings": [_live(history, [round_]) for round_ in rounds if round_["closing"]],
+        "generations": [_means(stretch) for stretch in by_generation],
+        "rounds": _live(history, _stretches(tests, ROUNDS, lambda it: it.changes_before)),
+        "closings": _live(history, closings),
         "averaged": len(generations) > GENERATIONS.points or len(tests) > ROUNDS.points,
-        "trials": _latest_trials(history),
+        "trials": _latest_trials(history, rounds),
     }
 
 
-def _sample(last: int, limit: Limit) -> str:
-    """Evenly among the numbers from 1 to `last`, with both ends, as JSON."""
-    return json.dumps(np.linspace(1, last, min(last, limit.rows)).round().astype(int).tolist())
-
-
-def _stretches(rows: Rows, limit: Limit) -> list[Rows]:
+def _stretches(rows: list[T], limit: Limit, changes_before: Callable[[T], int]) -> list[list[T]]:
+    """None spans an accepted change."""
     length = max(1, -(-len(rows) // limit.points))
-    return [rows[first : first + length] for first in range(0, len(rows), length)]
+    parts = [list(part) for _, part in groupby(rows, changes_before)]
+    return [part[first : first + length] for part in parts for first in range(0, len(part), length)]
 
 
-def _means(rows: Rows) -> dict[str, float]:
-    return {name: fmean(row[name] for row in rows) for name in rows[0]}
+def _means(rows: list[GenerationFigures]) -> dict[str, float]:
+    names = "number", "mean_fitness", "best_fitness"
+    return {name: fmean(getattr(row, name) for row in rows) for name in names}
 
 
-def _live(history: History, rounds: Rows) -> dict[str, float]:
-    """The mean of all these rounds' trials."""
-    query = "SELECT fitness FROM trials WHERE round = ?"
-    fitness = [row["fitness"] for it in rounds for row in history.rows(query, it["number"])]
-    return {"generation": _means(rounds)["generation"]} | estimate(fitness)._asdict()
+def _live(history: History, stretches: Sequence[list[RoundSummary]]) -> list[dict[str, float]]:
+    """For each stretch of rounds, the mean of all its trials."""
+    points = []
+    for rounds in stretches:
+        fitness = np.concatenate([history.trial_figures(it.number).fitness for it in rounds])
+        if len(fitness) > 1:
+            generation = fmean(it.generation for it in rounds)
+            points.append({"generation": generation} | estimate(fitness)._asdict())
+    return points
 
 
-def _latest_trials(history: History) -> Rows:
+def _latest_trials(history: History, rounds: list[RoundSummary]) -> list[dict[str, Any]]:
     """Of the latest round that tests a population and has a result."""
-    return history.rows(
-        "SELECT round, agent, fitness, sim_fitness FROM trials WHERE round = ("
-        "  SELECT number FROM rounds WHERE closing_champion ISNULL"
-        "  AND EXISTS (SELECT 1 FROM trials WHERE round = number) ORDER BY number DESC LIMIT 1"
-        ") ORDER BY trial LIMIT ?",
-        MAX_TRIALS,
-    )
+    for round_ in reversed(rounds):
+        agents, fitness, simulated, _ = history.trial_figures(round_.number)
+        if agents and not round_.closing:
+            return [
+                {"round": round_.number, "agent": agent, "fitness": live, "sim_fitness": sim}
+                for agent, live, sim in zip(agents[:MAX_TRIALS], fitness, simulated, strict=False)
+            ]
+    return []

@@ -34,10 +34,7 @@ def replay_choices(history: History) -> dict[str, Any] | None:
         return None
     files = [history.job.pilot, str(settings.sim.get("opponent", ""))]
     return {
-        "champions": history.rows(
-            "SELECT round, json_extract(file, '$.generation') AS generation"
-            " FROM champions ORDER BY round"
-        ),
+        "champions": history.champion_rounds(),
         "opponents": [OWN_OPPONENT, *BUILT_IN],
         # Opening a page must not run a Python file that came with a run.
         "runs_a_file": any(name and name.lower() not in BUILT_IN for name in files),

@@ -1,6 +1,5 @@
 """The page of `palpilot watch`. It only reads the run, from a process of its own."""
 
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -13,7 +12,6 @@ from fastapi import FastAPI, Query, Request, Response, WebSocket
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import TypeAdapter
 
-from learner.methods.beliefs import describe
 from learner.store.reader import DATABASE, History
 from learner.store.writer import LOCK
 from palpilot.reports.status import read_status
@@ -22,7 +20,7 @@ from palpilot.web.curves import read_curves
 from palpilot.web.feed import SceneFeed
 from palpilot.web.replays import gene_ranges, replay, replay_choices
 from palpilot.web.server import Site, page_app
-from protocol.common.errors import InputError
+from protocol.common.errors import InputError, RunError
 from protocol.scenes import View
 from protocol.transport.keys import AgentKeys
 
@@ -82,9 +80,9 @@ def _app(directory: Path, feed: SceneFeed) -> FastAPI:
         finally:
             feed.watch(channel, None)
 
-    @app.exception_handler(sqlite3.Error)
-    def unreadable(_: Request, error: sqlite3.Error) -> Response:
-        return JSONResponse({"error": f"cannot read the run: {error}"}, status_code=503)
+    @app.exception_handler(RunError)
+    def unreadable(_: Request, error: RunError) -> Response:
+        return JSONResponse({"error": str(error)}, status_code=503)
 
     return app
 
@@ -94,8 +92,7 @@ def _status(directory: Path) -> dict[str, Any]:
     if (history := History.read(directory)) is None:
         return name | {"state": "empty", "agents": []}
     history.close()
-    status = read_status(directory)
-    return name | status | {"beliefs": describe(status["model"])}
+    return name | read_status(directory)
 
 
 def _details(directory: Path) -> dict[str, Any]:

@@ -18,7 +18,7 @@ def test_lost_repeated_late_and_reordered_messages_and_restarts_change_nothing(
     new_world, seed, monkeypatch
 ):
     expected = unbroken(new_world, seed=seed)
-    monkeypatch.setattr("learner.fleet.conversation.PART_BYTES", 60 if seed % 2 else 1000)
+    monkeypatch.setattr("learner.fleet.open_round.PART_BYTES", 60 if seed % 2 else 1000)
     rng, world = random.Random(seed), new_world(seed=seed)
     world.logs.clear()
     world.delays = lambda _: [

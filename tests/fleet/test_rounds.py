@@ -53,10 +53,12 @@ def test_the_agent_scores_the_chromosome_and_seed_that_the_learner_meant(world):
     world.run_until(lambda: world.fleet.open)
     current = world.fleet.open
     world.run_until(lambda: world.events("round_done"))
-    for index, trial in current.results.items():
-        live = standin_fitness(current.round.chromosomes[index], int(current.round.seeds[index]))
+    for index, trial in current.endings.items():
+        live = standin_fitness(
+            current.round.chromosomes[index].astype(float), int(current.round.seeds[index])
+        )
         assert (trial.fitness, trial.bias) == (live, live / current.round.sim_fitness[index])
-    assert len(current.results) == 8
+    assert len(current.endings) == 8
 
 
 def test_agents_that_join_in_mid_round_share_it(world):
@@ -129,21 +131,20 @@ def test_the_roll_has_a_limit(world, monkeypatch):
     assert [isinstance(reply, Refusal) for reply in replies] == [False, False, True, False]
 
 
-@pytest.mark.parametrize("measures", [None, {"fitness": float("nan")}, {"fitness": 1e200}])
-def test_a_trial_that_breaks_off_or_has_no_usable_fitness_is_played_again(new_world, measures):
+def test_a_trial_that_breaks_off_is_played_again(new_world):
     world, expected = new_world(), new_world()
     expected.add("steady")
     arenas = world.add("unlucky").arenas
     poll, spoiled = arenas.poll, set()
 
     def spoil_first_attempts(now):
-        ended = [it if it.key in spoiled else Ended(it.key, measures) for it in poll(now)]
+        ended = [it if it.key in spoiled else Ended(it.key, None) for it in poll(now)]
         spoiled.update(it.key for it in ended)
         return ended
 
     arenas.poll = spoil_first_attempts
     assert world.finish() == expected.finish()
-    assert bool(world.events("result_unusable")) == (measures is not None)
+    assert not world.events("trial_failed")
 
 
 def test_an_agent_refuses_chromosomes_of_the_wrong_size(world):

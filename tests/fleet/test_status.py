@@ -121,7 +121,7 @@ def test_a_run_of_another_format_or_a_damaged_one_is_refused(world):
 def test_a_directory_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(InputError, match="holds other files"):
-        Store(tmp_path)
+        Store(tmp_path, None)
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
 
 

@@ -1,18 +1,24 @@
 """A real learner, store and agents, on a made-up clock and network, with a toy game."""
 
 import itertools
+import sqlite3
 from contextlib import closing
 
+import numpy as np
+
 from agent.agent import Agent
+from learner.methods.paper import FitnessBiasing
+from learner.optimisers.cma import CmaEs
+from learner.optimisers.es import EvolutionStrategy
+from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Plan
 from learner.run import Run
 from learner.service.learner import Learner
-from learner.store.reader import History
 from learner.store.writer import Store
 from palpilot.measure.soak.standins import StandInArenas
 from protocol.codec import TO_AGENT, TO_LEARNER, encode
 from protocol.common.genes import GeneTable, bits
-from protocol.common.genomes import BitGenome
+from protocol.common.genomes import genome_of
 from protocol.messages import Flight, Job, Stats, Status
 
 STEP = 0.25  # seconds
@@ -30,7 +36,7 @@ JOB = Job(
 
 
 def genes_of(job):
-    return GeneTable({"x": bits(1, count=job.bits)})
+    return GeneTable({"x": bits(1, count=job.bits // (32 if job.encoding == "real" else 1))})
 
 
 class CountingOnes:
@@ -47,18 +53,20 @@ def status(**changes):
     return Status(**fields | {"stats": Stats(), "flight": Flight()} | changes)
 
 
+def rows(directory, query):
+    with closing(sqlite3.connect(directory / "run.sqlite")) as database:
+        return database.execute(query).fetchall()
+
+
 def course(directory):
     """All that a run decided, without who played what and when."""
-    with closing(History.of(directory)) as history:
-        return [
-            history.rows("SELECT * FROM generations"),
-            history.rows("SELECT number, generation, biases, champion, model, notes FROM rounds"),
-            history.rows(
-                "SELECT round, trial, fitness, sim_fitness, bias FROM trials ORDER BY 1,2"
-            ),
-            history.rows("SELECT * FROM champions"),
-            (directory / "champion.json").read_text(),
-        ]
+    queries = (
+        "SELECT * FROM generations",
+        "SELECT number, generation, biases, champion, model, notes FROM rounds",
+        "SELECT round, trial, fitness, sim_fitness, bias FROM trials ORDER BY 1, 2",
+        "SELECT * FROM champions WHERE round > 0",
+    )
+    return [*(rows(directory, it) for it in queries), (directory / "champion.json").read_text()]
 
 
 class Player:
@@ -82,6 +90,8 @@ class Player:
 class World:
     def __init__(self, directory, logs, job=JOB, **plan):
         self.directory, self.logs, self.job, self.plan = directory, logs, job, Plan(**PLAN | plan)
+        if self.plan.optimiser != "ga":
+            self.job = job.model_copy(update={"encoding": "real", "bits": 32 * job.bits})
         self.now, self.players, self.learner = 0.0, {}, None
         self.delays = lambda message: [0]  # of each copy that arrives
         self.learner_paused = self.learner_busy = False
@@ -89,14 +99,26 @@ class World:
         self._ids, self._in_transit = map(str, itertools.count()), []
         self.start_learner()
 
-    def start_learner(self):
+    def start_learner(self, change=None):
         self.kill_learner()
-        self.store = Store(self.directory)
-        self.store.rows("PRAGMA synchronous = OFF")  # nothing here cuts the power
-        run = Run(self.plan, BitGenome(genes_of(self.job)), self.job.biasing, CountingOnes())
+        self.run = self.new_run()
+        self.store = Store(self.directory, self.run.genome)
+        self.store._db.rows("PRAGMA synchronous = OFF")  # nothing here cuts the power
         settings = self.plan.model_dump()
-        self.learner = Learner(run, self.store, self.job, settings, lambda it: {"x": it.tolist()})
+        self.learner = Learner(
+            self.run, self.store, self.job, settings, lambda it: {"x": it.tolist()}, change
+        )
         self._work = None
+
+    def new_run(self):
+        plan, genes = self.plan, genes_of(self.job)
+        genome = genome_of(genes, self.job.encoding)
+        if plan.optimiser == "ga":
+            optimiser = GeneticAlgorithm(genome, plan.population, plan, None)
+        else:
+            kind = {"es": EvolutionStrategy, "cma": CmaEs}[plan.optimiser]
+            optimiser = kind(np.full(len(genes.low), 0.5, np.float32), plan.population)
+        return Run(plan, genome, optimiser, FitnessBiasing(self.job.biasing), CountingOnes())
 
     def kill_learner(self):
         if self.learner:
@@ -125,9 +147,8 @@ class World:
 
     def kept(self):
         """The fitness of each trial that is committed, by (round, trial)."""
-        with closing(History.of(self.directory)) as history:
-            rows = history.rows("SELECT * FROM trials")
-        return {(row["round"], row["trial"]): row["fitness"] for row in rows}
+        kept = rows(self.directory, "SELECT round, trial, fitness FROM trials")
+        return {(round_, trial): fitness for round_, trial, fitness in kept}
 
     def step(self):
         self.now += STEP

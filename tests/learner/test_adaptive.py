@@ -5,10 +5,10 @@ from learner.methods.adaptive.fitting import confirmed
 from learner.methods.adaptive.misfit import MisfitScorer, Sample
 from learner.methods.beliefs import describe
 from learner.plan import Plan
-from learner.run import Run
 from palpilot.settings import Settings
-from palpilot.tasks.loading import load_task, new_run
-from protocol.bias import Biasing
+from palpilot.tasks.loading import load_task
+from palpilot.tasks.runs import new_run
+from tests.learner import toys
 from tests.learner.toys import GENOME, Target, play_round, play_run
 
 SEEDS = pytest.mark.parametrize("seed", range(4))
@@ -56,15 +56,23 @@ def test_a_change_that_fails_on_held_out_trials_is_dropped():
     rng, toy = np.random.default_rng(0), Target()
     chromosomes = GENOME.decode(rng.integers(2, size=(32, 32), dtype=np.uint8))
     live = Target(wind="gusty").score(chromosomes, np.arange(32), {})
-    sample = Sample(chromosomes, np.full(32, "toy"), tuple(live), np.column_stack([*live.values()]))
+    sample = Sample(
+        chromosomes,
+        np.full(32, "toy"),
+        np.full(32, ""),
+        tuple(live),
+        np.column_stack([*live.values()]),
+    )
     fitted = {"aim": 0.6, "wind": "gusty", "paint": 3}
-    assert confirmed({}, fitted, toy.knobs, MisfitScorer(sample, toy, {}, rng)) == {"wind": "gusty"}
+    assert confirmed({}, fitted, toy.knobs, MisfitScorer(sample, toy, {}, {}, rng)) == {
+        "wind": "gusty"
+    }
 
 
 @SEEDS
 def test_it_fits_what_unlike_agents_share_and_not_their_average(seed):
     fleet = [Target(wind="gusty"), Target(wind="gusty", aim=0.9)]
-    run = Run(Plan(method="adaptive", interval=1, seed=seed), GENOME, Biasing.RATIO, Target())
+    run = toys.new_run(Target(), method="adaptive", interval=1, seed=seed)
     run.evolve()
     assert play_round(run, *fleet).model == {"wind": "gusty"}
 
@@ -81,9 +89,10 @@ def test_it_discovers_lag_and_damage_in_the_real_arena():
     run = new_run(settings, task, task.simulator(1))
     for _ in range(3):
         run.evolve()
-    model = play_round(run, task.unpaced_live(1, 1)).model
+    update = play_round(run, task.unpaced_live(1, 1))
+    model = update.model
     assert model == {"lag": 2, "power": 30, "senses": "client"}
-    assert "lag about 2 frames" in describe(model)
+    assert "lag about 2 frames" in describe(model, update.notes)
 
 
 def test_an_opponents_name_in_capitals_has_the_same_knobs():

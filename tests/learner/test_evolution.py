@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from learner.optimisers import ga
-from learner.optimisers.ga import cross, mutate, roulette
+from learner.optimisers.ga import cross, roulette
 from learner.plan import Plan
-from learner.rounds import LiveTrial, RoundResults
-from learner.run import Run, Step
+from learner.rounds import LiveTrial, RoundOutcome
+from learner.run import Step
 from protocol.bias import Biasing
 from protocol.common.genes import GeneTable, bits, gene
 from protocol.common.genomes import BitGenome
-from tests.learner.toys import GENOME, Target, play_round, play_run
+from tests.learner.toys import GENOME, Target, new_run, play_round, play_run
 
 
 class Scripted:
@@ -24,7 +24,7 @@ def conclude(run, live):
     round_ = run.open_round()
     pairs = zip(live, round_.sim_fitness, strict=True)
     trials = [LiveTrial("a", it, Biasing.RATIO.between(it, sim), {}) for it, sim in pairs]
-    run.conclude(RoundResults(round_, trials))
+    run.conclude(RoundOutcome(round_, trials))
 
 
 def test_fitness_biasing_with_numbers_worked_by_hand(monkeypatch):
@@ -36,7 +36,7 @@ def test_fitness_biasing_with_numbers_worked_by_hand(monkeypatch):
 
     monkeypatch.setattr(ga, "roulette", scripted_roulette)
     simulated = Scripted([1, 1, 1, 1], [100, 200, 0, 50], [10, 20, 30, 40], [8, 8, 8, 8])
-    run = Run(Plan(population=4, interval=2, sim_trials=1), GENOME, Biasing.RATIO, simulated)
+    run = new_run(simulated, population=4, interval=2, sim_trials=1)
     assert run.evolve().biases.tolist() == [1, 1, 1, 1]
     second = run.evolve()
 
@@ -58,7 +58,7 @@ def test_fitness_biasing_with_numbers_worked_by_hand(monkeypatch):
 
 
 def test_the_default_run_has_seven_rounds_and_then_closes():
-    run, steps = Run(Plan(population=4), GENOME, Biasing.RATIO, Target()), []
+    run, steps = new_run(Target(), population=4), []
     while (step := run.next_step) is not Step.DONE:
         if step is Step.EVOLVE:
             run.evolve()
@@ -77,10 +77,10 @@ def test_roulette_is_proportional_and_survives_all_zeros():
 
 def test_half_of_the_children_keep_whole_genes_and_one_bit_in_300_flips():
     rng, zeros = np.random.default_rng(0), np.zeros((4000, 32), np.uint8)
-    children = cross(zeros, zeros + 1, GENOME.widths, rng)
+    children = cross(zeros, zeros + 1, GENOME.widths, 0.5, rng)
     whole = (children.reshape(-1, 8, 4).std(axis=2) == 0).all(axis=1)
     assert (whole.mean(), children.mean()) == pytest.approx((0.5, 0.5), abs=0.025)
-    assert mutate(zeros, rng).mean() == pytest.approx(1 / 300, rel=0.15)
+    assert GENOME.vary(zeros, Plan().mutation, rng).mean() == pytest.approx(1 / 300, rel=0.15)
 
 
 @pytest.mark.parametrize(

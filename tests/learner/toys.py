@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from learner.methods.adaptive.method import Adaptive
+from learner.methods.paper import FitnessBiasing
+from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Plan
-from learner.rounds import LiveTrial, RoundResults
+from learner.rounds import LiveTrial, RoundOutcome
 from learner.run import Run, Step
 from learner.simulator import Knob
 from protocol.bias import Biasing
@@ -44,11 +47,20 @@ class Target:
         }
 
 
+def new_run(simulator, biasing=Biasing.RATIO, **plan):
+    plan = Plan(**plan)
+    method = FitnessBiasing(biasing)
+    if plan.method == "adaptive":
+        method = Adaptive(plan, GENOME, biasing, simulator)
+    optimiser = GeneticAlgorithm(GENOME, plan.population, plan, None)
+    return Run(plan, GENOME, optimiser, method, simulator)
+
+
 def play_round(run, *agents, biasing=Biasing.RATIO):
     """The agents take turns."""
     round_, trials = run.open_round(), []
     scores = [
-        live.score(GENOME.decode(round_.chromosomes), round_.seeds, {}, detailed=True)
+        live.score(run.genome.decode(round_.chromosomes), round_.seeds, {}, detailed=True)
         for live in agents
     ]
     for index, simulated in enumerate(round_.sim_fitness):
@@ -56,12 +68,12 @@ def play_round(run, *agents, biasing=Biasing.RATIO):
         row = {name: column[index] for name, column in scores[agent].items()}
         bias = biasing.between(row["fitness"], simulated)
         trials.append(LiveTrial(f"toy-{agent}", row["fitness"], bias, row))
-    return run.conclude(RoundResults(round_, trials))
+    return run.conclude(RoundOutcome(round_, trials))
 
 
 def play_run(simulator, live_in_round, biasing=Biasing.RATIO, **plan):
-    """The run, and the verdict of each round."""
-    run, updates = Run(Plan(**plan), GENOME, biasing, simulator), []
+    """The run, and the update of each round."""
+    run, updates = new_run(simulator, biasing, **plan), []
     while run.next_step in (Step.EVOLVE, Step.ROUND):
         if run.next_step is Step.EVOLVE:
             run.evolve()

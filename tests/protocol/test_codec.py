@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from protocol import messages as m
 from protocol.bias import Biasing
 from protocol.codec import TO_AGENT, TO_LEARNER, VERSION, MessageError, VersionError, encode
+from protocol.common.genes import MAX_VALUES
 
 names = st.text(st.characters(categories=["L", "N", "P", "S"]), max_size=64)
 counts = st.integers(0, 2**63 - 1)
@@ -144,7 +145,7 @@ def test_failure_11_the_largest_messages_round_trip():
         run="r",
         round=1,
         first=0,
-        chromosomes=rng.bytes(m.MAX_POPULATION_BYTES),
+        chromosomes=rng.bytes(m.PART_BYTES + 4 * MAX_VALUES),
         sim_fitness=tuple(rng.random(size).tolist()),
         seeds=(2**63 - 1,) * size,
     )
@@ -155,12 +156,6 @@ def test_failure_11_the_largest_messages_round_trip():
     )
     report = m.TrialResults(run="r", results=(result,) * m.MAX_RESULTS)
     assert TO_LEARNER.decode(encode(report)) == report
-
-
-@given(st.integers(1, 70), st.integers(1, 5), st.integers(0, 99))
-def test_bits_pack_and_unpack(bits, count, seed):
-    chromosomes = np.random.default_rng(seed).integers(2, size=(count, bits), dtype=np.uint8)
-    assert np.array_equal(m.unpack_bits(m.pack_bits(chromosomes), bits), chromosomes)
 
 
 @given(st.sampled_from(Biasing), st.floats(0, 1e6), st.floats(1e-3, 1e6))

@@ -26,7 +26,7 @@ Knobs = Mapping[str, Knob]
 def evolve_model(
     model: Model, knobs: Knobs, scorer: MisfitScorer, budget: int, rng: np.random.Generator
 ) -> Model:
-    """The best model found before the yardstick has spent `budget` trials."""
+    """The best model found before the scorer has spent `budget` trials."""
 
     def cost(candidate: Model) -> float:
         return scorer.misfit(candidate) + KNOB_COST * len(candidate)

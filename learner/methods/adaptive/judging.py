@@ -9,7 +9,7 @@ from learner.plan import draw_seeds
 from learner.rounds import RoundResults
 from learner.simulator import Model, Simulator, mean_fitness
 from protocol.common.genes import Values
-from protocol.common.genomes import Genome
+from protocol.common.genomes import Chromosomes, Genome
 
 FIRST_TRIALS = 4  # for every chromosome
 HEATS = ((16, 16), (4, 64))  # those who go on, and the trials that each then plays
@@ -34,44 +34,50 @@ def judge(
     model: Model,
     rng: np.random.Generator,
 ) -> Judgement:
-    values = genome.decode(results.round.chromosomes)
-    seeds = draw_seeds(rng, len(values) * FIRST_TRIALS).reshape(-1, FIRST_TRIALS)
-    simulated = mean_fitness(simulator, values, seeds, model)
+    chromosomes = results.round.chromosomes
+    seeds = draw_seeds(rng, len(chromosomes) * FIRST_TRIALS).reshape(-1, FIRST_TRIALS)
+    simulated = mean_fitness(simulator, genome, chromosomes, seeds, model)
     surprises = results.measures["fitness"] - simulated
     agents = np.array([trial.agent for trial in results.trials])
     for agent in set(agents):  # a harder arena says nothing of the chromosomes that it was dealt
         surprises[agents == agent] -= surprises[agents == agent].mean()
-    return Judgement(simulated, *_heritable_part(values, surprises))
+    return Judgement(simulated, *_heritable_part(genome.decode(chromosomes), surprises))
 
 
 def _heritable_part(genes: Values, surprises: Values) -> tuple[Values, float]:
     """What the genes predict of the surprises, and its share of their variance.
 
-    This is ridge regression with the share chosen by likelihood, and 0 unless that is significant.
+    The surprises y are taken to be normal, with the covariance s (h G G' + (1 - h) I). G holds the
+    standardised genes, h is their share, and s is a scale. With the singular values d and the left
+    singular vectors U of G, y has the variance s (h d^2 + 1 - h) along each column of U, and
+    s (1 - h) in every other direction. `deviance` is minus twice the log-likelihood of h, at the
+    best s. The prediction is the mean of the genes' part given y, which is ridge regression: it
+    shrinks each component of y by h d^2 / (h d^2 + 1 - h). It is 0 unless h is significant.
     """
     varied = genes[:, genes.std(axis=0) > 0]
     if not varied.size or not surprises.any():
         return np.zeros_like(surprises), 0.0
     scaled = (varied - varied.mean(axis=0)) / varied.std(axis=0) / math.sqrt(varied.shape[1])
     directions, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
-    along, count = directions.T @ surprises, len(surprises)
-    unexplained = max(surprises @ surprises - along @ along, 0.0)
+    components, count = directions.T @ surprises, len(surprises)
+    unexplained = max(surprises @ surprises - components @ components, 0.0)
 
     def deviance(share: float) -> float:
         variances = share * lengths**2 + 1 - share
-        scatter = (along**2 / variances).sum() + unexplained / (1 - share)
-        spread = np.log(variances).sum() + (count - len(lengths)) * math.log(1 - share)
-        return float(count * math.log(scatter) + spread)
+        squares = (components**2 / variances).sum() + unexplained / (1 - share)
+        log_determinant = np.log(variances).sum() + (count - len(lengths)) * math.log(1 - share)
+        return float(count * math.log(squares) + log_determinant)
 
     share = min(SHARES, key=deviance)
     if deviance(0) - deviance(share) < SIGNIFICANT:
         return np.zeros_like(surprises), 0.0
-    trust = share * lengths**2 / (share * lengths**2 + 1 - share)
-    return directions @ (trust * along), share
+    shrinkage = share * lengths**2 / (share * lengths**2 + 1 - share)
+    return directions @ (shrinkage * components), share
 
 
 def race(
-    field: Values,
+    field: Chromosomes,
+    genome: Genome,
     corrections: Values,
     standing: Values,
     simulator: Simulator,
@@ -84,7 +90,7 @@ def race(
     for size, trials in HEATS:
         entrants = entrants[np.argsort(-standing[entrants], kind="stable")[:size]]
         seeds = np.tile(draw_seeds(rng, trials), (len(entrants), 1))
-        totals[entrants] += trials * mean_fitness(simulator, field[entrants], seeds, model)
+        totals[entrants] += trials * mean_fitness(simulator, genome, field[entrants], seeds, model)
         played += trials
         standing = totals / played + corrections
     return int(entrants[standing[entrants].argmax()])

@@ -1,74 +1,102 @@
-"""What `adaptive` does with a round."""
+"""What `adaptive` does with a round: it fits the simulator, and biases only for what is left."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from learner.methods.adaptive.fitting import confirmed, evolve_model, unopposed
 from learner.methods.adaptive.judging import Judgement, judge, judging_cost, race
 from learner.methods.adaptive.misfit import MisfitScorer, Sample, misfit_of
+from learner.methods.beliefs import is_explained
+from learner.mixtures import on_maps
 from learner.plan import Plan, Purpose
 from learner.rounds import RoundResults, Update
-from learner.simulator import Model, Simulator
+from learner.simulator import HasMap, Model, Simulator
 from protocol.bias import Biasing
 from protocol.common.genomes import Chromosomes, Genome
 
-MAX_SAMPLE = 64  # live trials in one yardstick
+MAX_SAMPLE = 64  # live trials that one scorer replays
 CONFIRMING_SHARE = 0.2  # of the budget
 CHANGE_MISFIT = 10.0  # between two rounds, beyond which live conditions have changed
 NEWCOMER_SHARE = 0.25
-NEWCOMER_MUTATION = 0.05  # a bit
+NEWCOMER_MUTATION = 0.05
 
 
 class Adaptive:
     rounds_remembered = 2
 
     def __init__(self, plan: Plan, genome: Genome, biasing: Biasing, simulator: Simulator) -> None:
-        self._genome = genome
-        self._plan, self._simulator, self._biasing = plan, simulator, biasing
+        self.biasing = biasing
+        self._plan, self._genome, self._simulator = plan, genome, simulator
 
-    def conclude(self, results: Sequence[RoundResults], previous: Update | None) -> Update:
-        latest = results[-1]
-        population = latest.round.chromosomes
+    def conclude(self, rounds: Sequence[RoundResults], last: Update | None) -> Update:
+        latest = rounds[-1]
         rng = self._plan.rng(Purpose.FITTING, latest.round.generation)
-        old = previous.model if previous else {}
-        changed = len(results) > 1 and self._have_changed(results, old, rng)
-        model, misfit = self._fit([latest] if changed else results, old, rng)
-        judgement = judge(latest, self._genome, self._simulator, model, rng)
-        champion = self._choose(population, judgement, previous, model, rng)
-        lowest = 0.0 if self._biasing is Biasing.RATIO else -np.inf
+        old, new_maps = last.model if last else {}, self._new_maps(rounds)
+        seen = sorted({new_maps.get(trial.map, "") for trial in latest.trials})
+        maps = seen if any(seen) else []
+
+        changed = len(rounds) > 1 and self._have_changed(rounds, new_maps, old, rng)
+        model, misfit = self._fit([latest] if changed else rounds, new_maps, old, rng)
+        fitted = on_maps(self._simulator, maps)
+        judgement = judge(latest, self._genome, fitted, model, rng)
+        champion = self._choose(latest.round.chromosomes, judgement, last, fitted, model, rng)
+
+        lowest = 0.0 if self.biasing is Biasing.RATIO else -np.inf
         expected = np.maximum(judgement.simulated + judgement.corrections, lowest)
+        maps_changed = maps != list(last.maps if last else ())
+        was_explained = is_explained(last.notes if last else {})
         return Update(
-            biases=np.array(list(map(self._biasing.between, expected, judgement.simulated))),
+            biases=np.array(list(map(self.biasing.between, expected, judgement.simulated))),
             champion=champion,
             model=model,
-            newcomers=_variations(champion, len(population), rng) if changed else None,
+            maps=maps,
+            newcomers=self._variations(champion, rng) if changed else None,
             notes={
-                "conditions_changed": changed,
-                "model_changed": model != old,
+                "conditions_changed": changed or (maps_changed and last is not None),
+                "model_changed": model != old or maps_changed,
+                "explanation_changed": is_explained({"misfit": misfit}) != was_explained,
                 "misfit": misfit,
                 "heritability": judgement.heritability,
+                "maps": len(maps),
             },
         )
 
+    def _new_maps(self, rounds: Sequence[RoundResults]) -> dict[str, str]:
+        """Of the maps that agents saw, the texts of those that are not the simulator's own."""
+        if not isinstance(self._simulator, HasMap):
+            return {}
+        seen = {name: text for results in rounds for name, text in results.maps.items()}
+        return {name: text for name, text in seen.items() if self._simulator.is_new_map(text)}
+
     def _have_changed(
-        self, results: Sequence[RoundResults], model: Model, rng: np.random.Generator
+        self,
+        rounds: Sequence[RoundResults],
+        maps: Mapping[str, str],
+        model: Model,
+        rng: np.random.Generator,
     ) -> bool:
         """Whether the model errs on the latest round in other ways than on those before."""
-        names = list(results[-1].measures)
+        names = list(rounds[-1].measures)
         before, now = (
-            self._scorers(Sample.of(rounds, names, self._genome), 1, model, rng)[0]
-            for rounds in (results[:-1], results[-1:])
+            self._scorers(Sample.of(part, names, self._genome), 1, maps, model, rng)[0]
+            for part in (rounds[:-1], rounds[-1:])
         )
         shift = now.differences(model) - before.differences(model)
         return bool(misfit_of(shift / np.hypot(before.errors, now.errors)) > CHANGE_MISFIT)
 
     def _fit(
-        self, results: Sequence[RoundResults], old: Model, rng: np.random.Generator
+        self,
+        rounds: Sequence[RoundResults],
+        maps: Mapping[str, str],
+        old: Model,
+        rng: np.random.Generator,
     ) -> tuple[Model, float]:
         """The model to go on with, and its misfit on held-out trials."""
-        sample = Sample.of(results, list(results[-1].measures), self._genome)
-        training, held_out = self._scorers(sample, 2, old, rng)
+        sample = Sample.of(rounds, list(rounds[-1].measures), self._genome)
+        if len(sample.values) < 2:
+            return old, 0.0
+        training, held_out = self._scorers(sample, 2, maps, old, rng)
         budget = self._plan.fit_trials * (1 - CONFIRMING_SHARE) - judging_cost(MAX_SAMPLE)
         knobs = self._simulator.knobs
         model = confirmed(
@@ -76,38 +104,46 @@ class Adaptive:
         )
         if model and len(set(sample.agents)) > 1:
             agents = held_out.sample.by_agent()
-            scorers = [MisfitScorer(part, self._simulator, model, rng) for part in agents]
+            scorers = [MisfitScorer(part, self._simulator, maps, model, rng) for part in agents]
             model = unopposed(model, knobs, scorers)
         return model, held_out.misfit(model)
 
     def _scorers(
-        self, sample: Sample, count: int, model: Model, rng: np.random.Generator
+        self,
+        sample: Sample,
+        count: int,
+        maps: Mapping[str, str],
+        model: Model,
+        rng: np.random.Generator,
     ) -> list[MisfitScorer]:
         """Each on its own random part of the sample."""
-        rows = rng.permutation(len(sample.values))[: count * MAX_SAMPLE]
-        parts = np.array_split(rows, count)
-        return [MisfitScorer(sample.take(part), self._simulator, model, rng) for part in parts]
+        parts = np.array_split(rng.permutation(len(sample.values))[: count * MAX_SAMPLE], count)
+        return [MisfitScorer(sample.take(it), self._simulator, maps, model, rng) for it in parts]
 
     def _choose(
         self,
         field: Chromosomes,
         judgement: Judgement,
-        previous: Update | None,
+        last: Update | None,
+        simulator: Simulator,
         model: Model,
         rng: np.random.Generator,
     ) -> Chromosomes:
         corrections = judgement.corrections
         standing = judgement.simulated + corrections
-        if previous:  # the champion defends its title
-            field = np.vstack([field, previous.champion])
-            corrections, standing = np.append(corrections, 0), np.append(standing, np.inf)
-        winner: Chromosomes = field[
-            race(self._genome.decode(field), corrections, standing, self._simulator, model, rng)
-        ]
+        if self._plan.champion == "contest":  # which has the last word, so a race would be wasted
+            best = int(standing.argmax())
+        else:
+            if last:  # the champion defends its title
+                field = np.vstack([field, last.champion])
+                corrections, standing = np.append(corrections, 0), np.append(standing, np.inf)
+            best = race(field, self._genome, corrections, standing, simulator, model, rng)
+        winner: Chromosomes = field[best]
         return winner
 
-
-def _variations(champion: Chromosomes, population: int, rng: np.random.Generator) -> Chromosomes:
-    """Fresh variety, for a population that has settled on conditions that no longer hold."""
-    shape = int(NEWCOMER_SHARE * population), len(champion)
-    return champion ^ (rng.random(shape) < NEWCOMER_MUTATION)
+    def _variations(self, champion: Chromosomes, rng: np.random.Generator) -> Chromosomes | None:
+        """Fresh variety, for a population that has settled on conditions that no longer hold."""
+        count = int(NEWCOMER_SHARE * self._plan.population)
+        if not count or self._plan.optimiser != "ga":  # the others keep their own spread
+            return None
+        return self._genome.vary(np.tile(champion, (count, 1)), NEWCOMER_MUTATION, rng)

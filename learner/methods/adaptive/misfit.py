@@ -1,15 +1,16 @@
 """How far a model's trials lie from the live trials of the same chromosomes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from learner.mixtures import score_in_groups
 from learner.plan import draw_seeds
 from learner.rounds import RoundResults
-from learner.simulator import Model, Simulator
+from learner.simulator import MAP_TEXT, Model, Simulator
 from protocol.common.genes import Values
 from protocol.common.genomes import Genome
 
@@ -24,6 +25,7 @@ class Sample:
 
     values: Values
     agents: NDArray[np.str_]
+    maps: NDArray[np.str_]  # the id of each one's map
     names: tuple[str, ...]
     measures: Values  # (trials, names); NaN where there is none
 
@@ -35,10 +37,13 @@ class Sample:
         ]
         values = genome.decode(np.concatenate([it.round.chromosomes for it in rounds]))
         agents = np.array([trial.agent for it in rounds for trial in it.trials])
-        return cls(values, agents, tuple(names), np.concatenate(columns, axis=1).T)
+        maps = np.array([trial.map for it in rounds for trial in it.trials])
+        return cls(values, agents, maps, tuple(names), np.concatenate(columns, axis=1).T)
 
     def take(self, rows: NDArray[np.int64]) -> "Sample":
-        return Sample(self.values[rows], self.agents[rows], self.names, self.measures[rows])
+        return Sample(
+            self.values[rows], self.agents[rows], self.maps[rows], self.names, self.measures[rows]
+        )
 
     def by_agent(self) -> list["Sample"]:
         """For each agent that played enough trials to tell anything."""
@@ -47,14 +52,24 @@ class Sample:
 
 
 class MisfitScorer:
-    """Replays a sample under models, always on the same seeds and in the same units."""
+    """Replays a sample under models, always on the same seeds and in the same units.
+
+    A trial whose map is among `maps`, which holds their texts by id, is replayed on that map.
+    """
 
     def __init__(
-        self, sample: Sample, simulator: Simulator, first: Model, rng: np.random.Generator
+        self,
+        sample: Sample,
+        simulator: Simulator,
+        maps: Mapping[str, str],
+        first: Model,
+        rng: np.random.Generator,
     ) -> None:
         self.cost = len(sample.values)  # trials for each model
         self.spent = 0
         self.sample, self._simulator = sample, simulator
+        ids, self._groups = np.unique(sample.maps, return_inverse=True)
+        self._maps = [{MAP_TEXT: maps[it]} if it in maps else {} for it in ids]
         self._seeds = draw_seeds(rng, self.cost)
         replayed = self._replay(first)
         differences = sample.measures - replayed
@@ -80,7 +95,8 @@ class MisfitScorer:
 
     def _replay(self, model: Model) -> Values:
         self.spent += self.cost
-        scores = self._simulator.score(self.sample.values, self._seeds, model, detailed=True)
+        games = [(self._simulator, {**model, **on_map}) for on_map in self._maps]
+        scores = score_in_groups(games, self._groups, self.sample.values, self._seeds, True)
         missing = np.full(self.cost, np.nan)
         return np.column_stack([scores.get(name, missing) for name in self.sample.names])
 

@@ -1,4 +1,4 @@
-"""`status`, `health`, `keys` and `pack`."""
+"""`status`, `health`, `pause`, `resume`, `keys` and `pack`."""
 
 import json
 import sys
@@ -30,6 +30,20 @@ def health(path: Annotated[Path, Argument(metavar="RUN_OR_HEALTH_FILE")]) -> Non
 
     if reason := health_problem(path):
         raise RunError(reason)
+
+
+def pause(directory: Annotated[Path, Argument(metavar="RUN")]) -> None:
+    """Hold live play: trials under way end, none start, and the champion rests."""
+    from palpilot.reports.pausing import set_paused
+
+    print(set_paused(directory, True))
+
+
+def resume(directory: Annotated[Path, Argument(metavar="RUN")]) -> None:
+    """Go on with live play after `pause`."""
+    from palpilot.reports.pausing import set_paused
+
+    print(set_paused(directory, False))
 
 
 def pack(directory: Annotated[Path, Argument(metavar="RUN")]) -> None:

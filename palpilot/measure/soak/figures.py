@@ -8,7 +8,7 @@ import statistics
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from learner.store.reader import History
 from palpilot.launch.commands import Command
@@ -106,10 +106,7 @@ def kills(directory: Path, count: int) -> Figure:
         for _ in range(count):
             with _start("learner", dir=directory, bind=address, **BRISK) as learner:
                 _play_a_while(crowd, learner, rng.uniform(0, 0.3))
-            kept = {
-                TrialKey(round=row["round"], trial=row["trial"]): row["fitness"]
-                for row in _rows(directory, "SELECT round, trial, fitness FROM trials")
-            }
+            kept = _fitness_kept(directory)
             lost |= {key for key, fitness in crowd.acknowledged.items() if kept.get(key) != fitness}
     return Figure(
         f"{count} kills of the learner lost {len(lost)} of {len(crowd.acknowledged):,} "
@@ -139,10 +136,14 @@ def _play_a_while(crowd: Crowd, learner: Command, seconds: float) -> None:
 
 
 def _round_seconds(run: Path, first: int) -> list[float]:
-    query = "SELECT finished - started AS seconds FROM rounds WHERE number >= ? AND finished"
-    return [row["seconds"] for row in _rows(run, f"{query} ORDER BY number", first)]
-
-
-def _rows(run: Path, query: str, *values: object) -> list[dict[str, Any]]:
     with closing(History.of(run)) as history:
-        return history.rows(query, *values)
+        return [it.finished - it.started for it in history.rounds()[first - 1 :] if it.finished]
+
+
+def _fitness_kept(run: Path) -> dict[TrialKey, float]:
+    with closing(History.of(run)) as history:
+        return {
+            TrialKey(round=round_.number, trial=number): trial.fitness
+            for round_ in history.rounds()
+            for number, trial in history.live_trials(round_.number).items()
+        }

@@ -42,7 +42,7 @@ class StandInArenas:
     def cancel(self, key: TrialKey) -> None:
         del self.trials[key]
 
-    def fly(self, champion: Values, round_: int) -> None:
+    def fly(self, champion: Values | None, round_: int) -> None:
         pass
 
     def poll(self, now: float) -> list[Ended]:

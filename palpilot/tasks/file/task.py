@@ -1,7 +1,10 @@
 """A task file behind the interface that the Xpilot game has."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from agent.arenas.base import Arenas
 from agent.arenas.schedule import Schedule
@@ -31,6 +34,12 @@ class UserTask:
 
     def describe(self, values: Values) -> dict[str, Any]:
         return self.genes.named(values)
+
+    def parse(self, described: Mapping[str, Any]) -> Values:
+        return self.genes.parse(described)
+
+    def start(self, rng: np.random.Generator) -> None:
+        return None
 
     def simulator(self, threads: int) -> Simulator:
         usual = Situation(live=False, changes={})

@@ -48,6 +48,9 @@ class XpilotTask:
     def describe(self, values: Values) -> dict[str, Any]:
         return self.pilot.describe(values)
 
+    def parse(self, described: Mapping[str, Any]) -> Values:
+        return self.genes.parse(self.pilot.from_table(dict(described)))
+
     def simulator(self, threads: int) -> Simulator:
         conditions = side_conditions(self.pilot, "sim", self._settings.sim)
         return ArenaSimulator(Setup(self.pilot, conditions, self._rules), threads)

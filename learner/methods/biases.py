@@ -1,0 +1,63 @@
+"""How a round's biases reach later generations, and correct their simulated fitness.
+
+In the paper a round tests the whole population, and a child takes the mean of its parents' biases.
+Where there are no parents, or the population has moved on since the round went out, a chromosome
+takes the bias of the tested one that is most like it.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from learner.optimisers.base import Batch
+from learner.rounds import Generation, RoundOutcome
+from protocol.bias import Biasing
+from protocol.common.genes import Values
+from protocol.common.genomes import Chromosomes
+
+_BATCH_NUMBERS = 2**22
+
+
+def inherited(batch: Batch, before: Values, newcomers: int) -> Values:
+    """The last `newcomers` rows have no parents, and take the mean bias."""
+    assert batch.parents is not None
+    mothers, fathers = batch.parents.T
+    biases: Values = (before[mothers] + before[fathers]) / 2
+    biases[len(biases) - newcomers :] = biases.mean()
+    return biases
+
+
+def by_likeness(chromosomes: Chromosomes, tested: Chromosomes, biases: Values) -> Values:
+    if np.array_equal(chromosomes, tested):
+        return biases
+    if not np.ptp(biases):
+        return np.full(len(chromosomes), biases[0])
+    centre = tested[0].astype(np.float32)  # near the others, so that rounding stays small
+    others = tested - centre
+    squares = (others * others).sum(axis=1)
+    step = max(1, _BATCH_NUMBERS // max(tested.shape))
+    # |x - t|^2 = |x|^2 - 2 x.t + |t|^2, and the first term is the same for every t.
+    nearest = [
+        (squares - 2 * (chromosomes[first : first + step] - centre) @ others.T).argmin(axis=1)
+        for first in range(0, len(chromosomes), step)
+    ]
+    found: Values = biases[np.concatenate(nearest)]
+    return found
+
+
+def with_failures(outcome: RoundOutcome, biases: Values, biasing: Biasing) -> Values:
+    """Biases for all the round's rows, from those of the played ones. Failures rank last."""
+    failed, simulated = outcome.failed, outcome.round.sim_fitness
+    whole = np.zeros(len(failed))
+    whole[~failed] = biases
+    if biasing is Biasing.DIFFERENCE and failed.any():
+        expected = simulated + whole
+        whole[failed] = expected.min() - np.ptp(expected) - simulated[failed]
+    return whole
+
+
+def corrected(generation: Generation, biasing: Biasing, set_aside: NDArray[np.bool_]) -> Values:
+    """The fitness that the optimiser is told. It is never negative, as a roulette wheel needs."""
+    fitness: Values = biasing.apply(generation.fitness, generation.biases)
+    if biasing is Biasing.DIFFERENCE:
+        fitness = fitness - fitness.min()
+    return np.where(set_aside, 0.0, fitness)

@@ -1,0 +1,59 @@
+"""What a reader of a run is given."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from learner.simulator import Model
+from protocol.common.genes import Values
+from protocol.common.intervals import Estimate
+
+
+class GenerationFigures(NamedTuple):
+    number: int
+    mean_fitness: float
+    best_fitness: float
+    margin: float  # half of the mean's 95% interval
+
+    @property
+    def estimate(self) -> Estimate:
+        mean = self.mean_fitness
+        return Estimate(mean, mean - self.margin, mean + self.margin)
+
+
+@dataclass(frozen=True)
+class RoundSummary:
+    number: int
+    generation: int
+    size: int
+    closing: bool
+    started: float
+    finished: float | None
+    judged: bool  # a method has concluded from it
+    model: Model
+    notes: dict[str, Any]
+    changes_before: int  # no figure may pool rounds that differ in this
+
+
+class TrialFigures(NamedTuple):
+    """Of one round's trials that gave a fitness, a row each."""
+
+    agents: list[str]
+    fitness: Values
+    sim_fitness: Values
+    biases: Values
+
+
+class FailedTrial(NamedTuple):
+    round: int
+    agent: str
+    chromosome: str  # its id
+    genes: dict[str, Any]
+    cause: str
+    vetoed: bool
+
+
+class AcceptedChange(NamedTuple):
+    after_round: int
+    after_generation: int
+    time: float
+    description: str

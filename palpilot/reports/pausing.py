@@ -1,0 +1,41 @@
+"""Pausing a run's live play, and finding out whether its learner has heard."""
+
+import time
+from pathlib import Path
+
+from learner.store.writer import PAUSE
+from palpilot.reports.status import read_status
+from protocol.common.errors import RunError
+
+PATIENCE_SECONDS = 5.0
+
+
+def set_paused(directory: Path, paused: bool) -> str:
+    """Returns what to tell the user. The pause outlasts a restart of the learner."""
+    read_status(directory)  # raises unless it holds a run
+    if paused:
+        (directory / PAUSE).touch()
+    else:
+        (directory / PAUSE).unlink(missing_ok=True)
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while (state := (status := read_status(directory))["state"]) not in ("stopped", "done"):
+        if (state == "paused") == paused:
+            return _confirmation(paused, sum(agent["playing"] for agent in status["agents"]))
+        if time.monotonic() > deadline:
+            raise RunError("the learner has not answered, so its agents may go on as they were")
+        time.sleep(0.1)
+    if paused:
+        return (
+            "No learner is running, so the pause begins when one starts. "
+            "An agent that is still running may go on flying the champion."
+        )
+    return "The run is not paused. No learner is running: start it again to go on."
+
+
+def _confirmation(paused: bool, trials: int) -> str:
+    if not paused:
+        return "Live play goes on."
+    return (
+        f"Live play is paused. What is under way ends first, which is up to {trials} trials "
+        "and the champion's present game. `palpilot resume` goes on."
+    )

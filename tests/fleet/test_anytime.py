@@ -1,0 +1,55 @@
+"""A learner that goes on evolving while a round is out."""
+
+import random
+
+import pytest
+
+from learner.rounds import RoundOutcome
+from learner.run import Step
+from tests.fleet.world import rows
+
+ANYTIME = {"anytime": True, "champion": "contest", "generations": 150, "round_size": 6}
+
+
+def test_it_evolves_with_no_agent_and_stops_by_the_clock(new_world):
+    world = new_world(**ANYTIME | {"generations": 0, "minutes": 1})
+    world.run_for(40)
+    assert world.fleet.open.round.generation == 2
+    assert world.learner.generation > 100
+    world.learner.save(world.now, stopping=True)
+    world.start_learner()
+    world.run_for(19)
+    assert not world.run.time_is_up
+    world.run_for(3)
+    last = world.learner.generation
+    world.add("late")
+    world.finish()
+    # The last generation is tested too, before the champion's closing trials.
+    assert rows(world.directory, "SELECT generation FROM rounds") == [(2,), (last,), (last,)]
+
+
+@pytest.mark.parametrize("optimiser", ["ga", "es", "cma"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_killed_run_is_the_unbroken_one_given_when_each_result_arrived(
+    new_world, optimiser, seed
+):
+    world, rng = new_world(**ANYTIME, seed=seed, optimiser=optimiser), random.Random(seed)
+    world.add("steady", trial_seconds=2)
+    for _ in range(8):
+        world.run_for(rng.uniform(1, 14))
+        world.start_learner()
+    world.finish()
+
+    arrivals = dict(rows(world.directory, "SELECT number, taken_in_at FROM rounds"))
+    assert len(arrivals) > 4
+    run, means = world.new_run(), []
+    while (step := run.next_step) is not Step.DONE:
+        if run.out and run.generation.number == arrivals[run.out.number]:
+            endings = world.store.endings(run.out.number)
+            run.conclude(RoundOutcome(run.out, [endings[it] for it in sorted(endings)]))
+        elif step is Step.EVOLVE:
+            means.append((run.evolve().fitness.mean(),))
+        else:
+            run.open_round()
+    assert means == rows(world.directory, "SELECT mean_fitness FROM generations")
+    assert run.id_of(run.champion) == world.store.champion().id
