@@ -59,10 +59,30 @@ class Mixture:
 
 
 @dataclass(frozen=True)
-class Randomised:
-    """Each trial draws a value for each condition in `choices`, unless the model sets it."""
+class Delegating:
+    """For a simulator that wraps another, and has its knobs and its map."""
 
     simulator: Simulator
+
+    @property
+    def knobs(self) -> Mapping[str, Knob]:
+        return self.simulator.knobs
+
+    @property
+    def map_text(self) -> str:
+        return self.simulator.map_text if isinstance(self.simulator, HasMap) else ""
+
+    def is_new_map(self, text: str) -> bool:
+        return isinstance(self.simulator, HasMap) and self.simulator.is_new_map(text)
+
+    def close(self) -> None:
+        getattr(self.simulator, "close", lambda: None)()
+
+
+@dataclass(frozen=True)
+class Randomised(Delegating):
+    """Each trial draws a value for each condition in `choices`, unless the model sets it."""
+
     choices: Choices
 
     @property
@@ -73,13 +93,6 @@ class Randomised:
             for name, knob in self.simulator.knobs.items()
             if name not in self.choices and not (knob.only_if and knob.only_if[0] in self.choices)
         }
-
-    @property
-    def map_text(self) -> str:
-        return self.simulator.map_text if isinstance(self.simulator, HasMap) else ""
-
-    def is_new_map(self, text: str) -> bool:
-        return isinstance(self.simulator, HasMap) and self.simulator.is_new_map(text)
 
     def against(self, values: Values) -> Simulator:
         assert isinstance(self.simulator, HasOpponent)

@@ -70,8 +70,8 @@ class BuiltInArenas:
         del self.trials[arena]
         self._playing[arena].games.stop(arena)
 
-    def fly(self, champion: Values, round_: int) -> None:
-        self._champion = self._schedule.at(round_), champion
+    def fly(self, champion: Values | None, round_: int) -> None:
+        self._champion = None if champion is None else (self._schedule.at(round_), champion)
         idle = [arena for arena in range(self._count) if arena not in self.trials]
         for stage in self._stages.values():
             stage.games.stop(idle)
@@ -90,7 +90,8 @@ class BuiltInArenas:
         over = np.all([stage.games.over for stage in self._stages.values()], axis=0)
         for arena in np.flatnonzero(over).tolist():
             if arena in self.trials:
-                ended.append(Ended(self.trials.pop(arena), self._measures(arena)))
+                key, seen = self.trials.pop(arena), self._playing[arena].setup.map.text
+                ended.append(Ended(key, self._measures(arena), map_text=seen))
             if self._champion:
                 self._begin(arena, *self._champion, int(self._rng.integers(2**63)))
         return ended

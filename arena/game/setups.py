@@ -11,7 +11,7 @@ from arena.game.conditions import Conditions, Rules
 from arena.game.fitness import Measures, load_fitness
 from arena.game.lineups import Lineup, ShipSetup
 from arena.maps.options import TRIAL_RULES, MapRules
-from arena.maps.reader import load_map
+from arena.maps.reader import Map, load_map
 from arena.maps.world import World, build_world
 from arena.pilots.loading import Entrant, Pilot, load_entrant
 from protocol.common.genes import Values
@@ -29,11 +29,13 @@ class Setup:
         rules: Rules,
         world: World | None = None,
         opponent: Entrant | None = None,
+        game_map: Map | None = None,
     ) -> None:
-        """`opponent` takes the place of the one that the conditions name."""
+        """`opponent` and `game_map` take the places of those that the conditions name."""
         self.pilot, self.conditions, self.rules = pilot, conditions, rules
         self.opponent = opponent or load_entrant(conditions.opponent, conditions.style)
-        self.world = world_of(conditions) if world is None else world
+        self.map = game_map or load_map(conditions.map, conditions.walls_only)
+        self.world = world_of(conditions, self.map) if world is None else world
         self.our_ships = slice(conditions.ships)  # among those of its lineups
         self.fitness = load_fitness(rules)  # once, so that no edit reaches a run that is under way
 
@@ -46,8 +48,9 @@ class Setup:
             return all(getattr(conditions, key) == getattr(self.conditions, key) for key in keys)
 
         world = self.world if same(*_WORLD_KEYS) else None
+        game_map = self.map if same("map", "walls_only") else None
         opponent = self.opponent if same("opponent", "style") else None
-        other = Setup(self.pilot, conditions, Rules(), world, opponent)
+        other = Setup(self.pilot, conditions, Rules(), world, opponent, game_map)
         other.rules, other.fitness = self.rules, self.fitness
         return other
 
@@ -88,8 +91,8 @@ def rules_of(conditions: Conditions) -> MapRules:
     return rules
 
 
-def world_of(conditions: Conditions) -> World:
-    game_map = load_map(conditions.map, conditions.walls_only)
+def world_of(conditions: Conditions, game_map: Map | None = None) -> World:
+    game_map = game_map or load_map(conditions.map, conditions.walls_only)
     if not conditions.map_rules and (overridden := game_map.overridden()):
         _say_overridden(conditions.map, ", ".join(overridden))
     return build_world(replace(game_map, rules=rules_of(conditions)), keep_rules=True)

@@ -18,7 +18,7 @@ from arena.maps.gravity import Pulls, gravity_table
 from arena.maps.options import TRIAL_RULES, Extent, Gravity, MapRules, Physics
 from arena.maps.refusals import refuse_what_is_missing
 from arena.maps.values import read_values
-from arena.maps.xpfile import first_few, read_options
+from arena.maps.xpfile import first_few, read_options, write_map
 from protocol.common.errors import InputError
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.xp"))}
@@ -64,6 +64,25 @@ class Map:
             for column, row in blocks.places(self.grid, blocks.BASES)
         )
 
+    @cached_property
+    def text(self) -> str:
+        """Its blocks and options as an .xp file: all that a server tells a player of it."""
+        models = self.physics, self.gravity, self.rules
+        options = {
+            name: it for model in models for name, it in model.model_dump(by_alias=True).items()
+        }
+        spelled = {name: _spelled(value) for name, value in options.items()} | {"itemProbMult": "0"}
+        return write_map(spelled, ["".join(row) for row in self.grid[::-1]])
+
+    def plays_like(self, other: "Map") -> bool:
+        """Whether the two differ at most in their rules, their teams and their decoration."""
+        return (
+            self.physics == other.physics
+            and np.array_equal(self.shapes, other.shapes)
+            and np.array_equal(self.pulls, other.pulls)
+            and [base[:3] for base in self.bases] == [base[:3] for base in other.bases]
+        )
+
     def overridden(self) -> tuple[str, ...]:
         """The rules of this map that a trial replaces with its own."""
         return self.rules.beyond_a_trial()
@@ -84,6 +103,12 @@ class Map:
         rows, columns = self.grid.shape
         on_map = self.physics.wraps or (0 <= column < columns and 0 <= row < rows)
         return str(self.grid[row % rows, column % columns]) if on_map else ""
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 def map_path(name: str) -> Path:

@@ -60,7 +60,7 @@ class _Difference(NamedTuple):
 
 def resolve_run(given: Settings, directory: Path, with_agents: bool = False) -> ResolvedRun:
     """A new run, or the stored one if nothing that was given contradicts it."""
-    asked = given.given()
+    asked = _with_one_end(given.given())
     history = History.read(directory)
     if history is None:
         run = ResolvedRun(validated(with_presets(asked)), directory, with_agents)
@@ -70,6 +70,13 @@ def resolve_run(given: Settings, directory: Path, with_agents: bool = False) -> 
     if with_agents:
         run.settings.check_schedule()
     return replace(run, settings=with_task_defaults(run.settings))
+
+
+def _with_one_end(asked: Tree) -> Tree:
+    """A limit in minutes lifts the one in generations, and the reverse, unless both are given."""
+    if asked.get("minutes"):
+        return {"generations": 0} | asked
+    return {"minutes": None} | asked if "generations" in asked else asked
 
 
 def stored_settings(history: History, directory: Path) -> Tree:

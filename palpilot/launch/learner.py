@@ -16,6 +16,8 @@ from learner.service.relay import InvitingLink
 from learner.store.database import write_error
 from learner.store.reader import History
 from learner.store.writer import Store
+from palpilot.launch.cluster import joined
+from palpilot.launch.cluster_simulator import on_cluster
 from palpilot.launch.cores import usable_cores
 from palpilot.launch.experiment import ResolvedRun
 from palpilot.settings import Settings
@@ -63,12 +65,15 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
         gate = Gate(LearnerKeys.load(settings.keys) if settings.keys else None)
         stack.callback(gate.close)
         link = InvitingLink(gate, settings.bind)
+        ray = stack.enter_context(joined(settings.ray)) if settings.ray else None
         try:
             store = stack.enter_context(closing(Store(directory, genome)))
             record, settings = resolved.keep()
             task = load_task(settings)  # from the copies, which no edit can reach
             simulator = task.simulator(threads)
             stack.callback(getattr(simulator, "close", lambda: None))  # it may have processes
+            if ray:
+                simulator = on_cluster(ray, simulator, record, directory)
             run = new_run(settings, task, simulator, optimiser=optimiser)
             learner = Learner(run, store, job, record, task.describe, resolved.change)
             stack.enter_context(link.relaying(learner, job.run, directory, bool(settings.keys)))

@@ -80,6 +80,7 @@ class Settings(Experiment):
     accept_changes: bool = False
     bind: str = "tcp://127.0.0.1:5555"
     threads: int | None = Field(None, ge=1, le=1024)
+    ray: str | None = None  # a cluster for the learner's simulated trials
     agents: int = Field(2, ge=1, le=256)
     connect: str = "tcp://127.0.0.1:5555"
     name: Name | None = None
@@ -96,7 +97,7 @@ class Settings(Experiment):
 LIVE_KEYS = Experiment.model_fields.keys() - RunSettings.model_fields.keys()
 _EITHER = {"pilot", "task", "fitness", "keys", "log_format"}
 LEARNER_KEYS = _EITHER | {*RunSettings.model_fields}
-LEARNER_KEYS |= {"dir", "accept_changes", "bind", "threads", "metrics"}
+LEARNER_KEYS |= {"dir", "accept_changes", "bind", "threads", "ray", "metrics"}
 AGENT_KEYS = _EITHER | LIVE_KEYS | {"connect", "name", "arenas", "speed", "health_file"}
 AGENT_KEYS |= {"xpilot", "team"}
 RUN_KEYS = Settings.model_fields.keys() - {"connect", "name", "xpilot", "team", "health_file"}

@@ -7,8 +7,22 @@ from palpilot.settings.trees import Tree, merge
 
 # By the setting and the value that call for them. An earlier one wins, and may call for a later.
 PRESETS: dict[str, dict[str, Tree]] = {
+    "method": {"paper": {"champion": "method"}},
     "preset": {
         "paper": {},
+        "strong": {
+            "pilot": "net",
+            "optimiser": "es",
+            "population": 128,
+            "sim_trials": 1,
+            "sim": {"senses": "client"},
+            "method": "adaptive",
+            "anytime": True,
+            "champion": "contest",
+            "round_size": 64,
+            "interval": 100,
+            "generations": 2000,
+        },
     },
     "pilot": {
         "rules": {

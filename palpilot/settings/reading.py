@@ -16,6 +16,7 @@ ENV_PREFIX = "PALPILOT_"
 MAX_FILE_BYTES = 1_000_000
 
 _PATHS = {"dir", "keys", "health_file", "task"}
+_NAME_LISTS = {"sim.opponent", "sim.map"}  # which may be typed as a,b,c
 _TEXTS = _PATHS | {"name"}  # even where they look like a number or a date
 _TOML_VALUES = int, float, list, dict  # but dates, which no setting is
 
@@ -56,6 +57,9 @@ def assignment(text: str) -> Tree:
     is_text = ".".join(key_parts(key)) in _TEXTS
     if not isinstance(parsed, str) and (is_text or not isinstance(parsed, _TOML_VALUES)):
         parsed = value.strip()
+    if isinstance(parsed, str) and "," in parsed and ".".join(key_parts(key)) in _NAME_LISTS:
+        names = [name.strip() for name in parsed.strip("[]").split(",")]
+        parsed = parsed if Path(parsed).exists() else names
     return nest([(key, parsed)])
 
 

@@ -64,3 +64,12 @@ def _plain(value: Any, path: tuple[str, ...]) -> Any:
         return value
     kind = type(value).__name__
     raise InputError(f"setting {'.'.join(path)}: give a number, text or a list, not a {kind}")
+
+
+def split_choices(conditions: Mapping[str, Any]) -> tuple[Tree, dict[str, list[Any]]]:
+    """The conditions with the first value of each list, and the lists by their dotted keys."""
+    flat = flatten(conditions)
+    choices = {key: list(it) for key, it in flat.items() if isinstance(it, list | tuple)}
+    if empty := [key for key, options in choices.items() if not options]:
+        raise InputError(f"setting sim.{empty[0]}: the list is empty")
+    return nest((flat | {key: it[0] for key, it in choices.items()}).items()), choices

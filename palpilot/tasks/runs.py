@@ -30,6 +30,8 @@ def new_run(
 ) -> Run:
     """The method and the optimiser are those of the settings, unless others are given."""
     genome, biasing = genome_for(settings, task), biasing_for(task)
+    if settings.league and settings.task:
+        raise InputError("setting league: a task file has no opponent for past champions to play")
     if method is None and settings.method == "adaptive":
         method = Adaptive(settings, genome, biasing, simulator)
     optimiser = optimiser or new_optimiser(settings, task)

@@ -144,6 +144,6 @@ def test_no_figure_pools_trials_from_both_sides_of_an_accepted_change(world):
 
 def test_a_result_counts_once_its_map_has_come(world):
     add_robot(world, lambda key, _: Ended(key, {"fitness": 1.0}, map_text="mapData: x"))
-    world.run_until(lambda: world.fleet.open and world.fleet.open.is_complete)
-    outcome = world.store.outcome(world.fleet.open.round, world.fleet.open.endings)
+    world.run_until(lambda: world.events("round_done"))
+    ((outcome, _),) = world.store.last_rounds(1)
     assert [outcome.maps[trial.map] for trial in outcome.endings] == ["mapData: x"] * 8

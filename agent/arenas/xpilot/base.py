@@ -115,12 +115,11 @@ class ServerArenas(Generic[G]):
     def cancel(self, key: TrialKey) -> None:
         self._release(next(game for game, held in self._trials.items() if held == key))
 
-    def fly(self, champion: Values, round_: int) -> None:
-        setup = self._schedule.at(round_)
-        self.fly_values(setup, champion)
+    def fly(self, champion: Values | None, round_: int) -> None:
+        self.fly_values(self._schedule.at(round_), champion)
 
-    def fly_values(self, setup: ServerSetup, values: Values) -> None:
-        self._champion = setup, values
+    def fly_values(self, setup: ServerSetup, values: Values | None) -> None:
+        self._champion = None if values is None else (setup, values)
         for game in self.games:
             if game not in self._trials:
                 self._release(game)
@@ -201,4 +200,6 @@ def _result(key: TrialKey, game: ServerGame) -> Ended:
         log.warning("trial_broken_off", round=key.round, trial=key.trial, reason=game.fault)
         return Ended(key, None)
     measures = {name: float(column[0]) for name, column in columns.items()}
-    return Ended(key, {name: value for name, value in measures.items() if math.isfinite(value)})
+    finite = {name: value for name, value in measures.items() if math.isfinite(value)}
+    seen = game.pilot.view.map
+    return Ended(key, finite, map_text=seen.text if seen else "")

@@ -14,6 +14,10 @@ AcceptChanges = Annotated[
         help="Resume although a file or a condition has changed. The run records the change.",
     ),
 ]
+Minutes = Annotated[float | None, Option(help="Stop learning after so many minutes.")]
+RayAddress = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Play the simulated trials on this Ray cluster.")
+]
 
 
 def run(
@@ -21,6 +25,8 @@ def run(
     arenas: opt.Arenas = None,
     speed: opt.Speed = None,
     generations: opt.Generations = None,
+    minutes: Minutes = None,
+    ray: RayAddress = None,
     seed: opt.Seed = None,
     directory: opt.Directory = None,
     accept_changes: AcceptChanges = False,
@@ -41,13 +47,15 @@ def run(
     flags = opt.map_flags(map_, walls_only, "sim", "live")
     flags |= {"agents": agents, "arenas": arenas, "speed": speed, "generations": generations}
     flags |= {"seed": seed, "dir": directory, "log_format": log_format}
-    flags |= {"accept_changes": accept_changes or None}
+    flags |= {"accept_changes": accept_changes or None, "minutes": minutes, "ray": ray}
     run_with_agents(load_settings(config, assignments or (), flags, RUN_KEYS), watch, stop)
 
 
 def learner(
     bind: Annotated[str | None, Option(help="tcp://127.0.0.1:5555 by default.")] = None,
     generations: opt.Generations = None,
+    minutes: Minutes = None,
+    ray: RayAddress = None,
     seed: opt.Seed = None,
     directory: opt.Directory = None,
     accept_changes: AcceptChanges = False,
@@ -66,5 +74,5 @@ def learner(
     flags = opt.map_flags(map_, walls_only, "sim")
     flags |= {"bind": bind, "generations": generations, "seed": seed, "dir": directory}
     flags |= {"keys": keys, "log_format": log_format}
-    flags |= {"accept_changes": accept_changes or None}
+    flags |= {"accept_changes": accept_changes or None, "minutes": minutes, "ray": ray}
     run_learner(load_settings(config, assignments or (), flags, LEARNER_KEYS), stop)

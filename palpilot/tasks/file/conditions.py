@@ -45,6 +45,9 @@ class DeclaredConditions:
         self._typed(changes, f"{table}.")
         return situation.changed(changes)
 
+    def is_single(self, name: str) -> bool:
+        return isinstance(self._usual.get(name), int | float | str)
+
     def values_in(self, situation: Situation) -> dict[str, Any]:
         usual = self._usual_live if situation.live else self._usual
         return usual | self._typed(situation.changes, "")

@@ -8,8 +8,10 @@ import numpy as np
 
 from agent.arenas.base import Arenas
 from agent.arenas.schedule import Schedule
+from learner.mixtures import Randomised
 from learner.simulator import Simulator
 from palpilot.settings import Settings
+from palpilot.settings.trees import split_choices
 from palpilot.tasks.file.arenas import FileArenas
 from palpilot.tasks.file.conditions import Situation
 from palpilot.tasks.file.declarations import TaskFile
@@ -43,8 +45,17 @@ class UserTask:
 
     def simulator(self, threads: int) -> Simulator:
         usual = Situation(live=False, changes={})
-        situation = self._file.conditions.change(usual, self._settings.sim, "sim")
-        return FileSimulator(self._file, situation, threads)
+        declared = self._file.conditions
+        # A list is a choice, unless the condition holds several values anyway.
+        own = {name: it for name, it in self._settings.sim.items() if not declared.is_single(name)}
+        single, choices = split_choices(
+            {k: it for k, it in self._settings.sim.items() if k not in own}
+        )
+        for name, options in choices.items():
+            for option in options:
+                declared.change(usual, {name: option}, "sim")
+        simulator = FileSimulator(self._file, declared.change(usual, own | single, "sim"), threads)
+        return Randomised(simulator, choices) if choices else simulator
 
     def oracle(self, threads: int, round_: int) -> Simulator:
         return FileSimulator(self._file, self._live_schedule().at(round_), threads)

@@ -1,25 +1,51 @@
 """The Xpilot arena as the learner's simulator."""
 
 import math
-from dataclasses import dataclass
+from copy import copy
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
+import structlog
 from numpy.typing import NDArray
 
-from arena.game.setups import Setup
+from arena.game.setups import Setup, world_of
 from arena.game.trials import play
-from arena.pilots.loading import load_pilot
+from arena.maps.reader import parse_map
+from arena.pilots.loading import Entrant, load_pilot
 from arena.units import DEGREES_PER_HEADING
-from learner.simulator import Knob, Measures, Model
+from learner.simulator import MAP_TEXT, Knob, Measures, Model, Setting
+from protocol.common.errors import InputError
 from protocol.common.genes import Values
 
 OPPONENTS = ("sel", "robot", "expert", "idle")  # the kinds that a live enemy may be taken for
 
 
-@dataclass(frozen=True)
+KEPT_SETUPS, KEPT_MAPS = 256, 32
+
+
 class ArenaSimulator:
-    setup: Setup
-    threads: int
+    def __init__(self, setup: Setup, threads: int) -> None:
+        self.setup, self._threads = setup, threads
+        self._rival: Entrant | None = None
+        self._setup_for = lru_cache(KEPT_SETUPS)(self._new_setup)
+        self._on_map = lru_cache(KEPT_MAPS)(self._new_setup_on_map)
+
+    @property
+    def map_text(self) -> str:
+        return self.setup.map.text
+
+    def is_new_map(self, text: str) -> bool:
+        try:
+            return not self._on_map(self.setup.conditions.map, text).map.plays_like(self.setup.map)
+        except InputError as error:
+            structlog.get_logger().warning("reported_map_unusable", reason=str(error))
+            return False
+
+    def against(self, values: Values) -> Self:
+        other = copy(self)
+        other._rival = Entrant(self.setup.pilot, values)
+        return other
 
     @property
     def knobs(self) -> dict[str, Knob]:
@@ -48,5 +74,24 @@ class ArenaSimulator:
     def score(
         self, values: Values, seeds: NDArray[np.int64], model: Model, detailed: bool = False
     ) -> Measures:
-        setup = self.setup.under(self.setup.conditions.changed(model))
-        return play(setup, values, seeds, self.threads, flight_stats=detailed)
+        setup = self._setup_for(tuple(model.items()))
+        if self._rival:
+            setup = copy(setup)
+            setup.opponent = self._rival
+        return play(setup, values, seeds, self._threads, flight_stats=detailed)
+
+    def _new_setup(self, model: tuple[tuple[str, Setting], ...]) -> Setup:
+        changes = dict(model)
+        text = str(changes.pop(MAP_TEXT, ""))
+        conditions = self.setup.conditions.changed(changes)
+        return self._on_map(conditions.map, text).under(conditions)
+
+    def _new_setup_on_map(self, name: str, text: str) -> Setup:
+        """Building a map's tables is slow, so the setups on one map share them."""
+        base = self.setup
+        setup = base.under(base.conditions.changed({"map": name}))
+        if text:
+            setup = copy(setup)
+            setup.map = parse_map(text)
+            setup.world = world_of(setup.conditions, setup.map)
+        return setup

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from secrets import token_hex
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from agent.arenas.base import Arenas
@@ -15,11 +16,14 @@ from agent.xpilot.setups import ServerSetup
 from arena.game.conditions import SERVER_ROBOT, Conditions, Rules
 from arena.game.fitness import fitness_name, fitness_range
 from arena.game.setups import Setup
-from arena.pilots.loading import Pilot, load_pilot
+from arena.pilots.loading import Pilot, is_net, load_pilot
 from arena.units import FPS
+from learner.mixtures import Randomised
 from learner.simulator import Simulator
 from palpilot.settings import Settings, Tree, flatten, refuse_unknown
+from palpilot.settings.trees import nest, split_choices
 from palpilot.tasks.xpilot import server_checks as checks
+from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
 from palpilot.tasks.xpilot.server_simulator import ServerSimulator
 from palpilot.tasks.xpilot.simulator import ArenaSimulator
 from protocol.common.errors import InputError, explain
@@ -51,9 +55,22 @@ class XpilotTask:
     def parse(self, described: Mapping[str, Any]) -> Values:
         return self.genes.parse(self.pilot.from_table(dict(described)))
 
+    def start(self, rng: np.random.Generator) -> Values | None:
+        if not is_net(self.name):
+            return None
+        usual, _ = split_choices(self._settings.sim)
+        return start_weights(
+            self.pilot, load_teacher(None), side_conditions(self.pilot, "sim", usual), rng
+        )
+
     def simulator(self, threads: int) -> Simulator:
-        conditions = side_conditions(self.pilot, "sim", self._settings.sim)
-        return ArenaSimulator(Setup(self.pilot, conditions, self._rules), threads)
+        usual, choices = split_choices(self._settings.sim)
+        setup = Setup(self.pilot, side_conditions(self.pilot, "sim", usual), self._rules)
+        for key, options in choices.items():
+            for option in options:  # so that a bad one is refused now
+                setup.under(_changed(setup.conditions, "sim", nest([(key, option)])))
+        simulator = ArenaSimulator(setup, threads)
+        return Randomised(simulator, choices) if choices else simulator
 
     def oracle(self, threads: int, round_: int) -> Simulator:
         return ArenaSimulator(self.live_schedule().at(round_), threads)

@@ -41,6 +41,9 @@ class HillTask:
     def describe(self, values):
         return GENES.named(values)
 
+    def start(self, rng):
+        return None
+
     def check_live(self):
         pass
 
