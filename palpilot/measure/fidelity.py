@@ -14,7 +14,7 @@ from learner.plan import Purpose, draw_seeds
 from learner.simulator import Measures, Simulator
 from palpilot.launch.cores import usable_cores
 from palpilot.settings import Settings
-from palpilot.tasks.loading import new_run
+from palpilot.tasks.runs import new_run
 from palpilot.tasks.xpilot.task import XpilotTask, private_setups, trial_rules
 from protocol.common.errors import InputError
 from protocol.common.genes import Values

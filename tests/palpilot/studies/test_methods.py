@@ -119,7 +119,7 @@ def test_each_method_climbs_the_hill_that_it_sees(study):
 def test_fitness_that_can_be_negative_gets_biases_by_difference(study, evidence):
     (run,) = study(methods=["paper"], live={"height": -3}).runs
     assert [it.bias_quartiles for it in run.record.rounds] == [pytest.approx((-3, -3, -3))] * 2
-    assert [trial.measures for trial in evidence[0].trials] == [{"known": 1}] * 12
+    assert [trial.measures for trial in evidence[0].endings] == [{"known": 1}] * 12
 
 
 def test_a_schedule_holds_from_the_generation_after_the_round_before(study):
@@ -136,7 +136,7 @@ def test_a_fleet_shares_the_trials_and_is_measured_as_its_average(study, evidenc
     fleet = [{"name": "low"}, {"name": "high", "height": 10}]
     paper, oracle = study(methods=["paper", "oracle"], live={"slope": 0}, fleet=fleet).runs
     assert column(paper, "champion_fitness") == pytest.approx([5] * 9)  # of 5 games, an odd number
-    first, second = ([(it.agent, it.fitness) for it in round_.trials] for round_ in evidence)
+    first, second = ([(it.agent, it.fitness) for it in round_.endings] for round_ in evidence)
     assert sorted(first) == sorted(second) == [("high", 10)] * 6 + [("low", 0)] * 6
     assert first != second
     assert 3 < np.mean([it["sim_fitness"] for it in column(oracle, "measures")]) < 7
