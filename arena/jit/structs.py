@@ -31,6 +31,9 @@ UInt64 = Annotated[int, np.uint64]
 # Rounds as the server's 32-bit arithmetic does.
 single = cast(Callable[[float], float], np.float32)
 
+# An index that is never negative, so that the compiler leaves out Python's rule for one that is.
+unsigned = cast(Callable[[int], int], np.uint64)
+
 
 class Row(Protocol[T]):
     """A fixed number of items inside a struct, declared as `Annotated[Row[Item], count]`."""

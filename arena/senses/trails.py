@@ -2,68 +2,76 @@
 
 A shot's trail is three points, one from each of the last three frames, that lie in line and
 evenly spaced. Two points are enough for a shot that would have started at a ship's gun.
+
+Sixteen points of the last frame are tried at once. Each would make a step s, and so predicts a
+point in the frame before. If the nearest point there misses that by e, then
+- it is surely a trail when e <= slack and e < s sin(bend), since no such miss bends it more;
+- it is surely none when e^2 > slack^2 + 2 s (s + slack) (1 - cos(bend)), by the law of cosines.
+Only the few that are left are tested one by one.
 """
 
 import math
 
-from arena.jit.compiling import kernel
-from arena.jit.vectors import LANES, lowest_bit, points_near
+from arena.jit.compiling import kernel, rare_kernel
+from arena.jit.structs import unsigned
+from arena.jit.vectors import (
+    LANES,
+    Lanes,
+    all_of,
+    at_most,
+    least,
+    length_squared,
+    lowest_bit,
+    minus,
+    point_at,
+    point_of,
+    points_from,
+    scaled,
+)
 from arena.senses.queries import Senses
 from arena.senses.sights import Sight
 
 _STEP_SLACK = 6  # pixels by which a shot's two steps may differ in length
-_BEND_SQUARED = math.tan(math.radians(6)) ** 2  # and in direction
+_BEND = math.radians(6)  # and in direction
 _MUZZLE_REACH = 17
 _LONGEST_STEP = 160  # pixels between two frames received
+
+_TANGENT_SQUARED = math.tan(_BEND) ** 2
+_SURE_RATIO = math.ceil(1 / math.sin(_BEND) ** 2)  # of s^2 to e^2
+_DOUBT_RATIO, _DOUBT_FLOOR = 64, _STEP_SLACK**2 + 2  # s^2 / 64 + 38 is above the second bound
+_FAR = _LONGEST_STEP**2 // _DOUBT_RATIO + _DOUBT_FLOOR + 1  # an e^2 that no step allows
 
 
 @kernel
 def follow_shots(now: Sight, last: Sight, older: Sight, senses: Senses) -> None:
     """Report each shot that has a trail."""
-    count = 0
+    count, x, y, vx, vy = 0, now.x, now.y, now.vx, now.vy
     for index in range(now.shot_count if last.shot_count else 0):
-        x, y = _wide(now.shots[index].x), _wide(now.shots[index].y)
-        # Shots tend to keep their places in the list, so the search goes round from the same.
-        place = min(index, last.shot_count - 1)
-        before = _last_point(x, y, last, older, place)
-        if before >= 0:
-            shot = senses.shots[count]
-            shot.dx, shot.dy = x - now.x, y - now.y
-            shot.vx = x - _wide(last.shots[before].x) - now.vx
-            shot.vy = y - _wide(last.shots[before].y) - now.vy
-            count += 1
+        before = _last_point(now, index, last, older)
+        point, start = now.shots[index], last.shots[unsigned(max(before, 0))]
+        shot = senses.shots[unsigned(count)]
+        shot.dx, shot.dy = point.x - x, point.y - y
+        shot.vx, shot.vy = point.x - start.x - vx, point.y - start.y - vy
+        count += before >= 0
     senses.shot_count = count
 
 
 @kernel
-def _wide(coordinate: int) -> int:
-    """Interpreted, NumPy would go on in 16 bits."""
-    return int(coordinate) + 0
+def _last_point(now: Sight, index: int, last: Sight, older: Sight) -> int:
+    """The shot of the last frame that makes a trail with this one, or -1.
 
-
-@kernel
-def _near(sight: Sight, first: int, end: int, x: int, y: int, reach: int) -> int:
-    """`points_near` of a frame's shots, without those from `end` on."""
-    wanted = (1 << 2 * min(end - first, LANES)) - 1
-    return points_near(sight.shots, first, x, y, reach) & wanted
-
-
-@kernel
-def _last_point(x: int, y: int, last: Sight, older: Sight, place: int) -> int:
-    """The first shot of the last frame, going round from `place`, that makes a trail; or -1."""
+    Shots tend to keep their places in the list, so the search goes round from the same place.
+    """
+    place = min(index, last.shot_count - 1)
     first, end = place, last.shot_count
     while first < end:
-        candidates = _near(last, first, end, x, y, _LONGEST_STEP)
-        while candidates:
-            index = first + (lowest_bit(candidates) >> 1)
-            candidates &= candidates - 1
-            before_x, before_y = _wide(last.shots[index].x), _wide(last.shots[index].y)
-            step_x, step_y = x - before_x, y - before_y
-            if step_x * step_x + step_y * step_y <= _LONGEST_STEP * _LONGEST_STEP and (
-                _continues_trail(before_x, before_y, step_x, step_y, older)
-                or _left_a_gun(before_x - step_x, before_y - step_y, older)
-            ):
-                return index
+        sure, possible = _try_points(point_of(now.shots, index), last, first, older)
+        possible &= (1 << min(end - first, LANES)) - 1
+        while possible:
+            lane = lowest_bit(possible)
+            if sure >> lane & 1 or _has_trail(now, index, last, first + lane, older):
+                return first + lane
+            possible &= possible - 1
         first += LANES
         if first >= end and end > place:
             first, end = 0, place
@@ -71,43 +79,47 @@ def _last_point(x: int, y: int, last: Sight, older: Sight, place: int) -> int:
 
 
 @kernel
-def _continues_trail(x: int, y: int, step_x: int, step_y: int, older: Sight) -> bool:
-    # The step before differs from this one by the slack at most, and by a bend of 6 degrees,
-    # which moves its end by less than an eighth of its length.
-    reach = _STEP_SLACK + 2 + ((abs(step_x) + abs(step_y)) >> 3)
-    first = 0
-    while first < older.shot_count:
-        candidates = _near(older, first, older.shot_count, x - step_x, y - step_y, reach)
-        while candidates:
-            start = older.shots[first + (lowest_bit(candidates) >> 1)]
-            candidates &= candidates - 1
-            if _alike(x - _wide(start.x), y - _wide(start.y), step_x, step_y):
-                return True
-        first += LANES
-    return False
+def _try_points(point: Lanes, last: Sight, first: int, older: Sight) -> tuple[int, int]:
+    """Bits for the points from `first` that surely make a trail, and for all that may."""
+    before = points_from(last.shots, first)
+    step = minus(point, before)
+    predicted, step_squared = minus(before, step), length_squared(step)
+    miss = all_of(_FAR)
+    for index in range(older.shot_count):
+        miss = least(miss, length_squared(minus(predicted, point_of(older.shots, index))))
+    sure = at_most(miss, all_of(_STEP_SLACK * _STEP_SLACK))
+    sure &= at_most(scaled(miss, _SURE_RATIO, 1), step_squared)
+    possible = at_most(
+        scaled(miss, _DOUBT_RATIO, 0), scaled(step_squared, 1, _DOUBT_RATIO * _DOUBT_FLOOR)
+    )
+    fired = _at_a_gun(predicted, older)
+    short = at_most(step_squared, all_of(_LONGEST_STEP * _LONGEST_STEP))
+    return sure | fired, (possible | fired) & short
 
 
 @kernel
-def _alike(dx: int, dy: int, step_x: int, step_y: int) -> bool:
-    along, across = dx * step_x + dy * step_y, dx * step_y - dy * step_x
-    if (along <= 0) | (across * across > _BEND_SQUARED * (along * along)):
-        return False
-    # Steps that differ this little as vectors differ no more in length.
-    if (dx - step_x) * (dx - step_x) + (dy - step_y) * (dy - step_y) <= _STEP_SLACK * _STEP_SLACK:
-        return True
+def _at_a_gun(points: Lanes, sight: Sight) -> int:
+    x, y = (sight.enemy_x, sight.enemy_y) if sight.enemy_in_view else (sight.x, sight.y)
+    nearest = least(_apart(points, sight.x, sight.y), _apart(points, x, y))
+    for place in range(sight.other_count):
+        nearest = least(nearest, _apart(points, sight.others[place].x, sight.others[place].y))
+    return at_most(nearest, all_of(_MUZZLE_REACH * _MUZZLE_REACH))
+
+
+@kernel
+def _apart(points: Lanes, x: int, y: int) -> Lanes:
+    return length_squared(minus(points, point_at(x, y)))
+
+
+@rare_kernel
+def _has_trail(now: Sight, index: int, last: Sight, before: int, older: Sight) -> bool:
+    x, y = int(last.shots[before].x), int(last.shots[before].y)
+    step_x, step_y = int(now.shots[index].x) - x, int(now.shots[index].y) - y
     length = math.sqrt(step_x * step_x + step_y * step_y)
-    return abs(math.sqrt(dx * dx + dy * dy) - length) <= _STEP_SLACK
-
-
-@kernel
-def _left_a_gun(x: int, y: int, older: Sight) -> bool:
-    near_enemy = older.enemy_in_view & _at_muzzle(x - older.enemy_x, y - older.enemy_y)
-    found = _at_muzzle(x - older.x, y - older.y) | near_enemy
-    for place in range(older.other_count):
-        found |= _at_muzzle(x - older.others[place].x, y - older.others[place].y)
-    return found
-
-
-@kernel
-def _at_muzzle(dx: int, dy: int) -> bool:
-    return dx * dx + dy * dy <= _MUZZLE_REACH * _MUZZLE_REACH
+    for place in range(older.shot_count):
+        dx, dy = x - int(older.shots[place].x), y - int(older.shots[place].y)
+        along, across = dx * step_x + dy * step_y, dx * step_y - dy * step_x
+        in_line = (along > 0) & (across * across <= _TANGENT_SQUARED * (along * along))
+        if in_line and abs(math.sqrt(dx * dx + dy * dy) - length) <= _STEP_SLACK:
+            return True
+    return False
