@@ -12,13 +12,13 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from arena.game import records
 from arena.game.failures import PilotError, pilot_failure
 from arena.game.fitness import Measures
 from arena.game.lineups import Lineup, ShipSetup
-from arena.game.match import compile_advance
+from arena.game.loop import records
+from arena.game.loop.match import compile_advance
+from arena.game.loop.records import Match, Scorecard, ShipPlan
 from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
-from arena.game.records import Match, Scorecard, ShipPlan
 from arena.game.scoring import set_clock
 from arena.jit.pointers import address_of, addresses_of
 from arena.jit.separate import load
@@ -33,10 +33,12 @@ from arena.physics.state import (
     ships_of,
     shots_of,
 )
+from arena.physics.step import is_plain_duel
 from arena.pilots.loading import Entrant
 from arena.senses.flight_stats import flight_measures, log_frame
+from arena.senses.queries import MAX_SEEN_SHOTS
 from arena.senses.sights import Sight, past_sight
-from arena.senses.survey import Survey, take_survey
+from arena.senses.survey import Survey
 from protocol.common.errors import InputError
 from protocol.common.genes import Values
 
@@ -76,7 +78,6 @@ class Games:
         shape = count, len(lineup.ships)
         teams = [ship.team for ship in lineup.ships]
         self._states = [new_state(lineup.world, teams, _respawn(lineup)) for _ in range(count)]
-        self._advance = compile_advance()
         self._survey = Survey.new()
         self._pilots: Any = zeros(shape, PilotState.dtype)
         self._cards: Any = zeros(shape, Scorecard.dtype)
@@ -191,7 +192,8 @@ class Games:
             client_senses=ship.senses == "client",
             crowded=not lineup.is_duel,
         )
-        plan.control, plan.gene_count = _CONTROLS[ship.control or pilot.control], len(first.values)
+        self._pilots["control"][:, index] = _CONTROLS[ship.control or pilot.control]
+        plan.gene_count = len(first.values)
         plan.power = ship.handicaps.power
         plan.shot_speed = ship.handicaps.shot_speed or lineup.world.shot_speed
         plan.ends_game = ship.timed or not any(other.timed for other in lineup.ships)
@@ -202,10 +204,13 @@ class Games:
         return storage
 
     def _link(self) -> None:
-        if not self.lineup.is_duel:
-            load(take_survey)
+        state = self._states[0]
+        surveyed = not self.lineup.is_duel or state.shot_capacity > MAX_SEEN_SHOTS
+        plain = is_plain_duel(state, self.lineup.world) and not surveyed
+        self._advance = compile_advance(plain, bool(surveyed))
         for name, value in {
-            "is_duel": self.lineup.is_duel,
+            "is_plain_duel": plain,
+            "is_surveyed": surveyed,
             "world_address": address_of(self.lineup.world),
             "state_address": [address_of(state) for state in self._states],
             "survey_address": address_of(self._survey),

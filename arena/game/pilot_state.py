@@ -64,6 +64,7 @@ class PilotState(Struct):
     genes_address: int
     memory_address: int
     memory_words: int
+    control: int  # in the arena, how its ship is flown
     client_senses: bool
     keeps_flight_stats: bool
     has_seen: bool  # this frame, so that it has a decision to send

@@ -28,11 +28,11 @@ def set_clock(clock: Clock, rules: Rules) -> None:
 
 
 @kernel
-def count_frame(tally: Tally, clock: Clock, alive: bool, enemy_alive: bool) -> None:
-    tally.frames += 1
-    tally.frames_alive += alive
-    tally.frames_both_alive += alive & enemy_alive
-    clock.frames_left -= 1
+def count_frame(tally: Tally, clock: Clock, alive: bool, enemy_alive: bool, times: int = 1) -> None:
+    tally.frames += times
+    tally.frames_alive += times * alive
+    tally.frames_both_alive += times * (alive & enemy_alive)
+    clock.frames_left -= times
 
 
 @kernel

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.game import records
 from arena.game.failures import PilotError
 from arena.game.fitness import Measures
 from arena.game.games import Games, OnFailure
 from arena.game.lineups import Lineup
-from arena.game.records import TrialBatch
+from arena.game.loop import records
+from arena.game.loop.records import TrialBatch
 from arena.game.scoring import Tally
 from arena.game.setups import Setup
 from arena.jit.pointers import address_of

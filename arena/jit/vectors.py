@@ -62,7 +62,9 @@ def _load(builder: Any, points: Any, index: Any, kind: Any) -> Any:
 
 def _pair(builder: Any, x: Any, y: Any) -> Any:
     """As a `Point` lies in the memory of a little-endian processor."""
-    return _spread(builder, builder.or_(builder.and_(x, x.type(0xFFFF)), builder.shl(y, y.type(16))))
+    return _spread(
+        builder, builder.or_(builder.and_(x, x.type(0xFFFF)), builder.shl(y, y.type(16)))
+    )
 
 
 def _subtract(builder: Any, first: Any, second: Any) -> Any:

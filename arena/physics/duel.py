@@ -35,11 +35,11 @@ def find_duel_hits(state: GameState, world: World) -> None:
     for index in range(2):
         ship = ship_at(state, index)
         if in_play(ship):
-            sweep, touched = sweep_of_ship(ship), False
+            sweep = sweep_of_ship(ship)
             for shot in range(state.shot_count):
-                touched |= passes_within(sweep, sweep_of_shot(shot_at(state, shot)), SHOT_RADIUS)
-            if touched:
-                take_shots(state, world, index)
+                if passes_within(sweep, sweep_of_shot(shot_at(state, shot)), SHOT_RADIUS):
+                    take_shots(state, world, index)
+                    break
     if state.piece_count:
         move_duel_debris(state, world)
 

@@ -2,7 +2,7 @@
 
 from arena.jit.compiling import kernel
 from arena.jit.separate import separate
-from arena.jit.structs import single
+from arena.jit.structs import single, unsigned
 from arena.maps.world import WORMHOLE, World, block_at, friction_at, gravity_at, well_inside
 from arena.physics.fuel import refuel, spend, weigh
 from arena.physics.hull import HULL_REACH, move_near_wall, turn_near_wall, wrap_heading
@@ -15,7 +15,7 @@ SHIELD_FUEL = 51  # in each frame
 
 
 @kernel
-def fly(state: GameState, world: World, ship: Ship) -> None:
+def fly(state: GameState, world: World, ship: Ship, plain: bool) -> None:
     block = block_at(world, ship.x, ship.y)
     in_the_open = well_inside(block.room, ship.x, ship.y, HULL_REACH) & (block.holds < WORMHOLE)
     heading = _steer(ship)
@@ -23,11 +23,11 @@ def fly(state: GameState, world: World, ship: Ship) -> None:
         ship.heading = heading
     else:
         turn_near_wall(state, world, ship, heading)
-    if ship.shielded | (world.station_count > 0) | (ship.wormhole_entered != NOBODY):
+    if not plain and ship.shielded | (world.station_count > 0) | (ship.wormhole_entered != NOBODY):
         use_equipment(state, world, ship)
     _thrust(ship)
     weigh(ship, world)
-    if world.has_forces:
+    if not plain and world.has_forces:
         _feel_forces(ship, world)
     else:
         ship.vx, ship.vy = ship.vx + ship.thrust_x, ship.vy + ship.thrust_y
@@ -60,8 +60,8 @@ def _steer(ship: Ship) -> int:
 def _thrust(ship: Ship) -> None:
     # Multiplied in, since a processor cannot predict a branch on it.
     power = ship.power * single(ship.controls.thrust & (ship.fuel > 0))
-    ship.thrust_x = power * COSINES[ship.heading] / ship.mass
-    ship.thrust_y = power * SINES[ship.heading] / ship.mass
+    ship.thrust_x = power * COSINES[unsigned(ship.heading)] / ship.mass
+    ship.thrust_y = power * SINES[unsigned(ship.heading)] / ship.mass
     spend(ship, int(single(power * 0.0008) * single(FUEL_UNIT)))
 
 

@@ -56,42 +56,52 @@ def start_game(state: GameState, world: World) -> None:
         open_wormholes(state, world)
 
 
+def is_plain_duel(state: GameState, world: World) -> bool:
+    """Two enemies, among walls and nothing else."""
+    extras = world.has_forces, world.has_shields, world.has_rounds, world.station_count
+    return bool(state.is_duel) and not any((*extras, world.cannon_count, world.wormhole_count))
+
+
 @outer_kernel
-def step(state: GameState, world: World) -> None:
-    """Play one frame with the controls that the ships hold."""
+def step(state: GameState, world: World, plain: bool = False) -> None:
+    """Play one frame with the controls that the ships hold.
+
+    For a plain duel, a constant `plain` lets the compiler leave out all that cannot happen.
+    """
+    ship_count = 2 if plain else state.ship_count
     state.frame += 1
     state.death_count = 0
-    for index in range(state.ship_count):
+    for index in range(ship_count):
         ship = ship_at(state, index)
         ship.fate = SELF_DESTRUCTED if ship.alive & ship.controls.self_destruct else UNHARMED
         ship.killer = NOBODY
-        if world.has_shields and ship.alive:
+        if not plain and world.has_shields and ship.alive:
             work_shield_key(state, world, ship)
         can_fire = ship.alive & (not ship.shielded) & (state.frame >= ship.gun_ready_at)
         if can_fire & ship.controls.fire:
             pull_trigger(state, world, index)
     for index in range(state.shot_count):
         advance(state, world, shot_at(state, index))
-    if world.cannon_count:
+    if not plain and world.cannon_count:
         work_cannons(state, world)
-    for index in range(state.ship_count):
+    for index in range(ship_count):
         ship = ship_at(state, index)
         if (state.frame == ship.respawn_at) & (not ship.alive) & (ship.lives_left >= 0):
             respawn(state, world, index)
         if ship.alive:
-            fly(state, world, ship)
-    if state.is_duel:
+            fly(state, world, ship, plain)
+    if plain or state.is_duel:
         find_duel_hits(state, world)
     else:
         find_crowd_hits(state, world)
     fates = UNHARMED
-    for index in range(state.ship_count):
+    for index in range(ship_count):
         fates |= ship_at(state, index).fate
     if fates != UNHARMED:
         carry_out_deaths(state, world)
     if state.frame >= state.sweep_at:
-        if world.cannon_count:
+        if not plain and world.cannon_count:
             burst_spent_shots(state, world)
         sweep_shots(state)
-    if world.has_rounds:
+    if not plain and world.has_rounds:
         end_round_if_over(state, world)

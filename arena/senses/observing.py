@@ -1,16 +1,14 @@
-"""From the state of a game to what one ship sees of it.
-
-`nearby` is the ship's part of a survey. A duel takes none: there `surveyed` is False, and only
-`nearby.enemy` is set.
-"""
+"""From the state of a game to what one ship sees of it."""
 
 import math
+from typing import NamedTuple
 
 from arena.jit.compiling import kernel
+from arena.jit.structs import unsigned
 from arena.maps.world import World
 from arena.physics.state import NOBODY, GameState, Ship, ship_at, shot_at
 from arena.physics.wrap import offset_x, offset_y
-from arena.senses.queries import MAX_SEEN_SHOTS, Senses
+from arena.senses.queries import Senses
 from arena.senses.sights import Sight
 from arena.senses.survey import Nearby, in_view
 from arena.units import (
@@ -25,71 +23,83 @@ from arena.units import (
 _PIXEL = 1 / CLICKS
 
 
+class Outlook(NamedTuple):
+    enemy: int  # the nearest that is alive, or NOBODY
+    surveyed: bool  # else `Nearby` is unset: this is a duel, and the senses can hold all shots
+    wraps: bool
+
+
+@kernel
+def _short_way(world: World, outlook: Outlook, dx: int, dy: int) -> tuple[int, int]:
+    return (offset_x(world, dx), offset_y(world, dy)) if outlook.wraps else (dx, dy)
+
+
 @kernel
 def observe_exactly(
-    state: GameState, world: World, ship: Ship, nearby: Nearby, surveyed: bool, senses: Senses
+    state: GameState, world: World, ship: Ship, outlook: Outlook, nearby: Nearby, senses: Senses
 ) -> None:
     x, y, vx, vy = ship.x, ship.y, ship.vx, ship.vy
     senses.x, senses.y, senses.vx, senses.vy = x * _PIXEL, y * _PIXEL, vx, vy
     senses.speed = math.sqrt(vx * vx + vy * vy)
     senses.heading, senses.fuel = ship.heading * DEGREES_PER_HEADING, ship.fuel * (1 / FUEL_UNIT)
     senses.shielded = ship.shielded
-    on_radar = nearby.enemy != NOBODY
-    enemy = ship_at(state, nearby.enemy) if on_radar else ship
-    dx, dy = offset_x(world, enemy.x - x), offset_y(world, enemy.y - y)
+    on_radar = outlook.enemy != NOBODY
+    enemy = ship_at(state, outlook.enemy) if on_radar else ship
+    dx, dy = _short_way(world, outlook, enemy.x - x, enemy.y - y)
     seen = on_radar & in_view(dx, dy)
     senses.enemy_on_radar, senses.enemy_in_view = on_radar, seen
     senses.enemy_dx, senses.enemy_dy = dx * _PIXEL, dy * _PIXEL
     senses.enemy_vx, senses.enemy_vy = enemy.vx * seen, enemy.vy * seen
     senses.enemy_heading = enemy.heading * seen * DEGREES_PER_HEADING
     senses.enemy_shielded = enemy.shielded & seen
-    senses.other_count = nearby.other_count
-    for place in range(nearby.other_count):
+    senses.other_count = others = nearby.other_count if outlook.surveyed else 0
+    for place in range(others):
         other, shown = ship_at(state, nearby.others[place].ship), senses.others[place]
         shown.dx = offset_x(world, other.x - x) * _PIXEL
         shown.dy = offset_y(world, other.y - y) * _PIXEL
         shown.vx, shown.vy, shown.heading = other.vx, other.vy, other.heading * DEGREES_PER_HEADING
         shown.ally, shown.shielded = other.team == ship.team, other.shielded
     count, own_vx, own_vy = 0, senses.vx, senses.vy
-    for place in range(nearby.shot_count if surveyed else state.shot_count):
-        shot = shot_at(state, nearby.shots[place] if surveyed else place)
-        dx, dy = offset_x(world, shot.x - x), offset_y(world, shot.y - y)
-        track = senses.shots[count]
+    for place in range(nearby.shot_count if outlook.surveyed else state.shot_count):
+        shot = shot_at(state, nearby.shots[place] if outlook.surveyed else place)
+        dx, dy = _short_way(world, outlook, shot.x - x, shot.y - y)
+        track = senses.shots[unsigned(count)]
         track.dx, track.dy = dx * _PIXEL, dy * _PIXEL
         track.vx, track.vy = shot.step_x * _PIXEL - own_vx, shot.step_y * _PIXEL - own_vy
-        count = min(count + in_view(dx, dy), MAX_SEEN_SHOTS)
+        count += in_view(dx, dy)
     senses.shot_count = count
 
 
 @kernel
 def observe_as_client(
-    state: GameState, world: World, ship: Ship, nearby: Nearby, surveyed: bool, sight: Sight
+    state: GameState, world: World, ship: Ship, outlook: Outlook, nearby: Nearby, sight: Sight
 ) -> None:
     x, y = ship.x, ship.y
     sight.x, sight.y = x >> CLICK_BITS, y >> CLICK_BITS
     sight.vx, sight.vy = int(ship.vx), int(ship.vy)
     sight.heading, sight.fuel, sight.shielded = ship.heading, ship.fuel // FUEL_UNIT, ship.shielded
-    on_radar = nearby.enemy != NOBODY
-    enemy = ship_at(state, nearby.enemy) if on_radar else ship
-    seen = on_radar & in_view(offset_x(world, enemy.x - x), offset_y(world, enemy.y - y))
-    sight.enemy_on_radar, sight.enemy_in_view, sight.enemy_id = on_radar, seen, nearby.enemy
+    on_radar = outlook.enemy != NOBODY
+    enemy = ship_at(state, outlook.enemy) if on_radar else ship
+    seen = on_radar & in_view(*_short_way(world, outlook, enemy.x - x, enemy.y - y))
+    sight.enemy_on_radar, sight.enemy_in_view, sight.enemy_id = on_radar, seen, outlook.enemy
     sight.enemy_heading, sight.enemy_shielded = enemy.heading, enemy.shielded
     sight.enemy_x, sight.enemy_y = enemy.x >> CLICK_BITS, enemy.y >> CLICK_BITS
     if on_radar and not seen:
         cell = world.columns * BLOCK_PIXELS / RADAR_CELLS
         sight.enemy_x = int(int(sight.enemy_x / cell) * cell)
         sight.enemy_y = int(int(sight.enemy_y / cell) * cell)
-    sight.other_count = nearby.other_count
-    for place in range(nearby.other_count):
+    sight.other_count = others = nearby.other_count if outlook.surveyed else 0
+    for place in range(others):
         sent = sight.others[place]
         sent.id = nearby.others[place].ship
         other = ship_at(state, sent.id)
         sent.x, sent.y, sent.heading = other.x >> CLICK_BITS, other.y >> CLICK_BITS, other.heading
         sent.ally, sent.shielded = other.team == ship.team, other.shielded
     count = 0
-    for place in range(nearby.shot_count if surveyed else state.shot_count):
-        shot = shot_at(state, nearby.shots[place] if surveyed else place)
-        sight.shots[count].x, sight.shots[count].y = shot.x >> CLICK_BITS, shot.y >> CLICK_BITS
-        seen = in_view(offset_x(world, shot.x - x), offset_y(world, shot.y - y))
-        count = min(count + seen, MAX_SEEN_SHOTS)
+    for place in range(nearby.shot_count if outlook.surveyed else state.shot_count):
+        shot = shot_at(state, nearby.shots[place] if outlook.surveyed else place)
+        dx, dy = _short_way(world, outlook, shot.x - x, shot.y - y)
+        point = sight.shots[unsigned(count)]
+        point.x, point.y = shot.x >> CLICK_BITS, shot.y >> CLICK_BITS
+        count += in_view(dx, dy)
     sight.shot_count = count

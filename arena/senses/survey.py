@@ -9,7 +9,7 @@ from typing import Annotated
 
 from arena.jit.compiling import kernel
 from arena.jit.separate import separate
-from arena.jit.structs import Int32, Row, Struct
+from arena.jit.structs import Int32, Row, Struct, unsigned
 from arena.maps.world import World
 from arena.physics.state import NOBODY, GameState, ship_at, shot_at
 from arena.physics.wrap import offset_x, offset_y
@@ -56,7 +56,7 @@ class Survey(Struct):
 @kernel
 def in_view(dx: int, dy: int) -> bool:
     """Of an offset in clicks."""
-    return max(abs(dx), abs(dy)) < _REACH
+    return max(unsigned(dx + _REACH - 1), unsigned(dy + _REACH - 1)) < unsigned(2 * _REACH - 1)
 
 
 @separate

@@ -3,8 +3,11 @@
 A shot's trail is three points, one from each of the last three frames, that lie in line and
 evenly spaced. Two points are enough for a shot that would have started at a ship's gun.
 
-Sixteen points of the last frame are tried at once. Each would make a step s, and so predicts a
-point in the frame before. If the nearest point there misses that by e, then
+Shots tend to keep their places in the list, so a shot's last point is the first that fits, going
+round the last frame's list from the same place.
+
+Sixteen pairs of points are tried at once. Each pair makes a step s, and so predicts a point in
+the frame before. If the nearest point there misses that by e, then
 - it is surely a trail when e <= slack and e < s sin(bend), since no such miss bends it more;
 - it is surely none when e^2 > slack^2 + 2 s (s + slack) (1 - cos(bend)), by the law of cosines.
 Only the few that are left are tested one by one.
@@ -12,7 +15,7 @@ Only the few that are left are tested one by one.
 
 import math
 
-from arena.jit.compiling import kernel, rare_kernel
+from arena.jit.compiling import kernel
 from arena.jit.structs import unsigned
 from arena.jit.vectors import (
     LANES,
@@ -46,27 +49,56 @@ _FAR = _LONGEST_STEP**2 // _DOUBT_RATIO + _DOUBT_FLOOR + 1  # an e^2 that no ste
 def follow_shots(now: Sight, last: Sight, older: Sight, senses: Senses) -> None:
     """Report each shot that has a trail."""
     count, x, y, vx, vy = 0, now.x, now.y, now.vx, now.vy
-    for index in range(now.shot_count if last.shot_count else 0):
-        before = _last_point(now, index, last, older)
-        point, start = now.shots[index], last.shots[unsigned(max(before, 0))]
-        shot = senses.shots[unsigned(count)]
-        shot.dx, shot.dy = point.x - x, point.y - y
-        shot.vx, shot.vy = point.x - start.x - vx, point.y - start.y - vy
-        count += before >= 0
+    first, end = 0, now.shot_count if last.shot_count else 0
+    while first < end:
+        found, by_one, by_two = _follow_together(now, first, last, older)
+        for lane in range(min(end - first, LANES)):
+            index = first + lane
+            before = index + (by_one >> lane & 1) + 2 * (by_two >> lane & 1)
+            if not found >> lane & 1:
+                before = _last_point(now, index, last, older)
+            point, start = now.shots[unsigned(index)], last.shots[unsigned(max(before, 0))]
+            shot = senses.shots[unsigned(count)]
+            shot.dx, shot.dy = point.x - x, point.y - y
+            shot.vx, shot.vy = point.x - start.x - vx, point.y - start.y - vy
+            count += before >= 0
+        first += LANES
     senses.shot_count = count
 
 
 @kernel
-def _last_point(now: Sight, index: int, last: Sight, older: Sight) -> int:
-    """The shot of the last frame that makes a trail with this one, or -1.
+def _lanes(count: int) -> int:
+    """Bits for the first so many."""
+    return (1 << min(max(count, 0), LANES)) - 1
 
-    Shots tend to keep their places in the list, so the search goes round from the same place.
+
+@kernel
+def _follow_together(now: Sight, first: int, last: Sight, older: Sight) -> tuple[int, int, int]:
+    """Bits for the shots from `first` that have surely moved up the list by 0 to 3 places.
+
+    The second and third results are the binary digits of how far.
     """
+    points, found, by_one, by_two = points_from(now.shots, first), 0, 0, 0
+    moved, pending = 0, _lanes(min(now.shot_count, last.shot_count) - first)
+    while pending and moved < 4:
+        sure, possible = _try_points(points, last, first + moved, older)
+        sure &= possible & pending
+        found |= sure
+        by_one |= sure * (moved & 1)
+        by_two |= sure * (moved >> 1)
+        moved += 1
+        pending &= ~possible & _lanes(last.shot_count - first - moved)
+    return found, by_one, by_two
+
+
+@kernel
+def _last_point(now: Sight, index: int, last: Sight, older: Sight) -> int:
+    """The shot of the last frame that makes a trail with this one, or -1."""
     place = min(index, last.shot_count - 1)
     first, end = place, last.shot_count
     while first < end:
         sure, possible = _try_points(point_of(now.shots, index), last, first, older)
-        possible &= (1 << min(end - first, LANES)) - 1
+        possible &= _lanes(end - first)
         while possible:
             lane = lowest_bit(possible)
             if sure >> lane & 1 or _has_trail(now, index, last, first + lane, older):
@@ -79,10 +111,10 @@ def _last_point(now: Sight, index: int, last: Sight, older: Sight) -> int:
 
 
 @kernel
-def _try_points(point: Lanes, last: Sight, first: int, older: Sight) -> tuple[int, int]:
-    """Bits for the points from `first` that surely make a trail, and for all that may."""
+def _try_points(points: Lanes, last: Sight, first: int, older: Sight) -> tuple[int, int]:
+    """Pair these with the last frame's from `first`. Bits for sure trails, and for possible ones."""
     before = points_from(last.shots, first)
-    step = minus(point, before)
+    step = minus(points, before)
     predicted, step_squared = minus(before, step), length_squared(step)
     miss = all_of(_FAR)
     for index in range(older.shot_count):
@@ -111,15 +143,26 @@ def _apart(points: Lanes, x: int, y: int) -> Lanes:
     return length_squared(minus(points, point_at(x, y)))
 
 
-@rare_kernel
+@kernel
 def _has_trail(now: Sight, index: int, last: Sight, before: int, older: Sight) -> bool:
-    x, y = int(last.shots[before].x), int(last.shots[before].y)
-    step_x, step_y = int(now.shots[index].x) - x, int(now.shots[index].y) - y
-    length = math.sqrt(step_x * step_x + step_y * step_y)
-    for place in range(older.shot_count):
-        dx, dy = x - int(older.shots[place].x), y - int(older.shots[place].y)
-        along, across = dx * step_x + dy * step_y, dx * step_y - dy * step_x
-        in_line = (along > 0) & (across * across <= _TANGENT_SQUARED * (along * along))
-        if in_line and abs(math.sqrt(dx * dx + dy * dy) - length) <= _STEP_SLACK:
-            return True
-    return False
+    x, y = int(last.shots[unsigned(before)].x), int(last.shots[unsigned(before)].y)
+    step_x, step_y = int(now.shots[unsigned(index)].x) - x, int(now.shots[unsigned(index)].y) - y
+    reach = all_of(_DOUBT_FLOOR + 1 + (step_x * step_x + step_y * step_y) // _DOUBT_RATIO)
+    first, found = 0, False
+    while first < older.shot_count:
+        near = at_most(_apart(points_from(older.shots, first), x - step_x, y - step_y), reach)
+        near &= _lanes(older.shot_count - first)
+        while near:
+            start = older.shots[unsigned(first + lowest_bit(near))]
+            found |= _are_alike(x - int(start.x), y - int(start.y), step_x, step_y)
+            near &= near - 1
+        first += LANES
+    return found
+
+
+@kernel
+def _are_alike(dx: int, dy: int, step_x: int, step_y: int) -> bool:
+    along, across = dx * step_x + dy * step_y, dx * step_y - dy * step_x
+    in_line = (along > 0) & (across * across <= _TANGENT_SQUARED * (along * along))
+    longer_by = math.sqrt(dx * dx + dy * dy) - math.sqrt(step_x * step_x + step_y * step_y)
+    return in_line & (abs(longer_by) <= _STEP_SLACK)

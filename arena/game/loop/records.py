@@ -1,4 +1,4 @@
-"""The records of a game in play, which `match.py` works on and `games.py` lays out.
+"""The records of a game in play, which the frame loop works on.
 
 They point to one another by address. `Games` owns them all, and so keeps them alive.
 """
@@ -28,12 +28,12 @@ class Scorecard(Struct):
     tally: Tally
     clock: Clock
     event: ShipEvent
+    is_counted: bool  # in this frame, since its clock was running when that began
 
 
 class ShipPlan(Struct):
     """What holds for a ship in every game of a lineup."""
 
-    control: int
     ends_game: bool  # the game goes on while the clock of any such ship runs
     power: float
     shot_speed: float
@@ -62,7 +62,11 @@ class Match(Struct):
     trial: int  # of the batch
     new_failures: bool  # it waits until these have been dealt with
     keeps_flight_stats: bool
-    is_duel: bool  # of two ships that are enemies
+    is_plain_duel: bool
+    is_surveyed: bool
+    contested: bool  # ships of two teams were alive in the last frame counted
+    counted_to: int  # that frame
+    count_at: int  # the next in which a clock runs out
     world_address: int
     state_address: int
     survey_address: int
