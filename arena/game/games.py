@@ -74,7 +74,7 @@ class Games:
     """
 
     def __init__(self, lineup: Lineup, count: int, on_failure: OnFailure | None = None) -> None:
-        self.lineup, self._on_failure = lineup, on_failure
+        self.lineup, self.on_failure = lineup, on_failure
         shape = count, len(lineup.ships)
         teams = [ship.team for ship in lineup.ships]
         self._states = [new_state(lineup.world, teams, _respawn(lineup)) for _ in range(count)]
@@ -193,6 +193,7 @@ class Games:
             crowded=not lineup.is_duel,
         )
         self._pilots["control"][:, index] = _CONTROLS[ship.control or pilot.control]
+        self._pilots["logs_commands"][:, index] |= (ship.control or pilot.control) != "pilot"
         plan.gene_count = len(first.values)
         plan.power = ship.handicaps.power
         plan.shot_speed = ship.handicaps.shot_speed or lineup.world.shot_speed
@@ -257,7 +258,7 @@ class Games:
 
     def _fail(self, game: int, ship: int, cause: InputError) -> None:
         error = PilotError(cause, game, ship)
-        if self._on_failure is None:
+        if self.on_failure is None:
             self.stop(game)
             raise error from cause
         if driver := self._drivers.pop((game, ship), None):
@@ -265,7 +266,7 @@ class Games:
         self._reported.add((game, self.matches[game].trial, ship))
         self.pilot(game, ship).failed = True
         self.ships(game)["controls"][ship] = 0
-        self._on_failure(error)
+        self.on_failure(error)
 
 
 def _respawn(lineup: Lineup) -> int:

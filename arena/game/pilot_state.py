@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arena.game.conditions import Handicaps
+from arena.jit.callees import names_in
 from arena.jit.compiling import kernel
 from arena.jit.pointers import address_of, addresses_of, in_row
 from arena.jit.rng import Rng, below, uniform
@@ -33,6 +34,7 @@ from arena.senses.queries import Senses
 from arena.senses.sights import Sights
 from arena.units import DEGREES_PER_HEADING
 
+_OF_COMMANDS = frozenset({"sent", "lag", "gun_wait"})  # the senses that come from their log
 _QUEUE = 64  # frames; more than the longest lag and jitter
 
 
@@ -67,6 +69,7 @@ class PilotState(Struct):
     control: int  # in the arena, how its ship is flown
     client_senses: bool
     keeps_flight_stats: bool
+    logs_commands: bool  # only for one who may ask about them
     has_seen: bool  # this frame, so that it has a decision to send
     failed: bool  # the pilot raised an exception, or turned by something that is not a number
     lag: int
@@ -121,6 +124,7 @@ def set_pilot(
         "memory_address": addresses_of(storage.memory),
         "memory_words": memory_record.itemsize // Word.dtype.itemsize,
         "client_senses": client_senses,
+        "logs_commands": pilot.fly is None or not _OF_COMMANDS.isdisjoint(names_in(pilot.fly)),
         "turn_limit": handicaps.turn_limit,
         "failed": False,
     }
@@ -162,9 +166,10 @@ def think(state: PilotState, frame: int, echo: int, thrusting: bool) -> None:
         interpret(state.sights, state.senses)
     if state.keeps_flight_stats:
         log_frame(state.flight_stats, state.senses, frame, echo, thrusting)
-    senses = state.senses
-    senses.lag = measure_lag(senses.sent, frame, echo, state.fire_repeat)
-    senses.gun_wait = max(0, senses.sent.gun_ready_at - frame)
+    if state.logs_commands:
+        senses = state.senses
+        senses.lag = measure_lag(senses.sent, frame, echo, state.fire_repeat)
+        senses.gun_wait = max(0, senses.sent.gun_ready_at - frame)
     if state.pilot_address:
         decide(state)
 
@@ -201,8 +206,9 @@ def send(state: PilotState, frame: int) -> None:
     command.pointer = -int(turn * (1 / DEGREES_PER_HEADING) * (1 + 1e-9))
     command.thrust, command.fire = decision.thrust, decision.fire
     command.shield, command.refuel = decision.shield, decision.refuel
-    turn, fire = -command.pointer * DEGREES_PER_HEADING, command.fire & (not command.shield)
-    log_command(state.senses.sent, turn, command.thrust, fire, state.fire_repeat)
+    if state.logs_commands:
+        turn, fire = -command.pointer * DEGREES_PER_HEADING, command.fire & (not command.shield)
+        log_command(state.senses.sent, turn, command.thrust, fire, state.fire_repeat)
 
 
 @kernel

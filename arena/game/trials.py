@@ -5,14 +5,17 @@ trial depends on its seed and its genes alone, and never on the thread that play
 """
 
 import time
+from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from arena.game.conditions import Handicaps
 from arena.game.failures import PilotError
 from arena.game.fitness import Measures
 from arena.game.games import Games, OnFailure
@@ -31,6 +34,7 @@ Seeds = NDArray[np.int64]
 # A compiled call cannot be interrupted, so each is kept to about this long.
 _CALL_SECONDS = 0.02
 _FIRST_FRAMES, _GROWTH = 64, 16
+_HANDICAPS = attrgetter(*Handicaps.model_fields)
 
 
 def play(
@@ -78,7 +82,8 @@ class _Trials:
         threads = self._batch.taken.count = min(threads, len(self._seeds))
         self._untaken = count(threads)
         # Made here, so that whatever must be compiled is compiled where Ctrl-C is heard.
-        shares = [(self._new_games(), first) for first in range(threads)]
+        idle = [] if self._lineup.has_drivers else _idle_games(_layout_of(self._lineup))
+        shares = [(self._take_games(idle), first) for first in range(threads)]
         others = [_helpers(threads - 1).submit(self._play_share, *it) for it in shares[1:]]
         try:
             for share in shares[:1]:
@@ -88,20 +93,27 @@ class _Trials:
         finally:
             self._stopped = True
             wait(others)
+        for games, _ in shares:
+            games.on_failure = None
+            idle.append(games)
         return self
 
     def measures(self, ships: slice) -> Measures:
         measures = self._lineup.measures(self._tallies[:, ships])
         return measures | flight_measures(self._stats[:, ships]) if self._keeps_stats else measures
 
-    def _new_games(self) -> Games:
+    def _take_games(self, idle: list[Games]) -> Games:
         def on_failure(error: PilotError) -> None:
             error.game = int(games.matches[0].trial)
             if self._on_failure is None:
                 raise error from error.cause
             self._on_failure(error)
 
-        games = Games(self._lineup, 1, on_failure)
+        try:
+            games = idle.pop()
+        except IndexError:
+            games = Games(self._lineup, 1)
+        games.on_failure = on_failure
         return games
 
     def _play_share(self, games: Games, first: int) -> None:
@@ -141,6 +153,21 @@ class _Trials:
             for ship in range(len(self._genes) if self._keeps_stats else 0):
                 self._stats[trial, ship] = games.pilot(0, ship).flight_stats
             trial = next(self._untaken)
+
+
+def _layout_of(lineup: Lineup) -> Hashable:
+    """All of it but the genes. An idle game keeps its world and pilots alive, so ids are safe."""
+    ships = [
+        (id(it.pilot), it.team, it.senses, it.control, it.timed, *_HANDICAPS(it.handicaps))
+        for it in lineup.ships
+    ]
+    return id(lineup.world), lineup.rules, lineup.respawn, *ships
+
+
+@lru_cache(16)
+def _idle_games(_: Hashable) -> list[Games]:
+    """Left from earlier calls, since laying out a game takes as long as playing it."""
+    return []
 
 
 def _rows(values: Values, trials: int) -> NDArray[Any]:

@@ -5,12 +5,12 @@ clock, gives the same result on every machine.
 """
 
 import ast
-import sys
-from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType
 from typing import Any
+
+from arena.jit.callees import all_code, users_functions
 
 MAX_PASSES = 10_000_000  # in one call of one function
 WHILE_WEIGHT = 10  # these are the loops that fail to end, so they are given up sooner
@@ -26,47 +26,10 @@ def limit_loops(kernel: Any) -> None:
                 function.__code__ = code
 
 
-def users_functions(kernel: Any) -> list[FunctionType]:
-    """The Python functions of a kernel and of all that it can call, where they are the user's."""
-    pending, found = [kernel], []
-    while pending:
-        function = _users_function(pending.pop())
-        if function is not None and function not in found:
-            found.append(function)
-            pending += named_by(function)
-    return found
-
-
-def _users_function(candidate: object) -> FunctionType | None:
-    """The Python function inside a kernel, unless it is the arena's own or has no file."""
-    function = getattr(candidate, "py_func", candidate)
-    if not isinstance(function, FunctionType):
-        return None
-    source = Path(function.__code__.co_filename)
-    libraries = Path(__file__).parents[1], Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib")
-    return function if source.is_file() and not any(map(source.is_relative_to, libraries)) else None
-
-
-def named_by(function: FunctionType) -> list[object]:
-    """All that it may read from its globals, its closure, or a module among those."""
-    names = [name for code in _all_code(function.__code__) for name in code.co_names]
-    found = [function.__globals__.get(name) for name in names]
-    found += [cell.cell_contents for cell in function.__closure__ or ()]
-    modules = [it for it in found if isinstance(it, ModuleType)]
-    return found + [vars(module).get(name) for module in modules for name in names]
-
-
 @lru_cache(16)
 def _limited_code(filename: str, source: bytes) -> list[CodeType]:
     tree = _LoopLimiter(filename).visit(ast.parse(source, filename))
-    return list(_all_code(compile(ast.fix_missing_locations(tree), filename, "exec")))
-
-
-def _all_code(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _all_code(constant)
+    return list(all_code(compile(ast.fix_missing_locations(tree), filename, "exec")))
 
 
 class _LoopLimiter(ast.NodeTransformer):

@@ -50,7 +50,7 @@ from arena.physics.walls import (
 )
 from arena.physics.wormholes import exit_for_shots
 from arena.physics.wrap import wrap_x, wrap_y
-from arena.units import BLOCK, CLICK_BITS, CLICKS
+from arena.units import BLOCK, CLICK_BITS, CLICKS, OPEN, WALL
 
 GUN_OFFSET = HULL[0][0]  # pixels ahead of the centre: the nose
 SHOT_FUEL = 51
@@ -111,8 +111,32 @@ def fly_with_care(state: GameState, world: World, shot: Shot) -> None:
         shot.x, shot.y = x, y
         if not falls:
             shot.clear_until = state.frame + _frames_within(block.room, shot)
-    elif not _fly_near_wall(state, world, shot):
+    elif world.is_plain and _passes_by_walls(world, shot.x, shot.y, x, y):
+        shot.x, shot.y = x, y
+    elif (world.is_plain and _is_buried(world, x, y)) or not _fly_near_wall(state, world, shot):
         end_shot(state, shot)
+
+
+@kernel
+def _passes_by_walls(world: World, from_x: int, from_y: int, x: int, y: int) -> bool:
+    """Whether a short move, with a click to spare, lies in open blocks. The map has a rim."""
+    left, right = min(from_x, x) - 1, max(from_x, x) + 1
+    bottom, top = min(from_y, y) - 1, max(from_y, y) + 1
+    if (
+        max(right - left, top - bottom) > BLOCK
+        or not on_map(world, right, top)
+        or min(left, bottom) < 0
+    ):
+        return False
+    lower = block_at(world, left, bottom).solid | block_at(world, right, bottom).solid
+    return lower | block_at(world, left, top).solid | block_at(world, right, top).solid == OPEN
+
+
+@kernel
+def _is_buried(world: World, x: int, y: int) -> bool:
+    """Whether a point is inside a full block of wall, where no flight can end."""
+    inside = (x % BLOCK != 0) & (y % BLOCK != 0) & on_map(world, x, y)
+    return inside and block_at(world, x, y).solid == WALL
 
 
 @kernel

@@ -10,8 +10,8 @@ from typing import Any
 
 from numba.core.errors import NumbaError, NumbaWarning
 
+from arena.jit.callees import named_by, users_functions
 from arena.jit.compiling import cached, compiling
-from arena.jit.loops import named_by, users_functions
 from arena.senses.actions import Layouts, compile_pilot
 from protocol.common.errors import InputError
 

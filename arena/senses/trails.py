@@ -112,7 +112,7 @@ def _last_point(now: Sight, index: int, last: Sight, older: Sight) -> int:
 
 @kernel
 def _try_points(points: Lanes, last: Sight, first: int, older: Sight) -> tuple[int, int]:
-    """Pair these with the last frame's from `first`. Bits for sure trails, and for possible ones."""
+    """Pair these with the last frame's from `first`. Bits for sure trails, and possible ones."""
     before = points_from(last.shots, first)
     step = minus(points, before)
     predicted, step_squared = minus(before, step), length_squared(step)
