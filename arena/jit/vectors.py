@@ -129,7 +129,8 @@ def least(first: Lanes, second: Lanes) -> Lanes:
 
 @_compiles_to(lambda it, a, times, plus: it.add(it.mul(a, _spread(it, times)), _spread(it, plus)))
 def scaled(numbers: Lanes, times: int, plus: int) -> Lanes:
-    return numbers * times + plus
+    result: Lanes = numbers * times + plus
+    return result
 
 
 @_compiles_to(_compare, numba.int64)
