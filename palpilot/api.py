@@ -5,8 +5,8 @@ Bad input raises `InputError`, with the line that the command would have printed
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from palpilot.tournaments.duels import DuelScore
     from palpilot.tournaments.results import TournamentResults
     from protocol.common.champions import ChampionFile
+    from protocol.common.genes import GeneTable, Values
     from protocol.common.intervals import Estimate
 
 __all__ = [
@@ -28,6 +29,8 @@ __all__ = [
     "RunError",
     "RunResult",
     "duel",
+    "evaluate",
+    "genes",
     "report",
     "run",
     "study",
@@ -36,6 +39,7 @@ __all__ = [
 ]
 
 Place = str | PathLike[str]
+Player = Place | Callable[[Any], Any]  # a pilot by name or file, or a policy
 
 
 @dataclass(frozen=True)
@@ -71,20 +75,40 @@ def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunRes
     )
 
 
-def duel(first: Place, second: Place, trials: int | None = None, **settings: Any) -> DuelScore:
+def duel(first: Player, second: Player, trials: int | None = None, **settings: Any) -> DuelScore:
     """As `palpilot duel`. With `live={...}`, even an empty one, it plays under live conditions."""
+    from arena.pilots.policy.lending import as_names
     from palpilot.settings import RUN_KEYS, load_settings
     from palpilot.tournaments import duels
 
     if {"sim", "live"} <= settings.keys():
         raise InputError("a duel has sim or live conditions, not both")
     chosen = load_settings(None, (), settings, RUN_KEYS)
+    with _logging(), as_names([first, second]) as (a, b):
+        return duels.duel(a, b, trials, chosen, "live" in settings)
+
+
+def evaluate(candidates: Any, trials: int = 16, **settings: Any) -> Values:
+    """The mean simulated fitness of each candidate: a row of gene values, or a dict of genes.
+
+    All play the same `trials`, which `seed` picks. With `live={...}`, the live conditions hold.
+    """
+    from palpilot.measure import evaluation
+
     with _logging():
-        return duels.duel(fspath(first), fspath(second), trials, chosen, "live" in settings)
+        return evaluation.evaluate(candidates, trials, settings)
+
+
+def genes(**settings: Any) -> GeneTable:
+    """Those of the pilot or task, by name. Its `low`, `high` and `defaults` are rows of values."""
+    from palpilot.measure import evaluation
+
+    with _logging():
+        return evaluation.genes_of(settings)
 
 
 def tournament(
-    *entrants: Place | Iterable[Place],
+    *entrants: Player | Iterable[Player],
     maps: Place | Iterable[Place] = (),
     trials: int | None = None,
     all_at_once: bool = False,
@@ -92,6 +116,7 @@ def tournament(
     **settings: Any,
 ) -> TournamentResults:
     """As `palpilot tournament`. Without `out`, nothing is written, and there is no page."""
+    from arena.pilots.policy.lending import as_names
     from palpilot.settings import load_settings
     from palpilot.tournaments.definition import SETTINGS, load_tournament
     from palpilot.tournaments.running import run_tournament
@@ -99,13 +124,15 @@ def tournament(
     chosen = load_settings(None, (), settings, SETTINGS)
     if unused := sorted(settings.keys() - SETTINGS):
         raise InputError(f"setting {unused[0]}: it has no effect on a tournament")
-    with _logging():
-        games = load_tournament(_texts(*entrants), _texts(maps), trials, all_at_once, chosen)
+    players, map_names = _listed(*entrants), [fspath(it) for it in _listed(maps)]
+    processes = 1 if any(map(callable, players)) else chosen.threads  # a function is only here
+    with _logging(), as_names(players) as names:
+        games = load_tournament(names, map_names, trials, all_at_once, chosen)
         if out is None:
-            return run_tournament(games, None, chosen.threads)
+            return run_tournament(games, None, processes)
         from palpilot.web.tournament import publish_tournament
 
-        return publish_tournament(games, _path(out), chosen.threads)
+        return publish_tournament(games, _path(out), processes)
 
 
 def study(source: Place, out: Place, *, ray: str | None = None, **settings: Any) -> Results:
@@ -132,28 +159,16 @@ def __getattr__(name: str) -> object:
     return summarise
 
 
-def _texts(*groups: Place | Iterable[Place]) -> list[str]:
-    listed = ([it] if isinstance(it, str | PathLike) else it for it in groups)
-    return [fspath(place) for places in listed for place in places]
+def _listed(*groups: Player | Iterable[Player]) -> list[Any]:
+    listed = ([it] if isinstance(it, str | PathLike) or callable(it) else it for it in groups)
+    return [item for group in listed for item in group]
 
 
 def _path(place: Place) -> Path:
     return Path(place).expanduser()
 
 
-@contextmanager
-def _logging(sink: Sink | None = None) -> Iterator[Sink]:
-    """To the sink alone, if there is one. The caller's own use of structlog is left as it was."""
-    import structlog
+def _logging(sink: Sink | None = None) -> AbstractContextManager[Sink]:
+    from palpilot.launch.logs import logging_to
 
-    from palpilot.launch.logs import configure_logs
-
-    theirs = structlog.get_config() if structlog.is_configured() else None
-    sink = sink or (lambda event: None)
-    configure_logs("learner", sink)
-    try:
-        yield sink
-    finally:
-        structlog.reset_defaults()
-        if theirs:
-            structlog.configure(**theirs)
+    return logging_to(sink)

@@ -73,9 +73,13 @@ class CompiledController:
             self._shots[: len(shots)] = shots
         enemy = self._nearest_enemy(frame, own)
         counts = len(shots), self._list_others(frame, own, enemy)
-        turn, thrust, fire, shield, refuel, self._decided, failed = self._kernels.fly(
+        seen = self._kernels.look(
             self._ships, frame.number, self._echo, own, frame.shielded, enemy, *counts
         )
+        if seen and (policy := self._pilot.policy):
+            decision, inputs = self._state.decision, self._storage.memory["inputs"][0]
+            decision.turn, decision.thrust, decision.fire = policy.decide(inputs)
+        turn, thrust, fire, shield, refuel, self._decided, failed = self._kernels.act(self._ships)
         if failed:
             raise pilot_failure(self._pilot, self._state)
         press_first = self._work_shield(frame, shield)

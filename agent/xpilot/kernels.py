@@ -28,6 +28,7 @@ class ServerShip(Struct):
     state: PilotState
     controls: Controls
     frame: int  # the last that was flown
+    missed_pointer: int  # a turn that fell due in a frame that never came
     shots: Annotated[Row[Point], MAX_SEEN_SHOTS]  # of the frame to fly, as is the next row
     others: Annotated[Row[SentShip], MAX_OTHERS]
 
@@ -55,7 +56,7 @@ def _begin(ships: Row[ServerShip], frame: int) -> None:
     ship.frame = frame
 
 
-def _fly(
+def _look(
     ships: Row[ServerShip],
     frame: int,
     echo: int,
@@ -64,8 +65,8 @@ def _fly(
     enemy: NearestEnemy,
     shot_count: int,
     other_count: int,
-) -> tuple[int, bool, bool, bool, bool, int, bool]:
-    """The turn and four keys to send, the frame they were decided on, and if the pilot failed."""
+) -> bool:
+    """Let the pilot decide, and say whether it saw this frame."""
     ship = ships[0]
     state, keys = ship.state, ship.controls
     pointer = 0
@@ -73,14 +74,23 @@ def _fly(
         deliver(state, missed, keys)
         pointer = keys.pointer or pointer
     ship.frame = frame
-    if sees(state, frame):
+    ship.missed_pointer, state.has_seen = pointer, sees(state, frame)
+    if state.has_seen:
         sight = next_sight(state.sights)
         sight.shielded, sight.shot_count, sight.other_count = shielded, shot_count, other_count
         _fill(sight, ship, own, enemy)
         think(state, frame, echo, own.thrusting)
-        send(state, frame)
-    deliver(state, frame, keys)
-    turn = -(keys.pointer or pointer)
+    return state.has_seen
+
+
+def _act(ships: Row[ServerShip]) -> tuple[int, bool, bool, bool, bool, int, bool]:
+    """The turn and four keys to send, the frame they were decided on, and if the pilot failed."""
+    ship = ships[0]
+    state, keys = ship.state, ship.controls
+    if state.has_seen:
+        send(state, ship.frame)
+    deliver(state, ship.frame, keys)
+    turn = -(keys.pointer or ship.missed_pointer)
     return int(turn), keys.thrust, keys.fire, keys.shield, keys.refuel, state.echo, state.failed
 
 
@@ -125,7 +135,8 @@ class ServerKernels:
             NearestEnemy(True, True, 0, 0, 0, 0, True),
         )
         self.begin = _compile(_begin, ships, 0)
-        self.fly = _compile(_fly, ships, 0, 0, own, True, enemy, 0, 0)
+        self.look = _compile(_look, ships, 0, 0, own, True, enemy, 0, 0)
+        self.act = _compile(_act, ships)
         self.count_frames = _compile(_count_frames, scores, 0, True, True)
         self.count_death = _compile(_count_death, scores, 0)
         self.count_enemy_death = _compile(_count_enemy_death, scores, True)

@@ -19,6 +19,7 @@ from arena.jit.compiling import INTERPRETED
 from arena.jit.loops import limit_loops
 from arena.jit.structs import Struct, record
 from arena.pilots.compiling import compiled_address
+from arena.pilots.policy.driver import Policy
 from arena.senses.actions import Layouts
 from protocol.common.champions import read_champion
 from protocol.common.errors import InputError
@@ -49,6 +50,7 @@ class Pilot:
     control: Control = "pilot"
     board: Callable[..., Any] | None = None  # makes a `Driver`, for a pilot that runs in Python
     bot: Bot | None = None  # for a file that imports libpyAI
+    policy: Policy | None = None  # a Python function, for which `fly` only observes
     # For a network: the places, among its values, of the weights that carry each input.
     inputs: Mapping[str, NDArray[np.intp]] = field(default_factory=dict, compare=False)
 
@@ -66,6 +68,8 @@ class Pilot:
     @cached_property
     def address(self) -> int:
         """Of its compiled code. The first use compiles it."""
+        if self.policy:
+            return observing_pilot().address
         return compiled_address(self.fly, self.layouts, self.name, self.source, self.fingerprint)
 
 
@@ -103,7 +107,17 @@ def load_pilot(name: str) -> Pilot:
         bot = load_bot(sources)
         file = {"source": sources.path, "fingerprint": sources.digest}
         return outside_pilot(bot.name, "raw", board=partial(BotDriver, bot), bot=bot, **file)
-    return _pilot_of(load_module(Path(name)), fingerprint(Path(name)))
+    module = load_module(Path(name))
+    if hasattr(module, "policy") and not hasattr(module, "fly"):
+        return _policy_pilot(module, sources)
+    return _pilot_of(module, sources.digest)
+
+
+@cache
+def observing_pilot() -> Pilot:
+    """One that is flown by actions from outside, and keeps the inputs of `net` in its memory."""
+    observer = _pilot_of(importlib.import_module("arena.pilots.policy.observer"), "")
+    return replace(observer, name="learner", control="actions")
 
 
 def load_entrant(name: str, style: Mapping[str, float] | None = None) -> Entrant:
@@ -137,6 +151,12 @@ def _load_champion(path: Path) -> Entrant:
         raise InputError(f"champion {path}: {error}") from None
 
 
+def _policy_pilot(module: ModuleType, sources: Sources) -> Pilot:
+    policy = Policy(module.policy, sources.path)
+    file: Any = {"name": sources.path.name, "source": sources.path, "fingerprint": sources.digest}
+    return replace(observing_pilot(), policy=policy, board=policy.board, **file)
+
+
 @cache
 def _net(hidden: int) -> Pilot:
     if hidden % 2 or not 2 <= hidden <= MAX_HIDDEN:
@@ -164,7 +184,10 @@ def _pilot_of(module: ModuleType, fingerprint: str) -> Pilot:
     fly = getattr(module, "fly", None)
     code = getattr(fly if INTERPRETED else getattr(fly, "py_func", None), "__code__", None)
     if code is None or code.co_argcount != 4:
-        raise InputError(f"{source}: it needs `@compiled def fly(senses, genes, memory, rng)`")
+        raise InputError(
+            f"{source}: it needs `@compiled def fly(senses, genes, memory, rng)`, "
+            "or `def policy(observation)`"
+        )
     try:
         genes = GeneTable.of(module.Genes) if hasattr(module, "Genes") else GeneTable({})
     except InputError as error:

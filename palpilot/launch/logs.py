@@ -4,7 +4,8 @@ import json
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -68,6 +69,20 @@ def configure_logs(role: str, sink: Sink) -> None:
 
     stamp = structlog.processors.TimeStamper(fmt="iso", utc=True)
     structlog.configure(processors=[structlog.processors.add_log_level, stamp, deliver])
+
+
+@contextmanager
+def logging_to(sink: Sink | None) -> Iterator[Sink]:
+    """To the sink alone, if there is one. The caller's own use of structlog is left as it was."""
+    theirs = structlog.get_config() if structlog.is_configured() else None
+    sink = sink or (lambda event: None)
+    configure_logs("learner", sink)
+    try:
+        yield sink
+    finally:
+        structlog.reset_defaults()
+        if theirs:
+            structlog.configure(**theirs)
 
 
 def _brief(value: Any) -> str:

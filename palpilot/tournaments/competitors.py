@@ -19,7 +19,7 @@ from protocol.common.sources import Sources
 
 MAX_COMPETITORS = 200
 MAX_FILES = 10_000  # looked at, in one folder and those below it
-_ENTRY_POINTS = ("fly",)  # a pilot file defines one of these functions
+_ENTRY_POINTS = {"fly", "policy"}  # a pilot file defines one of these functions
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Competitor:
     source: str  # a built-in pilot's name, or an absolute path
     digest: str = ""  # of its file, with those that it draws on
     is_bot: bool = False
-    data: str = ""  # a digest of the data files that a bot reads
+    data: str = ""  # a digest of the data files that a bot or a policy reads
     fault: str = ""  # why it cannot start a game; it then forfeits every game
 
 
@@ -66,12 +66,13 @@ def _competitor(name: str, source: str) -> Competitor:
         return Competitor(name, source)
     try:
         sources = Sources.of(Path(source))
-        if not is_bot(sources):
+        bot = is_bot(sources)
+        if not bot and (source.lower().endswith(".json") or "policy" not in _defined(sources)):
             return Competitor(name, source, sources.digest)
         data = hashlib.sha256()
         for file, path in sorted(data_files(sources).items()):
             data.update(b"%b\0%b\0" % (os.fsencode(file), path.read_bytes()))
-        return Competitor(name, source, sources.digest, is_bot=True, data=data.hexdigest())
+        return Competitor(name, source, sources.digest, is_bot=bot, data=data.hexdigest())
     except InputError as error:
         return Competitor(name, source, fault=str(error))
 
@@ -130,12 +131,21 @@ def _imported_by(path: Path) -> list[Path]:
 def _may_fly(path: Path) -> bool:
     """False for a module that only helps others. A file that cannot be read is entered."""
     try:
-        statements = ast.parse(path.read_bytes()).body
-        return is_bot(Sources.of(path)) or any(
-            getattr(it, "name", "") in _ENTRY_POINTS for it in statements
-        )
-    except (InputError, SyntaxError, ValueError, RecursionError):
+        sources = Sources.of(path)
+        return is_bot(sources) or bool(_defined(sources))
+    except InputError:
         return True
+
+
+def _defined(sources: Sources) -> set[str]:
+    """The entry points that a Python file defines; all of them, if it cannot be parsed."""
+    try:
+        statements = ast.parse(sources.files[sources.path.name]).body
+    except (SyntaxError, ValueError, RecursionError):
+        return _ENTRY_POINTS
+    names = {getattr(it, "name", "") for it in statements}
+    names |= {getattr(name, "id", "") for it in statements for name in getattr(it, "targets", ())}
+    return names & _ENTRY_POINTS
 
 
 def _names(sources: Sequence[str]) -> list[str]:

@@ -76,7 +76,8 @@ class UserTask:
         """For the settings whose usual values suit a game, where a live trial costs nothing."""
         settings = self._settings
         usual = Settings.model_fields["closing_trials"].default
-        live_trials = settings.population * (settings.generations // settings.interval)
+        rounds = 1 if settings.minutes else max(1, settings.generations // settings.interval)
+        live_trials = rounds * (settings.round_size or settings.population)
         share = max(round(CLOSING_SHARE * live_trials), FEWEST_CLOSING_TRIALS)
         defaults = {"agents": self._file.agents, "closing_trials": min(share, usual)}
         return defaults if self._file.plays else defaults | {"play_seconds": 0}

@@ -1,0 +1,113 @@
+"""What all the environments share: their options, spaces and pictures."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike, fspath
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from arena.envs.episodes import USUAL_REWARDS, Episodes
+from arena.game.conditions import Conditions
+from arena.game.lineups import Lineup
+from arena.game.setups import Setup
+from arena.pilots.loading import observing_pilot
+from arena.pilots.net.layout import INPUT_COUNT, INPUT_LIMIT
+from arena.pilots.policy.actions import CONTINUOUS_SIZE, DISCRETE_ACTIONS
+from arena.units import FPS
+from palpilot.launch.logs import logging_to
+from palpilot.settings import refuse_unknown, validated
+from palpilot.tasks.xpilot.task import side_conditions, trial_rules
+from protocol.common.errors import InputError
+
+METADATA = {"render_modes": ["rgb_array"], "render_fps": FPS}
+_OWN_OPTIONS = ("render_mode", "actions", "rewards", "trial_seconds")
+
+
+class EnvOptions:
+    """Any option but the four that are named here is a condition, as in the `sim` settings."""
+
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        actions: str = "continuous",
+        rewards: Mapping[str, float] = USUAL_REWARDS,
+        trial_seconds: float = 120,
+        **conditions: Any,
+    ) -> None:
+        refuse_unknown(conditions, [*Conditions.model_fields, *_OWN_OPTIONS])
+        if render_mode not in (None, "rgb_array"):
+            raise InputError(f"render_mode is 'rgb_array' or None, not {render_mode!r}")
+        if actions not in ("continuous", "discrete"):
+            raise InputError(f"actions is 'continuous' or 'discrete', not {actions!r}")
+        self.render_mode, self._discrete, self._rewards = (
+            render_mode,
+            actions == "discrete",
+            rewards,
+        )
+        pilot = observing_pilot()
+        given = {name: _plain(value) for name, value in conditions.items()}
+        self.conditions = side_conditions(pilot, "sim", given)
+        rules = trial_rules(validated({"trial_seconds": trial_seconds}))
+        with logging_to(None):
+            self.lineup = Setup(pilot, self.conditions, rules).lineup(pilot.genes.defaults)
+        self.metadata = METADATA | {"render_fps": FPS / self.conditions.every}
+
+    def episodes(self, count: int, lineup: Lineup | None = None) -> Episodes:
+        with logging_to(None):
+            lineup, learners = lineup or self.lineup, self.conditions.ships
+            return Episodes(lineup, learners, count, self._rewards, self._discrete)
+
+    def for_one_ship(self) -> "EnvOptions":
+        if self.conditions.ships != 1:
+            raise InputError("one ship learns here; for more, use palpilot.envs.parallel_env()")
+        return self
+
+    def in_teams(self, teams: int) -> Lineup:
+        """The learning ships dealt among teams, on a clock that no death shortens."""
+        learners = self.conditions.ships
+        if not isinstance(teams, int | np.integer) or not 1 <= teams <= learners:
+            raise InputError(f"teams is a whole number from 1 to ships = {learners}, not {teams!r}")
+        ships = [
+            replace(ship, team=index % teams, timed=False, name=f"ship_{index}")
+            if index < learners
+            else replace(ship, team=teams + ship.team)
+            for index, ship in enumerate(self.lineup.ships)
+        ]
+        return replace(self.lineup, ships=tuple(ships))
+
+    def action_space(self) -> spaces.Space[Any]:
+        if self._discrete:
+            return spaces.Discrete(len(DISCRETE_ACTIONS))
+        return spaces.Box(-1, 1, (CONTINUOUS_SIZE,), np.float32)
+
+
+def observation_space(*shape: int) -> spaces.Space[Any]:
+    return spaces.Box(-INPUT_LIMIT, INPUT_LIMIT, (*shape, INPUT_COUNT), np.float32)
+
+
+def game_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63))
+
+
+class Renderer:
+    def __init__(self, episodes: Episodes) -> None:
+        self._episodes = episodes
+        self._painter: Any = None
+
+    def picture(self, game: int) -> NDArray[np.uint8]:
+        from palpilot.web.pictures import ScenePainter
+
+        scene = self._episodes.scene(game)
+        if self._painter is None:
+            ours, *others = scene.ships
+            rivals = [ship.name for ship in others if ship.team != ours.team]
+            names = ours.name, rivals[0] if len(set(rivals)) == 1 else "others"
+            self._painter = ScenePainter(scene.wall_map, names)
+        return np.array(self._painter.paint([scene]))
+
+
+def _plain(value: Any) -> Any:
+    return fspath(value) if isinstance(value, PathLike) else value

@@ -1,0 +1,111 @@
+"""Many games as one Gymnasium vector environment, stepped in one compiled call.
+
+It gives just what a `SyncVectorEnv` of single environments would, on the same seeds.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from palpilot.envs.options import METADATA, EnvOptions, Renderer, game_seed, observation_space
+from protocol.common.errors import InputError
+
+MAX_GAMES = 65_536
+
+Array = NDArray[Any]
+
+
+class DuelVectorEnv(VectorEnv[Array, Any, Array]):
+    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        if not 1 <= num_envs <= MAX_GAMES:
+            raise InputError(f"num_envs runs from 1 to {MAX_GAMES:,}, not {num_envs}")
+        chosen = EnvOptions(**options).for_one_ship()
+        self.num_envs, self.autoreset_mode = num_envs, AutoresetMode(autoreset_mode)
+        self.metadata = chosen.metadata | {"autoreset_mode": self.autoreset_mode}
+        self.render_mode = chosen.render_mode
+        self.single_observation_space = observation_space()
+        self.single_action_space = chosen.action_space()
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._episodes = chosen.episodes(num_envs)
+        self._renderer = Renderer(self._episodes)
+        self._rngs: dict[int, np.random.Generator] = {}  # of the games that have been reset
+        self._ended = np.zeros(0, np.intp)  # games that wait for their next episode
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Array, dict[str, Any]]:
+        """Game i takes the seed `seed + i`. `options["reset_mask"]` resets only some."""
+        seeds: Sequence[int | None] = [None] * self.num_envs
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))
+            seeds = range(seed, seed + self.num_envs)
+        elif seed is not None:
+            seeds = seed
+        mask = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+        if len(seeds) != self.num_envs or len(mask) != self.num_envs:
+            raise ValueError(f"a list of seeds or a reset_mask needs {self.num_envs} items")
+        games = np.flatnonzero(mask)
+        for game in games.tolist():
+            if seeds[game] is not None or game not in self._rngs:
+                self._rngs[game] = np.random.default_rng(seeds[game])
+        self._begin(games)
+        self._ended = np.setdiff1d(self._ended, games)
+        return self._episodes.observe()[:, 0], {}
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        waiting = len(self._ended) and self.autoreset_mode is AutoresetMode.DISABLED
+        if waiting or len(self._rngs) < self.num_envs:
+            raise ResetNeeded("a game is not running: call reset")
+        rewards = self._episodes.step(np.asarray(actions)[:, np.newaxis])[:, 0]
+        self._begin(self._ended)
+        over = self._episodes.over
+        self._ended = np.flatnonzero(over)
+        info = self._results(over) if len(self._ended) else {}
+        if info and self.autoreset_mode is AutoresetMode.SAME_STEP:
+            info = self._begin_at_once(over, info)
+        return self._episodes.observe()[:, 0], rewards, np.zeros_like(over), over, info
+
+    def render(self) -> Any:
+        if not self.render_mode:
+            return None
+        return tuple(self._renderer.picture(game) for game in range(self.num_envs))
+
+    def close_extras(self, **_: Any) -> None:
+        self._episodes.close()
+
+    def _begin(self, games: Array) -> None:
+        if len(games):
+            self._episodes.begin(games, [game_seed(self._rngs[game]) for game in games.tolist()])
+
+    def _results(self, over: Array) -> dict[str, Any]:
+        """In Gymnasium's form: a value for every game, and under `_name` which of them count."""
+        info = {}
+        for name, values in self._episodes.measures(self._ended).items():
+            info[name], info[f"_{name}"] = np.zeros(self.num_envs), over.copy()
+            info[name][self._ended] = values[:, 0]
+        return info
+
+    def _begin_at_once(self, over: Array, results: dict[str, Any]) -> dict[str, Any]:
+        observations, last = self._episodes.observe()[:, 0], np.full(self.num_envs, None, object)
+        for game in self._ended:
+            last[game] = observations[game]
+        self._begin(self._ended)
+        self._ended = self._ended[:0]
+        masks = {"_final_obs": over.copy(), "_final_info": over.copy()}
+        return {"final_obs": last, "final_info": results, **masks}

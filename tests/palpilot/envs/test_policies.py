@@ -1,0 +1,82 @@
+"""Plain Python functions as pilots."""
+
+import numpy as np
+import pytest
+
+from agent.xpilot.server import find_xpilots
+from arena.pilots.policy import driver
+from arena.pilots.policy.actions import DISCRETE_ACTIONS, decision_of, set_decisions
+from palpilot import api
+from palpilot.settings import Settings
+from palpilot.tournaments.definition import load_tournament
+from palpilot.tournaments.running import run_tournament
+from tests.palpilot.envs.gunner import GUNNER
+from tests.palpilot.envs.gunner import policy as gunner
+
+SHORT = {"trials": 4, "trial_seconds": 20}
+
+
+def test_an_action_means_the_same_to_an_environment_and_to_a_pilot():
+    beyond = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
+    for actions, discrete in ((np.arange(len(DISCRETE_ACTIONS)), True), (beyond, False)):
+        decisions = np.zeros(len(actions), [("turn", float), ("thrust", bool), ("fire", bool)])
+        set_decisions(decisions, actions, discrete)
+        assert decisions.tolist() == [decision_of(action) for action in actions]
+    assert decision_of((2, True, False)) == (15, True, False)
+
+
+def test_a_function_duels_as_its_file_does_on_either_side():
+    score = api.duel(gunner, "idle", **SHORT)
+    assert score.kills > score.b.kills == 0
+    assert score == api.duel(GUNNER, "idle", **SHORT)
+    assert api.duel("idle", gunner, **SHORT).b.kills > 0
+
+
+def test_a_tournament_takes_functions_and_one_that_fails_forfeits():
+    def broken(seen):
+        return 1 / 0
+
+    results = api.tournament(gunner, "idle", broken, **SHORT)
+    assert [it.name for it in results.standings] == ["policy", "idle", "broken"]
+    assert [it.forfeits for it in results.standings] == [0, 0, 8]
+
+
+def test_a_tournament_plays_a_policy_again_when_its_weights_have_changed(tmp_path):
+    (tmp_path / "class").mkdir()
+    (tmp_path / "class" / "mine.py").write_text(
+        "import pathlib\n"
+        "weights = pathlib.Path(__file__).with_name('weights.txt')\n"
+        "policy = lambda seen: int(weights.read_text())\n"
+    )
+    deaths = []
+    for action in ("0", "2"):  # drift, and then thrust into a wall
+        (tmp_path / "class" / "weights.txt").write_text(action)
+        entrants = [str(tmp_path / "class"), "idle"]
+        games = load_tournament(entrants, [], 2, False, Settings(trial_seconds=5))
+        results = run_tournament(games, tmp_path, cores=1)
+        deaths += [it.deaths for it in results.standings if it.name == "mine"]
+    assert deaths[0] == 0 < deaths[1]
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("return seen[99]", "mine.py:2: IndexError"),
+        ("raise SystemExit", "mine.py:2: SystemExit"),
+        ("return 28", "mine.py: an action is a whole number from 0 to 27, .* not 28"),
+        ("return float('nan'), 0, 0", r"not \(nan, 0, 0\)"),
+        ("return 'up!'", "not 'up!'"),
+        ("while True: __import__('time').sleep(0.01)", "mine.py:2: .* no answer in 1 s"),
+    ],
+)
+def test_a_faulty_policy_is_named_with_the_cause(tmp_path, monkeypatch, statement, cause):
+    monkeypatch.setattr(driver, "ANSWER_SECONDS", 1)
+    (tmp_path / "mine.py").write_text(f"def policy(seen):\n    {statement}\n")
+    with pytest.raises(api.InputError, match=cause):
+        api.duel(tmp_path / "mine.py", "sel", threads=1, **SHORT)
+
+
+@pytest.mark.skipif(not find_xpilots(), reason="needs the Xpilot 4.5.5 server, xpilots, on PATH")
+def test_a_function_wins_on_a_real_server():
+    score = api.duel(gunner, "idle", live={}, live_arena="xpilot", **SHORT)
+    assert score.kills > score.b.kills == 0
