@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
+import structlog
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from learner.simulator import Setting
@@ -21,6 +22,7 @@ from palpilot.settings import (
     refuse_unknown,
     validated,
 )
+from palpilot.studies.cases import NO_LIVE_TRIALS, Case, Measuring, MethodName
 from protocol.common.errors import InputError, explain
 from protocol.common.models import Strict
 from protocol.messages import Name
@@ -34,11 +36,14 @@ _INSTEAD = {"seed": "seeds and first_seed", "method": "methods"}
 _UNUSED = {"play_seconds", "closing_trials", *_INSTEAD}
 RUN_KEYS = (RunSettings.model_fields.keys() - _UNUSED) | {"live", "schedule", "live_arena"}
 
-MethodName = Annotated[
-    Literal["paper", "adaptive", "sim-only", "live-only", "oracle"],
-    BeforeValidator(lambda word: str(word).strip().lower().replace("_", "-")),
-]
-NO_LIVE_SIDE = {"sim-only"}  # these methods evolve alike under any live conditions
+# What `randomised` draws from in the game, unless the study has a [randomise] table.
+USUAL_RANDOMISE: Tree = {
+    "lag": [0, 1, 2, 4],
+    "power": [45, 30],
+    "turn_limit": [15, 10],
+    "opponent": ["sel", "robot"],
+    "map": ["box", "pinwheel"],
+}
 _Model = TypeVar("_Model", bound=Strict)
 
 
@@ -49,13 +54,8 @@ class Heading(Strict):
     seeds: int = Field(20, ge=1, le=10_000)
     first_seed: int = Field(0, ge=0, lt=2**62)
     threads: int | None = Field(None, ge=1, le=1024)
-
-
-class Measuring(Strict):
-    measure_every: int = Field(5, ge=1)
-    population_games: int = Field(2, ge=1, le=1000)  # for each chromosome
-    champion_games: int = Field(200, ge=1, le=1_000_000)
-    fitness_scale: float = Field(1, gt=0)  # puts trials of unlike lengths on one axis
+    baseline: str = ""  # the arm with which the others are compared
+    gif_seconds: float = Field(0, ge=0, le=120)  # of each method's champion in each case
 
 
 class _Methods(Strict):
@@ -68,35 +68,6 @@ class _Named(Strict):
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
     name: Annotated[Name, Field(min_length=1)]
-
-
-@dataclass(frozen=True)
-class Case:
-    """An arm, at one value of each setting that it sweeps."""
-
-    arm: str
-    swept: dict[str, Setting]
-    methods: tuple[MethodName, ...]
-    settings: Settings
-    measuring: Measuring
-    fleet: dict[str, Tree]  # each agent's changes to `live`
-
-    @property
-    def agents(self) -> dict[str, Settings]:
-        return {
-            name: self.settings.model_copy(update={"live": merge(self.settings.live, changes)})
-            for name, changes in (self.fleet or {"agent": {}}).items()
-        }
-
-    @property
-    def compared_at(self) -> int:
-        """The generation of the last round. Later ones give a live method nothing new."""
-        last, interval = self.settings.generations, self.settings.interval
-        return last // interval * interval or last
-
-    def measures(self, generation: int) -> bool:
-        always = 1, self.compared_at, self.settings.generations
-        return generation in always or generation % self.measuring.measure_every == 0
 
 
 @dataclass(frozen=True)
@@ -121,6 +92,8 @@ def load_study(
     tree = merge(written, overrides)
     heading = _take(Heading, tree)
     tables = _named_tables(tree.pop("arms", []), "arms", MAX_CASES) or {"": {}}
+    if heading.baseline:
+        heading = heading.model_copy(update={"baseline": _chosen(tables, [heading.baseline])[0]})
     final = {key: value for key, value in overrides.items() if key in tree}
     cases: list[Case] = []
     for arm in _chosen(tables, arms):
@@ -128,6 +101,10 @@ def load_study(
             cases += _cases(arm, merge(tree, tables[arm], final), MAX_CASES - len(cases))
         except InputError as error:
             raise InputError(f"arm {arm!r}: {error}" if arm else str(error)) from None
+    if "randomise" in tree and not arms and not any("randomised" in it.methods for it in cases):
+        structlog.get_logger().warning("setting_unused", setting="randomise", needs="randomised")
+    if heading.gif_seconds and any(case.settings.task for case in cases):
+        raise InputError("setting gif_seconds: a task file has no arena to show")
     if heading.seeds * sum(len(case.methods) for case in cases) > MAX_RUNS:
         raise InputError(f"the study comes to more than {MAX_RUNS:,} runs")
     return Study(name, heading, tuple(cases))
@@ -155,6 +132,8 @@ def _cases(arm: str, tree: Tree, room: int) -> Iterator[Case]:
     methods = _take(_Methods, tree).methods
     _refuse_repeats("methods", methods)
     fleet = _named_tables(tree.pop("fleet", []), "fleet", MAX_FLEET)
+    randomise = _randomise(tree) if "randomised" in methods else {}
+    tree.pop("randomise", None)
     sweeps = {key: values for key, values in flatten(tree).items() if isinstance(values, list)}
     for key, values in sweeps.items():
         labels = [_label(value) for value in values]
@@ -168,9 +147,33 @@ def _cases(arm: str, tree: Tree, room: int) -> Iterator[Case]:
         fixed = merge(tree, dict(zip(sweeps, choice, strict=True)))
         measuring = _take(Measuring, fixed)
         settings = validated(fixed).with_presets()
-        case = Case(arm, swept, tuple(methods), settings, measuring, fleet)
+        changes = _method_changes(fixed, settings) | {"randomised": {"sim": randomise}}
+        final_round = settings.champion == "contest"
+        case = Case(arm, swept, tuple(methods), settings, measuring, fleet, final_round, changes)
         _check(case)
         yield case
+
+
+def _randomise(tree: Tree) -> Tree:
+    if "randomise" not in tree and tree.get("task"):
+        raise InputError("randomised needs a [randomise] table of the task's conditions")
+    table = tree.get("randomise", USUAL_RANDOMISE)
+    if not isinstance(table, dict) or not all(
+        isinstance(it, list) for it in flatten(table).values()
+    ):
+        raise InputError("setting randomise: give each condition a list, as in lag = [0, 2, 4]")
+    return table
+
+
+def _method_changes(given: Tree, settings: Settings) -> dict[str, Tree]:
+    """`paper` keeps its own rule under a preset, and `live-only` plays a generation in a round."""
+    changes: dict[str, Tree] = {}
+    if settings.champion == "contest":
+        as_paper = validated(given | {"method": "paper"}).with_presets()
+        changes["paper"] = {"champion": as_paper.champion}
+    if settings.round_size:
+        changes["live-only"] = {"population": settings.round_size}
+    return changes
 
 
 def _label(value: Any) -> Any:
@@ -186,7 +189,7 @@ def _refuse_idle_keys(tree: Tree) -> None:
             raise InputError(f"setting {key}: it holds for a whole study, so put it above the arms")
         if key in Settings.model_fields.keys() - RUN_KEYS:
             raise InputError(f"setting {key}: it has no effect on a study")
-    ours = *Heading.model_fields, *Measuring.model_fields, "methods", "fleet"
+    ours = *Heading.model_fields, *Measuring.model_fields, "methods", "fleet", "randomise"
     refuse_unknown(tree, sorted({*RUN_KEYS, *ours}))
 
 
@@ -194,16 +197,20 @@ def _check(case: Case) -> None:
     settings = case.settings
     if not settings.generations:
         raise InputError("setting generations: a study needs a last generation, not 0")
-    live_methods = sorted(set(case.methods) - {"sim-only", "oracle"})
-    if live_methods and settings.generations < settings.interval:
+    live_methods = sorted(set(case.methods) - NO_LIVE_TRIALS)
+    if live_methods and settings.generations < settings.interval and not case.final_round:
         raise InputError(
             f"{live_methods[0]} would play no round: generations is {settings.generations} "
             f"and interval is {settings.interval}"
         )
-    last_round = math.ceil(settings.generations / settings.interval)
-    if max(settings.schedule, default=0) > last_round:
-        raise InputError(f"setting schedule: the run ends before round {max(settings.schedule)}")
-    if len(case.fleet) > min(settings.population, case.measuring.champion_games):
+    settings.check_schedule()
+    if delay := case.measuring.round_delay:
+        if not settings.anytime:
+            raise InputError("setting round_delay: it needs anytime = true")
+        if delay >= settings.interval:
+            raise InputError(f"setting round_delay: it must be below interval, {settings.interval}")
+    trials = settings.round_size or settings.population
+    if len(case.fleet) > min(trials, settings.population, case.measuring.champion_games):
         raise InputError("population and champion_games must give each agent of the fleet a trial")
 
 

@@ -9,7 +9,7 @@ from typing import Self
 
 from palpilot.settings import Tree, validated
 from palpilot.settings.files import KEPT, map_files, named_files
-from palpilot.studies.definition import Case
+from palpilot.studies.cases import Case
 from protocol.common.sources import Sources, fingerprint
 
 

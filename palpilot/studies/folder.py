@@ -17,14 +17,15 @@ from protocol.common.sources import Sources
 from protocol.common.tables import write_csv
 
 MANIFEST = "study.json"
-RUNS, CHAMPIONS = "runs", "champions"
-_OUTPUTS = RUNS, CHAMPIONS, "results.csv", "measures.csv", "summary.csv", "rounds.jsonl"
+RUNS, CHAMPIONS, GIFS = "runs", "champions", "gifs"
+_OUTPUTS = RUNS, CHAMPIONS, GIFS, "results.csv", "measures.csv", "summary.csv", "rounds.jsonl"
 
 
 class Manifest(Strict):
     format: Literal[1, 2] = 2  # of the whole directory
     name: str
     description: str
+    baseline: str = ""
     cases: list[dict[str, Any]]  # their settings, for whoever reads the results later
     identities: dict[str, dict[str, Any]] = {}  # what each digest in a run's name stands for
     runs: list[tuple[Place, str]]  # each with the name of its file
@@ -84,7 +85,7 @@ def read_results(directory: str | Path) -> Results:
         raise InputError(f"{directory} lacks {missing} of its runs; `palpilot study` resumes it")
     record = cache(lambda name: read_stored(RunRecord, _run_file(directory, name)))
     runs = tuple(Result(place, record(name)) for place, name in manifest.runs)
-    return Results(manifest.name, manifest.description, runs)
+    return Results(manifest.name, manifest.description, runs, manifest.baseline)
 
 
 def write_tables(directory: Path, results: Results) -> None:

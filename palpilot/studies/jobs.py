@@ -9,7 +9,7 @@ import numpy as np
 
 from learner.plan import Plan, Purpose, draw_seeds
 from palpilot.launch.pool import cpu_seconds
-from palpilot.studies.definition import Case, MethodName
+from palpilot.studies.cases import Case, MethodName
 from palpilot.studies.files import StudyFiles
 from palpilot.studies.live import LiveSide
 from palpilot.studies.methods import MethodRunner, begin
@@ -40,10 +40,11 @@ def play_job(job: StudyJob, threads: int) -> dict[str, RunRecord]:
 def _play(job: StudyJob, threads: int) -> dict[str, RunRecord]:
     started = cpu_seconds()
     first_name, first = next(iter(job.cases.items()))
-    settings = first.settings.model_copy(update={"seed": job.seed})
+    first = first.changed({"seed": job.seed})
+    settings = first.settings
     task = load_task(settings)
     sides = {name: LiveSide(case, threads) for name, case in job.cases.items()}
-    runner = begin(job.method, settings, task, sides[first_name], threads)
+    runner = begin(job.method, first, task, sides[first_name], threads)
     points: dict[str, list[Point]] = {name: [] for name in job.cases}
     for generation in range(1, settings.generations + 1):
         for side in sides.values():
@@ -87,7 +88,7 @@ def _measure(
         live_trials=runner.live_trials,
         population_fitness=measures.pop("population_fitness") * how.fitness_scale,
         champion_fitness=measures.pop("champion_fitness") * how.fitness_scale,
-        measures=measures,
+        measures=measures | runner.effort,
     )
 
 
@@ -110,5 +111,7 @@ def check_cases(cases: Iterable[Case]) -> None:
                 task = load_task(settings)
                 task.check_live()
             task.simulator(1)
+            if "randomised" in case.methods:
+                load_task(case.for_method("randomised").settings).simulator(1)
         except InputError as error:
             raise InputError(f"arm {case.arm!r}: {error}" if case.arm else str(error)) from None

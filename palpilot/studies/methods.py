@@ -1,24 +1,28 @@
-"""The methods that a study compares. Each picks its champion only from what it saw."""
+"""The methods that a study compares. Each picks its champion only from what it saw.
+
+Under `champion = contest`, a method with no live side holds the same contests as the others, with
+its own simulator in the place of the live arena. So all choose their champions in one way.
+"""
 
 import math
-import time
 from abc import ABC, abstractmethod
 
 import numpy as np
 
+from learner.methods.paper import NoCorrection
 from learner.mixtures import Mixture
 from learner.plan import Purpose
-from learner.rounds import make_round
-from learner.run import Run, Step
-from learner.simulator import Simulator
-from palpilot.settings import Settings
-from palpilot.studies.definition import MethodName
-from palpilot.studies.live import LiveSide
+from learner.rounds import Failure, RoundOutcome, make_round
+from learner.simulator import HasOpponent, Simulator
+from palpilot.studies.budget import CpuBudget, warm_up
+from palpilot.studies.cases import NO_LIVE_TRIALS, Case, MethodName
+from palpilot.studies.live import LiveSide, play_round
 from palpilot.studies.records import RoundRecord
 from palpilot.tasks.base import Task
 from palpilot.tasks.runs import biasing_for, genome_for, new_optimiser, new_run
 from protocol.bias import Biasing
 from protocol.common.errors import InputError
+from protocol.common.genes import Values
 from protocol.common.genomes import Chromosomes, Genome
 
 
@@ -33,64 +37,77 @@ class MethodRunner(ABC):
         self.live_trials = 0
         self.rounds: list[RoundRecord] = []
         self.simulated: dict[str, float] = {}  # what its own simulator made of the population
+        self.effort: dict[
+            str, float
+        ] = {}  # under a CPU budget: what it has used, and how far it got
 
     @abstractmethod
     def advance(self, generation: int) -> None:
         """Reach this generation, the next one, and play the round that falls on it."""
 
 
-class Simulated(MethodRunner):
-    """The learner alone, with no round."""
+class Learning(MethodRunner):
+    """The learner of a live run. With no `live` side, it has only its simulator."""
 
-    def __init__(self, settings: Settings, task: Task, simulator: Simulator) -> None:
+    def __init__(self, case: Case, task: Task, simulator: Simulator, live: LiveSide | None) -> None:
         super().__init__()
-        self._run: Run = new_run(settings, task, simulator)
+        settings, self._biasing = case.settings, biasing_for(task)
+        self._case, self._simulator, self._live = case, simulator, live
+        self._has_rounds = bool(live or settings.champion == "contest" or settings.league)
+        # The case says when a round is due, since under a CPU budget the run's count cannot.
+        endless = settings.model_copy(update={"generations": 0})
+        self._run = new_run(endless, task, simulator, None if live else NoCorrection(self._biasing))
         self.genome = self._run.genome
+        self._budget = CpuBudget(settings)
+        if settings.minutes:
+            warm_up(simulator, task.genes.defaults)
+        self._out: tuple[int, RoundOutcome] | None = None  # with the generation at which it is back
         self._best = -math.inf
+        self._round_seconds = 0.0  # that the last one took to conclude
 
     def advance(self, generation: int) -> None:
-        latest = self._run.evolve()
-        self.population = latest.chromosomes
-        self._note_champion()
-        self._best = max(self._best, float(latest.fitness.max()))
-        self.simulated = {"sim_fitness": float(latest.fitness.mean()), "best_sim_yet": self._best}
-
-    def _note_champion(self) -> None:
+        case = self._case
+        opens_round = self._has_rounds and case.has_round(generation)
+        if self._run.latest is None or opens_round or not case.settings.minutes:
+            self._evolve()
+        # What the last round will cost is held back from the generations before it.
+        reserve = self._round_seconds if generation <= case.compared_at else 0
+        while self._budget.is_behind(generation, reserve):
+            self._evolve()
+        if opens_round:
+            back_at = case.round_back_at(generation) if self._live else generation
+            self._out = back_at, self._play_round()
+        if self._out and self._out[0] == generation:
+            self._conclude(self._out[1], generation)
         if (champion := self._run.champion) is None:
             raise InputError("there is no champion: the live trial of every candidate has failed")
         self.champion = champion
+        if case.settings.minutes:
+            reached = self._run.generation.number
+            self.effort = {"learning_seconds": self._budget.used, "generations_evolved": reached}
 
+    def _evolve(self) -> None:
+        with self._budget.running():
+            latest = self._run.evolve()
+        self.population = latest.chromosomes
+        self._best = max(self._best, float(latest.fitness.max()))
+        self.simulated = {"sim_fitness": float(latest.fitness.mean()), "best_sim_yet": self._best}
 
-class Oracle(Simulated):
-    def __init__(self, settings: Settings, task: Task, live: LiveSide) -> None:
-        self._live, self._truth, self._stage = live, Mixture([]), 0
-        super().__init__(settings, task, self._truth)
+    def _play_round(self) -> RoundOutcome:
+        with self._budget.running():
+            round_ = self._run.open_round()
+            if not self._live:
+                return play_round({"": self._simulator}, round_, self.genome, self._biasing, False)
+        return self._live.play(round_, self.genome, self._biasing)
 
-    def advance(self, generation: int) -> None:
-        if self._stage != self._live.stage:
-            self._stage, self._truth.members = self._live.stage, self._live.oracles()
-        super().advance(generation)
-
-
-class Punctuated(Simulated):
-    """The learner with its rounds, as in a live run."""
-
-    def __init__(
-        self, settings: Settings, task: Task, simulator: Simulator, live: LiveSide
-    ) -> None:
-        super().__init__(settings, task, simulator)
-        self._live, self._biasing = live, biasing_for(task)
-
-    def advance(self, generation: int) -> None:
-        super().advance(generation)
-        if self._run.next_step is not Step.ROUND:
-            return
-        played = self._live.play(self._run.open_round(), self.genome, self._biasing)
-        started = time.process_time()
-        update = self._run.conclude(played)
-        cpu_seconds = time.process_time() - started
+    def _conclude(self, played: RoundOutcome, generation: int) -> None:
+        before = self._budget.used
+        with self._budget.running():
+            update = self._run.conclude(played)
         assert update is not None  # only a closing round has none
-        self._note_champion()
+        self._out, self._round_seconds = None, self._budget.used - before
+        if not self._live:
+            return
         self.live_trials += len(played.endings)
         self.rounds.append(
             RoundRecord(
@@ -101,54 +118,70 @@ class Punctuated(Simulated):
                 bias_quartiles=np.quantile(update.biases, [0.25, 0.5, 0.75]).tolist(),
                 model=dict(update.model),
                 notes=update.notes,
-                cpu_seconds=cpu_seconds,
+                cpu_seconds=self._round_seconds,
+                failures=[it.cause for it in played.endings if isinstance(it, Failure)],
             )
         )
 
 
-class LiveOnly(MethodRunner):
-    """A GA with no simulator. It gets through one generation for each round of the others."""
+class _TrueConditions(Mixture):
+    def against(self, values: Values) -> Simulator:
+        return Mixture([it.against(values) for it in self.members if isinstance(it, HasOpponent)])
 
-    def __init__(self, settings: Settings, task: Task, live: LiveSide) -> None:
+
+class Oracle(Learning):
+    """Its simulator is told the live conditions, and follows their changes."""
+
+    def __init__(self, case: Case, task: Task, live: LiveSide) -> None:
+        self._told, self._stage, self._truth = live, live.stage, _TrueConditions(live.oracles())
+        super().__init__(case, task, self._truth, None)
+
+    def advance(self, generation: int) -> None:
+        if self._stage != self._told.stage:
+            self._stage, self._truth.members = self._told.stage, self._told.oracles()
+        super().advance(generation)
+
+
+class LiveOnly(MethodRunner):
+    """The optimiser with no simulator. It gets through one generation in each round."""
+
+    def __init__(self, case: Case, task: Task, live: LiveSide) -> None:
         super().__init__()
-        self._plan, self._live = settings, live
-        self._biasing = biasing_for(task)
-        self.genome, self._optimiser = genome_for(settings, task), new_optimiser(settings, task)
-        self.population = self._ask(1)
+        self._case, self._live, self._biasing = case, live, biasing_for(task)
+        self.genome = genome_for(case.settings, task)
+        self._optimiser = new_optimiser(case.settings, task)
+        self._rounds_done = 0
+        self.population = self._ask()
         self.champion = self.population[0]  # having seen nothing, any is as good
 
     def advance(self, generation: int) -> None:
-        number, since_round = divmod(generation, self._plan.interval)
-        if since_round:
+        if not self._case.has_round(generation):
             return
-        if number > 1:
-            self.population = self._ask(number)
-        unknown = np.zeros(len(self.population))
-        round_ = make_round(self._plan, number, generation, self.population, unknown)
-        played = self._live.play(round_, self.genome, self._biasing)
+        if self._rounds_done:
+            self.population = self._ask()
+        self._rounds_done += 1
         fitness = np.zeros(len(self.population))
+        plan, unknown = self._case.settings, fitness.copy()
+        round_ = make_round(plan, self._rounds_done, generation, self.population, unknown)
+        played = self._live.play(round_, self.genome, self._biasing)
         if len(live := played.results.measures["fitness"]):
-            fitness[~played.failed] = live - (
-                live.min() if self._biasing is Biasing.DIFFERENCE else 0
-            )
+            floor = live.min() if self._biasing is Biasing.DIFFERENCE else 0
+            fitness[~played.failed] = live - floor
             self.champion = played.results.round.chromosomes[live.argmax()]
         self._optimiser.tell(fitness)
         self.live_trials += len(fitness)
 
-    def _ask(self, number: int) -> Chromosomes:
-        return self._optimiser.ask(self._plan.rng(Purpose.BREEDING, number)).chromosomes
+    def _ask(self) -> Chromosomes:
+        rng = self._case.settings.rng(Purpose.BREEDING, self._rounds_done + 1)
+        return self._optimiser.ask(rng).chromosomes
 
 
-def begin(
-    method: MethodName, settings: Settings, task: Task, live: LiveSide, threads: int
-) -> MethodRunner:
-    match method:
-        case "sim-only":
-            return Simulated(settings, task, task.simulator(threads))
-        case "oracle":
-            return Oracle(settings, task, live)
-        case "live-only":
-            return LiveOnly(settings, task, live)
-        case _:
-            settings = settings.model_copy(update={"method": method})
-            return Punctuated(settings, task, task.simulator(threads), live)
+def begin(method: MethodName, case: Case, task: Task, live: LiveSide, threads: int) -> MethodRunner:
+    """`case` is the method's own form of it, with the run's seed."""
+    if method == "oracle":
+        return Oracle(case, task, live)
+    if method == "live-only":
+        return LiveOnly(case, task, live)
+    if method in NO_LIVE_TRIALS:
+        return Learning(case, task, task.simulator(threads), None)
+    return Learning(case.changed({"method": method}), task, task.simulator(threads), live)

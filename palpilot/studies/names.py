@@ -13,7 +13,7 @@ from pathlib import Path
 from palpilot.settings import Tree, flatten
 from palpilot.settings.files import is_path, map_text, may_name_a_file
 from palpilot.settings.models import LIVE_KEYS
-from palpilot.studies.definition import Case
+from palpilot.studies.cases import Case
 from palpilot.studies.files import StudyFiles
 
 
@@ -25,6 +25,8 @@ def identity(case: Case, files: StudyFiles) -> Tree:
     """All that decides the results of a case's run, but its method and seed, by dotted key."""
     tree = case.settings.model_dump(mode="json", exclude_defaults=True)
     tree |= case.measuring.model_dump(exclude_defaults=True)
+    if case.final_round and case.settings.generations % case.settings.interval:
+        tree["final_round"] = True
     if case.fleet:
         agents = enumerate(case.fleet.items(), 1)
         tree["fleet"] = {str(place): {"name": name, "live": it} for place, (name, it) in agents}

@@ -32,10 +32,11 @@ class RoundRecord(BaseModel):
     generation: int
     sim_mean: float
     live_mean: float
-    bias_quartiles: tuple[float, float, float]  # of the verdict's biases
+    bias_quartiles: tuple[float, float, float]  # of the biases that it gave
     model: dict[str, Setting]
     notes: dict[str, Any]
-    cpu_seconds: float  # that the method took to reach its verdict
+    cpu_seconds: float  # that the method took to conclude from it
+    failures: list[str] = []  # the cause of each trial that gave no fitness
 
 
 class RunRecord(Strict):
@@ -75,6 +76,7 @@ class Results:
     name: str
     description: str
     runs: tuple[Result, ...]
+    baseline: str = ""  # the arm with which the others are compared
 
     def by_case(self) -> list[dict[str, list[Result]]]:
         """For each case, each method's runs in the order of their seeds."""

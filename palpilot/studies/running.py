@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from palpilot.launch.cores import usable_cores
 from palpilot.launch.folders import sole_use
 from palpilot.studies import folder
-from palpilot.studies.definition import NO_LIVE_SIDE, Case, MethodName, Study
+from palpilot.studies.cases import NO_LIVE_SIDE, Case, MethodName
+from palpilot.studies.definition import Study
 from palpilot.studies.files import StudyFiles
 from palpilot.studies.jobs import StudyJob, check_cases
 from palpilot.studies.names import digest_of, format_1_digest, identity, run_name, simulation_digest
@@ -45,7 +46,7 @@ def run_study(
     if ray is not None and study.heading.threads:
         raise InputError("setting threads: it has no effect on a Ray cluster")
     check_cases(study.cases)
-    files = StudyFiles.of(study.cases)
+    files = StudyFiles.of(case.for_method(it) for case in study.cases for it in case.methods)
     runs = list(_planned_runs(study, files))
     renamed = {run_name(it.method, it.seed, it.format_1_digest): it.name for it in runs}
     with sole_use(out, "study"):
@@ -73,18 +74,20 @@ def run_study(
 
 def _planned_runs(study: Study, files: StudyFiles) -> Iterator[_PlannedRun]:
     for case in study.cases:
-        digests = digest_of(identity(case, files)), format_1_digest(case)
         for method in case.methods:
-            yield from (_PlannedRun(case, method, seed, *digests) for seed in study.seeds)
+            own = case.for_method(method)
+            digests = digest_of(identity(own, files)), format_1_digest(own)
+            yield from (_PlannedRun(own, method, seed, *digests) for seed in study.seeds)
 
 
 def _manifest(study: Study, files: StudyFiles, runs: list[_PlannedRun]) -> folder.Manifest:
-    identities = [identity(case, files) for case in study.cases]
+    cases = {run.digest: run.case for run in runs}
     return folder.Manifest(
         name=study.name,
         description=study.heading.description,
         cases=[_settings_of(case) for case in study.cases],
-        identities={digest_of(it): it for it in identities},
+        identities={digest: identity(case, files) for digest, case in cases.items()},
+        baseline=study.heading.baseline,
         runs=[(it.place, it.name) for it in runs],
     )
 

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from palpilot.studies.records import Place, Result, Results, columns
 from protocol.common.genes import Values
-from protocol.common.intervals import Estimate, estimate
+from protocol.common.intervals import Estimate, estimate, format_number, style_for
 
 BASELINE, CEILING = "sim-only", "oracle"
 FIGURES = ("champion_fitness", "population_fitness")
@@ -27,14 +27,23 @@ class Comparison:
     fitness: Estimate
     gain: Estimate | None  # over `sim-only` on the same seeds
     gap_closed: Estimate | None  # None also where the gap's own interval holds 0
+    baseline: str = ""  # the arm with which the study compares the others
+    over_baseline: Estimate | None = None  # the same method there, on the same seeds
+    learning_seconds: float | None = None  # of CPU time, where the study sets a budget
+    failed: float = 0  # the share of the measuring games that gave no fitness
 
     def row(self) -> dict[str, object]:
         row: dict[str, object] = {k: v for k, v in columns(self.place).items() if k != "seed"}
         row |= {k: getattr(self, k) for k in ("figure", "seeds", "generation", "live_trials")}
-        for name in ("fitness", "gain", "gap_closed"):
+        for name in (
+            "fitness",
+            "gain",
+            "gap_closed",
+            *(["over_baseline"] if self.baseline else []),
+        ):
             values = getattr(self, name) or (None, None, None)
             row |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
-        return row
+        return row | {k: it for k in ("learning_seconds", "failed") if (it := getattr(self, k))}
 
 
 def summarise(results: Results) -> list[Comparison]:
@@ -42,15 +51,12 @@ def summarise(results: Results) -> list[Comparison]:
         comparison
         for figure in FIGURES
         for methods in results.by_case()
-        for comparison in _compare(methods, figure)
+        for comparison in _compare(methods, figure, results)
     ]
 
 
-def _compare(methods: dict[str, list[Result]], figure: str) -> list[Comparison]:
-    scores = {
-        method: np.array([run.record.compared.figures[figure] for run in runs])
-        for method, runs in methods.items()
-    }
+def _compare(methods: dict[str, list[Result]], figure: str, results: Results) -> list[Comparison]:
+    scores = {method: _figures(runs, figure) for method, runs in methods.items()}
     others = scores.keys() - {BASELINE} if BASELINE in scores else ()
     gains = {method: scores[method] - scores[BASELINE] for method in others}
     return [
@@ -67,9 +73,30 @@ def _compare(methods: dict[str, list[Result]], figure: str) -> list[Comparison]:
                 if CEILING in gains and method not in (BASELINE, CEILING)
                 else None
             ),
+            baseline=results.baseline,
+            over_baseline=_over_baseline(methods[method], figure, results),
+            learning_seconds=float(_figures(methods[method], "learning_seconds").mean()) or None,
+            failed=float(_figures(methods[method], figure.replace("fitness", "failed")).mean()),
         )
         for method, (first, *_) in methods.items()
     ]
+
+
+def _figures(runs: list[Result], name: str) -> Values:
+    return np.array([run.record.compared.figures.get(name, 0.0) for run in runs])
+
+
+def _over_baseline(runs: list[Result], figure: str, results: Results) -> Estimate | None:
+    place = runs[0].place
+    if not results.baseline or place.arm == results.baseline:
+        return None
+    alike = [
+        run
+        for run in results.runs
+        if (run.place.arm, run.place.method) == (results.baseline, place.method)
+        and run.place.swept.items() <= place.swept.items()
+    ]
+    return over_seeds(_figures(runs, figure) - _figures(alike, figure)) if alike else None
 
 
 def over_seeds(samples: ArrayLike) -> Estimate:
@@ -105,7 +132,10 @@ def in_words(comparisons: list[Comparison], figure: str) -> list[dict[str, str]]
                 "method": it.place.method,
                 "generation": str(it.generation),
                 "live trials": f"{it.live_trials:,}",
+                "CPU-seconds": format_number(it.learning_seconds) if it.learning_seconds else "",
                 "fitness": brief(it.fitness),
+                "games failed": f"{it.failed:.1%}" if it.failed else "",
+                f"over arm {it.baseline}": brief(it.over_baseline, sign="+"),
                 f"over {BASELINE}": brief(it.gain, sign="+"),
                 "gap closed": brief(it.gap_closed, ".0%") or ("no clear gap" if unclear else ""),
             }
@@ -116,6 +146,6 @@ def in_words(comparisons: list[Comparison], figure: str) -> list[dict[str, str]]
 def brief(value: Estimate | None, style: str = "", sign: str = "") -> str:
     if value is None:
         return ""
-    style = style or (",.0f" if np.nanmax(np.abs(value)) >= 100 else ".3g")
+    style = style or style_for(np.nanmax(np.abs(value)))
     mean, low, high = (f"{number:{sign}{style}}" for number in value)
     return mean if math.isnan(value.low) else f"{mean} ({low} to {high})"

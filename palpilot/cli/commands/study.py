@@ -42,6 +42,10 @@ def study(
         what = figure.replace("_", " ").capitalize()
         title = f"{what} in fresh live games; seeds: {comparisons[0].seeds}; 95% intervals"
         print_table(title, in_words(comparisons, figure))
+    if chosen.heading.gif_seconds:
+        from palpilot.web.study_gifs import write_study_gifs
+
+        print("GIFs:", *write_study_gifs(chosen, results, out.expanduser()))
     print(f"The runs took {results.cpu_seconds:,.0f} CPU-seconds. See {out / 'results.csv'}")
 
 

@@ -95,6 +95,11 @@ def test_sweeps_give_every_combination_once(sweeps):
         ({"champion_games": 1, "fleet": [{"name": "a"}, {"name": "b"}]}, "each agent"),
         ({key: list(range(1, 999)) for key in ["interval", "sim_trials"]}, "1,000 cases"),
         ({"seeds": 10_000, "sim_trials": list(range(1, 9))}, "100,000 runs"),
+        ({"methods": ["randomised"], "randomise.lag": 2}, "a list"),
+        ({"methods": ["randomised"], "randomise.lag": [0, 99]}, "lag"),
+        ({"round_delay": 3}, "needs anytime"),
+        ({"round_delay": 15, "anytime": True}, "below interval"),
+        ({"baseline": "b", "arms": [{"name": "a"}]}, "no arm 'b'"),
         ("paper-2012", "paper-2011"),
     ],
 )
@@ -114,3 +119,16 @@ def test_the_2005_study_has_that_papers_settings():
     (case,) = load_study("paper-2005").cases
     settings = case.settings
     assert (settings.population, settings.fitness, case.compared_at) == (128, "survival", 145)
+
+
+def test_a_list_within_a_sweep_is_one_value():
+    cases = load_study({"sim.opponent": ["sel", ["sel", "robot"]]}).cases
+    assert [it.settings.sim["opponent"] for it in cases] == ["sel", ["sel", "robot"]]
+    assert cases[1].swept == {"sim.opponent": "sel + robot"}
+
+
+@pytest.mark.parametrize(("given", "rule"), [({}, "method"), ({"champion": "contest"}, "contest")])
+def test_paper_keeps_its_own_rule_under_a_preset_unless_told_otherwise(given, rule):
+    (case,) = load_study({"preset": "strong", **given}).cases
+    assert case.for_method("paper").settings.champion == rule
+    assert case.for_method("oracle").settings.champion == "contest"

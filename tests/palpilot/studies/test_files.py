@@ -11,7 +11,7 @@ from pydantic import create_model
 
 from palpilot.settings import Settings
 from palpilot.studies import load_study, read_results, run_study
-from palpilot.studies.definition import Measuring
+from palpilot.studies.cases import Measuring
 from palpilot.studies.files import StudyFiles
 from palpilot.studies.jobs import StudyJob, play_job
 from palpilot.studies.names import digest_of, identity

@@ -1,11 +1,14 @@
 """Methods on a task so plain that every right answer is known."""
 
+import time
 from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
 
+from learner.mixtures import Randomised
 from learner.run import Run
+from palpilot.settings.trees import split_choices
 from palpilot.studies import jobs, live, load_study, run_study, summarise
 from protocol.common.genes import GeneTable, gene
 
@@ -27,7 +30,7 @@ class Hill:
 
     def score(self, values, seeds, model, detailed=False):
         self.played.append((detailed, set(seeds.tolist())))
-        fitness = self.height - self.slope * abs(values[:, 0] - self.peak)
+        fitness = self.height - self.slope * abs(values[:, 0] - model.get("peak", self.peak))
         extras = {"known": np.ones(len(seeds)), "unknown": np.full(len(seeds), np.nan)}
         return {"fitness": fitness} | (extras if detailed else {})
 
@@ -48,7 +51,9 @@ class HillTask:
         pass
 
     def simulator(self, threads):
-        return Hill(self.played["sim"], **self.settings.sim)
+        usual, choices = split_choices(self.settings.sim)
+        hill = Hill(self.played["sim"], **usual)
+        return Randomised(hill, choices) if choices else hill
 
     def oracle(self, threads, round_):
         return self._hill("sim", round_)
@@ -158,3 +163,55 @@ def test_the_first_the_compared_and_the_last_generation_are_always_measured(stud
 def test_fitness_can_be_rescaled(study):
     (run,) = study(methods=["oracle"], fitness_scale=0.25, live={"slope": 0, "height": 8}).runs
     assert list(run.record.compared.figures.values()) == pytest.approx([2] * 4)
+
+
+def test_randomised_finds_what_is_best_over_all_that_it_draws(study):
+    results = study(
+        methods=["randomised", "sim-only"],
+        randomise={"peak": [1, 6, 9]},
+        optimiser="cma",
+        sim_trials=30,
+        generations=24,
+        sim={"peak": 1},
+    )
+    randomised, plain = (run.record for run in results.runs)
+    assert randomised.champion.genes["x"] == pytest.approx(6, abs=1)
+    assert plain.champion.genes["x"] == pytest.approx(1, abs=0.2)
+    assert randomised.compared.live_trials == 0
+
+
+def test_under_a_contest_every_method_has_its_rounds_but_only_some_play_them_live(study, evidence):
+    methods = ["sim-only", "oracle", "paper", "live-only"]
+    results = study(methods=methods, champion="contest", round_size=8)
+    assert [it.round.generation for it in evidence] == [4, 8, 9] * 3
+    assert [run.record.compared_at for run in results.runs] == [9] * 4
+    assert [run.record.compared.live_trials for run in results.runs] == [0, 0, 24, 24]
+
+
+def test_a_round_may_come_back_while_the_learner_goes_on(study):
+    (run,) = study(methods=["paper"], generations=12, anytime=True, round_delay=2).runs
+    assert [it.generation for it in run.record.rounds] == [6, 10, 12]
+    assert column(run, "live_trials") == [0] * 5 + [12] * 4 + [24] * 2 + [36]
+
+
+def test_a_budget_of_cpu_time_gives_fewer_generations_to_a_method_that_fits(
+    study, played, monkeypatch
+):
+    """On this clock, each batch of simulated trials takes a second, and so does each round."""
+    conclude = Run.conclude
+    monkeypatch.setattr(time, "process_time", lambda: float(len(played["sim"])))
+    monkeypatch.setattr(Run, "conclude", lambda *it: played["sim"].append(0) or conclude(*it))
+    plain, paper = study(methods=["sim-only", "paper"], generations=12, minutes=1).runs
+    figures = [run.record.compared.measures for run in (plain, paper)]
+    assert [it["learning_seconds"] for it in figures] == [60, 60]
+    assert [it["generations_evolved"] for it in figures] == [60, 57]
+    assert paper.record.compared.live_trials == 36
+
+
+def test_arms_are_compared_with_the_baseline_seed_by_seed(study):
+    arms = [{"name": "Low"}, {"name": "high", "live.height": 7}]
+    results = study(methods=["sim-only"], seeds=3, baseline="low", arms=arms, live={"peak": 5})
+    low, high, *_ = summarise(results)
+    assert low.over_baseline is None
+    assert high.over_baseline == pytest.approx((7, 7, 7))
+    assert high.fitness.high > high.fitness.low

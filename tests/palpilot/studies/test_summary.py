@@ -26,7 +26,7 @@ def test_no_share_is_given_of_a_gap_that_may_not_exist(gap):
 
 def test_one_seed_gives_a_mean_with_no_interval():
     assert brief(over_seeds([1234.5678])) == "1,235"
-    assert brief(over_seeds([1, 2, 3])) == "2 (-0.484 to 4.48)"
+    assert brief(over_seeds([1, 2, 3])) == "2.00 (-0.48 to 4.48)"
 
 
 @given(st.text(st.sampled_from("=+-@\t\r\n ,\"'a1é"), min_size=1))
