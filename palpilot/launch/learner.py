@@ -60,7 +60,7 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
     task.simulator(threads)
     genome = genome_for(settings, task)
     job = _job(settings, task, genome, directory)
-    optimiser = new_optimiser(settings, task)
+    optimiser = new_optimiser(settings, task, resuming=_has_evolved(directory))
     with ExitStack() as stack:
         gate = Gate(LearnerKeys.load(settings.keys) if settings.keys else None)
         stack.callback(gate.close)
@@ -87,6 +87,13 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
 
 def new_directory() -> Path:
     return RUNS / f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3]
+
+
+def _has_evolved(directory: Path) -> bool:
+    if (history := History.read(directory)) is None:
+        return False
+    with closing(history):
+        return history.generations_done > 0
 
 
 def _job(settings: Settings, task: Task, genome: Genome, directory: Path) -> Job:

@@ -46,9 +46,10 @@ def biasing_for(task: Task) -> Biasing:
     return Biasing.for_fitness_from(task.fitness_range[0])
 
 
-def new_optimiser(settings: Settings, task: Task) -> Optimiser:
+def new_optimiser(settings: Settings, task: Task, resuming: bool = False) -> Optimiser:
+    """One that is about to be restored needs no start, which can be slow to work out."""
     _refuse_idle_settings(settings)
-    genome, start = genome_for(settings, task), _start(settings, task)
+    genome, start = genome_for(settings, task), None if resuming else _start(settings, task)
     if isinstance(genome, BitGenome):
         first = None if start is None else genome.encode(start)
         return GeneticAlgorithm(genome, settings.population, settings, first)

@@ -2,14 +2,20 @@
 
 import csv
 import json
+import os
 import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from learner.store.reader import History
+from learner.store.writer import Store
 from palpilot import api
 from palpilot.studies import read_results
-from tests.processes import palpilot
+from tests.processes import COMMAND, palpilot
 
 SAMPLES = Path(__file__).with_name("format-1")
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -59,3 +65,36 @@ def test_a_study_is_read_reported_and_extended(samples):
     # A run that was played again would have another CPU time.
     assert [run for run in after.runs if run.place.seed < 2] == list(before.runs)
     assert len(after.runs) == 15
+
+
+def columns(database):
+    with closing(sqlite3.connect(database)) as connection:
+        names = [name for (name,) in connection.execute("SELECT name FROM sqlite_master")]
+        return {name: connection.execute(f"PRAGMA table_info({name})").fetchall() for name in names}
+
+
+def test_a_migrated_run_has_the_tables_of_a_new_one(samples, tmp_path):
+    with closing(History.of(samples / "paper")) as history:
+        job, settings = history.job, history.settings
+    for directory in (samples / "paper", tmp_path / "new"):
+        with closing(Store(directory, None)) as store:
+            store.begin(job, settings)
+    assert columns(samples / "paper/run.sqlite") == columns(tmp_path / "new/run.sqlite")
+
+
+@pytest.mark.parametrize("migrated", [False, True])
+def test_a_database_is_read_alone_where_nothing_can_be_written(samples, tmp_path, migrated):
+    if migrated:
+        with closing(History.of(samples / "paper")) as history:
+            job, settings = history.job, history.settings
+        with closing(Store(samples / "paper", None)) as store:
+            store.begin(job, settings)
+    (alone := tmp_path / "alone").mkdir()
+    shutil.copy(samples / "paper/run.sqlite", alone)
+    (alone / "run.sqlite").chmod(0o444)
+    alone.chmod(0o555)
+    # Root may write anywhere, unless it gives that right up.
+    plain_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    status = subprocess.check_output([*plain_user, *COMMAND, "status", alone, "--json"])
+    assert json.loads(status)["live_trials"] == EXPECTED["paper"]["live_trials"]
+    assert [path.name for path in alone.iterdir()] == ["run.sqlite"]

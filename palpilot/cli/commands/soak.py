@@ -20,10 +20,11 @@ class Part(StrEnum):
 
 def soak(
     parts: Annotated[list[Part] | None, Argument(help="All four by default.")] = None,
-    agents: Annotated[int, Option(min=2, max=1000, help="For overhead.")] = 200,
+    agents: Annotated[int, Option(min=2, max=2000, help="For overhead.")] = 200,
     speed: Annotated[float, Option(min=1, max=10_000, help="For scaling.")] = 100,
     rounds: Annotated[int, Option(min=2, help="For memory.")] = 1000,
     kills: Annotated[int, Option(min=1, help="For kills.")] = 100,
+    preset: Annotated[str, Option(help="For memory and kills.")] = "paper",
 ) -> None:
     """Measure the fleet: many agents, many rounds and many kills. It takes some minutes."""
     from palpilot.launch.logs import configure_logs
@@ -32,16 +33,16 @@ def soak(
     measurements: dict[Part, Callable[[Path], figures.Figure]] = {
         Part.OVERHEAD: lambda directory: figures.overhead(directory, agents),
         Part.SCALING: lambda directory: figures.scaling(directory, speed),
-        Part.MEMORY: lambda directory: figures.memory(directory, rounds),
-        Part.KILLS: lambda directory: figures.kills(directory, kills),
+        Part.MEMORY: lambda directory: figures.memory(directory, rounds, preset),
+        Part.KILLS: lambda directory: figures.kills(directory, kills, preset),
     }
     configure_logs("agent", lambda _: None)  # of the stand-ins
     missed = []
     for part in parts or Part:
         with TemporaryDirectory(prefix="palpilot-soak-") as directory:
             figure = measurements[part](Path(directory))
-        update = "met" if figure.met else "MISSED"
-        print(f"{part}: {figure.found} (target {figure.target}: {update})", flush=True)
+        verdict = "met" if figure.met else "MISSED"
+        print(f"{part}: {figure.found} (target {figure.target}: {verdict})", flush=True)
         if not figure.met:
             missed.append(part)
     if missed:

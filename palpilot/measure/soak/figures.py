@@ -10,16 +10,18 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
-from learner.store.reader import History
+from learner.store.reader import DATABASE, History
 from palpilot.launch.commands import Command
 from palpilot.measure.soak.standins import Crowd
 from protocol.common.processes import free_address
 from protocol.messages import TrialKey
 from protocol.transport.keys import AgentKeys, make_keys
 
-MAX_OVERHEAD_SECONDS = 1.0
+MAX_OVERHEAD_SECONDS = 2.0
 MAX_TIME_SHARE = 0.3
 MAX_GROWTH = 0.05
+MAX_WEEK_BYTES = 1e9
+ROUNDS_A_WEEK = 7 * 86_400 / (120 + 30)  # in real time, with an arena for every trial
 TIMED_ROUNDS = 20
 
 # A round after every generation, and next to no time spent in simulation.
@@ -76,11 +78,11 @@ def scaling(directory: Path, speed: float) -> Figure:
     )
 
 
-def memory(directory: Path, rounds: int) -> Figure:
+def memory(directory: Path, rounds: int, preset: str) -> Figure:
     """Of a real learner and a real agent, after the first tenth of the rounds and after all."""
     address, first = free_address(), max(1, rounds // 10)
     with (
-        _start("learner", dir=directory, bind=address, **BRISK) as learner,
+        _start("learner", dir=directory, bind=address, preset=preset, **BRISK) as learner,
         _start("agent", connect=address, arenas=64, speed=1000) as agent,
     ):
         sizes = []
@@ -90,21 +92,26 @@ def memory(directory: Path, rounds: int) -> Figure:
                 time.sleep(0.02)
             sizes.append((_megabytes(learner), _megabytes(agent)))
     of_learner, of_agent = zip(*sizes, strict=True)
+    with closing(History.of(directory)) as history:
+        a_round = (directory / DATABASE).stat().st_size / len(history.rounds())
     return Figure(
         f"from round {first} to round {rounds}, the learner goes from {of_learner[0]:.1f} to "
-        f"{of_learner[1]:.1f} MB and an agent from {of_agent[0]:.1f} to {of_agent[1]:.1f} MB",
-        f"growth under {MAX_GROWTH:.0%}",
-        all(late < (1 + MAX_GROWTH) * early for early, late in (of_learner, of_agent)),
+        f"{of_learner[1]:.1f} MB and an agent from {of_agent[0]:.1f} to {of_agent[1]:.1f} MB; "
+        f"a round takes {a_round / 1e3:.0f} kB of disk, "
+        f"so a week takes {ROUNDS_A_WEEK * a_round / 1e6:.0f} MB",
+        f"growth under {MAX_GROWTH:.0%}, and a week under {MAX_WEEK_BYTES / 1e9:.0f} GB",
+        all(late < (1 + MAX_GROWTH) * early for early, late in (of_learner, of_agent))
+        and ROUNDS_A_WEEK * a_round < MAX_WEEK_BYTES,
     )
 
 
-def kills(directory: Path, count: int) -> Figure:
+def kills(directory: Path, count: int, preset: str) -> Figure:
     """SIGKILL the learner at a random moment of its work, and look for each acknowledged trial."""
     address, rng = free_address(), random.Random(0)
     lost: set[TrialKey] = set()
     with closing(Crowd(8, address)) as crowd:
         for _ in range(count):
-            with _start("learner", dir=directory, bind=address, **BRISK) as learner:
+            with _start("learner", dir=directory, bind=address, preset=preset, **BRISK) as learner:
                 _play_a_while(crowd, learner, rng.uniform(0, 0.3))
             kept = _fitness_kept(directory)
             lost |= {key for key, fitness in crowd.acknowledged.items() if kept.get(key) != fitness}

@@ -69,12 +69,11 @@ class Crowd:
         self, size: int, address: str, keys: AgentKeys | None = None, trial_seconds: float = 0.0
     ) -> None:
         self.acknowledged: dict[TrialKey, float] = {}  # the fitness of each
-        genes = load_pilot("expert").genes
         self._members = [
             (
                 Agent(f"standin-{n}", 1),
                 AgentLink(address, keys),
-                StandInArenas(genes, 1, trial_seconds),
+                StandInArenas(GeneTable({}), 1, trial_seconds),
             )
             for n in range(size)
         ]
@@ -94,6 +93,7 @@ class Crowd:
             if isinstance(reply, Receipt):
                 self.acknowledged |= {key: arenas.played[key] for key in reply.keys}
         if agent.job and agent.arenas is None:
+            arenas.genes = load_pilot(agent.job.pilot).genes
             agent.equip(arenas)
         for message in agent.tick(time.monotonic()):
             link.send(message)

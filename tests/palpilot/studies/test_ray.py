@@ -1,10 +1,13 @@
 """A study on a real Ray cluster of two nodes, all on the loopback interface."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
+from arena.maps.reader import BUILT_IN
+from palpilot import api
 from palpilot.studies import load_study, run_study
 from tests.processes import wait_until
 
@@ -51,3 +54,17 @@ def test_a_cluster_that_loses_a_node_gives_the_same_results(cluster, tmp_path):
     run_study(load_study(STUDY), tmp_path / "ray", ray=cluster.address, progress=kill_a_busy_node)
     here, there = ((tmp_path / name / "results.csv").read_bytes() for name in ("here", "ray"))
     assert here == there
+
+
+def test_a_learner_on_a_cluster_takes_the_same_course(cluster, tmp_path):
+    own_map = shutil.copy(BUILT_IN["pinwheel"], tmp_path / "mine.xp")
+    settings = {"generations": 4, "interval": 2, "population": 32, "closing_trials": 4}
+    settings |= {"trial_seconds": 20, "play_seconds": 0, "speed": 500, "method": "adaptive"}
+    settings |= {
+        "league": 2,
+        "sim": {"map": str(own_map), "opponent": ["sel", "robot"]},
+        "agents": 1,
+    }
+    here = api.run(tmp_path / "here", **settings)
+    there = api.run(tmp_path / "ray", ray=cluster.address, **settings)
+    assert (there.mean_fitness, there.champion) == (here.mean_fitness, here.champion)
