@@ -10,6 +10,7 @@ from arena.jit.compiling import kernel
 from arena.jit.pointers import overwrite
 from arena.jit.separate import separate
 from arena.maps.world import World
+from arena.physics.cannons import work_cannons
 from arena.physics.hits import (
     COLLISION_RADIUS,
     Sweep,
@@ -29,6 +30,14 @@ from arena.units import CLICKS
 STRIPS = 64  # at most, on each axis
 SHIPS_IN_WORD = 62
 _MARGIN = (COLLISION_RADIUS + 2) * CLICKS  # nothing hits from farther, even after rounding
+
+
+@separate
+def move_crowd_shots(state: GameState, world: World) -> None:
+    for index in range(state.shot_count):
+        advance(state, world, shot_at(state, index))
+    if world.cannon_count:
+        work_cannons(state, world)
 
 
 @separate

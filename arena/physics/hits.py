@@ -33,7 +33,7 @@ from arena.physics.state import (
     shot_at,
 )
 from arena.physics.wrap import offset_x, offset_y, pixel_offset
-from arena.units import BLOCK, CLICK_BITS, FUEL_UNIT
+from arena.units import BLOCK, CLICK_BITS, CLICKS, FUEL_UNIT
 
 COLLISION_RADIUS = 26
 _COLLISION_FUEL = 100 * FUEL_UNIT
@@ -67,14 +67,21 @@ def in_play(ship: Ship) -> bool:
 
 
 @kernel
-def passes_within(ship: Sweep, other: Sweep, radius: int) -> bool:
-    """Whether they came within `radius` pixels, where neither crossed a wrapped edge."""
+def may_pass_within(ship: Sweep, other: Sweep, radius: int) -> bool:
+    """False if the boxes around two moves are `radius` pixels apart. It ignores wrapped edges."""
+    # Twice the gap between two intervals is twice that of their middles, less both lengths.
+    across = abs(other.from_x + other.x - (ship.from_x + ship.x)) - abs(other.x - other.from_x)
+    up = abs(other.from_y + other.y - (ship.from_y + ship.y)) - abs(other.y - other.from_y)
+    reach = 2 * (radius + 1) * CLICKS  # a pixel more, for rounding
+    return (across < reach + abs(ship.x - ship.from_x)) & (up < reach + abs(ship.y - ship.from_y))
+
+
+@kernel
+def _passes_within(ship: Sweep, other: Sweep, radius: int) -> bool:
     x0 = (other.from_x >> CLICK_BITS) - (ship.from_x >> CLICK_BITS)
     y0 = (other.from_y >> CLICK_BITS) - (ship.from_y >> CLICK_BITS)
     x1 = (other.x >> CLICK_BITS) - (ship.x >> CLICK_BITS)
     y1 = (other.y >> CLICK_BITS) - (ship.y >> CLICK_BITS)
-    if max(min(x0, x1), min(y0, y1), -max(x0, x1), -max(y0, y1)) >= radius:
-        return False  # it kept to one side
     if x1 * x1 + y1 * y1 < radius * radius:
         return True
     dx, dy = x1 - x0, y1 - y0
@@ -85,13 +92,19 @@ def passes_within(ship: Sweep, other: Sweep, radius: int) -> bool:
 
 @separate
 def touches(world: World, ship: Ship, other: Sweep, radius: int) -> bool:
-    """As on the server, things on opposite sides of a wrapped edge touch only if one crosses it."""
-    own = sweep_of_ship(ship)
+    """Whether something came within `radius` pixels of the ship in this frame."""
     if world.wraps:
-        x0, x1, u0, u1 = _unwrap(own.from_x, own.x, other.from_x, other.x, world.width, True)
-        y0, y1, v0, v1 = _unwrap(own.from_y, own.y, other.from_y, other.y, world.height, False)
-        own, other = Sweep(x0, y0, x1, y1), Sweep(u0, v0, u1, v1)
-    return passes_within(own, other, radius)
+        return touches_across_edges(world, ship, other, radius)
+    return _passes_within(sweep_of_ship(ship), other, radius)
+
+
+@separate
+def touches_across_edges(world: World, ship: Ship, other: Sweep, radius: int) -> bool:
+    """As on the server, things on opposite sides of an edge touch only if one crosses it."""
+    own = sweep_of_ship(ship)
+    x0, x1, u0, u1 = _unwrap(own.from_x, own.x, other.from_x, other.x, world.width, True)
+    y0, y1, v0, v1 = _unwrap(own.from_y, own.y, other.from_y, other.y, world.height, False)
+    return _passes_within(Sweep(x0, y0, x1, y1), Sweep(u0, v0, u1, v1), radius)
 
 
 @kernel
@@ -162,15 +175,15 @@ def take_shots(state: GameState, world: World, index: int) -> None:
         if shot.kind == CANNON_SHOT:
             shot.kind = SHIP_SHOT  # so that it bursts into no flak
         if ship.shielded or not world.shots_kill:
-            _absorb(world, ship, shot)
+            absorb(world, ship, shot)
         elif shot.owner == NOBODY:
             ship.fate = SHOT_BY_CANNON
         else:
             ship.fate, ship.killer = SHOT_ITSELF if shot.owner == index else SHOT, shot.owner
 
 
-@kernel
-def _absorb(world: World, ship: Ship, shot: Shot) -> None:
+@separate
+def absorb(world: World, ship: Ship, shot: Shot) -> None:
     mass = single(shot.mass)
     usual_energy = world.shot_speed * world.shot_speed * world.shot_mass
     if world.shots_kill and usual_energy > 0:
@@ -203,7 +216,7 @@ def collide(state: GameState, world: World, first: int, second: int) -> None:
     if world.collisions_repel and (one.shielded or other.shielded or not world.collisions_kill):
         spend(one, _COLLISION_FUEL)
         spend(other, _COLLISION_FUEL)
-        if _repel(world, one, other):
+        if repel(world, one, other):
             one.shoved_by, other.shoved_by = second, first
             one.shoved_at = other.shoved_at = state.frame
     for ship, killer in ((one, second), (other, first)):
@@ -215,8 +228,8 @@ def collide(state: GameState, world: World, first: int, second: int) -> None:
             ship.fate, ship.killer = COLLIDED, killer
 
 
-@kernel
-def _repel(world: World, one: Ship, other: Ship) -> bool:
+@separate
+def repel(world: World, one: Ship, other: Ship) -> bool:
     dx, dy = pixel_offset(world, one.x, one.y, other.x, other.y)
     force = single(min(_REPEL_RADIUS - math.sqrt(dx * dx + dy * dy), _STRONGEST_REPULSION))
     if force <= 0:

@@ -61,10 +61,8 @@ def headings_between(start: int, goal: int) -> int:
 
 @kernel
 def wrap_heading(heading: float) -> float:
-    while heading < 0:
-        heading = single(heading + HEADINGS)
-    while heading >= HEADINGS:
-        heading = single(heading - HEADINGS)
+    while not 0 <= heading < HEADINGS:
+        heading += single(HEADINGS if heading < 0 else -HEADINGS)
     return heading
 
 

@@ -120,7 +120,14 @@ def _load_kernels(state: GameState, world: World) -> None:
     load(shots.pull_trigger, shots.fly_with_care, shots.sweep_shots)
     load(hits.touches, hits.take_shots, hits.take_debris, hits.collide)
     load(lives.choose_base, lives.spawn, lives.respawn, lives.carry_out_deaths, step.start_game)
-    load(duel.move_duel_debris if state.is_duel else crowd.find_crowd_hits)
+    if state.is_duel:
+        load(duel.resolve_duel_hits, duel.move_duel_debris)
+    else:
+        load(crowd.move_crowd_shots, crowd.find_crowd_hits)
+    if world.wraps:
+        load(hits.touches_across_edges)
+    if world.has_shields or not (world.shots_kill and world.collisions_kill):
+        load(hits.absorb, hits.repel)
     if world.has_rounds:
         load(lives.end_round_if_over)
     if world.has_shields or world.station_count or world.wormhole_count:

@@ -58,11 +58,11 @@ def _steer(ship: Ship) -> int:
 
 @kernel
 def _thrust(ship: Ship) -> None:
-    # Multiplied in, since a processor cannot predict a branch on it.
-    power = ship.power * single(ship.controls.thrust & (ship.fuel > 0))
-    ship.thrust_x = power * COSINES[unsigned(ship.heading)] / ship.mass
-    ship.thrust_y = power * SINES[unsigned(ship.heading)] / ship.mass
-    spend(ship, int(single(power * 0.0008) * single(FUEL_UNIT)))
+    ship.thrust_x = ship.thrust_y = 0
+    if ship.controls.thrust & (ship.fuel > 0):
+        ship.thrust_x = ship.power * COSINES[unsigned(ship.heading)] / ship.mass
+        ship.thrust_y = ship.power * SINES[unsigned(ship.heading)] / ship.mass
+        spend(ship, int(single(ship.power * 0.0008) * single(FUEL_UNIT)))
 
 
 @kernel

@@ -14,7 +14,6 @@ from arena.maps.world import (
     Room,
     World,
     block_at,
-    gravity_at,
     on_map,
     well_inside,
 )
@@ -74,6 +73,11 @@ def pull_trigger(state: GameState, world: World, index: int) -> None:
     shot = new_shot(state, source, SHIP_SHOT, world.shot_mass, state.frame + world.shot_life - 1)
     if not world.self_immunity:
         shot.armed_at = state.frame + int(32 / ship.shot_speed + 1)
+    if world.is_plain:
+        room = block_at(world, x, y).room
+        shot.clear_until = (state.frame - 1 + _frames_within(room, shot)) * well_inside(
+            room, x, y, 0
+        )
     ship.shots_in_flight += 1
     ship.vx -= (vx - ship.vx) * world.shot_mass / ship.mass
     ship.vy -= (vy - ship.vy) * world.shot_mass / ship.mass
@@ -102,10 +106,9 @@ def advance(state: GameState, world: World, shot: Shot) -> None:
 def fly_with_care(state: GameState, world: World, shot: Shot) -> None:
     """A frame of flight that may curve or meet something."""
     falls = world.has_gravity and (world.shots_gravity or shot.kind >= DEBRIS)
-    if falls:
-        gravity_x, gravity_y = gravity_at(world, shot.x, shot.y)
-        set_velocity(shot, shot.vx + gravity_x, shot.vy + gravity_y)
     block = block_at(world, shot.x, shot.y)
+    if falls:
+        set_velocity(shot, shot.vx + block.gravity_x, shot.vy + block.gravity_y)
     x, y = shot.x + shot.step_x, shot.y + shot.step_y
     if block.holds < WORMHOLE and well_inside(block.room, x, y, 0):
         shot.x, shot.y = x, y

@@ -3,8 +3,8 @@
 from arena.jit.compiling import outer_kernel
 from arena.jit.separate import separate
 from arena.maps.world import World
-from arena.physics.cannons import burst_spent_shots, man_cannons, work_cannons
-from arena.physics.crowd import find_crowd_hits
+from arena.physics.cannons import burst_spent_shots, man_cannons
+from arena.physics.crowd import find_crowd_hits, move_crowd_shots
 from arena.physics.duel import find_duel_hits
 from arena.physics.fuel import STATION_START
 from arena.physics.lives import (
@@ -16,7 +16,7 @@ from arena.physics.lives import (
     start_round,
 )
 from arena.physics.ships import fly, work_shield_key
-from arena.physics.shots import advance, clear_shots, pull_trigger, sweep_shots
+from arena.physics.shots import clear_shots, pull_trigger, sweep_shots
 from arena.physics.state import (
     AT_FIXED_BASES,
     NOBODY,
@@ -25,7 +25,6 @@ from arena.physics.state import (
     GameState,
     base_user_at,
     ship_at,
-    shot_at,
     station_at,
 )
 from arena.physics.wormholes import open_wormholes
@@ -80,10 +79,8 @@ def step(state: GameState, world: World, plain: bool = False) -> None:
         can_fire = ship.alive & (not ship.shielded) & (state.frame >= ship.gun_ready_at)
         if can_fire & ship.controls.fire:
             pull_trigger(state, world, index)
-    for index in range(state.shot_count):
-        advance(state, world, shot_at(state, index))
-    if not plain and world.cannon_count:
-        work_cannons(state, world)
+    if not (plain or state.is_duel):
+        move_crowd_shots(state, world)
     for index in range(ship_count):
         ship = ship_at(state, index)
         if (state.frame == ship.respawn_at) & (not ship.alive) & (ship.lives_left >= 0):

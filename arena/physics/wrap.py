@@ -8,24 +8,28 @@ from arena.units import CLICK_BITS
 @kernel
 def wrap_x(world: World, x: int) -> int:
     """The place on the map of a point less than a map's width beyond it."""
-    return x + world.width * world.wraps * (int(x < 0) - int(x >= world.width))
+    return _within(x, 0, world.width - 1, world.width) if world.wraps else x
 
 
 @kernel
 def wrap_y(world: World, y: int) -> int:
-    return y + world.height * world.wraps * (int(y < 0) - int(y >= world.height))
+    return _within(y, 0, world.height - 1, world.height) if world.wraps else y
 
 
 @kernel
 def offset_x(world: World, dx: int) -> int:
     """The short way between two points on the map that are `dx` apart."""
-    return dx + world.width * world.wraps * (int(2 * dx < -world.width) - int(2 * dx > world.width))
+    return _within(dx, -(world.width >> 1), world.width >> 1, world.width) if world.wraps else dx
 
 
 @kernel
 def offset_y(world: World, dy: int) -> int:
-    height = world.height
-    return dy + height * world.wraps * (int(2 * dy < -height) - int(2 * dy > height))
+    return _within(dy, -(world.height >> 1), world.height >> 1, world.height) if world.wraps else dy
+
+
+@kernel
+def _within(value: int, least: int, most: int, size: int) -> int:
+    return value + size if value < least else value - size if value > most else value
 
 
 @kernel
