@@ -1,6 +1,6 @@
 """A small neural network: 10 senses, 6 hidden units, and turn, thrust and fire.
 
-palpilot run --speed 50 --set pilot=neural_pilot.py
+palpilot run --speed 50 --set optimiser=es --set pilot=neural_pilot.py
 """
 
 import math
@@ -12,9 +12,11 @@ from arena.pilot import (
     Row,
     Struct,
     compiled,
+    dense,
     direction_of,
     enemy_bearing,
     enemy_distance,
+    foresee,
     gene,
     lead_aim,
     track,
@@ -28,12 +30,13 @@ TURN, THRUST, FIRE = range(OUTPUTS)
 
 
 class Genes:
-    into_hidden = gene(-2, 2, count=HIDDEN * INPUTS)
-    out_of_hidden = gene(-2, 2, count=OUTPUTS * HIDDEN)
+    into_hidden = gene(-2, 2, count=INPUTS * HIDDEN, about="They join inputs to hidden units.")
+    out_of_hidden = gene(-2, 2, count=HIDDEN * OUTPUTS, about="They join those to the outputs.")
 
 
 class Memory(Struct):
     hidden: Annotated[Row[float], HIDDEN]
+    outputs: Annotated[Row[float], OUTPUTS]
 
 
 @compiled
@@ -67,20 +70,11 @@ def softsign(x):
 
 
 @compiled
-def weighted_sum(weights, row, values):
-    total = 0.0
-    for index in range(len(values)):
-        total += weights[row * len(values) + index] * values[index]
-    return total
-
-
-@compiled
 def fly(senses, genes, memory, rng):
-    inputs = look(senses)
+    foresee(senses)
+    dense(look(senses), genes.into_hidden, memory.hidden)
     for unit in range(HIDDEN):
-        memory.hidden[unit] = softsign(weighted_sum(genes.into_hidden, unit, inputs))
-    return Action(
-        turn=15 * weighted_sum(genes.out_of_hidden, TURN, memory.hidden),
-        thrust=weighted_sum(genes.out_of_hidden, THRUST, memory.hidden) > 0,
-        fire=weighted_sum(genes.out_of_hidden, FIRE, memory.hidden) > 0,
-    )
+        memory.hidden[unit] = softsign(memory.hidden[unit])
+    dense(memory.hidden, genes.out_of_hidden, memory.outputs)
+    outputs = memory.outputs
+    return Action(turn=15 * outputs[TURN], thrust=outputs[THRUST] > 0, fire=outputs[FIRE] > 0)

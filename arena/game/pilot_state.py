@@ -143,6 +143,7 @@ def begin_life(state: PilotState, frame: int) -> None:
     state.flight_stats.last.valid = False
     state.latest_due = state.echo = frame
     clear_commands(state.senses.sent, frame)
+    state.senses.trend.frames_followed = 0
     for index in range(_QUEUE):
         state.queue[index].due = -1
     for index in range(state.memory_words):

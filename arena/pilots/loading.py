@@ -97,7 +97,7 @@ def is_net(name: str) -> bool:
 
 def load_pilot(name: str) -> Pilot:
     if net := _NET.fullmatch(name):
-        return _net(int(net[1] or USUAL_HIDDEN))
+        return load_net(int(net[1] or USUAL_HIDDEN))
     if name.lower() in BUILT_IN:
         return _pilot_of(importlib.import_module(f"arena.pilots.{name.lower()}"), "")
     if Path(name).suffix.lower() != ".py":
@@ -158,7 +158,7 @@ def _policy_pilot(module: ModuleType, sources: Sources) -> Pilot:
 
 
 @cache
-def _net(hidden: int) -> Pilot:
+def load_net(hidden: int) -> Pilot:
     if hidden % 2 or not 2 <= hidden <= MAX_HIDDEN:
         raise InputError(f"net has an even number of hidden units, 2 to {MAX_HIDDEN}, not {hidden}")
     network = importlib.import_module("arena.pilots.net.network")

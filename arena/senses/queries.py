@@ -11,6 +11,7 @@ from arena.maps.world import block_at, friction_at, gravity_at, on_map, well_ins
 from arena.physics.wrap import wrap_x, wrap_y
 from arena.senses.angles import direction_of, unit_steps, unit_vector
 from arena.senses.commands import CommandLog
+from arena.senses.trend import Trend
 from arena.units import CLICKS
 
 NO_DANGER = 30000.0
@@ -69,6 +70,8 @@ class Senses(Struct):
     shot_count: int
     sent: CommandLog
     shots: Annotated[Row[SeenShot], MAX_SEEN_SHOTS]
+    trend: Trend  # kept up by whoever asks for it
+    shots: Annotated[Row[SeenShot], MAX_SEEN_SHOTS + 1]  # the last is room to write in
     others: Annotated[Row[SeenShip], MAX_OTHERS]  # the other ships in view, nearest first
 
 

@@ -13,7 +13,7 @@ from palpilot.settings.trees import Tree, key_parts
 from protocol.common.sources import Sources
 
 # Each of these holds a built-in name, a file, or a list of them.
-FILE_KEYS = {"pilot", "task", "fitness", "optimiser", "start"}
+FILE_KEYS = {"pilot", "task", "fitness", "optimiser", "start", "imitate"}
 CONDITION_FILE_KEYS = {"map", "opponent"}
 
 KEPT = "files"

@@ -39,6 +39,8 @@ class RunSettings(Plan):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     pilot: str = "expert"
+    hidden: int | None = None  # units of `net`
+    imitate: str | None = None  # the pilot that `net` starts by copying
     task: str | None = None
     fitness: Annotated[str, AfterValidator(_known_fitness)] = "combat"
     trial_seconds: float = Field(120, ge=1, le=36_000)

@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from arena.pilots.loading import load_entrant, load_pilot
+from arena.pilots.loading import BUILT_IN, load_entrant, load_pilot
 from tests.arena.scenes import action
 
 SEL, EXPERT = load_entrant("sel"), load_pilot("expert")
@@ -68,3 +70,11 @@ def test_each_of_the_experts_parameters_changes_what_it_does(name):
         action(EXPERT, low, **fields)[:3] != action(EXPERT, high, **fields)[:3]
         for fields in situations()
     )
+
+
+@pytest.mark.parametrize("name", [*BUILT_IN, "net"])
+def test_each_built_in_gene_has_a_sentence_which_the_manual_gives_too(name):
+    page = (Path(__file__).parents[2] / "docs/reference/pilots.md").read_text()
+    for key, gene in load_pilot(name).genes.items():
+        assert gene.about.endswith(".")
+        assert f"| `{key}` | {gene.low:g} to {gene.high:g} | {gene.about} |" in page

@@ -23,9 +23,11 @@ from arena.pilots.net.passes import (
     worse_of,
 )
 from arena.senses.angles import direction_of, turn_between, unit_vector
-from arena.senses.queries import Senses, track, wall_feeler, wall_hides_enemy
+from arena.senses.queries import Senses, open_space, track, wall_feeler, wall_hides_enemy
+from arena.senses.trend import follow
 
 _FEELER = 600.0  # pixels
+_SPREAD = 10.0  # degrees
 _HULL = 20.0
 _NOSE = 15.0  # where a shot starts, ahead of the ship's centre
 _WIDE_MISS = 150.0  # no swerve brings the ship near a shot that will pass wider
@@ -46,6 +48,8 @@ def fill_inputs(senses: Senses, row: Row[float]) -> None:
     _fill_braking(senses, row)
     _fill_walls(senses, row)
     _fill_shots(senses, row)
+    enemy = senses.enemy_in_view, senses.enemy_vx, senses.enemy_vy, senses.enemy_heading
+    follow(senses.trend, senses.sent.frame, *enemy)
     if not senses.enemy_on_radar:
         row[Input.NO_ENEMY] = 1.0
         return
@@ -53,14 +57,17 @@ def fill_inputs(senses: Senses, row: Row[float]) -> None:
     motion = _in_own_frame(senses, senses.enemy_vx - senses.vx, senses.enemy_vy - senses.vy)
     _fill_enemy(senses, row, place, motion)
     _fill_aim(senses, row, place, motion)
-    if senses.enemy_in_view:
+    if senses.enemy_in_view and not row[Input.ENEMY_HIDDEN]:
         _fill_enemy_gun(senses, row, place, motion)
 
 
 @kernel
 def _fill_braking(senses: Senses, row: Row[float]) -> None:
     course = track(senses)
-    nearness = 1 / (wall_feeler(senses, _FEELER, course) + 1)
+    # One feeler would slip past a corner that the hull will hit.
+    left = wall_feeler(senses, _FEELER, course + _SPREAD)
+    right = wall_feeler(senses, _FEELER, course - _SPREAD)
+    nearness = 1 / (min(left, right, wall_feeler(senses, _FEELER, course)) + 1)
     turn = turn_between(senses.heading, course + 180)
     stopping = _HULL + _stopping_distance(senses.speed, abs(turn) * (1 / TURN_RATE))
     must_brake = 2 * ramp(1.5 * stopping * nearness - 0.5)
@@ -68,6 +75,7 @@ def _fill_braking(senses: Senses, row: Row[float]) -> None:
     row[Input.MUST_BRAKE] = must_brake
     row[Input.BRAKE_AHEAD] = must_brake * _facing(turn)
     row[Input.BRAKE_TURN] = must_brake * _signed(turn * (1 / 30))
+    row[Input.TRACK_FREER_LEFT] = must_brake * (left - right) / (left + right + 1)
 
 
 @kernel
@@ -106,6 +114,16 @@ def _fill_enemy(senses: Senses, row: Row[float], place: Vector, motion: Vector) 
         row[Input.COLLISION] = collision
         side = _signed(passing.miss * passing.direction.ahead * (1 / 15))
         row[Input.COLLISION_SIDE] = collision * side
+        _fill_trend(senses, row)
+
+
+@kernel
+def _fill_trend(senses: Senses, row: Row[float]) -> None:
+    thrusting = _signed(senses.trend.push * (1 / ACCELERATION))
+    turning, aside = _signed(senses.trend.turn * (1 / TURN_RATE)), row[Input.ENEMY_FACING_ASIDE]
+    row[Input.ENEMY_THRUSTING], row[Input.ENEMY_THRUSTING_ASIDE] = thrusting, thrusting * aside
+    row[Input.ENEMY_TURNING], row[Input.ENEMY_TURNING_LEFT] = abs(turning), turning
+    row[Input.ENEMY_TURNING_AWAY] = -turning * aside
 
 
 @kernel
@@ -157,6 +175,8 @@ def _fill_shots(senses: Senses, row: Row[float]) -> None:
         soon, near = HORIZON * speed_squared - closing, _WIDE_MISS**2 * speed_squared
         if min(closing, soon, near - across * across) <= 0:
             continue  # as most are, it is leaving, far off or wide
+        if _behind_wall(senses, shot.dx, shot.dy):
+            continue
         passing = pass_of(
             _in_own_frame(senses, shot.dx, shot.dy), _in_own_frame(senses, shot.vx, shot.vy)
         )
@@ -172,6 +192,14 @@ def _fill_shots(senses: Senses, row: Row[float]) -> None:
     row[Input.RISK_COASTING], row[Input.RISK_THRUSTING] = 2 * risks.coasting, 2 * risks.thrusting
     row[Input.RISK_SWERVING] = 2 * min(risks.swerving_left, risks.swerving_right)
     row[Input.RISK_LEFT] = 2 * (risks.swerving_left - risks.swerving_right)
+
+
+@kernel
+def _behind_wall(senses: Senses, dx: float, dy: float) -> bool:
+    distance = math.sqrt(dx * dx + dy * dy)
+    if open_space(senses) >= distance:
+        return False
+    return wall_feeler(senses, distance, direction_of(dx, dy)) < distance - _HULL
 
 
 @kernel

@@ -34,6 +34,9 @@ class Input(IntEnum):
     ENEMY_RECEDING = auto()
     ENEMY_VELOCITY_AHEAD = auto()
     ENEMY_FACING_US = auto()
+    ENEMY_THRUSTING = auto()
+    ENEMY_TURNING = auto()
+    ENEMY_TURNING_AWAY = auto()
     COLLISION = auto()
     # Even: a shot that this ship could fire.
     AIMED = auto()
@@ -57,6 +60,7 @@ class Input(IntEnum):
     # Odd.
     VELOCITY_LEFT = auto()
     BRAKE_TURN = auto()
+    TRACK_FREER_LEFT = auto()
     WALL_PUSH_LEFT = auto()
     WALL_ON_LEFT = auto()
     DETOUR_TURN = auto()
@@ -64,6 +68,8 @@ class Input(IntEnum):
     ENEMY_CIRCLING = auto()
     ENEMY_VELOCITY_LEFT = auto()
     ENEMY_FACING_ASIDE = auto()
+    ENEMY_TURNING_LEFT = auto()
+    ENEMY_THRUSTING_ASIDE = auto()
     COLLISION_SIDE = auto()
     AIM_TURN = auto()  # 1 at a frame's turn or more
     AIM_TURN_WIDE = auto()  # 1 at a right angle or more

@@ -19,7 +19,7 @@ from palpilot.tasks.file.simulators import FileSimulator, UnpacedLive
 from protocol.common.errors import InputError
 from protocol.common.genes import Values
 
-XPILOT_ONLY = ("pilot", "fitness", "trial_seconds", "xpilot", "live_arena")
+XPILOT_ONLY = ("pilot", "hidden", "imitate", "fitness", "trial_seconds", "xpilot", "live_arena")
 CLOSING_SHARE = 0.1  # of the rounds' live trials
 FEWEST_CLOSING_TRIALS = 3
 

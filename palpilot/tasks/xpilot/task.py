@@ -16,7 +16,7 @@ from agent.xpilot.setups import ServerSetup
 from arena.game.conditions import SERVER_ROBOT, Conditions, Rules
 from arena.game.fitness import fitness_name, fitness_range
 from arena.game.setups import Setup
-from arena.pilots.loading import Pilot, is_net, load_pilot
+from arena.pilots.loading import Pilot, is_net, load_net, load_pilot
 from arena.units import FPS
 from learner.mixtures import Randomised
 from learner.simulator import Simulator
@@ -37,7 +37,7 @@ ON_A_SERVER: Tree = {"respawn": "home"}
 class XpilotTask:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.pilot = load_pilot(settings.pilot)
+        self.pilot = evolving_pilot(settings)
         self.name, self.genes = self.pilot.name, self.pilot.genes
         self.source = self.pilot.source if self.pilot.fingerprint else None
         if not self.genes:
@@ -57,10 +57,10 @@ class XpilotTask:
 
     def start(self, rng: np.random.Generator) -> Values | None:
         if not is_net(self.name):
-            return None
+            return self.genes.defaults if self.name == "ace" else None
         usual, _ = split_choices(self._settings.sim)
         return start_weights(
-            self.pilot, load_teacher(None), side_conditions(self.pilot, "sim", usual), rng
+            self.pilot, load_teacher(self._settings.imitate), side_conditions(self.pilot, "sim", usual), rng
         )
 
     def simulator(self, threads: int) -> Simulator:
@@ -125,6 +125,20 @@ class XpilotTask:
         if self._settings.live_arena != "xpilot":
             raise InputError(f"the opponent {SERVER_ROBOT} needs --set live_arena=xpilot")
         return conditions.changed({"opponent": "robot"})
+
+
+def evolving_pilot(settings: Settings) -> Pilot:
+    name, hidden = settings.pilot, settings.hidden
+    for key in ("hidden", "imitate"):
+        if getattr(settings, key) is not None and not is_net(name):
+            raise InputError(f"setting {key}: it is for pilot=net, and the pilot is {name}")
+    if settings.imitate is not None and settings.start:
+        raise InputError("setting imitate: the run begins from `start`; give only one of the two")
+    if hidden is None:
+        return load_pilot(name)
+    if name.lower() not in ("net", f"net{hidden}"):
+        raise InputError(f"setting hidden: the pilot {name} does not have {hidden} hidden units")
+    return load_net(hidden)
 
 
 def live_setups(pilot: Pilot, rules: Rules, settings: Settings) -> Schedule[ServerSetup]:
