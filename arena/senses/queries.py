@@ -69,9 +69,8 @@ class Senses(Struct):
     other_count: int
     shot_count: int
     sent: CommandLog
-    shots: Annotated[Row[SeenShot], MAX_SEEN_SHOTS]
     trend: Trend  # kept up by whoever asks for it
-    shots: Annotated[Row[SeenShot], MAX_SEEN_SHOTS + 1]  # the last is room to write in
+    shots: Annotated[Row[SeenShot], MAX_SEEN_SHOTS]
     others: Annotated[Row[SeenShip], MAX_OTHERS]  # the other ships in view, nearest first
 
 

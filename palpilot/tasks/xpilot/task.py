@@ -57,10 +57,13 @@ class XpilotTask:
 
     def start(self, rng: np.random.Generator) -> Values | None:
         if not is_net(self.name):
-            return self.genes.defaults if self.name == "ace" else None
+            return None
         usual, _ = split_choices(self._settings.sim)
         return start_weights(
-            self.pilot, load_teacher(self._settings.imitate), side_conditions(self.pilot, "sim", usual), rng
+            self.pilot,
+            load_teacher(self._settings.imitate),
+            side_conditions(self.pilot, "sim", usual),
+            rng,
         )
 
     def simulator(self, threads: int) -> Simulator:

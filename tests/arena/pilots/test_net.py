@@ -9,7 +9,10 @@ from arena.pilots.loading import load_entrant, load_pilot
 from arena.pilots.net.imitation import _gradient, random_weights
 from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, INPUT_LIMIT, Input
 from arena.senses.queries import Senses
+from arena.senses.trend import Trend, follow
+from palpilot.settings import validated
 from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
+from palpilot.tasks.xpilot.task import XpilotTask
 from protocol.common.errors import InputError
 from tests.arena.scenes import situation
 
@@ -21,7 +24,9 @@ def answer(values, **fields):
     """The network's action and its inputs."""
     genes, memory = values.view(NET.layouts[0])[0], np.zeros(1, NET.layouts[1])[0]
     assert NET.address
-    return NET.fly(situation(Senses.new(), **fields), genes, memory, Rng.new()), memory.inputs
+    senses = situation(Senses.new(), **fields)
+    senses.trend.frames_followed, senses.trend.frame = 9, -1  # it was at rest, and faced east
+    return NET.fly(senses, genes, memory, Rng.new()), memory.inputs
 
 
 def situations(speed=5):
@@ -31,7 +36,7 @@ def situations(speed=5):
         shot = rng.normal(0, 150, 2)
         fields = {"x": x, "y": y, "gun_wait": rng.integers(5), "enemy_in_view": rng.random() < 0.8}
         fields |= {name: rng.normal(0, speed) for name in ("vx", "vy", "enemy_vx", "enemy_vy")}
-        fields |= {name: rng.integers(128) * 360 / 128 for name in ("heading", "enemy_heading")}
+        fields |= {name: rng.integers(-63, 64) * 360 / 128 for name in ("heading", "enemy_heading")}
         fields["shots"] = [(*shot, *(-shot / rng.uniform(3, 20) + rng.normal(0, 2, 2)))]
         if rng.random() < 0.9:
             fields |= {"enemy_dx": enemy_x - x, "enemy_dy": enemy_y - y}
@@ -103,3 +108,34 @@ def test_its_name_says_its_size():
     for name in ("net0", "net7", "net1026"):
         with pytest.raises(InputError, match="even number of hidden units, 2 to 1024"):
             load_pilot(name)
+
+
+def test_the_size_is_a_setting():
+    assert XpilotTask(validated({"pilot": "net", "hidden": 32})).name == "net32"
+
+
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [
+        ({"hidden": 32}, "hidden: it is for pilot=net, and the pilot is expert"),
+        ({"imitate": "sel"}, "imitate: it is for pilot=net"),
+        ({"pilot": "net8", "hidden": 32}, "net8 does not have 32"),
+        ({"pilot": "net", "hidden": -2}, "even number of hidden units"),
+        ({"pilot": "net", "imitate": "nobody"}, "imitate: there is no pilot 'nobody'"),
+        ({"pilot": "net", "imitate": "sel", "start": "a.json"}, "only one of the two"),
+    ],
+)
+def test_a_setting_of_the_network_is_never_ignored(settings, error):
+    with pytest.raises(InputError, match=error):
+        XpilotTask(validated(settings)).start(np.random.default_rng(0))
+
+
+def test_it_sees_the_enemy_turn_and_thrust():
+    trend = Trend.new()
+    for frame in range(12):
+        follow(trend, frame, True, 1.8 * frame, 0.0, 0.0)
+    assert (trend.push, trend.turn) == pytest.approx((1.8, 0), abs=0.01)
+    follow(trend, 12, True, 1.8 * 11, 0.0, 350.0)
+    assert trend.turn == -10
+    follow(trend, 14, True, 0.0, 0.0, 90.0)  # after a gap it may be another life
+    assert (trend.push, trend.turn) == (0, 0)
