@@ -140,7 +140,13 @@ def study(source: Place, out: Place, *, ray: str | None = None, **settings: Any)
     from palpilot.studies import load_study, run_study
 
     with _logging():
-        return run_study(load_study(fspath(source), settings), _path(out), ray=ray)
+        chosen = load_study(fspath(source), settings)
+        results = run_study(chosen, _path(out), ray=ray)
+        if chosen.heading.gif_seconds:
+            from palpilot.web.study_gifs import write_study_gifs
+
+            write_study_gifs(chosen, results)
+    return results
 
 
 def report(source: Place) -> Path:

@@ -16,7 +16,7 @@ from palpilot.cli.commands.fleet import health, keys, pack, pause, resume, statu
 from palpilot.cli.commands.fly import fidelity, fly
 from palpilot.cli.commands.learner import learner, run
 from palpilot.cli.commands.soak import soak
-from palpilot.cli.commands.study import report, study
+from palpilot.cli.commands.study import export, report, study
 from palpilot.cli.commands.tournament import tournament
 from palpilot.cli.commands.watch import play, watch
 from palpilot.launch import compose
@@ -25,7 +25,7 @@ from palpilot.launch.process import STOP_SIGNALS
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(run, learner, agent, status, pause, resume, health, keys, pack),
     *(duel, tournament, watch, play, fly),
-    *(study, report, bench, soak, fidelity),
+    *(study, report, export, bench, soak, fidelity),
 )
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from learner.methods.beliefs import describe
 from learner.store.reader import History
-from palpilot.reports.page import NO_BELIEF, Page, Section, gene_rows, plotted
+from palpilot.reports.genes import ShownChampion, champions_section
+from palpilot.reports.page import NO_BELIEF, Page, Section, plotted
 from palpilot.reports.plots import COLOURS, Curve, exactly
 from palpilot.studies.summary import brief
 from protocol.common.errors import InputError
@@ -15,6 +16,7 @@ from protocol.common.genes import Values
 from protocol.common.intervals import Estimate, estimate
 
 MAX_GENERATIONS = 500  # drawn; a longer run is sampled evenly
+MAX_BARS = 40
 SIMULATED, LIVE, CHAMPION = COLOURS[-1], COLOURS[0], COLOURS[1]
 
 
@@ -43,7 +45,12 @@ def run_page(name: str, history: History) -> Page:
             [(it.number, it.estimate) for it in history.generations(MAX_GENERATIONS)],
             SIMULATED,
         ),
-        Curve("live", [(it.generation, estimate(it.live)) for it in rounds], LIVE, "bars"),
+        Curve(
+            "live",
+            [(it.generation, mean) for it, mean in zip(rounds, live, strict=True)],
+            LIVE,
+            "bars" if len(rounds) <= MAX_BARS else "line",
+        ),
         Curve(
             "champion, in fresh live trials",
             [(it.generation, estimate(it.live)) for it in closings],
@@ -55,8 +62,8 @@ def run_page(name: str, history: History) -> Page:
         *plotted(
             "generations",
             "Fitness by generation",
-            "The population's mean, with no bias applied. The 95% intervals are over its "
-            "chromosomes; only a study shows how runs differ.",
+            "The mean of each generation in the simulator, with no bias applied, and of each "
+            "round's live trials. The 95% intervals are over the trials of this one run.",
             {"": by_generation},
             "generation",
             "fitness",
@@ -64,16 +71,19 @@ def run_page(name: str, history: History) -> Page:
         *plotted(
             "live-trials",
             "Fitness by live trials",
-            "The population's mean in each round, against the live trials played so far.",
+            "The mean of each round, against the live trials played so far.",
             {"": [Curve("live", list(zip(spent, live, strict=True)), LIVE)]},
             "live trials",
             "fitness",
         ),
         *_gap(rounds),
         *_rounds(rounds),
+        *_failures(history),
         *_champion(history),
     ]
     text = f"Generations: {last:,}. Rounds: {len(rounds):,}. Pilot or task: {history.job.pilot}."
+    for change in history.changes():
+        text += f" A change was accepted after round {change.after_round}: {change.description}."
     return Page(f"Run: {name}", text, sections)
 
 
@@ -143,6 +153,15 @@ def _rounds(rounds: list[PlayedRound]) -> list[Section]:
     return [Section("rounds", "Rounds", text, data=rows, tables={"Rounds": rows})] if rows else []
 
 
+def _failures(history: History) -> list[Section]:
+    shown = "round", "agent", "chromosome", "vetoed", "cause"
+    rows = [{name: getattr(it, name) for name in shown} for it in history.failures()]
+    if not rows:
+        return []
+    text = "These chromosomes gave no fitness in live play, and were set aside."
+    return [Section("failures", "Failed trials", text, data=rows, tables={"Failed trials": rows})]
+
+
 def _champion(history: History) -> list[Section]:
     if not (champion := history.champion()):
         return []
@@ -151,5 +170,4 @@ def _champion(history: History) -> list[Section]:
         text += f"In {len(fresh)} fresh live trials its fitness is {brief(estimate(fresh))}."
     else:
         text += "It plays fresh trials when the run closes; until then it has no figure."
-    rows = gene_rows(champion.genes)
-    return [Section("champion", "Champion", text, data=rows, tables={champion.id: rows})]
+    return [champions_section("champion", text, [ShownChampion(champion.id, {}, champion)])]

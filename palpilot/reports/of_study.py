@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import cycle
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from learner.methods.beliefs import describe
 from palpilot.reports.genes import ShownChampion, champions_section
 from palpilot.reports.page import NO_BELIEF, Page, Section, plotted
 from palpilot.reports.plots import COLOURS, DASHES, Curve, Panels, Style, exactly
+from palpilot.studies.folder import GIFS
 from palpilot.studies.records import Result, Results, columns
 from palpilot.studies.summary import FIGURES, in_words, over_seeds, summarise
 from protocol.common.intervals import Estimate
@@ -36,6 +38,8 @@ Points = list[tuple[float, Estimate]]
 def study_page(results: Results) -> Page:
     seeds = len({run.place.seed for run in results.runs})
     about = f"Seeds: {seeds}. Bands and brackets are 95% intervals over the seeds."
+    if any("learning_seconds" in run.record.compared.measures for run in results.runs):
+        about += " Each generation here stands for an equal share of a method's CPU time."
     sections = [
         _summary(results),
         *_sweeps(results),
@@ -62,6 +66,7 @@ def study_page(results: Results) -> Page:
             "bias",
         ),
         *_beliefs(results),
+        *_flights(results.directory),
         _champions(results),
     ]
     return Page(f"Study: {results.name}", f"{results.description} {about}", sections)
@@ -246,6 +251,12 @@ def _beliefs(results: Results) -> list[Section]:
         "How the learner took the live arena to differ from its simulator: the commonest beliefs."
     )
     return [Section("beliefs", "Beliefs by round", text, data=data, tables=tables)] if data else []
+
+
+def _flights(directory: Path) -> list[Section]:
+    gifs = {path.stem: path.read_bytes() for path in sorted((directory / GIFS).glob("*.gif"))}
+    text = "The first seed's champion of each method, in a live game. All have the same start."
+    return [Section("flights", "In flight", text, animations=gifs)] if gifs else []
 
 
 def _champions(results: Results) -> Section:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
@@ -29,6 +28,7 @@ class Section:
     pictures: Pictures = field(default_factory=dict)
     data: Sequence[Row] = ()  # for its CSV file
     tables: Mapping[str, Sequence[Row]] = field(default_factory=dict)  # shown, by caption
+    animations: Mapping[str, bytes] = field(default_factory=dict)  # GIFs, by caption
 
     @property
     def files(self) -> list[str]:
@@ -52,14 +52,6 @@ def plotted(
         return []
     data = list(curve_rows(panels, across, up))
     return [Section(name, title, text, draw(panels, across, up, diagonal), data)]
-
-
-def gene_rows(genes: Mapping[str, Any]) -> list[dict[str, object]]:
-    """A row for each gene. One that has parts, as a rule does, gets a column for each."""
-    return [
-        {"gene": name} | (value if isinstance(value, dict) else {"value": value})
-        for name, value in genes.items()
-    ]
 
 
 def write_page(page: Page, directory: Path) -> Path:

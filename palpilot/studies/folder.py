@@ -85,7 +85,7 @@ def read_results(directory: str | Path) -> Results:
         raise InputError(f"{directory} lacks {missing} of its runs; `palpilot study` resumes it")
     record = cache(lambda name: read_stored(RunRecord, _run_file(directory, name)))
     runs = tuple(Result(place, record(name)) for place, name in manifest.runs)
-    return Results(manifest.name, manifest.description, runs, manifest.baseline)
+    return Results(manifest.name, manifest.description, runs, directory, manifest.baseline)
 
 
 def write_tables(directory: Path, results: Results) -> None:

@@ -1,6 +1,7 @@
 """What a study keeps of each of its runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -76,6 +77,7 @@ class Results:
     name: str
     description: str
     runs: tuple[Result, ...]
+    directory: Path = field(compare=False)
     baseline: str = ""  # the arm with which the others are compared
 
     def by_case(self) -> list[dict[str, list[Result]]]:

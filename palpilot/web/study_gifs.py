@@ -16,10 +16,11 @@ from protocol.common.files import write_whole
 MAX_GIFS = 12
 
 
-def write_study_gifs(study: Study, results: Results, out: Path) -> list[Path]:
+def write_study_gifs(study: Study, results: Results) -> list[Path]:
     """For each method in each case, the first seed's champion. All fly from the same start."""
     if not (frames := round(study.heading.gif_seconds * FPS)):
         return []
+    out = results.directory
     firsts = [
         (case, runs[0])
         for case, methods in zip(study.cases, results.by_case(), strict=True)

@@ -1,7 +1,10 @@
 """Reading users' text files within a limit, and writing files whole or not at all."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from protocol.common.errors import InputError
 
@@ -19,10 +22,16 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
+    with drafting(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[BinaryIO]:
     """A reader sees the old file or the new one, never a part, even after a power cut."""
     draft = path.with_name(f"{path.name}.draft")
     with draft.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
+        yield file
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)

@@ -1,12 +1,13 @@
 """CSV that a spreadsheet cannot mistake."""
 
+import codecs
 import csv
-import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
-from protocol.common.files import write_whole
+from protocol.common.files import drafting
 
 Row = Mapping[str, object]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -19,11 +20,13 @@ def heading_of(rows: Sequence[Row]) -> list[str]:
 def write_csv(path: Path, rows: Sequence[Row], first: Sequence[str] = ()) -> None:
     """The columns are `first`, then any others that some row has."""
     heading = list(dict.fromkeys([*first, *heading_of(rows)]))
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, heading))
-    writer.writerows([_cell(row.get(name)) for name in heading] for row in rows)
-    write_whole(path, text.getvalue())
+    write_lines(path, chain([heading], ([row.get(name) for name in heading] for row in rows)))
+
+
+def write_lines(path: Path, lines: Iterable[Iterable[object]]) -> None:
+    """One at a time, so that a table need not fit in memory."""
+    with drafting(path) as file:
+        csv.writer(codecs.getwriter("utf-8")(file)).writerows(map(_cell, line) for line in lines)
 
 
 def _cell(value: object) -> object:

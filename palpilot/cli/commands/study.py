@@ -1,4 +1,4 @@
-"""`study` and `report`."""
+"""`study`, `report` and `export`."""
 
 import sys
 from pathlib import Path
@@ -45,7 +45,7 @@ def study(
     if chosen.heading.gif_seconds:
         from palpilot.web.study_gifs import write_study_gifs
 
-        print("GIFs:", *write_study_gifs(chosen, results, out.expanduser()))
+        print("GIFs:", *write_study_gifs(chosen, results))
     print(f"The runs took {results.cpu_seconds:,.0f} CPU-seconds. See {out / 'results.csv'}")
 
 
@@ -59,3 +59,15 @@ def report(
     from palpilot.reports import write_report
 
     print(write_report(source, out))
+
+
+def export(
+    source: Annotated[Path, Argument(metavar="RUN", help="Its directory.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="By default, `export` in that directory.")
+    ] = None,
+) -> None:
+    """Write a run's live games and its populations as CSV files."""
+    from palpilot.reports.export import export_run
+
+    print(*export_run(source, out), sep="\n")

@@ -9,12 +9,13 @@ import pytest
 from PIL import Image
 
 from palpilot.reports import write_report
+from palpilot.reports.export import export_run
 from palpilot.reports.genes import ShownChampion, champions_section
 from palpilot.reports.of_study import sweep_panels
 from palpilot.reports.page import Page, Section, write_page
 from palpilot.reports.plots import COLOURS, Curve, draw, exactly
 from palpilot.studies import load_study, run_study
-from protocol.common.champions import ChampionFile
+from protocol.common.champions import ChampionFile, read_champion
 from protocol.common.errors import InputError
 from tests.processes import QUICK, palpilot, refused
 
@@ -123,7 +124,7 @@ def test_a_users_text_stays_text(study):
         assert f"'{NAME}" in rows(path)[0].values(), path
 
 
-def test_a_runs_report_agrees_with_its_store(tmp_path):
+def test_a_runs_report_and_export_agree_with_its_store(tmp_path):
     flags = "--generations", 5, "--agents", 1, "--speed", 1000, "--dir", tmp_path
     assert palpilot("run", *flags, *QUICK).returncode == 0
     with closing(sqlite3.connect(tmp_path / "run.sqlite")) as store, store:
@@ -137,6 +138,18 @@ def test_a_runs_report_agrees_with_its_store(tmp_path):
     closed = rows(tmp_path / "report" / "generations.csv")[-1]
     assert (closed["generation"], float(closed["fitness"])) == ("5", pytest.approx(means[2]))
     assert len(rows(tmp_path / "report" / "champion.csv")) == 22
+
+    games, populations = map(rows, export_run(tmp_path))
+    for number, mean in enumerate(means, 1):
+        played = [float(it["fitness"]) for it in games if it["round"] == str(number)]
+        assert sum(played) / len(played) == pytest.approx(mean)
+    assert float(games[0]["fitness"]) == int(games[0]["frames_alive"]) + 1000 * int(
+        games[0]["kills"]
+    )
+    assert [it["generation"] for it in populations] == [it for it in "12345" for _ in range(8)]
+    champion = read_champion(tmp_path / "champion.json")
+    row = next(it for it in populations if it["chromosome"] == champion.id)
+    assert {gene: float(row[gene]) for gene in champion.genes} == pytest.approx(champion.genes)
 
 
 def test_a_report_replaces_only_a_report(tmp_path):
