@@ -15,7 +15,7 @@ import numba
 import structlog
 from filelock import FileLock, Timeout
 from numba.core import event
-from numba.extending import typeof_impl
+from numba.extending import models, register_model, typeof_impl
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -41,7 +41,16 @@ class _InnerKernel(partial[Any]):
     for_kernels: Any
 
 
-typeof_impl.register(_InnerKernel)(lambda it, _: numba.typeof(it.for_kernels))
+class _InnerKernelType(numba.types.Dispatcher):  # type: ignore[misc]
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        """numba would compile it anew for each constant that it is given."""
+        plain = numba.types.unliteral
+        named = {name: plain(kind) for name, kind in dict(keywords).items()}
+        return super().get_call_type(context, tuple(map(plain, arguments)), named)
+
+
+register_model(_InnerKernelType)(models.OpaqueModel)
+typeof_impl.register(_InnerKernel)(lambda it, _: _InnerKernelType(it.for_kernels))
 
 
 def _inner(function: F, **options: Any) -> F:
@@ -149,6 +158,9 @@ def _without_collection() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if not gc.get_freeze_count():  # this counts them all as old, and so seldom searched
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 
