@@ -11,6 +11,8 @@ from arena.game.games import Games
 from arena.game.lineups import Lineup
 from arena.game.scenes import Camera
 from arena.game.setups import Setup
+from arena.jit.separate import load
+from arena.senses.flight_stats import log_frame
 from protocol.common.genes import Values
 from protocol.messages import TrialKey
 from protocol.scenes import Scene
@@ -25,6 +27,7 @@ class Stage:
     def __init__(self, setup: Setup, lineup: Lineup, count: int) -> None:
         self.setup = setup
         self.games, self.camera = Games(lineup, count), Camera(lineup)
+        load(log_frame)  # now, since an agent that is silent during its first trial is dropped
         self.fps = int(setup.world.fps)
 
     def count(self, name: str) -> int:

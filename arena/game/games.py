@@ -21,9 +21,9 @@ from arena.game.loop.records import Match, Scorecard, ShipPlan
 from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
 from arena.game.scoring import set_clock
 from arena.jit.pointers import address_of, addresses_of
-from arena.jit.separate import load
+from arena.jit.separate import load, loading_meanwhile
 from arena.jit.structs import zeros
-from arena.physics.setup import new_state
+from arena.physics.setup import kernels_for, new_state
 from arena.physics.state import (
     AT_FIXED_BASES,
     AT_HOME,
@@ -77,7 +77,10 @@ class Games:
         self.lineup, self.on_failure = lineup, on_failure
         shape = count, len(lineup.ships)
         teams = [ship.team for ship in lineup.ships]
-        self._states = [new_state(lineup.world, teams, _respawn(lineup)) for _ in range(count)]
+        self._states = [
+            new_state(lineup.world, teams, _respawn(lineup), load_kernels=False)
+            for _ in range(count)
+        ]
         self._survey = Survey.new()
         self._pilots: Any = zeros(shape, PilotState.dtype)
         self._cards: Any = zeros(shape, Scorecard.dtype)
@@ -86,8 +89,9 @@ class Games:
         self.actions: Any = zeros(shape, Decision.dtype)
         self.events, self.tallies = self._cards["event"], self._cards["tally"]
         self.rules = self._pilots["rule"]  # the one that each pilot follows
-        self._storage = [self._seat(*numbered) for numbered in enumerate(lineup.ships)]
-        self._link()
+        with loading_meanwhile(list(kernels_for(self._states[0], lineup.world))):
+            self._storage = [self._seat(*numbered) for numbered in enumerate(lineup.ships)]
+            self._link()
         self._address = address_of(self.matches)
         self._drivers: dict[tuple[int, int], Driver] = {}  # by game and ship
         self._reported: set[tuple[int, int, int]] = set()  # failures, by game, trial and ship

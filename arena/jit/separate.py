@@ -6,8 +6,12 @@ and its callers can be compiled without it. `load` must fill the slot before any
 """
 
 import ctypes
+import gc
 import inspect
-from collections.abc import Callable
+import os
+import pkgutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any, get_type_hints
 
 import llvmlite.binding
@@ -15,8 +19,11 @@ import numba
 from llvmlite import ir
 from numba.extending import lower_builtin, type_callable
 
-from arena.jit.compiling import INTERPRETED, THE_ARENA, F, compiling, entry_kernel
+from arena.jit.compiling import INTERPRETED, THE_ARENA, F, cache_directory, compiling, entry_kernel
 from arena.jit.structs import Struct
+from protocol.common.processes import Child
+
+_STARTED = "started"  # a file in the cache
 
 _slots: dict[Callable[..., Any], ctypes.c_void_p] = {}
 _loaded: list[Any] = []  # their code lives as long as they do
@@ -54,13 +61,48 @@ def load(*functions: Callable[..., Any]) -> None:
         return
     with compiling(THE_ARENA):
         for function in missing:
-            dispatcher: Any = entry_kernel(function, no_cpython_wrapper=True)
-            signature = _signature(function)
-            dispatcher.compile(signature)
-            result = dispatcher.overloads[signature.args]
-            _loaded.append(dispatcher)
-            name = result.fndesc.llvm_func_name
-            _slots[function].value = result.library.get_pointer_to_function(name)
+            _fill_slot(function)
+
+
+@contextmanager
+def loading_meanwhile(functions: Sequence[Callable[..., Any]]) -> Iterator[None]:
+    """Load these by the end of the block.
+
+    On a first start another process compiles them, while this one compiles what the block needs.
+    """
+    directory = None if INTERPRETED else cache_directory()
+    if directory is None or (directory / _STARTED).exists():
+        yield
+        load(*functions)
+        return
+    with compiling(THE_ARENA), ExitStack() as children:
+        from joblib import cpu_count
+
+        helper = None
+        if cpu_count() > 1 and not (directory / _STARTED).exists():  # it may have, in the wait
+            names = [f"{it.__module__}:{it.__name__}" for it in functions]
+            helper = children.enter_context(Child(f"{__name__}:_fill_cache", *names))
+        yield
+        if helper:
+            helper.wait()
+        load(*functions)
+        (directory / _STARTED).touch()
+
+
+def _fill_cache(*names: str) -> None:
+    gc.disable()
+    for name in names:
+        _fill_slot(pkgutil.resolve_name(name))
+    os._exit(0)  # tidying up would take a second
+
+
+def _fill_slot(function: Callable[..., Any]) -> None:
+    dispatcher: Any = entry_kernel(function, no_cpython_wrapper=True)
+    signature = _signature(function)
+    dispatcher.compile(signature)
+    result = dispatcher.overloads[signature.args]
+    _loaded.append(dispatcher)
+    _slots[function].value = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
 def _signature(function: Callable[..., Any]) -> Any:

@@ -1,8 +1,8 @@
 """A new game's state: sized for its ships and its map, with the kernels that they need loaded."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -45,7 +45,9 @@ _PIECES_A_CANNON = 16  # few are firing or exploding at any time
 _NARROWEST_STRIP_BITS = units.CLICK_BITS + 5
 
 
-def new_state(world: World, teams: Sequence[int], respawn: int = AT_RANDOM) -> GameState:
+def new_state(
+    world: World, teams: Sequence[int], respawn: int = AT_RANDOM, load_kernels: bool = True
+) -> GameState:
     """A ship for each entry of `teams`. Set the generator, then call `start_game`.
 
     Where the map's teams hold, a ship's team becomes the number of its bases on the map.
@@ -62,7 +64,8 @@ def new_state(world: World, teams: Sequence[int], respawn: int = AT_RANDOM) -> G
     fleet["team"], fleet["home"] = teams, homes
     fleet["power"], fleet["turn_speed"] = USUAL_POWER, ships.EXACT_TURN_SPEED
     fleet["shot_speed"] = world.shot_speed
-    _load_kernels(state, world)
+    if load_kernels:
+        load(*kernels_for(state, world))
     return state
 
 
@@ -115,29 +118,36 @@ def _allocate(world: World, ship_count: int) -> GameState:
     return state
 
 
-def _load_kernels(state: GameState, world: World) -> None:
-    load(walls.next_leg, hull.turn_near_wall, hull.move_near_wall, launching.scatter)
-    load(shots.pull_trigger, shots.fly_with_care, shots.sweep_shots)
-    load(hits.touches, hits.take_shots, hits.take_debris, hits.collide)
-    load(lives.choose_base, lives.spawn, lives.respawn, lives.carry_out_deaths, step.start_game)
+def kernels_for(state: GameState, world: World) -> Iterator[Callable[..., Any]]:
+    """The separate kernels that such a game may call."""
+    yield from (walls.next_leg, hull.turn_near_wall, hull.move_near_wall, launching.scatter)
+    yield from (shots.pull_trigger, shots.fly_with_care, shots.sweep_shots)
+    yield from (hits.touches, hits.take_shots, hits.take_debris, hits.collide)
+    yield from (
+        lives.choose_base,
+        lives.spawn,
+        lives.respawn,
+        lives.carry_out_deaths,
+        step.start_game,
+    )
     if state.is_duel:
-        load(duel.resolve_duel_hits, duel.move_duel_debris)
+        yield from (duel.resolve_duel_hits, duel.move_duel_debris)
     else:
-        load(crowd.move_crowd_shots, crowd.find_crowd_hits)
+        yield from (crowd.move_crowd_shots, crowd.find_crowd_hits)
     if world.wraps:
-        load(hits.touches_across_edges)
+        yield hits.touches_across_edges
     if world.has_shields or not (world.shots_kill and world.collisions_kill):
-        load(hits.absorb, hits.repel)
+        yield from (hits.absorb, hits.repel)
     if world.has_rounds:
-        load(lives.end_round_if_over)
+        yield lives.end_round_if_over
     if world.has_shields or world.station_count or world.wormhole_count:
-        load(ships.use_equipment)
+        yield ships.use_equipment
     if world.station_count:
-        load(fuel.refuel)
+        yield fuel.refuel
     if world.cannon_count or world.wormhole_count:
-        load(hull.meet_fixture, shots.pass_fixture)
+        yield from (hull.meet_fixture, shots.pass_fixture)
     if world.wormhole_count:
-        load(wormholes.open_wormholes, wormholes.warp)
+        yield from (wormholes.open_wormholes, wormholes.warp)
     if world.cannon_count:
-        load(cannons.up_to_cannon, cannons.destroy_cannon, cannons.man_cannons)
-        load(cannons.work_cannons, cannons.burst_spent_shots)
+        yield from (cannons.up_to_cannon, cannons.destroy_cannon, cannons.man_cannons)
+        yield from (cannons.work_cannons, cannons.burst_spent_shots)
