@@ -81,6 +81,7 @@ class Agent:
         self._maps: dict[str, str] = {}  # the texts of those that its results name, by id
         self._maps_to_report: set[str] = set()
         self._flying: tuple[str, int] | None = None  # the champion's id, and rounds done
+        self._announced = 0, False  # a round whose trials it played, and whether it still does
         self._rest_until = 0.0  # in game time
         self._changed = True
 
@@ -98,7 +99,11 @@ class Agent:
             case Refusal():
                 raise InputError(f"the learner refused this agent: {message.reason}")
             case Welcome():
+                same_run = self.job is not None and self.job.run == message.job.run
+                rejoined = same_run and message.start != self._learner_start
                 self._join(message.job)
+                if rejoined and not self._learner_is_away:  # it restarted before it was missed
+                    log.info("learner_back")
                 self._learner_start = message.start
             case _ if self.job is None or message.run != self.job.run:
                 pass
@@ -178,6 +183,7 @@ class Agent:
             None if orders.paused else orders.champion, orders.rounds_done, stage, arenas, job
         )
         self._changed = False
+        self._announce(orders, job)
         held = len(self._population) if self._round == round_ and not orders.paused else 0
         for key in wanted:
             its_key = TrialKey(round=stage, trial=key.trial)
@@ -189,6 +195,17 @@ class Agent:
             chromosome, seed, sim_fitness = self._population[key.trial]
             self._playing[its_key] = _Playing(key, sim_fitness)
             arenas.start(Trial(its_key, _values(chromosome, arenas, job), seed))
+
+    def _announce(self, orders: Orders, job: Job) -> None:
+        """Each turn between trials and the champion, once a round."""
+        round_, in_trials = self._announced
+        if orders.trials and round_ != orders.rounds_done + 1:
+            self._announced = orders.rounds_done + 1, True
+            log.info("playing_trials", round=orders.rounds_done + 1)
+        elif in_trials and not orders.trials:
+            self._announced = round_, False
+            flies = self._flying and (job.rules or job.play_seconds)  # a task may have no `play`
+            log.info("flying_champion" if flies else "waiting_for_trials", round=round_)
 
     def _fly(
         self, champion: Champion | None, rounds_done: int, stage: int, arenas: Arenas, job: Job

@@ -10,6 +10,7 @@ from learner.fleet.failures import Failures
 from learner.fleet.leases import Offer
 from learner.fleet.membership import MAX_AGENTS, Member, Membership
 from learner.fleet.open_round import OpenRound
+from learner.fleet.time_left import TrialLengths
 from learner.rounds import Failure, LiveTrial, Round
 from learner.store.writer import Store
 from protocol.common.genomes import Chromosomes, Genome
@@ -55,6 +56,7 @@ class Fleet:
     ) -> None:
         self.failures = Failures(store, describe)
         self.paused = False
+        self._lengths = TrialLengths()
         self._genome, self._rounds_unjudged = genome, rounds_unjudged
         self._maps_asked_for: set[str] = set()
         self.membership = Membership()
@@ -86,6 +88,17 @@ class Fleet:
         self._maps_asked_for.clear()
         self.rounds_done += 1
         self._to_brief.update(self.membership.present)
+
+    def seconds_left(self, now: float) -> float | None:
+        """Of the open round. None while nobody plays it."""
+        statuses = [member.status for member in self.membership.present.values()]
+        if not self.open or self.paused or not statuses:
+            return None
+        ages = self.open.leases.ages(now)
+        waiting = max(0, len(self.open.ids) - len(self.open.endings) - len(ages))
+        arenas = sum(status.arenas for status in statuses)
+        longest = max(status.trial_seconds for status in statuses)
+        return self._lengths.seconds_left(ages, waiting, arenas, longest)
 
     def hold(self, paused: bool) -> None:
         """While paused, agents end the trials under way, start none, and fly no champion."""
@@ -150,6 +163,7 @@ class Fleet:
         self.membership.remove(agent, state)
         if self.open:
             self.open.leases.release(agent)
+            self.open.labels |= {it: each.label for it, each in self.membership.present.items()}
 
     def _take(self, agent: str, run: str, result: TrialResult | TrialFailure, now: float) -> bool:
         """Says whether the agent may stop sending it."""
@@ -176,6 +190,8 @@ class Fleet:
             self._store.add_trial(current.round, trial, live)
             current.endings[trial] = live
             self.failures.succeeded()
+            if len(current.leases.holders(trial)) == 1 and (age := current.leases.age(trial, now)):
+                self._lengths.add(age)
             self._to_brief.update(current.leases.settle(trial))
             if member:
                 member.trials += 1

@@ -26,6 +26,13 @@ class Leases:
     def held_by(self, agent: str) -> tuple[int, ...]:
         return tuple(self._held.get(agent, ()))
 
+    def age(self, trial: int, now: float) -> float | None:
+        """Of its latest lease. None if nobody holds it."""
+        return now - self._leased_at[trial] if trial in self._leased_at else None
+
+    def ages(self, now: float) -> list[float]:
+        return [now - leased_at for leased_at in self._leased_at.values()]
+
     def was_leased(self, agent: str, trial: int) -> bool:
         return agent in self._ever_held.get(trial, ())
 

@@ -17,10 +17,20 @@ class Member:
     label: str  # its name, made unique
     status: Status
     heard_at: float
+    joined_at: float
     state: str = "present"  # or "lost", or "left"
     trials: int = 0  # results that counted since it joined
     part_sent: tuple[int, int] = (0, 0)  # of a population: the round, and its first trial
     part_sent_at: float = 0.0
+
+    def activity(self, trials_held: int, paused: bool) -> str:
+        if not self.status.ready_for:
+            return "starting"
+        if trials_held:
+            return f"playing {trials_held} trial{'s' * (trials_held > 1)}"
+        if paused:
+            return "paused"
+        return "flying the champion" if self.status.flight.seconds else "waiting for trials"
 
 
 class Membership:
@@ -40,7 +50,7 @@ class Membership:
     def hear(self, agent: str, status: Status, now: float) -> Member:
         member = self.present.get(agent)
         if member is None:
-            member = self.present[agent] = Member(self._label(agent, status.name), status, now)
+            member = self.present[agent] = Member(self._label(agent, status.name), status, now, now)
             log.info("agent_joined", agent=member.label, arenas=status.arenas)
         elif status.sequence > member.status.sequence:
             member.status = status
@@ -58,6 +68,15 @@ class Membership:
             report = log.info if state == "left" else log.warning
             reason = "it left" if state == "left" else f"silent for {SILENCE_SECONDS:.0f} s"
             report("agent_lost", agent=member.label, arenas=member.status.arenas, reason=reason)
+            self._pass_on_name(member)
+
+    def _pass_on_name(self, gone: Member) -> None:
+        """An agent that is killed and restarted joins before it is missed, as `name#2`."""
+        namesakes = [it for it in self.present.values() if it.status.name == gone.label]
+        for member in namesakes[-1:]:
+            if gone.state == "lost" and member.joined_at >= gone.heard_at:
+                log.info("agent_rejoined", agent=gone.label, was=member.label)
+                member.label = gone.label
 
     def silent(self, now: float) -> list[str]:
         """Those not heard for too long. Time when the learner was not listening does not count."""

@@ -127,12 +127,13 @@ class Learner:
         agents = [
             member.status.stats.model_dump()
             | {"agent": member.label, "state": member.state, "arenas": member.status.arenas}
-            | {"playing": playing.get(member.label, 0)}
+            | {"playing": (held := playing.get(member.label, 0))}
+            | {"activity": member.activity(held, self.fleet.paused)}
             | {"last_contact": time.time() - (now - member.heard_at)}
             for member in members.everyone()
         ]
         state = "stopped" if stopping and not self.done else self.state
-        self._store.set_state(state, self._seconds, agents)
+        self._store.set_state(state, self._seconds, self.fleet.seconds_left(now), agents)
         self._store.commit()
         self._saved_at = now
 
@@ -229,7 +230,7 @@ class Learner:
         name, packed = self._run.id_of(chromosome), self._run.genome.pack(chromosome)
         self.fleet.champion = Champion(id=name, round=round_, chromosome=packed)
         if not before or before.id != name:
-            log.info("champion_changed", champion=name, round=round_)
+            self._reporter.champion_changed(name, chromosome, round_)
 
     def _genes_of(self, chromosome: Chromosomes) -> dict[str, Any]:
         return self._describe(self._run.genome.decode(chromosome))

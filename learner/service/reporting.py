@@ -1,17 +1,21 @@
-"""What the learner logs of its generations and rounds."""
+"""What the learner logs: each figure beside the ones that it should be compared with."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import structlog
 
 from learner.fleet.conversation import Fleet
 from learner.methods.beliefs import describe
-from learner.rounds import Generation, RoundOutcome, Update
+from learner.rounds import Generation, LiveTrial, RoundOutcome, Update
 from learner.store.reader import History
+from protocol.common.genomes import Chromosomes
 from protocol.common.intervals import estimate
 
 PROGRESS_SECONDS = 10.0
+MAX_NAMES = 16  # of agents, in one event
 
 log = structlog.get_logger()
 
@@ -20,7 +24,7 @@ class Reporter:
     def __init__(self, history: History) -> None:
         self._history = history
         self._reported_at = -float("inf")
-        self._opened = 0.0, 0  # when the round was taken up, and its endings then
+        self._chosen: tuple[Chromosomes, dict[str, float]] | None = None  # by the last round
 
     def generation_done(self, generation: Generation) -> None:
         log.info(
@@ -32,28 +36,38 @@ class Reporter:
 
     def round_started(self, fleet: Fleet, now: float) -> None:
         assert fleet.open
-        round_, agents = fleet.open.round, len(fleet.membership.present)
-        self._opened = now, len(fleet.open.endings)
-        self._reported_at = now if agents else -float("inf")
-        event = "closing_started" if round_.closing else "round_started"
-        log.info(event, round=round_.number, generation=round_.generation, agents=agents)
+        round_ = fleet.open.round
+        self._reported_at = now if fleet.membership.present else -float("inf")
+        generations = self._history.generations(at_most=2)
+        log.info(
+            "closing_started" if round_.closing else "round_started",
+            round=round_.number,
+            generation=round_.generation,
+            total=len(round_.seeds),
+            first_sim_mean=generations[0].mean_fitness,
+            sim_mean=generations[-1].mean_fitness,
+            **_attached(fleet),
+        )
 
     def progress(self, fleet: Fleet, now: float) -> None:
         if not fleet.open or fleet.paused or now - self._reported_at < PROGRESS_SECONDS:
             return
         self._reported_at, current = now, fleet.open
         number, done, total = current.round.number, len(current.endings), len(current.ids)
-        statuses = [member.status for member in fleet.membership.present.values()]
-        if not statuses:
+        if not fleet.membership.present:
             log.warning("waiting_for_agents", round=number, done=done, total=total)
             return
-        opened_at, done_before = self._opened
-        if done > done_before:
-            eta = (total - done) * (now - opened_at) / (done - done_before)
-        else:
-            waves = -(-(total - done) // sum(status.arenas for status in statuses))
-            eta = waves * max(status.trial_seconds for status in statuses)
-        log.info("round_progress", round=number, done=done, total=total, eta_s=round(eta, 1))
+        so_far = [it.fitness for it in current.endings.values() if isinstance(it, LiveTrial)]
+        log.info(
+            "round_progress",
+            round=number,
+            done=done,
+            total=total,
+            eta_s=round(fleet.seconds_left(now) or 0.0, 1),
+            live_mean=float(np.mean(so_far)) if so_far else None,
+            champion_flown=self._flown(),
+            **_attached(fleet),
+        )
 
     def round_done(self, outcome: RoundOutcome, update: Update) -> None:
         results, number = outcome.results, outcome.round.number
@@ -63,13 +77,19 @@ class Reporter:
         by_agent: dict[str, list[float]] = {}
         for trial in results.trials:
             by_agent.setdefault(trial.agent, []).append(trial.fitness)
+        its_rows = np.flatnonzero((results.round.chromosomes == update.champion).all(axis=1))
+        self._chosen = update.champion, _record([results.trials[row] for row in its_rows])
+        first, last = self._history.live_means_before(number)
         log.info(
             "round_done",
             round=number,
             generation=results.round.generation,
             trials=len(results.trials),
             live_mean=float(results.measures["fitness"].mean()),
+            last_live_mean=last,
+            first_live_mean=first,
             sim_mean=float(results.round.sim_fitness.mean()),
+            champion_flown=self._flown(),
             trials_by_agent=dict(Counter(trial.agent for trial in results.trials)),
             live_mean_by_agent={agent: float(np.mean(it)) for agent, it in by_agent.items()},
         )
@@ -78,6 +98,11 @@ class Reporter:
         if update.notes.get("model_changed") or update.notes.get("explanation_changed"):
             believes, misfit = describe(update.model, update.notes), update.notes["misfit"]
             log.info("model_changed", round=number, believes=believes, misfit=misfit)
+
+    def champion_changed(self, name: str, chromosome: Chromosomes, round_: int) -> None:
+        chosen = self._chosen
+        record = chosen[1] if chosen and np.array_equal(chosen[0], chromosome) else {}
+        log.info("champion_changed", champion=name, round=round_, record=record)
 
     def run_done(self, generation: int) -> None:
         champion = self._history.champion()
@@ -89,3 +114,24 @@ class Reporter:
             champion_fitness=fitness.mean,
             champion_ci=[fitness.low, fitness.high],
         )
+
+    def _flown(self) -> dict[str, float] | None:
+        """The champion's record outside trials. The trial that chose it would flatter it."""
+        champion = self._history.champion()
+        return self._history.flown(champion) if champion else None
+
+
+def _attached(fleet: Fleet) -> dict[str, Any]:
+    names = sorted(member.label for member in fleet.membership.present.values())
+    return {"agents": len(names), "agent_names": names[:MAX_NAMES]}
+
+
+def _record(trials: Sequence[LiveTrial]) -> dict[str, float]:
+    """Means for a trial."""
+    if not trials:
+        return {}
+    record = {"trials": len(trials), "fitness": float(np.mean([it.fitness for it in trials]))}
+    if all({"kills", "deaths"} <= trial.measures.keys() for trial in trials):
+        for name in ("kills", "deaths"):
+            record[name] = float(np.mean([trial.measures[name] for trial in trials]))
+    return record

@@ -31,6 +31,8 @@ def _from_1(database: Database) -> None:
     """Format 1 had no checkpoint, and worked out a round's trials from its generation."""
     database.begin_with("""
         ALTER TABLE run ADD seconds REAL NOT NULL DEFAULT 0;
+        ALTER TABLE run ADD round_seconds_left REAL;
+        ALTER TABLE agents ADD activity TEXT NOT NULL DEFAULT '';
         ALTER TABLE generations ADD margin REAL NOT NULL DEFAULT 0;
         ALTER TABLE trials ADD map TEXT NOT NULL DEFAULT '';
         ALTER TABLE rounds ADD runner_up BLOB;

@@ -83,6 +83,11 @@ class History:
         """For which learners have worked on this run."""
         return float(self._db.value("SELECT seconds FROM run"))
 
+    @property
+    def round_seconds_left(self) -> float | None:
+        seconds: float | None = self._db.value("SELECT round_seconds_left FROM run")
+        return seconds
+
     def changes(self) -> list[AcceptedChange]:
         return [
             AcceptedChange(**it) for it in self._db.rows("SELECT * FROM changes ORDER BY rowid")
@@ -167,6 +172,15 @@ class History:
             np.array([it[name] for it in rows]) for name in ("fitness", "sim_fitness", "bias")
         )
         return TrialFigures([row["agent"] for row in rows], *columns)
+
+    def live_means_before(self, round_: int) -> tuple[float | None, float | None]:
+        """Of the first and of the last judged round before that one."""
+        mean = (
+            "SELECT avg(fitness) FROM trials WHERE round = (SELECT {}(number) FROM rounds"
+            f" WHERE champion NOTNULL AND number > {_LAST_CHANGE} AND number < ?)"
+        )
+        first, last = (self._db.value(mean.format(end), round_) for end in ("min", "max"))
+        return first, last
 
     def failures(self) -> list[FailedTrial]:
         """The first of each chromosome that is set aside."""

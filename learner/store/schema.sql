@@ -6,7 +6,8 @@ CREATE TABLE run (
     starts INTEGER NOT NULL,
     state TEXT NOT NULL,    -- evolving, waiting, round, closing, paused, stopped or done
     pulse REAL NOT NULL,    -- when the learner last wrote
-    seconds REAL NOT NULL DEFAULT 0 -- for which learners have worked on this run
+    seconds REAL NOT NULL DEFAULT 0, -- for which learners have worked on this run
+    round_seconds_left REAL -- an estimate, while agents play a round
 );
 CREATE TABLE generations (
     number INTEGER PRIMARY KEY,
@@ -107,5 +108,6 @@ CREATE TABLE agents (
     late_frames INTEGER NOT NULL,
     kills INTEGER NOT NULL,
     deaths INTEGER NOT NULL,
-    last_contact REAL NOT NULL
+    last_contact REAL NOT NULL,
+    activity TEXT NOT NULL DEFAULT '' -- in words, of an agent that is present
 );

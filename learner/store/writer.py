@@ -253,10 +253,15 @@ class Store(History):
             if flight.champion == champion:
                 self._db.insert("flights", "OR REPLACE", agent_id=agent_id, **flight.model_dump())
 
-    def set_state(self, state: str, seconds: float, agents: Iterable[Mapping[str, object]]) -> None:
-        self._db.rows(
-            "UPDATE run SET state = ?, pulse = ?, seconds = ?", state, time.time(), seconds
-        )
+    def set_state(
+        self,
+        state: str,
+        seconds: float,
+        round_seconds_left: float | None,
+        agents: Iterable[Mapping[str, object]],
+    ) -> None:
+        query = "UPDATE run SET state = ?, pulse = ?, seconds = ?, round_seconds_left = ?"
+        self._db.rows(query, state, time.time(), seconds, round_seconds_left)
         self._db.rows("DELETE FROM agents")
         for agent in agents:
             self._db.insert("agents", "", **agent)

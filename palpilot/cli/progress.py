@@ -1,56 +1,65 @@
 """A progress bar for a run in a terminal, driven by its log events."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from learner.plan import Plan
 from palpilot.launch.logs import STDERR, Event, Sink, write_console
+from protocol.common.intervals import format_duration
 
-ROUND_WEIGHT = 100.0  # in generations, at the live clock's true speed: a rough guess
+
+class _Course:
+    """How far a run has come, and how long the rest will take at the pace of this start."""
+
+    def __init__(self, plan: Plan, seconds_before: float) -> None:
+        self._plan, self._seconds_before = plan, seconds_before
+        self._began: tuple[float, int] | None = None  # a time, and the generation then
+        self._ends_at: float | None = None
+
+    def reach(self, generation: int) -> None:
+        now, plan = time.monotonic(), self._plan
+        began_at, first = self._began = self._began or (now, generation)
+        ends = [began_at + 60 * plan.minutes - self._seconds_before] if plan.minutes else []
+        # Only just after a round has the time so far its fair share of rounds.
+        after_a_round = plan.anytime or generation % plan.interval == 1 % plan.interval
+        if plan.generations and generation > first and after_a_round:
+            left = plan.generations - generation + plan.interval  # the closing round counts as one
+            ends.append(now + left * (now - began_at) / (generation - first))
+        self._ends_at = min(ends, default=self._ends_at)
+
+    def shown(self) -> dict[str, Any]:
+        if self._began is None or self._ends_at is None:
+            return {"left": ""}
+        now, began_at = time.monotonic(), self._began[0]
+        left = f"about {format_duration(max(0, self._ends_at - now))} left"
+        return {"completed": now - began_at, "total": self._ends_at - began_at, "left": left}
 
 
 @contextmanager
-def run_progress(plan: Plan, speed: float) -> Iterator[Sink]:
-    """A log sink that draws the bar and passes other events on to the console."""
-    weight = max(ROUND_WEIGHT * plan.interval / speed, 1.0)
-    rounds = plan.generations // plan.interval + 1
-    total = plan.generations + rounds * weight if plan.generations else None
-    bar = Progress(
-        TextColumn("{task.description}"),
-        BarColumn(),
-        TimeElapsedColumn(),
-        TextColumn("elapsed,"),
-        TimeRemainingColumn(),
-        TextColumn("left"),
-        console=STDERR,
-        transient=True,
-        refresh_per_second=4,
-        speed_estimate_period=86_400,
-    )
-    task = bar.add_task("starting", total=total)
-    of = f" of {plan.generations}" if plan.generations else ""
+def run_progress(plan: Plan, seconds_before: float) -> Iterator[Sink]:
+    """A log sink that draws the bar and passes the learner's events on to the console."""
+    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    bar = Progress(*columns, TextColumn("{task.fields[left]}"), console=STDERR, transient=True)
+    task, course = bar.add_task("starting", total=None, left=""), _Course(plan, seconds_before)
+    of = f" of {plan.generations:,}" if plan.generations else ""
 
     def show(event: Event) -> None:
+        doing = None
         match event["event"]:
             case "generation_done":
-                generation = event["generation"]
-                done = generation + (generation - 1) // plan.interval * weight
-                bar.update(task, description=f"generation {generation}{of}", completed=done)
-            case "round_started":
-                bar.update(task, description=f"round {event['round']}: live trials")
+                course.reach(event["generation"])
+                doing = f"generation {event['generation']:,}{of}"
+            case "round_started" | "round_progress" if not plan.anytime:
+                doing = f"round {event['round']}: {event.get('done', 0)} of {event['total']} trials"
             case "closing_started":
-                bar.update(task, description="fresh trials of the champion")
-            case "round_progress":
-                generation = min(event["round"] * plan.interval, plan.generations or 10**18)
-                played = event["round"] - 1 + event["done"] / event["total"]
-                text = f"round {event['round']}: {event['done']} of {event['total']} trials"
-                bar.update(task, description=text, completed=generation + played * weight)
-                return
-            case "agent_stats" | "champion_changed" | "run_joined" if event["role"] == "agent":
-                return
-        write_console(event)
+                doing = "fresh trials of the champion"
+        bar.update(task, description=doing, **course.shown())
+        if event["role"] != "agent" or event["level"] != "info":
+            write_console(event)
 
     with bar:
         yield show

@@ -4,15 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from threading import Event
 
+from learner.store.reader import CHAMPION
 from palpilot.cli.progress import run_progress
 from palpilot.launch.experiment import ResolvedRun, resolve_run
 from palpilot.launch.learner import RUNS, new_directory, open_learner
 from palpilot.launch.local import run_locally
 from palpilot.launch.logs import SINKS, STDERR, Sink, configure_logs
 from palpilot.launch.process import exit_after
+from palpilot.launch.sentences import kills_to_deaths
 from palpilot.reports.status import read_status, summary
 from palpilot.settings import Settings
 from palpilot.web.local_page import LocalPage
+
+DUEL_TRIALS, DUEL_GAME_SECONDS = 500, 60_000
 
 
 def run_with_agents(given: Settings, watch: bool, stop: Event) -> None:
@@ -23,6 +27,8 @@ def run_with_agents(given: Settings, watch: bool, stop: Event) -> None:
             return
         with _shown(run) as sink:
             run_locally(run, sink, stop.is_set, page.start if page else lambda: None)
+        if given.log_format == "console" and not stop.is_set():
+            _compare_with_opponent(run)
         if page and not stop.is_set():
             print(f"The page stays at {page.url} until Ctrl-C.", flush=True)
             stop.wait()
@@ -35,6 +41,27 @@ def run_learner(given: Settings, stop: Event) -> None:
             return
         with _shown(run), open_learner(run) as running:
             running.serve(stop.is_set)
+
+
+def _compare_with_opponent(run: ResolvedRun) -> None:
+    """A duel under the live conditions, where one takes only a moment."""
+    settings = run.settings
+    if settings.task or settings.schedule or settings.live_arena != "builtin":
+        return
+    from arena.pilots.loading import BUILT_IN
+    from palpilot.tasks.xpilot.task import XpilotTask
+    from palpilot.tournaments.duels import duel
+
+    conditions = XpilotTask(settings).live_schedule().at(0).conditions
+    if conditions.opponent not in BUILT_IN or conditions.ships + conditions.enemies != 2:
+        return
+    trials = max(2, min(DUEL_TRIALS, round(DUEL_GAME_SECONDS / settings.trial_seconds)))
+    score = duel(str(run.directory / CHAMPION), conditions.opponent, trials, settings, live=True)
+    print(f"Against {conditions.opponent}, in {trials} more trials under the live conditions:")
+    for name, side in (("the champion", score), (conditions.opponent, score.b)):
+        print(f"  {name:<13} fitness {side.fitness}, {kills_to_deaths(vars(side))}")
+    verdicts = {"a": "The champion wins.", "b": f"The champion loses to {conditions.opponent}."}
+    print(verdicts.get(score.winner or "", "It is too close to tell who wins."))
 
 
 @contextmanager
@@ -51,7 +78,7 @@ def _shown(run: ResolvedRun) -> Iterator[Sink]:
     plain = nullcontext(SINKS[settings.log_format])
     # A task file may print, or ask a question, where the bar would be.
     with_a_bar = for_a_person and STDERR.is_terminal and not settings.task
-    with run_progress(settings, settings.speed) if with_a_bar else plain as sink:
+    with run_progress(settings, run.seconds_learnt) if with_a_bar else plain as sink:
         configure_logs("learner", sink)
         yield sink
     if for_a_person:

@@ -49,6 +49,11 @@ def _files_held_still(settings: Settings) -> Iterator[Settings]:
         yield validated(locate_files(keep_files(own, Path(folder)), Path(folder)))
 
 
+def agent_name(settings: Settings) -> str:
+    replica = compose.replica_name() if compose.IS_SERVICE.is_set() else None
+    return settings.name or replica or f"{socket.gethostname()[:48]}-{os.getpid()}"
+
+
 def play_as(
     new_agent: Callable[[str, int, str], Agent],
     count: int,
@@ -58,8 +63,7 @@ def play_as(
 ) -> None:
     """`new_arenas` is given the settings as the learner's job completes them."""
     source = load_task(settings).source
-    name = settings.name or (compose.replica_name() if compose.IS_SERVICE.is_set() else None)
-    name = name or f"{socket.gethostname()[:48]}-{os.getpid()}"
+    name = agent_name(settings)
     agent = new_agent(name, count, fingerprint(source) if source else "")
     keys = AgentKeys.load(settings.keys) if settings.keys else None
 

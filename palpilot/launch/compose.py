@@ -3,6 +3,7 @@
 import re
 import socket
 from contextlib import suppress
+from functools import cache
 from threading import Event
 
 IS_SERVICE = Event()  # set by `palpilot --compose`
@@ -14,6 +15,7 @@ REMEDY = (
 )
 
 
+@cache
 def replica_name() -> str | None:
     """Such as `agent-2`, which is also the prefix of its lines in `docker compose logs`.
 

@@ -42,6 +42,7 @@ class ResolvedRun:
     with_agents: bool = False  # whether the live conditions are this process's to decide
     change: str | None = None  # what was accepted
     others_part: Tree = field(default_factory=dict)  # kept for a later `run`, and unused now
+    seconds_learnt: float = 0.0
 
     def keep(self) -> tuple[Tree, Settings]:
         """Copy the files in. Returns the record to store, and settings that name the copies."""
@@ -112,7 +113,7 @@ def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) 
     change = "; ".join(it.words for it in differences) or None
     settings = validated(wanted if change else _as_stored(wanted, stored))
     _check_extent(settings, history, directory)
-    return ResolvedRun(settings, directory, with_agents, change, others)
+    return ResolvedRun(settings, directory, with_agents, change, others, history.seconds)
 
 
 def _as_stored(wanted: Tree, stored: Tree) -> Tree:

@@ -55,7 +55,7 @@ def be_an_agent(settings: dict[str, object]) -> None:
         with one_at_a_time, suppress(ConnectionError):
             parent().send(event)
 
-    configure_logs("agent", send)
+    configure_logs("agent", send, agent=settings["name"])
     with exit_after(json_errors=True):
         play(validated(settings), stop.is_set)
 

@@ -13,11 +13,20 @@ import structlog
 from rich.console import Console
 from rich.text import Text
 
+from palpilot.launch.sentences import sentence
+
 Event = MutableMapping[str, Any]
 Sink = Callable[[Event], None]
 
 STDERR = Console(stderr=True, highlight=False)
 MAX_HELD_EVENTS = 1000
+# The shortest and the longest gap between lines, in seconds.
+_ROUTINE = {
+    "generation_done": (2, 60),
+    "round_progress": (30, 60),
+    "waiting_for_agents": (30, 300),
+    "agent_stats": (600, 600),
+}
 _COLOURS = {"warning": "yellow", "error": "red"}
 
 
@@ -26,19 +35,38 @@ def write_json(event: Event) -> None:
     sys.stderr.flush()
 
 
-def write_console(event: Event) -> None:
-    """Leaves out what comes many times a second."""
-    fields = dict(event)
-    name = fields.pop("event")
-    if name == "generation_done" or (name == "champion_changed" and not fields["round"]):
-        return
-    clock = datetime.fromisoformat(fields.pop("timestamp")).astimezone().strftime("%H:%M:%S")
-    line = Text.assemble(
-        (f"{clock} {fields.pop('role'):<7} ", "dim"),
-        (f"{name.replace('_', ' '):<18}", f"bold {_COLOURS.get(fields.pop('level'), '')}"),
-        *(f" {key}={_brief(value)}" for key, value in fields.items()),
-    )
-    STDERR.print(line, soft_wrap=True)
+class ConsoleLog:
+    """Lines for a person. A routine event shows soon at first, and ever more rarely after."""
+
+    def __init__(self) -> None:
+        self._routine: dict[tuple[str, object], tuple[float, float]] = {}  # next time, and gap
+
+    def __call__(self, event: Event) -> None:
+        moment = datetime.fromisoformat(event["timestamp"]).astimezone()
+        if self._is_news(event, moment.timestamp()):
+            who = event.get("agent", "agent") if event["role"] == "agent" else event["role"]
+            name, colour = event["event"].replace("_", " "), _COLOURS.get(event["level"], "")
+            head = (f"{moment:%H:%M:%S} {who:<7} ", "dim"), (f"{name:<18} ", f"bold {colour}")
+            STDERR.print(Text.assemble(*head, sentence(event)), soft_wrap=True)
+
+    def _is_news(self, event: Event, now: float) -> bool:
+        name = event["event"]
+        if name == "champion_changed":  # before the first round, it changes in each generation
+            return bool(event["round"]) and event["role"] != "agent"
+        if name == "round_started":
+            self._routine.pop(("round_progress", None), None)
+        if name not in _ROUTINE:
+            return True
+        shortest, longest = _ROUTINE[name]
+        key = name, event.get("agent")
+        due, gap = self._routine.get(key, (now, shortest))
+        if 0 < due - now <= longest:  # beyond that, the clock has been set back
+            return False
+        self._routine[key] = now + gap, min(2 * gap, longest)
+        return True
+
+
+write_console = ConsoleLog()
 
 
 class _ClearOfQuestions:
@@ -62,9 +90,11 @@ class _ClearOfQuestions:
 SINKS: dict[str, Sink] = {"json": write_json, "console": _ClearOfQuestions(write_console)}
 
 
-def configure_logs(role: str, sink: Sink) -> None:
+def configure_logs(role: str, sink: Sink, **fields: object) -> None:
+    """Each event gets the `fields`."""
+
     def deliver(_logger: object, _method: str, event: Event) -> Event:
-        sink({"role": role, **event})
+        sink({"role": role, **fields, **event})
         raise structlog.DropEvent
 
     stamp = structlog.processors.TimeStamper(fmt="iso", utc=True)
@@ -83,17 +113,3 @@ def logging_to(sink: Sink | None) -> Iterator[Sink]:
         structlog.reset_defaults()
         if theirs:
             structlog.configure(**theirs)
-
-
-def _brief(value: Any) -> str:
-    """Short, and on one line whatever the value holds."""
-    match value:
-        case float():
-            return f"{value:.0f}" if abs(value) >= 100 else f"{value:.4g}"
-        case dict():
-            return "{" + ", ".join(f"{_brief(k)}: {_brief(v)}" for k, v in value.items()) + "}"
-        case list() | tuple():
-            return "[" + ", ".join(map(_brief, value)) + "]"
-        case str() if not value.isprintable() or set(value) & set(' ="'):
-            return json.dumps(value, ensure_ascii=not value.isprintable())
-    return str(value)

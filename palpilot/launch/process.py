@@ -39,6 +39,11 @@ def end_soon_after_signals() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def printable(text: str) -> str:
+    """On one line, and with nothing in it that a terminal would obey."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 @contextmanager
 def one_line_errors(json_errors: bool = False) -> Iterator[None]:
     try:
@@ -52,8 +57,7 @@ def one_line_errors(json_errors: bool = False) -> Iterator[None]:
 
             structlog.get_logger().error("failed", reason=str(error), **remedy)
         else:
-            line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(error))
-            print(f"error: {line}", *remedy.values(), sep="\n", file=sys.stderr)
+            print(f"error: {printable(str(error))}", *remedy.values(), sep="\n", file=sys.stderr)
         code = BAD_INPUT if isinstance(error, InputError) else FAILED
         raise SystemExit(0 if for_good else code) from None
 

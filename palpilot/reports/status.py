@@ -1,6 +1,7 @@
 """Where a run stands, read from its directory."""
 
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from rich.text import Text
 from learner.methods.beliefs import describe
 from learner.store.reader import CHAMPION, History
 from learner.store.records import RoundSummary
-from protocol.common.intervals import Estimate, estimate, style_for
-from protocol.messages import SILENCE_SECONDS
+from palpilot.launch.process import printable
+from palpilot.launch.sentences import count, kills_to_deaths
+from protocol.common.intervals import Estimate, estimate, format_duration, format_number
+from protocol.messages import HEARTBEAT_SECONDS, SILENCE_SECONDS
 
 STATES = {
     "evolving": "evolving in simulation",
@@ -27,16 +30,17 @@ STATES = {
 }
 WITHOUT_A_LEARNER = {"done": "finished", "stopped": "detached"}  # an agent's state, by the run's
 COLUMNS = {
-    "agent": ("agent", "{}"),
-    "state": ("state", "{}"),
-    "arenas": ("arenas", "{}"),
-    "fps": ("fps", "{:.1f}"),
-    "late_frames": ("late frames", "{}"),
-    "trials": ("trials", "{}"),
-    "live_mean": ("live mean", "{:.5g}"),
-    "sim_mean": ("sim mean", "{:.5g}"),
-    "last_contact_s": ("last contact", "{:.0f} s ago"),
+    "agent": "agent",
+    "activity": "doing",
+    "arenas": "arenas",
+    "fps": "fps",
+    "late_frames": "late frames",
+    "trials": "trials",
+    "live_mean": "live mean",
+    "sim_mean": "sim mean",
+    "last_contact_s": "seconds silent",
 }
+MAX_SHOWN = 5  # of failed trials, and of agents that are gone
 
 
 def read_status(directory: Path) -> dict[str, Any]:
@@ -44,9 +48,10 @@ def read_status(directory: Path) -> dict[str, Any]:
     with closing(History.of(directory)) as history:
         state = _state(history)
         settings = history.settings
-        first, rounds = history.generations(at_most=1), history.rounds()
+        ends, rounds = history.generations(at_most=2), history.rounds()
         judged = [round_ for round_ in rounds if round_.judged]
         model, notes = (judged[-1].model, judged[-1].notes) if judged else ({}, {})
+        first_live, last_live = history.live_means_before(len(rounds) + 1)
         return {
             "run": history.job.run,
             "state": state,
@@ -54,9 +59,15 @@ def read_status(directory: Path) -> dict[str, Any]:
             "method": settings["method"],
             "generation": history.generations_done,
             "generations": settings["generations"],
-            "first_generation_fitness": first[0].mean_fitness if first else None,
+            "minutes": settings.get("minutes"),
+            "minutes_learnt": history.seconds / 60,
+            "anytime": settings.get("anytime", False),
+            "first_generation_fitness": ends[0].mean_fitness if ends else None,
+            "last_generation_fitness": ends[-1].mean_fitness if ends else None,
+            "first_round_fitness": first_live,
+            "last_round_fitness": last_live,
             "rounds_done": len(judged),
-            "round": _open_round(history, rounds),
+            "round": _open_round(history, rounds, state),
             "live_trials": history.live_trial_count,
             "model": model,
             "beliefs": describe(model, notes),
@@ -74,20 +85,29 @@ def health_problem(path: Path) -> str | None:
             return "the learner is stopped or stuck" if _state(history) == "stopped" else None
     if not path.exists():
         return f"nothing has written {path} yet"
-    if time.time() - path.stat().st_mtime > SILENCE_SECONDS:
+    if not _is_recent(path.stat().st_mtime):
         return "the agent is stopped or stuck, or hears no learner"
     return None
 
 
+def _is_recent(written_at: float) -> bool:
+    """A time in the future was written before the clock was set back, and proves nothing."""
+    return -HEARTBEAT_SECONDS < time.time() - written_at < SILENCE_SECONDS
+
+
 def _state(history: History) -> str:
-    alive = time.time() - history.pulse < SILENCE_SECONDS
-    return history.state if alive or history.state == "done" else "stopped"
+    return history.state if history.state == "done" or _is_recent(history.pulse) else "stopped"
 
 
-def _open_round(history: History, rounds: list[RoundSummary]) -> dict[str, Any] | None:
+def _open_round(history: History, rounds: list[RoundSummary], state: str) -> dict[str, Any] | None:
     if not rounds or (last := rounds[-1]).finished:
         return None
-    return {"number": last.number, "total": last.size, "done": history.trials_ended(last.number)}
+    return {
+        "number": last.number,
+        "total": last.size,
+        "done": history.trials_ended(last.number),
+        "seconds_left": None if state == "stopped" else history.round_seconds_left,
+    }
 
 
 def _champion(history: History) -> dict[str, Any] | None:
@@ -114,57 +134,89 @@ def _agents(history: History, state: str) -> list[dict[str, Any]]:
         for row in history.agents()
     }
     for agent in agents.values():
-        agent["last_contact_s"] = round(time.time() - agent.pop("last_contact"), 1)
+        agent["last_contact_s"] = round(max(0, time.time() - agent.pop("last_contact")), 1)
         if state in WITHOUT_A_LEARNER and agent["state"] == "present":
             agent |= {"state": WITHOUT_A_LEARNER[state], "playing": 0}
     unknown = dict.fromkeys(("arenas", "fps", "late_frames", "kills", "deaths", "last_contact_s"))
     for row in history.agent_results():
         agents.setdefault(row["agent"], unknown | {"state": "gone", "playing": 0}).update(row)
-    return [agents[name] for name in sorted(agents)]
+    for agent in agents.values():
+        if agent["state"] != "present":
+            agent["activity"] = agent["state"]
+    return [agents[name] for name in sorted(agents, key=lambda it: (len(it), it))]
 
 
 def summary(status: dict[str, Any], directory: Path) -> list[str]:
-    of = f" of {status['generations']}" if status["generations"] else ""
-    lines = [
-        f"Run {directory}: {STATES[status['state']]}",
-        f"Generation {status['generation']}{of}; {status['rounds_done']} rounds; "
-        f"{status['live_trials']} live trials; pilot {status['pilot']}, method {status['method']}",
-    ]
+    lines = [*_course(status, directory), *_champion_lines(status, directory), *_troubles(status)]
+    return [*map(printable, lines)]
+
+
+def _course(status: dict[str, Any], directory: Path) -> Iterator[str]:
+    meanwhile = status["anytime"] and status["state"] in ("round", "waiting", "paused")
+    yield f"Run {directory}: {STATES[status['state']]}{', and evolving meanwhile' * meanwhile}"
+    extent = f" of {status['generations']:,}" if status["generations"] else ""
+    if status["minutes"]:
+        extent += f", minute {status['minutes_learnt']:.1f} of {status['minutes']:g}"
+    yield (
+        f"Generation {status['generation']:,}{extent}; {count(status['rounds_done'], 'round')}; "
+        f"{count(status['live_trials'], 'live trial')}; "
+        f"pilot {status['pilot']}, method {status['method']}"
+    )
+    for side, step in (("Simulated", "generation"), ("Live", "round")):
+        first, last = status[f"first_{step}_fitness"], status[f"last_{step}_fitness"]
+        if first is not None and last is not None:
+            since = " since the change" if status["changes"] and side == "Live" else ""
+            yield (
+                f"{side} fitness: {format_number(first)} in the first {step}{since}, "
+                f"{format_number(last)} in the last"
+            )
     if round_ := status["round"]:
-        lines.append(f"Round {round_['number']}: {round_['done']} of {round_['total']} trials")
-    if champion := status["champion"]:
-        lines.append(
-            f"Champion {champion['id']}, from generation {champion['generation']}: "
-            f"{directory / CHAMPION}"
+        left = round_["seconds_left"]
+        eta = "" if left is None else f", about {format_duration(left)} left"
+        yield f"Round {round_['number']}: {round_['done']} of {round_['total']} trials{eta}"
+
+
+def _champion_lines(status: dict[str, Any], directory: Path) -> Iterator[str]:
+    if not (champion := status["champion"]):
+        return
+    born = f"from generation {champion['generation']:,}"
+    yield f"Champion {champion['id']}, {born}: {directory / CHAMPION}"
+    if "fitness" in champion:
+        fitness = Estimate(champion["fitness"], *champion["fitness_ci"])
+        duels = f", {kills_to_deaths(champion)} a trial" if "kills" in champion else ""
+        yield f"  in {champion['fresh_trials']} fresh live trials: fitness {fitness}{duels}"
+    elif (flown := champion["flown"])["kills"] or flown["deaths"]:
+        yield (
+            f"  in free play since it was chosen: {kills_to_deaths(flown)}, "
+            f"in games that add up to {format_duration(flown['seconds'])}"
         )
-        if "fitness" in champion:
-            fitness = Estimate(champion["fitness"], *champion["fitness_ci"])
-            lines.append(f"  in {champion['fresh_trials']} fresh live trials: fitness {fitness}")
-        if "kills" in champion:
-            lines[-1] += (
-                f", {champion['kills']:.2f} kills to {champion['deaths']:.2f} deaths a trial"
-            )
-        flown = champion["flown"]
-        if "fitness" not in champion and (flown["kills"] or flown["deaths"]):
-            lines.append(
-                f"  in {flown['seconds'] / 60:,.1f} minutes of live play since it was chosen: "
-                f"{flown['kills']:,.0f} kills to {flown['deaths']:,.0f} deaths"
-            )
-        first = status["first_generation_fitness"]
-        lines.append(f"  the first generation, simulated: {first:{style_for(first)}}")
-    return lines
+
+
+def _troubles(status: dict[str, Any]) -> Iterator[str]:
+    for change in status["changes"]:
+        yield f"Accepted after round {change['after_round']}: {change['description']}"
+    if failures := status["failed_trials"]:
+        yield f"{count(len(failures), 'chromosome')} set aside; `status --json` has their genes:"
+    for failure in failures[-MAX_SHOWN:]:
+        what = "vetoed" if failure["vetoed"] else "failed"
+        yield f"  {failure['chromosome']} {what} in round {failure['round']}: {failure['cause']}"
 
 
 def print_status(status: dict[str, Any], directory: Path) -> None:
     print("\n".join(summary(status, directory)))
-    if not status["agents"]:
-        return
-    table = Table(*(heading for heading, _ in COLUMNS.values()), box=None)
+    gone = [agent for agent in status["agents"] if agent["state"] in ("gone", "lost", "left")]
+    hidden = gone if len(gone) > MAX_SHOWN else []
+    table = Table(*COLUMNS.values(), box=None)
     for agent in status["agents"]:
-        cells = (
-            "-" if agent[name] is None else form.format(agent[name])
-            for name, (_, form) in COLUMNS.items()
-        )
-        table.add_row(*map(Text, cells))
-    print()
-    Console(width=160).print(table)
+        if agent not in hidden:
+            table.add_row(*(Text(_cell(agent[name])) for name in COLUMNS))
+    if table.rows:
+        print()
+        Console(width=160).print(table)
+    if hidden:
+        trials = count(sum(agent["trials"] for agent in hidden), "trial")
+        print(f"{len(hidden)} agents that are gone played {trials}.")
+
+
+def _cell(value: str | float | None) -> str:
+    return "-" if value is None else value if isinstance(value, str) else format_number(value)

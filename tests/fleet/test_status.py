@@ -13,7 +13,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from learner.service.metrics import serve_metrics
 from learner.store.writer import Store
-from palpilot.launch.logs import write_console
 from palpilot.reports.status import health_problem, print_status, read_status
 from protocol.common.errors import InputError
 from protocol.transport.links import LearnerLink
@@ -31,7 +30,9 @@ def test_status_shows_the_round_and_each_agents_results_apart(world):
     world.add("fast", 1, trial_seconds=1), world.add("slow", 1, trial_seconds=100)
     world.run_until(lambda: len(world.kept()) == 3)
     status = status_of(world)
+    assert status["round"].pop("seconds_left") > 0
     assert (status["state"], status["round"]) == ("round", {"number": 1, "total": 8, "done": 3})
+    assert status["agents"][1]["activity"] == "playing 1 trial"
     fast, slow = status["agents"]
     assert (fast["trials"], slow["trials"], slow["playing"], slow["live_mean"]) == (3, 0, 1, None)
     assert fast["live_mean"] == pytest.approx(np.mean(list(world.kept().values())))
@@ -80,13 +81,14 @@ def test_an_endless_run_shows_the_champions_record_in_free_flight_alone(new_worl
     assert "since it was chosen: 2 kills to 0 deaths" in capsys.readouterr().out
 
 
-def test_a_learner_that_died_reads_as_stopped_and_unhealthy(world, monkeypatch):
+@pytest.mark.parametrize("clock_moves", [11, -3600])
+def test_a_learner_that_died_reads_as_stopped_and_unhealthy(world, monkeypatch, clock_moves):
     world.add("steady")
     world.run_for(3)
     assert status_of(world)["state"] == "round"
     assert health_problem(world.directory) is None
     world.kill_learner()
-    later = time.time() + 11
+    later = time.time() + clock_moves
     monkeypatch.setattr(time, "time", lambda: later)
     status = read_status(world.directory)
     assert (status["state"], status["agents"][0]["state"]) == ("stopped", "detached")
@@ -96,6 +98,9 @@ def test_a_learner_that_died_reads_as_stopped_and_unhealthy(world, monkeypatch):
 def test_a_health_file_must_be_fresh(tmp_path):
     file = tmp_path / "well"
     assert "nothing has written" in health_problem(file)
+    file.touch()
+    os.utime(file, (time.time() + 3600,) * 2)  # before the clock was set back
+    assert "stopped" in health_problem(file)
     file.touch()
     assert health_problem(file) is None
     os.utime(file, (0, time.time() - 11))
@@ -125,10 +130,15 @@ def test_a_directory_of_other_files_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
 
 
-def test_a_name_stays_text_in_the_console_log(capsys):
-    event = {"event": "agent_joined", "role": "learner", "level": "info"}
-    write_console(event | {"timestamp": "2026-01-01T00:00:00Z", "agent": "[red]a\x1b[2J\nb=1"})
-    assert capsys.readouterr().err.endswith(' agent="[red]a\\u001b[2J\\nb=1"\n')
+def test_an_agent_that_is_killed_and_restarted_gets_its_name_back(world):
+    first = world.add("agent-1", trial_seconds=20)
+    world.run_for(3)
+    world.kill(first)
+    world.add("agent-1", trial_seconds=20)
+    world.run_until(lambda: world.kept())
+    assert [(it["agent"], it["state"]) for it in status_of(world)["agents"]] == [
+        ("agent-1", "present")
+    ]
 
 
 @pytest.fixture

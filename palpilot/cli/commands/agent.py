@@ -24,7 +24,7 @@ def agent(
 ) -> None:
     """Run one agent, until it is stopped."""
     stop = stop_on_signals()
-    from palpilot.launch.agent import play
+    from palpilot.launch.agent import agent_name, play
     from palpilot.launch.logs import SINKS, configure_logs
     from palpilot.settings import AGENT_KEYS, load_settings
 
@@ -32,6 +32,6 @@ def agent(
     flags |= {"connect": connect, "arenas": arenas, "speed": speed, "name": name}
     flags |= {"keys": keys, "log_format": log_format, "xpilot": xpilot or None}
     settings = load_settings(config, assignments or (), flags, AGENT_KEYS)
-    configure_logs("agent", SINKS[settings.log_format])
+    configure_logs("agent", SINKS[settings.log_format], agent=agent_name(settings))
     with exit_after(json_errors=settings.log_format == "json"):
         play(settings, stop.is_set)

@@ -28,21 +28,31 @@ def watch(
         str | None, Option(metavar="HOST", help="Where the learner runs, if not on this machine.")
     ] = None,
     keys: opt.Keys = None,
+    log_format: opt.LogFormat = None,
 ) -> None:
     """Serve a web page of a run, live or finished."""
     stop = stop_on_signals()
+    import structlog
+
+    from palpilot.launch.logs import SINKS, configure_logs
+    from palpilot.settings import load_settings
     from palpilot.web.server import Site
     from palpilot.web.watch_page import check_run, watching
     from protocol.transport.keys import AgentKeys
 
-    with exit_after(json_errors=False):
+    log_format = load_settings(None, (), {"log_format": log_format}, ()).log_format
+    configure_logs("watch", SINKS[log_format])
+    with exit_after(json_errors=log_format == "json"):
         check_run(directory)
         if learner and ("/" in learner or ":" in learner.rpartition("]")[2]):
             raise InputError(f"--learner takes a host's name or address alone, not {learner}")
         agent_keys = AgentKeys.load(keys) if keys else None
         site = Site.open(host, port, token)
         with watching(directory, site, learner, agent_keys):
-            print(f"Watch {directory} at {site.url}", flush=True)
+            if log_format == "json":
+                structlog.get_logger().info("page_served", url=site.url)
+            else:
+                print(f"Watch {directory} at {site.url}", flush=True)
             stop.wait()
 
 
