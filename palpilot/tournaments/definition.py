@@ -28,7 +28,7 @@ CONDITIONS = {
 }
 MAX_RESULTS = 4_000_000  # one for each pair in each game
 USUAL_GAMES = 200  # that two compiled pilots play
-USUAL_GAMES_WITH_BOTS = 100  # that each entrant plays in all; a bot is far slower
+USUAL_GAMES_WITH_BOTS = 50  # that each entrant plays in all; a bot is far slower
 # A matchup is what Ctrl-C can lose, and what one core takes at a time.
 QUICK_MATCHUP, SLOW_MATCHUP = 200, 4
 
