@@ -64,7 +64,7 @@ class Camera:
         feelers: tuple[float, ...] = ()
         if pilot.name in FEELERS:
             course = degrees(atan2(ship.vy, ship.vx)) if ship.vx or ship.vy else heading
-            genes = games.genes(index)[game].view(pilot.layouts[0])[0]
+            genes = games.genes(index)[game].view(pilot.layouts[0])[0] if pilot.genes else None
             feelers = FEELERS[pilot.name](genes, course, heading)
         rule = games.pilot(game, index).rule
         return ShipView(

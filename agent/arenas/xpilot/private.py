@@ -43,7 +43,7 @@ class PrivateGame(ServerGame):
         self.due: ServerTrial | None = None  # a trial that waits for `spawn`
         self._scored = False
         self._plan: tuple[ServerSetup, Hosting] | None = None
-        self._players: list[ServerPilot] = []  # our team, and then the enemies
+        self.players: list[ServerPilot] = []  # our team, and then the enemies
         self._cleanup = ExitStack()
 
     def begin(self, trial: ServerTrial) -> None:
@@ -53,7 +53,7 @@ class PrivateGame(ServerGame):
         self._scored, self.attempts = False, []
         under_way = trial and self._plan and trial.setup is self._plan[0] and self.pilot.view.map
         self.due = None if under_way else trial
-        for place, pilot in enumerate(self._players[: self._team_size]):
+        for place, pilot in enumerate(self.players[: self._team_size]):
             pilot.set_trial(_for_ship(trial, place) if trial and under_way else None)
 
     def spawn(self) -> None:
@@ -67,8 +67,8 @@ class PrivateGame(ServerGame):
         trials = [_for_ship(each, place) for place, each in enumerate(_trials_of_ships(trial))]
         self._open(hosting, trial, len(trials))
         self.pilot.view.map_with_rules = not hosting.deals_bases
-        self._players = [self.pilot, *(ServerPilot(GameView(False)) for _ in trials[1:])]
-        for place, (pilot, its_trial) in enumerate(zip(self._players, trials, strict=True)):
+        self.players = [self.pilot, *(ServerPilot(GameView(False)) for _ in trials[1:])]
+        for place, (pilot, its_trial) in enumerate(zip(self.players, trials, strict=True)):
             if self._scored and place < self._team_size:
                 self.attempts.append(TrialAttempt(pilot, its_trial))
             else:
@@ -91,7 +91,7 @@ class PrivateGame(ServerGame):
         raise ServerError(f"a trial broke off {MAX_ATTEMPTS} times: {self.fault}")
 
     def close(self) -> None:
-        for pilot in self._players:
+        for pilot in self.players:
             pilot.set_trial(None)
         self._cleanup.close()
 
@@ -118,7 +118,7 @@ class PrivateGame(ServerGame):
 
     def _react(self, news: list[list[ClientEvent]]) -> None:
         connections, attempts = self._lockstep.connections, iter(self.attempts)
-        for pilot, connection, events in zip(self._players, connections, news, strict=True):
+        for pilot, connection, events in zip(self.players, connections, news, strict=True):
             react(pilot, connection, events, next(attempts, None))
 
 

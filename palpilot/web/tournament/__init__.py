@@ -34,7 +34,7 @@ HERE = Path(__file__).parent
 STATIC = HERE.with_name("static")
 MAX_REPLAYS = 32
 MAX_REPLAY_FRAMES = 120 * FPS
-_IMPORT = re.compile(r'from "(?:\.|\.\./static)/([\w.]+)"')
+_IMPORT = re.compile(r'from "(\.[\w./]*/)([\w.]+)"')
 
 
 class PackedReplay(NamedTuple):
@@ -85,7 +85,7 @@ def _typical(games: list[PlayedGame], name: str) -> PlayedGame:
 def _pack_replay(job: tuple[int, PlayedGame]) -> PackedReplay:
     place, game = job
     scenes = list(islice(replay(*game), MAX_REPLAY_FRAMES))
-    shown = {"chart": wall_data(scenes[0].wall_map), "scenes": [*map(scene_data, scenes)]}
+    shown = {"map": wall_data(scenes[0].wall_map), "scenes": [*map(scene_data, scenes)]}
     text = json.dumps(shown, separators=(",", ":"))
     names = list(game.record.kills)
     who = " against ".join(names) if len(names) == 2 else f"All {len(names)}"
@@ -112,8 +112,8 @@ def _page(results: TournamentResults, replays: list[PackedReplay]) -> str:
 def _scripts(path: Path) -> dict[str, str]:
     """A script and all that it imports, each as a data address under the name of its file."""
     text = path.read_text("utf-8")
-    inlined = base64.b64encode(_IMPORT.sub(r'from "\1"', text).encode()).decode()
+    inlined = base64.b64encode(_IMPORT.sub(r'from "\2"', text).encode()).decode()
     scripts = {path.name: f"data:text/javascript;base64,{inlined}"}
-    for name in _IMPORT.findall(text):
-        scripts |= _scripts(STATIC / name)
+    for folder, name in _IMPORT.findall(text):
+        scripts |= _scripts(path.parent / folder / name)
     return scripts

@@ -1,12 +1,12 @@
 // Plays the replays that a tournament's page holds.
 
-import { animate, byId, write } from "../static/dom.js";
-import { FPS, clock } from "../static/format.js";
-import { Stage } from "../static/stage.js";
-import { Walls } from "../static/walls.js";
+import { animate, byId, write } from "../static/common/dom.js";
+import { FPS, clock } from "../static/common/format.js";
+import { ArenaCanvas } from "../static/arena/canvas.js";
+import { Walls } from "../static/arena/walls.js";
 
 const [card, list, seek, button] = ["replay", "game", "seek", "play"].map(byId);
-const stage = new Stage(card);
+const arena = new ArenaCanvas(card);
 
 let walls;
 let scenes = [];
@@ -22,9 +22,9 @@ async function load() {
   const game = await new Response(text).json();
   if (!chosen.selected) return;
   [scenes, frame] = [game.scenes, 0];
-  walls = new Walls(game.chart);
+  walls = new Walls(game.map);
   seek.max = lastFrame();
-  stage.clear();
+  arena.clear();
 }
 
 button.onclick = () => {
@@ -33,7 +33,7 @@ button.onclick = () => {
 };
 seek.oninput = () => (frame = seek.valueAsNumber);
 list.onchange = load;
-stage.caption = (ship) => ship.name;
+arena.caption = (ship) => ship.name;
 load();
 
 animate(card, (seconds) => {
@@ -42,5 +42,5 @@ animate(card, (seconds) => {
   seek.value = Math.floor(frame);
   write(button, playing ? "Pause" : "Play");
   write(byId("time"), `${clock(frame)} / ${clock(lastFrame())}`);
-  stage.draw(walls, scenes, frame);
+  arena.draw(walls, scenes, frame);
 });
