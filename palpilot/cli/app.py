@@ -12,6 +12,7 @@ from palpilot import __version__
 from palpilot.cli.commands.agent import agent
 from palpilot.cli.commands.bench import bench
 from palpilot.cli.commands.duel import duel
+from palpilot.cli.commands.explain import explain
 from palpilot.cli.commands.fleet import health, keys, pack, pause, resume, status
 from palpilot.cli.commands.fly import fidelity, fly
 from palpilot.cli.commands.learner import learner, run
@@ -24,7 +25,7 @@ from palpilot.launch.process import STOP_SIGNALS
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(run, learner, agent, status, pause, resume, health, keys, pack),
-    *(duel, tournament, watch, play, fly),
+    *(duel, explain, tournament, watch, play, fly),
     *(study, report, export, bench, soak, fidelity),
 )
 

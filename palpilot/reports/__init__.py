@@ -1,6 +1,7 @@
 """Reports: a study or a run as one page, with its pictures and tables beside it."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from learner.store.reader import History
@@ -12,6 +13,7 @@ __all__ = ["write_report"]
 def write_report(source: str | Path, out: str | Path | None = None) -> Path:
     """Report on a study's or a run's directory, by default into its `report`. Returns the page."""
     # Imported here, since the plotting library is slow to load and `status` does not need it.
+    from palpilot.reports.explain.sources import champion_sections
     from palpilot.reports.of_run import run_page
     from palpilot.reports.of_study import study_page
     from palpilot.reports.page import write_page
@@ -23,6 +25,7 @@ def write_report(source: str | Path, out: str | Path | None = None) -> Path:
     elif history := History.read(source):
         with closing(history):
             page = run_page(source.resolve().name, history)
+            page = replace(page, sections=[*page.sections, *champion_sections(history, source)])
     else:
         raise InputError(f"{source} is not the directory of a run or of a study")
     return write_page(page, source / "report" if out is None else Path(out))

@@ -33,7 +33,7 @@ FORMATS: dict[str, dict[str, None]] = {
     "svg": {"Date": None},
     "pdf": {"CreationDate": None},
 }
-_STYLE: dict[Any, Any] = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a user's $ is a dollar sign
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -67,7 +67,7 @@ def exactly(value: float) -> Estimate:
 
 def draw(panels: Panels, across: str, up: str, diagonal: bool = False) -> Pictures:
     """Panels share their axes. With `diagonal`, a line shows where the two axes agree."""
-    with rc_context(_STYLE):
+    with rc_context(STYLE):
         figure, grid = _grid([*panels], across, up)
         shown = [*panels.values()][: len(grid)]
         places = [position for curves in shown for it in curves for position, _ in it.points]
@@ -90,16 +90,16 @@ def draw(panels: Panels, across: str, up: str, diagonal: bool = False) -> Pictur
             _tick_numbers(grid[0], sorted({*map(float, places)}))
         columns = len(legend) if sum(map(len, legend)) < 50 else 2 if len(grid) == 1 else 3
         figure.legend(legend.values(), legend, loc="outside lower center", ncols=columns)
-        return _save(figure)
+        return save(figure)
 
 
 def draw_histograms(samples: Mapping[str, Sequence[float]], across: str, up: str) -> Pictures:
     """A panel for each set of samples, by its title."""
-    with rc_context(_STYLE):
+    with rc_context(STYLE):
         figure, grid = _grid([*samples], across, up, shared=False)
         for axes, values in zip(grid, samples.values(), strict=False):
             axes.hist(values, bins=40, histtype="stepfilled", color=COLOURS[0])
-        return _save(figure)
+        return save(figure)
 
 
 def _grid(
@@ -164,7 +164,7 @@ def _tick_numbers(axes: Axes, places: Sequence[float]) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))
 
 
-def _save(figure: Figure) -> Pictures:
+def save(figure: Figure) -> Pictures:
     pictures = {}
     for suffix, metadata in FORMATS.items():
         file = io.BytesIO()

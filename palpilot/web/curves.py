@@ -15,13 +15,13 @@ from protocol.common.intervals import estimate
 T = TypeVar("T")
 
 
-class Limit(NamedTuple):
+class CurveLimit(NamedTuple):
     rows: int  # that are read
     points: int  # that they are averaged into
 
 
-GENERATIONS = Limit(rows=4000, points=200)
-ROUNDS = Limit(rows=300, points=30)
+GENERATIONS = CurveLimit(rows=4000, points=200)
+ROUNDS = CurveLimit(rows=300, points=30)
 MAX_TRIALS = 1000
 
 
@@ -42,7 +42,9 @@ def read_curves(history: History) -> dict[str, Any]:
     }
 
 
-def _stretches(rows: list[T], limit: Limit, changes_before: Callable[[T], int]) -> list[list[T]]:
+def _stretches(
+    rows: list[T], limit: CurveLimit, changes_before: Callable[[T], int]
+) -> list[list[T]]:
     """None spans an accepted change."""
     length = max(1, -(-len(rows) // limit.points))
     parts = [list(part) for _, part in groupby(rows, changes_before)]

@@ -9,19 +9,22 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from arena.game.replays import play_scenes
-from arena.game.setups import Setup
-from arena.pilots.loading import BUILT_IN, Entrant, Pilot, load_pilot
+from arena.pilots.loading import BUILT_IN
 from arena.units import FPS
 from learner.store.reader import History
 from palpilot.launch.experiment import stored_settings
+from palpilot.reports.champions import conditions_of, runs_a_file, setup_for, stored_champion
 from palpilot.settings import validated
-from palpilot.tasks.xpilot.task import side_conditions, trial_rules
 from palpilot.web.channel import scene_data, wall_data
 from protocol.common.champions import ChampionFile
 from protocol.common.errors import InputError
 
 MAX_FRAMES = 300 * FPS
+MAX_SHIP_FRAMES = 40_000  # a replay of many ships is shorter, which keeps it to some megabytes
+MAX_CHAMPIONS = 200  # to choose from; a longer run's are sampled evenly
 OWN_OPPONENT = "the run's own"
 
 _one_at_a_time = threading.Lock()
@@ -32,21 +35,13 @@ def replay_choices(history: History) -> dict[str, Any] | None:
     settings = validated(history.settings)
     if settings.task:
         return None
-    files = [history.job.pilot, str(settings.sim.get("opponent", ""))]
+    champions = history.champion_rounds()
+    spread = np.linspace(0, len(champions) - 1, min(len(champions), MAX_CHAMPIONS))
     return {
-        "champions": history.champion_rounds(),
+        "champions": [champions[round(place)] for place in spread],
         "opponents": [OWN_OPPONENT, *BUILT_IN],
-        # Opening a page must not run a Python file that came with a run.
-        "runs_a_file": any(name and name.lower() not in BUILT_IN for name in files),
+        "runs_a_file": runs_a_file(settings, "sim"),
     }
-
-
-def gene_ranges(history: History) -> dict[str, tuple[float, float]]:
-    """Of a built-in pilot's genes. Those of a user's file could be had only by running it."""
-    if history.job.pilot not in BUILT_IN:
-        return {}
-    genes = load_pilot(history.job.pilot).genes
-    return {name: (gene.low, gene.high) for name, gene in genes.items()}
 
 
 def replay(directory: Path, round_: int, opponent: str, seed: int) -> str:
@@ -74,18 +69,14 @@ def _champion(history: History, round_: int) -> str:
 def _replay(stored: str, champion: str, opponent: str, seed: int) -> str:
     """`champion` is a champion file's text, and `opponent` is another or a name."""
     settings = validated(json.loads(stored))
-    pilot = load_pilot(settings.pilot)
-    conditions = side_conditions(pilot, "sim", settings.sim)
+    pilot, values = stored_champion(settings, ChampionFile.model_validate_json(champion))
+    conditions = conditions_of(settings, "sim")
     if opponent != OWN_OPPONENT:
-        name = opponent if opponent in BUILT_IN else "idle"
-        conditions = conditions.changed({"opponent": name})
-    setup = Setup(pilot, conditions, trial_rules(settings))
+        conditions |= {"opponent": opponent if opponent in BUILT_IN else "idle", "style": {}}
+    setup = setup_for(pilot, settings, "sim", conditions)
     if opponent not in (OWN_OPPONENT, *BUILT_IN):
-        setup.opponent = _entrant(pilot, opponent)
-    scenes = list(islice(play_scenes(setup, _entrant(pilot, champion).values, seed), MAX_FRAMES))
+        setup.opponent = stored_champion(settings, ChampionFile.model_validate_json(opponent))
+    ships = setup.conditions.ships + setup.conditions.enemies
+    frames = min(MAX_FRAMES, MAX_SHIP_FRAMES // ships)
+    scenes = list(islice(play_scenes(setup, values, seed), frames))
     return json.dumps({"map": wall_data(scenes[0].wall_map), "scenes": [*map(scene_data, scenes)]})
-
-
-def _entrant(pilot: Pilot, champion: str) -> Entrant:
-    genes = ChampionFile.model_validate_json(champion).genes
-    return Entrant(pilot, pilot.genes.parse(pilot.from_table(genes)))

@@ -18,7 +18,8 @@ from palpilot.reports.status import read_status
 from palpilot.web.channel import BrowserChannel
 from palpilot.web.curves import read_curves
 from palpilot.web.feed import SceneFeed
-from palpilot.web.replays import gene_ranges, replay, replay_choices
+from palpilot.web.genes import gene_view
+from palpilot.web.replays import replay, replay_choices
 from palpilot.web.server import Site, page_app
 from protocol.common.errors import InputError, RunError
 from protocol.scenes import View
@@ -26,6 +27,7 @@ from protocol.transport.keys import AgentKeys
 
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 FRESH_SECONDS = 0.5
+MAX_FAILURES = 20
 
 Whole = Annotated[int, Query(ge=0, lt=2**63)]
 _VIEW: TypeAdapter[View | None] = TypeAdapter(View | None)
@@ -92,17 +94,18 @@ def _status(directory: Path) -> dict[str, Any]:
     if (history := History.read(directory)) is None:
         return name | {"state": "empty", "agents": []}
     history.close()
-    return name | read_status(directory)
+    status = read_status(directory)
+    failures = status["failed_trials"]
+    latest = [failure | {"genes": None} for failure in failures[-MAX_FAILURES:]]  # they are large
+    return name | status | {"failed_trials": latest, "failure_count": len(failures)}
 
 
 def _details(directory: Path) -> dict[str, Any]:
     with closing(History.of(directory)) as history:
         curves, champion = read_curves(history), history.champion()
-        return curves | {
-            "genes": champion.genes if champion else {},
-            "ranges": gene_ranges(history),
-            "replays": replay_choices(history),
-        }
+        genes = gene_view(champion) if champion else {"genes": [], "inputs": []}
+        more = {"champion": champion and champion.id, "replays": replay_choices(history)}
+        return curves | genes | more
 
 
 def _shared(read: Callable[[], dict[str, Any]]) -> Callable[[], Response]:

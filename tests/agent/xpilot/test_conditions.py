@@ -14,7 +14,7 @@ from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
 from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
 from arena.game.setups import Setup
-from arena.maps.reader import load_map, parse_map
+from arena.maps.reader import BUILT_IN, load_map, parse_map
 from arena.pilots.loading import load_entrant
 from arena.units import BLOCK, CLICKS
 
@@ -50,13 +50,15 @@ def told_by_a_server(path):
         return seen_map(client.server_map, client.options)
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.xp")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", [*BUILT_IN.values(), *sorted(EXAMPLES.glob("*.xp"))], ids=lambda path: path.stem
+)
 def test_a_client_rebuilds_the_map_and_its_physics(path):
     seen, written = parse_map(told_by_a_server(path).text), load_map(str(path))
     assert (seen.physics, seen.gravity) == (written.physics, written.gravity)
     assert [base[:3] for base in seen.bases] == [base[:3] for base in written.bases]
     np.testing.assert_array_equal(seen.shapes, written.shapes)
-    np.testing.assert_array_equal(seen.pulls, written.pulls)
+    assert seen.plays_like(written)
 
 
 def test_a_client_keeps_the_way_that_bases_face_and_takes_a_target_for_a_wall(write_map):

@@ -19,7 +19,7 @@ def test_the_page_replays_its_games_with_no_other_file(browser, tmp_path):
         page.goto(alone.as_uri())
         expect(page.locator("#standings tr")).to_have_count(4)
         page.locator("#replay").scroll_into_view_if_needed()
-        page.select_option("#game", label="sel against idle, on box")
+        page.select_option("#game", index=2)
         expect(page.locator(".scoreline")).to_contain_text("idle")
         page.click("#play")
         expect(page.locator("#time")).not_to_have_text("0:00 / 0:20")

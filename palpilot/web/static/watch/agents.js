@@ -21,8 +21,7 @@ const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag
 table.tHead.append(row("th", Object.keys(COLUMNS)));
 
 export function showAgents(agents) {
-  table.hidden = !agents.length;
-  byId("no-agents").hidden = !table.hidden;
+  byId("agents-card").hidden = !agents.length;
   const rows = agents.map((agent) => row("td", Object.values(COLUMNS).map((cell) => cell(agent))));
   table.tBodies[0].replaceChildren(...rows);
 }

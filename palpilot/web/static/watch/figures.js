@@ -1,6 +1,6 @@
 // Where the run stands: the header, the four figures, and what the learner believes.
 
-import { announce, byId, element, showPill, write } from "../common/dom.js";
+import { byId, element, showPill, write } from "../common/dom.js";
 import { count, number } from "../common/format.js";
 
 const STATES = {
@@ -9,6 +9,7 @@ const STATES = {
   waiting: ["waiting for an agent", "warn"],
   round: ["playing a round", "good"],
   closing: ["testing the champion", "good"],
+  paused: ["live play paused", "warn"],
   stopped: ["learner stopped", "bad"],
   done: ["done", ""],
 };
@@ -38,13 +39,10 @@ function recordOf(champion) {
   return ["Champion's live record", `${number(kills)} : ${number(deaths)}`, note];
 }
 
-function beliefsNote({ beliefs, method, rounds_done: roundsDone }) {
-  if (beliefs?.length) return null;
-  if (method === "paper") {
-    return "The paper's method keeps no model of it. Each chromosome has a bias instead: its live " +
-      "fitness over its simulated fitness. With method=adaptive, the fitted differences appear here.";
-  }
-  return roundsDone ? "It has found no difference from its simulator." : "Nothing until the first round is over.";
+/** The paper's method keeps no model of the live arena, and so has no beliefs to show. */
+function beliefsOf({ beliefs = [], method, rounds_done: roundsDone }) {
+  const nothingFound = method === "adaptive" && roundsDone && !beliefs.length;
+  return nothingFound ? ["It has found no difference from its simulator."] : beliefs;
 }
 
 export function showFigures(status) {
@@ -59,6 +57,8 @@ export function showFigures(status) {
   write(byId("trials"), number(status.live_trials));
   const arenas = present.reduce((sum, agent) => sum + agent.arenas, 0);
   write(byId("trials-note"), arenas ? `${count(present.length, "agent")}, ${count(arenas, "arena")}` : "");
-  announce(byId("beliefs-note"), beliefsNote(status));
-  byId("beliefs").replaceChildren(...(status.beliefs ?? []).map((text) => element("li", {}, text)));
+  byId("paused").hidden = status.state !== "paused";
+  const beliefs = beliefsOf(status);
+  byId("beliefs-card").hidden = !beliefs.length;
+  byId("beliefs").replaceChildren(...beliefs.map((text) => element("li", {}, text)));
 }

@@ -1,7 +1,9 @@
-// The champion's parameters, each with its place in its range.
+// The champion's genes: what each does and its place in its range, or a picture of a long row.
 
-import { byId, element, write } from "../common/dom.js";
+import { byId, colour, element, write } from "../common/dom.js";
 import { number } from "../common/format.js";
+
+const PICTURE_ASPECT = 10; // cells across, for each one down
 
 /** A gene may be a number, a row of them, or whatever its pilot shows in a champion file. */
 function inWords(value) {
@@ -12,20 +14,41 @@ function inWords(value) {
   return parts.map(([name, part]) => (part === true ? name : `${name}: ${inWords(part)}`)).join(" · ");
 }
 
-function entry(name, value, range) {
-  const parts = [element("dt", {}, name), element("dd", {}, inWords(value))];
+/** A cell for each number from -1 to 1, in reading order. */
+function picture(cells) {
+  const width = Math.min(cells.length, Math.ceil(Math.sqrt(cells.length * PICTURE_ASPECT)));
+  const canvas = element("canvas", { width, height: Math.ceil(cells.length / width), role: "img" });
+  const context = canvas.getContext("2d");
+  cells.forEach((cell, place) => {
+    context.fillStyle = colour(cell < 0 ? "theirs" : "ours");
+    context.globalAlpha = Math.abs(cell);
+    context.fillRect(place % width, Math.floor(place / width), 1, 1);
+  });
+  return canvas;
+}
+
+function entry({ name, value, range, about, cells, count, lowest, highest }) {
+  const summary = () => `${number(count)} numbers, from ${number(lowest)} (orange) to ${number(highest)} (blue)`;
+  const parts = [element("dt", {}, name), element("dd", {}, cells ? summary() : inWords(value))];
+  if (cells) parts.push(element("dd", { className: "across" }, picture(cells)));
   if (range && typeof value === "number") {
     const [low, high] = range;
     const bar = element("progress", { value: (value - low) / (high - low) });
-    parts.push(element("dd", { className: "meter", title: `from ${low} to ${high}` }, bar));
+    parts.push(element("dd", { className: "across", title: `from ${number(low)} to ${number(high)}` }, bar));
   }
-  return element("div", { className: typeof value === "object" ? "long" : "" }, ...parts);
+  if (about) parts.push(element("dd", { className: "across about" }, about));
+  return element("div", { className: cells ? "drawn" : typeof value === "object" ? "long" : "" }, ...parts);
 }
 
+let shown; // the id of the champion
+
 export function showGenes(champion, details) {
-  const entries = Object.entries(details?.genes ?? {});
+  byId("champion-card").hidden = !details?.genes.length;
   const origin = champion?.round ? `chosen in round ${champion.round}` : "the best in simulation";
-  write(byId("champion"), champion ? `${champion.id}, of generation ${champion.generation}, ${origin}` : "");
-  byId("no-genes").hidden = entries.length > 0;
-  byId("genes").replaceChildren(...entries.map(([name, it]) => entry(name, it, details.ranges[name])));
+  write(byId("champion"), champion ? `${champion.id}, of generation ${number(champion.generation)}, ${origin}` : "");
+  if (!details || details.champion === shown) return;
+  shown = details.champion;
+  byId("genes").replaceChildren(...details.genes.map(entry));
+  byId("inputs").replaceChildren(...details.inputs.map(entry));
+  byId("inputs-part").hidden = !details.inputs.length;
 }

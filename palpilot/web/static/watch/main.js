@@ -5,6 +5,7 @@ import { byId, showPill } from "../common/dom.js";
 import { showFigures } from "./figures.js";
 import { showGenes } from "./genes.js";
 import { showArena } from "./live.js";
+import { showNotices } from "./notices.js";
 import { showPlots } from "./plots.js";
 import { offerReplays } from "./replay.js";
 import { get } from "../common/server.js";
@@ -19,6 +20,7 @@ async function refresh() {
   const status = await get("/api/status");
   showFigures(status);
   showAgents(status.agents);
+  showNotices(status);
   const point = [status.run, status.generation, status.live_trials, status.rounds_done, status.state].join();
   // The server shares one answer among browsers for a moment, so ask once more after a change.
   if (point !== detailsOf || !settled) {

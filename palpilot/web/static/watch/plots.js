@@ -25,9 +25,9 @@ function axis(text) {
 async function plot(id, traces, layout) {
   await loaded;
   const node = byId(id);
-  node.hidden = !traces.some((trace) => trace.x.length);
-  node.nextElementSibling.hidden = !node.hidden;
-  if (node.hidden) return;
+  const card = node.closest(".card");
+  card.hidden = !traces.some((trace) => trace.x.length);
+  if (card.hidden) return;
   const usual = {
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",

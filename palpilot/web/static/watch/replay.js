@@ -33,6 +33,7 @@ export function offerReplays(choices) {
   for (const { list } of panes) offer(list, champions);
   if (!touched) panes[1].list.value = champions.at(-1)[0];
   loadsUnasked = !choices.runs_a_file;
+  if (loadsUnasked && !loading && !touched && !lastFrame()) load();
 }
 
 async function load() {

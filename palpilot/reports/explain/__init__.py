@@ -1,0 +1,1 @@
+"""How a pilot lives and dies: what `palpilot explain` prints, and a run's report shows."""
