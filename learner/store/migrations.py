@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from learner.store.database import Database, floats, pack_arrays, to_blob
 from protocol.common.errors import InputError
-from protocol.common.intervals import estimate
+from protocol.common.intervals import standard_error
 
 FORMAT = 2
 
@@ -33,7 +33,7 @@ def _from_1(database: Database) -> None:
         ALTER TABLE run ADD seconds REAL NOT NULL DEFAULT 0;
         ALTER TABLE run ADD round_seconds_left REAL;
         ALTER TABLE agents ADD activity TEXT NOT NULL DEFAULT '';
-        ALTER TABLE generations ADD margin REAL NOT NULL DEFAULT 0;
+        ALTER TABLE generations ADD standard_error REAL NOT NULL DEFAULT 0;
         ALTER TABLE trials ADD map TEXT NOT NULL DEFAULT '';
         ALTER TABLE rounds ADD runner_up BLOB;
         ALTER TABLE rounds ADD maps TEXT;
@@ -55,9 +55,8 @@ def _from_1(database: Database) -> None:
         UPDATE rounds SET maps = '[]', taken_in_at = generation WHERE champion NOTNULL;
     """)
     for row in database.rows("SELECT number, fitness FROM generations"):
-        mean, _, high = estimate(floats(row["fitness"]))
-        query = "UPDATE generations SET margin = ? WHERE number = ?"
-        database.rows(query, high - mean, row["number"])
+        query = "UPDATE generations SET standard_error = ? WHERE number = ?"
+        database.rows(query, standard_error(floats(row["fitness"])), row["number"])
     _spell_out_rounds(database)
     _make_checkpoint(database)
 

@@ -99,7 +99,7 @@ class History:
 
     def generations(self, at_most: int | None = None) -> list[GenerationFigures]:
         """Those that are kept, or so many of them evenly spread, with the first and the last."""
-        query = "SELECT number, mean_fitness, best_fitness, margin FROM generations"
+        query = "SELECT number, mean_fitness, best_fitness, standard_error FROM generations"
         last = self.generations_done
         if at_most is None or last <= at_most:
             rows = self._db.rows(f"{query} ORDER BY number")
@@ -108,7 +108,8 @@ class History:
             nearest = "SELECT min(number) FROM generations WHERE number >= value"
             among = f"SELECT ({nearest}) FROM json_each(?)"
             rows = self._db.rows(f"{query} WHERE number IN ({among}) ORDER BY number", wanted)
-        return [GenerationFigures(**row) for row in rows]
+        population = self.settings["population"]
+        return [GenerationFigures(population=population, **row) for row in rows]
 
     def population(self, number: int, genome: Genome) -> Generation | None:
         """None if only that generation's figures are kept. The checkpoint's is always whole."""

@@ -5,19 +5,20 @@ from typing import Any, NamedTuple
 
 from learner.simulator import Model
 from protocol.common.genes import Values
-from protocol.common.intervals import Estimate
+from protocol.common.intervals import Estimate, student_factor
 
 
 class GenerationFigures(NamedTuple):
     number: int
     mean_fitness: float
     best_fitness: float
-    margin: float  # half of the mean's 95% interval
+    standard_error: float  # of the mean
+    population: int
 
     @property
     def estimate(self) -> Estimate:
-        mean = self.mean_fitness
-        return Estimate(mean, mean - self.margin, mean + self.margin)
+        mean, margin = self.mean_fitness, student_factor(self.population) * self.standard_error
+        return Estimate(mean, mean - margin, mean + margin)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ CREATE TABLE generations (
     chromosomes BLOB NOT NULL, -- these three are empty where only the figures are kept
     fitness BLOB NOT NULL,
     biases BLOB NOT NULL,
-    margin REAL NOT NULL DEFAULT 0 -- half of the mean's 95% interval
+    standard_error REAL NOT NULL DEFAULT 0 -- of the mean
 );
 
 CREATE TABLE checkpoint (   -- one row: where a resumed run goes on from

@@ -30,7 +30,7 @@ from learner.store.reader import CHAMPION, DATABASE, History
 from protocol.common.champions import ChampionFile, write_champion
 from protocol.common.errors import InputError, RunError
 from protocol.common.genomes import Genome, chromosome_id
-from protocol.common.intervals import estimate
+from protocol.common.intervals import standard_error
 from protocol.messages import Flight, Job, map_id
 
 LOCK = "learner.lock"
@@ -105,14 +105,13 @@ class Store(History):
 
     def add_generation(self, generation: Generation, whole: bool) -> None:
         """With its chromosomes if `whole`, and otherwise its figures alone."""
-        mean, _, high = estimate(generation.fitness)
         self._db.insert(
             "generations",
             "OR REPLACE",
             number=generation.number,
-            mean_fitness=mean,
+            mean_fitness=generation.fitness.mean(),
             best_fitness=generation.fitness.max(),
-            margin=high - mean,
+            standard_error=standard_error(generation.fitness),
             chromosomes=self._genome.pack(generation.chromosomes) if whole else b"",
             fitness=to_blob(generation.fitness) if whole else b"",
             biases=to_blob(generation.biases) if whole else b"",

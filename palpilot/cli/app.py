@@ -11,6 +11,7 @@ from typer import Exit, Option, Typer
 from palpilot import __version__
 from palpilot.cli.commands.agent import agent
 from palpilot.cli.commands.bench import bench
+from palpilot.cli.commands.coevolve import coevolve
 from palpilot.cli.commands.duel import duel
 from palpilot.cli.commands.explain import explain
 from palpilot.cli.commands.fleet import health, keys, pack, pause, resume, status
@@ -24,7 +25,7 @@ from palpilot.launch import compose
 from palpilot.launch.process import STOP_SIGNALS
 
 COMMANDS: tuple[Callable[..., None], ...] = (
-    *(run, learner, agent, status, pause, resume, health, keys, pack),
+    *(run, coevolve, learner, agent, status, pause, resume, health, keys, pack),
     *(duel, explain, tournament, watch, play, fly),
     *(study, report, export, bench, soak, fidelity),
 )

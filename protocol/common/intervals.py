@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 
 class Estimate(NamedTuple):
@@ -35,9 +35,17 @@ def format_duration(seconds: float) -> str:
 
 def estimate(samples: ArrayLike) -> Estimate:
     """Student's interval. It takes two samples or more."""
+    values = np.asarray(samples, np.float64)
+    mean, margin = float(values.mean()), student_factor(len(values)) * standard_error(values)
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def standard_error(samples: NDArray[np.float64]) -> float:
+    return float(samples.std(ddof=1) / math.sqrt(len(samples)))
+
+
+def student_factor(count: int) -> float:
+    """The standard errors on each side of a mean of so many samples, in its 95% interval."""
     from scipy.special import stdtrit  # slow to import, and a start does not need it
 
-    values = np.asarray(samples, np.float64)
-    mean, count = float(values.mean()), len(values)
-    margin = float(stdtrit(count - 1, 0.975) * values.std(ddof=1) / math.sqrt(count))
-    return Estimate(mean, mean - margin, mean + margin)
+    return float(stdtrit(count - 1, 0.975))
