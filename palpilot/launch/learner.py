@@ -16,8 +16,8 @@ from learner.service.relay import InvitingLink
 from learner.store.database import write_error
 from learner.store.reader import History
 from learner.store.writer import Store
-from palpilot.launch.cluster import joined
-from palpilot.launch.cluster_simulator import on_cluster
+from palpilot.launch.cluster.joining import joined
+from palpilot.launch.cluster.simulator import on_cluster
 from palpilot.launch.cores import usable_cores
 from palpilot.launch.experiment import ResolvedRun
 from palpilot.settings import Settings

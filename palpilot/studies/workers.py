@@ -3,7 +3,7 @@
 from collections.abc import Generator, Sequence
 from functools import partial
 
-from palpilot.launch.cluster import joined
+from palpilot.launch.cluster.joining import joined
 from palpilot.launch.pool import in_processes
 from palpilot.studies.jobs import StudyJob, play_job
 from palpilot.studies.records import RunRecord

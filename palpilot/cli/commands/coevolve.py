@@ -25,10 +25,10 @@ def coevolve(
 ) -> None:
     """Evolve two sides against each other, in turns, each with its own live rounds."""
     stop = stop_on_signals()
-    from palpilot.launch import coevolution
     from palpilot.launch.learner import new_directory
     from palpilot.launch.logs import SINKS, configure_logs
     from palpilot.settings import RUN_KEYS, load_settings
+    from palpilot.tournaments import coevolution
 
     flags = opt.map_flags(map_, None, "sim", "live") | {"speed": speed, "seed": seed}
     flags |= {"generations": generations, "dir": directory, "log_format": log_format}
