@@ -78,7 +78,7 @@ class Reporter:
         for trial in results.trials:
             by_agent.setdefault(trial.agent, []).append(trial.fitness)
         its_rows = np.flatnonzero((results.round.chromosomes == update.champion).all(axis=1))
-        self._chosen = update.champion, _record([results.trials[row] for row in its_rows])
+        self._chosen = update.champion, _record([results.trials[row] for row in its_rows.tolist()])
         first, last = self._history.live_means_before(number)
         log.info(
             "round_done",

@@ -10,8 +10,8 @@ from palpilot.launch.experiment import ResolvedRun, resolve_run
 from palpilot.launch.learner import RUNS, new_directory, open_learner
 from palpilot.launch.local import run_locally
 from palpilot.launch.logs import SINKS, STDERR, Sink, configure_logs
+from palpilot.launch.logs.sentences import kills_to_deaths
 from palpilot.launch.process import exit_after
-from palpilot.launch.sentences import kills_to_deaths
 from palpilot.reports.status import read_status, summary
 from palpilot.settings import Settings
 from palpilot.web.local_page import LocalPage

@@ -48,6 +48,7 @@ class ResolvedRun:
         """Copy the files in. Returns the record to store, and settings that name the copies."""
         keys = set((Experiment if self.with_agents else RunSettings).model_fields)
         record = keep_files(self.settings.model_dump(mode="json", include=keys), self.directory)
+        record["preset"] = self.settings.preset
         located = locate_files(record, self.directory)
         if is_path(main := located["task"] or located["pilot"]):
             Sources.of(Path(main)).copy_to(self.directory)  # champion.json looks beside itself
@@ -92,14 +93,12 @@ def stored_settings(history: History, directory: Path) -> Tree:
 def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) -> ResolvedRun:
     stored = stored_settings(history, directory)
     others = {} if with_agents else {k: v for k, v in history.settings.items() if k in LIVE_KEYS}
-    stored = validated(stored).model_dump(
+    stored = {"preset": stored.get("preset", "paper")} | validated(stored).model_dump(
         mode="json",
         include={*RunSettings.model_fields, *(stored.keys() - others.keys())},
     )
     if with_agents and "live" not in stored:
         log.warning("live_conditions_unknown", using=asked.get("live", {}))
-    if "preset" in asked:  # all that it stands for is compared, but how long the run is
-        asked = {k: v for k, v in with_presets(asked).items() if k in asked or k not in EXTENT_KEYS}
     accepting = asked.get("accept_changes", False)
     latest = map_files(stored, lambda kept: _latest(kept, accepting))
     wanted = merge(latest, _edited_in_place(stored, directory), asked)

@@ -14,8 +14,8 @@ from rich.text import Text
 from learner.methods.beliefs import describe
 from learner.store.reader import CHAMPION, History
 from learner.store.records import RoundSummary
+from palpilot.launch.logs.sentences import count, kills_to_deaths
 from palpilot.launch.process import printable
-from palpilot.launch.sentences import count, kills_to_deaths
 from protocol.common.intervals import Estimate, estimate, format_duration, format_number
 from protocol.messages import HEARTBEAT_SECONDS, SILENCE_SECONDS
 

@@ -7,6 +7,7 @@ from palpilot.settings.models import (
     Experiment,
     RunSettings,
     Settings,
+    TaskSettings,
     refuse_unknown,
     validated,
 )
@@ -21,6 +22,7 @@ __all__ = [
     "Experiment",
     "RunSettings",
     "Settings",
+    "TaskSettings",
     "Tree",
     "assignment",
     "flatten",

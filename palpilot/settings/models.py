@@ -1,4 +1,11 @@
-"""Every setting, in three rings: the learner's, the whole experiment's, and a process's."""
+"""Every setting, in classes that each extend the last. Code takes the narrowest that it needs.
+
+Plan          how the learner learns; all that `learner` is given
+RunSettings   and what it evolves, in which simulation
+Experiment    and the live conditions: all that a run's directory keeps
+TaskSettings  and where an agent plays
+Settings      and addresses, folders and logs, for `launch` and the commands
+"""
 
 import difflib
 import math
@@ -47,7 +54,7 @@ class RunSettings(Plan):
     play_seconds: float = Field(30, ge=0, le=86_400)
     sim: Tree = {}
     start: str | None = None  # a champion file to begin from
-    # It only supplies defaults, so a run is described in full without it.
+    # It only supplies defaults, so it is no part of the name of a study's run.
     preset: Annotated[str, AnyCase, AfterValidator(_known_preset)] = Field("paper", exclude=True)
 
     def given(self) -> Tree:
@@ -75,9 +82,15 @@ class Experiment(RunSettings):
             )
 
 
-class Settings(Experiment):
-    """With how this process takes part, which changes no result."""
+class TaskSettings(Experiment):
+    name: Name | None = None
+    arenas: int | None = Field(None, ge=1, le=MAX_ARENAS)
+    speed: float = Field(1, ge=0.001, le=1e6)
+    xpilot: Annotated[tuple[str, ...], _OneOrMany] = ()  # real servers to fly on, each HOST:PORT
+    team: int | None = Field(None, ge=0, le=9)  # to join on them; by default a server chooses
 
+
+class Settings(TaskSettings):
     dir: Path | None = None
     accept_changes: bool = False
     bind: str = "tcp://127.0.0.1:5555"
@@ -85,11 +98,6 @@ class Settings(Experiment):
     ray: str | None = None  # a cluster for the learner's simulated trials
     agents: int = Field(2, ge=1, le=256)
     connect: str = "tcp://127.0.0.1:5555"
-    name: Name | None = None
-    arenas: int | None = Field(None, ge=1, le=MAX_ARENAS)
-    speed: float = Field(1, ge=0.001, le=1e6)
-    xpilot: Annotated[tuple[str, ...], _OneOrMany] = ()  # real servers to fly on, each HOST:PORT
-    team: int | None = Field(None, ge=0, le=9)  # to join on them; by default a server chooses
     health_file: Path | None = None
     metrics: str | None = None  # [HOST:]PORT
     keys: Path | None = None

@@ -5,6 +5,8 @@ from typing import Any
 
 from palpilot.settings.trees import Tree, merge
 
+HOME = "home"  # in a pilot's preset: its conditions on either side, which its champions have too
+
 # By the setting and the value that call for them. An earlier one wins, and may call for a later.
 PRESETS: dict[str, dict[str, Tree]] = {
     "method": {"paper": {"champion": "method"}},
@@ -30,11 +32,13 @@ PRESETS: dict[str, dict[str, Tree]] = {
             "generations": 145,
             "fitness": "survival",
             "trial_seconds": 300.0,
+            HOME: {"map": "bar", "opponent": "robot"},
         },
     },
 }
 
-GAME_KEYS = {"pilot", "fitness", "trial_seconds"}  # a preset gives none of these to a task file
+# A preset gives none of these to a task file.
+GAME_KEYS = {"pilot", "hidden", "imitate", "fitness", "trial_seconds", "sim"}
 
 
 def with_presets(given: Mapping[str, Any]) -> Tree:
@@ -42,7 +46,10 @@ def with_presets(given: Mapping[str, Any]) -> Tree:
     tree = dict(given)
     for key, presets in PRESETS.items():
         preset = presets.get(str(tree.get(key)).lower(), {})
-        if tree.get("task"):
-            preset = {key: it for key, it in preset.items() if key not in {*GAME_KEYS, "sim"}}
-        tree = merge(preset, tree)
+        left_out = {HOME, *(GAME_KEYS if tree.get("task") else ())}
+        tree = merge({name: it for name, it in preset.items() if name not in left_out}, tree)
     return tree
+
+
+def home_conditions(pilot: str) -> Tree:
+    return dict(PRESETS["pilot"].get(pilot, {}).get(HOME, {}))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from palpilot.settings.files import is_path, map_text, names_a_file
+from palpilot.settings.files import CONDITION_FILE_KEYS, is_path, map_text, names_a_file
 from palpilot.settings.models import Settings, validated
 from palpilot.settings.trees import Tree, flatten, key_parts, merge, nest
 from protocol.common.errors import InputError
@@ -28,7 +28,8 @@ def load_settings(
     typed = merge(*(assignment(text) for text in assignments))
     given = nest((key, value) for key, value in flatten(flags).items() if value is not None)
     tree = merge(read_toml(config) if config else {}, _environment(), typed, given)
-    settings = validated(_with_paths_from(Path(), tree))
+    tree = _with_paths_from(Path(), tree)
+    settings = validated(tree if tree.get("task") else map_text(tree, _marked_if_a_file))
     if unused := sorted(typed.keys() - set(used)):
         raise InputError(f"setting {unused[0]}: it has no effect on this command")
     return settings
@@ -76,6 +77,16 @@ def _with_paths_from(folder: Path, tree: Tree) -> Tree:
 
     texts = {key: str(it) for key, it in tree.items() if key in _PATHS and type(it) is int}
     return map_text(tree | texts, located)
+
+
+def _marked_if_a_file(key: Sequence[str], name: str) -> str:
+    """A map or a champion may lie in a file with no suffix, which must look like a path too."""
+    if key[-1] not in {*CONDITION_FILE_KEYS, "start"} or is_path(name) or not Path(name).is_file():
+        return name
+    from arena.maps import reader
+    from arena.pilots import loading
+
+    return name if name.lower() in {*reader.BUILT_IN, *loading.BUILT_IN} else f"./{name}"
 
 
 def _environment() -> Tree:

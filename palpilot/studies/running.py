@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from palpilot.launch.cores import usable_cores
 from palpilot.launch.folders import sole_use
+from palpilot.launch.logs import silent_by_default
 from palpilot.studies import folder
 from palpilot.studies.cases import NO_LIVE_SIDE, Case, MethodName
 from palpilot.studies.definition import Study
@@ -34,6 +35,7 @@ class _PlannedRun(NamedTuple):
         return Place(arm=self.case.arm, swept=self.case.swept, method=self.method, seed=self.seed)
 
 
+@silent_by_default()
 def run_study(
     study: Study,
     out: str | Path,

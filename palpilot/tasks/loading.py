@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from palpilot.settings import Settings, validated
+from palpilot.settings import Settings, TaskSettings, validated
 from palpilot.tasks.base import Task
 
 
-def load_task(settings: Settings) -> Task:
+def load_task(settings: TaskSettings) -> Task:
     # Imported here so that commands with no game to play do not wait for numba.
     if settings.task:
         from palpilot.tasks.file.task import UserTask

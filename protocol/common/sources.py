@@ -42,10 +42,8 @@ class Sources:
         files = {path.name: _read(path)}
         if path.suffix.lower() == ".py":
             _add_imported(path.resolve().parent, path.name, files)
-        elif path.suffix.lower() == ".json":
-            pilot = read_champion(path).pilot
-            if pilot.lower().endswith(".py"):
-                files |= cls.of(path.with_name(Path(pilot).name)).files
+        elif pilot := _pilot_file_of(path):
+            files |= cls.of(pilot).files
         return cls(path.resolve().with_name(path.name), files)
 
     @cached_property
@@ -162,6 +160,14 @@ class _Namespace(MetaPathFinder, Loader):
             return builtins.__import__(name, globals, locals, fromlist, level)
         module = builtins.__import__(f"{self._name}.{name}", None, None, fromlist)
         return module if fromlist else sys.modules[f"{self._name}.{top}"]
+
+
+def _pilot_file_of(champion: Path) -> Path | None:
+    try:
+        pilot = read_champion(champion).pilot
+    except InputError:
+        return None  # another kind of file
+    return champion.with_name(Path(pilot).name) if pilot.lower().endswith(".py") else None
 
 
 def _add_imported(folder: Path, file: str, files: dict[str, bytes]) -> None:

@@ -73,6 +73,13 @@ def test_a_folder_may_have_any_name(name):
     assert load_settings(None, [f"dir={name}"], {}, RUN_KEYS).dir == Path(name)
 
 
+def test_a_map_with_no_suffix_is_a_file_unless_it_is_built_in(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine").touch(), Path("box").touch()
+    got = load_settings(None, ["sim.map=mine", "live.map=box"], {}, RUN_KEYS)
+    assert (got.sim["map"], got.live["map"]) == ("./mine", "box")
+
+
 def test_a_tilde_is_the_home_folder(tmp_path):
     got = from_file(tmp_path, b'dir = "~/runs"', "live.map=~/my.xp")
     assert (got.dir, got.live["map"]) == (Path.home() / "runs", str(Path.home() / "my.xp"))

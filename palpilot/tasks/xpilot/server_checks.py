@@ -8,7 +8,7 @@ from agent.xpilot.hosting import plan_hosting
 from agent.xpilot.server import ServerError, find_xpilots
 from agent.xpilot.setups import ServerSetup
 from arena.game.conditions import SERVER_ROBOT, Handicaps
-from palpilot.settings import Settings, flatten
+from palpilot.settings import TaskSettings, flatten
 from protocol.common.errors import InputError
 
 MAX_SERVERS = 128  # each holds several of a process's usual 1,024 files open
@@ -30,7 +30,7 @@ _ON_ANOTHERS_SERVER = {
 }
 
 
-def addresses(settings: Settings) -> list[tuple[str, int]]:
+def addresses(settings: TaskSettings) -> list[tuple[str, int]]:
     """The hosts and ports of `xpilot`, if the other settings suit servers that others run."""
     found: list[tuple[str, int]] = []
     for text in settings.xpilot:
@@ -49,7 +49,7 @@ def addresses(settings: Settings) -> list[tuple[str, int]]:
     return found
 
 
-def check_private(settings: Settings, setups: Iterable[ServerSetup]) -> None:
+def check_private(settings: TaskSettings, setups: Iterable[ServerSetup]) -> None:
     """Raise unless palpilot can start servers for these."""
     _refuse_conditions(settings, _ON_ANY_SERVER)
     _check_count(settings.arenas or 1)
@@ -100,7 +100,7 @@ def _check_count(servers: int) -> None:
         raise InputError(f"an agent flies on at most {MAX_SERVERS} real servers, not {servers}")
 
 
-def _refuse_conditions(settings: Settings, reasons: Mapping[str, str]) -> None:
+def _refuse_conditions(settings: TaskSettings, reasons: Mapping[str, str]) -> None:
     tables: dict[str, Mapping[str, Any]] = {"live": settings.live}
     tables |= {f"schedule.{round_}": changes for round_, changes in settings.schedule.items()}
     for table, changes in tables.items():

@@ -20,7 +20,8 @@ from arena.pilots.loading import Pilot, is_net, load_net, load_pilot
 from arena.units import FPS
 from learner.mixtures import Randomised
 from learner.simulator import Simulator
-from palpilot.settings import Settings, Tree, flatten, refuse_unknown
+from palpilot.settings import RunSettings, TaskSettings, Tree, flatten, refuse_unknown
+from palpilot.settings.presets import home_conditions
 from palpilot.settings.trees import nest, split_choices
 from palpilot.tasks.xpilot import server_checks as checks
 from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
@@ -29,13 +30,11 @@ from palpilot.tasks.xpilot.simulator import ArenaSimulator
 from protocol.common.errors import InputError, explain
 from protocol.common.genes import Values
 
-# Where a pilot's own paper flew it.
-HOME_CONDITIONS: dict[str, Tree] = {"rules": {"map": "bar", "opponent": "robot"}}
 ON_A_SERVER: Tree = {"respawn": "home"}
 
 
 class XpilotTask:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: TaskSettings) -> None:
         self._settings = settings
         self.pilot = evolving_pilot(settings)
         self.name, self.genes = self.pilot.name, self.pilot.genes
@@ -130,7 +129,7 @@ class XpilotTask:
         return conditions.changed({"opponent": "robot"})
 
 
-def evolving_pilot(settings: Settings) -> Pilot:
+def evolving_pilot(settings: RunSettings) -> Pilot:
     name, hidden = settings.pilot, settings.hidden
     for key in ("hidden", "imitate"):
         if getattr(settings, key) is not None and not is_net(name):
@@ -144,7 +143,7 @@ def evolving_pilot(settings: Settings) -> Pilot:
     return load_net(hidden)
 
 
-def live_setups(pilot: Pilot, rules: Rules, settings: Settings) -> Schedule[ServerSetup]:
+def live_setups(pilot: Pilot, rules: Rules, settings: TaskSettings) -> Schedule[ServerSetup]:
     """For any real server."""
     setups = Schedule(
         ServerSetup(pilot, side_conditions(pilot, "live", ON_A_SERVER | settings.live), rules),
@@ -157,21 +156,21 @@ def live_setups(pilot: Pilot, rules: Rules, settings: Settings) -> Schedule[Serv
     return setups
 
 
-def private_setups(pilot: Pilot, rules: Rules, settings: Settings) -> Schedule[ServerSetup]:
+def private_setups(pilot: Pilot, rules: Rules, settings: TaskSettings) -> Schedule[ServerSetup]:
     """For servers that palpilot starts."""
     setups = live_setups(pilot, rules, settings)
     checks.check_private(settings, setups.stages.values())
     return setups
 
 
-def trial_rules(settings: Settings) -> Rules:
+def trial_rules(settings: RunSettings) -> Rules:
     return Rules(fitness=settings.fitness, frames=round(settings.trial_seconds * FPS))
 
 
 def side_conditions(pilot: Pilot, side: str, given: Mapping[str, Any]) -> Conditions:
     """The conditions of the `sim` or the `live` side."""
     usual = Conditions(senses="client" if side == "live" else "exact")
-    return _changed(usual.changed(HOME_CONDITIONS.get(pilot.name, {})), side, given)
+    return _changed(usual.changed(home_conditions(pilot.name)), side, given)
 
 
 def _changed(conditions: Conditions, table: str, changes: Mapping[str, Any]) -> Conditions:

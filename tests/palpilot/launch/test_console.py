@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from structlog.testing import capture_logs
 
 from palpilot.launch.logs import ConsoleLog
-from palpilot.launch.sentences import sentence
+from palpilot.launch.logs.sentences import sentence
 from tests.fleet.world import World
 
 

@@ -72,6 +72,7 @@ def test_a_moved_run_resumes_with_its_own_files_and_live_conditions(task, monkey
         ({"live": {"offset": 2}}, r"live\.offset is 1, not 2; add --accept-changes"),
         ({"schedule": {2: {"offset": 2}}}, r"schedule\.2\.offset is not set, not 2"),
         ({"seed": 1, "accept_changes": True}, "seed is 0, not 1; start a new run"),
+        ({"preset": "strong"}, "preset is paper, not strong"),
         ({"task": "task.py"}, "task.py, or a file that it draws on, differs"),
     ],
 )

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, MutableMapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +13,7 @@ import structlog
 from rich.console import Console
 from rich.text import Text
 
-from palpilot.launch.sentences import sentence
+from palpilot.launch.logs.sentences import sentence
 
 Event = MutableMapping[str, Any]
 Sink = Callable[[Event], None]
@@ -113,3 +113,10 @@ def logging_to(sink: Sink | None) -> Iterator[Sink]:
         structlog.reset_defaults()
         if theirs:
             structlog.configure(**theirs)
+
+
+@contextmanager
+def silent_by_default() -> Iterator[None]:
+    """For a function that scripts call too. Left to itself, structlog would print each event."""
+    with nullcontext() if structlog.is_configured() else logging_to(None):
+        yield
