@@ -164,7 +164,7 @@ def _layout_of(lineup: Lineup) -> Hashable:
     return id(lineup.world), lineup.rules, lineup.respawn, *ships
 
 
-@lru_cache(16)
+@lru_cache(64)  # a simulator may draw among that many conditions in each generation
 def _idle_games(_: Hashable) -> list[Games]:
     """Left from earlier calls, since laying out a game takes as long as playing it."""
     return []

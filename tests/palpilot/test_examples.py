@@ -19,8 +19,10 @@ def test_the_neural_pilot_evolves_and_its_champion_flies_anywhere(tmp_path):
     arguments = [*QUICK, "--generations", 2, "--speed", 200, "--agents", 1, "--set", pilot]
     done = palpilot("run", *arguments, "--dir", tmp_path / "run")
     assert done.returncode == 0, done.stderr
+    flown = api.duel(tmp_path / "run/champion.json", "sel", trials=8)
     moved = (tmp_path / "run").rename(tmp_path / "moved")
-    assert api.duel("sel", moved / "champion.json", trials=4).frames > 0
+    assert api.duel(moved / "champion.json", "sel", trials=8) == flown
+    assert api.duel(EXAMPLES / "neural_pilot.py", "sel", trials=8) != flown  # with no evolved genes
 
 
 def test_the_gymnasium_run(tmp_path):
@@ -35,8 +37,11 @@ def test_each_study(study, tmp_path):
     if "xpilots" in study.read_text() and not find_xpilots():
         pytest.skip("there is no xpilots on the PATH")
     few = {"seeds": 2, "population_games": 1, "champion_games": 2, "methods": ["paper"]}
-    api.study(study, tmp_path, threads=1, **SMALL, **few)
-    assert "paper,1,2,4," in (tmp_path / "results.csv").read_text()
+    runs = api.study(study, tmp_path, threads=1, **SMALL, **few).runs
+    for first, second in zip(runs[::2], runs[1::2], strict=True):  # the two seeds of each case
+        assert first.record.compared.live_trials == SMALL["population"]
+        assert first.record.rounds[0].live_mean != second.record.rounds[0].live_mean
+        assert first.record.champion.genes != second.record.champion.genes
 
 
 @pytest.mark.parametrize(("kind", "page"), [("pilot", "pilots.md"), ("task", "own-task.md")])
