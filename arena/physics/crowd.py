@@ -29,7 +29,9 @@ from arena.units import CLICKS
 
 STRIPS = 64  # at most, on each axis
 SHIPS_IN_WORD = 62
-_MARGIN = (COLLISION_RADIUS + 2) * CLICKS  # nothing hits from farther, even after rounding
+_SHORT_MOVE = 44 * CLICKS  # on each axis; most shots and debris move less in a frame
+# Nothing hits from farther, even after rounding, or ends a short move farther from what it hit.
+_MARGIN = (COLLISION_RADIUS + 2) * CLICKS + _SHORT_MOVE
 
 
 @separate
@@ -45,10 +47,10 @@ def find_crowd_hits(state: GameState, world: World) -> None:
     _mark_ships(state, world)
     for index in range(state.shot_count):
         shot = shot_at(state, index)
-        victim = _next_victim(state, world, shot, 0)
+        victim = NOBODY if _is_alone(state, shot) else next_victim(state, world, shot, 0)
         while victim != NOBODY:
             ship_at(state, victim).under_fire = True
-            victim = _next_victim(state, world, shot, victim + 1)
+            victim = next_victim(state, world, shot, victim + 1)
     for index in range(state.ship_count):
         if in_play(ship_at(state, index)):
             _meet_later_ships(state, world, index)
@@ -57,7 +59,7 @@ def find_crowd_hits(state: GameState, world: World) -> None:
     for index in range(state.piece_count - 1, -1, -1):
         piece = piece_at(state, index)
         advance(state, world, piece)
-        victim = _next_victim(state, world, piece, 0)
+        victim = NOBODY if _is_alone(state, piece) else next_victim(state, world, piece, 0)
         if victim != NOBODY:
             take_debris(world, ship_at(state, victim), piece)
         if victim != NOBODY or piece.last_frame <= state.frame:
@@ -67,7 +69,7 @@ def find_crowd_hits(state: GameState, world: World) -> None:
 
 @kernel
 def _mark_ships(state: GameState, world: World) -> None:
-    for strip in range(2 * STRIPS * -(-state.ship_count // SHIPS_IN_WORD)):
+    for strip in range(2 * STRIPS * state.strip_words):
         strip_at(state, strip).value = 0
     for index in range(state.ship_count):
         ship = ship_at(state, index)
@@ -116,7 +118,18 @@ def _next_near(state: GameState, world: World, sweep: Sweep, least: int) -> int:
 
 
 @kernel
-def _next_victim(state: GameState, world: World, shot: Shot, least: int) -> int:
+def _is_alone(state: GameState, shot: Shot) -> bool:
+    """A quick test that most shots and debris pass: no ship is near the end of a short move."""
+    column, row, bits = shot.x >> state.strip_bits, shot.y >> state.strip_bits, 0
+    for word in range(state.strip_words):
+        upright, level = 2 * word * STRIPS + column, (2 * word + 1) * STRIPS + row
+        bits |= strip_at(state, upright).value & strip_at(state, level).value
+    move = max(abs(shot.x - shot.from_x), abs(shot.y - shot.from_y))
+    return (bits == 0) & (move <= _SHORT_MOVE)
+
+
+@separate
+def next_victim(state: GameState, world: World, shot: Shot, least: int) -> int:
     while True:
         near = _next_near(state, world, sweep_of_shot(shot), least)
         if near == NOBODY or (

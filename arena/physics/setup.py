@@ -98,6 +98,7 @@ def _allocate(world: World, ship_count: int) -> GameState:
     from_cannons = world.cannon_count and 256 + world.cannon_count * _PIECES_A_CANNON
     shot_capacity = min(MAX_OBJECTS, ship_count * shots_a_ship + from_cannons)
     piece_capacity = min(MAX_OBJECTS, ship_count * _PIECES_A_SHIP + from_cannons)
+    strip_words = -(-ship_count // crowd.SHIPS_IN_WORD)
     rows: dict[str, tuple[type[Struct], int]] = {
         "ships_start": (Ship, ship_count),
         "shots_start": (Shot, shot_capacity),
@@ -106,14 +107,14 @@ def _allocate(world: World, ship_count: int) -> GameState:
         "stations_start": (Station, world.station_count),
         "wormholes_start": (Wormhole, world.wormhole_count),
         "base_users_start": (Word, world.base_count),
-        "strips_start": (Word, 2 * crowd.STRIPS * -(-ship_count // crowd.SHIPS_IN_WORD)),
+        "strips_start": (Word, 2 * crowd.STRIPS * strip_words),
     }
     header = GameState.dtype.itemsize
     *starts, size = np.cumsum([header, *(kind.dtype.itemsize * n for kind, n in rows.values())])
     state = cast(GameState, GameState.array(-(-size // header))[0])
     for field, start in zip(rows, starts, strict=True):
         setattr(state, field, start)
-    state.size, state.ship_count = size, ship_count
+    state.size, state.ship_count, state.strip_words = size, ship_count, strip_words
     state.shot_capacity, state.piece_capacity = shot_capacity, piece_capacity
     return state
 
@@ -133,7 +134,7 @@ def kernels_for(state: GameState, world: World) -> Iterator[Callable[..., Any]]:
     if state.is_duel:
         yield from (duel.resolve_duel_hits, duel.move_duel_debris)
     else:
-        yield from (crowd.move_crowd_shots, crowd.find_crowd_hits)
+        yield from (crowd.move_crowd_shots, crowd.find_crowd_hits, crowd.next_victim)
     if world.wraps:
         yield hits.touches_across_edges
     if world.has_shields or not (world.shots_kill and world.collisions_kill):

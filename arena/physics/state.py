@@ -136,6 +136,7 @@ class GameState(Struct):
     shot_capacity: int
     piece_capacity: int
     strip_bits: int  # a strip of the index of ships is 2 ** this many clicks wide
+    strip_words: int  # that it takes to have a bit for each ship
     size: int  # bytes, with the rows
     ships_start: int
     shots_start: int
