@@ -34,7 +34,7 @@ class Physics(Options):
     initial_fuel: Fuel = Field(1000, alias="initialFuel")
     max_initial_fuel: Fuel = Field(MAX_TANK, alias="maxFuel")
     friction: float = Field(0, alias="friction", ge=0, le=1)
-    block_friction: float = Field(0, alias="blockFriction", ge=-1, le=1)
+    block_friction: float = Field(0, alias="blockFriction", ge=0, le=1)
     coriolis: int = Field(0, alias="coriolis", ge=-100_000, le=100_000)
     allow_shields: bool = Field(True, alias="allowShields")
     starts_shielded: bool = Field(True, alias="playerStartsShielded")
@@ -74,7 +74,7 @@ class Physics(Options):
 
 
 class Gravity(Options):
-    strength: float = Field(-0.14, alias="gravity", ge=-100, le=100)
+    strength: float = Field(-0.14, alias="gravity", ge=-10, le=10)
     angle: float = Field(90, alias="gravityAngle", ge=-1e6, le=1e6)
     from_point: bool = Field(False, alias="gravityPointSource")
     point: tuple[int, int] = Field((0, 0), alias="gravityPoint")

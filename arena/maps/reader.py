@@ -122,15 +122,15 @@ def load_map(name: str, walls_only: bool = False) -> Map:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"the file is over {MAX_FILE_BYTES} bytes")
         # Only names and comments can hold bytes outside ASCII.
-        chart = parse_map(path.read_text("utf-8-sig", errors="replace"), walls_only)
+        game_map = parse_map(path.read_text("utf-8-sig", errors="replace"), walls_only)
     except OSError as error:
         hint = f"the built-in maps are {', '.join(BUILT_IN)}"
         raise InputError(f"map {name}: {error.strerror}; {hint}") from None
     except InputError as error:
         raise InputError(f"map {name}: {error}") from None
-    for note in chart.notes:
+    for note in game_map.notes:
         _log_once(str(path), note)
-    return chart
+    return game_map
 
 
 @cache

@@ -66,6 +66,7 @@ class World(Struct):
     wraps: bool
     edge_bounce: bool
     is_plain: bool  # walled all round; shots and debris fly straight until a wall ends them
+    has_slopes: bool
     has_gravity: bool
     has_forces: bool  # gravity, friction or the Coriolis force acts on ships
     has_shields: bool  # at any time
@@ -167,24 +168,25 @@ def friction_at(world: World, x: int, y: int) -> float:
     return world.block_friction if block_at(world, x, y).holds == FRICTION else world.friction
 
 
-def build_world(chart: Map, keep_rules: bool = False) -> World:
+def build_world(game_map: Map, keep_rules: bool = False) -> World:
     """With `keep_rules`, the map's frame rate, lives, rounds and teams in place of a trial's."""
-    rules = chart.rules if keep_rules else TRIAL_RULES
+    rules = game_map.rules if keep_rules else TRIAL_RULES
     refuse_missing_rules(rules)
     world = World.new()
-    world.rows, world.columns = chart.grid.shape
+    world.rows, world.columns = game_map.grid.shape
     world.width, world.height = world.columns * BLOCK, world.rows * BLOCK
-    _set_physics(world, chart.physics, rules.fps)
+    _set_physics(world, game_map.physics, rules.fps)
     _set_rules(world, rules)
-    table = as_array(world.blocks)[: chart.grid.size].reshape(chart.grid.shape)
-    table["solid"] = chart.shapes
-    table["gravity_x"], table["gravity_y"] = chart.pulls[..., 0], chart.pulls[..., 1]
-    _place_sites(world, table, chart, rules)
+    table = as_array(world.blocks)[: game_map.grid.size].reshape(game_map.grid.shape)
+    table["solid"] = game_map.shapes
+    table["gravity_x"], table["gravity_y"] = game_map.pulls[..., 0], game_map.pulls[..., 1]
+    _place_sites(world, table, game_map, rules)
     _measure_space(table, world.wraps)
-    world.has_gravity = bool(chart.pulls.any())
+    world.has_slopes = blocks.holds(game_map.grid, units.SLOPES)
+    world.has_gravity = bool(game_map.pulls.any())
     has_friction = world.friction or (world.block_friction and (table["holds"] == FRICTION).any())
     world.has_forces = bool(world.has_gravity or has_friction or world.coriolis_heading)
-    rim = np.concatenate([chart.shapes[[0, -1]].ravel(), chart.shapes[:, [0, -1]].ravel()])
+    rim = np.concatenate([game_map.shapes[[0, -1]].ravel(), game_map.shapes[:, [0, -1]].ravel()])
     bends_flight = world.has_gravity or world.shots_bounce or world.debris_bounces
     has_fixtures = world.cannon_count or world.wormhole_count
     world.is_plain = bool((rim == units.WALL).all() and not (bends_flight or has_fixtures))
@@ -217,18 +219,19 @@ def _set_rules(world: World, rules: MapRules) -> None:
     world.team_play = rules.team_play
 
 
-def _place_sites(world: World, table: NDArray[Any], chart: Map, rules: MapRules) -> None:
-    grid = chart.grid
-    world.base_count = len(chart.bases)
+def _place_sites(world: World, table: NDArray[Any], game_map: Map, rules: MapRules) -> None:
+    grid = game_map.grid
+    world.base_count = len(game_map.bases)
     as_array(world.bases)[: world.base_count] = [
-        (_centre(base.column), _centre(base.row), base.heading, base.team) for base in chart.bases
+        (_centre(base.column), _centre(base.row), base.heading, base.team)
+        for base in game_map.bases
     ]
 
     def place(sites: Row[Site], kind: int, characters: Any, has_team: bool) -> int:
         places = blocks.places(grid, characters)
         for index, (column, row) in enumerate(places):
             table["holds"][row, column], table["fixture"][row, column] = kind, index
-            team = _nearest_team(chart, column, row) if has_team and rules.team_play else NO_TEAM
+            team = _nearest_team(game_map, column, row) if has_team and rules.team_play else NO_TEAM
             heading = blocks.CANNONS.get(grid[row, column], 0)
             as_array(sites)[index] = (_centre(column), _centre(row), heading, team)
         return len(places)
@@ -248,16 +251,16 @@ def _centre(block: int) -> int:
     return block * BLOCK + BLOCK // 2
 
 
-def _nearest_team(chart: Map, column: int, row: int) -> int:
-    rows, columns = chart.grid.shape
+def _nearest_team(game_map: Map, column: int, row: int) -> int:
+    rows, columns = game_map.grid.shape
 
     def distance(base: Base) -> float:
         dx, dy = abs(base.column - column), abs(base.row - row)
-        if chart.physics.wraps:
+        if game_map.physics.wraps:
             dx, dy = min(dx, columns - dx), min(dy, rows - dy)
         return math.hypot(dx, dy)
 
-    return min(chart.bases, key=distance).team
+    return min(game_map.bases, key=distance).team
 
 
 def _measure_space(table: NDArray[Any], wraps: bool) -> None:

@@ -135,6 +135,10 @@ def kernels_for(state: GameState, world: World) -> Iterator[Callable[..., Any]]:
         yield from (duel.resolve_duel_hits, duel.move_duel_debris)
     else:
         yield from (crowd.move_crowd_shots, crowd.find_crowd_hits, crowd.next_victim)
+    if world.has_slopes:
+        load(walls.up_to_slope)
+    if world.shots_bounce or world.debris_bounces:
+        load(shots.survives_bounce)
     if world.wraps:
         yield hits.touches_across_edges
     if world.has_shields or not (world.shots_kill and world.collisions_kill):

@@ -27,6 +27,7 @@ from arena.physics.state import (
     NOBODY,
     SHIP_SHOT,
     SINES,
+    WRECKAGE,
     GameState,
     Shot,
     ship_at,
@@ -154,6 +155,8 @@ def _frames_within(room: Room, shot: Shot) -> int:
 def _fly_near_wall(state: GameState, world: World, shot: Shot) -> bool:
     """Whether it flies on."""
     motion = Motion(shot.step_x, shot.step_y, np.float64(shot.vx), np.float64(shot.vy))
+    bounces = world.shots_bounce if shot.kind < DEBRIS else world.debris_bounces
+    bounces &= shot.kind != WRECKAGE
     stalls, met_something, flies_on = 0, False, True
     while flies_on:
         leg = next_leg(world, shot.x, shot.y, motion)
@@ -166,7 +169,7 @@ def _fly_near_wall(state: GameState, world: World, shot: Shot) -> bool:
         flies_on = stalls < MAX_STALLS
         if leg.meets == RIM:
             motion = off_rim(world, leg.normal, motion)
-        elif leg.meets == FACE and _survives_bounce(state, world, shot):
+        elif leg.meets == FACE and bounces and survives_bounce(state, world, shot):
             motion = off_wall(leg.normal, motion, world.shot_bounce_brake)
         elif leg.meets != NOTHING:
             flies_on = False
@@ -178,13 +181,9 @@ def _fly_near_wall(state: GameState, world: World, shot: Shot) -> bool:
     return flies_on
 
 
-@kernel
-def _survives_bounce(state: GameState, world: World, shot: Shot) -> bool:
+@separate
+def survives_bounce(state: GameState, world: World, shot: Shot) -> bool:
     """A bounce shortens its life, and so brings forward the frame in which it is armed."""
-    if not (
-        world.shots_bounce if shot.kind < DEBRIS else world.debris_bounces and shot.kind == DEBRIS
-    ):
-        return False
     life = shot.last_frame - state.frame + 1
     lost = life - int(single(life) * world.shot_bounce_life)
     shot.last_frame, shot.armed_at = shot.last_frame - lost, shot.armed_at - lost

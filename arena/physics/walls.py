@@ -92,7 +92,7 @@ def next_leg(world: World, x: int, y: int, motion: Motion) -> Leg:
     if face.meets != NOTHING:
         return face
     if shape != WALL:
-        return _up_to_slope(shape, x - left, y - bottom, motion, free)
+        return up_to_slope(shape, x - left, y - bottom, motion, free)
     grazing = (x % BLOCK == 0 and motion.dx == 0) or (y % BLOCK == 0 and motion.dy == 0)
     return free if grazing else Leg(0, 0, BURIED, 0)
 
@@ -187,8 +187,8 @@ def _diagonal(sign_x: int, sign_y: int) -> int:
     return (NORTH if sign_y > 0 else SOUTH) - sign_x * sign_y * NORTH // 2
 
 
-@kernel
-def _up_to_slope(shape: int, x: int, y: int, motion: Motion, free: Leg) -> Leg:
+@separate
+def up_to_slope(shape: int, x: int, y: int, motion: Motion, free: Leg) -> Leg:
     out_x = 1 if shape & SOLID_WEST else -1
     out_y = 1 if shape & SOLID_SOUTH else -1
     gap = out_x * (x - BLOCK // 2) + out_y * (y - BLOCK // 2)
