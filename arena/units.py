@@ -16,7 +16,6 @@ MAX_BLOCKS_A_SIDE = 900
 MAX_BASES = 1024
 MAX_FIXTURES = 16_384  # cannons, and likewise wormholes and fuel stations
 MAX_SHIPS = 128
-MAX_SHOTS = 256  # that a pilot sees
 
 # A block's shape is the set of its sides that are solid from end to end.
 SOLID_EAST, SOLID_NORTH, SOLID_WEST, SOLID_SOUTH = 1, 2, 4, 8

@@ -135,7 +135,7 @@ def load_map(name: str, walls_only: bool = False) -> Map:
 
 @cache
 def _log_once(name: str, note: str) -> None:
-    structlog.get_logger().warning("map note", map=name, note=note)
+    structlog.get_logger().warning("map_note", map=name, note=note)
 
 
 def parse_map(text: str, walls_only: bool = False) -> Map:

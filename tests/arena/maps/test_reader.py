@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -213,3 +214,8 @@ def test_any_damage_gives_a_map_or_an_input_error(place, length, insert):
     except InputError:
         return
     assert all(wall_map.shapes[base.row, base.column] == units.OPEN for base in wall_map.bases)
+
+
+def test_the_manual_lists_every_option():
+    page = (Path(__file__).parents[3] / "docs/reference/map-options.md").read_text()
+    assert not [name for name in SPELLINGS.values() if f"`{name}`" not in page]
