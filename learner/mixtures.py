@@ -20,6 +20,8 @@ from learner.simulator import (
     Seeds,
     Setting,
     Simulator,
+    StandIn,
+    stand_in_of,
 )
 from protocol.common.genes import Values
 
@@ -67,6 +69,10 @@ class Delegating:
     @property
     def knobs(self) -> Mapping[str, Knob]:
         return self.simulator.knobs
+
+    @property
+    def stand_in(self) -> StandIn | None:
+        return stand_in_of(self.simulator)
 
     @property
     def map_text(self) -> str:

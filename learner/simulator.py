@@ -38,6 +38,18 @@ class Knob:
         return not isinstance(self.start, str | bool)
 
 
+@dataclass(frozen=True)
+class StandIn:
+    """An opponent with many settings, to be fitted to a live one that no knob can match."""
+
+    choice: Model  # the conditions that put it in the game
+    ranges: Mapping[str, tuple[float, float]]  # of its settings
+    measures: tuple[str, ...]  # those that serve only to fit it
+
+    def is_in(self, model: Model) -> bool:
+        return self.choice.items() <= model.items()
+
+
 class Simulator(Protocol):
     @property
     def knobs(self) -> Mapping[str, Knob]: ...
@@ -66,6 +78,11 @@ class HasOpponent(Protocol):
     def against(self, values: Values) -> Simulator:
         """The same game, against the evolving pilot with these genes."""
         ...
+
+
+def stand_in_of(simulator: Simulator) -> StandIn | None:
+    """A simulator may offer one, as its attribute `stand_in`."""
+    return getattr(simulator, "stand_in", None)
 
 
 def mean_fitness(

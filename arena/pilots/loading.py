@@ -26,7 +26,7 @@ from protocol.common.errors import InputError
 from protocol.common.genes import GeneTable, Values
 from protocol.common.sources import Sources, fingerprint, load_module
 
-BUILT_IN = ("expert", "idle", "robot", "rules", "sel")  # those that fly well enough as they are
+BUILT_IN = ("expert", "idle", "robot", "rules", "sel", "standin")  # those that need no training
 USUAL_HIDDEN, MAX_HIDDEN = 16, 1024  # units of `net`, whose full name has their number: net16
 _NET = re.compile(r"net([0-9]{0,9})", re.IGNORECASE)
 MEMORY_WORDS = 4096

@@ -7,6 +7,7 @@ from learner.simulator import Model
 
 MAX_MISFIT = 15.0  # standard errors beyond chance, summed over the measures
 UNEXPLAINED = "it cannot explain the gap between its simulator and live play"
+STANDING_IN = "the opponent is like no built-in pilot, so it trains against a stand-in for it"
 
 _PHRASES = {
     "lag": "lag about {} frames",
@@ -34,6 +35,10 @@ def describe(model: Model, notes: Mapping[str, Any]) -> list[str]:
     seen = (
         ["agents report another map" if maps == 1 else f"agents report {maps} maps"] if maps else []
     )
+    if model.get("opponent") == "standin":
+        seen.append(STANDING_IN)
+        own = {name: it for name, it in model.items() if name in _PHRASES.keys() - {"opponent"}}
+        return seen + (describe(own, {}) if is_explained(notes) else [])
     if not is_explained(notes):
         return [*seen, UNEXPLAINED]
     return seen + [

@@ -6,12 +6,13 @@ import numpy as np
 
 from learner.methods.adaptive.fitting import confirmed, evolve_model, unopposed
 from learner.methods.adaptive.judging import Judgement, judge, judging_cost, race
-from learner.methods.adaptive.misfit import MisfitScorer, Sample, misfit_of
-from learner.methods.beliefs import is_explained
-from learner.mixtures import on_maps
+from learner.methods.adaptive.misfit import MIN_PAIRS, MisfitScorer, Sample, misfit_of
+from learner.methods.adaptive.stand_in import with_stand_in, without_opponent
+from learner.methods.beliefs import MAX_MISFIT, is_explained
+from learner.mixtures import Randomised, on_maps
 from learner.plan import Plan, Purpose
 from learner.rounds import RoundResults, Update
-from learner.simulator import HasMap, Model, Simulator
+from learner.simulator import HasMap, Model, Simulator, stand_in_of
 from protocol.bias import Biasing
 from protocol.common.genomes import Chromosomes, Genome
 
@@ -28,6 +29,7 @@ class Adaptive:
     def __init__(self, plan: Plan, genome: Genome, biasing: Biasing, simulator: Simulator) -> None:
         self.biasing = biasing
         self._plan, self._genome, self._simulator = plan, genome, simulator
+        self._stand_in = stand_in_of(simulator)
 
     def conclude(self, rounds: Sequence[RoundResults], last: Update | None) -> Update:
         latest = rounds[-1]
@@ -37,7 +39,7 @@ class Adaptive:
         maps = seen if any(seen) else []
 
         changed = len(rounds) > 1 and self._have_changed(rounds, new_maps, old, rng)
-        model, misfit = self._fit([latest] if changed else rounds, new_maps, old, rng)
+        model, misfit = self._explain([latest] if changed else rounds, new_maps, old, changed, rng)
         fitted = on_maps(self._simulator, maps)
         judgement = judge(latest, self._genome, fitted, model, rng)
         champion = self._choose(latest.round.chromosomes, judgement, last, fitted, model, rng)
@@ -77,39 +79,74 @@ class Adaptive:
         rng: np.random.Generator,
     ) -> bool:
         """Whether the model errs on the latest round in other ways than on those before."""
-        names = list(rounds[-1].measures)
+        names = self._knob_measures(rounds)
+        samples = (Sample.of(part, names, self._genome) for part in (rounds[:-1], rounds[-1:]))
         before, now = (
-            self._scorers(Sample.of(part, names, self._genome), 1, maps, model, rng)[0]
-            for part in (rounds[:-1], rounds[-1:])
+            self._scorers(self._simulator, sample, 1, maps, model, rng)[0] for sample in samples
         )
         shift = now.differences(model) - before.differences(model)
         return bool(misfit_of(shift / np.hypot(before.errors, now.errors)) > CHANGE_MISFIT)
 
+    def _knob_measures(self, rounds: Sequence[RoundResults]) -> list[str]:
+        others = self._stand_in.measures if self._stand_in else ()
+        return [name for name in rounds[-1].measures if name not in others]
+
+    def _explain(
+        self,
+        rounds: Sequence[RoundResults],
+        maps: Mapping[str, str],
+        old: Model,
+        changed: bool,
+        rng: np.random.Generator,
+    ) -> tuple[Model, float]:
+        """By the knobs alone if they can, and otherwise with a stand-in if it does far better."""
+        simulator, stand_in, knobs = self._simulator, self._stand_in, self._simulator.knobs
+        sample = Sample.of(rounds, list(rounds[-1].measures), self._genome)
+        if not stand_in or knobs.keys().isdisjoint(stand_in.choice):  # as with a list of opponents
+            return self._fit(simulator, rounds, maps, old, rng)
+        model, misfit = old, 0.0
+        if changed or not stand_in.is_in(old):
+            start = without_opponent(old, stand_in, knobs) if stand_in.is_in(old) else old
+            model, misfit = self._fit(simulator, rounds, maps, start, rng)
+        if (misfit > MAX_MISFIT or stand_in.is_in(model)) and len(sample.values) >= 2 * MIN_PAIRS:
+            training, held_out = self._scorers(simulator, sample, 2, maps, model, rng)
+            model = with_stand_in(model, stand_in, knobs, training, held_out, rng)
+        if not stand_in.is_in(model):
+            return model, misfit
+        # The opponent's share of the gap may have hidden a smaller one, such as lag.
+        own = without_opponent(model, stand_in, knobs)
+        opponent = {name: value for name, value in model.items() if name not in own}
+        against_it = Randomised(simulator, {name: [value] for name, value in opponent.items()})
+        own, misfit = self._fit(against_it, rounds, maps, own, rng)
+        return {**own, **opponent}, misfit
+
     def _fit(
         self,
+        simulator: Simulator,
         rounds: Sequence[RoundResults],
         maps: Mapping[str, str],
         old: Model,
         rng: np.random.Generator,
     ) -> tuple[Model, float]:
         """The model to go on with, and its misfit on held-out trials."""
-        sample = Sample.of(rounds, list(rounds[-1].measures), self._genome)
+        sample = Sample.of(rounds, self._knob_measures(rounds), self._genome)
         if len(sample.values) < 2:
             return old, 0.0
-        training, held_out = self._scorers(sample, 2, maps, old, rng)
+        training, held_out = self._scorers(simulator, sample, 2, maps, old, rng)
         budget = self._plan.fit_trials * (1 - CONFIRMING_SHARE) - judging_cost(MAX_SAMPLE)
-        knobs = self._simulator.knobs
+        knobs = simulator.knobs
         model = confirmed(
             old, evolve_model(old, knobs, training, int(budget), rng), knobs, held_out
         )
         if model and len(set(sample.agents)) > 1:
             agents = held_out.sample.by_agent()
-            scorers = [MisfitScorer(part, self._simulator, maps, model, rng) for part in agents]
+            scorers = [MisfitScorer(part, simulator, maps, model, rng) for part in agents]
             model = unopposed(model, knobs, scorers)
         return model, held_out.misfit(model)
 
     def _scorers(
         self,
+        simulator: Simulator,
         sample: Sample,
         count: int,
         maps: Mapping[str, str],
@@ -118,7 +155,7 @@ class Adaptive:
     ) -> list[MisfitScorer]:
         """Each on its own random part of the sample."""
         parts = np.array_split(rng.permutation(len(sample.values))[: count * MAX_SAMPLE], count)
-        return [MisfitScorer(sample.take(it), self._simulator, maps, model, rng) for it in parts]
+        return [MisfitScorer(sample.take(it), simulator, maps, model, rng) for it in parts]
 
     def _choose(
         self,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from learner.mixtures import score_in_groups
 from learner.plan import draw_seeds
 from learner.rounds import RoundResults
-from learner.simulator import MAP_TEXT, Model, Simulator
+from learner.simulator import MAP_TEXT, Model, Seeds, Simulator
 from protocol.common.genes import Values
 from protocol.common.genomes import Genome
 
@@ -93,11 +93,25 @@ class MisfitScorer:
     def misfit(self, model: Model) -> float:
         return float(misfit_of(self.gaps(model)))
 
+    def rough_gaps(self, model: Model, trials: int, rng: np.random.Generator) -> Values:
+        """The gaps from a few fresh trials, for comparing many models at once."""
+        rows = rng.integers(self.cost, size=trials)
+        differences = _means(self.sample.measures) - self._play(
+            model, rows, draw_seeds(rng, trials)
+        )
+        counts = np.isfinite(differences).sum(axis=0)
+        told = np.isfinite(self.sample.measures).sum(axis=0) >= MIN_PAIRS
+        gaps: Values = told * np.nansum(differences, axis=0) / np.maximum(counts, 1) / self.errors
+        return gaps
+
     def _replay(self, model: Model) -> Values:
-        self.spent += self.cost
+        return self._play(model, np.arange(self.cost), self._seeds)
+
+    def _play(self, model: Model, rows: NDArray[np.int64], seeds: Seeds) -> Values:
+        self.spent += len(rows)
         games = [(self._simulator, {**model, **on_map}) for on_map in self._maps]
-        scores = score_in_groups(games, self._groups, self.sample.values, self._seeds, True)
-        missing = np.full(self.cost, np.nan)
+        scores = score_in_groups(games, self._groups[rows], self.sample.values[rows], seeds, True)
+        missing = np.full(len(rows), np.nan)
         return np.column_stack([scores.get(name, missing) for name in self.sample.names])
 
 

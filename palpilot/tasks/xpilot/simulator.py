@@ -13,12 +13,14 @@ from arena.game.setups import Setup, world_of
 from arena.game.trials import play
 from arena.maps.reader import parse_map
 from arena.pilots.loading import Entrant, load_pilot
+from arena.senses.flight_stats import HABITS
 from arena.units import DEGREES_PER_HEADING
-from learner.simulator import MAP_TEXT, Knob, Measures, Model, Setting
+from learner.simulator import MAP_TEXT, Knob, Measures, Model, Setting, StandIn
 from protocol.common.errors import InputError
 from protocol.common.genes import Values
 
 OPPONENTS = ("sel", "robot", "expert", "idle")  # the kinds that a live enemy may be taken for
+STAND_IN = "standin"
 
 
 KEPT_SETUPS, KEPT_MAPS = 256, 32
@@ -70,6 +72,14 @@ class ArenaSimulator:
             values = np.linspace(gene.low, gene.high, 22)[1:].tolist()
             knobs[f"style.{name}"] = Knob.among(start, values, only_if=("opponent", "sel"))
         return knobs
+
+    @property
+    def stand_in(self) -> StandIn:
+        genes = load_pilot(STAND_IN).genes
+        ranges = {f"style.{name}": (gene.low, gene.high) for name, gene in genes.items()}
+        return StandIn(
+            {"opponent": STAND_IN, "enemy.turn_limit": genes["turn_rate"].high}, ranges, HABITS
+        )
 
     def score(
         self, values: Values, seeds: NDArray[np.int64], model: Model, detailed: bool = False
