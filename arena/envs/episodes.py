@@ -11,8 +11,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import ArrayLike, NDArray
 
+from arena.envs.kernels import copy_inputs, set_decisions, take_rewards
 from arena.game.conditions import KILL_POINTS
 from arena.game.fitness import Measures
 from arena.game.games import Games
@@ -20,7 +22,7 @@ from arena.game.lineups import Lineup
 from arena.game.scenes import Camera
 from arena.game.scoring import Tally
 from arena.pilots.net.layout import INPUT_COUNT
-from arena.pilots.policy.actions import set_decisions
+from arena.pilots.policy.actions import continuous_actions
 from protocol.common.errors import InputError
 from protocol.scenes import Scene
 
@@ -39,12 +41,15 @@ class Episodes:
         rewards: Mapping[str, float],
         discrete: bool,
     ) -> None:
-        self._weights, self._discrete = _checked(rewards), discrete
+        self._weights, self._discrete = _weights(rewards), discrete
         self._games = games = Games(lineup, count)
         self._frames = lineup.ships[0].handicaps.every  # in a step: until it sees one again
-        self._inputs = [games.memory(ship)["inputs"] for ship in range(learners)]
+        self._inputs = [
+            games.memory(ship).view(np.float32).reshape(count, -1) for ship in range(learners)
+        ]
         self._decisions = games.actions[:, :learners]
         self._tallies = games.tallies[:, :learners]
+        self._counts = structured_to_unstructured(self._tallies)  # a view
         self._alive = games.events["alive"][:, :learners]
         self._earned = np.zeros((count, learners))  # so far in each episode
 
@@ -55,12 +60,13 @@ class Episodes:
 
     def step(self, actions: Any) -> NDArray[np.float64]:
         """Returns the rewards. A game that is over stands still."""
-        set_decisions(self._decisions, actions, self._discrete)
+        rewards = np.empty(self._earned.shape)
+        actions = continuous_actions(actions, rewards.shape, self._discrete)
+        if not set_decisions(self._decisions, actions):
+            raise ValueError("a continuous action is three finite numbers")
         self._games.step(self._frames)
-        before, self._earned = self._earned, np.zeros_like(self._earned)
-        for name, weight in self._weights.items():
-            self._earned += weight * self._tallies[name]
-        return self._earned - before
+        take_rewards(self._counts, self._weights, self._earned, rewards)
+        return rewards
 
     @property
     def over(self) -> NDArray[np.bool_]:
@@ -70,8 +76,7 @@ class Episodes:
         """A new array."""
         observations = np.empty((*self._earned.shape, INPUT_COUNT), np.float32)
         for ship, inputs in enumerate(self._inputs):
-            observations[:, ship] = inputs
-        observations[~self._alive] = 0
+            copy_inputs(inputs, self._alive, ship, observations)
         return observations
 
     def measures(self, games: ArrayLike) -> Measures:
@@ -91,11 +96,11 @@ class Episodes:
         return Camera(self._games.lineup)
 
 
-def _checked(rewards: Mapping[str, float]) -> dict[str, float]:
+def _weights(rewards: Mapping[str, float]) -> NDArray[np.float64]:
     counts = Tally.dtype.names or ()
     for name, weight in rewards.items():
         if name not in counts:
             raise InputError(f"rewards: there is no count {name!r}; there are {', '.join(counts)}")
         if not isinstance(weight, Real) or not math.isfinite(weight):
             raise InputError(f"rewards: {name} takes a finite number, not {weight!r}")
-    return {name: float(weight) for name, weight in rewards.items()}
+    return np.array([rewards.get(name, 0) for name in counts], np.float64)

@@ -7,7 +7,7 @@ pilot too, as an observer: it runs on each frame that the ship sees, and only it
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,11 +16,12 @@ from arena.game.failures import PilotError, pilot_failure
 from arena.game.fitness import Measures
 from arena.game.lineups import Lineup, ShipSetup
 from arena.game.loop import records
+from arena.game.loop.ahead import MATCHES_IN_CACHE, fetch_ahead
 from arena.game.loop.match import compile_advance
 from arena.game.loop.records import Match, Scorecard, ShipPlan
 from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
 from arena.game.scoring import set_clock
-from arena.jit.pointers import address_of, addresses_of
+from arena.jit.pointers import address_of, addresses_of, array_at
 from arena.jit.separate import load, loading_meanwhile
 from arena.jit.structs import zeros
 from arena.physics.setup import kernels_for, new_state
@@ -77,10 +78,8 @@ class Games:
         self.lineup, self.on_failure = lineup, on_failure
         shape = count, len(lineup.ships)
         teams = [ship.team for ship in lineup.ships]
-        self._states = [
-            new_state(lineup.world, teams, _respawn(lineup), load_kernels=False)
-            for _ in range(count)
-        ]
+        first = new_state(lineup.world, teams, _respawn(lineup), load_kernels=False)
+        self._states = _copies(first, count)
         self._survey = Survey.new()
         self._pilots: Any = zeros(shape, PilotState.dtype)
         self._cards: Any = zeros(shape, Scorecard.dtype)
@@ -89,7 +88,7 @@ class Games:
         self.actions: Any = zeros(shape, Decision.dtype)
         self.events, self.tallies = self._cards["event"], self._cards["tally"]
         self.rules = self._pilots["rule"]  # the one that each pilot follows
-        with loading_meanwhile(list(kernels_for(self._states[0], lineup.world))):
+        with loading_meanwhile(list(kernels_for(first, lineup.world))):
             self._storage = [self._seat(*numbered) for numbered in enumerate(lineup.ships)]
             self._link()
         self._address = address_of(self.matches)
@@ -213,6 +212,8 @@ class Games:
         surveyed = not self.lineup.is_duel or state.shot_capacity > MAX_SEEN_SHOTS
         plain = is_plain_duel(state, self.lineup.world) and not surveyed
         self._advance = compile_advance(plain, bool(surveyed))
+        if len(self.matches) > MATCHES_IN_CACHE:
+            load(fetch_ahead)
         for name, value in {
             "is_plain_duel": plain,
             "is_surveyed": surveyed,
@@ -271,6 +272,14 @@ class Games:
         self.pilot(game, ship).failed = True
         self.ships(game)["controls"][ship] = 0
         self.on_failure(error)
+
+
+def _copies(state: GameState, count: int) -> list[GameState]:
+    """In one block, which the system can map with large pages."""
+    headers = -(-cast(Any, state)["size"] // GameState.dtype.itemsize)  # `.size` is NumPy's
+    block = zeros((count, headers), GameState.dtype)
+    block.view(np.uint8)[:] = array_at(GameState, address_of(state), headers).view(np.uint8)
+    return list(block[:, 0])
 
 
 def _respawn(lineup: Lineup) -> int:

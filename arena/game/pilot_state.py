@@ -151,6 +151,11 @@ def begin_life(state: PilotState, frame: int) -> None:
 
 
 @kernel
+def queued_command(state: PilotState, due: int) -> LaggedCommand:
+    return state.queue[due & (_QUEUE - 1)]
+
+
+@kernel
 def sees(state: PilotState, frame: int) -> bool:
     if state.every > 1 and frame % state.every != 0:
         return False
@@ -201,7 +206,7 @@ def send(state: PilotState, frame: int) -> None:
         due = state.latest_due = max(
             due + below(state.link_rng, state.jitter + 1), state.latest_due
         )
-    decision, command = state.decision, state.queue[due & (_QUEUE - 1)]
+    decision, command = state.decision, queued_command(state, due)
     turn = min(max(decision.turn, -state.turn_limit), state.turn_limit)
     command.due, command.decided = due, frame
     command.pointer = -int(turn * (1 / DEGREES_PER_HEADING) * (1 + 1e-9))
@@ -215,7 +220,7 @@ def send(state: PilotState, frame: int) -> None:
 @kernel
 def deliver(state: PilotState, frame: int, controls: Controls) -> None:
     """Set the controls for the frame after this one. Keys stay down; a turn happens once."""
-    command = state.queue[frame & (_QUEUE - 1)]
+    command = queued_command(state, frame)
     controls.pointer = 0
     if command.due == frame:
         controls.pointer = command.pointer

@@ -75,11 +75,11 @@ class DuelVectorEnv(VectorEnv[Array, Any, Array]):
         rewards = self._episodes.step(np.asarray(actions)[:, np.newaxis])[:, 0]
         self._begin(self._ended)
         over = self._episodes.over
-        self._ended = np.flatnonzero(over)
+        self._ended = over.nonzero()[0]
         info = self._results(over) if len(self._ended) else {}
         if info and self.autoreset_mode is AutoresetMode.SAME_STEP:
             info = self._begin_at_once(over, info)
-        return self._episodes.observe()[:, 0], rewards, np.zeros_like(over), over, info
+        return self._episodes.observe()[:, 0], rewards, np.zeros(len(over), bool), over, info
 
     def render(self) -> Any:
         if not self.render_mode:
@@ -95,11 +95,11 @@ class DuelVectorEnv(VectorEnv[Array, Any, Array]):
 
     def _results(self, over: Array) -> dict[str, Any]:
         """In Gymnasium's form: a value for every game, and under `_name` which of them count."""
-        info = {}
-        for name, values in self._episodes.measures(self._ended).items():
-            info[name], info[f"_{name}"] = np.zeros(self.num_envs), over.copy()
-            info[name][self._ended] = values[:, 0]
-        return info
+        measures = self._episodes.measures(self._ended)
+        table = np.zeros((len(measures), self.num_envs, 1))
+        table[:, self._ended] = list(measures.values())
+        masks = {f"_{name}": over.copy() for name in measures}
+        return dict(zip(measures, table[..., 0], strict=True)) | masks
 
     def _begin_at_once(self, over: Array, results: dict[str, Any]) -> dict[str, Any]:
         observations, last = self._episodes.observe()[:, 0], np.full(self.num_envs, None, object)

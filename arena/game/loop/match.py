@@ -15,6 +15,7 @@ from typing import Any, cast
 
 import numba
 
+from arena.game.loop.ahead import MATCHES_IN_CACHE, fetch_ahead
 from arena.game.loop.counting import count
 from arena.game.loop.records import (
     BY_ACTIONS,
@@ -71,6 +72,8 @@ def advance(matches_address: int, match_count: int, frames: int) -> bool:
     for index in range(match_count):
         match = match_in(matches_address, index)
         if match.phase == STARTING or (match.phase == RUNNING and frames > 0):
+            if match_count > MATCHES_IN_CACHE and frames > 0 and index + 1 < match_count:
+                fetch_ahead(matches_address, index, match_count)
             if match.is_plain_duel:
                 _play_plain_duel(match, frames)
             else:

@@ -25,31 +25,34 @@ _WANTED = (
 )
 
 
+def decision_from(turn: float, thrust: float, fire: float) -> tuple[float, bool, bool]:
+    """The turn in degrees, and whether to thrust and to fire."""
+    return TURN_RATE * max(-1.0, min(1.0, turn)), thrust > 0, fire > 0
+
+
 def decision_of(action: Any) -> tuple[float, bool, bool]:
-    """The turn in degrees, thrust and fire, from an action of either form."""
+    """The same, from a user's action of either form."""
     plain = action.tolist() if hasattr(action, "tolist") else action  # NumPy's, or PyTorch's
     if type(plain) is int and 0 <= plain < len(_DISCRETE):
         plain = _DISCRETE[plain]
     try:
         turn, thrust, fire = plain
         if math.isfinite(turn + thrust + fire):
-            return TURN_RATE * max(-1.0, min(1.0, turn)), thrust > 0, fire > 0
+            return decision_from(turn, thrust, fire)
     except (TypeError, ValueError):
         pass
     raise ValueError(f"{_WANTED}, not {action!r:.80}")
 
 
-def set_decisions(decisions: NDArray[Any], actions: Any, discrete: bool) -> None:
-    """The same for an array of actions, into records with the fields of an `Action`."""
-    actions = np.asarray(actions)
-    shape = decisions.shape if discrete else (*decisions.shape, CONTINUOUS_SIZE)
-    if actions.shape != shape:
-        raise ValueError(f"the actions must have the shape {shape}, not {actions.shape}")
-    if discrete:
-        if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= len(_DISCRETE):
-            raise ValueError(f"a discrete action is a whole number from 0 to {len(_DISCRETE) - 1}")
-        actions = DISCRETE_ACTIONS.take(actions, axis=0)
-    elif actions.dtype.kind not in "biuf" or not np.isfinite(actions).all():
-        raise ValueError("a continuous action is three finite numbers")
-    decisions["turn"] = TURN_RATE * actions[..., 0].astype(np.float64).clip(-1, 1)
-    decisions["thrust"], decisions["fire"] = actions[..., 1] > 0, actions[..., 2] > 0
+def continuous_actions(actions: Any, shape: tuple[int, ...], discrete: bool) -> NDArray[np.float64]:
+    """An array of that shape of actions, in the continuous form."""
+    given = np.asarray(actions)
+    shape = shape if discrete else (*shape, CONTINUOUS_SIZE)
+    if given.shape != shape:
+        raise ValueError(f"the actions must have the shape {shape}, not {given.shape}")
+    if not discrete:
+        return np.ascontiguousarray(given, np.float64)
+    if given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= len(_DISCRETE):
+        raise ValueError(f"a discrete action is a whole number from 0 to {len(_DISCRETE) - 1}")
+    rows: NDArray[np.float64] = DISCRETE_ACTIONS.take(given, axis=0)
+    return rows

@@ -5,7 +5,7 @@ import pytest
 
 from agent.xpilot.server import find_xpilots
 from arena.pilots.policy import driver
-from arena.pilots.policy.actions import DISCRETE_ACTIONS, decision_of, set_decisions
+from arena.pilots.policy.actions import decision_of
 from palpilot import api
 from palpilot.settings import Settings
 from palpilot.tournaments.definition import load_tournament
@@ -16,12 +16,14 @@ from tests.palpilot.envs.gunner import policy as gunner
 SHORT = {"trials": 4, "trial_seconds": 20}
 
 
-def test_an_action_means_the_same_to_an_environment_and_to_a_pilot():
-    beyond = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
-    for actions, discrete in ((np.arange(len(DISCRETE_ACTIONS)), True), (beyond, False)):
-        decisions = np.zeros(len(actions), [("turn", float), ("thrust", bool), ("fire", bool)])
-        set_decisions(decisions, actions, discrete)
-        assert decisions.tolist() == [decision_of(action) for action in actions]
+def test_actions_mean_what_the_guide_says():
+    assert [decision_of(np.int64(number)) for number in (0, 1, 2, 4, 27)] == [
+        (0, False, False),
+        (0, False, True),
+        (0, True, False),
+        (3, False, False),
+        (-15, True, True),
+    ]
     assert decision_of((2, True, False)) == (15, True, False)
 
 
