@@ -11,6 +11,8 @@ class Part(StrEnum):
     LEARNER = "learner"
     START = "start"
     AGENT = "agent"
+    ENVS = "envs"
+    TASK = "task"
 
 
 def bench(
@@ -27,6 +29,8 @@ def bench(
         Part.LEARNER: suite.learner_lines(),
         Part.START: suite.start_lines(),
         Part.AGENT: suite.agent_lines(),
+        Part.ENVS: suite.env_lines(),
+        Part.TASK: suite.task_lines(),
     }
     for part in parts or Part:
         for line in lines[part]:

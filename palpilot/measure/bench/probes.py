@@ -22,6 +22,7 @@ from palpilot.launch.agent import play
 from palpilot.launch.experiment import ResolvedRun
 from palpilot.launch.learner import open_learner
 from palpilot.launch.logs import Event, configure_logs, write_json
+from palpilot.measure.bench import outside
 from palpilot.settings import Settings
 
 Figures = dict[str, float]
@@ -112,6 +113,8 @@ def agent(arenas: int) -> Figures:
 
 
 PROBES: dict[str, Callable[..., Figures]] = {"arena": arena, "learner": learner, "agent": agent}
+PROBES |= {"vector_env": outside.vector_env, "single_env": outside.single_env}
+PROBES |= {"parallel_env": outside.parallel_env, "task_file": outside.task_file}
 
 if __name__ == "__main__":
     configure_logs("bench", write_json)

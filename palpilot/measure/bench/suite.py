@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from importlib.util import find_spec
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -71,6 +72,33 @@ def agent_lines() -> Iterator[str]:
             f"agent with {arenas:,} arenas: {agent['fps']:.2f} FPS, "
             f"{agent['late_frames']:.0f} late frames, {agent['core_share']:.1%} of a core"
         )
+
+
+def env_lines() -> Iterator[str]:
+    if not (find_spec("gymnasium") and find_spec("pettingzoo")):
+        yield "environments: not measured; they need pip install 'palpilot[envs]'"
+        return
+    variants: dict[str, dict[str, Any]] = {
+        "vector environment, 1,024 games, random actions": {},
+        "  with a ship that aims": {"aiming": True},
+        "  with live senses": {"senses": "client"},
+        "  with 64 games": {"games": 64},
+    }
+    for title, arguments in variants.items():
+        rate = _probe("vector_env", None, **{"games": 1024, "steps": 1000} | arguments)[
+            "per_cpu_second"
+        ]
+        yield f"{title}: {rate / 1e6:.2f} million steps per CPU-second"
+    rate = _probe("single_env", steps=50_000)["per_cpu_second"]
+    yield f"single environment: {rate:,.0f} steps per CPU-second"
+    for ships in (2, 8):
+        rate = _probe("parallel_env", ships=ships, steps=20_000)["per_cpu_second"]
+        yield f"parallel environment, {ships} ships: {rate:,.0f} ships' steps per CPU-second"
+
+
+def task_lines() -> Iterator[str]:
+    rate = _probe("task_file", batch=256, batches=2000)["per_cpu_second"]
+    yield f"task file: palpilot adds {1e6 / rate:.1f} microseconds to each simulated trial"
 
 
 def _agree(first: dict[str, float], second: dict[str, float], key: str) -> str:
