@@ -4,7 +4,6 @@ import base64
 import gzip
 import json
 import re
-from contextlib import closing
 from dataclasses import replace
 from itertools import combinations, islice, pairwise
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from jinja2 import Environment, StrictUndefined
 
 from arena.units import FPS
+from palpilot import __version__
 from palpilot.launch.cores import usable_cores
 from palpilot.launch.folders import sole_use
 from palpilot.launch.pool import in_processes
@@ -32,13 +32,13 @@ from protocol.common.files import write_whole
 
 HERE = Path(__file__).parent
 STATIC = HERE.with_name("static")
+REPLAYS = "replays"
 MAX_REPLAYS = 32
 MAX_REPLAY_FRAMES = 120 * FPS
 _IMPORT = re.compile(r'from "(\.[\w./]*/)([\w.]+)"')
 
 
 class PackedReplay(NamedTuple):
-    place: int  # in the page's list
     title: str
     packed: str  # its scenes as JSON, gzipped, in base 64
 
@@ -49,9 +49,15 @@ def publish_tournament(
     """Play the tournament in `out`, and write its page there."""
     with sole_use(out, "tournament"):
         results = run_tournament(tournament, out, cores, progress)
-        chosen = list(enumerate(_games_to_replay(results)))
-        with closing(in_processes(_pack_replay, chosen, cores or usable_cores())) as replays:
-            write_whole(out / PAGE, _page(results, sorted(replays)))
+        (out / REPLAYS).mkdir(exist_ok=True)
+        files = [(out / REPLAYS / _replay_name(it), it) for it in _games_to_replay(results)]
+        missing = [(file, game) for file, game in files if not file.exists()]
+        list(in_processes(_write_replay, missing, cores or usable_cores()))
+        replays = [
+            PackedReplay(_title(game), base64.b64encode(file.read_bytes()).decode())
+            for file, game in files
+        ]
+        write_whole(out / PAGE, _page(results, replays))
     return replace(results, page=out / PAGE)
 
 
@@ -82,15 +88,23 @@ def _typical(games: list[PlayedGame], name: str) -> PlayedGame:
     return games[min(range(len(games)), key=lambda it: abs(scores[it] - middle))]
 
 
-def _pack_replay(job: tuple[int, PlayedGame]) -> PackedReplay:
-    place, game = job
+def _replay_name(game: PlayedGame) -> str:
+    """With the release, since only that release's page is sure to draw its scenes."""
+    return f"{game.matchup.key}-{game.number}-{__version__}.json.gz"
+
+
+def _write_replay(job: tuple[Path, PlayedGame]) -> None:
+    file, game = job
     scenes = list(islice(replay(*game), MAX_REPLAY_FRAMES))
     shown = {"map": wall_data(scenes[0].wall_map), "scenes": [*map(scene_data, scenes)]}
     text = json.dumps(shown, separators=(",", ":"))
+    write_whole(file, gzip.compress(text.encode(), 6, mtime=0))
+
+
+def _title(game: PlayedGame) -> str:
     names = list(game.record.kills)
     who = " against ".join(names) if len(names) == 2 else f"All {len(names)}"
-    packed = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
-    return PackedReplay(place, f"{who}, on {game.matchup.venue.name}", packed)
+    return f"{who}, on {game.matchup.venue.name}"
 
 
 def _page(results: TournamentResults, replays: list[PackedReplay]) -> str:
