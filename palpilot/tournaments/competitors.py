@@ -98,12 +98,15 @@ def _in_folder(top: Path) -> list[Path]:
 
 
 def _files_below(folder: Path) -> Iterator[Path]:
-    """A run's folder stands for its champion."""
+    """A run's folder stands for its champion, and a study's for its champions."""
+    if (folder / "study.json").is_file() and (folder / "champions").is_dir():
+        folder /= "champions"
     if (folder / CHAMPION).is_file() and (folder / "run.sqlite").is_file():
         yield folder / CHAMPION
         return
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "__")):
+        is_games = path.name == "matchups" and (folder / "tournament.lock").exists()
+        if is_games or path.name.startswith((".", "__")):
             continue
         if path.is_dir() and not path.is_symlink():
             yield from _files_below(path)

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import structlog
 from jinja2 import Environment, StrictUndefined
 
 from arena.units import FPS
@@ -52,6 +53,8 @@ def publish_tournament(
         (out / REPLAYS).mkdir(exist_ok=True)
         files = [(out / REPLAYS / _replay_name(it), it) for it in _games_to_replay(results)]
         missing = [(file, game) for file, game in files if not file.exists()]
+        if missing:
+            structlog.get_logger().info("recording_replays", games=len(missing))
         list(in_processes(_write_replay, missing, cores or usable_cores()))
         replays = [
             PackedReplay(_title(game), base64.b64encode(file.read_bytes()).decode())
