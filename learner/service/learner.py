@@ -59,6 +59,9 @@ class Learner:
         if champion := store.champion():
             self._stored_champion = champion.id
             self._send_champion(champion.round)
+            if champion.fingerprint != job.fingerprint:  # it must name the file that was accepted
+                self._set_champion(champion.round, champion.generation)
+                store.commit()
 
     def _resume(self, change: str | None) -> None:
         run, store = self._run, self._store

@@ -35,7 +35,7 @@ class _Course:
         if self._began is None or self._ends_at is None:
             return {"left": ""}
         now, began_at = time.monotonic(), self._began[0]
-        left = f"about {format_duration(max(0, self._ends_at - now))} left"
+        left = f"about {format_duration(self._ends_at - now)} left" if now < self._ends_at else ""
         return {"completed": now - began_at, "total": self._ends_at - began_at, "left": left}
 
 

@@ -56,7 +56,8 @@ class ResolvedRun:
 
 
 class _Difference(NamedTuple):
-    words: str
+    refusal: str
+    record: str  # of it, once it is accepted
     acceptable: bool
 
 
@@ -103,13 +104,13 @@ def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) 
     latest = map_files(stored, lambda kept: _latest(kept, accepting))
     wanted = merge(latest, _edited_in_place(stored, directory), asked)
     differences = list(_differences(stored, wanted, history))
-    for words, acceptable in differences:
+    for words, _, acceptable in differences:
         if not (acceptable and accepting):
             remedy = "add --accept-changes to go on with the change, or " if acceptable else ""
             raise InputError(
                 f"{directory} holds a different run: {words}; {remedy}start a new run with --dir"
             )
-    change = "; ".join(it.words for it in differences) or None
+    change = "; ".join(it.record for it in differences) or None
     settings = validated(wanted if change else _as_stored(wanted, stored))
     _check_extent(settings, history, directory)
     return ResolvedRun(settings, directory, with_agents, change, others, history.seconds)
@@ -149,19 +150,19 @@ def _differences(stored: Tree, wanted: Tree, history: History) -> Iterator[_Diff
             continue
         if not may_name_a_file(key.split(".")) or was is None:
             if not _same(was, value, any_case=not stored["task"]):
-                yield _Difference(_told(key, was, value), table in TRIAL_KEYS)
+                yield _other_value(key, was, value)
             continue
         olds, news = _listed(was), _listed(value)
         if len(olds) != len(news):
-            yield _Difference(_told(key, was, value), table in TRIAL_KEYS)
+            yield _other_value(key, was, value)
             continue
         for old, new in zip(olds, news, strict=True):
             if not (is_path(old) and is_path(new) and Path(new).is_file()):
                 if not _same(old, new, any_case=True):
-                    yield _Difference(_told(key, old, new), table in TRIAL_KEYS)
+                    yield _other_value(key, old, new)
             elif _digest_then(key, old, history) not in (None, fingerprint(Path(new))):
                 words = f"{new}, or a file that it draws on, differs from the run's {key}"
-                yield _Difference(words, acceptable=True)
+                yield _Difference(words, f"{key}: {Path(new).name} has changed", acceptable=True)
 
 
 def _digest_then(key: str, path: str, history: History) -> str | None:
@@ -196,5 +197,7 @@ def _same(was: Any, value: Any, any_case: bool) -> bool:
     return bool(was == value)
 
 
-def _told(key: str, was: Any, value: Any) -> str:
-    return f"its {key} is {'not set' if was is None else was}, not {value}"
+def _other_value(key: str, was: Any, value: Any) -> _Difference:
+    was, acceptable = "not set" if was is None else was, key.partition(".")[0] in TRIAL_KEYS
+    refusal = f"its {key} is {was}, not {value}"
+    return _Difference(refusal, f"{key} was {was}, and is now {value}", acceptable)

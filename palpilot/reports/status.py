@@ -156,7 +156,8 @@ def _course(status: dict[str, Any], directory: Path) -> Iterator[str]:
     yield f"Run {directory}: {STATES[status['state']]}{', and evolving meanwhile' * meanwhile}"
     extent = f" of {status['generations']:,}" if status["generations"] else ""
     if status["minutes"]:
-        extent += f", minute {status['minutes_learnt']:.1f} of {status['minutes']:g}"
+        learnt = min(status["minutes_learnt"], status["minutes"])  # the last rounds run over
+        extent += f", minute {learnt:.1f} of {status['minutes']:g}"
     yield (
         f"Generation {status['generation']:,}{extent}; {count(status['rounds_done'], 'round')}; "
         f"{count(status['live_trials'], 'live trial')}; "

@@ -15,6 +15,7 @@ from palpilot.launch.learner import open_learner
 from palpilot.launch.local import on_any_port
 from palpilot.settings import validated
 from protocol.common.errors import InputError
+from protocol.common.sources import fingerprint
 
 TASK = """
 import sys
@@ -64,6 +65,8 @@ def test_a_moved_run_resumes_with_its_own_files_and_live_conditions(task, monkey
     second = api.run(tmp_path / "b", generations=2, agents=1, log=events.append)
     assert (first.fitness.mean, second.fitness.mean, second.mean_fitness) == (12, 12, [2, 2])
     assert events[0]["event"] == "file_changed"
+    third = api.run(tmp_path / "b", accept_changes=True)
+    assert (third.fitness.mean, third.champion.fingerprint) == (210, fingerprint(Path(task)))
 
 
 @pytest.mark.parametrize(
