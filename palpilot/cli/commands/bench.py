@@ -13,6 +13,7 @@ class Part(StrEnum):
     AGENT = "agent"
     ENVS = "envs"
     TASK = "task"
+    BOTS = "bots"
 
 
 def bench(
@@ -31,6 +32,7 @@ def bench(
         Part.AGENT: suite.agent_lines(),
         Part.ENVS: suite.env_lines(),
         Part.TASK: suite.task_lines(),
+        Part.BOTS: suite.bot_lines(),
     }
     for part in parts or Part:
         for line in lines[part]:

@@ -60,7 +60,7 @@ def play(
     pilot: Annotated[
         str | None,
         Argument(
-            help="The enemy: a pilot or a champion file, sel by default. "
+            help="The enemy: a pilot, champion or bot file; sel by default. "
             "With --learn, the pilot to evolve."
         ),
     ] = None,

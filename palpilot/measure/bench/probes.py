@@ -22,7 +22,7 @@ from palpilot.launch.agent import play
 from palpilot.launch.experiment import ResolvedRun
 from palpilot.launch.learner import open_learner
 from palpilot.launch.logs import Event, configure_logs, write_json
-from palpilot.measure.bench import outside
+from palpilot.measure.bench import bots, outside
 from palpilot.settings import Settings
 
 Figures = dict[str, float]
@@ -114,7 +114,7 @@ def agent(arenas: int) -> Figures:
 
 PROBES: dict[str, Callable[..., Figures]] = {"arena": arena, "learner": learner, "agent": agent}
 PROBES |= {"vector_env": outside.vector_env, "single_env": outside.single_env}
-PROBES |= {"parallel_env": outside.parallel_env, "task_file": outside.task_file}
+PROBES |= {"parallel_env": outside.parallel_env, "task_file": outside.task_file, "bot": bots.bot}
 
 if __name__ == "__main__":
     configure_logs("bench", write_json)

@@ -101,6 +101,12 @@ def task_lines() -> Iterator[str]:
     yield f"task file: palpilot adds {1e6 / rate:.1f} microseconds to each simulated trial"
 
 
+def bot_lines() -> Iterator[str]:
+    for feelers, games in ((8, 20), (360, 2)):
+        speed = _probe("bot", feelers=feelers, games=games)["times_real_time"]
+        yield f"sel against a bot with {feelers} feelers: {speed:,.0f} times real time on one core"
+
+
 def _agree(first: dict[str, float], second: dict[str, float], key: str) -> str:
     return "the same results" if first[key] == second[key] else "DIFFERENT RESULTS"
 
