@@ -84,6 +84,12 @@ def _compare(builder: Any, first: Any, second: Any) -> Any:
     return builder.zext(bits, ir.IntType(64))
 
 
+def _compare_both(builder: Any, first: Any, second: Any) -> Any:
+    coordinates = (builder.bitcast(it, _COORDINATES) for it in (first, second))
+    beyond = builder.sext(builder.icmp_unsigned(">", *coordinates), _COORDINATES)
+    return _compare(builder, builder.bitcast(beyond, _VECTOR), _VECTOR(None))
+
+
 @_compiles_to(lambda builder, points, first: _load(builder, points, first, _VECTOR))
 def points_from(points: Row[Point], first: int) -> Lanes:
     """The row must have room for `LANES` points from `first`."""
@@ -137,6 +143,13 @@ def scaled(numbers: Lanes, times: int, plus: int) -> Lanes:
 def at_most(first: Lanes, second: Lanes) -> int:
     """A bit for each lane."""
     return sum(1 << int(lane) for lane in np.flatnonzero(first <= second))
+
+
+@_compiles_to(_compare_both, numba.int64)
+def in_box(points: Lanes, far_corner: Lanes) -> int:
+    """A bit for each point from (0, 0) to that corner. Coordinates count modulo 2 ** 16."""
+    across = at_most(points.real % 2**16, far_corner.real)
+    return across & at_most(points.imag % 2**16, far_corner.imag)
 
 
 @_compiles_to(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)), numba.int64)

@@ -4,11 +4,10 @@ The map is cut into upright strips and into level ones. Each strip has a bit for
 swept near it in this frame. Only a ship whose bit is set on both axes can have been touched.
 """
 
-import math
-
 from arena.jit.compiling import kernel
 from arena.jit.pointers import overwrite
 from arena.jit.separate import separate
+from arena.jit.vectors import lowest_bit
 from arena.maps.world import World
 from arena.physics.cannons import work_cannons
 from arena.physics.hits import (
@@ -112,7 +111,7 @@ def _next_near(state: GameState, world: World, sweep: Sweep, least: int) -> int:
         )
         bits >>= least % SHIPS_IN_WORD
         if bits:
-            return least + round(math.log2(bits & -bits))
+            return least + lowest_bit(bits)
         least = (word + 1) * SHIPS_IN_WORD
     return NOBODY
 

@@ -57,7 +57,7 @@ def rest_of(motion: Motion, leg: Leg) -> Motion:
 @kernel
 def stride(motion: Motion, half_blocks: int) -> Leg:
     """As much of the move as fits in that many half blocks on both axes."""
-    reach, longer = half_blocks * BLOCK // 2, max(abs(motion.dx), abs(motion.dy))
+    reach, longer = int(half_blocks) * BLOCK // 2, max(abs(motion.dx), abs(motion.dy))
     if longer <= reach:
         return Leg(motion.dx, motion.dy, NOTHING, 0)
     return Leg(int(motion.dx * reach / longer), int(motion.dy * reach / longer), NOTHING, 0)

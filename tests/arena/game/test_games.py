@@ -26,6 +26,11 @@ def duel(first, second, frames=1920):
     return Lineup(BOX, (first, replace(second, team=1)), Rules(frames=frames))
 
 
+def step_as_observers_decide(games):
+    games.actions[:] = games._pilots["decision"]
+    games.step()
+
+
 def test_timing_the_enemy_too_changes_nothing_for_us_and_gives_it_the_papers_clock():
     ours = play(Setup(EXPERT, Conditions(), Rules()), np.tile(EXPERT.genes.defaults, (6, 1)), SEEDS)
     both = play_lineup(duel(ShipSetup(EXPERT, timed=True), ShipSetup(SEL, timed=True)), SEEDS)
@@ -69,7 +74,8 @@ def test_a_team_is_measured_by_the_mean_of_its_ships():
 @pytest.mark.parametrize("senses", ["exact", "client"])
 def test_every_ship_of_a_crowd_senses_what_a_search_of_all_would_find(tmp_path, wraps, senses):
     world = world_of(Conditions(map=open_map(tmp_path, 130, edgeWrap=wraps)))
-    ships = tuple(ShipSetup(SEL, team=n % 4, senses=senses) for n in range(units.MAX_SHIPS))
+    ship = ShipSetup(SEL, senses=senses, control="actions")
+    ships = tuple(replace(ship, team=n % 4) for n in range(units.MAX_SHIPS))
     games, side, seen_moving = Games(Lineup(world, ships), 1), 130 * units.BLOCK, 0
     games.reset(0, 1)
 
@@ -78,7 +84,8 @@ def test_every_ship_of_a_crowd_senses_what_a_search_of_all_would_find(tmp_path, 
         return ((apart + side // 2) % side - side // 2 if wraps else apart) / units.CLICKS
 
     for _ in range(4):
-        games.step(60)
+        for _ in range(60):
+            step_as_observers_decide(games)
         fleet, shots = games.ships(0), games.shots(0)
         for index in np.flatnonzero(fleet["alive"]):
             seen, apart = games.observe()[0, index], offsets(fleet, fleet[index])
@@ -100,6 +107,18 @@ def test_every_ship_of_a_crowd_senses_what_a_search_of_all_would_find(tmp_path, 
             received = seen if senses == "exact" else games.sight(0, index)
             assert received.shot_count == in_view
     assert seen_moving > 100
+
+
+def test_a_pilot_that_asks_for_the_other_ships_is_told_of_them(tmp_path):
+    (tmp_path / "counter.py").write_text(
+        "from arena.pilot import *\n@compiled\ndef fly(senses, genes, memory, rng):\n"
+        "    return Action(0, 0, 0, rule=senses.other_count)"
+    )
+    world = world_of(Conditions(map=open_map(tmp_path, 12)))
+    ship = ShipSetup(load_pilot(str(tmp_path / "counter.py")))
+    games = Games(Lineup(world, (ship, ship, ship, replace(ship, team=1))), 1)
+    games.reset(0, 0)
+    assert games.rules.tolist() == [[2, 2, 2, 2]]
 
 
 def test_a_client_follows_ships_and_shots_across_a_wrapped_edge(tmp_path):
@@ -126,9 +145,7 @@ def test_actions_from_outside_fly_as_the_pilot_that_chose_them_did():
     games = Games(duel(replace(ship, control="actions"), ShipSetup(SEL), frames=700), len(SEEDS))
     games.reset(range(len(SEEDS)), SEEDS)
     while not games.over.all():
-        for game in range(len(SEEDS)):  # what its observer would have done
-            games.actions[game, 0] = games.pilot(game, 0).decision
-        games.step()
+        step_as_observers_decide(games)
     assert games.tallies["deaths"].sum() > 3
     assert np.array_equal(games.measures()["fitness"], play_lineup(lineup, SEEDS)["fitness"])
 

@@ -13,6 +13,7 @@ from arena.game.setups import Setup
 from arena.game.trials import play_lineup
 from arena.pilots.loading import load_pilot
 from tests.arena.scenes import open_map
+from tests.processes import PATIENCE
 
 
 def results(conditions, frames):
@@ -27,7 +28,8 @@ def results(conditions, frames):
 
 def check(conditions, frames):
     command = [sys.executable, "-m", __name__, json.dumps([conditions, frames])]
-    output = subprocess.check_output(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    output = subprocess.check_output(command, env=environment, timeout=PATIENCE)
     compiled = results(conditions, frames)
     assert np.sum(compiled["deaths"]) > 0
     assert json.loads(output.splitlines()[-1]) == compiled
