@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from arena.jit.compiling import kernel
-from arena.jit.structs import unsigned
+from arena.jit.structs import single, unsigned
 from arena.maps.world import World
 from arena.physics.state import NOBODY, GameState, Ship, ship_at, shot_at
 from arena.physics.wrap import offset_x, offset_y
@@ -40,7 +40,7 @@ def observe_exactly(
 ) -> None:
     x, y, vx, vy = ship.x, ship.y, ship.vx, ship.vy
     senses.x, senses.y, senses.vx, senses.vy = x * _PIXEL, y * _PIXEL, vx, vy
-    senses.speed = math.sqrt(vx * vx + vy * vy)
+    senses.speed = single(math.sqrt(vx * vx + vy * vy))
     senses.heading, senses.fuel = ship.heading * DEGREES_PER_HEADING, ship.fuel * (1 / FUEL_UNIT)
     senses.shielded = ship.shielded
     on_radar = outlook.enemy != NOBODY

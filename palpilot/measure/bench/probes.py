@@ -1,8 +1,7 @@
-"""The measurements. Each runs in a fresh process: `python -m palpilot.benchmark.probes NAME`."""
+"""The measurements. Each runs in a fresh process: `python -m palpilot.measure.bench.probes`."""
 
 import json
 import resource
-import shutil
 import subprocess
 import sys
 import time
@@ -14,48 +13,21 @@ from unittest.mock import patch
 
 import numpy as np
 
-from arena.game import trials
-from arena.game.conditions import Conditions, Rules
-from arena.game.setups import Setup
-from arena.pilots.loading import load_pilot
+from arena.game.games import Games
 from palpilot.launch.agent import play
 from palpilot.launch.experiment import ResolvedRun
 from palpilot.launch.learner import open_learner
 from palpilot.launch.logs import Event, configure_logs, write_json
-from palpilot.measure.bench import bots, outside
+from palpilot.measure.bench import bots, games, outside
 from palpilot.settings import Settings
 
 Figures = dict[str, float]
 
 
-def arena(count: int, threads: int = 1, as_file: bool = False, **conditions: Any) -> Figures:
-    """`expert` against `sel`: the best of three timings, since noise only ever slows one."""
-    pilot = load_pilot("expert")
-    with TemporaryDirectory() as folder:
-        if as_file:
-            pilot = load_pilot(str(shutil.copy(pilot.source, Path(folder, "copy.py"))))
-        setup = Setup(pilot, Conditions(**conditions), Rules())
-        values, seeds = np.tile(pilot.genes.defaults, (count, 1)), np.arange(count)
-        trials.play(setup, values[:1], seeds[:1])
-    timings = []
-    for _ in range(3):
-        wall, cpu = time.perf_counter(), time.process_time()
-        measures = trials.play(setup, values, seeds, threads)
-        timings.append((time.perf_counter() - wall, time.process_time() - cpu))
-    wall, cpu = np.min(timings, axis=0)
-    return {
-        "per_second": measures["frames"].sum() / wall,
-        "per_cpu_second": measures["frames"].sum() / cpu,
-        "both_alive": measures["frames_both_alive"].sum() / measures["frames"].sum(),
-        "first_fitness": measures["fitness"][0],
-        "total_fitness": measures["fitness"].sum(),
-    }
-
-
 def learner(population: int, generations: int) -> Figures:
     """A learner between rounds, with its store, its socket and its log."""
     in_kernel: list[tuple[float, float]] = []
-    kernel = vars(trials)["play_trials"]
+    kernel = Games.run
 
     def timed(*arguments: Any) -> None:
         started = time.perf_counter()
@@ -66,7 +38,7 @@ def learner(population: int, generations: int) -> Figures:
     with (
         TemporaryDirectory() as folder,
         open_learner(ResolvedRun(settings, Path(folder))) as running,
-        patch.object(trials, "play_trials", timed),
+        patch.object(Games, "run", timed),
     ):
         running.serve(lambda: running.learner.generation >= 1)
         in_kernel.clear()
@@ -112,9 +84,10 @@ def agent(arenas: int) -> Figures:
     return {"fps": stats["fps"], "late_frames": stats["late_frames"], "core_share": share}
 
 
-PROBES: dict[str, Callable[..., Figures]] = {"arena": arena, "learner": learner, "agent": agent}
-PROBES |= {"vector_env": outside.vector_env, "single_env": outside.single_env}
-PROBES |= {"parallel_env": outside.parallel_env, "task_file": outside.task_file, "bot": bots.bot}
+_PROBES: list[Callable[..., Figures]] = [learner, agent, games.variants, games.whole_trials]
+_PROBES += [games.crowds, games.networks, bots.bot, games.tournament, outside.task_file]
+_PROBES += [outside.vector_env, outside.single_env, outside.parallel_env]
+PROBES = {probe.__name__: probe for probe in _PROBES}
 
 if __name__ == "__main__":
     configure_logs("bench", write_json)

@@ -13,34 +13,53 @@ from typing import Any
 from palpilot.launch.cores import usable_cores
 from protocol.common.errors import RunError
 
-TRIALS = 2000
+SECONDS = 1.0  # of CPU time for each rate
+TRIALS = 4000
 GENERATIONS = 30
 
 
 def arena_lines(other_map: str) -> Iterator[str]:
-    box = _probe("arena", count=TRIALS)
-    rate = box["per_cpu_second"]
-    slow = _probe("arena", {"NUMBA_DISABLE_JIT": "1"}, count=2)
-    yield f"expert against sel on box: {rate / 1e6:.2f} million frames per CPU-second"
-    yield f"  of which both pilots decide in {rate * box['both_alive'] / 1e6:.2f} million"
-    yield (
-        f"  the same code interpreted: {slow['per_cpu_second']:,.0f}, so compiled is "
-        f"{rate / slow['per_cpu_second']:,.0f} times as fast; {_agree(box, slow, 'first_fitness')}"
-    )
-    variants: dict[str, dict[str, Any]] = {
-        "with live senses": {"senses": "client"},
-        f"on {other_map}": {"map": other_map},
-        "with expert as a user's file": {"as_file": True},
-    }
-    for title, arguments in variants.items():
-        other = _probe("arena", count=TRIALS, **arguments)["per_cpu_second"]
-        yield f"  {title}: {other / 1e6:.2f} million, {other / rate:.2f} of box"
+    rates = _probe("variants", seconds=SECONDS, other_map=other_map)
+    box = rates.pop("box")
+    yield f"expert against sel on box: {box / 1e6:.2f} million frames per CPU-second"
+    for title, rate in rates.items():
+        yield f"  {title}: {rate / 1e6:.2f} million, {rate / box:.2f} of box"
     cores = usable_cores()
-    many = _probe("arena", count=TRIALS, threads=cores)
+    one, many = (_probe("whole_trials", count=TRIALS, threads=it) for it in (1, cores))
+    yield f"  both ships are alive in {one['both_alive']:.0%} of the frames"
     yield (
-        f"  on {cores} threads: {many['per_second'] / box['per_second']:.2f} times one thread; "
-        f"{_agree(box, many, 'total_fitness')}"
+        f"  on {cores} threads: {many['per_second'] / one['per_second']:.2f} times one thread; "
+        f"{_agree(one, many, 'total_fitness')}"
     )
+    slow = _probe("whole_trials", {"NUMBA_DISABLE_JIT": "1"}, count=1, threads=1)
+    yield (
+        f"  the same code interpreted: {slow['per_cpu_second']:,.0f} frames per CPU-second; "
+        f"{_agree(one, slow, 'first_fitness')}"
+    )
+
+
+def ship_lines() -> Iterator[str]:
+    for senses in ("exact", "client"):
+        for ships, rate in _probe("crowds", seconds=SECONDS, senses=senses).items():
+            yield (
+                f"{ships} ships with {senses} senses: {rate:,.0f} frames per CPU-second, "
+                f"{1e9 / rate / int(ships):.0f} ns for each ship"
+            )
+
+
+def net_lines() -> Iterator[str]:
+    rates = _probe("networks", seconds=SECONDS)
+    expert = rates.pop("expert")
+    for name, rate in rates.items():
+        yield (
+            f"{name} against sel, with live senses: {rate / 1e6:.2f} million frames per "
+            f"CPU-second, {rate / expert:.2f} of expert"
+        )
+
+
+def tournament_lines() -> Iterator[str]:
+    rate = _probe("tournament", trials=TRIALS // 20)["games_per_cpu_second"]
+    yield f"a tournament of five built-in pilots: {rate:,.0f} games per CPU-second"
 
 
 def learner_lines() -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Lineups of many ships, and ships that are flown from outside."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -193,7 +194,7 @@ def test_ships_respawn_at_home_if_asked():
     def starts(respawn):
         lineup = replace(duel(ShipSetup(SEL), ShipSetup(IDLE)), respawn=respawn)
         scenes = [scene.ships[1] for scene in lineup_scenes(lineup, 1)]
-        return {(b.x, b.y) for a, b in zip(scenes, scenes[1:], strict=False) if b.alive > a.alive}
+        return {(b.x, b.y) for a, b in pairwise(scenes) if b.alive > a.alive}
 
     assert len(starts("home")) == 1 < len(starts("random"))
 
