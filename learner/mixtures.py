@@ -105,7 +105,11 @@ class Randomised(Delegating):
         return Randomised(self.simulator.against(values), self.choices)
 
     def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
-        draws = [_draw(seeds, name, len(options)) for name, options in self.choices.items()]
+        # A value that is listed twice is drawn twice as often, and its trials are played together.
+        draws = [
+            np.array([*map(options.index, options)])[_draw(seeds, name, len(options))]
+            for name, options in self.choices.items()
+        ]
         combinations, groups = np.unique(np.column_stack(draws), axis=0, return_inverse=True)
         games = [(self.simulator, {**self._chosen(picks), **model}) for picks in combinations]
         return score_in_groups(games, groups, values, seeds, detailed)

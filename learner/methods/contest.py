@@ -51,11 +51,16 @@ def decide(
         simulated.append(fitness_table(simulator, genome, pilot[None], its_seeds, update.model)[0])
     fitness, variance = estimates(simulated, [np.array(trials) for trials in live.values()])
 
-    winner = int((fitness - MARGIN * np.sqrt(variance)).argmax())
-    if champion is not None:
-        leads = fitness - fitness[0] - MARGIN * np.sqrt(variance + variance[0])
+    # The luckiest of many single trials always looks good, so a sample can only be runner-up.
+    counts = np.array([len(trials) for trials in live.values()])
+    may_win = counts >= min(2, counts.max())
+    caution = fitness - 2 * MARGIN * np.sqrt(variance)
+    if champion is None:
+        winner = int(np.where(may_win, caution, -np.inf).argmax())
+    else:
+        leads = may_win * (fitness - fitness[0] - MARGIN * np.sqrt(variance + variance[0]))
         winner = int(leads.argmax()) if leads.max() > 0 else 0
-    others = [int(it) for it in np.argsort(-fitness, kind="stable") if it != winner]
+    others = [int(it) for it in np.argsort(-caution, kind="stable") if it != winner]
     return replace(
         update,
         champion=pilots[winner],
@@ -73,7 +78,9 @@ def estimates(simulated: Sequence[Values], live: Sequence[Values]) -> tuple[Valu
     chance does not explain. The live mean and the prior are then weighted by their precisions.
     """
     sim_mean = np.array([it.mean() for it in simulated])
-    sim_variance = np.array([it.var(ddof=1) / len(it) for it in simulated])
+    spreads, sizes = np.array([(it.var(ddof=1), len(it)) for it in simulated]).T
+    # A few trials may agree by chance, so no pilot is taken to vary less than the usual one.
+    sim_variance = np.maximum(spreads, np.average(spreads, weights=sizes - 1)) / sizes
     counts = np.array([len(it) for it in live])
     tested = counts > 0
     live_mean = np.array([it.sum() for it in live]) / np.maximum(counts, 1)
@@ -81,7 +88,7 @@ def estimates(simulated: Sequence[Values], live: Sequence[Values]) -> tuple[Valu
     if repeats:
         scatter = sum(it.var() * len(it) for it in live if len(it)) / repeats
     else:
-        scatter = np.mean([it.var(ddof=1) for it in simulated])
+        scatter = spreads.mean()
     live_variance = scatter / np.maximum(counts, 1)
 
     surprise = live_mean - sim_mean

@@ -96,6 +96,20 @@ def test_the_contest(simulated, live, least, most):
     assert least <= share_won_by_challenger(simulated, live) <= most
 
 
+def test_the_luckiest_of_many_samples_does_not_become_champion():
+    class Even:
+        def score(self, values, seeds, model, detailed=False):
+            return {"fitness": np.full(len(seeds), 100.0) + seeds % 3}
+
+    pilots = np.vstack([np.zeros((24, 1)), np.arange(1, 41)[:, None] / 40]).astype(np.float32)
+    live = [100 + number % 3 for number in range(63)] + [500]
+    round_ = make_round(Plan(), 1, 1, pilots, np.zeros(64))
+    results = RoundResults(round_, [LiveTrial("a", it, 1, {}) for it in live])
+    update, rng = Update(np.ones(64), pilots[-1]), np.random.default_rng(0)
+    won = decide(update, pilots[0], results, ONE_GENE, Even(), rng)
+    assert (won.champion[0], won.runner_up[0]) == (0, 1)
+
+
 def test_a_round_has_its_own_size_and_tests_the_champion_again():
     run, updates = play_run(
         Target(), lambda _: Target(), champion="contest", round_size=40, generations=20
