@@ -1,6 +1,7 @@
 """An agent without its sockets: a message and the time go in, messages come out."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple, cast
 
 import structlog
@@ -41,12 +42,6 @@ KNOCK_SECONDS = 0.2  # between statuses until a learner first answers
 log = structlog.get_logger()
 
 
-class _Assignment(NamedTuple):
-    chromosome: bytes
-    seed: int
-    sim_fitness: float
-
-
 class _Playing(NamedTuple):
     key: TrialKey
     sim_fitness: float
@@ -74,7 +69,7 @@ class Agent:
         self._meter = Meter()
         self._orders: Orders | None = None
         self._round = 0  # whose population it holds
-        self._population: list[_Assignment] = []
+        self._population: list[tuple[Population, int]] = []  # each trial's part, and its row there
         # By the key that the arenas know it by, whose round is counted as schedules count them.
         self._playing: dict[TrialKey, _Playing] = {}
         self._unacknowledged: dict[TrialKey, TrialResult | TrialFailure] = {}
@@ -155,9 +150,7 @@ class Agent:
         if part.round > self._round:
             self._round, self._population = part.round, []
         if (part.round, part.first) == (self._round, len(self._population)):
-            length = job.chromosome_bytes
-            packed = (part.chromosomes[row * length : (row + 1) * length] for row in range(size))
-            self._population += map(_Assignment, packed, part.seeds, part.sim_fitness)
+            self._population += zip(repeat(part), range(size))
             self._changed = True
 
     def _obey(self, orders: Orders, job: Job, now: float) -> None:
@@ -192,9 +185,10 @@ class Agent:
             if not arenas.free:
                 self._changed = True
                 return
-            chromosome, seed, sim_fitness = self._population[key.trial]
-            self._playing[its_key] = _Playing(key, sim_fitness)
-            arenas.start(Trial(its_key, _values(chromosome, arenas, job), seed))
+            (part, row), length = self._population[key.trial], job.chromosome_bytes
+            chromosome = part.chromosomes[row * length : (row + 1) * length]
+            self._playing[its_key] = _Playing(key, part.sim_fitness[row])
+            arenas.start(Trial(its_key, _values(chromosome, arenas, job), part.seeds[row]))
 
     def _announce(self, orders: Orders, job: Job) -> None:
         """Each turn between trials and the champion, once a round."""

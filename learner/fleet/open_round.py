@@ -1,5 +1,7 @@
 """The round that is out: which trials have ended, and who holds the others."""
 
+from functools import cache
+
 from learner.fleet.leases import Leases
 from learner.rounds import Failure, LiveTrial, Round
 from protocol.common.genomes import Genome, chromosome_id
@@ -18,12 +20,13 @@ class OpenRound:
         self.labels: dict[str, str] = {}  # of all who have held a lease
         self.first_offer_at: float | None = None
         self._job, self._genome = job, genome
+        self.part = cache(self._part)  # every agent is sent the same parts
 
     @property
     def is_complete(self) -> bool:
         return len(self.endings) == len(self.ids)
 
-    def part(self, first: int) -> Population:
+    def _part(self, first: int) -> Population:
         trial_bytes = self._job.chromosome_bytes + _BYTES_BESIDE_A_CHROMOSOME
         rows = slice(first, first + max(1, PART_BYTES // trial_bytes))
         return Population(

@@ -87,14 +87,11 @@ class Learner:
         if fleet.open and fleet.open.is_complete:
             outcome = self._store.outcome(fleet.open.round, fleet.open.endings)
             return self._work(partial(run.conclude, outcome), partial(self._concluded, outcome))
-        match run.next_step:
+        if (step := run.next_step) is Step.CLOSE:
+            self._require_a_champion()
+        match step:
             case Step.EVOLVE:
                 return self._work(run.evolve, self._evolved)
-            case Step.CLOSE if run.champion is None:
-                cause = fleet.failures.last_cause
-                raise InputError(
-                    f"there is no champion: every candidate failed, the last because {cause}"
-                )
             case Step.ROUND | Step.CLOSE:
                 return self._work(run.open_round, self._opened)
             case Step.DONE:
@@ -210,6 +207,15 @@ class Learner:
                 self._set_champion(round_.number, round_.generation)
         self._keep_checkpoint()
         self._store.commit()
+        if not any(ending.agent for ending in outcome.endings):  # all had been set aside before
+            self._require_a_champion()
+
+    def _require_a_champion(self) -> None:
+        if self._run.champion is None:
+            cause = self.fleet.failures.last_cause
+            raise InputError(
+                f"there is no champion: every candidate failed, the last because {cause}"
+            )
 
     def _set_champion(self, round_: int, generation: int) -> None:
         self._send_champion(round_)

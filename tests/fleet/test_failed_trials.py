@@ -91,7 +91,9 @@ def test_a_champion_that_fails_its_closing_trials_gives_way(world):
     assert tuple(world.run.champion) != bad[0] != tuple(robot.flying)
 
 
-def test_a_run_whose_every_chromosome_is_vetoed_has_no_champion(world):
+@pytest.mark.parametrize("generations", [5, 0])
+def test_a_run_whose_every_chromosome_is_vetoed_has_no_champion(new_world, generations):
+    world = new_world(generations=generations)
     add_robot(world, lambda key, _: Ended(key, None, "unsafe", vetoed=True))
     with pytest.raises(InputError, match=r"no champion.*unsafe"):
         world.finish()
