@@ -55,7 +55,7 @@ def row_behind(header: type[Struct], start: str, struct: type[S]) -> Callable[[A
     size, fields = struct.dtype.itemsize, cast(Any, header.dtype.fields)
 
     def item_at(record: Any, index: int) -> S:
-        address = address_of(record) + record[start] + index * size
+        address = address_of(record) + int(record[start]) + int(index) * size
         return cast(S, array_at(struct, address, 1)[0])
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

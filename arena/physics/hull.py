@@ -171,7 +171,7 @@ def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int)
 @kernel
 def _shortest_leg(state: GameState, world: World, ship: Ship, motion: Motion) -> Leg:
     """The leg of the hull point that meets something, or else of the one that gets least far."""
-    clearance = block_at(world, ship.x, ship.y).clearance
+    clearance = int(block_at(world, ship.x, ship.y).clearance)
     if clearance > 3:
         return stride(motion, clearance - 3)
     shortest = Leg(motion.dx, motion.dy, NOTHING, 0)
