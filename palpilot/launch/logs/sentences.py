@@ -137,6 +137,7 @@ _SENTENCES: dict[str, Callable[[Fields], str]] = {
     "learner_away": "it plays on, and holds {results_held} results until it can rejoin".format_map,
     "learner_back": lambda it: "this agent has rejoined its run",
     "compiling": "{what}".format_map,
+    "map_note": "{map}: {note}".format_map,
     "page_served": "{url}".format_map,
     "file_changed": "{file}: {reason}".format_map,
 }
