@@ -9,7 +9,7 @@ from arena.jit.pointers import overwrite
 from arena.jit.separate import separate
 from arena.jit.vectors import lowest_bit
 from arena.maps.world import World
-from arena.physics.cannons import work_cannons
+from arena.physics.fixtures.cannons import work_cannons
 from arena.physics.hits import (
     COLLISION_RADIUS,
     Sweep,

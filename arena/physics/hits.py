@@ -9,8 +9,8 @@ from arena.jit.compiling import kernel
 from arena.jit.separate import separate
 from arena.jit.structs import single
 from arena.maps.world import World
-from arena.physics.cannons import heading_of
-from arena.physics.fuel import spend
+from arena.physics.fixtures.cannons import heading_of
+from arena.physics.fixtures.fuel import spend
 from arena.physics.shots import end_shot
 from arena.physics.state import (
     CANNON_SHOT,

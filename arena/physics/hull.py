@@ -8,7 +8,8 @@ from arena.jit.compiling import kernel
 from arena.jit.separate import separate
 from arena.jit.structs import single
 from arena.maps.world import CANNON, World, block_at
-from arena.physics.cannons import destroy_cannon, up_to_cannon
+from arena.physics.fixtures.cannons import destroy_cannon, up_to_cannon
+from arena.physics.fixtures.wormholes import enters_wormhole
 from arena.physics.state import (
     COSINES,
     CRASHED_ASKEW,
@@ -37,7 +38,6 @@ from arena.physics.walls import (
     rest_of,
     stride,
 )
-from arena.physics.wormholes import enters_wormhole
 from arena.physics.wrap import wrap_x, wrap_y
 from arena.units import CLICKS, FUEL_UNIT, HEADINGS
 
@@ -171,7 +171,7 @@ def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int)
 @kernel
 def _shortest_leg(state: GameState, world: World, ship: Ship, motion: Motion) -> Leg:
     """The leg of the hull point that meets something, or else of the one that gets least far."""
-    clearance = int(block_at(world, ship.x, ship.y).clearance)
+    clearance = block_at(world, ship.x, ship.y).clearance
     if clearance > 3:
         return stride(motion, clearance - 3)
     shortest = Leg(motion.dx, motion.dy, NOTHING, 0)

@@ -11,10 +11,8 @@ from arena.jit.separate import load
 from arena.jit.structs import Struct, as_array
 from arena.maps.world import World
 from arena.physics import (
-    cannons,
     crowd,
     duel,
-    fuel,
     hits,
     hull,
     launching,
@@ -23,8 +21,8 @@ from arena.physics import (
     shots,
     step,
     walls,
-    wormholes,
 )
+from arena.physics.fixtures import cannons, fuel, wormholes
 from arena.physics.state import (
     AT_RANDOM,
     Cannon,

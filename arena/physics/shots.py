@@ -17,7 +17,8 @@ from arena.maps.world import (
     on_map,
     well_inside,
 )
-from arena.physics.cannons import destroy_cannon, up_to_cannon
+from arena.physics.fixtures.cannons import destroy_cannon, up_to_cannon
+from arena.physics.fixtures.wormholes import exit_for_shots
 from arena.physics.hull import HULL
 from arena.physics.launching import Source, new_shot, set_velocity
 from arena.physics.state import (
@@ -48,7 +49,6 @@ from arena.physics.walls import (
     off_wall,
     rest_of,
 )
-from arena.physics.wormholes import exit_for_shots
 from arena.physics.wrap import wrap_x, wrap_y
 from arena.units import BLOCK, CLICK_BITS, CLICKS, OPEN, WALL
 

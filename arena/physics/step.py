@@ -3,10 +3,11 @@
 from arena.jit.compiling import outer_kernel
 from arena.jit.separate import separate
 from arena.maps.world import World
-from arena.physics.cannons import burst_spent_shots, man_cannons
 from arena.physics.crowd import find_crowd_hits, move_crowd_shots
 from arena.physics.duel import find_duel_hits
-from arena.physics.fuel import STATION_START
+from arena.physics.fixtures.cannons import burst_spent_shots, man_cannons
+from arena.physics.fixtures.fuel import STATION_START
+from arena.physics.fixtures.wormholes import open_wormholes
 from arena.physics.lives import (
     carry_out_deaths,
     choose_base,
@@ -27,7 +28,6 @@ from arena.physics.state import (
     ship_at,
     station_at,
 )
-from arena.physics.wormholes import open_wormholes
 
 
 @separate

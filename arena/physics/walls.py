@@ -68,7 +68,7 @@ def next_leg(world: World, x: int, y: int, motion: Motion) -> Leg:
     x, y = wrap_x(world, x), wrap_y(world, y)
     if not on_map(world, x, y):
         return Leg(0, 0, BURIED, 0)
-    clearance = int(block_at(world, x, y).clearance)
+    clearance = block_at(world, x, y).clearance
     if clearance > 2:
         return stride(motion, clearance - 2)
     last_x, last_y = world.width, world.height
