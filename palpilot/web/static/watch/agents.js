@@ -9,9 +9,9 @@ const isPresent = ({ state }) => state === "present";
 const COLUMNS = {
   agent: ({ agent }) => element("span", { title: agent }, agent),
   state: ({ state }) => element("span", { className: `pill ${TONES[state] ?? ""}` }, state),
+  doing: ({ activity }) => activity || "–",
   FPS: (it) => (it.fps && isPresent(it) ? it.fps.toFixed(1) : "–"),
   "late frames": (it) => number(it.late_frames),
-  "arenas in trials": (it) => (isPresent(it) ? `${it.playing} of ${it.arenas}` : "–"),
   trials: (it) => number(it.trials),
   "live mean": (it) => number(it.live_mean),
 };

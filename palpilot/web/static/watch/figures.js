@@ -1,7 +1,7 @@
 // Where the run stands: the header, the four figures, and what the learner believes.
 
 import { byId, element, showPill, write } from "../common/dom.js";
-import { count, number } from "../common/format.js";
+import { count, duration, number } from "../common/format.js";
 
 const STATES = {
   empty: ["waiting for a run", "warn"],
@@ -19,11 +19,20 @@ function showProgress(id, done, total) {
   byId(`${id}-bar`).value = total ? done / total : 0;
 }
 
-function showRound({ round, rounds_done: roundsDone, state }) {
+function showRound({ round, rounds_done: roundsDone, state, first_round_fitness: first, last_round_fitness: last }) {
   const name = state === "closing" ? "Closing trials" : `Trials of round ${round?.number}`;
   write(byId("round-name"), round ? name : "Rounds done");
   showProgress("round", round ? round.done : roundsDone, round?.total);
   if (state === "done") byId("round-bar").value = 1;
+  const trend = roundsDone > 1 && last != null ? `live mean ${number(first)} at first, now ${number(last)}` : "";
+  write(byId("round-note"), round?.seconds_left == null ? trend : `about ${duration(round.seconds_left)} left`);
+}
+
+/** A run may end by the clock and not by its generations. */
+function showGeneration({ generation, generations, minutes, minutes_learnt: learnt }) {
+  showProgress("generation", generation, generations);
+  if (minutes) byId("generation-bar").value = Math.max(byId("generation-bar").value, learnt / minutes);
+  write(byId("generation-note"), minutes ? `${duration(60 * learnt)} of ${duration(60 * minutes)}` : "");
 }
 
 /** Only from games that did not select the champion. */
@@ -35,7 +44,7 @@ function recordOf(champion) {
   }
   const { seconds, kills, deaths } = champion?.flown ?? {};
   if (!kills && !deaths) return ["Champion's live record", "–", champion ? "none yet" : ""];
-  const note = `kills to deaths, in ${count(Math.ceil(seconds / 60), "minute")}`;
+  const note = `kills to deaths, in games that add up to ${duration(seconds)}`;
   return ["Champion's live record", `${number(kills)} : ${number(deaths)}`, note];
 }
 
@@ -50,8 +59,10 @@ export function showFigures(status) {
   const present = status.agents.filter(({ state }) => state === "present");
   document.title = `${status.name} · palpilot`;
   write(byId("run"), [status.name, ...about].join(" · "));
-  showPill(byId("state"), ...STATES[status.state]);
-  showProgress("generation", status.generation, status.generations);
+  const [state, tone] = STATES[status.state];
+  const evolvesToo = status.anytime && ["round", "waiting"].includes(status.state);
+  showPill(byId("state"), evolvesToo ? `${state}, and evolving` : state, tone);
+  showGeneration(status);
   showRound(status);
   recordOf(status.champion).forEach((text, at) => write(byId(["record-name", "record", "record-note"][at]), text));
   write(byId("trials"), number(status.live_trials));

@@ -43,6 +43,7 @@ async function load() {
   await Promise.all(panes.map(({ recording, list }) => recording.load({ ...game, round: list.value })));
   loading--;
   seek.max = lastFrame();
+  for (const { recording } of panes) recording.show(frame);
 }
 
 function setPlaying(now) {
