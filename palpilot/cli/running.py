@@ -14,7 +14,7 @@ from palpilot.launch.logs.sentences import kills_to_deaths
 from palpilot.launch.process import exit_after
 from palpilot.reports.status import read_status, summary
 from palpilot.settings import Settings
-from palpilot.web.local_page import LocalPage
+from palpilot.web.watch.local_page import LocalPage
 
 DUEL_TRIALS, DUEL_GAME_SECONDS = 500, 60_000
 

@@ -37,7 +37,7 @@ def watch(
     from palpilot.launch.logs import SINKS, configure_logs
     from palpilot.settings import load_settings
     from palpilot.web.server import Site
-    from palpilot.web.watch_page import check_run, watching
+    from palpilot.web.watch.page import check_run, watching
     from protocol.transport.keys import AgentKeys
 
     log_format = load_settings(None, (), {"log_format": log_format}, ()).log_format
@@ -89,8 +89,8 @@ def play(
     from palpilot.settings import LEARNER_KEYS, load_settings
 
     _check_mode(pilot, learn, connect, directory, keys)
-    from palpilot.web import human_play
-    from palpilot.web.play_page import PlayPage
+    from palpilot.web.play import modes
+    from palpilot.web.play.page import PlayPage
     from palpilot.web.server import Site
 
     flags = opt.map_flags(map_, walls_only, "live", *(["sim"] if learn else []))
@@ -106,21 +106,21 @@ def play(
         invitation = f"Play at {site.url}"
         if learn:
             directory = settings.dir or new_directory()
-            run = human_play.run_for_a_person(settings, directory)
-            human_play.agent_settings(run.settings)
+            run = modes.run_for_a_person(settings, directory)
+            modes.agent_settings(run.settings)
             with open_learner(on_any_port(run)) as running:
-                own = human_play.agent_settings(running.settings)
+                own = modes.agent_settings(running.settings)
                 print(invitation, flush=True)
-                human_play.play_and_learn(running, own, page, stop.is_set)
+                modes.play_and_learn(running, own, page, stop.is_set)
             print("", *summary(read_status(directory), directory), sep="\n")
         elif connect:
-            own = human_play.agent_settings(settings)
+            own = modes.agent_settings(settings)
             print(invitation, flush=True)
-            human_play.play_attached(own, page, stop.is_set)
+            modes.play_attached(own, page, stop.is_set)
         else:
-            arena = human_play.lone_arena(pilot or "sel", settings, page)
+            arena = modes.lone_arena(pilot or "sel", settings, page)
             print(invitation, flush=True)
-            human_play.play_alone(arena, stop.is_set)
+            modes.play_alone(arena, stop.is_set)
 
 
 def _check_mode(

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from arena.pilots.loading import load_pilot
-from palpilot.web.genes import gene_view
+from palpilot.web.watch.genes import gene_view
 from protocol.common.champions import ChampionFile
 
 

@@ -16,7 +16,7 @@ from learner.store.reader import History
 from palpilot.reports.status import read_status
 from palpilot.web import curves
 from palpilot.web.server import Site
-from palpilot.web.watch_page import watching
+from palpilot.web.watch.page import watching
 from protocol.common.errors import InputError
 from tests.processes import PATIENCE, QUICK, Running, refused, wait_until
 

@@ -69,6 +69,8 @@ def test_a_finished_run_is_replayed_with_pause_and_seek(page, finished_run, tmp_
     with closing(sqlite3.connect(run / "run.sqlite")) as database, database:
         model = json.dumps({"lag": 2, "opponent": MARKUP})
         database.execute("UPDATE rounds SET model = ? WHERE champion NOTNULL", (model,))
+        failure = "INSERT INTO failures VALUES (1, 99, 'agent-1', 'abc', '{}', ?, 0)"
+        database.execute(failure, (MARKUP,))
     early, late = page.locator(".pane canvas").first, page.locator(".pane canvas").last
     with Serving("watch", run) as watch:
         page.set_viewport_size({"width": 390, "height": 800})
@@ -76,6 +78,9 @@ def test_a_finished_run_is_replayed_with_pause_and_seek(page, finished_run, tmp_
         expect(page.locator("#state")).to_have_text("done")
         expect(page.locator("#record-note")).to_contain_text("in 4 trials")
         expect(page.locator("#beliefs li")).to_contain_text(["lag about 2", MARKUP])
+        expect(page.locator("#failures li")).to_have_text([f"Round 1, abc on agent-1: {MARKUP}"])
+        expect(page.locator("#genes .about").first).to_contain_text("It ")
+        expect(page.locator("#changes-card")).to_be_hidden()
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
         page.locator("#opponent").select_option("idle")

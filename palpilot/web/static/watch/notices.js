@@ -6,7 +6,7 @@ import { count } from "../common/format.js";
 const item = (text) => element("li", {}, text);
 
 function failure({ round, agent, chromosome, cause, vetoed }) {
-  return item(`Round ${round}, ${chromosome} on ${agent}${vetoed ? ", vetoed" : ""}: ${cause}`);
+  return item(`Round ${round}, ${chromosome}${agent && ` on ${agent}`}${vetoed ? ", vetoed" : ""}: ${cause}`);
 }
 
 export function showNotices({ failed_trials: failures = [], failure_count: total, changes = [] }) {

@@ -32,7 +32,7 @@ def serve(directory: Path, keys: Path | None) -> None:
         agent_keys = AgentKeys.load(keys) if keys else None
         site = Site.open()
         parent().send(site.url)
-        from palpilot.web.watch_page import watching
+        from palpilot.web.watch.page import watching
 
         with watching(directory, site, None, agent_keys):
             stop.wait()

@@ -23,7 +23,7 @@ from palpilot.launch.local import local_address
 from palpilot.settings import AGENT_KEYS, Settings, merge, validated
 from palpilot.tasks.xpilot.task import XpilotTask
 from palpilot.tournaments.duels import duel_setup
-from palpilot.web.play_page import PlayPage
+from palpilot.web.play.page import PlayPage
 from protocol.common.errors import InputError
 from protocol.messages import Orders, Population, ToAgent, ToLearner
 

@@ -16,11 +16,11 @@ from learner.store.reader import DATABASE, History
 from learner.store.writer import LOCK
 from palpilot.reports.status import read_status
 from palpilot.web.channel import BrowserChannel
-from palpilot.web.curves import read_curves
-from palpilot.web.feed import SceneFeed
-from palpilot.web.genes import gene_view
-from palpilot.web.replays import replay, replay_choices
 from palpilot.web.server import Site, page_app
+from palpilot.web.watch.curves import read_curves
+from palpilot.web.watch.feed import SceneFeed
+from palpilot.web.watch.genes import gene_view
+from palpilot.web.watch.replays import replay, replay_choices
 from protocol.common.errors import InputError, RunError
 from protocol.scenes import View
 from protocol.transport.keys import AgentKeys

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from agent.xpilot.bot import BotController
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import Frame
-from agent.xpilot.compiled import CompiledController
+from agent.xpilot.controllers.bot import BotController
+from agent.xpilot.controllers.compiled import CompiledController
 from agent.xpilot.session.events import ClientEvent
 from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView

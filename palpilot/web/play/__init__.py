@@ -1,0 +1,1 @@
+"""`palpilot play`: a person at the keys."""
