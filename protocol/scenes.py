@@ -52,7 +52,7 @@ class WallMap(Record):
 
     def shapes(self) -> NDArray[np.uint8]:
         """Raises ValueError if the blocks do not fill the map."""
-        return self._blocks() & ((1 << _SHAPE_BITS) - 1)
+        return self._blocks() & np.uint8((1 << _SHAPE_BITS) - 1)
 
     def features(self) -> list[tuple[Feature, int, int]]:
         """Each with its column and its row."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agent.xpilot.codec.frames import Frame
+from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.kernels import ServerScore, kernels
 from agent.xpilot.pilot import ServerPilot
 from agent.xpilot.session.events import (
@@ -58,7 +58,7 @@ class TrialAttempt:
             elif last_answered is None:
                 if isinstance(event, Spawned | Died):
                     self._fresh = isinstance(event, Spawned)
-            elif not isinstance(event, Frame):
+            elif not isinstance(event, ServerFrame):
                 self._count_death(event)
             elif event.number - last_answered > BLIND_SECONDS * view.fps:
                 self._break_off("the pilot missed too many frames in a row")
@@ -79,7 +79,7 @@ class TrialAttempt:
         elif view.frames - self._wait_from > WAIT_SECONDS * view.fps:
             self._break_off("no opponent came" if self._fresh else "no fresh ship came")
 
-    def _count(self, frame: Frame) -> None:
+    def _count(self, frame: ServerFrame) -> None:
         """Frames that were lost count as this one does."""
         frames, self._counted = frame.number - (self._counted or 0), frame.number
         alive = frame.own is None or frame.own.alive  # only the living are blinded

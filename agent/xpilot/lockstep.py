@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Self
 
 from agent.xpilot.codec.commands import PlayerInput
-from agent.xpilot.codec.frames import Frame
+from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.server import HOST, PrivateServer, ServerError
 from agent.xpilot.session.client import ClientPhase
 from agent.xpilot.session.connection import ServerConnection, wait
@@ -15,7 +15,7 @@ from agent.xpilot.session.events import ClientEvent, Disconnected
 
 _NUDGE_AFTER = 0.002
 _SPAWN_SECONDS = 60
-_MOVES = (Frame, Disconnected)
+_MOVES = (ServerFrame, Disconnected)
 _ROBOT_SECONDS = 3  # of the game, in which the server's robot arrives
 _JOINING = (ClientPhase.OPTIONS, ClientPhase.QUEUE, ClientPhase.SETUP)
 
@@ -28,7 +28,7 @@ class Lockstep:
     """
 
     def __init__(
-        self, server: PrivateServer, nicks: Sequence[str], teams: Sequence[int] | None = None
+        self, server: PrivateServer, nicks: Sequence[str], teams: Sequence[int | None] | None = None
     ) -> None:
         self.connections: list[ServerConnection] = []
         self._server = server
@@ -100,12 +100,12 @@ class Lockstep:
         )
 
     def _advance(self, events: list[list[ClientEvent]]) -> None:
+        # Or a busy machine might play the frame before it has read the last player's controls.
+        self._server.sync()
         joining = not all(map(_gets_frames, self.connections))
-        if joining:
-            self._server.sync()  # a handshake must not fall behind the frames that time it
         # The server may have played a frame by itself.
         if not ((joining or wait(self.connections, 0)) and self._poll(events)):
-            self._server.tick()  # it reads the controls that wait for it before it heeds this
+            self._server.tick()
             while any(map(_gets_frames, self.connections)) and not self._await(events):
                 self._server.sync()  # wakes a server that went to sleep just as the signal came
         newest = max([connection.client.frame_number for connection in self.connections])

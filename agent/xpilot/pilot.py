@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from agent.xpilot.codec.commands import PlayerInput
-from agent.xpilot.codec.frames import Frame
+from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.controllers import Controller, controller_for
 from agent.xpilot.session.events import ClientEvent, Disconnected, Joined
 from agent.xpilot.setups import ServerTrial
@@ -35,7 +35,7 @@ class ServerPilot:
     def watch(self, events: Iterable[ClientEvent]) -> None:
         for event in events:
             self.view.handle(event)
-            if isinstance(event, Frame):
+            if isinstance(event, ServerFrame):
                 self._skipped_frames += self._unanswered and self.trial is not None
                 self._unanswered = True
             elif isinstance(event, Joined | Disconnected):

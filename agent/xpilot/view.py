@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
-from agent.xpilot.codec.frames import Frame
-from agent.xpilot.codec.stream import Player, PlayerScore
+from agent.xpilot.codec.frames import ServerFrame
+from agent.xpilot.codec.stream import PlayerScore, ServerPlayer
 from agent.xpilot.seen_maps import SeenMap, seen_map
 from agent.xpilot.session.events import (
     ClientEvent,
@@ -31,9 +31,22 @@ class GameView:
         self.map_with_rules = map_with_rules
         self._leave()
 
+    def _leave(self) -> None:
+        self.me: ServerPlayer | None = None  # these three are None outside a game
+        self.map: SeenMap | None = None
+        self.frame: ServerFrame | None = None  # the newest
+        self.options: Mapping[str, str] = {}
+        self.others: dict[int, ServerPlayer] = {}  # by id, as are the next four
+        self.enemies: set[int] = set()
+        self.scores: dict[int, PlayerScore] = {}  # ours too
+        self.kills_of: Counter[int] = Counter()
+        self.deaths_of: Counter[int] = Counter()
+        self.alone_for = math.inf  # frames since an enemy was last alive
+        self._radar_shows_all = True
+
     def handle(self, event: ClientEvent) -> None:
         match event:
-            case Frame():
+            case ServerFrame():
                 self._on_frame(event)
             case Joined(me, server_map, options):
                 self._leave()
@@ -64,7 +77,7 @@ class GameView:
                 self.deaths_of[victim] += 1
                 self._credit(cause, by, self.others.get(victim))
 
-    def enemy_alive(self, frame: Frame) -> bool:
+    def enemy_alive(self, frame: ServerFrame) -> bool:
         return bool(frame.radar) or not self.enemies.isdisjoint(frame.ships)
 
     def side_of(self, player: int) -> int:
@@ -72,10 +85,11 @@ class GameView:
         if player not in self.enemies:
             return 0
         teams = {it: self.others[it].team for it in sorted(self.enemies)}
-        sides = [*teams] if teams[player] is None else [*dict.fromkeys(teams.values())]
-        return 1 + sides.index(player if teams[player] is None else teams[player])
+        if teams[player] is None:
+            return 1 + [*teams].index(player)
+        return 1 + [*dict.fromkeys(teams.values())].index(teams[player])
 
-    def _on_frame(self, frame: Frame) -> None:
+    def _on_frame(self, frame: ServerFrame) -> None:
         gap = frame.number - self.frame.number if self.frame else 1
         self.frames += 1
         self.missed_frames += gap - 1
@@ -86,19 +100,6 @@ class GameView:
         else:
             self.alone_for += gap
 
-    def _credit(self, cause: DeathCause, by: int | None, victim: Player | None) -> None:
+    def _credit(self, cause: DeathCause, by: int | None, victim: ServerPlayer | None) -> None:
         if cause is DeathCause.SHOT and victim and by is not None and by in self.others:
             self.kills_of[by] += not are_allies(self.others[by], victim)
-
-    def _leave(self) -> None:
-        self.me: Player | None = None  # these three are None outside a game
-        self.map: SeenMap | None = None
-        self.frame: Frame | None = None  # the newest
-        self.options: Mapping[str, str] = {}
-        self.others: dict[int, Player] = {}  # by id, as are the next four
-        self.enemies: set[int] = set()
-        self.scores: dict[int, PlayerScore] = {}  # ours too
-        self.kills_of: Counter[int] = Counter()
-        self.deaths_of: Counter[int] = Counter()
-        self.alone_for = math.inf  # frames since an enemy was last alive
-        self._radar_shows_all = True

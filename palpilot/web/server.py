@@ -27,7 +27,7 @@ MAX_MESSAGE_BYTES = 4096  # from a browser
 
 
 @dataclass(frozen=True)
-class Site:
+class PageServer:
     listener: socket.socket
     token: str | None
 

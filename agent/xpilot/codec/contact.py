@@ -72,7 +72,7 @@ class Refused:
     status: int
 
 
-Reply = Pong | OptionList | PlayerList | Queued | Admitted | Refused
+ContactReply = Pong | OptionList | PlayerList | Queued | Admitted | Refused
 
 
 def _request(kind: _Request) -> bytes:
@@ -89,7 +89,7 @@ def join_queue(nick: str, team: int | None = None) -> bytes:
     return _request(_Request.QUEUE) + texts(nick, USER, USER) + wanted
 
 
-def decode_reply(datagram: bytes) -> Reply:
+def decode_reply(datagram: bytes) -> ContactReply:
     reader = PacketReader(datagram)
     magic, request, status = reader.fields(_REPLY)
     if magic != _MAGIC:

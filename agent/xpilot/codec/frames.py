@@ -84,7 +84,7 @@ _NO_LOCK = TargetLock()
 
 
 @dataclass(slots=True)
-class Frame:
+class ServerFrame:
     number: int
     key_echo: int  # the newest keyboard sequence number that the server had applied
     own: OwnShip | None = None  # None while blinded by an ECM
@@ -109,10 +109,10 @@ class QuitPacket(NamedTuple):
 
 def decode_datagram(
     datagram: bytes, server_map: ServerMap | None
-) -> list[Frame | StreamSlice | QuitPacket]:
+) -> list[ServerFrame | StreamSlice | QuitPacket]:
     """All of a datagram's parts, or DamagedError. `server_map` is None until the setup is known."""
     reader = PacketReader(datagram)
-    parts: list[Frame | StreamSlice | QuitPacket] = []
+    parts: list[ServerFrame | StreamSlice | QuitPacket] = []
     while reader.has_more:
         kind = reader.byte()
         if kind == _START_TYPE and server_map:
@@ -134,8 +134,8 @@ class _View(NamedTuple):
     tiles: int
 
 
-def _read_frame(reader: PacketReader, server_map: ServerMap) -> Frame:
-    frame = Frame(*reader.fields(_START))
+def _read_frame(reader: PacketReader, server_map: ServerMap) -> ServerFrame:
+    frame = ServerFrame(*reader.fields(_START))
     view = None
     while (kind := reader.byte()) != _END_TYPE:
         if kind == _SHOTS_TYPE and view:
@@ -149,7 +149,8 @@ def _read_frame(reader: PacketReader, server_map: ServerMap) -> Frame:
             _read_radar(reader, server_map, frame)
         elif kind in _MAP_OBJECTS:
             acknowledgement, size = _MAP_OBJECTS[kind]
-            frame.map_objects.append((acknowledgement, *reader.fields(_INDEX)))
+            (index,) = reader.fields(_INDEX)
+            frame.map_objects.append((acknowledgement, index))
             reader.take(size)
         else:
             _skip(reader, kind)
@@ -161,7 +162,7 @@ def _read_frame(reader: PacketReader, server_map: ServerMap) -> Frame:
     return frame
 
 
-def _read_self(reader: PacketReader, frame: Frame) -> _View:
+def _read_self(reader: PacketReader, frame: ServerFrame) -> _View:
     x, y, vx, vy, heading, *lock, fuel, width, height, status = reader.fields(_SELF)
     if width <= 0 or height <= 0:
         raise DamagedError(f"a view of {width} x {height} pixels")
@@ -183,7 +184,7 @@ def _read_shots(reader: PacketReader, view: _View, shots: list[tuple[int, int]])
             shots.append((left + dx, bottom + dy))
 
 
-def _read_radar(reader: PacketReader, server_map: ServerMap, frame: Frame) -> None:
+def _read_radar(reader: PacketReader, server_map: ServerMap, frame: ServerFrame) -> None:
     radar_height = _RADAR_WIDTH * server_map.height // server_map.width or 1
     for x, low_y, flags in _BLIP.iter_unpack(reader.take(reader.byte() * _BLIP.size)):
         if flags & _SIZE_BITS != _SHIP_SIZE:

@@ -36,7 +36,7 @@ class ServerMessage:
 
 
 @dataclass(frozen=True)
-class Player:
+class ServerPlayer:
     id: int
     nick: str
     robot: bool
@@ -73,7 +73,9 @@ class Departure:
     player: int
 
 
-StreamRecord = ServerMap | ServerMessage | Player | PlayerScore | ScoreNotice | HomeBase | Departure
+StreamRecord = (
+    ServerMap | ServerMessage | ServerPlayer | PlayerScore | ScoreNotice | HomeBase | Departure
+)
 
 
 class ReliableStream:
@@ -123,7 +125,7 @@ def _read_record(reader: PacketReader, kind: int) -> StreamRecord | None:
         case _RecordType.PLAYER:
             player, team, tag = reader.fields(_PLAYER)
             nick, _user, _host, _hull, _rest_of_hull = (reader.text() for _ in range(5))
-            return Player(player, nick, tag == b"R", None if team == _NO_TEAM else team)
+            return ServerPlayer(player, nick, tag == b"R", None if team == _NO_TEAM else team)
         case _RecordType.SCORE:
             return PlayerScore(*reader.fields(_SCORE))
         case _RecordType.BASE:

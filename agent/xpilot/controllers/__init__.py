@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from agent.xpilot.codec.commands import PlayerInput
-from agent.xpilot.codec.frames import Frame
+from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.controllers.bot import BotController
 from agent.xpilot.controllers.compiled import CompiledController
 from agent.xpilot.session.events import ClientEvent
@@ -24,7 +24,7 @@ class Controller(Protocol):
         """Every event but a frame. The view has taken it in already."""
         ...
 
-    def answer(self, frame: Frame) -> Sequence[PlayerInput]:
+    def answer(self, frame: ServerFrame) -> Sequence[PlayerInput]:
         """Each goes in its own datagram, and a server reads two a frame. With none, it idles."""
         ...
 

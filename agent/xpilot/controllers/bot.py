@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from agent.xpilot.codec.commands import GameKey, PlayerInput
-from agent.xpilot.codec.frames import Frame, OwnShip
+from agent.xpilot.codec.frames import OwnShip, ServerFrame
 from agent.xpilot.codec.stream import PlayerScore, ScoreNotice, ServerMessage
 from agent.xpilot.session.events import ClientEvent, PlayerJoined, PlayerLeft, Spawned
 from agent.xpilot.setups import ServerTrial
@@ -52,7 +52,7 @@ class BotController:
             case Spawned():
                 self._keys.forgotten = True
 
-    def answer(self, frame: Frame) -> Sequence[PlayerInput]:
+    def answer(self, frame: ServerFrame) -> Sequence[PlayerInput]:
         talk = ""
         if frame.own and self._view.me and self._link.sees(frame.number):
             reply = self._process.answer(self._shown(frame, frame.own, self._view.me.id))
@@ -70,7 +70,7 @@ class BotController:
     def close(self) -> None:
         self._process.close()
 
-    def _shown(self, frame: Frame, own: OwnShip, me: int) -> wire.Frame:
+    def _shown(self, frame: ServerFrame, own: OwnShip, me: int) -> wire.Frame:
         ships = [(player, *ship) for player, ship in frame.ships.items()]
         scale = self._cells_per_pixel
         radar = [(round(x * scale), round(y * scale)) for x, y in frame.radar + frame.ally_radar]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from agent.xpilot.codec.commands import GameKey, PlayerInput
-from agent.xpilot.codec.frames import Frame, OwnShip
+from agent.xpilot.codec.frames import OwnShip, ServerFrame
 from agent.xpilot.kernels import NearestEnemy, ServerShip, kernels
 from agent.xpilot.session.events import ClientEvent, Spawned
 from agent.xpilot.setups import ServerTrial
@@ -57,7 +57,7 @@ class CompiledController:
     def handle(self, event: ClientEvent) -> None:
         self._life_begins |= isinstance(event, Spawned)
 
-    def answer(self, frame: Frame) -> Sequence[PlayerInput]:
+    def answer(self, frame: ServerFrame) -> Sequence[PlayerInput]:
         own = frame.own
         # The kernels trust a position to be on the map.
         if not (own and own.alive and 0 <= own.x < self._width and 0 <= own.y < self._height):
@@ -102,7 +102,7 @@ class CompiledController:
     def close(self) -> None:
         pass
 
-    def _work_shield(self, frame: Frame, wanted: bool) -> bool:
+    def _work_shield(self, frame: ServerFrame, wanted: bool) -> bool:
         """Whether to press the key first: the shield of a new ship drops only on a release."""
         unasked = self._allows_shields and frame.shielded and not self._shield_key_down
         press_first = unasked and not wanted and not self._release_in_flight(frame)
@@ -110,10 +110,10 @@ class CompiledController:
         self._shield_key_down = wanted
         return press_first
 
-    def _release_in_flight(self, frame: Frame) -> bool:
+    def _release_in_flight(self, frame: ServerFrame) -> bool:
         return frame.key_echo < self._shield_released_at
 
-    def _nearest_enemy(self, frame: Frame, own: OwnShip) -> NearestEnemy:
+    def _nearest_enemy(self, frame: ServerFrame, own: OwnShip) -> NearestEnemy:
         nearest, least = NearestEnemy(False, False, _NO_ID, own.x, own.y, 0, False), math.inf
         for player, ship in frame.ships.items():
             distance = math.hypot(*self._offset(own, ship.x, ship.y))
@@ -130,11 +130,11 @@ class CompiledController:
                 )
         return nearest
 
-    def _may_be_another(self, frame: Frame) -> bool:
+    def _may_be_another(self, frame: ServerFrame) -> bool:
         """Whether the radar shows more enemies than are in view."""
         return len(frame.radar) > len(self._view.enemies.intersection(frame.ships))
 
-    def _list_others(self, frame: Frame, own: OwnShip, enemy: NearestEnemy) -> int:
+    def _list_others(self, frame: ServerFrame, own: OwnShip, enemy: NearestEnemy) -> int:
         """Fill the row of the other ships in view, nearest first. Returns their number."""
         if len(frame.ships) == enemy.in_view:
             return 0

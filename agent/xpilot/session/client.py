@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from agent.xpilot.codec import commands, contact
 from agent.xpilot.codec.commands import GameKey, PlayerInput
-from agent.xpilot.codec.frames import Frame, QuitPacket, StreamSlice, decode_datagram
+from agent.xpilot.codec.frames import QuitPacket, ServerFrame, StreamSlice, decode_datagram
 from agent.xpilot.codec.server_map import BLOCK, ServerMap
-from agent.xpilot.codec.stream import Player, ReliableStream, StreamRecord
+from agent.xpilot.codec.stream import ReliableStream, ServerPlayer, StreamRecord
 from agent.xpilot.codec.wire import DamagedError
 from agent.xpilot.session import disconnects
 from agent.xpilot.session.events import ClientEvent, Disconnected, Joined, Spawned
@@ -75,7 +75,7 @@ class XpilotClient:
         self.server_map: ServerMap | None = None
         self.roster: Roster | None = None
         self.frame_number = 0
-        self.key_sequence = 0  # compare with Frame.key_echo to find late controls
+        self.key_sequence = 0  # compare with ServerFrame.key_echo to find late controls
         self.missed_frames = 0
         self.held = False  # while it is, the client stops one step short of play
         self._team = team
@@ -202,7 +202,7 @@ class XpilotClient:
         self._keys_due = False
         return packets
 
-    def _on_reply(self, reply: contact.Reply, now: float) -> list[ClientEvent]:
+    def _on_reply(self, reply: contact.ContactReply, now: float) -> list[ClientEvent]:
         match reply, self.phase:
             case contact.OptionList(options), _:
                 self.options.update(options)
@@ -227,7 +227,7 @@ class XpilotClient:
         return []
 
     def _on_parts(
-        self, parts: list[Frame | StreamSlice | QuitPacket], now: float
+        self, parts: list[ServerFrame | StreamSlice | QuitPacket], now: float
     ) -> list[ClientEvent]:
         news: list[ClientEvent] = []
         frames: list[ClientEvent] = []
@@ -236,7 +236,7 @@ class XpilotClient:
                 return news + self._end(self._explain(part))
             if self.phase is ClientPhase.LEAVING:
                 continue
-            if isinstance(part, Frame):
+            if isinstance(part, ServerFrame):
                 frames += self._on_frame(part, now)
                 continue
             try:
@@ -250,7 +250,7 @@ class XpilotClient:
             return disconnects.no_team(self.server_map, self.options)
         return disconnects.quit_packet(packet.reason, self.nick, self._returning)
 
-    def _on_frame(self, frame: Frame, now: float) -> list[ClientEvent]:
+    def _on_frame(self, frame: ServerFrame, now: float) -> list[ClientEvent]:
         if not self.roster or frame.number <= self.frame_number:
             return []
         if self.frame_number:
@@ -291,7 +291,7 @@ class XpilotClient:
                     width, height = record.width * BLOCK, record.height * BLOCK
                     self._view = min(commands.VIEW, width), min(commands.VIEW, height)
                 self._enter(ClientPhase.LOGIN, now)
-            case Player() if self.server_map:  # the first is our own
+            case ServerPlayer() if self.server_map:  # the first is our own
                 self.roster = Roster(record)
                 self._enter(ClientPhase.PLAYING, now)
                 return [Joined(record, self.server_map, self.options)]

@@ -19,7 +19,7 @@ _LOSS = suppress(OSError)  # a network that is down is a loss like any other
 
 
 class ServerConnection:
-    """Never blocks. Call `poll` at least a few times a second; answer a Frame with `send`.
+    """Never blocks. Call `poll` at least a few times a second; answer a frame with `send`.
 
     Every Disconnected is reported. If its `rejoin` is true, a new attempt follows by itself, and
     starts afresh with Joined. If not, it stays in `ended` and nothing more happens.

@@ -1,16 +1,16 @@
 """What a client tells its caller.
 
 `frame` is the newest frame when the news came: that of the event itself, unless datagrams were
-lost. The events that a datagram brings come before its Frame.
+lost. The events that a datagram brings come before its frame.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from agent.xpilot.codec.frames import Frame
+from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.codec.server_map import ServerMap
-from agent.xpilot.codec.stream import Player, PlayerScore, ScoreNotice, ServerMessage
+from agent.xpilot.codec.stream import PlayerScore, ScoreNotice, ServerMessage, ServerPlayer
 
 
 class DeathCause(StrEnum):
@@ -40,7 +40,7 @@ class DisconnectReason(StrEnum):
 
 @dataclass(frozen=True)
 class Joined:
-    me: Player
+    me: ServerPlayer
     server_map: ServerMap
     options: Mapping[str, str]  # as the server spells them, such as {"shotSpeed": "21"}
 
@@ -86,12 +86,12 @@ class RoundReset:
 class PlayerJoined:
     """Also sent for those who were there before us."""
 
-    player: Player
+    player: ServerPlayer
 
 
 @dataclass(frozen=True)
 class PlayerLeft:
-    player: Player
+    player: ServerPlayer
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Disconnected:
 
 ClientEvent = (
     Joined
-    | Frame
+    | ServerFrame
     | Spawned
     | Died
     | OtherDied

@@ -10,10 +10,10 @@ import re
 from agent.xpilot.codec.stream import (
     Departure,
     HomeBase,
-    Player,
     PlayerScore,
     ScoreNotice,
     ServerMessage,
+    ServerPlayer,
     StreamRecord,
 )
 from agent.xpilot.session.events import (
@@ -47,19 +47,19 @@ _DEATH_MESSAGES = (
 )
 
 
-def are_allies(first: Player, second: Player) -> bool:
+def are_allies(first: ServerPlayer, second: ServerPlayer) -> bool:
     return first.team is not None and first.team == second.team
 
 
 class Roster:
-    def __init__(self, me: Player) -> None:
+    def __init__(self, me: ServerPlayer) -> None:
         self.me = me
         self.players = {me.id: me}
         self.bases: dict[int, int] = {}  # player id to index into ServerMap.bases
 
     def handle(self, record: StreamRecord, frame: int) -> list[ClientEvent]:
         match record:
-            case Player() if record.id not in self.players:
+            case ServerPlayer() if record.id not in self.players:
                 self.players[record.id] = record
                 return [PlayerJoined(record)]
             case Departure(player) if player in self.players:

@@ -36,7 +36,7 @@ def watch(
 
     from palpilot.launch.logs import SINKS, configure_logs
     from palpilot.settings import load_settings
-    from palpilot.web.server import Site
+    from palpilot.web.server import PageServer
     from palpilot.web.watch.page import check_run, watching
     from protocol.transport.keys import AgentKeys
 
@@ -47,7 +47,7 @@ def watch(
         if learner and ("/" in learner or ":" in learner.rpartition("]")[2]):
             raise InputError(f"--learner takes a host's name or address alone, not {learner}")
         agent_keys = AgentKeys.load(keys) if keys else None
-        site = Site.open(host, port, token)
+        site = PageServer.open(host, port, token)
         with watching(directory, site, learner, agent_keys):
             if log_format == "json":
                 structlog.get_logger().info("page_served", url=site.url)
@@ -91,7 +91,7 @@ def play(
     _check_mode(pilot, learn, connect, directory, keys)
     from palpilot.web.play import modes
     from palpilot.web.play.page import PlayPage
-    from palpilot.web.server import Site
+    from palpilot.web.server import PageServer
 
     flags = opt.map_flags(map_, walls_only, "live", *(["sim"] if learn else []))
     if learn or connect:
@@ -101,7 +101,7 @@ def play(
     settings = load_settings(config, assignments or (), flags, used)
     configure_logs("play", write_console)
     page = PlayPage("the learner" if learn or connect else Path(pilot or "sel").stem)
-    site = Site.open(host, port, token)
+    site = PageServer.open(host, port, token)
     with exit_after(json_errors=False), site.serving(page.app()):
         invitation = f"Play at {site.url}"
         if learn:

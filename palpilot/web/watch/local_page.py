@@ -27,10 +27,10 @@ class LocalPage:
 def serve(directory: Path, keys: Path | None) -> None:
     stop = stop_on_signals()
     with exit_after(json_errors=False):
-        from palpilot.web.server import Site
+        from palpilot.web.server import PageServer
 
         agent_keys = AgentKeys.load(keys) if keys else None
-        site = Site.open()
+        site = PageServer.open()
         parent().send(site.url)
         from palpilot.web.watch.page import watching
 

@@ -16,7 +16,7 @@ from learner.store.reader import DATABASE, History
 from learner.store.writer import LOCK
 from palpilot.reports.status import read_status
 from palpilot.web.channel import BrowserChannel
-from palpilot.web.server import Site, page_app
+from palpilot.web.server import PageServer, page_app
 from palpilot.web.watch.curves import read_curves
 from palpilot.web.watch.feed import SceneFeed
 from palpilot.web.watch.genes import gene_view
@@ -46,7 +46,7 @@ def check_run(directory: Path) -> None:
 
 @contextmanager
 def watching(
-    directory: Path, site: Site, learner_host: str | None, keys: AgentKeys | None
+    directory: Path, site: PageServer, learner_host: str | None, keys: AgentKeys | None
 ) -> Iterator[None]:
     feed = SceneFeed(directory, learner_host, keys)
     with feed.running(), site.serving(_app(directory, feed)):

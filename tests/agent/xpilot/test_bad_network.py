@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.xpilot.codec import contact
-from agent.xpilot.codec.frames import Frame, StreamSlice, decode_datagram
+from agent.xpilot.codec.frames import ServerFrame, StreamSlice, decode_datagram
 from agent.xpilot.codec.stream import ReliableStream
 from agent.xpilot.codec.wire import DamagedError
 from agent.xpilot.session.client import Datagram
@@ -45,7 +45,7 @@ def test_noise_raises_only_the_one_error(duel, noise, kind):
     with suppress(DamagedError):
         assert isinstance(decode_datagram(kind + noise, server_map), list)
     with suppress(DamagedError):
-        assert isinstance(contact.decode_reply(kind + noise), contact.Reply)
+        assert isinstance(contact.decode_reply(kind + noise), contact.ContactReply)
     with suppress(DamagedError):
         assert isinstance(ReliableStream().feed(StreamSlice(0, 0, noise)), list)
 
@@ -98,7 +98,7 @@ def test_loss_repeats_and_reordering_change_no_count(capture, random):
     client, events = capture.play(
         [*capture.datagrams[:HANDSHAKE], *(d for _, d in sorted(arrivals)), *stale, *resent]
     )
-    numbers = [event.number for event in events if isinstance(event, Frame)]
+    numbers = [event.number for event in events if isinstance(event, ServerFrame)]
     assert all(a < b for a, b in pairwise(numbers))
     assert client.missed_frames == numbers[-1] - numbers[0] + 1 - len(numbers)
     assert [type(event) for event in events if isinstance(event, Kill | Died | Disconnected)] == [

@@ -2,7 +2,7 @@
 
 from agent.xpilot.codec import commands
 from agent.xpilot.codec.commands import GameKey
-from agent.xpilot.codec.frames import Frame
+from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.codec.server_map import BLOCK
 from agent.xpilot.codec.stream import PlayerScore, ScoreNotice
 from agent.xpilot.session.client import ClientPhase
@@ -39,7 +39,7 @@ def test_map_and_players(capture):
 
 def test_frames(capture):
     client, events = capture.play()
-    frames = {frame.number: frame for frame in only(Frame, events)}
+    frames = {frame.number: frame for frame in only(ServerFrame, events)}
     found = {"count": len(frames), "first": min(frames), "last": max(frames)}
     assert found == capture.expected["frames"]
     assert client.missed_frames == 0

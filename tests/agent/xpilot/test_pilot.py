@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from agent.xpilot.attempt import TrialAttempt
 from agent.xpilot.codec.commands import PlayerInput
-from agent.xpilot.codec.frames import Frame, OwnShip, VisibleShip
+from agent.xpilot.codec.frames import OwnShip, ServerFrame, VisibleShip
 from agent.xpilot.codec.server_map import ServerMap
-from agent.xpilot.codec.stream import Player
+from agent.xpilot.codec.stream import ServerPlayer
 from agent.xpilot.pilot import ServerPilot
 from agent.xpilot.session.events import (
     DeathCause,
@@ -34,7 +34,11 @@ from arena.physics import state
 from arena.physics.state import ships_of, shots_of
 from arena.pilots.loading import load_entrant
 
-ME, ENEMY, THIRD = Player(1, "Pal", False), Player(2, "Foe", False), Player(3, "Third", False)
+ME, ENEMY, THIRD = (
+    ServerPlayer(1, "Pal", False),
+    ServerPlayer(2, "Foe", False),
+    ServerPlayer(3, "Third", False),
+)
 AT_REST = OwnShip(500, 500, 0, 0, 32, 1000, True, False)
 BOX_OPTIONS = {name: it.text for name, it in read_options(map_path("box").read_text(), []).items()}
 CAUSES = {
@@ -79,7 +83,7 @@ class Flight:
 
     def hover(self, numbers, radar=((1080.0, 100.0),), own=AT_REST, late=0):
         for number in numbers:
-            self.handle(Frame(number, self.sequence - late, own, radar=[*radar]))
+            self.handle(ServerFrame(number, self.sequence - late, own, radar=[*radar]))
 
     def measure(self, name):
         return self.attempt.measures[name].item()
@@ -109,7 +113,7 @@ def as_a_server_would_tell(duel, was_alive, key_echo):
         events += [Kill(number, ENEMY.id)] * bool(shot)
     readings = map(int, (ours.vx, ours.vy, ours.heading, ours.fuel // 256))
     own = OwnShip(x, y, *readings, bool(ours.alive), bool(ours.controls.thrust))
-    frame = Frame(number, key_echo, own)
+    frame = ServerFrame(number, key_echo, own)
     frame.shots = [(s.x >> 6, s.y >> 6) for s in shots_of(duel) if in_view(s)]
     if theirs.alive:
         place = int(theirs.x) >> 6, int(theirs.y) >> 6
@@ -188,7 +192,7 @@ def test_a_trial_waits_for_a_fresh_ship_and_a_living_opponent():
     flight = Flight(server_trial(10))
     flight.handle(*joining())
     flight.hover(range(1, 30))
-    flight.handle(Spawned(30), Frame(30, 0, AT_REST))
+    flight.handle(Spawned(30), ServerFrame(30, 0, AT_REST))
     flight.hover(range(31, 60), radar=())
     flight.hover(range(60, 70))
     assert not flight.attempt.over
@@ -236,7 +240,7 @@ def test_an_opponent_hidden_from_radar_counts():
 def test_the_pilot_turns_to_the_nearest_enemy_across_joined_edges(wraps, turn):
     flight = Flight(server_trial())
     radar = [(500.0, 300.0), (1050.0, 300.0)]
-    frame = Frame(1, 0, AT_REST._replace(x=100, y=300), radar=radar)
+    frame = ServerFrame(1, 0, AT_REST._replace(x=100, y=300), radar=radar)
     assert flight.handle(*joining(wraps), Spawned(1), frame).turn == turn
 
 
@@ -260,4 +264,4 @@ bytes_ = st.integers(0, 255)
 def test_any_frame_that_the_wire_can_carry_gets_an_answer(frames):
     flight = under_way(100)
     for number, parts in enumerate(frames, 2):
-        assert abs(flight.handle(Frame(number, 0, *parts)).turn) <= 5
+        assert abs(flight.handle(ServerFrame(number, 0, *parts)).turn) <= 5

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from agent.xpilot.codec.commands import PlayerInput
-from agent.xpilot.codec.frames import Frame
+from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.codec.server_map import BLOCK
 from agent.xpilot.codec.stream import PlayerScore, ScoreNotice
 from agent.xpilot.lockstep import Lockstep
@@ -33,7 +33,7 @@ def only(kind, events):
 
 
 def newest_frame(events):
-    return next(event for event in reversed(events) if isinstance(event, Frame))
+    return next(event for event in reversed(events) if isinstance(event, ServerFrame))
 
 
 def attack(frame, random):
@@ -93,12 +93,15 @@ def test_thrust_power_and_fire(box):
         for power in (10, 50):
             log = respawn(game)
             play(game, [log], 6, lambda _, power=power: PlayerInput(thrust=True, power=power))
-            thrusting = [frame.own for frame in only(Frame, log) if frame.own.thrusting]
+            thrusting = [frame.own for frame in only(ServerFrame, log) if frame.own.thrusting]
             speeds.append(thrusting[3].vy)
         assert speeds == [1, 8]  # four frames of power / mass, with a mass of 25
         log = respawn(game)
         play(game, [log], 3, lambda _: PlayerInput(fire=True))
-        start, shots = only(Frame, log)[0].own, [f.shots for f in only(Frame, log) if f.shots]
+        start, shots = (
+            only(ServerFrame, log)[0].own,
+            [f.shots for f in only(ServerFrame, log) if f.shots],
+        )
         (x, y), (_, next_y) = shots[0][0], shots[1][0]
         assert abs(x - start.x) <= 1
         assert (y, next_y) == (start.y + 15 + 21, start.y + 15 + 42)
@@ -171,7 +174,7 @@ def test_a_death_is_heard_among_hundreds_of_shots(box):
     with server, Lockstep(server, ["Pal"]) as game:
         (log,) = game.spawn()
         play(game, [log], 800, lambda _: PlayerInput(3, fire=True))
-        assert max(len(frame.shots) for frame in only(Frame, log)) == 0  # they cannot hurt us
+        assert max(len(frame.shots) for frame in only(ServerFrame, log)) == 0  # they cannot hurt us
         play(game, [log], 45, lambda _: PlayerInput(thrust=True))
     assert len(only(Died, log)) == 1
 
@@ -184,7 +187,7 @@ def test_a_round_reset_is_not_a_death(box):
     survivor = [event for events, _ in steps for event in events]
     news = only(Died | OtherDied | Kill | RoundReset | Spawned, survivor)
     assert [type(event) for event in news] == [OtherDied, RoundReset, Spawned]
-    assert not all(frame.own.alive for frame in only(Frame, survivor))
+    assert not all(frame.own.alive for frame in only(ServerFrame, survivor))
 
 
 def test_an_idle_player_is_neither_paused_nor_dropped(box):

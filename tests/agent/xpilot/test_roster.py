@@ -1,6 +1,6 @@
 import pytest
 
-from agent.xpilot.codec.stream import Departure, Player, ServerMessage
+from agent.xpilot.codec.stream import Departure, ServerMessage, ServerPlayer
 from agent.xpilot.session.events import (
     DeathCause,
     Died,
@@ -12,7 +12,11 @@ from agent.xpilot.session.events import (
 )
 from agent.xpilot.session.roster import Roster
 
-ME, FOE, THIRD = Player(1, "Pal", False), Player(2, "Pal (2)", True), Player(3, "Mr. X", False)
+ME, FOE, THIRD = (
+    ServerPlayer(1, "Pal", False),
+    ServerPlayer(2, "Pal (2)", True),
+    ServerPlayer(3, "Mr. X", False),
+)
 
 
 @pytest.fixture

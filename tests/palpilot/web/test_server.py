@@ -15,7 +15,7 @@ from websockets.sync.client import connect
 from learner.store.reader import History
 from palpilot.reports.status import read_status
 from palpilot.web import curves
-from palpilot.web.server import Site
+from palpilot.web.server import PageServer
 from palpilot.web.watch.page import watching
 from protocol.common.errors import InputError
 from tests.processes import PATIENCE, QUICK, Running, refused, wait_until
@@ -32,7 +32,7 @@ def arena_socket(browser, **options):
 
 @contextmanager
 def watched(directory, host="127.0.0.1"):
-    site = Site.open(host, 0)
+    site = PageServer.open(host, 0)
     with watching(directory, site, None, None), client(site.url) as browser:
         yield site, browser
 
@@ -157,8 +157,8 @@ def test_run_goes_on_past_twenty_stalled_browsers_and_keeps_its_page_at_the_end(
 
 
 def test_a_port_that_is_asked_for_must_be_free():
-    with Site.open(port=0).listener as taken, pytest.raises(InputError, match="in use"):
-        Site.open(port=taken.getsockname()[1])
+    with PageServer.open(port=0).listener as taken, pytest.raises(InputError, match="in use"):
+        PageServer.open(port=taken.getsockname()[1])
 
 
 @pytest.mark.parametrize(
