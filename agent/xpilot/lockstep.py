@@ -100,12 +100,12 @@ class Lockstep:
         )
 
     def _advance(self, events: list[list[ClientEvent]]) -> None:
-        # Or a busy machine might play the frame before it has read the last player's controls.
-        self._server.sync()
         joining = not all(map(_gets_frames, self.connections))
+        if joining:
+            self._server.sync()  # a handshake must not fall behind the frames that time it
         # The server may have played a frame by itself.
         if not ((joining or wait(self.connections, 0)) and self._poll(events)):
-            self._server.tick()
+            self._server.tick()  # it reads the controls that wait for it before it heeds this
             while any(map(_gets_frames, self.connections)) and not self._await(events):
                 self._server.sync()  # wakes a server that went to sleep just as the signal came
         newest = max([connection.client.frame_number for connection in self.connections])
