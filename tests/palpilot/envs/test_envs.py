@@ -1,5 +1,7 @@
 """The environments, against their libraries' checkers and against the arena's own trials."""
 
+import re
+
 import gymnasium
 import numpy as np
 import pytest
@@ -131,3 +133,10 @@ def test_a_bad_action_is_refused(form, actions, cause):
     envs.reset()
     with pytest.raises(ValueError, match=cause):
         envs.step(actions)
+
+
+def test_the_guides_code_runs(capsys):
+    guide = (GUNNER.parents[3] / "docs/guides/environments.md").read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)), {})
+    fitness, kills, _ = map(float, capsys.readouterr().out.splitlines()[0].split())
+    assert 0 < fitness - 1000 * kills <= 120 * 16

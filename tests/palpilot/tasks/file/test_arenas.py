@@ -48,7 +48,7 @@ def offer_to_play(arenas, x):
 
 def test_vetoed_genes_never_go_live_and_failed_ones_never_play(arenas, tmp_path):
     assert trial(arenas, 2).measures == {"fitness": 0.5}
-    assert trial(arenas, 9)[1:] == (None, "too fast", True)
+    assert trial(arenas, 9)[1:4] == (None, "too fast", True)
     failed = trial(arenas, 0)
     assert "ZeroDivisionError" in failed.failure
     assert not failed.vetoed

@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 from contextlib import closing, suppress
 
 import psutil
@@ -60,6 +61,7 @@ def test_a_run_outlasts_trials_that_fail_hang_and_crash(task, tmp_path):
     assert -0.2 < result.fitness.mean <= 0
     assert sorted(path.stem for path in tmp_path.glob("*.tidied")) == ["fail", "hang"]
     assert (tmp_path / "played").exists()
+    assert sum(event["event"] == "trial_failed" for event in events) == 3
 
     task.unlink()  # the run keeps its own copy
     done = palpilot("run", "--dir", tmp_path / "run", "--generations", 9)
@@ -170,3 +172,38 @@ def _has_ended(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+@pytest.mark.slow
+def test_a_robot_stands_still_in_a_pause_and_stops_its_motors_on_ctrl_c(tmp_path):
+    text = """
+        def veto(genes, conditions):
+            return genes.x > 6
+        def live_trial(genes, conditions, seed):
+            note(f"on {genes.x}")
+            try:
+                time.sleep(600 if pathlib.Path(__file__).with_name("slow").exists() else 0.1)
+            finally:
+                note("off")
+            return genes.x
+        play = live_trial
+        """
+    folder, task = tmp_path / "run", f"--set=task={write(tmp_path, text)}"
+    with Running("run", "--dir", folder, task, "--set=population=16", "--set=threads=1") as run:
+        run.wait_for("round_done")
+        assert palpilot("pause", folder).returncode == 0
+        run.wait_for("live_play_paused")
+        time.sleep(1.5)
+        before = notes(tmp_path)
+        time.sleep(1.5)
+        assert notes(tmp_path) == before
+        assert before[-1] == "off"
+
+        (tmp_path / "slow").touch()
+        assert palpilot("resume", folder).returncode == 0
+        wait_until(lambda: notes(tmp_path) != before)
+        run.send_signal(signal.SIGINT)
+        assert run.finish() == 0
+    assert notes(tmp_path)[len(before) + 1 :] == ["off"]
+    assert run.events("trial_vetoed")
+    assert max(float(line[3:]) for line in notes(tmp_path) if line != "off") <= 6
