@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def crowds(seconds: float, senses: str) -> Figures:
     """Two equal teams. All play for the whole time, so that every frame has as many ships."""
     lineups = {}
     for ships in CROWDS:
-        sides = {"ships": ships // 2, "enemies": ships // 2, "senses": senses}
+        sides: dict[str, Any] = {"ships": ships // 2, "enemies": ships // 2, "senses": senses}
         lineup = _against_sel(map_text=maps.field(ships), **sides)
         untimed = tuple(replace(ship, timed=False) for ship in lineup.ships)
         lineups[str(ships)] = replace(lineup, ships=untimed)
