@@ -14,7 +14,7 @@ from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, cou
 from arena.jit.compiling import INTERPRETED, compiling, entry_kernel, kernel
 from arena.jit.separate import load
 from arena.jit.structs import Row, Struct
-from arena.jit.vectors import Point
+from arena.jit.vectors import ShortPoint
 from arena.physics.state import Controls
 from arena.senses.client import load_client_senses
 from arena.senses.flight_stats import log_frame
@@ -29,7 +29,7 @@ class ServerShip(Struct):
     controls: Controls
     frame: int  # the last that was flown
     missed_pointer: int  # a turn that fell due in a frame that never came
-    shots: Annotated[Row[Point], MAX_SEEN_SHOTS]  # of the frame to fly, as is the next row
+    shots: Annotated[Row[ShortPoint], MAX_SEEN_SHOTS]  # of the frame to fly, as is the next row
     others: Annotated[Row[SentShip], MAX_OTHERS]
 
 

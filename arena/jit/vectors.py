@@ -2,7 +2,7 @@
 
 LLVM makes no such code of plain loops. Each operation is written twice here: with NumPy, for
 running interpreted, and as vector instructions, which LLVM fits to whatever the processor has.
-A lane holds a whole number from 0 to 2 ** 32, or a `Point`.
+A lane holds a whole number from 0 to 2 ** 32, or a `ShortPoint`.
 """
 
 from collections.abc import Callable
@@ -27,7 +27,7 @@ _LANES_TYPE = type("LanesType", (numba.types.Type,), {})("Lanes")
 register_model(type(_LANES_TYPE))(lambda manager, it: models.PrimitiveModel(manager, it, _VECTOR))
 
 
-class Point(Struct, packed=True):
+class ShortPoint(Struct, packed=True):
     x: Int16
     y: Int16
 
@@ -61,7 +61,7 @@ def _load(builder: Any, points: Any, index: Any, kind: Any) -> Any:
 
 
 def _pair(builder: Any, x: Any, y: Any) -> Any:
-    """As a `Point` lies in the memory of a little-endian processor."""
+    """As a `ShortPoint` lies in the memory of a little-endian processor."""
     return _spread(
         builder, builder.or_(builder.and_(x, x.type(0xFFFF)), builder.shl(y, y.type(16)))
     )
@@ -91,7 +91,7 @@ def _compare_both(builder: Any, first: Any, second: Any) -> Any:
 
 
 @_compiles_to(lambda builder, points, first: _load(builder, points, first, _VECTOR))
-def points_from(points: Row[Point], first: int) -> Lanes:
+def points_from(points: Row[ShortPoint], first: int) -> Lanes:
     """The row must have room for `LANES` points from `first`."""
     block = as_array(points)[first : first + LANES]
     lanes: Lanes = block["x"] + 1j * block["y"]
@@ -99,7 +99,7 @@ def points_from(points: Row[Point], first: int) -> Lanes:
 
 
 @_compiles_to(lambda builder, points, at: _spread(builder, _load(builder, points, at, _LANE)))
-def point_of(points: Row[Point], index: int) -> Lanes:
+def point_of(points: Row[ShortPoint], index: int) -> Lanes:
     """That one, in every lane."""
     return point_at(points[index].x, points[index].y)
 

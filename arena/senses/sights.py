@@ -4,7 +4,7 @@ from typing import Annotated
 
 from arena.jit.compiling import kernel
 from arena.jit.structs import Row, Struct
-from arena.jit.vectors import LANES, Point
+from arena.jit.vectors import LANES, ShortPoint
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
 
 _KEPT = 4  # three frames are read; four makes the ring's arithmetic cheap
@@ -38,7 +38,7 @@ class Sight(Struct):
     enemy_heading: int
     other_count: int
     shot_count: int
-    shots: Annotated[Row[Point], MAX_SEEN_SHOTS + LANES]  # they are read `LANES` at a time
+    shots: Annotated[Row[ShortPoint], MAX_SEEN_SHOTS + LANES]  # they are read `LANES` at a time
     others: Annotated[Row[SentShip], MAX_OTHERS]  # the other ships in view, nearest first
 
 

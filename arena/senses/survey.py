@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 from arena.jit.compiling import kernel
 from arena.jit.separate import separate
 from arena.jit.structs import Int32, Row, Struct, unsigned
-from arena.jit.vectors import LANES, Point, in_box, lowest_bit, minus, point_at, points_from
+from arena.jit.vectors import LANES, ShortPoint, in_box, lowest_bit, minus, point_at, points_from
 from arena.maps.world import World
 from arena.physics.setup import MAX_OBJECTS
 from arena.physics.state import NOBODY, GameState, ship_at, shot_at
@@ -44,8 +44,8 @@ class Survey(Struct):
     scale_x: float  # from clicks to sifted coordinates
     scale_y: float
     nearby: Annotated[Row[Nearby], MAX_SHIPS]
-    ships: Annotated[Row[Point], MAX_SHIPS + _BATCH]
-    shots: Annotated[Row[Point], MAX_OBJECTS + _BATCH]
+    ships: Annotated[Row[ShortPoint], MAX_SHIPS + _BATCH]
+    shots: Annotated[Row[ShortPoint], MAX_OBJECTS + _BATCH]
 
 
 class Box(NamedTuple):
@@ -78,7 +78,7 @@ def take_survey(survey: Survey, state: GameState, world: World) -> None:
 
 
 @kernel
-def _place(survey: Survey, point: Point, x: int, y: int) -> None:
+def _place(survey: Survey, point: ShortPoint, x: int, y: int) -> None:
     point.x = int(x * survey.scale_x) - _CIRCLE // 2
     point.y = int(y * survey.scale_y) - _CIRCLE // 2
 
@@ -93,7 +93,7 @@ def _box_round(survey: Survey, index: int, reach: int) -> Box:
 
 
 @kernel
-def _sift(points: Row[Point], first: int, count: int, box: Box) -> int:
+def _sift(points: Row[ShortPoint], first: int, count: int, box: Box) -> int:
     """A bit for each of a batch of points from `first` that is in the box."""
     corner, size, bits = point_at(box.left, box.bottom), point_at(box.width, box.height), 0
     for lane in range(0, _BATCH, LANES):

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 
-class Part(StrEnum):
+class BenchPart(StrEnum):
     ARENA = "arena"
     SHIPS = "ships"
     NET = "net"
@@ -20,7 +20,7 @@ class Part(StrEnum):
 
 
 def bench(
-    parts: Annotated[list[Part] | None, Argument(help="By default, all.")] = None,
+    parts: Annotated[list[BenchPart] | None, Argument(help="By default, all.")] = None,
     map_: Annotated[str, Option("--map", metavar="FILE", help="To set beside box.")] = "pinwheel",
 ) -> None:
     """Measure speed and memory on this machine. It takes about three minutes."""
@@ -29,17 +29,17 @@ def bench(
 
     load_map(map_)
     lines = {
-        Part.ARENA: suite.arena_lines(map_),
-        Part.SHIPS: suite.ship_lines(),
-        Part.NET: suite.net_lines(),
-        Part.TOURNAMENT: suite.tournament_lines(),
-        Part.LEARNER: suite.learner_lines(),
-        Part.START: suite.start_lines(),
-        Part.AGENT: suite.agent_lines(),
-        Part.ENVS: suite.env_lines(),
-        Part.TASK: suite.task_lines(),
-        Part.BOTS: suite.bot_lines(),
+        BenchPart.ARENA: suite.arena_lines(map_),
+        BenchPart.SHIPS: suite.ship_lines(),
+        BenchPart.NET: suite.net_lines(),
+        BenchPart.TOURNAMENT: suite.tournament_lines(),
+        BenchPart.LEARNER: suite.learner_lines(),
+        BenchPart.START: suite.start_lines(),
+        BenchPart.AGENT: suite.agent_lines(),
+        BenchPart.ENVS: suite.env_lines(),
+        BenchPart.TASK: suite.task_lines(),
+        BenchPart.BOTS: suite.bot_lines(),
     }
-    for part in parts or Part:
+    for part in parts or BenchPart:
         for line in lines[part]:
             print(line, flush=True)
