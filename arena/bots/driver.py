@@ -9,8 +9,8 @@ from arena.bots.commands import ShipControls
 from arena.bots.link import BotLink
 from arena.bots.process import Bot, BotProcess
 from arena.bots.scoreboard import Player, Scoreboard
-from arena.bots.view import View, welcome_to
-from arena.bots.wire import Standing
+from arena.bots.view import BotView, welcome_to
+from arena.bots.wire import BotStanding
 from arena.jit.pointers import address_of
 from arena.physics.state import ROUND_ENDED
 
@@ -31,11 +31,11 @@ class BotDriver:
             bot, welcome._replace(shot_speed=int(self._ships[ship].shot_speed))
         )
         self.name = self._process.greeting.name
-        self._view = View(self._state, world, ship)
+        self._view = BotView(self._state, world, ship)
         self._controls = ShipControls(self._state, world, ship, self._view.lock)
         self._controls.apply(self._process.greeting.commands, self._view.alive, 0)
         self._board = Scoreboard(ship)
-        self._standings: list[Standing] = []  # when they have changed
+        self._standings: list[BotStanding] = []  # when they have changed
         _aboard[address_of(self._state), ship] = self
 
     def drive(self) -> None:

@@ -24,7 +24,7 @@ from arena.bots import wire
 from arena.bots.client import main
 from arena.bots.files import data_files, library_names, refuse_linkoping
 from arena.bots.launching import Launch
-from arena.bots.wire import SCREEN_REACH, Frame, Reply, Welcome, shortest
+from arena.bots.wire import SCREEN_REACH, BotReply, BotWelcome, Frame, shortest
 from arena.units import FPS
 from protocol.common.errors import InputError
 from protocol.common.sources import Sources
@@ -76,9 +76,9 @@ class Bot:
     def library_names(self) -> list[str]:
         return library_names(self.sources)
 
-    def introduce(self) -> Reply:
+    def introduce(self) -> BotReply:
         """Runs it as far as `start`, for the name and team that it asks for."""
-        nowhere = Welcome([b"\0"], wraps=False, shot_speed=1, fire_repeat=1, fps=FPS, seed=0)
+        nowhere = BotWelcome([b"\0"], wraps=False, shot_speed=1, fire_repeat=1, fps=FPS, seed=0)
         with closing(BotProcess(self, nowhere)) as process:
             return process.greeting
 
@@ -101,7 +101,7 @@ def load_bot(sources: Sources) -> Bot:
 class BotProcess:
     """Joins on creation. Creating one and `answer` raise ForfeitError, having cleaned up."""
 
-    def __init__(self, bot: Bot, welcome: Welcome) -> None:
+    def __init__(self, bot: Bot, welcome: BotWelcome) -> None:
         if bot.attended:
             welcome = welcome._replace(seed=None)
         self._bot, self._welcome = bot, welcome
@@ -118,7 +118,7 @@ class BotProcess:
         self._output_left, self._patience = OUTPUT_RESERVE, START_SECONDS * FPS
         self.greeting = self._receive(f"it did not call start within {START_SECONDS} s")
 
-    def answer(self, frame: Frame) -> Reply:
+    def answer(self, frame: Frame) -> BotReply:
         """Ships and shots beyond the screen are left out here."""
         self._patience = min(self._patience + 1, RESERVE_SECONDS * FPS)
         self._output_left = min(self._output_left + OUTPUT_A_FRAME, OUTPUT_RESERVE)
@@ -144,7 +144,7 @@ class BotProcess:
         shots = [it for it in shots if abs(it[0] - x) < reach and abs(it[1] - y) < reach]
         return (*frame[:_SHIPS], ships, shots, *frame[_SHIPS + 2 :])
 
-    def _receive(self, if_late: str) -> Reply:
+    def _receive(self, if_late: str) -> BotReply:
         waiting_since = time.monotonic()
         while True:
             for descriptor, _ in self._poll.poll(1000 / FPS):
@@ -168,7 +168,7 @@ class BotProcess:
             sys.stderr.buffer.write(text)
             sys.stderr.buffer.flush()
 
-    def _take_reply(self) -> Reply | None:
+    def _take_reply(self) -> BotReply | None:
         try:
             data = os.read(self._link, _CHUNK)
         except ConnectionError:
@@ -177,7 +177,7 @@ class BotProcess:
             self._forfeit(self._how_it_ended())
         try:
             self._replies.feed(data)
-            reply = Reply(*_check_reply(self._replies.unpack()))
+            reply = BotReply(*_check_reply(self._replies.unpack()))
         except msgpack.OutOfData:
             return None
         except (ValueError, msgpack.UnpackException):

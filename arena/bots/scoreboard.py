@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from arena.bots.wire import Standing
+from arena.bots.wire import BotStanding
 from arena.physics import state as fates
 
 _WALL_SCORE, _CANNON_SCORE = 2000, -1436  # their ratings, as if they were players
@@ -55,10 +55,10 @@ class Scoreboard:
         news, self.messages, self._awards = (self.messages, self._awards), [], []
         return news
 
-    def standings(self, lives_left: Sequence[int] | None) -> list[Standing]:
+    def standings(self, lives_left: Sequence[int] | None) -> list[BotStanding]:
         lives = lives_left or [player.deaths for player in self.players]
         return [
-            Standing(number, it.name, it.team, lives[number], it.score)
+            BotStanding(number, it.name, it.team, lives[number], it.score)
             for number, it in enumerate(self.players)
         ]
 

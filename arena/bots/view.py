@@ -6,7 +6,7 @@ import numpy as np
 
 from arena.bots.lock import Lock
 from arena.bots.scoreboard import Scoreboard
-from arena.bots.wire import Frame, Standing, Welcome, shortest
+from arena.bots.wire import BotStanding, BotWelcome, Frame, shortest
 from arena.jit.pointers import address_of, array_at
 from arena.jit.structs import as_array
 from arena.maps.world import World
@@ -17,14 +17,14 @@ _STATE_FIELDS = ["frame", "shot_count", "death_count", "round_began_at"]
 _SHIP_FIELDS = ["alive", "x", "y", "heading", "shielded"]
 
 
-def welcome_to(world: World, seed: int | None) -> Welcome:
+def welcome_to(world: World, seed: int | None) -> BotWelcome:
     shapes = as_array(world.blocks)[: world.rows * world.columns]["solid"]
     rows = (shapes != 0).astype(np.uint8).reshape(world.rows, world.columns)
     settings = int(world.shot_speed), int(world.fire_repeat), int(world.fps)
-    return Welcome([row.tobytes() for row in rows], bool(world.wraps), *settings, seed)
+    return BotWelcome([row.tobytes() for row in rows], bool(world.wraps), *settings, seed)
 
 
-class View:
+class BotView:
     """Call `look` after each frame of the game. The arrays here are views of its state."""
 
     def __init__(self, state: GameState, world: World, own: int) -> None:
@@ -52,7 +52,7 @@ class View:
         self.alive: bool = self._ships[self._own][0]
         self.round_ended: bool = round_began_at == self.number
 
-    def frame(self, board: Scoreboard, standings: list[Standing]) -> Frame:
+    def frame(self, board: Scoreboard, standings: list[BotStanding]) -> Frame:
         own, alive, number = self._own, self.alive, self.number
         watched = own if alive else self._watched()
         watched_alive, x, y, heading, shielded = self._ships[watched]

@@ -46,7 +46,7 @@ class Key(IntEnum):
 KEYS = frozenset(Key)
 
 
-class Welcome(NamedTuple):
+class BotWelcome(NamedTuple):
     """What a client learns on joining."""
 
     walls: Sequence[bytes]  # rows of blocks from the bottom up; 1 is a wall
@@ -61,7 +61,7 @@ class Welcome(NamedTuple):
         return len(self.walls[0]) * BLOCK_PIXELS, len(self.walls) * BLOCK_PIXELS
 
 
-class Standing(NamedTuple):
+class BotStanding(NamedTuple):
     """A player's row in the score list."""
 
     id: int
@@ -86,12 +86,12 @@ class Frame(NamedTuple):
     radar: Sequence[Point]  # the others, in the radar's cells
     lock_heading: int
     lock_distance: int
-    standings: Sequence[Standing]  # everyone's when any has changed; otherwise empty
+    standings: Sequence[BotStanding]  # everyone's when any has changed; otherwise empty
     messages: Sequence[str]
     awards: Sequence[tuple[str, float]]  # this player's points since the last frame, with labels
 
 
-class Reply(NamedTuple):
+class BotReply(NamedTuple):
     """The answer to the welcome, and to each frame."""
 
     commands: Sequence[Command]  # in the order of the bot's calls

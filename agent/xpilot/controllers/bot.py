@@ -82,13 +82,13 @@ class BotController:
             *news,
         )
 
-    def _standings(self) -> list[wire.Standing]:
+    def _standings(self) -> list[wire.BotStanding]:
         view, rows = self._view, []
         for player in filter(None, (view.me, *view.others.values())):
             score = view.scores.get(player.id, PlayerScore(player.id, 0, 0))
             team = _NO_TEAM if player.team is None else player.team
             rows.append(
-                wire.Standing(player.id, player.nick, team, score.life, score.hundredths / 100)
+                wire.BotStanding(player.id, player.nick, team, score.life, score.hundredths / 100)
             )
         return rows
 

@@ -20,7 +20,7 @@ from arena.bots.client.controls import Keyboard
 from arena.bots.client.repeatable import GameClock, seed_everything
 from arena.bots.client.screen import Screen
 from arena.bots.client.senses import senses
-from arena.bots.wire import Frame, Reply, Welcome
+from arena.bots.wire import BotReply, BotWelcome, Frame
 from protocol.common.processes import PACKAGES
 
 MAX_MEMORY_BYTES = 1_000_000_000
@@ -44,7 +44,7 @@ def run_bot(
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     os.chdir(Path(file).parent)
     os.environ.update(HOME=folder, TMPDIR=folder)
-    client = Client(Path(file), folder, Welcome(*welcome), link)
+    client = Client(Path(file), folder, BotWelcome(*welcome), link)
     try:
         _run_as_main(Path(file), client.module(), library_names)
     except BaseException as error:
@@ -72,7 +72,7 @@ def _run_as_main(file: Path, library: ModuleType, names: list[str]) -> None:
 
 
 class Client:
-    def __init__(self, file: Path, folder: str, welcome: Welcome, link: int) -> None:
+    def __init__(self, file: Path, folder: str, welcome: BotWelcome, link: int) -> None:
         self._file, self._folder, self._link = file, folder, link
         self._screen = Screen(welcome)
         self._keyboard = Keyboard(self._screen)
@@ -98,7 +98,7 @@ class Client:
         if self._quitting:
             reason = wire.QUIT
         with suppress(OSError):  # the game may have ended first
-            os.write(self._link, self._pack(Reply((), ending=reason)))
+            os.write(self._link, self._pack(BotReply((), ending=reason)))
 
     def explain(self, error: BaseException) -> str:
         """The last line of the bot's own that an exception passed through, and what it said."""

@@ -7,7 +7,7 @@ from math import atan2, hypot, tau
 from arena.bots.client import tracking
 from arena.bots.client.tracking import Enemy, TrackedShot, Trail
 from arena.bots.client.walls import Walls
-from arena.bots.wire import Frame, Standing, Welcome, shortest
+from arena.bots.wire import BotStanding, BotWelcome, Frame, shortest
 
 RADIANS_PER_HEADING = 0.049087  # as the original rounds it
 _MESSAGES_KEPT, _AWARDS_KEPT = 8, 10
@@ -15,11 +15,11 @@ _BEFORE_JOINING = Frame(-1, -1, False, 0, 0, 0, 0, 0, False, (), (), (), 0, 0, (
 
 
 class Screen:
-    def __init__(self, welcome: Welcome) -> None:
+    def __init__(self, welcome: BotWelcome) -> None:
         self.welcome, self.size = welcome, welcome.size
         self.walls = Walls(welcome.walls, welcome.wraps)
         self.frame = self._last = self._older = _BEFORE_JOINING
-        self.standings: dict[int, Standing] = {}
+        self.standings: dict[int, BotStanding] = {}
         self.chat: deque[str] = deque(maxlen=_MESSAGES_KEPT)  # the newest first
         self.events: deque[str] = deque(maxlen=_MESSAGES_KEPT)
         self.awards: dict[int, tuple[str, float, int]] = {}  # label, points and frame, by slot
@@ -39,7 +39,7 @@ class Screen:
     def hear(self, frame: Frame) -> None:
         """Take in the scores and messages, which reach even a client that misses the frame."""
         if frame.standings:
-            self.standings = {row[0]: Standing(*row) for row in frame.standings}
+            self.standings = {row[0]: BotStanding(*row) for row in frame.standings}
         for text in frame.messages:
             is_chat = text.endswith("]") or text.startswith(" <")
             (self.chat if is_chat else self.events).appendleft(text)

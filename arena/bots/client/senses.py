@@ -13,7 +13,7 @@ from arena.bots.client import tracking
 from arena.bots.client.screen import RADIANS_PER_HEADING, Screen
 from arena.bots.client.tracking import NO_ENEMY, NO_SHOT, Enemy
 from arena.bots.client.walls import CLEAR
-from arena.bots.wire import Standing
+from arena.bots.wire import BotStanding
 from arena.units import DEGREES_PER_HEADING, RADAR_CELLS
 
 T = TypeVar("T")
@@ -159,7 +159,7 @@ def _enemies_by_id(screen: Screen) -> Functions:
 
 def _score_list(screen: Screen) -> Functions:
     def column(
-        name: str, read: Callable[[Standing], object], own: object, slot: object, by_id: object
+        name: str, read: Callable[[BotStanding], object], own: object, slot: object, by_id: object
     ) -> Functions:
         """The three ways to ask for a column, each with its answer when there is no such player."""
 

@@ -17,7 +17,7 @@ from learner.simulator import Measures
 from palpilot.tasks.file.conditions import Situation
 from palpilot.tasks.file.declarations import TaskFile
 from palpilot.tasks.file.serving import Request
-from palpilot.tasks.file.worker import POLL_SECONDS, Failure, Worker, make_ready, stop_all
+from palpilot.tasks.file.worker import POLL_SECONDS, CallFailure, Worker, make_ready, stop_all
 from protocol.common.errors import RunError
 from protocol.common.genes import Values
 from protocol.messages import TrialKey
@@ -105,10 +105,10 @@ class FileArenas:
             _begin(arena, "play", values, int(self._rng.integers(2**32)), situation)
 
     def _finish(
-        self, arena: _Arena, request: Request, outcome: Measures | Failure, now: float
+        self, arena: _Arena, request: Request, outcome: Measures | CallFailure, now: float
     ) -> list[Ended]:
         key, arena.key, arena.request = arena.key, None, None
-        failure = outcome if isinstance(outcome, Failure) else None
+        failure = outcome if isinstance(outcome, CallFailure) else None
         if failure:
             self._failed.append(request.values.tobytes())
         if request.function == "play":
@@ -117,11 +117,11 @@ class FileArenas:
         arena.play_from = now + NEXT_TRIAL_SECONDS
         if key is None:
             return []
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, CallFailure):
             return [Ended(key, None, failure=outcome.cause, vetoed=outcome.vetoed)]
         return [Ended(key, {name: float(column[0]) for name, column in outcome.items()})]
 
-    def _finish_play(self, values: Values, failure: Failure | None) -> None:
+    def _finish_play(self, values: Values, failure: CallFailure | None) -> None:
         if failure is None:
             self._play_failures = 0
             return

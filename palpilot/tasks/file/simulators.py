@@ -9,7 +9,7 @@ from learner.simulator import Measures, Model
 from palpilot.tasks.file.conditions import Situation
 from palpilot.tasks.file.declarations import TaskFile
 from palpilot.tasks.file.serving import Request
-from palpilot.tasks.file.worker import Failure, Worker, make_ready, stop_all, wait_for_any
+from palpilot.tasks.file.worker import CallFailure, Worker, make_ready, stop_all, wait_for_any
 from protocol.common.errors import InputError
 from protocol.common.genes import Values
 
@@ -55,7 +55,7 @@ class FileSimulator:
         while True:
             for worker in workers:
                 outcome = worker.poll()
-                if isinstance(outcome, Failure):
+                if isinstance(outcome, CallFailure):
                     raise InputError(outcome.cause)
                 if outcome is not None:
                     answers[given.pop(worker)] = outcome
@@ -72,7 +72,7 @@ class UnpacedLive(FileSimulator):
 
     def __init__(self, file: TaskFile, situation: Situation) -> None:
         super().__init__(file, situation, processes=1)
-        self.failures: dict[int, Failure] = {}  # of the last batch, by row
+        self.failures: dict[int, CallFailure] = {}  # of the last batch, by row
 
     def score(
         self, values: Values, seeds: NDArray[np.int64], model: Model, detailed: bool = False
@@ -96,7 +96,7 @@ class UnpacedLive(FileSimulator):
         worker.send(request)
         while (outcome := worker.poll()) is None:
             wait_for_any([worker])
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, CallFailure):
             self.failures[row] = outcome
             return {}
         return outcome

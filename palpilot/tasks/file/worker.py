@@ -27,7 +27,7 @@ POLL_SECONDS = 0.1
 log = structlog.get_logger()
 
 
-class Failure(NamedTuple):
+class CallFailure(NamedTuple):
     """Why a request's genes gave no result."""
 
     cause: str
@@ -73,7 +73,7 @@ class Worker:
         with suppress(OSError):  # `poll` tells of it
             self._child.connection.send(request)
 
-    def poll(self) -> Measures | Failure | None:
+    def poll(self) -> Measures | CallFailure | None:
         """The outcome of the request, once. What is no fault of its genes raises `InputError`."""
         if self._closed:
             raise InputError(f"{self._file.path}: its process was stopped")
@@ -98,7 +98,7 @@ class Worker:
         self._note_question(asking=False)
         self._retire()
 
-    def _take(self, kind: int, content: Any) -> Measures | Failure | None:
+    def _take(self, kind: int, content: Any) -> Measures | CallFailure | None:
         match kind:
             case Reply.READY:
                 self._loaded = True
@@ -109,7 +109,7 @@ class Worker:
             case Reply.DONE:
                 return {name: np.frombuffer(column) for name, column in content.items()}
             case Reply.FAILED | Reply.VETOED:
-                return Failure(content, vetoed=kind == Reply.VETOED)
+                return CallFailure(content, vetoed=kind == Reply.VETOED)
             case Reply.FATAL:
                 raise InputError(content)
         return None
@@ -134,13 +134,13 @@ class Worker:
             return f"took over {LOADING_SECONDS:g} s"
         return f"outlasted {'TRIAL' if self._live else 'SIMULATE'}_SECONDS = {self._time_limit:g}"
 
-    def _lose(self, how: str) -> Failure | None:
+    def _lose(self, how: str) -> CallFailure | None:
         self._note_question(asking=False)
         self._retire()
         if not self._loaded:
             raise InputError(f"{self._file.path}: loading it {how}")
         function, self._function, self._loaded = self._function, None, False
-        return Failure(f"{self._file.path}: {function} {how}") if function else None
+        return CallFailure(f"{self._file.path}: {function} {how}") if function else None
 
     def wait_until_ended(self) -> None:
         self._child.stop()

@@ -10,7 +10,7 @@ import pytest
 from arena.bots import wire
 from arena.bots.client.main import Client
 from arena.bots.client.tracking import aim
-from arena.bots.wire import Standing
+from arena.bots.wire import BotStanding
 from tests.arena.bots.frames import AT_REST, WELCOME
 
 UNDEFINED = -(2**31)
@@ -174,7 +174,7 @@ def test_settings_and_reload(ai):
 
 def test_scores_and_messages(ai):
     ai.show(
-        standings=[Standing(0, "Me", 1, 2, -3.391), Standing(7, "Far", 2, 0, 10.0)],
+        standings=[BotStanding(0, "Me", 1, 2, -3.391), BotStanding(7, "Far", 2, 0, 10.0)],
         messages=["old", "hello [Far]", "new", " < A draw >"],
         awards=[("[Wall]", -3.391)],
     )
