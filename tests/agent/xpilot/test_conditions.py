@@ -34,6 +34,15 @@ def fly(senses, genes, memory, rng):
     memory.frame += 1
     return Action(0, False, True, shield=30 < memory.frame <= 40)
 """
+REPORTER = """
+from arena.pilot import Action, compiled
+
+RULES = tuple(map(str, range(1000)))
+
+@compiled
+def fly(senses, genes, memory, rng):
+    return Action(0, False, True, 100 * senses.lag + senses.gun_wait)
+"""
 
 
 def trial(pilot="sel", frames=400, seed=0, **conditions):
@@ -155,3 +164,21 @@ def test_a_teams_measures_are_the_mean_of_its_ships():
     measures = play(flown.setup, flown.values[None], np.arange(1), flight_stats=False)
     assert measures["frames"].shape == (1,)
     assert 20 < measures["frames_both_alive"][0] <= 30
+
+
+def test_a_pilot_measures_its_lag_and_its_guns_wait_as_in_the_arena(box, tmp_path):
+    """These are what foresight and `net` rest on."""
+    (tmp_path / "reporter.py").write_text(REPORTER)
+    flown = trial(str(tmp_path / "reporter.py"), map=str(box), opponent="idle", lag=3)
+    games = Games(Setup(flown.setup.pilot, flown.setup.conditions, Rules()).lineup(flown.values), 1)
+    games.reset(0, 0)
+    alike = 0
+    with closing(PrivateGame()) as game:
+        game.begin(flown)
+        game.spawn()
+        for _ in range(60):
+            game.step()
+            games.step()
+            alike += game.pilot.controller.rule == str(games.rules[0, 0])
+    assert games.rules[0, 0] // 100 == 3
+    assert alike > 50
