@@ -14,8 +14,8 @@ from websockets.sync.client import connect
 
 from learner.store.reader import History
 from palpilot.reports.status import read_status
-from palpilot.web import curves
 from palpilot.web.server import PageServer
+from palpilot.web.watch import curves
 from palpilot.web.watch.page import watching
 from protocol.common.errors import InputError
 from tests.processes import PATIENCE, QUICK, Running, refused, wait_until
