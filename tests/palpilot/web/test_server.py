@@ -124,8 +124,8 @@ def test_a_long_run_is_sampled_from_end_to_end_and_averaged(finished_run, monkey
     assert whole["rounds"][0]["mean"] == pytest.approx(fmean(it.fitness for it in first))
     assert [it["fitness"] for it in whole["trials"]] == [it.fitness for it in second]
 
-    monkeypatch.setattr(curves, "GENERATIONS", curves.Limit(rows=2, points=2))
-    monkeypatch.setattr(curves, "ROUNDS", curves.Limit(rows=3, points=1))
+    monkeypatch.setattr(curves, "GENERATIONS", curves.CurveLimit(rows=2, points=2))
+    monkeypatch.setattr(curves, "ROUNDS", curves.CurveLimit(rows=3, points=1))
     with closing(History.of(finished_run)) as history:
         brief = curves.read_curves(history)
     assert [it["number"] for it in brief["generations"]] == [1, 4]
