@@ -9,6 +9,7 @@ demo: $(VENV)/.base ## The whole 115-generation job, with the live clock 50 time
 	$(BIN)/palpilot run --speed 50
 
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q agent arena learner palpilot protocol
 	$(BIN)/palpilot duel expert sel --trials 2 >/dev/null # compile once, for all the tests
 	$(BIN)/pytest -n auto --dist worksteal
 
@@ -19,7 +20,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 test-slow: $(VENV)/.dev
-	$(BIN)/pytest -n auto -m slow
+	$(BIN)/pytest -n auto --dist worksteal -m slow
 
 test-containers: $(VENV)/.dev ## Needs a Docker engine and Compose v2
 	$(BIN)/pytest -m containers tests/containers
