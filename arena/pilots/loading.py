@@ -26,7 +26,8 @@ from protocol.common.errors import InputError
 from protocol.common.genes import GeneTable, Values
 from protocol.common.sources import Sources, fingerprint, load_module
 
-BUILT_IN = ("expert", "idle", "robot", "rules", "sel", "standin")  # those that need no training
+# Those that need no training.
+BUILT_IN = ("ace", "expert", "idle", "robot", "rules", "sel", "standin")
 USUAL_HIDDEN, MAX_HIDDEN = 16, 1024  # units of `net`, whose full name has their number: net16
 _NET = re.compile(r"net([0-9]{0,9})", re.IGNORECASE)
 MEMORY_WORDS = 4096
@@ -98,6 +99,8 @@ def is_net(name: str) -> bool:
 def load_pilot(name: str) -> Pilot:
     if net := _NET.fullmatch(name):
         return load_net(int(net[1] or USUAL_HIDDEN))
+    if name.lower() == "ace":
+        return _ace()
     if name.lower() in BUILT_IN:
         return _pilot_of(importlib.import_module(f"arena.pilots.{name.lower()}"), "")
     if Path(name).suffix.lower() != ".py":
@@ -155,6 +158,22 @@ def _policy_pilot(module: ModuleType, sources: Sources) -> Pilot:
     policy = Policy(module.policy, sources.path)
     file: Any = {"name": sources.path.name, "source": sources.path, "fingerprint": sources.digest}
     return replace(observing_pilot(), policy=policy, board=policy.board, **file)
+
+
+@dataclass(frozen=True)
+class _TrainedGenes(GeneTable):
+    _values: Values = field(compare=False)
+
+    @property
+    def defaults(self) -> Values:
+        return self._values.copy()
+
+
+@cache
+def _ace() -> Pilot:
+    """A `net` whose genes default to those of the shipped champion."""
+    net, values = _load_champion(Path(__file__).with_name("net") / "ace.json")
+    return replace(net, name="ace", genes=_TrainedGenes(net.genes, values))
 
 
 @cache

@@ -56,7 +56,7 @@ class XpilotTask:
 
     def start(self, rng: np.random.Generator) -> Values | None:
         if not is_net(self.name):
-            return None
+            return self.genes.defaults if self.name == "ace" else None
         usual, _ = split_choices(self._settings.sim)
         return start_weights(
             self.pilot,

@@ -139,3 +139,19 @@ def test_it_sees_the_enemy_turn_and_thrust():
     assert trend.turn == -10
     follow(trend, 14, True, 0.0, 0.0, 90.0)  # after a gap it may be another life
     assert (trend.push, trend.turn) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("map_name", "opponent", "least_ratio"),
+    [("box", "sel", 4), ("box", "expert", 1.8), ("pinwheel", "sel", 1.8), ("bar", "robot", 3)],
+)
+def test_ace_kills_more_often_than_it_dies(map_name, opponent, least_ratio):
+    ace, values = load_entrant("ACE")
+    setup = Setup(ace, Conditions(map=map_name, opponent=opponent, senses="client"), Rules())
+    measures = play(setup, values, np.arange(100))
+    assert measures["kills"].sum() > least_ratio * measures["deaths"].sum()
+
+
+def test_a_run_of_ace_starts_from_ace():
+    start = XpilotTask(validated({"pilot": "ace"})).start(np.random.default_rng(0))
+    assert start.tolist() == load_entrant("ace").values.tolist() != NET.genes.defaults.tolist()
