@@ -2,6 +2,7 @@
 
 import signal
 import time
+import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, suppress
@@ -27,6 +28,8 @@ def in_processes(
     work: Callable[[_Work], _Done], jobs: Sequence[_Work], processes: int
 ) -> Generator[_Done, None, None]:
     """The results, in the order in which they finish. With one process, it is this one."""
+    # On a busy machine a worker may time out between two jobs. It is replaced, and nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     parallel = Parallel(
         max(min(processes, len(jobs)), 1),
         return_as="generator_unordered",
