@@ -53,7 +53,7 @@ def play_on(crowd, trials):
 
 def assert_all_kept(crowd, directory):
     _, _, trials, *_ = course(directory)
-    kept = {(row["round"], row["trial"]): row["fitness"] for row in trials}
+    kept = {(round_, trial): fitness for round_, trial, fitness, *_ in trials}
     assert {(k.round, k.trial): it for k, it in crowd.acknowledged.items()}.items() <= kept.items()
 
 

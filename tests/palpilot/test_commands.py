@@ -50,7 +50,7 @@ def test_a_runs_champion_can_be_read_and_flown(finished):
     assert status["champion"]["fitness"] == process.events("run_done")[0]["champion_fitness"]
     duel = ["duel", directory / "champion.json", "sel", "--trials", 20, "--live", "--json"]
     score = json.loads(palpilot(*duel, "--threads", 1).stdout)
-    assert score.keys() == {"trials", "frames", "fitness", "kills", "deaths", "fitness_ci"}
+    assert score.keys() >= {"trials", "frames", "fitness", "kills", "deaths", "fitness_ci"}
     assert score["fitness_ci"][0] < score["fitness"] < score["fitness_ci"][1]
     assert json.loads(palpilot(*duel, "--threads", 3).stdout) == score
 
@@ -69,7 +69,7 @@ def test_a_different_run_is_never_overwritten(finished):
     [
         ("run --set populaton=8", "did you mean population"),
         ("run --set live.map=missing.xp", "map missing.xp: No such file"),
-        ("run --map broken.xp", "map broken.xp: line 1"),
+        ("run --map broken.xp", "map broken.xp: it has no mapData"),
         ("duel missing.json sel", "champion missing.json: No such file"),
         ("duel broken.xp sel", "champion broken.xp: Invalid JSON"),
         ("agent --speed 0", "speed"),

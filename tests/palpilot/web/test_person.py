@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent.arenas.base import Trial
+from agent.arenas.base import Ended, Trial
 from agent.arenas.human import IDLE_SECONDS, HumanArena, PressedKeys
 from arena.units import DEGREES_PER_HEADING, FPS
 from palpilot.settings import validated
@@ -78,7 +78,7 @@ def walks_away(sitting):
 )
 def test_a_trial_with_any_absence_is_not_scored(sitting, absence):
     absence(sitting)
-    assert sitting.ended == [(KEY, None)]
+    assert sitting.ended == [Ended(KEY, None)]
     assert sitting.arena.free == 0
     sitting.play(2, "left")
     assert sitting.arena.free == 1
