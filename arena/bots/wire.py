@@ -27,6 +27,7 @@ ShipOnScreen = tuple[int, int, int, int, bool]  # player id, x, y, heading, shie
 class Key(IntEnum):
     """The server's numbers for the keys that matter in a game without items."""
 
+    DUMMY = 0  # does nothing, yet counts as a sign of life
     LOCK_NEXT = 1
     LOCK_PREVIOUS = 2
     LOCK_CLOSE = 3
@@ -43,7 +44,7 @@ class Key(IntEnum):
     COMPASS = 38
 
 
-KEYS = frozenset(Key)
+KEYS = frozenset(Key) - {Key.DUMMY}  # those that a bot may press
 
 
 class BotWelcome(NamedTuple):

@@ -8,6 +8,7 @@ from struct import Struct
 
 from agent.xpilot.codec.contact import USER
 from agent.xpilot.codec.wire import texts
+from arena.bots.wire import Key
 
 HEADINGS = 128
 VIEW = 1024  # pixels a side, the most that a server grants
@@ -39,24 +40,6 @@ class _PacketType(IntEnum):
     POINTER = 73
 
 
-class GameKey(IntEnum):
-    DUMMY = 0  # does nothing, yet counts as a sign of life
-    LOCK_NEXT = 1
-    LOCK_PREVIOUS = 2
-    LOCK_NEAREST = 3
-    HOME = 4
-    SHIELD = 5
-    FIRE = 6
-    TURN_LEFT = 13
-    TURN_RIGHT = 14
-    SELF_DESTRUCT = 15
-    PAUSE = 17
-    REFUEL = 24
-    THRUST = 30
-    LOCK_NEXT_NEAREST = 37
-    COMPASS = 38
-
-
 @dataclass(frozen=True, slots=True)
 class PlayerInput:
     """What a ship does in the next frame. Turns happen once; the rest stays until changed."""
@@ -66,7 +49,7 @@ class PlayerInput:
     fire: bool = False
     power: float = 45
     shield: bool = False
-    other_keys: tuple[GameKey, ...] = ()
+    other_keys: tuple[Key, ...] = ()
     chat: str = ""  # a line to say, once; it is lost if its datagram is
     # For those who steer as a person does. `turn` is exact only while these keep their defaults.
     pointer_moves: tuple[int, ...] = ()  # clockwise
@@ -125,11 +108,11 @@ def talk(sequence: int, text: str) -> bytes:
     return _NUMBERED.pack(_PacketType.TALK, sequence) + plain + b"\0"
 
 
-def keyboard(sequence: int, down: Iterable[GameKey]) -> bytes:
+def keyboard(sequence: int, down: Iterable[Key]) -> bytes:
     """The state of all keys. A server kicks a client that puts two of these in one datagram."""
     return _NUMBERED.pack(_PacketType.KEYBOARD, sequence) + _bitmap(tuple(down))
 
 
 @cache
-def _bitmap(down: tuple[GameKey, ...]) -> bytes:
+def _bitmap(down: tuple[Key, ...]) -> bytes:
     return sum(1 << key for key in down).to_bytes(_KEY_BYTES, "little")

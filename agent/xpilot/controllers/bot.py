@@ -7,7 +7,7 @@ frame's commands are merged into one input, or two where the order matters.
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from agent.xpilot.codec.commands import GameKey, PlayerInput
+from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import OwnShip, ServerFrame
 from agent.xpilot.codec.stream import PlayerScore, ScoreNotice, ServerMessage
 from agent.xpilot.session.events import ClientEvent, PlayerJoined, PlayerLeft, Spawned
@@ -17,12 +17,13 @@ from arena.bots import wire
 from arena.bots.link import BotLink
 from arena.bots.process import Bot, BotProcess
 from arena.bots.view import welcome_to
+from arena.bots.wire import Key
 from arena.game.fitness import Measures
 from arena.maps.world import World
 from arena.units import RADAR_CELLS
 
-_TURN_KEYS = {GameKey.TURN_LEFT, GameKey.TURN_RIGHT}
-_HELD_KEYS = {*_TURN_KEYS, GameKey.THRUST, GameKey.SHIELD, GameKey.REFUEL}
+_TURN_KEYS = {Key.TURN_LEFT, Key.TURN_RIGHT}
+_HELD_KEYS = {*_TURN_KEYS, Key.THRUST, Key.SHIELD, Key.REFUEL}
 _NO_TEAM = -1
 _MAX_POINTER_MOVES = 200  # that a datagram has room for
 
@@ -115,15 +116,15 @@ class _Keys:
 
     def inputs(self, alive: bool, talk: str) -> list[PlayerInput]:
         # A key must be up for a frame before it can be tapped again. The gun repeats by itself.
-        taps = self._last_taps = self._tapped - (self._last_taps - {GameKey.FIRE})
+        taps = self._last_taps = self._tapped - (self._last_taps - {Key.FIRE})
         self._tapped -= taps
         held = self._held if alive and not self.forgotten else set()
-        keys = held - {GameKey.SHIELD} if GameKey.FIRE in taps else held
+        keys = held - {Key.SHIELD} if Key.FIRE in taps else held
         final = PlayerInput(
             power=self._settings[wire.POWER],
             turn_speed=self._settings[wire.TURN_SPEED],
             turn_resistance=self._settings[wire.RESISTANCE],
-            other_keys=tuple(map(GameKey, sorted(keys | taps))),
+            other_keys=tuple(map(Key, sorted(keys | taps))),
             pointer_moves=tuple(self._moves[:_MAX_POINTER_MOVES]),
             chat=talk,
         )

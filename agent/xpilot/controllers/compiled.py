@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from agent.xpilot.codec.commands import GameKey, PlayerInput
+from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import OwnShip, ServerFrame
 from agent.xpilot.kernels import NearestEnemy, ServerShip, kernels
 from agent.xpilot.session.events import ClientEvent, Spawned
 from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
+from arena.bots.wire import Key
 from arena.game.failures import pilot_failure
 from arena.game.fitness import Measures
 from arena.game.pilot_state import set_pilot
@@ -85,7 +86,7 @@ class CompiledController:
         press_first = self._work_shield(frame, shield)
         # A fire key that goes down behind a shield is ignored even after the shield has gone.
         blocked = frame.shielded and not (self._releasing_shield or self._release_in_flight(frame))
-        keys = (GameKey.REFUEL,) if refuel else ()
+        keys = (Key.REFUEL,) if refuel else ()
         answer = PlayerInput(turn, thrust, fire and not blocked, self._power, shield, keys)
         if refuel and not press_first:  # a server lets go of both keys when they cannot work
             return replace(answer, turn=0, thrust=False, other_keys=()), answer

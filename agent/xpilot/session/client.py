@@ -7,7 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from agent.xpilot.codec import commands, contact
-from agent.xpilot.codec.commands import GameKey, PlayerInput
+from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import QuitPacket, ServerFrame, StreamSlice, decode_datagram
 from agent.xpilot.codec.server_map import BLOCK, ServerMap
 from agent.xpilot.codec.stream import ReliableStream, ServerPlayer, StreamRecord
@@ -15,6 +15,7 @@ from agent.xpilot.codec.wire import DamagedError
 from agent.xpilot.session import disconnects
 from agent.xpilot.session.events import ClientEvent, Disconnected, Joined, Spawned
 from agent.xpilot.session.roster import Roster
+from arena.bots.wire import Key
 
 PATIENCE = 10.0  # seconds without progress before giving up
 _REPEAT_AFTER = 0.25
@@ -182,15 +183,15 @@ class XpilotClient:
         controls = self._controls
         keys = controls.other_keys
         if self.key_sequence % 2:  # a player whose keys never change gets paused
-            keys += (GameKey.DUMMY,)
+            keys += (Key.DUMMY,)
         if controls.thrust:
-            keys += (GameKey.THRUST,)
+            keys += (Key.THRUST,)
         if controls.shield:
-            keys += (GameKey.SHIELD,)
+            keys += (Key.SHIELD,)
         elif controls.fire:  # the server ignores it for good if it goes down behind a shield
-            keys += (GameKey.FIRE,)
+            keys += (Key.FIRE,)
         if self._self_destructing:
-            keys += (GameKey.SELF_DESTRUCT,)
+            keys += (Key.SELF_DESTRUCT,)
         view = self._view if self._full_frames < _MAX_FULL_FRAMES else _NARROW_VIEW
         packets = (
             commands.settings(view, controls.power, controls.turn_speed, controls.turn_resistance)

@@ -1,7 +1,6 @@
 """The codec and the client against recorded conversations with a real server."""
 
 from agent.xpilot.codec import commands
-from agent.xpilot.codec.commands import GameKey
 from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.codec.server_map import BLOCK
 from agent.xpilot.codec.stream import PlayerScore, ScoreNotice
@@ -16,6 +15,7 @@ from agent.xpilot.session.events import (
     PlayerJoined,
     Spawned,
 )
+from arena.bots.wire import Key
 
 
 def only(kind, events):
@@ -98,7 +98,7 @@ def test_acknowledgements_are_those_that_the_server_accepted(capture):
 
 def test_keyboard_packets_are_those_that_the_server_accepted(capture):
     keyboards = [data[:14] for data in capture.sent if data[0] == 24]
-    choices = [(), (GameKey.FIRE,), (GameKey.THRUST,), (GameKey.FIRE, GameKey.THRUST)]
+    choices = [(), (Key.FIRE,), (Key.THRUST,), (Key.FIRE, Key.THRUST)]
     used = {
         keys
         for sequence, packet in enumerate(keyboards, 1)

@@ -3,10 +3,11 @@
 import pytest
 
 from agent.xpilot.codec import commands, contact
-from agent.xpilot.codec.commands import GameKey, PlayerInput
+from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.session.client import PATIENCE, ClientPhase, Datagram, XpilotClient
 from agent.xpilot.session.connection import ServerConnection
 from agent.xpilot.session.events import DisconnectReason
+from arena.bots.wire import Key
 
 PORT = 15345
 
@@ -114,11 +115,11 @@ def test_quitting_needs_no_answer(duel, playing):
 def test_a_turn_is_sent_once_and_keys_stay_down(duel, playing):
     playing.control(PlayerInput(turn=5, thrust=True))
     (first,) = playing.outgoing(0)
-    assert first.data.endswith(commands.keyboard(2, [GameKey.THRUST]) + bytes.fromhex("49fffb"))
+    assert first.data.endswith(commands.keyboard(2, [Key.THRUST]) + bytes.fromhex("49fffb"))
     assert playing.outgoing(0) == []
     playing.receive(duel.datagrams[8], 0)
     (second,) = playing.outgoing(0)
-    assert second.data.endswith(commands.keyboard(3, [GameKey.THRUST, GameKey.DUMMY]))
+    assert second.data.endswith(commands.keyboard(3, [Key.THRUST, Key.DUMMY]))
 
 
 @pytest.mark.parametrize("nick", ["", "pal", "Pal ", "Pål", "A" * 16, "Pal\n", "P\0l"])
