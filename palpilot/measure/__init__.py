@@ -1,1 +1,1 @@
-"""Measuring palpilot itself: its speed, its fleet and its likeness to the real game."""
+"""Measuring gene values, the fleet under load, and the arena beside the real game."""

@@ -25,7 +25,7 @@ def bench(
 ) -> None:
     """Measure speed and memory on this machine. It takes about three minutes."""
     from arena.maps.reader import load_map
-    from palpilot.measure.bench import suite
+    from palpilot.bench import suite
 
     load_map(map_)
     lines = {

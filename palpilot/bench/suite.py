@@ -131,7 +131,7 @@ def _agree(first: dict[str, float], second: dict[str, float], key: str) -> str:
 
 
 def _probe(name: str, env: dict[str, str] | None = None, **arguments: Any) -> dict[str, float]:
-    output = _python(["palpilot.measure.bench.probes", name, json.dumps(arguments)], env or {})
+    output = _python(["palpilot.bench.probes", name, json.dumps(arguments)], env or {})
     figures: dict[str, float] = json.loads(output)
     return figures
 

@@ -17,8 +17,8 @@ from arena.game.trials import play_lineup
 from arena.maps.reader import parse_map
 from arena.pilots.loading import load_pilot
 from palpilot import api
+from palpilot.bench import maps
 from palpilot.launch.pool import cpu_seconds
-from palpilot.measure.bench import maps
 from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
 
 Figures = dict[str, float]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from palpilot.measure.bench import games, probes, suite
+from palpilot.bench import games, probes, suite
 from tests.processes import refused
 
 SMALL = {"seconds": 0.01, "count": 4, "trials": 2, "generations": 2}

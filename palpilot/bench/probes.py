@@ -1,4 +1,4 @@
-"""The measurements. Each runs in a fresh process: `python -m palpilot.measure.bench.probes`."""
+"""The measurements. Each runs in a fresh process: `python -m palpilot.bench.probes`."""
 
 import json
 import resource
@@ -14,11 +14,11 @@ from unittest.mock import patch
 import numpy as np
 
 from arena.game.games import Games
+from palpilot.bench import bots, games, outside
 from palpilot.launch.agent import play
 from palpilot.launch.experiment import ResolvedRun
 from palpilot.launch.learner import open_learner
 from palpilot.launch.logs import Event, configure_logs, write_json
-from palpilot.measure.bench import bots, games, outside
 from palpilot.settings import Settings
 
 Figures = dict[str, float]
