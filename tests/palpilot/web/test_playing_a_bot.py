@@ -13,8 +13,8 @@ def test_a_person_plays_against_a_bot(tmp_path):
     page = SimpleNamespace(pressed=PressedKeys(), show=views.append)
     with closing(lone_arena(str(tmp_path / "spin.py"), validated({}), page)) as arena:
         for frame in range(5 * FPS):
-            page.pressed.hold(frozenset({"fire"}), frame / FPS)
+            page.pressed.hold(frozenset({"left"}), frame / FPS)
             arena.poll(frame / FPS)
     bots = [view.scene.ships[0] for view in views]
     assert bots[-1].name == "spin.py"
-    assert len({bot.heading for bot in bots}) > 20
+    assert len({bot.heading for bot in bots}) > 40
