@@ -5,7 +5,7 @@ Bad input raises `InputError`, with the line that the command would have printed
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from os import PathLike, fspath
@@ -135,12 +135,14 @@ def tournament(
         return publish_tournament(games, _path(out), processes)
 
 
-def study(source: Place, out: Place, *, ray: str | None = None, **settings: Any) -> Results:
-    """As `palpilot study`: a built-in name or a file, with `settings` on top."""
+def study(
+    source: Place | Mapping[str, Any], out: Place, *, ray: str | None = None, **settings: Any
+) -> Results:
+    """As `palpilot study`: a built-in name, a file or its contents, with `settings` on top."""
     from palpilot.studies import load_study, run_study
 
     with _logging():
-        chosen = load_study(fspath(source), settings)
+        chosen = load_study(source if isinstance(source, Mapping) else fspath(source), settings)
         results = run_study(chosen, _path(out), ray=ray)
         if chosen.heading.gif_seconds:
             from palpilot.web.study_gifs import write_study_gifs

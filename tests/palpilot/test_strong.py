@@ -116,7 +116,8 @@ def test_the_preset_learns_what_it_is_not_told_and_beats_sel(tmp_path):
     believes = next(event["believes"] for event in events if event["event"] == "model_changed")
     assert believes == ["agents report another map", "lag about 2 frames"]
     score = api.duel(tmp_path / "run/champion.json", "sel", trials=200, live=live)
-    assert score.kills > score.deaths
+    assert score.winner == "a"
+    assert score.kills > score.b.kills
 
 
 def test_a_users_optimiser_is_kept_with_the_run_and_resumes_exactly(tmp_path):

@@ -79,5 +79,5 @@ def test_a_run_and_a_study_are_scored_by_it(tmp_path):
     assert run.fitness.mean == -7
     few = {"seeds": 2, "population_games": 1, "champion_games": 2, "methods": ["paper"]}
     api.study(SMALL | few | {"fitness": file, "threads": 1}, tmp_path / "study")
-    with (tmp_path / "study" / "measures.csv").open() as table:
-        assert {float(row["live_fitness"]) for row in csv.DictReader(table)} == {-7}
+    with (tmp_path / "study" / "results.csv").open() as table:
+        assert {float(row["champion_fitness"]) for row in csv.DictReader(table)} == {-7}
