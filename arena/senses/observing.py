@@ -71,6 +71,12 @@ def observe_exactly(
 
 
 @kernel
+def _on_radar(pixel: int, pixels: int, cells: int) -> int:
+    """Where its cell begins, along an axis of so many pixels and cells."""
+    return pixel * cells // pixels * pixels // cells
+
+
+@kernel
 def observe_as_client(
     state: GameState, world: World, ship: Ship, outlook: Outlook, nearby: Nearby, sight: Sight
 ) -> None:
@@ -85,9 +91,9 @@ def observe_as_client(
     sight.enemy_heading, sight.enemy_shielded = enemy.heading, enemy.shielded
     sight.enemy_x, sight.enemy_y = enemy.x >> CLICK_BITS, enemy.y >> CLICK_BITS
     if on_radar and not seen:
-        cell = world.columns * BLOCK_PIXELS / RADAR_CELLS
-        sight.enemy_x = int(int(sight.enemy_x / cell) * cell)
-        sight.enemy_y = int(int(sight.enemy_y / cell) * cell)
+        cells_high = max(1, RADAR_CELLS * world.rows // world.columns)
+        sight.enemy_x = _on_radar(sight.enemy_x, world.columns * BLOCK_PIXELS, RADAR_CELLS)
+        sight.enemy_y = _on_radar(sight.enemy_y, world.rows * BLOCK_PIXELS, cells_high)
     sight.other_count = others = nearby.other_count if outlook.surveyed else 0
     for place in range(others):
         sent = sight.others[place]

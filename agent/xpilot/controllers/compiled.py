@@ -10,6 +10,7 @@ import numpy as np
 
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import OwnShip, ServerFrame
+from agent.xpilot.controllers.shot_order import ShotOrder
 from agent.xpilot.kernels import NearestEnemy, ServerShip, kernels
 from agent.xpilot.session.events import ClientEvent, Spawned
 from agent.xpilot.setups import ServerTrial
@@ -37,6 +38,7 @@ class CompiledController:
         self._wraps, self._allows_shields = bool(world.wraps), bool(world.allow_shields)
         self._ships: Any = ServerShip.array(1)
         self._shots = self._ships["shots"][0].view(self._ships["shots"].dtype["x"]).reshape(-1, 2)
+        self._shot_order = ShotOrder((self._width, self._height) if self._wraps else None)
         self._others = self._ships["others"][0]
         states, entrant = self._ships["state"], Entrant(self._pilot, trial.values)
         self._storage = set_pilot(states, entrant, trial.setup.conditions, world, True)
@@ -70,8 +72,8 @@ class CompiledController:
             self._kernels.begin(self._ships, frame.number)
         while self._in_flight and self._in_flight[0][0] <= frame.key_echo:
             _, self._echo = self._in_flight.popleft()
-        if shots := frame.shots[:MAX_SEEN_SHOTS]:
-            self._shots[: len(shots)] = shots
+        shots = self._shot_order.arrange(frame.shots[:MAX_SEEN_SHOTS], frame.number)
+        self._shots[: len(shots)] = shots
         enemy = self._nearest_enemy(frame, own)
         counts = len(shots), self._list_others(frame, own, enemy)
         seen = self._kernels.look(

@@ -78,7 +78,7 @@ def test_a_client_keeps_the_way_that_bases_face_and_takes_a_target_for_a_wall(wr
 
 @pytest.mark.parametrize("conditions", [{}, {"ships": 2, "enemies": 2, "enemy": {"lag": 2}}])
 def test_ships_fly_as_in_the_arena_to_the_pixel(write_map, conditions):
-    """A server now and then plays a frame unasked, so one exact game in three will do."""
+    """A few games differ, since a server has its own chance and may play a frame unasked."""
     rows = [" " * 40] * 34
     rows[3], rows[30], rows[16] = (
         "  _".ljust(37) + "_  ",
@@ -111,7 +111,7 @@ def test_ships_fly_as_in_the_arena_to_the_pixel(write_map, conditions):
         return games.frame(0) > 10 and (real() == arena() or not games.ships(0)["alive"].all())
 
     with closing(PrivateGame()) as game:
-        assert any(frames_alike(game) for _ in range(3))
+        assert sum(frames_alike(game) for _ in range(40)) >= 27
 
 
 def test_team_mates_are_no_enemies_and_start_anywhere(box):
