@@ -43,7 +43,8 @@ def test_a_study_equals_a_distributed_run_on_the_same_seed(settings, tmp_path):
     method, settings = settings["method"], {k: v for k, v in settings.items() if k != "method"}
     settings |= {"generations": 6, "interval": 2, "population": 8, "sim_trials": 1}
     settings |= {"trial_seconds": 15, "live": {"lag": 2}, "schedule": {"3": {"power": 30}}}
-    fleet = {"agents": 2, "speed": 1000, "closing_trials": 2, "play_seconds": 0}
+    agents = 1 if method == "adaptive" else 2  # it weighs each agent's trials, which timing deals
+    fleet = {"agents": agents, "speed": 1000, "closing_trials": 2, "play_seconds": 0}
     run = api.run(tmp_path / "run", method=method, seed=7, **fleet, **settings)
     measuring = {"measure_every": 1, "champion_games": 2, "threads": 1}
     study = load_study({"methods": [method], "seeds": 1, "first_seed": 7} | measuring | settings)
