@@ -10,6 +10,7 @@ from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import OwnShip, ServerFrame, VisibleShip
 from agent.xpilot.codec.server_map import ServerMap
 from agent.xpilot.codec.stream import ServerPlayer
+from agent.xpilot.controllers.shot_order import ShotOrder
 from agent.xpilot.pilot import ServerPilot
 from agent.xpilot.session.events import (
     DeathCause,
@@ -125,7 +126,11 @@ def as_a_server_would_tell(duel, was_alive, key_echo):
 
 @pytest.mark.parametrize("conditions", [{}, {"lag": 3}, {"every": 2, "turn_limit": 9}])
 @pytest.mark.parametrize("seed", [1, 2])
-def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(conditions, seed):
+def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(
+    conditions, seed, monkeypatch
+):
+    # These frames list shots in the arena's own order, which ShotOrder can only estimate.
+    monkeypatch.setattr(ShotOrder, "arrange", lambda _, shots, frame: np.reshape(shots, (-1, 2)))
     setup, values, *_ = mine = server_trial(**conditions)
     setup = Setup(setup.pilot, setup.conditions, setup.rules)
     games = Games(setup.lineup(values), 1)
