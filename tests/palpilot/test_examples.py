@@ -58,6 +58,7 @@ def test_the_file_that_the_manual_shows_evolves(kind, page, tmp_path):
     assert last > first
 
 
+@pytest.mark.slow
 def test_the_script(tmp_path):
     command = [sys.executable, EXAMPLES / "from_python.py", tmp_path / "run"]
     output = subprocess.check_output(command, text=True, timeout=PATIENCE)

@@ -40,6 +40,7 @@ def test_maps_studies_and_pages_are_installed_with_the_code(installed):
     assert files(installed) == files(PROJECT)
 
 
+@pytest.mark.slow
 def test_the_installed_package_runs_the_job(installed, tmp_path):
     away = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(installed)}}
     where = subprocess.check_output([sys.executable, "-c", "import arena; print(arena)"], **away)

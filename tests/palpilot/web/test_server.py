@@ -134,6 +134,7 @@ def test_a_long_run_is_sampled_from_end_to_end_and_averaged(finished_run, monkey
     assert (both["generation"], brief["averaged"], whole["averaged"]) == (3, True, False)
 
 
+@pytest.mark.slow
 def test_run_goes_on_past_twenty_stalled_browsers_and_keeps_its_page_at_the_end(tmp_path):
     options = ["--watch", "--agents", 1, "--arenas", 20, "--speed", 40, "--dir", tmp_path, *QUICK]
     with Running("run", *options, "--generations", 0) as run, ExitStack() as stack:

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import ExitStack, closing
 from shutil import copytree
 
+import pytest
 from playwright.sync_api import expect
 
 from protocol.transport.keys import make_keys
@@ -21,6 +22,7 @@ def curve_ends_at(page, trace=SIMULATED):
     return page.evaluate("trace => curves.data?.[trace].x.at(-1) ?? 0", trace)
 
 
+@pytest.mark.slow
 def test_the_page_follows_a_run_through_a_lost_agent_and_a_restart(page, tmp_path):
     run, keys, address = tmp_path / "run", tmp_path / "keys", f"tcp://127.0.0.1:{free_port()}"
     run.mkdir()
