@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from agent.xpilot.codec.server_map import BLOCK, ServerMap
 from agent.xpilot.codec.wire import DamagedError, PacketReader
+from arena.units import RADAR_CELLS
 
 _TILE = 256  # shots are placed within square tiles of the view
 _HARMLESS = 128  # the first group of shots that cannot hurt this ship
-_RADAR_WIDTH = 256
 
 _START = Struct(">ii")
 _END = Struct(">i")
@@ -185,7 +185,7 @@ def _read_shots(reader: PacketReader, view: _View, shots: list[tuple[int, int]])
 
 
 def _read_radar(reader: PacketReader, server_map: ServerMap, frame: ServerFrame) -> None:
-    radar_height = _RADAR_WIDTH * server_map.height // server_map.width or 1
+    radar_height = RADAR_CELLS * server_map.height // server_map.width or 1
     for x, low_y, flags in _BLIP.iter_unpack(reader.take(reader.byte() * _BLIP.size)):
         if flags & _SIZE_BITS != _SHIP_SIZE:
             continue
@@ -193,7 +193,7 @@ def _read_radar(reader: PacketReader, server_map: ServerMap, frame: ServerFrame)
         radar = frame.ally_radar if flags & _ALLY else frame.radar
         radar.append(
             (
-                x * server_map.width * BLOCK / _RADAR_WIDTH,
+                x * server_map.width * BLOCK / RADAR_CELLS,
                 y * server_map.height * BLOCK / radar_height,
             )
         )
