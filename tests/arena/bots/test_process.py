@@ -61,9 +61,9 @@ def test_it_runs_as_main_in_a_fresh_copy_of_what_it_names(tmp_path, monkeypatch)
     write(folder / "agent.py", "WORD = 'sibling'")
     write(folder / "pop_3.dat", "genes")
     write(folder / "diary.doc", "private")
-    write(tmp_path / "shared" / "w", "above")
+    write(tmp_path / "weights" / "w", "above")
     loop = """
-        texts = open(f"pop_{3}.dat").read(), open("../shared/w").read()
+        texts = open(f"pop_{3}.dat").read(), open("../weights/w").read()
         open("pop_3.dat", "w").write("changed")
         others = f"{len(os.listdir())} {os.getenv('SECRET')}"
         ai.talk(f"{__name__} {sys.argv} {agent.WORD} {texts} {others}")
