@@ -1,7 +1,6 @@
 """An agent without its sockets: a message and the time go in, messages come out."""
 
 from collections.abc import Iterator
-from itertools import repeat
 from typing import NamedTuple, cast
 
 import structlog
@@ -11,7 +10,7 @@ from agent.arenas.base import Arenas, Ended, Totals, Trial
 from agent.meter import Meter
 from protocol.common.errors import InputError, explain
 from protocol.common.genes import Values
-from protocol.common.genomes import genome_of
+from protocol.common.genomes import Genome, genome_of
 from protocol.common.throttle import Throttle
 from protocol.messages import (
     HEARTBEAT_SECONDS,
@@ -69,7 +68,7 @@ class Agent:
         self._meter = Meter()
         self._orders: Orders | None = None
         self._round = 0  # whose population it holds
-        self._population: list[tuple[Population, int]] = []  # each trial's part, and its row there
+        self._population: list[Population] = []  # each trial's part
         # By the key that the arenas know it by, whose round is counted as schedules count them.
         self._playing: dict[TrialKey, _Playing] = {}
         self._unacknowledged: dict[TrialKey, TrialResult | TrialFailure] = {}
@@ -81,7 +80,9 @@ class Agent:
         self._changed = True
 
     def equip(self, arenas: Arenas) -> None:
+        assert self.job
         self.arenas, self._changed = arenas, True
+        self._genome = genome_of(arenas.genes, self.job.encoding)
 
     def is_well(self, now: float) -> bool:
         """Whether it has arenas to fly in and hears a learner."""
@@ -150,7 +151,7 @@ class Agent:
         if part.round > self._round:
             self._round, self._population = part.round, []
         if (part.round, part.first) == (self._round, len(self._population)):
-            self._population += zip(repeat(part), range(size))
+            self._population += [part] * size
             self._changed = True
 
     def _obey(self, orders: Orders, job: Job, now: float) -> None:
@@ -185,10 +186,11 @@ class Agent:
             if not arenas.free:
                 self._changed = True
                 return
-            (part, row), length = self._population[key.trial], job.chromosome_bytes
+            part, length = self._population[key.trial], job.chromosome_bytes
+            row = key.trial - part.first
             chromosome = part.chromosomes[row * length : (row + 1) * length]
             self._playing[its_key] = _Playing(key, part.sim_fitness[row])
-            arenas.start(Trial(its_key, _values(chromosome, arenas, job), part.seeds[row]))
+            arenas.start(Trial(its_key, _values(chromosome, self._genome, job), part.seeds[row]))
 
     def _announce(self, orders: Orders, job: Job) -> None:
         """Each turn between trials and the champion, once a round."""
@@ -210,7 +212,7 @@ class Agent:
         if champion and (not self._flying or self._flying[0] != champion.id):
             log.info("champion_changed", champion=champion.id, round=champion.round)
         self._flying = flying
-        arenas.fly(_values(champion.chromosome, arenas, job) if champion else None, stage)
+        arenas.fly(_values(champion.chromosome, self._genome, job) if champion else None, stage)
 
     def _score(self, ended: Ended, job: Job) -> Iterator[TrialResult | TrialFailure]:
         key, simulated = self._playing.pop(ended.key)
@@ -282,8 +284,7 @@ def _failure(key: TrialKey, cause: str, vetoed: bool = False) -> TrialFailure:
     return TrialFailure(key=key, cause=as_reason(cause), vetoed=vetoed)
 
 
-def _values(chromosome: bytes, arenas: Arenas, job: Job) -> Values:
-    genome = genome_of(arenas.genes, job.encoding)
+def _values(chromosome: bytes, genome: Genome, job: Job) -> Values:
     try:
         (values,) = genome.decode(genome.unpack(chromosome))
     except ValueError as error:

@@ -58,12 +58,12 @@ class BitGenome:
         self.bits = int(self.widths.sum())
         self._genes = genes
         self._starts = np.cumsum(self.widths) - self.widths
+        self._longer = [np.flatnonzero(self.widths > place) for place in range(self.widths.max())]
         self._step = (genes.high - genes.low) / (2.0**self.widths - 1)
 
     def decode(self, chromosomes: Chromosomes) -> Values:
         levels = np.zeros((*chromosomes.shape[:-1], len(self.widths)))
-        for place in range(self.widths.max()):  # a place at a time keeps the memory small
-            longer = np.flatnonzero(self.widths > place)
+        for place, longer in enumerate(self._longer):  # a place at a time keeps the memory small
             bit = chromosomes[..., self._starts[longer] + place]
             levels[..., longer] = 2 * levels[..., longer] + bit
         values = self._genes.low + self._step * levels
