@@ -36,6 +36,7 @@ from protocol.messages import (
 )
 
 RESEND_SECONDS = 5.0  # for a part of a population, which may be slow to arrive
+REPEAT_SECONDS = 0.9 * HEARTBEAT_SECONDS  # before the same orders go again, in reply to a status
 GATHER_SECONDS = 0.3  # that the first deal waits for agents that are not yet ready
 
 log = structlog.get_logger()
@@ -53,11 +54,13 @@ class Fleet:
         start: int,
         rounds_done: int,
         rounds_unjudged: int,
+        most_agents: int,
     ) -> None:
         self.failures = Failures(store, describe)
         self.paused = False
         self._lengths = TrialLengths()
         self._genome, self._rounds_unjudged = genome, rounds_unjudged
+        self._most_agents = most_agents
         self._maps_asked_for: set[str] = set()
         self.membership = Membership()
         self.warnings = Throttle()
@@ -155,14 +158,17 @@ class Fleet:
             if not status.fingerprint:
                 return f"the learner evolves {job.pilot}; give the agent its own copy with --set"
             return f"the agent's copy of {job.pilot} differs from the learner's"
-        if agent not in self.membership.present and len(self.membership.present) >= MAX_AGENTS:
-            return f"the learner has {MAX_AGENTS} agents already"
+        present, most = self.membership.present, self._most_agents
+        if agent not in present and len(present) >= most:
+            remedy = "; for more, raise its `ulimit -Hn`" if most < MAX_AGENTS else ""
+            return f"the learner has {most} agents already{remedy}"
         return None
 
     def _drop(self, agent: str, state: str) -> None:
         self.membership.remove(agent, state)
         if self.open:
             self.open.leases.release(agent)
+            self.open.is_dealt = False
             self.open.labels |= {it: each.label for it, each in self.membership.present.items()}
 
     def _take(self, agent: str, run: str, result: TrialResult | TrialFailure, now: float) -> bool:
@@ -218,45 +224,60 @@ class Fleet:
         return None if math.isclose(result.bias, bias) else "its bias does not fit its fitness"
 
     def _deal(self, current: OpenRound, now: float) -> None:
+        """To everyone at first. After that, only an agent with news can have a use for a trial."""
+        present = self.membership.present
+        if not current.is_dealt and self._is_gathering(current, now):
+            return
         offers = {
             agent: Offer(member.status.arenas, member.status.trial_seconds)
-            for agent, member in self.membership.present.items()
-            if member.status.run == self._job.run and member.status.ready_for > self.rounds_done
+            for agent in (self._to_brief if current.is_dealt else present)
+            if (member := present.get(agent)) and self._is_ready(member)
         }
-        if not offers:
-            return
-        if current.first_offer_at is None:
-            current.first_offer_at = now
-        if (
-            len(offers) < len(self.membership.present)
-            and now < current.first_offer_at + GATHER_SECONDS
-        ):
-            return
+        current.is_dealt = True
         for agent, trial in current.leases.deal(offers, now):
-            label = current.labels[agent] = self.membership.present[agent].label
+            label = current.labels[agent] = present[agent].label
             self._store.add_lease(current.round.number, trial, agent, label)
             self._to_brief.add(agent)
             if slow := [current.labels[it] for it in current.leases.holders(trial) if it != agent]:
                 self.warnings.warn(now, "trial_overdue", agent=slow[0], given_to=label)
 
+    def _is_gathering(self, current: OpenRound, now: float) -> bool:
+        members = self.membership.present.values()
+        if current.first_offer_at is None:
+            if not any(map(self._is_ready, members)):
+                return True
+            current.first_offer_at = now
+        in_time = now < current.first_offer_at + GATHER_SECONDS
+        return in_time and not all(map(self._is_ready, members))
+
+    def _is_ready(self, member: Member) -> bool:
+        return member.status.run == self._job.run and member.status.ready_for > self.rounds_done
+
     def _brief(self, agent: str, member: Member, now: float) -> None:
         if (member.status.run, member.status.start) != (self._job.run, self._start):
             self._outbox.append((agent, Welcome(job=self._job, start=self._start)))
+            member.orders_sent = None
         if member.status.run != self._job.run:
             return
         if self.open:
             self._send_part(agent, member, self.open, now)
-        self._orders_sent += 1
-        orders = Orders(
-            run=self._job.run,
-            sequence=(member.status.sequence, self._start, self._orders_sent),
-            rounds_done=self.rounds_done,
-            trials=self.open.leases.held_by(agent) if self.open else (),
-            champion=None if self.champion and self.champion.id in self.failures else self.champion,
-            rounds_unjudged=self._rounds_unjudged,
-            paused=self.paused,
-        )
-        self._outbox.append((agent, orders))
+        self._send_orders(agent, member, now)
+
+    def _send_orders(self, agent: str, member: Member, now: float) -> None:
+        """Unless the same have only just gone."""
+        champion = None if self.champion and self.champion.id in self.failures else self.champion
+        orders: dict[str, Any] = {
+            "rounds_done": self.rounds_done,
+            "trials": self.open.leases.held_by(agent) if self.open else (),
+            "champion": champion,
+            "rounds_unjudged": self._rounds_unjudged,
+            "paused": self.paused,
+        }
+        if orders != member.orders_sent or now - member.orders_sent_at >= REPEAT_SECONDS:
+            member.orders_sent, member.orders_sent_at = orders, now
+            self._orders_sent += 1
+            sequence = member.status.sequence, self._start, self._orders_sent
+            self._outbox.append((agent, Orders(run=self._job.run, sequence=sequence, **orders)))
 
     def _send_part(self, agent: str, member: Member, current: OpenRound, now: float) -> None:
         """The next one that the agent lacks, unless that is on its way."""

@@ -1,5 +1,7 @@
 """The roll of agents: who is there, under which name, and who has gone."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import structlog
@@ -22,6 +24,8 @@ class Member:
     trials: int = 0  # results that counted since it joined
     part_sent: tuple[int, int] = (0, 0)  # of a population: the round, and its first trial
     part_sent_at: float = 0.0
+    orders_sent: Mapping[str, object] | None = None  # all but their sequence
+    orders_sent_at: float = 0.0
 
     def activity(self, trials_held: int, paused: bool) -> str:
         if not self.status.ready_for:
@@ -39,6 +43,7 @@ class Membership:
         self._gone: dict[str, Member] = {}  # by name, so that restarts leave no ghosts
         self._expected: dict[str, tuple[str, float]] = {}  # labels and times, from before a restart
         self._called_at: float | None = None
+        self._oldest_word_at = -math.inf  # everyone has been heard since then
 
     def everyone(self) -> list[Member]:
         names = {member.status.name for member in self.present.values()}
@@ -87,8 +92,11 @@ class Membership:
                 member.heard_at = min(now, member.heard_at + deaf_for)
             for agent, (label, since) in self._expected.items():
                 self._expected[agent] = label, min(now, since + deaf_for)
+        if now - self._oldest_word_at <= SILENCE_SECONDS:
+            return []
         heard = {agent: since for agent, (_, since) in self._expected.items()}
         heard |= {agent: member.heard_at for agent, member in self.present.items()}
+        self._oldest_word_at = min(heard.values(), default=now)
         return [agent for agent, heard_at in heard.items() if now - heard_at > SILENCE_SECONDS]
 
     def _label(self, agent: str, name: str) -> str:

@@ -19,6 +19,7 @@ class OpenRound:
         self.ids = [chromosome_id(genome.pack(chromosome)) for chromosome in round_.chromosomes]
         self.labels: dict[str, str] = {}  # of all who have held a lease
         self.first_offer_at: float | None = None
+        self.is_dealt = False  # every agent that is ready has been offered the trials that wait
         self._job, self._genome = job, genome
         self.part = cache(self._part)  # every agent is sent the same parts
 

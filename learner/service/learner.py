@@ -12,6 +12,7 @@ from typing import Any
 import structlog
 
 from learner.fleet.conversation import Fleet
+from learner.fleet.membership import MAX_AGENTS
 from learner.rounds import Generation, Round, RoundOutcome, Update
 from learner.run import Run, Step
 from learner.service.reporting import Reporter
@@ -43,6 +44,7 @@ class Learner:
         settings: dict[str, Any],
         describe: Callable[[Values], dict[str, Any]],
         change: str | None = None,
+        most_agents: int = MAX_AGENTS,
     ) -> None:
         self._run, self._store, self._job, self._describe = run, store, job, describe
         start = store.begin(job, settings, change)
@@ -54,7 +56,9 @@ class Learner:
         self._reporter = Reporter(store)
         self._resume(change)
         unjudged = sum(bool(it.finished and not it.judged) for it in store.rounds())
-        self.fleet = Fleet(job, store, run.genome, self._genes_of, start, run.rounds_done, unjudged)
+        self.fleet = Fleet(
+            job, store, run.genome, self._genes_of, start, run.rounds_done, unjudged, most_agents
+        )
         self._stored_champion = ""
         if champion := store.champion():
             self._stored_champion = champion.id
@@ -125,7 +129,7 @@ class Learner:
             for agent, member in members.present.items()
         }
         agents = [
-            member.status.stats.model_dump()
+            vars(member.status.stats)
             | {"agent": member.label, "state": member.state, "arenas": member.status.arenas}
             | {"playing": (held := playing.get(member.label, 0))}
             | {"activity": member.activity(held, self.fleet.paused)}

@@ -1,8 +1,9 @@
 """The SQLite file of a run: opening it, its errors in plain words, and arrays as blobs."""
 
+import errno
 import io
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -40,8 +41,16 @@ class Database:
         return next(iter(self.column(statement, *values)), None)
 
     def insert(self, table: str, conflict: str = "", /, **row: object) -> None:
-        names, marks = ", ".join(row), ", ".join("?" * len(row))
-        self.rows(f"INSERT {conflict} INTO {table} ({names}) VALUES ({marks})", *row.values())
+        self.insert_all(table, conflict, [row])
+
+    def insert_all(self, table: str, conflict: str, rows: Sequence[Mapping[str, object]]) -> None:
+        """They all have the same columns, in the same order."""
+        if not rows:
+            return
+        names, marks = ", ".join(rows[0]), ", ".join("?" * len(rows[0]))
+        statement = f"INSERT {conflict} INTO {table} ({names}) VALUES ({marks})"
+        with self._plain_errors():
+            self._connection.executemany(statement, [tuple(row.values()) for row in rows])
 
     def update_round(self, number: int, **columns: object) -> None:
         changes = ", ".join(f"{name} = ?" for name in columns)
@@ -84,6 +93,8 @@ class Database:
 
 
 def write_error(directory: Path, cause: object) -> RunError:
+    if getattr(cause, "errno", None) == errno.EMFILE:  # ZeroMQ accepts all who come, at once
+        cause = "no more files can be opened, and each agent takes one; raise `ulimit -Hn`"
     return RunError(
         f"cannot write the run in {directory}: {cause}. "
         "All that was acknowledged is kept; start again to resume"

@@ -6,7 +6,7 @@ checkpoint, so a resumed run never has to guess when a result took effect.
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -248,22 +248,24 @@ class Store(History):
     def set_flights(self, champion: str, flights: Mapping[str, Flight]) -> None:
         """Those of agents that have gone stay, until the champion changes."""
         self._db.rows("DELETE FROM flights WHERE champion != ?", champion)
-        for agent_id, flight in flights.items():
-            if flight.champion == champion:
-                self._db.insert("flights", "OR REPLACE", agent_id=agent_id, **flight.model_dump())
+        rows = [
+            {"agent_id": agent_id, **vars(flight)}
+            for agent_id, flight in flights.items()
+            if flight.champion == champion
+        ]
+        self._db.insert_all("flights", "OR REPLACE", rows)
 
     def set_state(
         self,
         state: str,
         seconds: float,
         round_seconds_left: float | None,
-        agents: Iterable[Mapping[str, object]],
+        agents: Sequence[Mapping[str, object]],
     ) -> None:
         query = "UPDATE run SET state = ?, pulse = ?, seconds = ?, round_seconds_left = ?"
         self._db.rows(query, state, time.time(), seconds, round_seconds_left)
         self._db.rows("DELETE FROM agents")
-        for agent in agents:
-            self._db.insert("agents", "", **agent)
+        self._db.insert_all("agents", "", agents)
 
     def _round(self, row: dict[str, Any]) -> Round:
         return Round(

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import structlog
 
+from learner.fleet.membership import MAX_AGENTS
 from learner.service.learner import Learner
 from learner.service.loop import serve
-from learner.service.metrics import serve_metrics
 from learner.service.relay import InvitingLink
 from learner.store.database import write_error
 from learner.store.reader import History
@@ -30,6 +30,7 @@ from protocol.common.sources import fingerprint
 from protocol.messages import MAX_POPULATION_BYTES, Job
 from protocol.transport.keys import LearnerKeys
 from protocol.transport.links import LearnerLink
+from protocol.transport.open_files import allow_connections
 from protocol.transport.sockets import Gate
 
 RUNS = Path("runs")
@@ -61,6 +62,8 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
     genome = genome_for(settings, task)
     job = _job(settings, task, genome, directory)
     optimiser = new_optimiser(settings, task, resuming=_has_evolved(directory))
+    # Twice as many, since a connection that has died may stay open beside its successor.
+    most_agents = min(MAX_AGENTS, allow_connections(2 * MAX_AGENTS))
     with ExitStack() as stack:
         gate = Gate(LearnerKeys.load(settings.keys) if settings.keys else None)
         stack.callback(gate.close)
@@ -75,9 +78,11 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
             if ray:
                 simulator = on_cluster(ray, simulator, record, directory)
             run = new_run(settings, task, simulator, optimiser=optimiser)
-            learner = Learner(run, store, job, record, task.describe, resolved.change)
+            learner = Learner(run, store, job, record, task.describe, resolved.change, most_agents)
             stack.enter_context(link.relaying(learner, job.run, directory, bool(settings.keys)))
             if settings.metrics:
+                from learner.service.metrics import serve_metrics  # slow to import
+
                 stack.enter_context(serve_metrics(settings.metrics, learner, link))
             log.info("learner_started", address=link.address, dir=str(directory), run=job.run)
             yield RunningLearner(settings, task, learner, gate, link)

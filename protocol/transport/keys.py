@@ -10,6 +10,7 @@ import re
 import shutil
 import struct
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -22,6 +23,7 @@ LEARNER = "learner"
 FIRST_AGENT = "agent"
 _OWN = "own"
 _KEY_BYTES = 32
+_KEPT_KEYS = 8192
 
 
 class KeysError(InputError):
@@ -53,8 +55,9 @@ class LearnerKeys:
         names = {}
         for file in self.admitted_folder.glob("*.key"):
             try:
-                names[_read(file)[0].decode()] = file.stem
-            except KeysError:
+                state = file.stat()
+                names[_public_key(file, (state.st_ino, state.st_ctime_ns))] = file.stem
+            except (KeysError, OSError):
                 continue  # being written or revoked; its agent will be refused and logged
         return names
 
@@ -130,6 +133,12 @@ def _read_pair(folder: Path) -> Pair:
     if zmq.curve_public(secret) != public:
         raise KeysError(f"{folder / _OWN}.key_secret: its two keys are not a pair")
     return Pair(public, secret)
+
+
+@lru_cache(_KEPT_KEYS)
+def _public_key(file: Path, _version: tuple[int, int]) -> str:
+    """The learner looks at every admitted key each second, and parsing one is slow."""
+    return _read(file)[0].decode()
 
 
 def _read(file: Path) -> tuple[bytes, bytes | None]:

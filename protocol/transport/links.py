@@ -11,7 +11,7 @@ from zmq.utils.monitor import recv_monitor_message
 
 from protocol.codec import TO_AGENT, TO_LEARNER, MessageError, VersionError, encode
 from protocol.common.throttle import Throttle
-from protocol.messages import SILENCE_SECONDS, Refusal, ToAgent, ToLearner
+from protocol.messages import SILENCE_SECONDS, Population, Refusal, ToAgent, ToLearner
 from protocol.transport.keys import AgentKeys
 from protocol.transport.sockets import Gate, LinkError, Socket, connect, open_socket
 
@@ -22,10 +22,18 @@ START_SECONDS = 60.0  # that a learner may take from having its port published t
 _BROKEN_HANDSHAKE = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 
 
+def _readable(sources: Sequence[Socket | int], timeout: float) -> set[Socket | int]:
+    asked = [(source, zmq.POLLIN) for source in sources]
+    return {source for source, _ in zmq.zmq_poll(asked, int(1000 * timeout))}
+
+
 def _waiting(socket: Socket) -> Iterator[list[zmq.Frame]]:
     with suppress(zmq.Again):
         for _ in range(MAX_BATCH):
-            yield socket.recv_multipart(zmq.DONTWAIT, copy=False)
+            frames = [socket.recv(zmq.DONTWAIT, copy=False)]
+            while frames[-1].more:  # as `recv_multipart`, which takes twice as long
+                frames.append(socket.recv(copy=False))
+            yield frames
 
 
 def _events(monitor: Socket) -> Iterator[int]:
@@ -41,6 +49,7 @@ class LearnerLink:
         self.warnings = gate.warnings
         self.skipped_sends = 0
         self._gate = gate
+        self._part: tuple[Population | None, bytes] = None, b""
         self._socket = open_socket(gate.context, zmq.ROUTER, TO_LEARNER.max_bytes)
         self._socket.router_mandatory = True
         self._socket.router_handover = True  # an agent keeps its id when it rebuilds its socket
@@ -72,22 +81,33 @@ class LearnerLink:
 
     def send(self, agent: str, message: ToAgent) -> None:
         try:
-            self._socket.send_multipart([bytes.fromhex(agent), encode(message)], zmq.DONTWAIT)
+            self._socket.send_multipart([bytes.fromhex(agent), self._encode(message)], zmq.DONTWAIT)
         except zmq.ZMQError as error:
             if error.errno not in (zmq.EAGAIN, zmq.EHOSTUNREACH):
                 raise
             self.skipped_sends += 1  # its next status will ask again
 
+    def _encode(self, message: ToAgent) -> bytes:
+        """A part of a population is large, and goes to one agent after another."""
+        if not isinstance(message, Population):
+            return encode(message)
+        if message is not self._part[0]:
+            self._part = message, encode(message)
+        return self._part[1]
+
 
 class AgentLink:
-    def __init__(self, address: str, keys: AgentKeys | None) -> None:
+    def __init__(
+        self, address: str, keys: AgentKeys | None, context: zmq.Context[Socket] | None = None
+    ) -> None:
+        """Links that share a `context` share its threads, and closing one closes them all."""
         self.address = address
         self._keys = keys
         self._id = uuid.uuid4().hex.encode()
         self._warnings = Throttle()
         self._has_heard = False
         self._hung_up_since = self._hung_up_at = -float("inf")
-        self._context: zmq.Context[Socket] = zmq.Context()
+        self._context = context or zmq.Context()
         try:
             self._open()
         except LinkError:
@@ -110,13 +130,13 @@ class AgentLink:
         self._open()
 
     def receive(self, timeout: float, also_wake_for: Sequence[int] = ()) -> list[ToAgent]:
-        zmq.select([self._socket, *also_wake_for], [], [], timeout)
+        ready = _readable([self._socket, self._monitor, *also_wake_for], timeout)
         now = time.monotonic()
-        for event in _events(self._monitor):
+        for event in _events(self._monitor) if self._monitor in ready else ():
             if not self._may_be_restarting(event, now):
                 self._warnings.warn(now, "connection_refused", reason=self._why_refused(event))
         received: list[ToAgent] = []
-        for frames in _waiting(self._socket):
+        for frames in _waiting(self._socket) if self._socket in ready else ():
             self._quiet_since, self._has_heard, self._hung_up_at = now, True, -float("inf")
             try:
                 received.append(TO_AGENT.decode(frames[0].bytes))
@@ -157,3 +177,9 @@ class AgentLink:
         closing = threading.Thread(target=self._context.destroy, daemon=True)
         closing.start()
         closing.join(CLOSE_SECONDS)
+
+
+def with_mail(links: Sequence[AgentLink], timeout: float) -> set[AgentLink]:
+    """Those that have something to receive, as soon as any has."""
+    ready = _readable([link._socket for link in links], timeout)
+    return {link for link in links if link._socket in ready}

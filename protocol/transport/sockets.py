@@ -20,6 +20,7 @@ from protocol.transport.keys import AgentKeys, LearnerKeys
 Socket = zmq.Socket[bytes]
 
 QUEUE_LENGTH = 64  # messages, for each peer and direction
+BACKLOG = 2000  # connections not yet accepted; after a restart, all agents come at once
 LINGER_MS = 200
 CONNECT_TIMEOUT_MS = 2000
 LOOKUP_SECONDS = 0.5
@@ -93,6 +94,7 @@ class Gate:
         self.warnings = Throttle()
         self._admitted: dict[str, str] = {}
         self._read_at = -float("inf")
+        self._reading = threading.Lock()  # the authenticator and the relay have their own threads
         # Without a running authenticator, CURVE would encrypt for anyone who asks.
         self._authenticator = ThreadAuthenticator(self.context)
         if keys:
@@ -111,6 +113,7 @@ class Gate:
         elif not is_loopback(address):
             raise LinkError(f"{address} is not loopback, so it needs --keys (see `palpilot keys`)")
         socket.ipv6 = "[" in address
+        socket.backlog = BACKLOG
         try:
             socket.bind(address)
         except zmq.ZMQError as error:
@@ -121,22 +124,24 @@ class Gate:
 
     def callback(self, _domain: str, key: bytes) -> bool:
         """The authenticator asks this of each new connection."""
-        admitted = self._keys is not None and key.decode() in self._keys.admitted()
-        if admitted:
-            self._read_at = -float("inf")
-        else:
+        admitted = self._admits(key.decode()) or self._admits(key.decode(), list_seconds=0)
+        if not admitted:
             reason = "its key is not admitted"
             self.warnings.warn(time.monotonic(), "agent_refused", reason=reason, key=key.decode())
         return admitted
 
     def still_admits(self, frame: Any) -> bool:
         """Whether the sender's key is admitted now: it may have been revoked since it connected."""
-        if not self._keys:
-            return True
-        if time.monotonic() - self._read_at > HEARTBEAT_SECONDS:
-            self._read_at = time.monotonic()
-            self._admitted = self._keys.admitted()
-        return frame.get("User-Id") in self._admitted
+        return not self._keys or self._admits(frame.get("User-Id"))
+
+    def _admits(self, key: str, list_seconds: float = HEARTBEAT_SECONDS) -> bool:
+        """By a list of keys that is at most so old."""
+        with self._reading:
+            if self._keys and time.monotonic() - self._read_at >= list_seconds:
+                self._read_at = time.monotonic()
+                with suppress(OSError):  # too many have connected at once for a file to open
+                    self._admitted = self._keys.admitted()
+            return key in self._admitted
 
     def close(self) -> None:
         if self._keys:

@@ -11,7 +11,9 @@ import pytest
 
 from palpilot.measure.soak.standins import Crowd
 from palpilot.reports.status import read_status
+from protocol.common.errors import InputError
 from protocol.common.processes import free_address
+from protocol.transport.open_files import SPARE_FILES
 from tests.fleet.world import course
 from tests.processes import QUICK, Running, palpilot, refused, wait_until
 
@@ -77,6 +79,16 @@ def test_a_full_disk_stops_the_run_and_leaves_it_resumable(unbroken, tmp_path, a
         assert "start again to resume" in running.wait_for("failed")["reason"]
     assert_all_kept(crowd, tmp_path)
     assert finish(tmp_path, address, crowd) == unbroken
+
+
+def test_a_learner_raises_its_limit_on_open_files_and_refuses_agents_beyond_it(tmp_path, address):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (50, SPARE_FILES + 40))
+
+    with Running("learner", "--dir", tmp_path, "--bind", address, *QUICK, preexec_fn=limit) as it:
+        it.wait_for("learner_started")
+        with closing(Crowd(41, address)) as crowd, pytest.raises(InputError, match="40 agents"):
+            crowd.play_until(lambda: it.count("agent_joined") > 40)
 
 
 def test_a_second_learner_on_the_directory_is_refused(tmp_path, address):

@@ -11,6 +11,7 @@ from learner.fleet.leases import Leases, Offer
 from palpilot.measure.soak.standins import standin_fitness
 from protocol.common.errors import InputError
 from protocol.messages import (
+    HEARTBEAT_SECONDS,
     Champion,
     Orders,
     Population,
@@ -125,10 +126,21 @@ def test_an_agent_with_another_pilot_file_is_told_so(new_world, learners, agents
         world.add("refused").agent.receive(refusal, 0)
 
 
-def test_the_roll_has_a_limit(world, monkeypatch):
-    monkeypatch.setattr("learner.fleet.conversation.MAX_AGENTS", 2)
-    replies = [world.tell(agent, status())[-1] for agent in "abca"]
-    assert [isinstance(reply, Refusal) for reply in replies] == [False, False, True, False]
+def test_the_roll_has_a_limit(new_world):
+    world = new_world(most_agents=2)
+    replies = [(agent, it) for agent in "abca" for it in world.tell(agent, status())]
+    assert [(agent, it.reason) for agent, it in replies if isinstance(it, Refusal)] == [
+        ("c", "the learner has 2 agents already; for more, raise its `ulimit -Hn`")
+    ]
+
+
+def test_the_same_orders_go_again_only_for_a_heartbeat(world):
+    def orders_in_reply():
+        return sum(isinstance(it, Orders) for it in world.tell("hand", status()))
+
+    assert [orders_in_reply(), orders_in_reply()] == [1, 0]
+    world.now += HEARTBEAT_SECONDS
+    assert orders_in_reply() == 1
 
 
 def test_a_trial_that_breaks_off_is_played_again(new_world):

@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 
 from agent.agent import Agent
+from learner.fleet.membership import MAX_AGENTS
 from learner.methods.paper import FitnessBiasing
 from learner.optimisers.cma import CmaEs
 from learner.optimisers.es import EvolutionStrategy
@@ -88,7 +89,8 @@ class Player:
 
 
 class World:
-    def __init__(self, directory, logs, job=JOB, **plan):
+    def __init__(self, directory, logs, job=JOB, most_agents=MAX_AGENTS, **plan):
+        self.most_agents = most_agents
         self.directory, self.logs, self.job, self.plan = directory, logs, job, Plan(**PLAN | plan)
         if self.plan.optimiser != "ga":
             self.job = job.model_copy(update={"encoding": "real", "bits": 32 * job.bits})
@@ -106,7 +108,13 @@ class World:
         self.store._db.rows("PRAGMA synchronous = OFF")  # nothing here cuts the power
         settings = self.plan.model_dump()
         self.learner = Learner(
-            self.run, self.store, self.job, settings, lambda it: {"x": it.tolist()}, change
+            self.run,
+            self.store,
+            self.job,
+            settings,
+            lambda it: {"x": it.tolist()},
+            change,
+            self.most_agents,
         )
         self._work = None
 

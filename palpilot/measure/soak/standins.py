@@ -3,16 +3,23 @@
 import time
 import zlib
 from collections.abc import Callable
+from dataclasses import dataclass
+
+import zmq
 
 from agent.agent import Agent
 from agent.arenas.base import Ended, Totals, Trial
+from agent.service import POLL_SECONDS
 from arena.pilots.loading import load_pilot
-from protocol.common.errors import RunError
+from protocol.common.errors import InputError, RunError
 from protocol.common.genes import GeneTable, Values
-from protocol.messages import Receipt, TrialKey
+from protocol.messages import Receipt, TrialKey, TrialResults
 from protocol.transport.keys import AgentKeys
-from protocol.transport.links import AgentLink
+from protocol.transport.links import AgentLink, with_mail
+from protocol.transport.open_files import allow_connections
+from protocol.transport.sockets import Socket
 
+FILES_EACH = 4  # a socket, the two ends of its monitor, and a connection
 PATIENCE_SECONDS = 180.0  # enough for the learner to compile on a busy machine
 
 
@@ -62,17 +69,36 @@ class StandInArenas:
         pass
 
 
+@dataclass
+class _Member:
+    agent: Agent
+    link: AgentLink
+    arenas: StandInArenas
+    due_at: float = 0.0  # when it is served, even if no message has come
+
+
 class Crowd:
-    """Agents with one arena and one connection each, served in turn by the caller's thread."""
+    """Agents with one arena and one connection each, served by the caller's thread.
+
+    Like an agent's own loop, it wakes each for its messages, and every `POLL_SECONDS` without.
+    """
 
     def __init__(
         self, size: int, address: str, keys: AgentKeys | None = None, trial_seconds: float = 0.0
     ) -> None:
+        if (room := allow_connections(size, FILES_EACH)) < size:
+            raise InputError(
+                f"the hard limit on open files leaves room for {room} stand-in agents, not {size}; "
+                "raise `ulimit -Hn`, or give fewer --agents"
+            )
         self.acknowledged: dict[TrialKey, float] = {}  # the fitness of each
+        self.awaiting_receipts: set[TrialKey] = set()
+        context: zmq.Context[Socket] = zmq.Context()
+        context.max_sockets = size * FILES_EACH
         self._members = [
-            (
+            _Member(
                 Agent(f"standin-{n}", 1),
-                AgentLink(address, keys),
+                AgentLink(address, keys, context),
                 StandInArenas(GeneTable({}), 1, trial_seconds),
             )
             for n in range(size)
@@ -83,21 +109,33 @@ class Crowd:
         while not condition():
             if time.monotonic() > deadline:
                 raise RunError(f"the run made no progress for {PATIENCE_SECONDS:.0f} s")
-            for member in self._members:
-                self._serve(*member)
-            time.sleep(0.002)
+            self.serve()
 
-    def _serve(self, agent: Agent, link: AgentLink, arenas: StandInArenas) -> None:
-        for reply in link.receive(0):
+    def serve(self) -> None:
+        """Wait until some have messages or are due, and serve those."""
+        wait = min(member.due_at for member in self._members) - time.monotonic()
+        links = [member.link for member in self._members]
+        woken = with_mail(links, wait + 0.001 if wait > 0 else 0)  # it counts whole milliseconds
+        for member in self._members:
+            if member.link in woken or member.due_at <= time.monotonic():
+                self._serve(member)
+
+    def _serve(self, member: _Member) -> None:
+        agent, arenas = member.agent, member.arenas
+        for reply in member.link.receive(0):
             agent.receive(reply, time.monotonic())
             if isinstance(reply, Receipt):
                 self.acknowledged |= {key: arenas.played[key] for key in reply.keys}
+                self.awaiting_receipts -= set(reply.keys)
         if agent.job and agent.arenas is None:
             arenas.genes = load_pilot(agent.job.pilot).genes
             agent.equip(arenas)
         for message in agent.tick(time.monotonic()):
-            link.send(message)
+            member.link.send(message)
+            if isinstance(message, TrialResults):
+                self.awaiting_receipts |= {result.key for result in message.results}
+        rest = min(arenas.trial_seconds, POLL_SECONDS) if arenas.trials else POLL_SECONDS
+        member.due_at = time.monotonic() + rest
 
     def close(self) -> None:
-        for _, link, _ in self._members:
-            link.close()
+        self._members[0].link.close()  # and with it their context
