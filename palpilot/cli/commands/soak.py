@@ -20,13 +20,13 @@ class Part(StrEnum):
 
 def soak(
     parts: Annotated[list[Part] | None, Argument(help="All four by default.")] = None,
-    agents: Annotated[int, Option(min=2, max=2000, help="For overhead.")] = 200,
+    agents: Annotated[int, Option(min=2, max=2000, help="For overhead.")] = 1000,
     speed: Annotated[float, Option(min=1, max=10_000, help="For scaling.")] = 100,
     rounds: Annotated[int, Option(min=2, help="For memory.")] = 1000,
-    kills: Annotated[int, Option(min=1, help="For kills.")] = 100,
+    kills: Annotated[int, Option(min=1, help="For kills.")] = 1000,
     preset: Annotated[str, Option(help="For memory and kills.")] = "paper",
 ) -> None:
-    """Measure the fleet: many agents, many rounds and many kills. It takes some minutes."""
+    """Measure the fleet: many agents, many rounds and many kills. It takes most of an hour."""
     from palpilot.launch.logs import configure_logs
     from palpilot.measure.soak import figures
 

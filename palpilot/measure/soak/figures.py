@@ -1,12 +1,15 @@
 """The four measurements. Each works in an empty directory, and says whether it met its target."""
 
+import gc
 import math
 import os
 import random
-import resource
+import signal
 import statistics
+import threading
 import time
 from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +26,7 @@ MAX_GROWTH = 0.05
 MAX_WEEK_BYTES = 1e9
 ROUNDS_A_WEEK = 7 * 86_400 / (120 + 30)  # in real time, with an arena for every trial
 TIMED_ROUNDS = 20
+KILL_WITHIN_SECONDS = 0.3  # time for a few rounds
 
 # A round after every generation, and next to no time spent in simulation.
 BRISK = {"generations": 0, "interval": 1, "sim_trials": 1, "play_seconds": 0, "trial_seconds": 5}
@@ -36,8 +40,6 @@ class Figure(NamedTuple):
 
 def overhead(directory: Path, agents: int) -> Figure:
     """Trials take no time, so a round's whole length is overhead."""
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(1024 + 16 * agents, most_files), most_files))
     address, run, keys = free_address(), directory / "run", directory / "keys"
     make_keys(keys)
     with (
@@ -45,6 +47,7 @@ def overhead(directory: Path, agents: int) -> Figure:
         closing(Crowd(agents, address, AgentKeys.load(keys))) as crowd,
     ):
         crowd.play_until(lambda: learner.count("agent_joined") >= agents)
+        gc.freeze()  # or all the agents would stand still together while their heap is searched
         first = learner.count("round_done") + 2  # the first to start with everyone there
         crowd.play_until(lambda: learner.count("round_done") >= first + TIMED_ROUNDS)
         lost = learner.count("agent_lost")
@@ -109,15 +112,23 @@ def kills(directory: Path, count: int, preset: str) -> Figure:
     """SIGKILL the learner at a random moment of its work, and look for each acknowledged trial."""
     address, rng = free_address(), random.Random(0)
     lost: set[TrialKey] = set()
+    checked = amid_results = between_rounds = 0
     with closing(Crowd(8, address)) as crowd:
         for _ in range(count):
             with _start("learner", dir=directory, bind=address, preset=preset, **BRISK) as learner:
-                _play_a_while(crowd, learner, rng.uniform(0, 0.3))
-            kept = _fitness_kept(directory)
-            lost |= {key for key, fitness in crowd.acknowledged.items() if kept.get(key) != fitness}
+                amid_results += _kill_at_work(crowd, learner, rng.uniform(0, KILL_WITHIN_SECONDS))
+            with closing(History.of(directory)) as history:
+                # At once, because the next learner would have a lost trial played again.
+                lost |= _missing(history, dict(islice(crowd.acknowledged.items(), checked, None)))
+                last = history.rounds()[-1]
+                between_rounds += history.trials_ended(last.number) == last.size
+            checked = len(crowd.acknowledged)
+    with closing(History.of(directory)) as history:
+        lost |= _missing(history, crowd.acknowledged)
     return Figure(
-        f"{count} kills of the learner lost {len(lost)} of {len(crowd.acknowledged):,} "
-        "acknowledged trials",
+        f"{count:,} kills of the learner lost {len(lost)} of {checked:,} acknowledged trials; "
+        f"{amid_results} came between a result and its receipt, "
+        f"and {between_rounds} between a round's last result and the next round",
         "none lost",
         not lost,
     )
@@ -133,13 +144,23 @@ def _megabytes(process: Command) -> float:
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def _play_a_while(crowd: Crowd, learner: Command, seconds: float) -> None:
-    """Counted from the first receipt that this learner gives."""
+def _kill_at_work(crowd: Crowd, learner: Command, seconds: float) -> bool:
+    """So long after its first receipt. Says whether it had been sent a result that got none."""
+    sent: set[TrialKey] = set()
+
+    def kill() -> None:
+        sent.update(crowd.awaiting_receipts)
+        learner.kill()
+
     crowd.play_until(lambda: learner.count("learner_started"))
     before = len(crowd.acknowledged)
     crowd.play_until(lambda: learner.count("agent_joined") and len(crowd.acknowledged) > before)
-    end = time.monotonic() + seconds
-    crowd.play_until(lambda: time.monotonic() > end)
+    threading.Timer(seconds, kill).start()  # so that the crowd's pace does not pick the moment
+    crowd.play_until(lambda: not learner.alive)
+    if learner.finish() != -signal.SIGKILL:
+        learner.count("failed")  # raises, with the end of its log
+    crowd.serve()  # its last receipts
+    return bool(sent & crowd.awaiting_receipts)
 
 
 def _round_seconds(run: Path, first: int) -> list[float]:
@@ -147,10 +168,10 @@ def _round_seconds(run: Path, first: int) -> list[float]:
         return [it.finished - it.started for it in history.rounds()[first - 1 :] if it.finished]
 
 
-def _fitness_kept(run: Path) -> dict[TrialKey, float]:
-    with closing(History.of(run)) as history:
-        return {
-            TrialKey(round=round_.number, trial=number): trial.fitness
-            for round_ in history.rounds()
-            for number, trial in history.live_trials(round_.number).items()
-        }
+def _missing(history: History, fitness: dict[TrialKey, float]) -> set[TrialKey]:
+    kept = {
+        TrialKey(round=round_, trial=number): trial.fitness
+        for round_ in {key.round for key in fitness}
+        for number, trial in history.live_trials(round_).items()
+    }
+    return {key for key in fitness if kept.get(key) != fitness[key]}
