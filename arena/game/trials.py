@@ -7,6 +7,7 @@ trial depends on its seed and its genes alone, and never on the thread that play
 import time
 from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import count
 from operator import attrgetter
@@ -112,7 +113,7 @@ class _Trials:
         try:
             games = idle.pop()
         except IndexError:
-            games = Games(self._lineup, 1)
+            games = Games(_for_one_trial(self._lineup), 1)
         games.on_failure = on_failure
         return games
 
@@ -153,6 +154,12 @@ class _Trials:
             for ship in range(len(self._genes) if self._keeps_stats else 0):
                 self._stats[trial, ship] = games.pilot(0, ship).flight_stats
             trial = next(self._untaken)
+
+
+def _for_one_trial(lineup: Lineup) -> Lineup:
+    """An idle game keeps its lineup, and must not keep the genes of a whole batch with it."""
+    ships = (replace(it, values=np.atleast_2d(it.entrant.values)[0].copy()) for it in lineup.ships)
+    return replace(lineup, ships=tuple(ships))
 
 
 def _layout_of(lineup: Lineup) -> Hashable:

@@ -1,7 +1,5 @@
 """The round that is out: which trials have ended, and who holds the others."""
 
-from functools import cache
-
 from learner.fleet.leases import Leases
 from learner.rounds import Failure, LiveTrial, Round
 from protocol.common.genomes import Genome, chromosome_id
@@ -21,13 +19,20 @@ class OpenRound:
         self.first_offer_at: float | None = None
         self.is_dealt = False  # every agent that is ready has been offered the trials that wait
         self._job, self._genome = job, genome
-        self.part = cache(self._part)  # every agent is sent the same parts
+        self._parts: dict[int, Population] = {}  # by their first trials
 
     @property
     def is_complete(self) -> bool:
         return len(self.endings) == len(self.ids)
 
-    def _part(self, first: int) -> Population:
+    def part(self, first: int) -> Population:
+        """Every agent is sent the same parts."""
+        # A `cache` of a bound method would be a cycle, and keep the round until a collection.
+        if first not in self._parts:
+            self._parts[first] = self._new_part(first)
+        return self._parts[first]
+
+    def _new_part(self, first: int) -> Population:
         trial_bytes = self._job.chromosome_bytes + _BYTES_BESIDE_A_CHROMOSOME
         rows = slice(first, first + max(1, PART_BYTES // trial_bytes))
         return Population(

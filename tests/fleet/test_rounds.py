@@ -1,5 +1,6 @@
 """Dealing, and what the learner and an agent accept from each other."""
 
+import weakref
 from collections import Counter
 
 import pytest
@@ -124,6 +125,14 @@ def test_an_agent_with_another_pilot_file_is_told_so(new_world, learners, agents
     assert not world.fleet.membership.present
     with pytest.raises(InputError, match=reason):
         world.add("refused").agent.receive(refusal, 0)
+
+
+def test_a_round_is_freed_as_it_closes(world):
+    world.add("steady")
+    world.run_until(world.kept)
+    round_ = weakref.ref(world.fleet.open)
+    world.run_until(lambda: world.fleet.rounds_done)
+    assert round_() is None
 
 
 def test_the_roll_has_a_limit(new_world):

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -22,6 +24,15 @@ def measures(name="sel", rules=None, **conditions):
     pilot, values = load_entrant(name)
     setup = Setup(pilot, Conditions(**conditions), rules or Rules())
     return play(setup, np.tile(values, (len(SEEDS), 1)), SEEDS, flight_stats=True)
+
+
+def test_a_game_that_waits_for_the_next_batch_keeps_none_of_the_last():
+    play(Setup(EXPERT, Conditions(), Rules(frames=9)), VALUES, SEEDS)  # compiling leaves garbage
+    values = VALUES.copy()
+    kept = weakref.ref(values)
+    play(Setup(EXPERT, Conditions(), Rules(frames=10)), values, SEEDS)
+    del values
+    assert kept() is None
 
 
 def test_two_idle_ships_live_the_whole_two_minutes():
