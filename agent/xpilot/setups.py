@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import NamedTuple
 
 from agent.xpilot.kernels import kernels
@@ -36,6 +37,7 @@ class ServerTrial(NamedTuple):
 def compile_pilots(*pilots: Pilot) -> None:
     """Before joining, since a server drops a player who is silent for as long as this can take."""
     kernels()
+    import_module("scipy.optimize")  # for `ShotOrder`
     for pilot in pilots:
         if not pilot.bot:
             _ = pilot.address

@@ -1,11 +1,17 @@
 """The `palpilot` command. It takes charge of Ctrl-C before it imports anything slow."""
 
-from palpilot.launch.process import end_soon_after_signals, one_line_errors, stop_on_signals
+from palpilot.launch.process import (
+    end_soon_after_signals,
+    one_line_errors,
+    skip_collecting_at_exit,
+    stop_on_signals,
+)
 
 
 def main(arguments: list[str] | None = None) -> None:
     stopped = stop_on_signals()
     end_soon_after_signals()
+    skip_collecting_at_exit()
     from palpilot.cli.app import build_app
 
     with one_line_errors():

@@ -13,6 +13,7 @@ import structlog
 from joblib import Parallel, delayed
 
 from palpilot.launch.logs import Event, configure_logs
+from palpilot.launch.process import skip_collecting_at_exit
 from protocol.common.errors import RunError
 
 IDLE_SECONDS = 5  # after which the workers of a killed command give up
@@ -50,6 +51,7 @@ def in_processes(
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    skip_collecting_at_exit()
     configure_logs("worker", _logged.append)
 
 

@@ -1,5 +1,7 @@
 """How a palpilot process stops: signals, one-line errors and exit codes."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -37,6 +39,11 @@ def end_soon_after_signals() -> None:
         os._exit(INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def skip_collecting_at_exit() -> None:
+    """Python ends by searching all its objects for garbage. That is slow, with numba loaded."""
+    atexit.register(gc.freeze)
 
 
 def printable(text: str) -> str:

@@ -13,7 +13,7 @@ __all__ = ["write_report"]
 def write_report(source: str | Path, out: str | Path | None = None) -> Path:
     """Report on a study's or a run's directory, by default into its `report`. Returns the page."""
     # Imported here, since the plotting library is slow to load and `status` does not need it.
-    from palpilot.reports.explain.sources import champion_sections
+    from palpilot.reports.explain.sections import champion_sections
     from palpilot.reports.of_run import run_page
     from palpilot.reports.of_study import study_page
     from palpilot.reports.page import write_page

@@ -169,7 +169,7 @@ def save(figure: Figure) -> Pictures:
     for suffix, metadata in FORMATS.items():
         file = io.BytesIO()
         figure.savefig(file, format=suffix, dpi=PNG_DPI, metadata=metadata)
-        figure.set_layout_engine("none")  # laying out is slow, and once is enough
+        figure.set_layout_engine(None)  # laying out is slow, and once is enough
         pictures[suffix] = file.getvalue()
     return pictures
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import ValidationError
 
-from protocol.scenes import Scene, WallMap
+from palpilot.web.scenes import scene_data, wall_data
+from protocol.scenes import Scene
 
 
 class _PendingUpdate(NamedTuple):
@@ -54,13 +55,3 @@ class BrowserChannel:
                 if scene and scene.wall_map != wall_map:
                     wall_map, message["map"] = scene.wall_map, wall_data(scene.wall_map)
                 await self._socket.send_json(message)
-
-
-def scene_data(scene: Scene) -> dict[str, Any]:
-    return scene.model_dump(exclude={"wall_map"})
-
-
-def wall_data(wall_map: WallMap) -> dict[str, Any]:
-    """Its rows run from the bottom, with a hexadecimal digit for each block's solid sides."""
-    rows = [row.tobytes().hex()[1::2] for row in wall_map.shapes()]
-    return {"rows": rows, "wraps": wall_map.wraps, "features": wall_map.features()}

@@ -7,8 +7,8 @@ at the shot's own place in the list, so a shuffled list would now and then give 
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # it imports a part at its first use, so only the real game waits for `optimize`
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 _REACH = 64  # pixels between where a shot is expected and where it may be found
 
@@ -28,7 +28,7 @@ class ShotOrder:
             expected = self._points + frames * self._velocities
             misses = self._short_way(points - expected[:, np.newaxis])
             distances = np.minimum(abs(misses), _REACH)
-            old, new = linear_sum_assignment(distances)
+            old, new = scipy.optimize.linear_sum_assignment(distances)
             found = distances[old, new] < _REACH
             old, new = old[found], new[found]
             velocities[new] = self._velocities[old] + misses[old, new] / frames

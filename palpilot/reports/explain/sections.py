@@ -1,19 +1,42 @@
 """An explanation as sections of a report."""
 
+from pathlib import Path
+
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.figure import Figure
 
 from arena.units import BLOCK_PIXELS
+from learner.store.reader import History
+from palpilot.reports.champions import runs_a_file, stored_champion
 from palpilot.reports.explain.explanation import Explanation, Rows
+from palpilot.reports.explain.sources import explain_entrant, live_settings
 from palpilot.reports.explain.words import headline, importance_note, readable, whereabouts
 from palpilot.reports.page import Section
 from palpilot.reports.plots import COLOURS, MARKERS, SINGLE_INCHES, STYLE, Pictures, save
+from protocol.common.errors import InputError
 
 MAX_BARS = 20
 MAX_DEATHS_DRAWN = 600
 WALL_COLOUR = "#555555"
+
+
+def champion_sections(history: History, directory: Path) -> list[Section]:
+    """For a run's report."""
+    settings, champion = live_settings(history, directory), history.champion()
+    if settings.task or champion is None:
+        return []
+    reason = "To fly it would run the Python files that this run holds, which a report never does."
+    if not runs_a_file(settings, "live"):
+        try:
+            return explanation_sections(
+                explain_entrant(stored_champion(settings, champion), settings)
+            )
+        except InputError as error:
+            reason = f"It cannot be flown here: {error}."
+    text = f"{reason} `palpilot explain RUN --out DIR` writes a page of how it lives and dies."
+    return [Section("explanation", "How the champion lives and dies", text)]
 
 
 def explanation_sections(found: Explanation) -> list[Section]:

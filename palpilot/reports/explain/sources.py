@@ -9,9 +9,8 @@ from learner.plan import Purpose
 from learner.store.reader import CHAMPION, DATABASE, History
 from palpilot.launch.cores import usable_cores
 from palpilot.launch.experiment import stored_settings
-from palpilot.reports.champions import conditions_of, runs_a_file, setup_for, stored_champion
+from palpilot.reports.champions import conditions_of, setup_for, stored_champion
 from palpilot.reports.explain.explanation import Explanation, explain_pilot
-from palpilot.reports.page import Section
 from palpilot.settings import Settings, merge, validated
 from protocol.common.errors import InputError
 
@@ -26,9 +25,9 @@ def explain_named(
             raise InputError(f"{name} holds no run")
         entrant = load_entrant(name if is_built_in(name) else str(path))
         settings = given.model_copy(update={"pilot": entrant.pilot.name}).with_presets()
-        return _explain(entrant, settings, trials, on_progress)
+        return explain_entrant(entrant, settings, trials, on_progress)
     with closing(History.of(directory)) as history:
-        stored, champion = _live_settings(history, directory), history.champion()
+        stored, champion = live_settings(history, directory), history.champion()
     if stored.task:
         raise InputError(f"{name} evolved a task of your own, which has no arena to fly in")
     if champion is None:
@@ -37,27 +36,10 @@ def explain_named(
     if "opponent" in given.live:
         stored.live.pop("style", None)
     settings = validated(merge(stored.given(), asked))
-    return _explain(stored_champion(settings, champion), settings, trials, on_progress)
+    return explain_entrant(stored_champion(settings, champion), settings, trials, on_progress)
 
 
-def champion_sections(history: History, directory: Path) -> list[Section]:
-    """For a run's report."""
-    from palpilot.reports.explain.sections import explanation_sections  # loads Matplotlib
-
-    settings, champion = _live_settings(history, directory), history.champion()
-    if settings.task or champion is None:
-        return []
-    reason = "To fly it would run the Python files that this run holds, which a report never does."
-    if not runs_a_file(settings, "live"):
-        try:
-            return explanation_sections(_explain(stored_champion(settings, champion), settings))
-        except InputError as error:
-            reason = f"It cannot be flown here: {error}."
-    text = f"{reason} `palpilot explain RUN --out DIR` writes a page of how it lives and dies."
-    return [Section("explanation", "How the champion lives and dies", text)]
-
-
-def _live_settings(history: History, directory: Path) -> Settings:
+def live_settings(history: History, directory: Path) -> Settings:
     """Agents that were started by themselves leave no conditions, so the simulator's stand in."""
     stored = stored_settings(history, directory)
     settings = validated(stored)
@@ -66,7 +48,7 @@ def _live_settings(history: History, directory: Path) -> Settings:
     return validated(stored | {"live": conditions_of(settings, "sim") | {"senses": "client"}})
 
 
-def _explain(
+def explain_entrant(
     entrant: Entrant,
     settings: Settings,
     trials: int | None = None,

@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import json
 import re
 from dataclasses import replace
 from itertools import combinations, islice, pairwise
@@ -28,7 +27,7 @@ from palpilot.tournaments.results import (
     standings_in_words,
 )
 from palpilot.tournaments.running import PAGE, Progress, run_tournament
-from palpilot.web.channel import scene_data, wall_data
+from palpilot.web.scenes import replay_json
 from protocol.common.files import write_whole
 
 HERE = Path(__file__).parent
@@ -98,9 +97,7 @@ def _replay_name(game: PlayedGame) -> str:
 
 def _write_replay(job: tuple[Path, PlayedGame]) -> None:
     file, game = job
-    scenes = list(islice(replay(*game), MAX_REPLAY_FRAMES))
-    shown = {"map": wall_data(scenes[0].wall_map), "scenes": [*map(scene_data, scenes)]}
-    text = json.dumps(shown, separators=(",", ":"))
+    text = replay_json(islice(replay(*game), MAX_REPLAY_FRAMES))
     write_whole(file, gzip.compress(text.encode(), 6, mtime=0))
 
 

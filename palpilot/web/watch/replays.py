@@ -18,7 +18,7 @@ from learner.store.reader import History
 from palpilot.launch.experiment import stored_settings
 from palpilot.reports.champions import conditions_of, runs_a_file, setup_for, stored_champion
 from palpilot.settings import validated
-from palpilot.web.channel import scene_data, wall_data
+from palpilot.web.scenes import replay_json
 from protocol.common.champions import ChampionFile
 from protocol.common.errors import InputError
 
@@ -78,5 +78,4 @@ def _replay(stored: str, champion: str, opponent: str, seed: int) -> str:
         setup.opponent = stored_champion(settings, ChampionFile.model_validate_json(opponent))
     ships = setup.conditions.ships + setup.conditions.enemies
     frames = min(MAX_FRAMES, MAX_SHIP_FRAMES // ships)
-    scenes = list(islice(play_scenes(setup, values, seed), frames))
-    return json.dumps({"map": wall_data(scenes[0].wall_map), "scenes": [*map(scene_data, scenes)]})
+    return replay_json(islice(play_scenes(setup, values, seed), frames))

@@ -15,7 +15,8 @@ from arena.pilots.loading import load_entrant
 from learner.store.reader import History
 from palpilot.reports.explain.behaviour import observe_behaviour
 from palpilot.reports.explain.explanation import explain_pilot
-from palpilot.reports.explain.sources import champion_sections, explain_named
+from palpilot.reports.explain.sections import champion_sections
+from palpilot.reports.explain.sources import explain_named
 from palpilot.settings import validated
 from protocol.common.errors import InputError
 from tests.processes import palpilot
