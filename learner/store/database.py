@@ -33,9 +33,19 @@ class Database:
         with self._plain_errors():
             return [dict(row) for row in self._connection.execute(statement, values)]
 
-    def column(self, statement: str, *values: object) -> list[Any]:
+    def columns(self, statement: str, *values: object) -> list[list[Any]]:
         with self._plain_errors():
-            return [row[0] for row in self._connection.execute(statement, values)]
+            cursor = self._connection.execute(statement, values)
+            rows = cursor.fetchall()
+        return [[row[place] for row in rows] for place in range(len(cursor.description))]
+
+    def each(self, statement: str, *values: object) -> Iterator[Any]:
+        """The first column of one row at a time, for more than should be held in memory."""
+        with self._plain_errors():
+            yield from (row[0] for row in self._connection.execute(statement, values))
+
+    def column(self, statement: str, *values: object) -> list[Any]:
+        return list(self.each(statement, *values))
 
     def value(self, statement: str, *values: object) -> Any:
         return next(iter(self.column(statement, *values)), None)

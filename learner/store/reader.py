@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from pydantic_core import from_json
 
 from learner.rounds import Generation, LiveTrial
 from learner.store.database import Database, floats, unpack_arrays
@@ -111,6 +112,13 @@ class History:
         population = self.settings["population"]
         return [GenerationFigures(population=population, **row) for row in rows]
 
+    def whole_generations(self) -> list[int]:
+        """The numbers of those whose population is kept."""
+        return self._db.column(
+            "SELECT number FROM generations WHERE length(chromosomes)"
+            " OR number IN (SELECT generation FROM checkpoint) ORDER BY number"
+        )
+
     def population(self, number: int, genome: Genome) -> Generation | None:
         """None if only that generation's figures are kept. The checkpoint's is always whole."""
         query = "SELECT * FROM generations WHERE number = ? AND length(chromosomes)"
@@ -159,20 +167,24 @@ class History:
     def live_trials(self, round_: int) -> dict[int, LiveTrial]:
         return {
             row["trial"]: LiveTrial(
-                row["agent"], row["fitness"], row["bias"], json.loads(row["measures"]), row["map"]
+                row["agent"], row["fitness"], row["bias"], from_json(row["measures"]), row["map"]
             )
             for row in self._db.rows("SELECT * FROM trials WHERE round = ? ORDER BY trial", round_)
         }
+
+    def measure_names(self) -> list[str]:
+        """Of all trials, in the order in which they first came."""
+        measures: dict[str, float] = {}
+        for text in self._db.each("SELECT measures FROM trials ORDER BY round, trial"):
+            measures |= from_json(text)
+        return list(measures)
 
     def trial_figures(self, round_: int) -> TrialFigures:
         query = (
             "SELECT agent, fitness, sim_fitness, bias FROM trials WHERE round = ? ORDER BY trial"
         )
-        rows = self._db.rows(query, round_)
-        columns = (
-            np.array([it[name] for it in rows]) for name in ("fitness", "sim_fitness", "bias")
-        )
-        return TrialFigures([row["agent"] for row in rows], *columns)
+        agents, *figures = self._db.columns(query, round_)
+        return TrialFigures(agents, *map(np.array, figures))
 
     def live_means_before(self, round_: int) -> tuple[float | None, float | None]:
         """Of the first and of the last judged round before that one."""

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from protocol.common.files import drafting
 
 Row = Mapping[str, object]
@@ -23,15 +26,29 @@ def write_csv(path: Path, rows: Sequence[Row], first: Sequence[str] = ()) -> Non
     write_lines(path, chain([heading], ([row.get(name) for name in heading] for row in rows)))
 
 
-def write_lines(path: Path, lines: Iterable[Iterable[object]]) -> None:
-    """One at a time, so that a table need not fit in memory."""
+def write_lines(path: Path, lines: Iterable[Iterable[object]], more: Iterable[str] = ()) -> None:
+    """One at a time, so that a table need not fit in memory. `more` is CSV text, to follow them."""
     with drafting(path) as file:
-        csv.writer(codecs.getwriter("utf-8")(file)).writerows(map(_cell, line) for line in lines)
+        text = codecs.getwriter("utf-8")(file)
+        csv.writer(text).writerows([_cell(it) for it in line] for line in lines)
+        for part in more:
+            text.write(part)
+
+
+def as_csv(labels: Iterable[str], numbers: NDArray[np.float64]) -> str:
+    """A line for each label, which must need no quoting, and its row of numbers.
+
+    Each distinct number is written out once, which is far quicker where many are the same.
+    """
+    distinct, places = np.unique(numbers.view(np.int64), return_inverse=True)  # -0 is not 0
+    cells = np.array([_cell(it) or "" for it in distinct.view(np.float64).tolist()], object)
+    rows = zip(labels, cells[places].tolist(), strict=True)
+    return "".join([f"{label},{','.join(row)}\r\n" for label, row in rows])
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, str) and (value.startswith(_FORMULA_STARTS) or value != value.lstrip()):
-        return f"'{value}"
     if isinstance(value, float):
         return f"{value:.10g}" if math.isfinite(value) else None
+    if isinstance(value, str) and (value.startswith(_FORMULA_STARTS) or value != value.lstrip()):
+        return f"'{value}"
     return value
