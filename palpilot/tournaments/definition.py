@@ -12,7 +12,7 @@ from arena.units import FPS
 from palpilot.settings import Settings
 from palpilot.tasks.xpilot.task import side_conditions
 from palpilot.tournaments.competitors import Competitor, find_competitors
-from palpilot.tournaments.matchups import Matchup, Venue, hash_of, lineup_of
+from palpilot.tournaments.matchups import IDLE, Matchup, Venue, hash_of, lineup_of
 from protocol.common.errors import InputError
 from protocol.common.sources import fingerprint
 
@@ -79,7 +79,7 @@ def load_tournament(
     if trials * len(venues) * math.comb(count, 2) > MAX_RESULTS:
         raise InputError(f"trials, maps and pairs come to more than {MAX_RESULTS:,} results")
     for venue in venues:
-        lineup_of([Competitor("idle", "idle")] * (count if all_at_once else 2), venue)
+        lineup_of([IDLE] * (count if all_at_once else 2), venue)
     return Tournament(tuple(competitors), venues, trials, all_at_once, settings.seed)
 
 

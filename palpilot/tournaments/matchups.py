@@ -30,6 +30,7 @@ from protocol.common.sources import fingerprint
 from protocol.scenes import Scene
 
 CHANCES = 2  # an entrant that forfeits a matchup's first games, this many, forfeits the rest
+IDLE = Competitor("idle", "idle")
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,8 @@ def qualify(competitor: Competitor, venue: Venue) -> Competitor:
     fault = competitor.fault
     for seed in range(0 if fault else CHANCES):
         try:
-            lineup = lineup_of([competitor], replace(venue, rules=Rules(frames=1)))
+            # A ship by itself would need the frame loop of crowds, which is slow to compile.
+            lineup = lineup_of([competitor, IDLE], replace(venue, rules=Rules(frames=1)))
             play_lineup(lineup, np.array([seed]))
         except InputError as error:
             fault = str(error)
@@ -107,12 +109,10 @@ def play_matchup(matchup: Matchup) -> tuple[str, MatchupRecord]:
     faults = {it.name: it.fault for it in matchup.competitors if it.fault}
     able = [it for it in matchup.competitors if it.name not in faults]
     before = {it.name: _exceptions(it) for it in able}
-    games: list[GameRecord] = []
-    for game in matchup.games:
-        games.append(_play_game(matchup, game, faults))
-        if len(games) == CHANCES:
-            last = games[-1].forfeits
-            faults = {it: last[it] for it in last if all(it in game.forfeits for game in games)}
+    in_python = any(_entrant(it).pilot.board for it in able)
+    games = [] if faults or in_python else _played_together(matchup)
+    if not games or any(game.forfeits for game in games):
+        games = _played_in_turn(matchup, faults)
     raised = {it.name: dict(new) for it in able if (new := _exceptions(it) - before[it.name])}
     return matchup.key, MatchupRecord(games=games, exceptions=raised)
 
@@ -135,21 +135,46 @@ def lineup_of(competitors: Sequence[Competitor], venue: Venue) -> Lineup:
     )
 
 
-def _play_game(matchup: Matchup, game: int, faults: dict[str, str]) -> GameRecord:
-    """The ship of a pilot that fails drifts, and the others fly on."""
-    forfeits, counts = dict(faults), {}
-    flying = [it for it in matchup.sides(game) if it.name not in faults]
+def _played_together(matchup: Matchup) -> list[GameRecord]:
+    """One call for each order of the sides, since a call costs about as much as a game."""
+    records, orders = {}, len(matchup.competitors)
+    for first in range(min(orders, len(matchup.games))):
+        games = matchup.games[first::orders]
+        records |= dict(zip(games, _play_games(matchup, games, {}), strict=True))
+    return [records[game] for game in matchup.games]
+
+
+def _played_in_turn(matchup: Matchup, faults: dict[str, str]) -> list[GameRecord]:
+    """The forfeits of the first games decide who flies in the rest."""
+    games: list[GameRecord] = []
+    for game in matchup.games:
+        games += _play_games(matchup, [game], faults)
+        if len(games) == CHANCES:
+            last = games[-1].forfeits
+            faults = {it: last[it] for it in last if all(it in game.forfeits for game in games)}
+    return games
+
+
+def _play_games(matchup: Matchup, games: Sequence[int], faults: dict[str, str]) -> list[GameRecord]:
+    """All have the same sides. The ship of a pilot that fails drifts, and the others fly on."""
+    forfeits = [dict(faults) for _ in games]
+    flying = [it for it in matchup.sides(games[0]) if it.name not in faults]
 
     def note(error: PilotError) -> None:
-        forfeits.setdefault(flying[error.ship].name, str(error))
+        forfeits[error.game].setdefault(flying[error.ship].name, str(error))
 
     if flying:
-        seeds = np.array([matchup.game_seed(game)])
+        seeds = np.array([*map(matchup.game_seed, games)])
         measures = play_lineup(lineup_of(flying, matchup.venue), seeds, on_failure=note)
-        scored = {it.name: ship for ship, it in enumerate(flying) if it.name not in forfeits}
-        for count in ("kills", "deaths") if len(scored) > 1 else ():
-            counts[count] = {name: int(measures[count][0, ship]) for name, ship in scored.items()}
-    return GameRecord(**counts, forfeits=forfeits, absent=list(faults))
+    records = []
+    for row, failed in enumerate(forfeits):
+        scored = {it.name: ship for ship, it in enumerate(flying) if it.name not in failed}
+        counts = {
+            count: {name: int(measures[count][row, ship]) for name, ship in scored.items()}
+            for count in (("kills", "deaths") if len(scored) > 1 else ())
+        }
+        records.append(GameRecord(**counts, forfeits=failed, absent=list(faults)))
+    return records
 
 
 @lru_cache(16)
