@@ -37,7 +37,10 @@ def score_in_groups(
 ) -> Measures:
     """Row i is played in `games[groups[i]]`. NaN stands where a game lacks a measure."""
     measures: Measures = {}
-    for group in np.unique(groups):
+    if len(present := np.unique(groups)) == 1:  # no row need be copied
+        simulator, model = games[present[0]]
+        return simulator.score(values, seeds, model, detailed)
+    for group in present:
         rows, (simulator, model) = groups == group, games[group]
         scored: Measures = simulator.score(values[rows], seeds[rows], model, detailed)
         for name, column in scored.items():

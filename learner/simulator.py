@@ -101,7 +101,9 @@ def fitness_table(
     step = max(1, BATCH_VALUES // len(genome.decode(chromosomes[0])))
     for first in range(0, seeds.size, step):
         rows = np.arange(first, min(first + step, seeds.size)) // seeds.shape[1]
-        values = genome.decode(chromosomes[rows[0] : rows[-1] + 1])[rows - rows[0]]
+        values = genome.decode(chromosomes[rows[0] : rows[-1] + 1])
+        if len(values) < len(rows):
+            values = values[rows - rows[0]]
         part = slice(first, first + step)
         fitness[part] = simulator.score(values, flat[part], model)["fitness"]
     return fitness.reshape(seeds.shape)

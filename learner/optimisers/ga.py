@@ -87,4 +87,5 @@ def cross(
     by_gene = np.repeat(coin_flips((count, len(widths)), 0.5, rng), widths, axis=1)
     from_mother = coin_flips(mothers.shape, 0.5, rng)
     np.copyto(from_mother, by_gene, where=coin_flips((count, 1), odds_of_whole_genes, rng))
-    return np.where(from_mother, mothers, fathers)
+    children: Chromosomes = fathers ^ ((mothers ^ fathers) & from_mother)  # `where` is far slower
+    return children

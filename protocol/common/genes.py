@@ -116,9 +116,9 @@ class GeneTable(Mapping[str, Gene]):
     def defaults(self) -> Values:
         return self._column("default", np.float64)
 
-    def within_range(self, values: Values) -> Values:
+    def within_range(self, values: Values, out: Values | None = None) -> Values:
         """The nearest values that these genes can take."""
-        inside: Values = np.clip(values, self.low, self.high)
+        inside: Values = np.clip(values, self.low, self.high, out=out)
         return np.rint(inside, out=inside, where=self.whole) if self.whole.any() else inside
 
     def named(self, values: Values) -> dict[str, Any]:

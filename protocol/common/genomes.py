@@ -58,14 +58,15 @@ class BitGenome:
         self.bits = int(self.widths.sum())
         self._genes = genes
         self._starts = np.cumsum(self.widths) - self.widths
-        self._longer = [np.flatnonzero(self.widths > place) for place in range(self.widths.max())]
+        longer = [self.widths > place for place in range(self.widths.max())]
+        self._places = [(it, self._starts + place * it) for place, it in enumerate(longer)]
         self._step = (genes.high - genes.low) / (2.0**self.widths - 1)
 
     def decode(self, chromosomes: Chromosomes) -> Values:
-        levels = np.zeros((*chromosomes.shape[:-1], len(self.widths)))
-        for place, longer in enumerate(self._longer):  # a place at a time keeps the memory small
-            bit = chromosomes[..., self._starts[longer] + place]
-            levels[..., longer] = 2 * levels[..., longer] + bit
+        levels = np.zeros((*chromosomes.shape[:-1], len(self.widths)), np.uint32)
+        for has_bit, columns in self._places:  # a place at a time keeps the memory small
+            levels <<= has_bit
+            levels |= chromosomes.take(columns, axis=-1) & has_bit
         values = self._genes.low + self._step * levels
         np.copyto(values, self._genes.high, where=levels == 2.0**self.widths - 1)  # not a hair off
         return self._genes.within_range(values)
@@ -103,7 +104,10 @@ class RealGenome:
         self._span = genes.high - genes.low
 
     def decode(self, chromosomes: Chromosomes) -> Values:
-        return self._genes.within_range(self._genes.low + self._span * chromosomes)
+        values = chromosomes.astype(np.float64)  # then in place, as a network's are megabytes
+        values *= self._span
+        values += self._genes.low
+        return self._genes.within_range(values, out=values)
 
     def encode(self, values: Values) -> Chromosomes:
         return ((values - self._genes.low) / self._span).astype(np.float32)
