@@ -38,7 +38,7 @@ def score_in_groups(
     """Row i is played in `games[groups[i]]`. NaN stands where a game lacks a measure."""
     measures: Measures = {}
     if len(present := np.unique(groups)) == 1:  # no row need be copied
-        simulator, model = games[present[0]]
+        simulator, model = games[int(present[0])]
         return simulator.score(values, seeds, model, detailed)
     for group in present:
         rows, (simulator, model) = groups == group, games[group]

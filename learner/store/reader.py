@@ -17,6 +17,7 @@ from learner.store.database import Database, floats, unpack_arrays
 from learner.store.migrations import FORMAT, migrate
 from learner.store.records import (
     AcceptedChange,
+    AgentTotals,
     FailedTrial,
     GenerationFigures,
     RoundSummary,
@@ -133,19 +134,31 @@ class History:
 
     def rounds(self) -> list[RoundSummary]:
         """All of them, the open one included."""
+        return self._rounds("ORDER BY number")
+
+    def last_round(self, judged: bool = False) -> RoundSummary | None:
+        """With `judged`, the last that a method has concluded from."""
+        which = "WHERE champion NOTNULL" if judged else ""
+        return next(iter(self._rounds(f"{which} ORDER BY number DESC LIMIT 1")), None)
+
+    @property
+    def rounds_judged(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM rounds WHERE champion NOTNULL"))
+
+    def _rounds(self, which: str) -> list[RoundSummary]:
         changes = [change.after_round for change in self.changes()]
         return [
             RoundSummary(
                 closing=bool(row.pop("closing")),
                 judged=bool(row.pop("judged")),
-                model=json.loads(row.pop("model") or "{}"),
-                notes=json.loads(row.pop("notes") or "{}"),
+                model=from_json(row.pop("model") or "{}"),
+                notes=from_json(row.pop("notes") or "{}"),
                 changes_before=bisect_left(changes, row["number"]),
                 **row,
             )
             for row in self._db.rows(
                 "SELECT number, generation, size, closing_champion NOTNULL AS closing, started,"
-                " finished, champion NOTNULL AS judged, model, notes FROM rounds ORDER BY number"
+                f" finished, champion NOTNULL AS judged, model, notes FROM rounds {which}"
             )
         ]
 
@@ -159,10 +172,6 @@ class History:
         """With a fitness or without."""
         count = "SELECT count(*) FROM {} WHERE round = ?"
         return sum(self._db.value(count.format(it), round_) for it in ("trials", "failures"))
-
-    @property
-    def live_trial_count(self) -> int:
-        return int(self._db.value("SELECT count(*) FROM trials"))
 
     def live_trials(self, round_: int) -> dict[int, LiveTrial]:
         return {
@@ -249,15 +258,21 @@ class History:
         """Those that the learner knows of, with the columns of the table `agents`."""
         return self._db.rows("SELECT * FROM agents")
 
-    def agent_results(self) -> list[dict[str, Any]]:
-        """Each `agent` that has played, with its `trials`, `live_mean` and `sim_mean`."""
+    def agent_totals(self, rounds: range) -> dict[str, AgentTotals]:
+        """Of each agent that has played in these rounds."""
         # Closing trials are of the champion alone, and are not simulated.
-        counted = f"FILTER (WHERE closing_champion ISNULL AND round > {_LAST_CHANGE})"
-        return self._db.rows(
-            f"SELECT agent, count(*) AS trials, avg(fitness) {counted} AS live_mean,"
-            f" avg(trials.sim_fitness) {counted} AS sim_mean"
-            " FROM trials JOIN rounds ON number = round GROUP BY agent"
+        closing = (
+            "SELECT number FROM rounds WHERE number BETWEEN ?1 AND ?2 AND closing_champion NOTNULL"
         )
+        compared = f"FILTER (WHERE round NOT IN ({closing}) AND round > {_LAST_CHANGE})"
+        agents, *totals = self._db.columns(
+            f"SELECT agent, count(*), count(*) {compared}, total(fitness) {compared},"
+            f" total(sim_fitness) {compared} FROM trials WHERE round BETWEEN ?1 AND ?2"
+            " GROUP BY agent",
+            rounds.start,
+            rounds.stop - 1,
+        )
+        return dict(zip(agents, map(AgentTotals, *totals), strict=True))
 
 
 def _open_to_read(path: Path) -> tuple[Database, int]:

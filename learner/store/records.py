@@ -44,6 +44,13 @@ class TrialFigures(NamedTuple):
     biases: Values
 
 
+class AgentTotals(NamedTuple):
+    trials: int = 0
+    compared: int = 0  # those of them that have a simulated fitness, since the last change
+    live: float = 0.0  # the sum of their fitness
+    simulated: float = 0.0
+
+
 class FailedTrial(NamedTuple):
     round: int
     agent: str

@@ -1,9 +1,11 @@
 """Pausing a run's live play, and finding out whether its learner has heard."""
 
 import time
+from functools import partial
 from pathlib import Path
 
 from learner.store.writer import PAUSE
+from palpilot.reports.ledger import AgentLedger
 from palpilot.reports.status import read_status
 from protocol.common.errors import RunError
 
@@ -12,13 +14,14 @@ PATIENCE_SECONDS = 5.0
 
 def set_paused(directory: Path, paused: bool) -> str:
     """Returns what to tell the user. The pause outlasts a restart of the learner."""
-    read_status(directory)  # raises unless it holds a run
+    read = partial(read_status, directory, AgentLedger())
+    read()  # raises unless it holds a run
     if paused:
         (directory / PAUSE).touch()
     else:
         (directory / PAUSE).unlink(missing_ok=True)
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while (state := (status := read_status(directory))["state"]) not in ("stopped", "done"):
+    while (state := (status := read())["state"]) not in ("stopped", "done"):
         if (state == "paused") == paused:
             return _confirmation(paused, sum(agent["playing"] for agent in status["agents"]))
         if time.monotonic() > deadline:

@@ -13,9 +13,10 @@ from rich.text import Text
 
 from learner.methods.beliefs import describe
 from learner.store.reader import CHAMPION, History
-from learner.store.records import RoundSummary
+from learner.store.records import AgentTotals
 from palpilot.launch.logs.sentences import count, kills_to_deaths
 from palpilot.launch.process import printable
+from palpilot.reports.ledger import AgentLedger
 from protocol.common.intervals import Estimate, estimate, format_duration, format_number
 from protocol.messages import HEARTBEAT_SECONDS, SILENCE_SECONDS
 
@@ -29,6 +30,7 @@ STATES = {
     "done": "done",
 }
 WITHOUT_A_LEARNER = {"done": "finished", "stopped": "detached"}  # an agent's state, by the run's
+GONE = "gone", "lost", "left"
 COLUMNS = {
     "agent": "agent",
     "activity": "doing",
@@ -43,15 +45,15 @@ COLUMNS = {
 MAX_SHOWN = 5  # of failed trials, and of agents that are gone
 
 
-def read_status(directory: Path) -> dict[str, Any]:
+def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str, Any]:
     """Plain data, fit for JSON."""
     with closing(History.of(directory)) as history:
         state = _state(history)
         settings = history.settings
-        ends, rounds = history.generations(at_most=2), history.rounds()
-        judged = [round_ for round_ in rounds if round_.judged]
-        model, notes = (judged[-1].model, judged[-1].notes) if judged else ({}, {})
-        first_live, last_live = history.live_means_before(len(rounds) + 1)
+        ends, judged = history.generations(at_most=2), history.last_round(judged=True)
+        model, notes = (judged.model, judged.notes) if judged else ({}, {})
+        first_live, last_live = history.live_means_before(judged.number + 1 if judged else 0)
+        played = (ledger or AgentLedger()).totals(history)
         return {
             "run": history.job.run,
             "state": state,
@@ -66,15 +68,15 @@ def read_status(directory: Path) -> dict[str, Any]:
             "last_generation_fitness": ends[-1].mean_fitness if ends else None,
             "first_round_fitness": first_live,
             "last_round_fitness": last_live,
-            "rounds_done": len(judged),
-            "round": _open_round(history, rounds, state),
-            "live_trials": history.live_trial_count,
+            "rounds_done": history.rounds_judged,
+            "round": _open_round(history, state),
+            "live_trials": sum(it.trials for it in played.values()),
             "model": model,
             "beliefs": describe(model, notes),
             "failed_trials": [failure._asdict() for failure in history.failures()],
             "changes": [change._asdict() for change in history.changes()],
             "champion": _champion(history),
-            "agents": _agents(history, state),
+            "agents": _agents(history, state, played),
         }
 
 
@@ -99,8 +101,8 @@ def _state(history: History) -> str:
     return history.state if history.state == "done" or _is_recent(history.pulse) else "stopped"
 
 
-def _open_round(history: History, rounds: list[RoundSummary], state: str) -> dict[str, Any] | None:
-    if not rounds or (last := rounds[-1]).finished:
+def _open_round(history: History, state: str) -> dict[str, Any] | None:
+    if not (last := history.last_round()) or last.finished:
         return None
     return {
         "number": last.number,
@@ -127,7 +129,7 @@ def _champion(history: History) -> dict[str, Any] | None:
     return record
 
 
-def _agents(history: History, state: str) -> list[dict[str, Any]]:
+def _agents(history: History, state: str, played: dict[str, AgentTotals]) -> list[dict[str, Any]]:
     """Those on the learner's roll, and all others that have played a trial."""
     agents: dict[str, dict[str, Any]] = {
         row["agent"]: row | {"trials": 0, "live_mean": None, "sim_mean": None}
@@ -138,8 +140,10 @@ def _agents(history: History, state: str) -> list[dict[str, Any]]:
         if state in WITHOUT_A_LEARNER and agent["state"] == "present":
             agent |= {"state": WITHOUT_A_LEARNER[state], "playing": 0}
     unknown = dict.fromkeys(("arenas", "fps", "late_frames", "kills", "deaths", "last_contact_s"))
-    for row in history.agent_results():
-        agents.setdefault(row["agent"], unknown | {"state": "gone", "playing": 0}).update(row)
+    for name, (trials, compared, live, simulated) in played.items():
+        means = (live / compared, simulated / compared) if compared else (None, None)
+        agent = agents.setdefault(name, unknown | {"state": "gone", "playing": 0, "agent": name})
+        agent |= {"trials": trials, "live_mean": means[0], "sim_mean": means[1]}
     for agent in agents.values():
         if agent["state"] != "present":
             agent["activity"] = agent["state"]
@@ -205,11 +209,11 @@ def _troubles(status: dict[str, Any]) -> Iterator[str]:
 
 def print_status(status: dict[str, Any], directory: Path) -> None:
     print("\n".join(summary(status, directory)))
-    gone = [agent for agent in status["agents"] if agent["state"] in ("gone", "lost", "left")]
+    gone = [agent for agent in status["agents"] if agent["state"] in GONE]
     hidden = gone if len(gone) > MAX_SHOWN else []
     table = Table(*COLUMNS.values(), box=None)
     for agent in status["agents"]:
-        if agent not in hidden:
+        if not (hidden and agent["state"] in GONE):
             table.add_row(*(Text(_cell(agent[name])) for name in COLUMNS))
     if table.rows:
         print()

@@ -137,7 +137,8 @@ def lineup_of(competitors: Sequence[Competitor], venue: Venue) -> Lineup:
 
 def _played_together(matchup: Matchup) -> list[GameRecord]:
     """One call for each order of the sides, since a call costs about as much as a game."""
-    records, orders = {}, len(matchup.competitors)
+    records: dict[int, GameRecord] = {}
+    orders = len(matchup.competitors)
     for first in range(min(orders, len(matchup.games))):
         games = matchup.games[first::orders]
         records |= dict(zip(games, _play_games(matchup, games, {}), strict=True))

@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from learner.service.metrics import serve_metrics
 from learner.store.writer import Store
+from palpilot.reports.ledger import AgentLedger
 from palpilot.reports.status import health_problem, print_status, read_status
 from protocol.common.errors import InputError
 from protocol.transport.links import LearnerLink
@@ -52,6 +53,21 @@ def test_a_finished_run_shows_its_closing_trials_and_everyone_who_played(world, 
     assert status["champion"]["fitness"] == pytest.approx(np.mean(fresh))
     print_status(status, world.directory)
     assert "[bold]late[/]  finished" in capsys.readouterr().out
+
+
+def test_a_reader_that_keeps_asking_gets_what_a_fresh_one_does(world):
+    def results(status):
+        names = "trials", "live_mean", "sim_mean"
+        return [agent[name] for agent in status["agents"] for name in names]
+
+    ledger = AgentLedger()
+    world.add("one", 1), world.add("other", 1)
+    for trials in (3, 8, 11, 19, 23):  # within rounds, at the end of one, and after a change
+        world.run_until(lambda trials=trials: len(world.kept()) >= trials)
+        fresh = results(status_of(world))
+        assert results(read_status(world.directory, ledger)) == pytest.approx(fresh)
+        if trials == 11:
+            world.start_learner(change="the task was mended")
 
 
 def test_an_endless_run_shows_the_champions_record_in_free_flight_alone(new_world, capsys):

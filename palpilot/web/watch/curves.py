@@ -53,7 +53,7 @@ def _stretches(
 
 def _means(rows: list[GenerationFigures]) -> dict[str, float]:
     names = "number", "mean_fitness", "best_fitness"
-    return {name: fmean(getattr(row, name) for row in rows) for name in names}
+    return {name: fmean([getattr(row, name) for row in rows]) for name in names}
 
 
 def _live(history: History, stretches: Sequence[list[RoundSummary]]) -> list[dict[str, float]]:

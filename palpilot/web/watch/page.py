@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from learner.store.reader import DATABASE, History
 from learner.store.writer import LOCK
+from palpilot.reports.ledger import AgentLedger
 from palpilot.reports.status import read_status
 from palpilot.web.channel import BrowserChannel
 from palpilot.web.server import PageServer, page_app
@@ -55,7 +56,8 @@ def watching(
 
 def _app(directory: Path, feed: SceneFeed) -> FastAPI:
     app = page_app("watch.html")
-    status = _shared(lambda: _status(directory) | {"lacks_keys": feed.lacks_keys})
+    ledger = AgentLedger()
+    status = _shared(lambda: _status(directory, ledger) | {"lacks_keys": feed.lacks_keys})
     details = _shared(lambda: _details(directory))
 
     @app.get("/plotly.min.js")
@@ -89,12 +91,12 @@ def _app(directory: Path, feed: SceneFeed) -> FastAPI:
     return app
 
 
-def _status(directory: Path) -> dict[str, Any]:
+def _status(directory: Path, ledger: AgentLedger) -> dict[str, Any]:
     name = {"name": directory.resolve().name}
     if (history := History.read(directory)) is None:
         return name | {"state": "empty", "agents": []}
     history.close()
-    status = read_status(directory)
+    status = read_status(directory, ledger)
     failures = status["failed_trials"]
     latest = [failure | {"genes": None} for failure in failures[-MAX_FAILURES:]]  # they are large
     return name | status | {"failed_trials": latest, "failure_count": len(failures)}
