@@ -27,3 +27,13 @@ def test_the_command_gives_both_sides():
     assert printed["b"] == expected | {"deaths": score.b.deaths}
     assert (printed["winner"], printed["fitness"]) == ("b", score.fitness.mean)
     assert "sel wins" in palpilot("duel", "idle", "sel", "--trials", 20).stdout
+
+
+@pytest.mark.slow
+def test_a_duel_with_a_bot_is_the_same_in_several_processes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bot = "import libpyAI as ai\nai.start(lambda: (ai.turnLeft(1), ai.fireShot(), 1 / 0))"
+    (tmp_path / "spin.py").write_text(bot)
+    one, two = (api.duel("sel", "spin.py", 20, threads=it, trial_seconds=5) for it in (1, 2))
+    assert one == two
+    assert sum(one.exceptions.values()) > 20
