@@ -10,6 +10,8 @@ from pydantic import ValidationError
 from agent.arenas.base import Arenas
 from agent.arenas.builtin import BuiltInArenas
 from agent.arenas.schedule import Schedule
+from agent.arenas.xpilot.private import PrivateArenas
+from agent.arenas.xpilot.remote import RemoteArenas
 from agent.xpilot.setups import ServerSetup
 from arena.game.conditions import SERVER_ROBOT, Conditions, Rules
 from arena.game.fitness import fitness_name, fitness_range
@@ -99,14 +101,10 @@ class XpilotTask:
     def arenas(self, count: int) -> Arenas:
         settings = self._settings
         if settings.xpilot:
-            from agent.arenas.xpilot.remote import RemoteArenas  # the client is slow to import
-
             setups = live_setups(self.pilot, self._rules, settings)
             nick = checks.nick_for(settings.name or f"Pal-{token_hex(2)}")
             return RemoteArenas(setups, checks.addresses(settings), nick, settings.team)
         if settings.live_arena == "xpilot":
-            from agent.arenas.xpilot.private import PrivateArenas
-
             setups = private_setups(self.pilot, self._rules, settings)
             return PrivateArenas(setups, count, settings.speed)
         return BuiltInArenas(self.live_schedule(), count, settings.speed)
