@@ -27,3 +27,8 @@ SLOPES = {
     "s": SOLID_NORTH | SOLID_WEST,
     "a": SOLID_NORTH | SOLID_EAST,
 }
+
+
+def radar_rows(width: int, height: int) -> int:
+    """The radar's cells up a map of this shape."""
+    return max(1, RADAR_CELLS * height // width)

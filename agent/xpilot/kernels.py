@@ -9,12 +9,12 @@ import numba
 
 from agent.xpilot.codec.frames import OwnShip
 from arena.game.conditions import MAX_JITTER, MAX_LAG
-from arena.game.pilot_state import PilotState, begin_life, deliver, sees, send, think
+from arena.game.pilot_state import PilotState, begin_life, decide, deliver, sees, send, take_in
 from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
 from arena.jit.compiling import INTERPRETED, compiling, entry_kernel, kernel
+from arena.jit.points import ShortPoint
 from arena.jit.separate import load
 from arena.jit.structs import Row, Struct
-from arena.jit.vectors import ShortPoint
 from arena.physics.state import Controls
 from arena.senses.client import load_client_senses
 from arena.senses.flight_stats import log_frame
@@ -79,7 +79,8 @@ def _look(
         sight = next_sight(state.sights)
         sight.shielded, sight.shot_count, sight.other_count = shielded, shot_count, other_count
         _fill(sight, ship, own, enemy)
-        think(state, frame, echo, own.thrusting)
+        take_in(state, frame, echo, own.thrusting)
+        decide(state)
     return state.has_seen
 
 

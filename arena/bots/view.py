@@ -7,7 +7,8 @@ import numpy as np
 from arena.bots.lock import Lock
 from arena.bots.scoreboard import Scoreboard
 from arena.bots.wire import BotStanding, BotWelcome, Frame, shortest
-from arena.jit.pointers import address_of, array_at
+from arena.jit.groups import GROUP
+from arena.jit.pointers import address_of, array_at, records_at
 from arena.jit.structs import as_array
 from arena.maps.world import World
 from arena.physics.state import GameState, Shot, ships_of
@@ -35,12 +36,13 @@ class BotView:
         self._velocity = self._all[["vx", "vy"]]
         self._wait_fields = self._all[["x", "y", "home", "respawn_at"]]
         self._bases = as_array(world.bases)[["x", "y"]]
-        shots = array_at(Shot, address_of(state) + state.shots_start, state.shot_capacity)
-        self._shot_fields = shots[["x", "y", "owner", "team"]]
+        groups = -(-state.shot_capacity // GROUP)
+        shots = records_at(Shot.group, address_of(state) + state.shots_start, groups)
+        self._shot_fields = [shots[field].flat for field in ("x", "y", "owner", "team")]
         self.teams: list[int] = self._all["team"].tolist()
         self.lock = Lock(own, self.teams, self._offset)
         self._width, self._height = int(world.width) >> CLICK_BITS, int(world.height) >> CLICK_BITS
-        self._radar_height = RADAR_CELLS * self._height // self._width
+        self._radar_height = int(world.radar_rows)
         self._wraps = bool(world.wraps)
         self._immune_to_own = bool(world.self_immunity)
         self._immune_to_team = self.teams[own] if world.team_immunity else None
@@ -64,9 +66,10 @@ class BotView:
             for ship, it in enumerate(self._ships)
             if it[0] and ship != own
         ]
+        fields = [field[: self._shot_count].tolist() for field in self._shot_fields]
         shots = [
             (u >> CLICK_BITS, v >> CLICK_BITS)
-            for u, v, owner, team in self._shot_fields[: self._shot_count].tolist()
+            for u, v, owner, team in zip(*fields, strict=True)
             if not (self._immune_to_own if owner == own else team == self._immune_to_team)
         ]
         hidden = self.lock.hidden_on_radar(number)

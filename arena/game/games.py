@@ -17,12 +17,13 @@ from arena.game.fitness import Measures
 from arena.game.lineups import Lineup, ShipSetup
 from arena.game.loop import records
 from arena.game.loop.ahead import MATCHES_IN_CACHE, fetch_ahead
-from arena.game.loop.match import compile_advance
+from arena.game.loop.match import BETWEEN_FRAMES, compile_advance
 from arena.game.loop.records import Match, Scorecard, ShipPlan
 from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
 from arena.game.scoring import set_clock
 from arena.jit.callees import names_in
 from arena.jit.pointers import address_of, addresses_of, array_at
+from arena.jit.prefetching import LINE
 from arena.jit.separate import load, loading_meanwhile
 from arena.jit.structs import zeros
 from arena.physics.setup import kernels_for, new_state
@@ -32,6 +33,7 @@ from arena.physics.state import (
     AT_RANDOM,
     NOBODY,
     GameState,
+    Word,
     ships_of,
     shots_of,
 )
@@ -90,7 +92,7 @@ class Games:
         self.actions: Any = zeros(shape, Decision.dtype)
         self.events, self.tallies = self._cards["event"], self._cards["tally"]
         self.rules = self._pilots["rule"]  # the one that each pilot follows
-        with loading_meanwhile(list(kernels_for(first, lineup.world))):
+        with loading_meanwhile([*kernels_for(first, lineup.world), *BETWEEN_FRAMES]):
             self._storage = [self._seat(*numbered) for numbered in enumerate(lineup.ships)]
             self._link()
         self._address = address_of(self.matches)
@@ -288,6 +290,7 @@ class Games:
 def _copies(state: GameState, count: int) -> list[GameState]:
     """In one block, which the system can map with large pages."""
     headers = -(-cast(Any, state)["size"] // GameState.dtype.itemsize)  # `.size` is NumPy's
+    headers += -headers % (LINE // Word.dtype.itemsize)  # so that each begins a cache line
     block = zeros((count, headers), GameState.dtype)
     block.view(np.uint8)[:] = array_at(GameState, address_of(state), headers).view(np.uint8)
     return list(block[:, 0])

@@ -2,7 +2,8 @@
 
     if sees(state, frame):
         (fill its senses, or its next sight)
-        think(state, frame, echo, thrusting)
+        take_in(state, frame, echo, thrusting)
+        decide(state)
         send(state, frame)
     deliver(state, frame, controls)
 
@@ -21,7 +22,7 @@ from arena.jit.callees import names_in
 from arena.jit.compiling import kernel
 from arena.jit.pointers import address_of, addresses_of, in_row
 from arena.jit.rng import Rng, below, uniform
-from arena.jit.separate import load, separate
+from arena.jit.separate import separate
 from arena.jit.structs import Row, Struct, zeros
 from arena.maps.world import World
 from arena.physics.state import Controls, Word
@@ -29,6 +30,7 @@ from arena.pilots.loading import Entrant
 from arena.senses.actions import call_pilot
 from arena.senses.client import interpret, load_client_senses
 from arena.senses.commands import clear_commands, log_command, measure_lag
+from arena.senses.detours import load_detours
 from arena.senses.flight_stats import FlightStats, log_frame
 from arena.senses.queries import Senses
 from arena.senses.sights import Sights
@@ -107,10 +109,11 @@ def set_pilot(
 ) -> PilotStorage:
     """Put the same pilot in each of a row of states. This compiles it, the first time.
 
-    A game is `crowded` unless it is a duel. To keep flight statistics, load `log_frame` too.
+    A game is `crowded` unless it is a duel. `begin_life` must be loaded too, and so must
+    `log_frame` to keep flight statistics.
     """
     pilot, values = entrant
-    load(begin_life)
+    load_detours(world)
     if client_senses:
         load_client_senses(bool(world.wraps), crowded)
     memory_record = pilot.layouts[1]
@@ -163,8 +166,8 @@ def sees(state: PilotState, frame: int) -> bool:
 
 
 @kernel
-def think(state: PilotState, frame: int, echo: int, thrusting: bool) -> None:
-    """Interpret what was seen, record it, and let the pilot decide.
+def take_in(state: PilotState, frame: int, echo: int, thrusting: bool) -> None:
+    """Interpret what was seen, and record it.
 
     `echo` is the frame on which the command that the game now obeys was decided.
     """
@@ -176,12 +179,12 @@ def think(state: PilotState, frame: int, echo: int, thrusting: bool) -> None:
         senses = state.senses
         senses.lag = measure_lag(senses.sent, frame, echo, state.fire_repeat)
         senses.gun_wait = max(0, senses.sent.gun_ready_at - frame)
-    if state.pilot_address:
-        decide(state)
 
 
 @kernel
 def decide(state: PilotState) -> None:
+    if not state.pilot_address:
+        return
     action = call_pilot(
         state.pilot_address,
         state.senses,

@@ -16,6 +16,7 @@ from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
 from arena.jit.compiling import INTERPRETED, compiled
+from arena.jit.instructions import call, spread
 from arena.jit.structs import Row, as_array
 
 LANES = 16  # outputs that are summed at once
@@ -68,18 +69,9 @@ def _items(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any, Any]
     return array.data, array.nitems
 
 
-def _in_every_lane(builder: Any, value: Any) -> Any:
-    vector = builder.insert_element(
-        ir.VectorType(value.type, LANES)(None), value, cgutils.int32_t(0)
-    )
-    return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, LANES)(None))
-
-
 def _call_masked(builder: Any, operation: str, result: Any, arguments: list[Any]) -> Any:
     """A load or a store that leaves alone the memory of the lanes that its mask turns off."""
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    name = f"llvm.masked.{operation}.v{LANES}f64.p0"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+    return call(builder, f"masked.{operation}.v{LANES}f64.p0", result, *arguments)
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -90,9 +82,7 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     first, alignment = arguments[3], cgutils.int32_t(8)
     zeros = ir.VectorType(ir.DoubleType(), LANES)(None)
     lanes = ir.VectorType(first.type, LANES)(list(range(LANES)))
-    used = builder.icmp_signed(
-        "<", lanes, _in_every_lane(builder, builder.sub(output_count, first))
-    )
+    used = builder.icmp_signed("<", lanes, spread(builder, builder.sub(output_count, first), LANES))
     sums = cgutils.alloca_once_value(builder, zeros)
     with cgutils.for_range(builder, input_count) as loop:
         item = context.unpack_value(
@@ -101,7 +91,7 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
         item = context.cast(builder, item, signature.args[0].dtype, types.float64)
         place = builder.gep(weights, [builder.add(builder.mul(loop.index, output_count), first)])
         row = _call_masked(builder, "load", zeros.type, [place, alignment, used, zeros])
-        products = builder.fmul(row, _in_every_lane(builder, item))
+        products = builder.fmul(row, spread(builder, item, LANES))
         builder.store(builder.fadd(builder.load(sums), products), sums)
     stored = [builder.load(sums), builder.gep(outputs, [first]), alignment, used]
     _call_masked(builder, "store", ir.VoidType(), stored)

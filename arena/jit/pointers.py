@@ -26,9 +26,13 @@ def address_of(record: Struct | NDArray[Any]) -> int:
     return int(np.frombuffer(cast(Any, record).data, np.uint8).ctypes.data)
 
 
+def records_at(dtype: np.dtype[Any], address: int, count: int) -> NDArray[Any]:
+    memory: Any = (ctypes.c_char * (dtype.itemsize * count)).from_address(int(address))
+    return np.ndarray(count, dtype, memory)
+
+
 def array_at(struct: type[Struct], address: int, count: int) -> NDArray[Any]:
-    memory: Any = (ctypes.c_char * (struct.dtype.itemsize * count)).from_address(int(address))
-    return np.frombuffer(memory, struct.dtype)
+    return records_at(struct.dtype, address, count)
 
 
 def at_address(struct: type[S]) -> Callable[[int], S]:
@@ -46,23 +50,27 @@ def at_address(struct: type[S]) -> Callable[[int], S]:
     return record_at
 
 
-def row_behind(header: type[Struct], start: str, struct: type[S]) -> Callable[[Any, int], S]:
+def row_behind(header: type[Struct], start: str | None, struct: type[S]) -> Callable[[Any, int], S]:
     """A function from a header and an index to an item of a row that follows the header.
 
     The header's field `start` holds the row's distance from it in bytes. So the length of the row
-    is no part of any type, and one compiled kernel serves rows of every length.
+    is no part of any type, and one compiled kernel serves rows of every length. The row that
+    follows the header at once needs no such field.
     """
     size, fields = struct.dtype.itemsize, cast(Any, header.dtype.fields)
 
     def item_at(record: Any, index: int) -> S:
-        address = address_of(record) + int(record[start]) + int(index) * size
+        distance = int(record[start]) if start else header.dtype.itemsize
+        address = address_of(record) + distance + int(index) * size
         return cast(S, array_at(struct, address, 1)[0])
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         record, index = arguments
         first_byte = builder.bitcast(record, context.get_value_type(numba.int8).as_pointer())
-        field = builder.gep(first_byte, [index.type(fields[start][1])])
-        distance = builder.load(builder.bitcast(field, index.type.as_pointer()))
+        distance = index.type(header.dtype.itemsize)
+        if start:
+            field = builder.gep(first_byte, [index.type(fields[start][1])])
+            distance = builder.load(builder.bitcast(field, index.type.as_pointer()))
         item = builder.gep(
             first_byte, [builder.add(distance, builder.mul(index, index.type(size)))]
         )

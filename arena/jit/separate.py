@@ -20,6 +20,7 @@ from llvmlite import ir
 from numba.extending import lower_builtin, type_callable
 
 from arena.jit.compiling import INTERPRETED, THE_ARENA, F, cache_directory, compiling, entry_kernel
+from arena.jit.groups import Grouped, GroupedType
 from arena.jit.structs import Struct
 from protocol.common.processes import Child
 
@@ -111,6 +112,8 @@ def _signature(function: Callable[..., Any]) -> Any:
 
 
 def _numba_type(hint: type) -> Any:
+    if issubclass(hint, Grouped):
+        return GroupedType(hint.dtype)
     if issubclass(hint, Struct):
         return numba.from_dtype(hint.dtype)
     if issubclass(hint, tuple):

@@ -24,6 +24,7 @@ _WORD = 8  # bytes
 _CACHE_LINE = 128  # bytes that two threads should not both write to
 
 Single = Annotated[float, np.float32]
+Int8 = Annotated[int, np.int8]
 Int16 = Annotated[int, np.int16]
 Int32 = Annotated[int, np.int32]
 UInt64 = Annotated[int, np.uint64]
@@ -51,7 +52,11 @@ class Struct:
     def __init_subclass__(cls, packed: bool = False) -> None:
         """A `packed` struct is not padded to whole words."""
         hints = get_type_hints(cls, include_extras=True)
-        fields = [(name, _layout(hints[name])) for name in hints if name != "dtype"]
+        fields = [
+            (name, _layout(hints[name]))
+            for name in hints
+            if get_origin(hints[name]) is not ClassVar
+        ]
         cls.dtype = record(fields, packed)
 
     @classmethod

@@ -7,16 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arena import units
+from arena.jit.arithmetic import quotient
 from arena.jit.compiling import kernel
 from arena.jit.pointers import at_address
-from arena.jit.structs import Int16, Int32, Row, Single, Struct, as_array
-from arena.maps import blocks, tables
+from arena.jit.structs import Int8, Int16, Int32, Row, Single, Struct, as_array, unsigned
+from arena.maps import blocks, tables, views
 from arena.maps.options import TRIAL_RULES, MapRules, Physics
 from arena.maps.reader import Base, Map
 from arena.maps.refusals import refuse_missing_rules
 from arena.units import BLOCK
-
-Int8 = Annotated[int, np.int8]
 
 # What a block holds besides its shape. The last two stop or move what flies into them.
 PLAIN, FRICTION, STATION, WORMHOLE_EXIT, WORMHOLE, CANNON = range(6)
@@ -63,6 +62,7 @@ class World(Struct):
     rows: int
     width: int  # clicks
     height: int
+    radar_rows: int
     wraps: bool
     edge_bounce: bool
     is_plain: bool  # walled all round; shots and debris fly straight until a wall ends them
@@ -131,6 +131,8 @@ class World(Struct):
     ways_out: Annotated[
         Row[Int8], units.MAX_FIXTURES
     ]  # 1 for the wormholes that a ship can leave by
+    view_side: int  # see `views.py`, for this and the next
+    wall_words: Annotated[Row[Int32], views.MAX_WORDS]
     blocks: Annotated[Row[Block], units.MAX_BLOCKS_A_SIDE**2]  # unused pages are never touched
 
 
@@ -143,16 +145,21 @@ def on_map(world: World, x: int, y: int) -> bool:
 
 
 @kernel
+def blocks_in(clicks: int) -> int:
+    return quotient(clicks, BLOCK)
+
+
+@kernel
 def block_at(world: World, x: int, y: int) -> Block:
     """The block around a point on the map."""
-    # Unsigned, so that the compiler leaves out Python's rules for negative numbers.
-    column, row = np.uint32(x) // np.uint32(BLOCK), np.uint32(y) // np.uint32(BLOCK)
-    return world.blocks[np.uint32(row * np.uint32(world.columns) + column)]  # type: ignore[index]
+    return world.blocks[unsigned(blocks_in(y) * world.columns + blocks_in(x))]
 
 
 @kernel
 def well_inside(room: Room, x: int, y: int, margin: int) -> bool:
-    return min(x - room.left, room.right - x, y - room.bottom, room.top - y) > margin
+    reach = margin + 1
+    across = (x - reach - room.left) | (room.right - reach - x)
+    return across | (y - reach - room.bottom) | (room.top - reach - y) >= 0  # none is negative
 
 
 @kernel
@@ -175,6 +182,7 @@ def build_world(game_map: Map, keep_rules: bool = False) -> World:
     world = World.new()
     world.rows, world.columns = game_map.grid.shape
     world.width, world.height = world.columns * BLOCK, world.rows * BLOCK
+    world.radar_rows = units.radar_rows(world.columns, world.rows)
     _set_physics(world, game_map.physics, rules.fps)
     _set_rules(world, rules)
     table = as_array(world.blocks)[: game_map.grid.size].reshape(game_map.grid.shape)
@@ -182,6 +190,9 @@ def build_world(game_map: Map, keep_rules: bool = False) -> World:
     table["gravity_x"], table["gravity_y"] = game_map.pulls[..., 0], game_map.pulls[..., 1]
     _place_sites(world, table, game_map, rules)
     _measure_space(table, world.wraps)
+    words = views.wall_words(game_map.shapes != units.OPEN, world.wraps)
+    world.view_side = views.view_side(max(table.shape))
+    as_array(world.wall_words)[: len(words)] = words
     world.has_slopes = blocks.holds(game_map.grid, units.SLOPES)
     world.has_gravity = bool(game_map.pulls.any())
     has_friction = world.friction or (world.block_friction and (table["holds"] == FRICTION).any())

@@ -4,10 +4,10 @@ The map is cut into upright strips and into level ones. Each strip has a bit for
 swept near it in this frame. Only a ship whose bit is set on both axes can have been touched.
 """
 
+from arena.jit.bits import lowest_bit
 from arena.jit.compiling import kernel
-from arena.jit.pointers import overwrite
+from arena.jit.groups import GROUP, copy_member
 from arena.jit.separate import separate
-from arena.jit.vectors import lowest_bit
 from arena.maps.world import World
 from arena.physics.fixtures.cannons import work_cannons
 from arena.physics.hits import (
@@ -22,7 +22,7 @@ from arena.physics.hits import (
     take_shots,
     touches,
 )
-from arena.physics.shots import advance
+from arena.physics.shots import advance, advance_shots
 from arena.physics.state import NOBODY, GameState, Shot, piece_at, ship_at, shot_at, strip_at
 from arena.units import CLICKS
 
@@ -35,8 +35,8 @@ _MARGIN = (COLLISION_RADIUS + 2) * CLICKS + _SHORT_MOVE
 
 @separate
 def move_crowd_shots(state: GameState, world: World) -> None:
-    for index in range(state.shot_count):
-        advance(state, world, shot_at(state, index))
+    for first in range(0, state.shot_count, GROUP):
+        advance_shots(state, world, first)
     if world.cannon_count:
         work_cannons(state, world)
 
@@ -63,7 +63,7 @@ def find_crowd_hits(state: GameState, world: World) -> None:
             take_debris(world, ship_at(state, victim), piece)
         if victim != NOBODY or piece.last_frame <= state.frame:
             state.piece_count -= 1
-            overwrite(piece, piece_at(state, state.piece_count))
+            copy_member(piece, piece_at(state, state.piece_count))
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 from arena.jit.compiling import kernel
 from arena.jit.separate import separate
 from arena.jit.structs import single
+from arena.maps.boxes import is_open
 from arena.maps.world import CANNON, World, block_at
 from arena.physics.fixtures.cannons import destroy_cannon, up_to_cannon
 from arena.physics.fixtures.wormholes import enters_wormhole
@@ -66,9 +67,20 @@ def wrap_heading(heading: float) -> float:
     return heading
 
 
+@kernel
+def _is_in_the_open(world: World, ship: Ship, dx: int, dy: int) -> bool:
+    """Most ships that are at the edge of their room are only passing into another."""
+    left, right = ship.x + min(dx, 0) - HULL_REACH - 1, ship.x + max(dx, 0) + HULL_REACH + 1
+    bottom, top = ship.y + min(dy, 0) - HULL_REACH - 1, ship.y + max(dy, 0) + HULL_REACH + 1
+    has_fixtures = world.cannon_count or world.wormhole_count
+    return not has_fixtures and is_open(world, left, bottom, right, top)
+
+
 @separate
 def turn_near_wall(state: GameState, world: World, ship: Ship, goal: int) -> None:
     """Turn one heading at a time, and stop before a wall."""
+    if _is_in_the_open(world, ship, 0, 0):
+        ship.heading = goal
     way = 1 if headings_between(ship.heading, goal) > 0 else -1
     while ship.heading != goal:
         heading = (ship.heading + way) % HEADINGS
@@ -145,6 +157,9 @@ def meet_fixture(
 
 @separate
 def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int) -> None:
+    if _is_in_the_open(world, ship, dx, dy):
+        ship.x, ship.y = ship.x + dx, ship.y + dy
+        return
     motion = Motion(dx, dy, np.float64(ship.vx), np.float64(ship.vy))
     stalls = 0
     met_something = False

@@ -10,7 +10,7 @@ from arena.maps.world import World
 from arena.physics.state import (
     COSINES,
     DEBRIS,
-    NEVER,
+    NEVER_ARMED,
     SINES,
     WRECKAGE,
     GameState,
@@ -74,7 +74,7 @@ def _place(shot: Shot, source: Source, kind: int, mass: float) -> None:
     shot.x = shot.from_x = source.x
     shot.y = shot.from_y = source.y
     shot.owner, shot.team, shot.kind, shot.mass = source.owner, source.team, kind, mass
-    shot.armed_at, shot.clear_until = NEVER, 0
+    shot.armed_at, shot.clear_until = NEVER_ARMED, 0
 
 
 @separate

@@ -7,12 +7,15 @@ from typing import Any, cast
 import numpy as np
 
 from arena import units
+from arena.jit.groups import GROUP
+from arena.jit.prefetching import LINE
 from arena.jit.separate import load
-from arena.jit.structs import Struct, as_array
+from arena.jit.structs import as_array
 from arena.maps.world import World
 from arena.physics import (
     crowd,
     duel,
+    duel_debris,
     hits,
     hull,
     launching,
@@ -97,18 +100,19 @@ def _allocate(world: World, ship_count: int) -> GameState:
     shot_capacity = min(MAX_OBJECTS, ship_count * shots_a_ship + from_cannons)
     piece_capacity = min(MAX_OBJECTS, ship_count * _PIECES_A_SHIP + from_cannons)
     strip_words = -(-ship_count // crowd.SHIPS_IN_WORD)
-    rows: dict[str, tuple[type[Struct], int]] = {
-        "ships_start": (Ship, ship_count),
-        "shots_start": (Shot, shot_capacity),
-        "pieces_start": (Shot, piece_capacity),
-        "cannons_start": (Cannon, world.cannon_count),
-        "stations_start": (Station, world.station_count),
-        "wormholes_start": (Wormhole, world.wormhole_count),
-        "base_users_start": (Word, world.base_count),
-        "strips_start": (Word, 2 * crowd.STRIPS * strip_words),
+    rows = {
+        "shots_start": (Shot.group, -(-shot_capacity // GROUP)),
+        "pieces_start": (Shot.group, -(-piece_capacity // GROUP)),
+        "cannons_start": (Cannon.dtype, world.cannon_count),
+        "stations_start": (Station.dtype, world.station_count),
+        "wormholes_start": (Wormhole.dtype, world.wormhole_count),
+        "base_users_start": (Word.dtype, world.base_count),
+        "strips_start": (Word.dtype, 2 * crowd.STRIPS * strip_words),
     }
     header = GameState.dtype.itemsize
-    *starts, size = np.cumsum([header, *(kind.dtype.itemsize * n for kind, n in rows.values())])
+    first = header + ship_count * Ship.dtype.itemsize
+    first += -first % LINE
+    *starts, size = np.cumsum([first, *(kind.itemsize * count for kind, count in rows.values())])
     state = cast(GameState, GameState.array(-(-size // header))[0])
     for field, start in zip(rows, starts, strict=True):
         setattr(state, field, start)
@@ -130,7 +134,7 @@ def kernels_for(state: GameState, world: World) -> Iterator[Callable[..., Any]]:
         step.start_game,
     )
     if state.is_duel:
-        yield from (duel.resolve_duel_hits, duel.move_duel_debris)
+        yield from (duel.resolve_duel_hits, duel_debris.move_duel_debris)
     else:
         yield from (crowd.move_crowd_shots, crowd.find_crowd_hits, crowd.next_victim)
     if world.has_slopes:

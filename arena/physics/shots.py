@@ -5,8 +5,10 @@ A shot that ends is only marked, by a last frame in the past. It is swept away a
 
 import numpy as np
 
+from arena.jit.bits import bits_of, lowest_bit
 from arena.jit.compiling import kernel
-from arena.jit.pointers import overwrite
+from arena.jit.groups import among_first, copy_member
+from arena.jit.lanes import Lanes, choose
 from arena.jit.separate import separate
 from arena.jit.structs import single
 from arena.maps.world import (
@@ -25,6 +27,7 @@ from arena.physics.state import (
     COSINES,
     DEBRIS,
     NEVER,
+    NEVER_ARMED,
     NOBODY,
     SHIP_SHOT,
     SINES,
@@ -33,6 +36,7 @@ from arena.physics.state import (
     Shot,
     ship_at,
     shot_at,
+    shots_from,
 )
 from arena.physics.walls import (
     A_CANNON,
@@ -73,7 +77,7 @@ def pull_trigger(state: GameState, world: World, index: int) -> None:
     source = Source(x, y, np.float64(vx), np.float64(vy), index, ship.team)
     shot = new_shot(state, source, SHIP_SHOT, world.shot_mass, state.frame + world.shot_life - 1)
     if not world.self_immunity:
-        shot.armed_at = state.frame + int(32 / ship.shot_speed + 1)
+        shot.armed_at = state.frame + int(min(32 / ship.shot_speed + 1, NEVER_ARMED))
     if world.is_plain:
         room = block_at(world, x, y).room
         shot.clear_until = (state.frame - 1 + _frames_within(room, shot)) * well_inside(
@@ -101,6 +105,26 @@ def advance(state: GameState, world: World, shot: Shot) -> None:
         shot.x, shot.y = shot.x + shot.step_x, shot.y + shot.step_y
     else:
         fly_with_care(state, world, shot)
+
+
+@kernel
+def advance_shots(state: GameState, world: World, first: int) -> None:
+    """The same for the group of shots from `first`."""
+    shots = shots_from(state, first)
+    in_flight, is_clear = among_first(state.shot_count - first), shots.clear_until >= state.frame
+    glide(shots, in_flight & is_clear)
+    others = bits_of(in_flight & ~is_clear)
+    while others:
+        fly_with_care(state, world, shot_at(state, first + lowest_bit(others)))
+        others &= others - 1
+
+
+@kernel
+def glide(group: Shot, chosen: Lanes) -> None:
+    """Move those with their flag set, whose way must be clear."""
+    x, y = group.x, group.y
+    group.from_x, group.from_y = x, y
+    group.x, group.y = choose(chosen, x + group.step_x, x), choose(chosen, y + group.step_y, y)
 
 
 @separate
@@ -225,7 +249,8 @@ def sweep_shots(state: GameState) -> None:
         shot = shot_at(state, index)
         if shot.last_frame > state.frame:
             state.sweep_at = min(state.sweep_at, shot.last_frame)
-            overwrite(shot_at(state, kept), shot)
+            if kept != index:
+                copy_member(shot_at(state, kept), shot)
             kept += 1
         elif shot.owner != NOBODY:
             ship_at(state, shot.owner).shots_in_flight -= 1

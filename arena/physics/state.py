@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from arena.jit.groups import Grouped, groups_behind, members_of
 from arena.jit.pointers import address_of, array_at, at_address, row_behind
 from arena.jit.rng import Rng
-from arena.jit.structs import Int16, Single, Struct
+from arena.jit.structs import Int16, Int32, Single, Struct
 from arena.units import HEADINGS
 
 NEVER = 1 << 62
+NEVER_ARMED = 1 << 30  # a frame that no game reaches, and that a shot's record can hold
 NOBODY = -1
 
 # What befell a ship in the last frame.
@@ -82,23 +84,23 @@ class Ship(Struct):
     shoved_at: int
 
 
-class Shot(Struct):
-    x: int
-    y: int
-    from_x: int  # where this frame's hit tests begin
-    from_y: int
-    step_x: int  # its velocity in whole clicks
-    step_y: int
-    clear_until: int  # up to this frame it flies straight and meets nothing
-    armed_at: int  # the first frame in which it can hit its owner
-    last_frame: int
-    mass: float
+class Shot(Grouped):
+    x: Int32
+    y: Int32
+    from_x: Int32  # where this frame's hit tests begin
+    from_y: Int32
+    step_x: Int32  # its velocity in whole clicks
+    step_y: Int32
+    clear_until: Int32  # up to this frame it flies straight and meets nothing
+    armed_at: Int32  # the first frame in which it can hit its owner
+    owner: Int32  # a ship, or NOBODY for a cannon
+    radius: Int32  # pixels from a ship's centre within which it hits
+    last_frame: Int32
     vx: Single
     vy: Single
-    owner: Int16  # a ship, or NOBODY for a cannon
     team: Int16
     kind: Int16
-    radius: Int16  # pixels from a ship's centre within which it hits
+    mass: float
 
 
 class Cannon(Struct):
@@ -138,7 +140,6 @@ class GameState(Struct):
     strip_bits: int  # a strip of the index of ships is 2 ** this many clicks wide
     strip_words: int  # that it takes to have a bit for each ship
     size: int  # bytes, with the rows
-    ships_start: int
     shots_start: int
     pieces_start: int
     cannons_start: int
@@ -149,9 +150,11 @@ class GameState(Struct):
 
 
 state_at = at_address(GameState)
-ship_at = row_behind(GameState, "ships_start", Ship)
-shot_at = row_behind(GameState, "shots_start", Shot)  # oldest first
-piece_at = row_behind(GameState, "pieces_start", Shot)  # of debris
+ship_at = row_behind(GameState, None, Ship)
+shot_at = groups_behind(GameState, "shots_start", Shot)  # oldest first
+piece_at = groups_behind(GameState, "pieces_start", Shot)  # of debris
+shots_from = groups_behind(GameState, "shots_start", Shot, whole=True)
+pieces_from = groups_behind(GameState, "pieces_start", Shot, whole=True)
 cannon_at = row_behind(GameState, "cannons_start", Cannon)
 station_at = row_behind(GameState, "stations_start", Station)
 wormhole_at = row_behind(GameState, "wormholes_start", Wormhole)
@@ -161,9 +164,9 @@ strip_at = row_behind(GameState, "strips_start", Word)
 
 def ships_of(state: GameState) -> NDArray[Any]:
     """A view, valid while the state is alive."""
-    return array_at(Ship, address_of(state) + state.ships_start, state.ship_count)
+    return array_at(Ship, address_of(state) + GameState.dtype.itemsize, state.ship_count)
 
 
 def shots_of(state: GameState) -> NDArray[Any]:
-    """A view of the shots now in flight, valid while the state is alive."""
-    return array_at(Shot, address_of(state) + state.shots_start, state.shot_count)
+    """A copy of the shots now in flight."""
+    return members_of(Shot, address_of(state) + state.shots_start, state.shot_count)

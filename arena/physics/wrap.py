@@ -1,6 +1,7 @@
 """Positions and distances on a map whose opposite edges may be joined. All are in clicks."""
 
 from arena.jit.compiling import kernel
+from arena.jit.lanes import choose
 from arena.maps.world import World
 from arena.units import CLICK_BITS
 
@@ -28,8 +29,9 @@ def offset_y(world: World, dy: int) -> int:
 
 
 @kernel
-def _within(value: int, least: int, most: int, size: int) -> int:
-    return value + size if value < least else value - size if value > most else value
+def _within(value: int, low: int, high: int, size: int) -> int:
+    wrapped: int = value + choose(value < low, size, choose(value > high, -size, 0))
+    return wrapped
 
 
 @kernel

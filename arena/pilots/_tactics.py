@@ -1,22 +1,35 @@
 """Manoeuvres that several pilots share."""
 
-from arena.pilot import Senses, compiled, enemy_bearing, enemy_distance, wall_feeler
+from arena.pilot import Senses, compiled, open_space, track, wall_feeler
+from arena.senses.detours import detour
+from arena.senses.queries import is_clear_ahead
 
 FEELER_LENGTH = 500.0
 DETOUR_SPEED = 8.0
 
 
 @compiled
-def way_round(senses: Senses, increment: float) -> float:
-    """The clear direction nearest the enemy's bearing, within 90 degrees, or the clearest."""
-    bearing, distance = enemy_bearing(senses), enemy_distance(senses)
-    best, longest = bearing, -1.0
-    offset = 0.0
-    while abs(offset) <= 90:
-        reach = wall_feeler(senses, distance, bearing + offset)
-        if reach > longest:
-            best, longest = bearing + offset, reach
-        if reach >= distance:
-            break
-        offset = -offset if offset > 0 else increment - offset
-    return best
+def feel_ahead(
+    senses: Senses, spread: float, frames: float, margin: float
+) -> tuple[bool, float, float]:
+    """Whether a wall is under `frames` away, and if so the feelers left and right of the track.
+
+    The longer may be cut short, once it is longer by more than `margin`.
+    """
+    danger = frames * senses.speed
+    surely_clear = senses.speed <= 1 or (
+        danger <= FEELER_LENGTH and is_clear_ahead(senses, frames, spread)
+    )
+    if surely_clear or open_space(senses) >= danger:
+        return False, 0.0, 0.0
+    length, course = min(FEELER_LENGTH, danger + margin + 2), track(senses)
+    left = wall_feeler(senses, length, course + spread)
+    right = wall_feeler(senses, length, course - spread)
+    return min(left, right) < danger, left, right
+
+
+@compiled
+def way_round(senses: Senses, increment: float) -> float | None:
+    """The direction in which to pass the wall that hides the enemy, if one does."""
+    hidden, direction = detour(senses, increment)
+    return direction if hidden else None

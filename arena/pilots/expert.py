@@ -23,10 +23,9 @@ from arena.pilot import (
     turn_between,
     uniform,
     wall_feeler,
-    wall_hides_enemy,
     worst_shot,
 )
-from arena.pilots._tactics import DETOUR_SPEED, FEELER_LENGTH, way_round
+from arena.pilots._tactics import DETOUR_SPEED, feel_ahead, way_round
 
 RULES = ("dodge now", "close wall", "dodge", "far wall", "way round", "attack", "seek", "wait")
 DODGE_NOW, CLOSE_WALL, DODGE, FAR_WALL, WAY_ROUND, ATTACK, SEEK, WAIT = range(len(RULES))
@@ -206,24 +205,22 @@ def dodge(senses: Senses, threat: Threat, angle: float, rule: int) -> Action:
 @compiled
 def wall_ahead(senses: Senses, genes: Genes, span: float, frames: float) -> tuple[bool, float]:
     """Whether a wall is under `frames` frames away, and the turn that avoids it."""
-    danger = frames * senses.speed
-    if senses.speed <= 1 or open_space(senses) >= danger:
+    near, left, right = feel_ahead(senses, span, frames, genes.same_spread)
+    if not near:
         return False, 0.0
-    course = track(senses)
-    left = wall_feeler(senses, FEELER_LENGTH, course + span)
-    right = wall_feeler(senses, FEELER_LENGTH, course - span)
     offset = -genes.wall_turn_angleL if left < right else genes.wall_turn_angleR
     if abs(left - right) <= genes.same_spread:
         offset = genes.wall_turn_angleB
-    return min(left, right) < danger, turn_between(senses.heading, course + offset)
+    return True, turn_between(senses.heading, track(senses) + offset)
 
 
 @compiled
 def hunt(senses: Senses, genes: Genes, rng: Rng) -> Action:
     if not senses.enemy_on_radar:
         return Action(0.0, False, False, WAIT)
-    if wall_hides_enemy(senses):
-        turn = turn_between(senses.heading, way_round(senses, genes.offset_inc))
+    detour = way_round(senses, genes.offset_inc)
+    if detour is not None:
+        turn = turn_between(senses.heading, detour)
         thrust = (abs(turn) <= genes.wall_avoid_angle) & (senses.speed < DETOUR_SPEED)
         return Action(turn, thrust, False, WAY_ROUND)
     error = uniform(rng, -genes.shoot_dir_rand, genes.shoot_dir_rand)

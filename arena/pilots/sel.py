@@ -11,15 +11,12 @@ from arena.pilot import (
     enemy_bearing,
     gene,
     lead_aim,
-    open_space,
     track,
     turn_between,
     uniform,
-    wall_feeler,
-    wall_hides_enemy,
     worst_shot,
 )
-from arena.pilots._tactics import DETOUR_SPEED, FEELER_LENGTH, way_round
+from arena.pilots._tactics import DETOUR_SPEED, feel_ahead, way_round
 
 RULES = ("dodge", "way round", "attack", "chase", "seek", "wait", "avoid wall")
 DODGE, WAY_ROUND, ATTACK, CHASE, SEEK, WAIT, AVOID_WALL = range(len(RULES))
@@ -62,16 +59,11 @@ class Genes:
 @compiled
 def fly(senses: Senses, genes: Genes, memory: object, rng: Rng) -> Action:
     action = fight(senses, genes, rng)
-    danger = genes.wall_frames * senses.speed
-    if senses.speed <= 1 or open_space(senses) >= danger:
-        return action
-    course = track(senses)
-    left = wall_feeler(senses, FEELER_LENGTH, course + SPREAD)
-    right = wall_feeler(senses, FEELER_LENGTH, course - SPREAD)
-    if min(left, right) >= danger:
+    near, left, right = feel_ahead(senses, SPREAD, genes.wall_frames, 0.0)
+    if not near:
         return action
     toward_freer_side = SPREAD * (int(right > left) - int(left > right))
-    turn = turn_between(senses.heading, course + 180 + toward_freer_side)
+    turn = turn_between(senses.heading, track(senses) + 180 + toward_freer_side)
     thrust = action.thrust | (abs(turn) <= genes.wall_thrust_angle)
     return Action(turn, thrust, action.fire, AVOID_WALL)
 
@@ -82,8 +74,9 @@ def fight(senses: Senses, genes: Genes, rng: Rng) -> Action:
     if threat.alert < NO_DANGER:
         away = direction_of(-threat.miss_dx, -threat.miss_dy)
         return Action(turn_between(senses.heading, away), True, False, DODGE)
-    if wall_hides_enemy(senses):
-        turn = turn_between(senses.heading, way_round(senses, SPREAD))
+    detour = way_round(senses, SPREAD)
+    if detour is not None:
+        turn = turn_between(senses.heading, detour)
         return Action(turn, senses.speed < DETOUR_SPEED, False, WAY_ROUND)
     if senses.enemy_in_view:
         turn = turn_between(senses.heading, lead_aim(senses))

@@ -4,7 +4,6 @@ A pilot is called by its address. A compiled function passed as an argument woul
 cache, and would compile the game anew for each lineup.
 """
 
-import ctypes
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +14,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from arena.jit.compiling import INTERPRETED
+from arena.jit.pointers import records_at
 from arena.jit.rng import Rng
 from arena.senses.queries import Senses
 
@@ -47,12 +47,7 @@ def compile_pilot(fly: Any, layouts: Layouts) -> int:
 
 def copy_at(address: int, dtype: np.dtype[Any]) -> Any:
     """A pilot's genes or memory as a record of its own, outside kernels."""
-    return _records_at(address, dtype).copy()[0]
-
-
-def _records_at(address: int, dtype: np.dtype[Any]) -> Any:
-    memory: Any = (ctypes.c_char * dtype.itemsize).from_address(int(address))
-    return np.ndarray(1, dtype, memory)
+    return records_at(dtype, address, 1).copy()[0]
 
 
 if INTERPRETED or TYPE_CHECKING:
@@ -60,7 +55,7 @@ if INTERPRETED or TYPE_CHECKING:
     def call_pilot(address: int, senses: Senses, genes: int, memory: int, rng: Rng) -> Action:
         """`genes` and `memory` are addresses. A pilot that raises comes back with a turn of NaN."""
         fly, layouts = _interpreted_pilots[address - 1]
-        own_genes, own_memory = map(_records_at, (genes, memory), layouts)
+        own_genes, own_memory = map(records_at, layouts, (genes, memory), (1, 1))
         return fly(senses, own_genes[0], own_memory[0], rng)
 
 else:

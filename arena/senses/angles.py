@@ -4,13 +4,13 @@ import numpy as np
 
 from arena.jit.compiling import kernel
 
-_DIRECTIONS = 1024
-_RADIANS = np.arange(_DIRECTIONS) * (2 * np.pi / _DIRECTIONS)
+DIRECTIONS = 1024
+_RADIANS = np.arange(DIRECTIONS) * (2 * np.pi / DIRECTIONS)
 # Rounded, since maths libraries differ in the last place.
 _COSINES = np.round(np.cos(_RADIANS), 9)
 _SINES = np.round(np.sin(_RADIANS), 9)
-_SECANTS = 1 / np.maximum(np.abs(_COSINES), 1e-9)
-_COSECANTS = 1 / np.maximum(np.abs(_SINES), 1e-9)
+SECANTS = 1 / np.maximum(np.abs(_COSINES), 1e-9)
+COSECANTS = 1 / np.maximum(np.abs(_SINES), 1e-9)
 
 
 @kernel
@@ -27,7 +27,7 @@ def angle_apart(first: float, second: float) -> float:
 
 @kernel
 def _table_index(angle: float) -> int:
-    return int(np.rint(angle * (_DIRECTIONS / 360))) & (_DIRECTIONS - 1)
+    return int(np.rint(angle * (DIRECTIONS / 360))) & (DIRECTIONS - 1)
 
 
 @kernel
@@ -39,7 +39,7 @@ def unit_vector(angle: float) -> tuple[float, float]:
 @kernel
 def unit_steps(angle: float) -> tuple[float, float]:
     """How far one goes along `unit_vector(angle)` to move by 1 in x, and in y."""
-    return _SECANTS[_table_index(angle)], _COSECANTS[_table_index(angle)]
+    return SECANTS[_table_index(angle)], COSECANTS[_table_index(angle)]
 
 
 @kernel

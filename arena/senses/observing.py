@@ -3,10 +3,21 @@
 import math
 from typing import NamedTuple
 
+from arena.jit.arithmetic import quotient
+from arena.jit.bits import bits_of, count_bits
 from arena.jit.compiling import kernel
-from arena.jit.structs import single, unsigned
+from arena.jit.groups import GROUP, among_first
+from arena.jit.lanes import Lanes
+from arena.jit.packing import keep, store_group
+from arena.jit.points import (
+    joined,
+)
+from arena.jit.structs import single
+from arena.jit.vectors import (
+    as_float,
+)
 from arena.maps.world import World
-from arena.physics.state import NOBODY, GameState, Ship, ship_at, shot_at
+from arena.physics.state import NOBODY, GameState, Ship, ship_at, shot_at, shots_from
 from arena.physics.wrap import offset_x, offset_y
 from arena.senses.queries import Senses
 from arena.senses.sights import Sight
@@ -59,21 +70,41 @@ def observe_exactly(
         shown.dy = offset_y(world, other.y - y) * _PIXEL
         shown.vx, shown.vy, shown.heading = other.vx, other.vy, other.heading * DEGREES_PER_HEADING
         shown.ally, shown.shielded = other.team == ship.team, other.shielded
-    count, own_vx, own_vy = 0, senses.vx, senses.vy
-    for place in range(nearby.shot_count if outlook.surveyed else state.shot_count):
-        shot = shot_at(state, nearby.shots[place] if outlook.surveyed else place)
+    count = nearby.shot_count if outlook.surveyed else 0
+    for place in range(count):
+        shot, track = shot_at(state, nearby.shots[place]), senses.shots[place]
         dx, dy = _short_way(world, outlook, shot.x - x, shot.y - y)
-        track = senses.shots[unsigned(count)]
-        track.dx, track.dy = dx * _PIXEL, dy * _PIXEL
-        track.vx, track.vy = shot.step_x * _PIXEL - own_vx, shot.step_y * _PIXEL - own_vy
-        count += in_view(dx, dy)
+        track.dx, track.dy, track.vx, track.vy = _as_seen(ship, dx, dy, shot.step_x, shot.step_y)
+    for first in range(0, 0 if outlook.surveyed else state.shot_count, GROUP):
+        shots = shots_from(state, first)
+        xs, ys, bits = _group_in_view(state, world, ship, outlook, first)
+        steps = keep(shots.step_x, bits), keep(shots.step_y, bits)
+        store_group(senses.shots, count, _as_seen(ship, keep(xs, bits), keep(ys, bits), *steps))
+        count += count_bits(bits)
     senses.shot_count = count
+
+
+@kernel
+def _as_seen(ship: Ship, dx: Lanes, dy: Lanes, step_x: Lanes, step_y: Lanes) -> tuple[Lanes, ...]:
+    """The fields of a `SeenShot`."""
+    vx, vy = as_float(step_x) * _PIXEL - ship.vx, as_float(step_y) * _PIXEL - ship.vy
+    return as_float(dx) * _PIXEL, as_float(dy) * _PIXEL, vx, vy
+
+
+@kernel
+def _group_in_view(
+    state: GameState, world: World, ship: Ship, outlook: Outlook, first: int
+) -> tuple[Lanes, Lanes, int]:
+    """The offsets of the shots from `first`, and bits for those in view."""
+    shots = shots_from(state, first)
+    xs, ys = _short_way(world, outlook, shots.x - ship.x, shots.y - ship.y)
+    return xs, ys, bits_of(in_view(xs, ys) & among_first(state.shot_count - first))
 
 
 @kernel
 def _on_radar(pixel: int, pixels: int, cells: int) -> int:
     """Where its cell begins, along an axis of so many pixels and cells."""
-    return pixel * cells // pixels * pixels // cells
+    return quotient(quotient(pixel * cells, pixels) * pixels, cells)
 
 
 @kernel
@@ -91,9 +122,8 @@ def observe_as_client(
     sight.enemy_heading, sight.enemy_shielded = enemy.heading, enemy.shielded
     sight.enemy_x, sight.enemy_y = enemy.x >> CLICK_BITS, enemy.y >> CLICK_BITS
     if on_radar and not seen:
-        cells_high = max(1, RADAR_CELLS * world.rows // world.columns)
         sight.enemy_x = _on_radar(sight.enemy_x, world.columns * BLOCK_PIXELS, RADAR_CELLS)
-        sight.enemy_y = _on_radar(sight.enemy_y, world.rows * BLOCK_PIXELS, cells_high)
+        sight.enemy_y = _on_radar(sight.enemy_y, world.rows * BLOCK_PIXELS, world.radar_rows)
     sight.other_count = others = nearby.other_count if outlook.surveyed else 0
     for place in range(others):
         sent = sight.others[place]
@@ -101,11 +131,16 @@ def observe_as_client(
         other = ship_at(state, sent.id)
         sent.x, sent.y, sent.heading = other.x >> CLICK_BITS, other.y >> CLICK_BITS, other.heading
         sent.ally, sent.shielded = other.team == ship.team, other.shielded
-    count = 0
-    for place in range(nearby.shot_count if outlook.surveyed else state.shot_count):
-        shot = shot_at(state, nearby.shots[place] if outlook.surveyed else place)
-        dx, dy = _short_way(world, outlook, shot.x - x, shot.y - y)
-        point = sight.shots[unsigned(count)]
+    count = nearby.shot_count if outlook.surveyed else 0
+    for place in range(count):
+        shot, point = shot_at(state, nearby.shots[place]), sight.shots[place]
         point.x, point.y = shot.x >> CLICK_BITS, shot.y >> CLICK_BITS
-        count += in_view(dx, dy)
+    for first in range(0, 0 if outlook.surveyed else state.shot_count, GROUP):
+        shots, bits = (
+            shots_from(state, first),
+            _group_in_view(state, world, ship, outlook, first)[2],
+        )
+        points = joined(shots.x >> CLICK_BITS, shots.y >> CLICK_BITS)
+        store_group(sight.shots, count, (keep(points, bits),))
+        count += count_bits(bits)
     sight.shot_count = count

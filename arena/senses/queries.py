@@ -3,22 +3,26 @@
 import math
 from typing import Annotated, NamedTuple
 
-import numpy as np
-
+from arena.jit.bits import bits_of, lowest_bit
 from arena.jit.compiling import kernel
-from arena.jit.structs import Row, Struct
-from arena.maps.world import block_at, friction_at, gravity_at, on_map, well_inside, world_at
-from arena.physics.wrap import wrap_x, wrap_y
-from arena.senses.angles import direction_of, unit_steps, unit_vector
+from arena.jit.groups import GROUP, among_first
+from arena.jit.lanes import least
+from arena.jit.packing import group_loader
+from arena.jit.structs import Row, Struct, unsigned
+from arena.maps.boxes import is_open
+from arena.maps.world import block_at, friction_at, gravity_at, well_inside, world_at
+from arena.senses.angles import direction_of, unit_vector
 from arena.senses.commands import CommandLog
+from arena.senses.fans import Fan
+from arena.senses.feelers import walk_rooms
 from arena.senses.trend import Trend
 from arena.units import CLICKS
 
 NO_DANGER = 30000.0
 MAX_OTHERS = 32
 MAX_SEEN_SHOTS = 256
-_LONGEST_FEELER = 100_000  # pixels, where the map wraps and one might never meet a wall
-_OVERSTEP = 1.5  # clicks past the edge of a room, enough to land in the next block
+# A feeler's direction and a spread are both rounded, which moves a tip by under 4 pixels in 500.
+_SLACK = 7 * CLICKS
 
 
 class SeenShot(Struct):
@@ -28,6 +32,9 @@ class SeenShot(Struct):
     dy: float
     vx: float
     vy: float
+
+
+_load_shots = group_loader(SeenShot)
 
 
 class SeenShip(Struct):
@@ -72,6 +79,7 @@ class Senses(Struct):
     trend: Trend  # kept up by whoever asks for it
     shots: Annotated[Row[SeenShot], MAX_SEEN_SHOTS]
     others: Annotated[Row[SeenShip], MAX_OTHERS]  # the other ships in view, nearest first
+    fan: Fan  # for `detour` to work in
 
 
 class Threat(NamedTuple):
@@ -117,16 +125,13 @@ def worst_shot(senses: Senses, below: float, within: float = NO_DANGER) -> Threa
     With none, the alert is `NO_DANGER`.
     """
     worst = Threat(NO_DANGER, 0, 0.0, 0.0)
-    reach = min(below + 1, within)
-    for index in range(senses.shot_count):
-        shot = senses.shots[index]
-        closing = -(shot.dx * shot.vx + shot.dy * shot.vy)
-        across = shot.dx * shot.vy - shot.dy * shot.vx
-        speed_squared = shot.vx * shot.vx + shot.vy * shot.vy
-        # Most shots are leaving, far off or wide, which shows without a division or a root.
-        soon, near = (below + 1) * speed_squared - 5 * closing, reach * reach * speed_squared
-        if min(closing, soon, near - across * across) > 0:
-            frames = closing / speed_squared
+    for first in range(0, senses.shot_count, GROUP):
+        closer = _may_threaten(senses, first, below, min(below + 1, within))
+        while closer:
+            index, closer = first + lowest_bit(closer), closer & (closer - 1)
+            shot = senses.shots[unsigned(index)]
+            closing = -(shot.dx * shot.vx + shot.dy * shot.vy)
+            frames = closing / (shot.vx * shot.vx + shot.vy * shot.vy)
             dx, dy = shot.dx + frames * shot.vx, shot.dy + frames * shot.vy
             alert = float(int(math.sqrt(dx * dx + dy * dy)) + int(5 * frames))
             if alert < min(below, worst.alert):
@@ -135,47 +140,70 @@ def worst_shot(senses: Senses, below: float, within: float = NO_DANGER) -> Threa
 
 
 @kernel
+def _may_threaten(senses: Senses, first: int, below: float, reach: float) -> int:
+    """Bits for a group of shots. Most are leaving, far off or wide, which shows without a root."""
+    dx, dy, vx, vy = _load_shots(senses.shots, first)
+    closing, across, speed_squared = 0.0 - (dx * vx + dy * vy), dx * vy - dy * vx, vx * vx + vy * vy
+    soon, near = (below + 1) * speed_squared - 5 * closing, reach * reach * speed_squared
+    threatens = least(least(closing, soon), near - across * across) > 0
+    return bits_of(threatens & among_first(senses.shot_count - first))
+
+
+@kernel
 def wall_feeler(senses: Senses, length: float, angle: float) -> float:
     """Whole pixels to the first wall block at `angle`, or `length`. Slopes count as full."""
-    world = world_at(senses.world_address)
-    x, y = _pixel_centre(senses.x), _pixel_centre(senses.y)
-    cosine, sine = unit_vector(angle)
-    per_x, per_y = unit_steps(angle)
-    clicks = 0.0
-    block = block_at(world, x, y)
-    while not block.solid:  # cross a whole room at each step
-        room = block.room
-        to_side = room.right - x if cosine > 0 else x - room.left
-        to_end = room.top - y if sine > 0 else y - room.bottom
-        clicks = min((to_side + _OVERSTEP) * per_x, (to_end + _OVERSTEP) * per_y)
-        if block.walled_in:
-            break
-        tip_x, tip_y = x + int(clicks * cosine), y + int(clicks * sine)
-        if clicks >= length * CLICKS:
-            return length
-        if not on_map(world, tip_x, tip_y):
-            if not world.wraps or clicks > _LONGEST_FEELER * CLICKS:
-                return length
-            shift_x, shift_y = wrap_x(world, tip_x) - tip_x, wrap_y(world, tip_y) - tip_y
-            x, y, tip_x, tip_y = x + shift_x, y + shift_y, tip_x + shift_x, tip_y + shift_y
-        block = block_at(world, tip_x, tip_y)
-    return min(length, float(np.floor(clicks * (1 / CLICKS) + 0.5)))
+    x, y = place_of(senses)
+    return walk_rooms(world_at(senses.world_address), x, y, length, angle)
 
 
 @kernel
 def open_space(senses: Senses) -> float:
     """No feeler is shorter than this. It costs far less than one."""
-    x, y = _pixel_centre(senses.x), _pixel_centre(senses.y)
+    x, y = place_of(senses)
     room = block_at(world_at(senses.world_address), x, y).room
     return max(0, min(x - room.left, room.right - x, y - room.bottom, room.top - y)) * (1 / CLICKS)
 
 
 @kernel
-def wall_hides_enemy(senses: Senses) -> bool:
-    x, y = _pixel_centre(senses.x), _pixel_centre(senses.y)
+def is_clear_ahead(senses: Senses, frames: float, spread: float) -> bool:
+    """If so, feelers `spread` to either side of the track are longer than `frames` of flight.
+
+    That may be up to 500 pixels. It costs far less than the feelers, since it needs no angle.
+    """
+    cosine, sine = unit_vector(spread)
+    forward, sideways = frames * CLICKS * cosine, frames * CLICKS * sine
+    left, right = _between_tips(senses.vx * forward, senses.vy * sideways)
+    bottom, top = _between_tips(senses.vy * forward, senses.vx * sideways)
+    world, (x, y) = world_at(senses.world_address), place_of(senses)
+    block = block_at(world, x, y)
+    if block.walled_in:
+        room = block.room
+        across = (left > room.left - x) & (right < room.right - x)
+        return across & (bottom > room.bottom - y) & (top < room.top - y)
+    low_x, low_y = x + int(min(left, 0.0)), y + int(min(bottom, 0.0))
+    return is_open(world, low_x, low_y, x + int(max(right, 0.0)), y + int(max(top, 0.0)))
+
+
+@kernel
+def _between_tips(forward: float, sideways: float) -> tuple[float, float]:
+    """Clicks from the ship along one axis."""
+    width = abs(sideways) + _SLACK
+    return forward - width, forward + width
+
+
+@kernel
+def shares_room_with_enemy(senses: Senses) -> bool:
+    """If so, no wall hides the enemy."""
+    x, y = place_of(senses)
     room = block_at(world_at(senses.world_address), x, y).room
-    enemy_x, enemy_y = x + int(senses.enemy_dx * CLICKS), y + int(senses.enemy_dy * CLICKS)
-    if not senses.enemy_on_radar or well_inside(room, enemy_x, enemy_y, 0):
+    return well_inside(
+        room, x + int(senses.enemy_dx * CLICKS), y + int(senses.enemy_dy * CLICKS), 0
+    )
+
+
+@kernel
+def wall_hides_enemy(senses: Senses) -> bool:
+    if not senses.enemy_on_radar or shares_room_with_enemy(senses):
         return False
     distance = enemy_distance(senses)
     return wall_feeler(senses, distance, enemy_bearing(senses)) < distance
@@ -185,7 +213,7 @@ def wall_hides_enemy(senses: Senses) -> bool:
 def gravity(senses: Senses) -> tuple[float, float]:
     """What gravity adds to the ship's velocity in each frame, where it is now."""
     world = world_at(senses.world_address)
-    pull_x, pull_y = gravity_at(world, _pixel_centre(senses.x), _pixel_centre(senses.y))
+    pull_x, pull_y = gravity_at(world, *place_of(senses))
     return pull_x * 1.0, pull_y * 1.0
 
 
@@ -193,9 +221,10 @@ def gravity(senses: Senses) -> tuple[float, float]:
 def friction(senses: Senses) -> float:
     """The share of its velocity that the ship loses in each frame, where it is now."""
     world = world_at(senses.world_address)
-    return friction_at(world, _pixel_centre(senses.x), _pixel_centre(senses.y)) * 1.0
+    return friction_at(world, *place_of(senses)) * 1.0
 
 
 @kernel
-def _pixel_centre(pixels: float) -> int:
-    return int(pixels) * CLICKS + CLICKS // 2
+def place_of(senses: Senses) -> tuple[int, int]:
+    """The centre of the ship's pixel, in clicks."""
+    return int(senses.x) * CLICKS + CLICKS // 2, int(senses.y) * CLICKS + CLICKS // 2

@@ -7,10 +7,20 @@ works on 16-bit coordinates, scaled so that they wrap where the map does. A duel
 
 from typing import Annotated, NamedTuple
 
+from arena.jit.bits import bits_of, lowest_bit
 from arena.jit.compiling import kernel
+from arena.jit.points import (
+    ShortPoint,
+    in_box,
+    minus,
+    point_at,
+)
 from arena.jit.separate import separate
 from arena.jit.structs import Int32, Row, Struct, unsigned
-from arena.jit.vectors import LANES, ShortPoint, in_box, lowest_bit, minus, point_at, points_from
+from arena.jit.vectors import (
+    LANES,
+    lanes_from,
+)
 from arena.maps.world import World
 from arena.physics.setup import MAX_OBJECTS
 from arena.physics.state import NOBODY, GameState, ship_at, shot_at
@@ -60,7 +70,7 @@ class Box(NamedTuple):
 @kernel
 def in_view(dx: int, dy: int) -> bool:
     """Of an offset in clicks."""
-    return max(unsigned(dx + _REACH - 1), unsigned(dy + _REACH - 1)) < unsigned(2 * _REACH - 1)
+    return (abs(dx) < _REACH) & (abs(dy) < _REACH)
 
 
 @separate
@@ -97,7 +107,7 @@ def _sift(points: Row[ShortPoint], first: int, count: int, box: Box) -> int:
     """A bit for each of a batch of points from `first` that is in the box."""
     corner, size, bits = point_at(box.left, box.bottom), point_at(box.width, box.height), 0
     for lane in range(0, _BATCH, LANES):
-        bits |= in_box(minus(points_from(points, first + lane), corner), size) << lane
+        bits |= bits_of(in_box(minus(lanes_from(points, first + lane), corner), size)) << lane
     return bits & ((1 << min(count - first, _BATCH)) - 1)
 
 

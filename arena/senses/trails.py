@@ -15,21 +15,25 @@ Only the few that are left are tested one by one.
 
 import math
 
+from arena.jit.bits import bits_of, count_bits, lowest_bit
 from arena.jit.compiling import kernel
-from arena.jit.structs import unsigned
-from arena.jit.vectors import (
-    LANES,
-    Lanes,
-    all_of,
-    at_most,
-    least,
+from arena.jit.groups import GROUP
+from arena.jit.lanes import Lanes, choose, least
+from arena.jit.packing import group_among, keep, store_group
+from arena.jit.points import (
+    coordinates,
     length_squared,
-    lowest_bit,
     minus,
     point_at,
     point_of,
-    points_from,
-    scaled,
+)
+from arena.jit.structs import unsigned
+from arena.jit.vectors import (
+    LANES,
+    as_float,
+    flags_of,
+    lane_numbers,
+    lanes_from,
 )
 from arena.senses.queries import Senses
 from arena.senses.sights import Sight
@@ -48,22 +52,33 @@ _FAR = _LONGEST_STEP**2 // _DOUBT_RATIO + _DOUBT_FLOOR + 1  # an e^2 that no ste
 @kernel
 def follow_shots(now: Sight, last: Sight, older: Sight, senses: Senses) -> None:
     """Report each shot that has a trail."""
-    count, x, y, vx, vy = 0, now.x, now.y, now.vx, now.vy
-    first, end = 0, now.shot_count if last.shot_count else 0
+    senses.shot_count, first, end = 0, 0, now.shot_count if last.shot_count else 0
     while first < end:
-        found, by_one, by_two = _follow_together(now, first, last, older)
-        for lane in range(min(end - first, LANES)):
-            index = first + lane
-            before = index + (by_one >> lane & 1) + 2 * (by_two >> lane & 1)
-            if not found >> lane & 1:
-                before = _last_point(now, index, last, older)
-            point, start = now.shots[unsigned(index)], last.shots[unsigned(max(before, 0))]
-            shot = senses.shots[unsigned(count)]
-            shot.dx, shot.dy = point.x - x, point.y - y
-            shot.vx, shot.vy = point.x - start.x - vx, point.y - start.y - vy
-            count += before >= 0
+        found, starts = _follow_together(now, first, last, older)
+        others = _lanes(end - first) & ~found
+        while others:
+            lane, others = lowest_bit(others), others & (others - 1)
+            before = _last_point(now, first + lane, last, older)
+            starts = choose(lane_numbers() == lane, point_of(last.shots, max(before, 0)), starts)
+            found |= int(before >= 0) << lane
+        points = lanes_from(now.shots, first)
+        places = minus(points, point_at(now.x, now.y))
+        steps = minus(minus(points, starts), point_at(now.vx, now.vy))
+        _report(senses, places, steps, found, 0)
+        if found >> GROUP:
+            _report(senses, places, steps, found, GROUP)
         first += LANES
-    senses.shot_count = count
+
+
+@kernel
+def _report(senses: Senses, places: Lanes, steps: Lanes, found: int, first: int) -> None:
+    """A group's worth of lanes, from `first`."""
+    bits = found >> first & (1 << GROUP) - 1
+    dx, dy = coordinates(keep(group_among(places, first), bits))
+    vx, vy = coordinates(keep(group_among(steps, first), bits))
+    fields = as_float(dx), as_float(dy), as_float(vx), as_float(vy)
+    store_group(senses.shots, senses.shot_count, fields)
+    senses.shot_count += count_bits(bits)
 
 
 @kernel
@@ -73,69 +88,64 @@ def _lanes(count: int) -> int:
 
 
 @kernel
-def _follow_together(now: Sight, first: int, last: Sight, older: Sight) -> tuple[int, int, int]:
+def _follow_together(now: Sight, first: int, last: Sight, older: Sight) -> tuple[int, Lanes]:
     """Bits for the shots from `first` that have surely moved up the list by 0 to 3 places.
 
-    The second and third results are the binary digits of how far.
+    The second result has the last point of each of those.
     """
-    points, found, by_one, by_two = points_from(now.shots, first), 0, 0, 0
+    starts = points = lanes_from(now.shots, first)
+    found = 0
     moved, pending = 0, _lanes(min(now.shot_count, last.shot_count) - first)
     while pending and moved < 4:
         sure, possible = _try_points(points, last, first + moved, older)
         sure &= possible & pending
         found |= sure
-        by_one |= sure * (moved & 1)
-        by_two |= sure * (moved >> 1)
+        starts = choose(flags_of(sure), lanes_from(last.shots, first + moved), starts)
         moved += 1
         pending &= ~possible & _lanes(last.shot_count - first - moved)
-    return found, by_one, by_two
+    return found, starts
 
 
 @kernel
 def _last_point(now: Sight, index: int, last: Sight, older: Sight) -> int:
     """The shot of the last frame that makes a trail with this one, or -1."""
-    place = min(index, last.shot_count - 1)
-    first, end = place, last.shot_count
-    while first < end:
+    place, earliest, first = min(index, last.shot_count - 1), -1, 0
+    while first < last.shot_count:
         sure, possible = _try_points(point_of(now.shots, index), last, first, older)
-        possible &= _lanes(end - first)
+        possible &= _lanes(last.shot_count - first)
         while possible:
-            lane = lowest_bit(possible)
+            lane, possible = lowest_bit(possible), possible & (possible - 1)
             if sure >> lane & 1 or _has_trail(now, index, last, first + lane, older):
-                return first + lane
-            possible &= possible - 1
+                if first + lane >= place:
+                    return first + lane
+                earliest = first + lane if earliest < 0 else earliest
         first += LANES
-        if first >= end and end > place:
-            first, end = 0, place
-    return -1
+    return earliest
 
 
 @kernel
 def _try_points(points: Lanes, last: Sight, first: int, older: Sight) -> tuple[int, int]:
     """Pair these with the last frame's from `first`. Bits for sure trails, and possible ones."""
-    before = points_from(last.shots, first)
+    before = lanes_from(last.shots, first)
     step = minus(points, before)
     predicted, step_squared = minus(before, step), length_squared(step)
-    miss = all_of(_FAR)
+    miss = step_squared * 0 + _FAR
     for index in range(older.shot_count):
         miss = least(miss, length_squared(minus(predicted, point_of(older.shots, index))))
-    sure = at_most(miss, all_of(_STEP_SLACK * _STEP_SLACK))
-    sure &= at_most(scaled(miss, _SURE_RATIO, 1), step_squared)
-    possible = at_most(
-        scaled(miss, _DOUBT_RATIO, 0), scaled(step_squared, 1, _DOUBT_RATIO * _DOUBT_FLOOR)
-    )
+    sure = (miss <= _STEP_SLACK * _STEP_SLACK) & (miss * _SURE_RATIO < step_squared)
+    possible = miss * _DOUBT_RATIO <= step_squared + _DOUBT_RATIO * _DOUBT_FLOOR
     fired = _at_a_gun(predicted, older)
-    short = at_most(step_squared, all_of(_LONGEST_STEP * _LONGEST_STEP))
-    return sure | fired, (possible | fired) & short
+    short = step_squared <= _LONGEST_STEP * _LONGEST_STEP
+    return bits_of(sure | fired), bits_of((possible | fired) & short)
 
 
 @kernel
-def _at_a_gun(points: Lanes, sight: Sight) -> int:
+def _at_a_gun(points: Lanes, sight: Sight) -> Lanes:
     x, y = (sight.enemy_x, sight.enemy_y) if sight.enemy_in_view else (sight.x, sight.y)
     nearest = least(_apart(points, sight.x, sight.y), _apart(points, x, y))
     for place in range(sight.other_count):
         nearest = least(nearest, _apart(points, sight.others[place].x, sight.others[place].y))
-    return at_most(nearest, all_of(_MUZZLE_REACH * _MUZZLE_REACH))
+    return nearest <= _MUZZLE_REACH * _MUZZLE_REACH
 
 
 @kernel
@@ -147,10 +157,10 @@ def _apart(points: Lanes, x: int, y: int) -> Lanes:
 def _has_trail(now: Sight, index: int, last: Sight, before: int, older: Sight) -> bool:
     x, y = int(last.shots[unsigned(before)].x), int(last.shots[unsigned(before)].y)
     step_x, step_y = int(now.shots[unsigned(index)].x) - x, int(now.shots[unsigned(index)].y) - y
-    reach = all_of(_DOUBT_FLOOR + 1 + (step_x * step_x + step_y * step_y) // _DOUBT_RATIO)
+    reach = _DOUBT_FLOOR + 1 + (step_x * step_x + step_y * step_y) // _DOUBT_RATIO
     first, found = 0, False
     while first < older.shot_count:
-        near = at_most(_apart(points_from(older.shots, first), x - step_x, y - step_y), reach)
+        near = bits_of(_apart(lanes_from(older.shots, first), x - step_x, y - step_y) <= reach)
         near &= _lanes(older.shot_count - first)
         while near:
             start = older.shots[unsigned(first + lowest_bit(near))]

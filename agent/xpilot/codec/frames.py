@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from agent.xpilot.codec.server_map import BLOCK, ServerMap
 from agent.xpilot.codec.wire import DamagedError, PacketReader
-from arena.units import RADAR_CELLS
+from arena.units import RADAR_CELLS, radar_rows
 
 _TILE = 256  # shots are placed within square tiles of the view
 _HARMLESS = 128  # the first group of shots that cannot hurt this ship
@@ -185,7 +185,7 @@ def _read_shots(reader: PacketReader, view: _View, shots: list[tuple[int, int]])
 
 
 def _read_radar(reader: PacketReader, server_map: ServerMap, frame: ServerFrame) -> None:
-    radar_height = RADAR_CELLS * server_map.height // server_map.width or 1
+    radar_height = radar_rows(server_map.width, server_map.height)
     for x, low_y, flags in _BLIP.iter_unpack(reader.take(reader.byte() * _BLIP.size)):
         if flags & _SIZE_BITS != _SHIP_SIZE:
             continue

@@ -14,7 +14,7 @@ from arena.bots.client.screen import RADIANS_PER_HEADING, Screen
 from arena.bots.client.tracking import NO_ENEMY, NO_SHOT, Enemy
 from arena.bots.client.walls import CLEAR
 from arena.bots.wire import BotStanding
-from arena.units import DEGREES_PER_HEADING, RADAR_CELLS
+from arena.units import DEGREES_PER_HEADING, RADAR_CELLS, radar_rows
 
 T = TypeVar("T")
 Functions = dict[str, Callable[..., Any]]
@@ -72,7 +72,7 @@ def _own_ship(screen: Screen) -> Functions:
 
 def _radar(screen: Screen) -> Functions:
     width, height = screen.size
-    radar_height = RADAR_CELLS * height // width
+    radar_height = radar_rows(width, height)
 
     def own_x() -> int:
         return int(screen.frame.x * RADAR_CELLS / width + 0.5)

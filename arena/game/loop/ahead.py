@@ -8,10 +8,12 @@ from typing import Any, cast
 
 from arena.game.loop.records import match_in, pilot_in
 from arena.game.pilot_state import PilotState, queued_command, word_in
+from arena.jit.compiling import kernel
+from arena.jit.groups import GROUP
 from arena.jit.prefetching import prefetch
 from arena.jit.separate import separate
 from arena.jit.structs import Struct
-from arena.physics.state import GameState, Ship, Shot, piece_at, ship_at, shot_at, state_at
+from arena.physics.state import GameState, Ship, Shot, ship_at, state_at
 from arena.senses.commands import command_of
 from arena.senses.queries import SeenShot, Senses
 
@@ -21,9 +23,15 @@ def _bytes_before(struct: type[Struct], field: str) -> int:
 
 
 _PILOT, _SENSES = _bytes_before(PilotState, "flight_stats"), _bytes_before(Senses, "sent") + 16
-_STATE, _SHIP, _SHOT, _SEEN_SHOT = (it.dtype.itemsize for it in (GameState, Ship, Shot, SeenShot))
+_STATE, _SHIP, _SEEN_SHOT = (it.dtype.itemsize for it in (GameState, Ship, SeenShot))
+_SHOTS = Shot.group.itemsize
 MATCHES_IN_CACHE = 64  # for no more than these, `fetch_ahead` is neither loaded nor called
 _FEW = 4  # ships, beyond which a game is too long for any wait to matter
+
+
+@kernel
+def _bytes_of(shots: int) -> int:
+    return (shots + GROUP - 1) // GROUP * _SHOTS
 
 
 @separate
@@ -36,8 +44,8 @@ def fetch_ahead(matches_address: int, index: int, match_count: int) -> None:
         prefetch(pilot_in(later.pilots_address, 1), _PILOT)
     match = match_in(matches_address, index + 1)
     state = state_at(match.state_address)
-    prefetch(shot_at(state, 0), state.shot_count * _SHOT)
-    prefetch(piece_at(state, 0), state.piece_count * _SHOT)
+    prefetch(word_in(match.state_address + state.shots_start, 0), _bytes_of(state.shot_count))
+    prefetch(word_in(match.state_address + state.pieces_start, 0), _bytes_of(state.piece_count))
     for ship in range(min(state.ship_count, _FEW)):
         if ship_at(state, ship).alive:
             pilot = pilot_in(match.pilots_address, ship)

@@ -31,7 +31,7 @@ from arena.game.loop.records import (
     survey_at,
 )
 from arena.game.loop.starting import begin, take_next_trial
-from arena.game.pilot_state import PilotState, begin_life, deliver, sees, send, think
+from arena.game.pilot_state import PilotState, begin_life, decide, deliver, sees, send, take_in
 from arena.jit.compiling import (
     INTERPRETED,
     THE_ARENA,
@@ -49,6 +49,8 @@ from arena.senses.observing import Outlook, observe_as_client, observe_exactly
 from arena.senses.sights import next_sight
 from arena.senses.survey import take_survey
 
+BETWEEN_FRAMES = begin, take_next_trial, count, begin_life  # `advance` needs these loaded too
+
 
 @cache
 def compile_advance(plain: bool, surveyed: bool) -> Callable[[int, int, int], bool]:
@@ -56,7 +58,7 @@ def compile_advance(plain: bool, surveyed: bool) -> Callable[[int, int, int], bo
     if INTERPRETED:
         return advance
     with compiling(THE_ARENA):
-        load(begin, take_next_trial, count, _play_plain_duel if plain else _play_any_game)
+        load(_play_plain_duel if plain else _play_any_game)
         load(*[take_survey] * surveyed)
         entry: Callable[[int, int, int], bool] = cast(Any, advance).compile((numba.int64,) * 3)
     return entry
@@ -113,8 +115,19 @@ def _play(match: Match, frames: int, plain: bool) -> None:
             continue
         if not plain and match.is_surveyed:
             take_survey(survey_at(match.survey_address), state, world)
+        # Each ship does one thing in turn, so that none waits for what it has only just begun.
         for index in range(ships):
             _look(match, state, world, pilot_in(pilots, index), index, plain)
+        for index in range(ships):
+            pilot, keys = pilot_in(pilots, index), ship_at(state, index).controls
+            if pilot.has_seen:
+                take_in(pilot, state.frame, pilot.echo, keys.thrust)
+        for index in range(ships):
+            pilot = pilot_in(pilots, index)
+            if pilot.has_seen:
+                decide(pilot)
+                if pilot.failed:
+                    match.new_failures = True
 
 
 @kernel
@@ -152,6 +165,3 @@ def _look(
             observe_as_client(state, world, ship, outlook, nearby, next_sight(pilot.sights))
         else:
             observe_exactly(state, world, ship, outlook, nearby, pilot.senses)
-        think(pilot, frame, pilot.echo, ship.controls.thrust)
-        if pilot.failed:
-            match.new_failures = True

@@ -23,7 +23,7 @@ from arena.pilots.net.passes import (
     worse_of,
 )
 from arena.senses.angles import direction_of, turn_between, unit_vector
-from arena.senses.queries import Senses, open_space, track, wall_feeler, wall_hides_enemy
+from arena.senses.queries import Senses, open_space, track, wall_feeler
 from arena.senses.trend import follow
 
 _FEELER = 600.0  # pixels
@@ -98,8 +98,9 @@ def _fill_enemy(senses: Senses, row: Row[float], place: Vector, motion: Vector) 
     row[Input.ENEMY_AHEAD], row[Input.ENEMY_LEFT] = toward
     row[Input.ENEMY_RECEDING] = _speed(_along(toward, motion))
     row[Input.ENEMY_CIRCLING] = _speed(_across(toward, motion))
-    if wall_hides_enemy(senses):
-        turn = turn_between(senses.heading, way_round(senses, 18.0))
+    detour = way_round(senses, 18.0)
+    if detour is not None:
+        turn = turn_between(senses.heading, detour)
         row[Input.ENEMY_HIDDEN] = 1.0
         row[Input.DETOUR_AHEAD], row[Input.DETOUR_TURN] = _facing(turn), _signed(turn * (1 / 30))
     if senses.enemy_in_view:

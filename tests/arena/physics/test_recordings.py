@@ -11,7 +11,7 @@ import pytest
 
 from arena import units
 from arena.physics import state
-from arena.physics.state import NEVER, NOBODY, cannon_at, shots_of, wormhole_at
+from arena.physics.state import NEVER, NOBODY, cannon_at, shot_at, shots_of, wormhole_at
 from tests.arena.physics.games import Game, walled
 
 RECORDINGS = Path(__file__).parent / "recordings"
@@ -97,9 +97,8 @@ def play_as_recorded(game, rows):
 
 def copy_launches(game, launches):
     shots = shots_of(game.state)
-    new = [shots[index] for index in np.flatnonzero(shots["owner"] == NOBODY)][::-1][
-        : len(launches)
-    ]
+    newest = np.flatnonzero(shots["owner"] == NOBODY)[::-1][: len(launches)]
+    new = [shot_at(game.state, index) for index in newest]
     new.sort(key=lambda shot: (shot.x, shot.y))
     for shot, (x, y, vx, vy, life, from_cannon) in zip(new, sorted(launches), strict=True):
         assert (shot.x, shot.y) == (clicks(x), clicks(y)), f"frame {game.state.frame}"

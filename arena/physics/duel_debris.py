@@ -1,0 +1,78 @@
+"""Debris in a duel on a plain map.
+
+A piece is dropped as soon as it is leaving the ship that it could hit, since nothing on such a map
+can turn it back. Pieces are taken from the last to the first, and the last takes the place of one
+that ends. That order shows in the rounding when several hit at once.
+"""
+
+from arena.jit.bits import bits_of, highest_bit
+from arena.jit.compiling import kernel
+from arena.jit.groups import GROUP, among_first, copy_member
+from arena.jit.lanes import Lanes, least
+from arena.jit.separate import separate
+from arena.jit.vectors import as_float
+from arena.maps.world import World
+from arena.physics.hits import Sweep, may_pass_within, sweep_of_ship, take_debris, touches
+from arena.physics.shots import advance, glide
+from arena.physics.state import GameState, Shot, piece_at, pieces_from, ship_at
+
+
+@separate
+def move_duel_debris(state: GameState, world: World) -> None:
+    for first in range((state.piece_count - 1) // GROUP * GROUP, -1, -GROUP):
+        _move_group(state, world, first)
+
+
+@kernel
+def _move_group(state: GameState, world: World, first: int) -> None:
+    """The pieces that nothing can befall move together, and then the others one by one."""
+    pieces, in_flight = pieces_from(state, first), among_first(state.piece_count - first)
+    move = _next_move(pieces)
+    near = _near(state, 0, pieces, move) | _near(state, 1, pieces, move)
+    quiet = in_flight & ~near & (least(pieces.clear_until, pieces.last_frame) >= state.frame)
+    glide(pieces, quiet)
+    pending, pushed = bits_of(in_flight), True
+    while pushed:  # a hit changes the ship's velocity, and so which of the rest are leaving it
+        leaving, pushed = _leaving(state, 0, pieces, move) | _leaving(state, 1, pieces, move), False
+        while pending & (leaving | ~bits_of(quiet)) and not pushed:
+            lane = highest_bit(pending & (leaving | ~bits_of(quiet)))
+            piece, pending = piece_at(state, first + lane), pending & (1 << lane) - 1
+            ship = ship_at(state, 1 - piece.owner)
+            hits = bits_of(near) >> lane & 1 != 0 and touches(
+                world, ship, _next_move(piece), piece.radius
+            )
+            ends = leaving >> lane & 1 != 0 and not hits
+            if not ends:
+                advance(state, world, piece)
+                ends = piece.last_frame < state.frame
+            if hits and not ends:
+                take_debris(world, ship, piece)
+                ends = pushed = True
+            if ends:
+                state.piece_count -= 1
+                copy_member(piece, piece_at(state, state.piece_count))
+
+
+@kernel
+def _next_move(piece: Shot) -> Sweep:
+    return Sweep(piece.x, piece.y, piece.x + piece.step_x, piece.y + piece.step_y)
+
+
+@kernel
+def _near(state: GameState, index: int, pieces: Shot, move: Sweep) -> Lanes:
+    """Flags for those that may hit this ship."""
+    ship = ship_at(state, index)
+    if not ship.alive:
+        return among_first(0)
+    return may_pass_within(sweep_of_ship(ship), move, pieces.radius) & (pieces.owner != index)
+
+
+@kernel
+def _leaving(state: GameState, index: int, pieces: Shot, move: Sweep) -> int:
+    """Bits for those that could hit only this ship, and are leaving it."""
+    ship = ship_at(state, index)
+    if not ship.alive:
+        return 0
+    across = as_float(ship.x - move.x) * (as_float(pieces.vx) - as_float(ship.vx))
+    up = as_float(ship.y - move.y) * (as_float(pieces.vy) - as_float(ship.vy))
+    return bits_of((across + up <= 0) & (pieces.owner != index))

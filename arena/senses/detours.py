@@ -1,0 +1,79 @@
+"""The way round a wall that hides the enemy.
+
+Directions are tried by number: 0 is the enemy's bearing, then come one step to the left of it, one
+to the right, two to the left, and so on to a right angle. The first that is clear as far as the
+enemy is chosen, or else the clearest.
+"""
+
+from typing import NamedTuple
+
+from arena.jit.bits import bits_of, lowest_bit
+from arena.jit.compiling import kernel
+from arena.jit.lanes import Lanes, choose
+from arena.jit.separate import load, separate
+from arena.jit.structs import as_array
+from arena.jit.vectors import LANES, as_float, lane_numbers, largest
+from arena.maps.world import World, block_at, world_at
+from arena.senses.fans import feel_fan
+from arena.senses.queries import (
+    Senses,
+    enemy_bearing,
+    enemy_distance,
+    place_of,
+    shares_room_with_enemy,
+    wall_feeler,
+)
+
+_NEAR = 600.0  # pixels; a nearer enemy is so often in sight that one feeler is tried first
+
+
+def load_detours(world: World) -> None:
+    """Compile what `detour` needs on this map."""
+    blocks = as_array(world.blocks)[: world.rows * world.columns]
+    if not (blocks["walled_in"] | (blocks["solid"] != 0)).all():
+        load(_clearest_of_fan)
+
+
+@kernel
+def detour(senses: Senses, step: float) -> tuple[bool, float]:
+    """Whether a wall hides the enemy, and the direction to take."""
+    if not senses.enemy_on_radar or shares_room_with_enemy(senses):
+        return False, 0.0
+    bearing, distance = enemy_bearing(senses), enemy_distance(senses)
+    x, y = place_of(senses)
+    block = block_at(world_at(senses.world_address), x, y)
+    one_by_one = block.walled_in | (block.solid != 0)  # such a feeler takes a single step
+    best, longest, number = 0, -1.0, 0
+    while longest < distance and abs(_offset(number, step)) <= 90:
+        if one_by_one or (number == 0 and distance < _NEAR):
+            reach = wall_feeler(senses, distance, bearing + _offset(number, step))
+            clearest, number = number, number + 1
+        else:
+            clearest, reach = _clearest_of_fan(senses, bearing, distance, step, number)
+            number += LANES
+        if reach > longest:
+            best, longest = clearest, reach
+    return best > 0 or longest < distance, bearing + _offset(best, step)
+
+
+class _Clearest(NamedTuple):
+    number: int
+    reach: float
+
+
+@separate
+def _clearest_of_fan(
+    senses: Senses, bearing: float, distance: float, step: float, first: int
+) -> _Clearest:
+    offsets = _offset(lane_numbers() + first, step)
+    wanted = (offsets >= -90) & (offsets <= 90)
+    world, (x, y) = world_at(senses.world_address), place_of(senses)
+    felt = feel_fan(senses.fan, world, x, y, distance, bearing + offsets, bits_of(wanted))
+    reach = choose(wanted, felt, -1.0)
+    longest = largest(reach)
+    return _Clearest(first + lowest_bit(bits_of(reach == longest)), longest)
+
+
+@kernel
+def _offset(number: Lanes, step: float) -> Lanes:
+    return as_float((number + 1 >> 1) * (2 * (number & 1) - 1)) * step

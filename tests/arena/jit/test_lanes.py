@@ -1,0 +1,78 @@
+"""Compiled lanes do what NumPy does."""
+
+import os
+import subprocess
+import sys
+
+import llvmlite.binding
+import numba
+import numpy as np
+import pytest
+
+from arena.jit.bits import bits_of, count_bits
+from arena.jit.lanes import choose, greatest, least
+from arena.jit.packing import group_among, keep, store_group
+from arena.jit.vectors import (
+    LANES,
+    as_float,
+    as_whole,
+    flags_of,
+    floored,
+    gather,
+    lanes_from,
+    largest,
+    rounded,
+    store_lanes,
+)
+from tests.processes import PATIENCE
+
+
+def arithmetic(numbers, out):
+    a, b = lanes_from(numbers, 0), lanes_from(numbers, LANES)
+    store_lanes(out[0], least(a * b - 7, abs(a) // 35) + greatest(3 - a, b >> 2))
+    store_lanes(out[1], choose((a < b) & ~(a & 1 == 0) | flags_of(numbers[0]), 1 << (b & 15), -1))
+    store_lanes(out[2], as_whole(floored(as_float(a) * 0.3) - rounded(as_float(b) * 0.5) * 0.7))
+    store_lanes(out[3], gather(numbers, a & 31))
+    return largest(as_float(a)), bits_of(a >= b)
+
+
+def test_operators_agree_with_numpy():
+    compiled, rng = numba.njit(arithmetic), np.random.default_rng(0)
+    for numbers in rng.integers(-3000, 3000, (200, 2 * LANES), np.int32):
+        ours, numpys = np.zeros((2, 4, LANES), np.int32)
+        assert compiled(numbers, ours) == arithmetic(numbers, numpys)
+        assert (ours == numpys).all()
+
+
+def test_whole_lanes_are_not_mixed_with_a_float():
+    with pytest.raises(numba.TypingError):
+        numba.njit(lambda row: bits_of(lanes_from(row, 0) < 0.5))(np.zeros(LANES, np.int32))
+
+
+def check_keeping():
+    @numba.njit
+    def kept(numbers, bits):
+        out = np.zeros(8, np.int32)
+        store_group(out, 0, (keep(group_among(lanes_from(numbers, 0), 8), bits),))
+        return out[: count_bits(bits)]
+
+    for bits in range(256):
+        wanted = [8 + lane for lane in range(8) if bits >> lane & 1]
+        assert kept(np.arange(LANES, dtype=np.int32), bits).tolist() == wanted
+
+
+def test_lanes_are_kept_in_order():
+    check_keeping()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("features", ["", "+avx2"])
+def test_lanes_are_kept_on_processors_with_fewer_instructions(features):
+    if features and not llvmlite.binding.get_host_cpu_features().get("avx2"):
+        pytest.skip("this processor lacks AVX2")
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    subprocess.run([sys.executable, "-m", __name__], env=environment, timeout=PATIENCE, check=True)
+
+
+if __name__ == "__main__":
+    check_keeping()
