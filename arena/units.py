@@ -9,6 +9,8 @@ HEADINGS = 128  # to a full turn, anticlockwise from east
 EAST, NORTH, WEST, SOUTH = 0, 32, 64, 96
 DEGREES_PER_HEADING = 360 / HEADINGS
 FUEL_UNIT = 256
+MIN_POWER, MAX_POWER = 5, 55
+EXACT_TURN_SPEED = 64  # with no resistance, a pointer move of n then turns n headings
 VIEW_REACH = 512  # pixels on each axis
 RADAR_CELLS = 256  # across the map
 

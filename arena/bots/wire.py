@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from arena.units import BLOCK_PIXELS
+from arena.units import BLOCK_PIXELS, MAX_POWER, MIN_POWER
 
 SCREEN_REACH = 384  # pixels on each axis, in the client's default window
 QUIT = "it left the game with quitAI"
 SETTING_UNIT = 1_000_000  # settings travel as whole numbers, so that none can be NaN
-POWERS, TURN_SPEEDS, RESISTANCES = (5.0, 55.0), (4.0, 64.0), (0.0, 1.0)
+POWERS, TURN_SPEEDS, RESISTANCES = (float(MIN_POWER), float(MAX_POWER)), (4.0, 64.0), (0.0, 1.0)
 
 # What a command does with its value.
 PRESS, RELEASE, POINTER, POWER, TURN_SPEED, RESISTANCE = range(6)

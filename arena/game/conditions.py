@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from arena.pilots.loading import BUILT_IN
-from arena.units import FPS, MAX_SHIPS
+from arena.units import FPS, MAX_POWER, MAX_SHIPS, MIN_POWER
 from protocol.common.models import AnyCase, Strict
 
 MAX_LAG = 32
@@ -32,7 +32,7 @@ class Handicaps(Strict):
     jitter: int = Field(0, ge=0, le=MAX_JITTER)
     every: int = Field(1, ge=1, le=FPS)
     drop: float = Field(0, ge=0, lt=1)
-    power: float = Field(45, ge=5, le=55)
+    power: float = Field(45, ge=MIN_POWER, le=MAX_POWER)
     turn_limit: float = Field(15, ge=0, le=180)
     shot_speed: float | None = Field(None, ge=1, le=1000)  # None: the map's
 

@@ -63,7 +63,7 @@ def new_state(
     state.strip_bits = max(_NARROWEST_STRIP_BITS, (longer_side // crowd.STRIPS).bit_length())
     fleet = ships_of(state)
     fleet["team"], fleet["home"] = teams, homes
-    fleet["power"], fleet["turn_speed"] = USUAL_POWER, ships.EXACT_TURN_SPEED
+    fleet["power"], fleet["turn_speed"] = USUAL_POWER, units.EXACT_TURN_SPEED
     fleet["shot_speed"] = world.shot_speed
     if load_kernels:
         load(*kernels_for(state, world))

@@ -8,9 +8,8 @@ from arena.physics.fixtures.fuel import refuel, spend, weigh
 from arena.physics.fixtures.wormholes import warp
 from arena.physics.hull import HULL_REACH, move_near_wall, turn_near_wall, wrap_heading
 from arena.physics.state import COSINES, NOBODY, SINES, GameState, Ship
-from arena.units import CLICKS, FUEL_UNIT, HEADINGS
+from arena.units import CLICKS, EXACT_TURN_SPEED, FUEL_UNIT, HEADINGS
 
-EXACT_TURN_SPEED = 64  # with no resistance, a pointer move of n then turns n headings
 SHIELD_FUEL = 51  # in each frame
 
 

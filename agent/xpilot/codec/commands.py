@@ -9,12 +9,10 @@ from struct import Struct
 from agent.xpilot.codec.contact import USER
 from agent.xpilot.codec.wire import texts
 from arena.bots.wire import Key
+from arena.units import EXACT_TURN_SPEED, HEADINGS, MAX_POWER, MIN_POWER
 
-HEADINGS = 128
 VIEW = 1024  # pixels a side, the most that a server grants
 NARROW_VIEW = 384  # and the least
-EXACT_TURN_SPEED = 64  # with no resistance, a pointer move of n then turns by n headings
-MIN_POWER, MAX_POWER = 5, 55
 MAX_TALK = 79  # characters
 _KEY_BYTES = 9
 _FIXED_POINT = 256

@@ -19,9 +19,9 @@ from arena.jit.pointers import overwrite
 from arena.jit.rng import next_word
 from arena.jit.separate import separate
 from arena.maps.world import World
-from arena.physics.ships import EXACT_TURN_SPEED
 from arena.physics.state import GameState, ship_at
 from arena.physics.step import start_game
+from arena.units import EXACT_TURN_SPEED
 
 
 @separate
