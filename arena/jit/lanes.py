@@ -135,4 +135,6 @@ def _type_choose(typing: Any) -> Any:
 def _lower_choose(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     (flags, _), *choices = zip(arguments, signature.args, strict=True)
     wanted = signature.return_type
-    return builder.select(flags, *(_convert(context, builder, *it, wanted) for it in choices))
+    chosen = builder.select(flags, *(_convert(context, builder, *it, wanted) for it in choices))
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen

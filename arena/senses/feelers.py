@@ -3,6 +3,7 @@
 import numpy as np
 
 from arena.jit.compiling import kernel
+from arena.jit.lanes import choose
 from arena.maps.world import World, block_at, on_map
 from arena.physics.wrap import wrap_x, wrap_y
 from arena.senses.angles import unit_steps, unit_vector
@@ -21,8 +22,8 @@ def walk_rooms(world: World, x: int, y: int, length: float, angle: float) -> flo
     block = block_at(world, x, y)
     while not block.solid:  # cross a whole room at each step
         room = block.room
-        to_side = room.right - x if cosine > 0 else x - room.left
-        to_end = room.top - y if sine > 0 else y - room.bottom
+        to_side = choose(cosine > 0, room.right - x, x - room.left)
+        to_end = choose(sine > 0, room.top - y, y - room.bottom)
         clicks = min((to_side + OVERSTEP) * per_x, (to_end + OVERSTEP) * per_y)
         if block.walled_in:
             break
