@@ -66,7 +66,7 @@ class BitGenome:
         levels = np.zeros((*chromosomes.shape[:-1], len(self.widths)), np.uint32)
         for has_bit, columns in self._places:  # a place at a time keeps the memory small
             levels <<= has_bit
-            levels |= chromosomes.take(columns, axis=-1) & has_bit
+            levels |= np.logical_and(chromosomes.take(columns, axis=-1), has_bit)
         values = self._genes.low + self._step * levels
         np.copyto(values, self._genes.high, where=levels == 2.0**self.widths - 1)  # not a hair off
         return self._genes.within_range(values)
