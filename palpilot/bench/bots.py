@@ -1,5 +1,8 @@
 """The speed of a libpyAI bot, counting the CPU time of its process and of the game's."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +13,7 @@ from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.pilots.loading import load_pilot
 from arena.units import FPS
+from palpilot import api
 from palpilot.launch.pool import cpu_seconds
 
 _BOT = """
@@ -28,11 +32,26 @@ ai.start(loop)
 def bot(feelers: int, games: int) -> dict[str, float]:
     """Sel against a bot that casts this many feelers in every frame."""
     sel = load_pilot("sel")
-    with TemporaryDirectory() as folder:
-        (file := Path(folder, "bot.py")).write_text(_BOT.format(feelers=feelers))
-        setup = Setup(sel, Conditions(opponent=str(file)), Rules())
+    with _bot_file(feelers) as file:
+        setup = Setup(sel, Conditions(opponent=file), Rules())
         values = np.tile(sel.genes.defaults, (games, 1))
         play(setup, values[:1], np.arange(1))
         before = cpu_seconds()
         frames = play(setup, values, np.arange(games))["frames"].sum()
         return {"times_real_time": frames / FPS / (cpu_seconds() - before)}
+
+
+def bot_duel(trials: int, threads: int) -> dict[str, float]:
+    """By the clock, with the start of any other processes."""
+    with _bot_file(feelers=8) as file:
+        api.duel("sel", file, 2, trial_seconds=1)
+        started = time.perf_counter()
+        score = api.duel("sel", file, trials, threads=threads)
+        return {"seconds": time.perf_counter() - started, "fitness": score.fitness.mean}
+
+
+@contextmanager
+def _bot_file(feelers: int) -> Iterator[str]:
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "bot.py")).write_text(_BOT.format(feelers=feelers))
+        yield str(file)

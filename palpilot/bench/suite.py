@@ -7,15 +7,24 @@ import sys
 import time
 from collections.abc import Iterator
 from importlib.util import find_spec
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
+from arena.pilots.loading import load_pilot
+from palpilot.bench.games import NET_SIZES
 from palpilot.launch.cores import usable_cores
+from palpilot.measure.soak.figures import ROUNDS_A_WEEK
+from protocol.common.champions import ChampionFile, write_champion
 from protocol.common.errors import RunError
 
 SECONDS = 1.0  # of CPU time for each rate
 TRIALS = 4000
 GENERATIONS = 30
+CLASS_SIZE = 40
+SHORT_RUN, WEEK = 10, round(ROUNDS_A_WEEK)  # rounds
 
 
 def arena_lines(other_map: str) -> Iterator[str]:
@@ -62,6 +71,21 @@ def tournament_lines() -> Iterator[str]:
     yield f"a tournament of five built-in pilots: {rate:,.0f} games per CPU-second"
 
 
+def class_lines() -> Iterator[str]:
+    """Champions with random genes, entered as files."""
+    expert, rng = load_pilot("expert"), np.random.default_rng(0)
+    with TemporaryDirectory() as folder:
+        files = [Path(folder, f"student-{number}.json") for number in range(CLASS_SIZE)]
+        for file in files:
+            values = expert.genes.within_range(rng.uniform(expert.genes.low, expert.genes.high))
+            write_champion(file, ChampionFile(pilot="expert", genes=expert.describe(values)))
+        for turn, count in enumerate((2, 2, CLASS_SIZE)):  # the first compiles
+            options = "--trials", 10, "--threads", 1, "--out", Path(folder, str(turn))
+            cost = _cost("tournament", *files[:count], *options)
+            if turn:
+                yield f"tournament of {count}, 10 games a pair, with ratings and page: {cost}"
+
+
 def learner_lines() -> Iterator[str]:
     usual, large = (_probe("learner", population=n, generations=GENERATIONS) for n in (64, 640))
     yield (
@@ -72,6 +96,57 @@ def learner_lines() -> Iterator[str]:
         f"  ten times the population: {large['seconds'] / usual['seconds']:.1f} times the time, "
         f"{large['megabytes'] / usual['megabytes']:.2f} times the memory"
     )
+
+
+def generation_lines() -> Iterator[str]:
+    for hidden in NET_SIZES:
+        it = _probe("net_generation", hidden=hidden, generations=GENERATIONS // 3)
+        yield (
+            f"a generation of strong with net{hidden}: {it['seconds']:.3f} CPU-seconds, "
+            f"{it['outside_kernel']:.0%} of it outside the kernel"
+        )
+
+
+def fit_lines() -> Iterator[str]:
+    cases: dict[str, dict[str, Any]] = {
+        "adaptive's first round, with live senses the only gap": {},
+        "  with lag": {"live": {"lag": 3}},
+        "  with lag and an opponent that needs a stand-in": {"live": {"lag": 3, "opponent": "ace"}},
+        "  with lag, under strong": {"preset": "strong", "live": {"lag": 3}},
+    }
+    for title, settings in cases.items():
+        it = _probe("fit", None, **settings)
+        yield (
+            f"{title}: {it['seconds']:.2f} CPU-seconds, as much as {it['generations']:.0f} "
+            f"generations; {it['outside_kernel']:.0%} of it outside the kernel"
+        )
+
+
+def week_lines() -> Iterator[str]:
+    for preset in ("paper", "strong"):
+        short = _uses_of_a_run(preset, SHORT_RUN)
+        yield f"a run under {preset}, after {SHORT_RUN} rounds and after a week's {WEEK:,}"
+        for use, cost in _uses_of_a_run(preset, WEEK).items():
+            yield f"  {use}: {short[use]}; then {cost}"
+
+
+def _uses_of_a_run(preset: str, rounds: int) -> dict[str, str]:
+    with TemporaryDirectory() as run:
+        size = _probe("long_run", directory=run, preset=preset, rounds=rounds)["megabytes"]
+        if rounds == SHORT_RUN:
+            _cost("explain", run, "--trials", 2, "--set", "trial_seconds=1")  # it compiles
+        page = _probe("page", directory=run)
+        uses = {
+            "resuming": _probe("resume", directory=run)["seconds"],
+            "the page's first load": page["first_load"],
+            "the page's refresh": page["refresh"],
+            "a replay on the page": page["replay"],
+        }
+        return (
+            {"its store": f"{size:,.0f} MB"}
+            | {command: _cost(command, run) for command in ("status", "report", "export")}
+            | {use: f"{seconds:.2f} CPU-seconds" for use, seconds in uses.items()}
+        )
 
 
 def start_lines() -> Iterator[str]:
@@ -124,6 +199,12 @@ def bot_lines() -> Iterator[str]:
     for feelers, games in ((8, 20), (360, 2)):
         speed = _probe("bot", feelers=feelers, games=games)["times_real_time"]
         yield f"sel against a bot with {feelers} feelers: {speed:,.0f} times real time on one core"
+    cores = usable_cores()
+    one, many = (_probe("bot_duel", trials=TRIALS // 100, threads=it) for it in (1, cores))
+    yield (
+        f"a duel with a bot on {cores} cores: {one['seconds'] / many['seconds']:.2f} times as fast "
+        f"as with threads=1; {_agree(one, many, 'fitness')}"
+    )
 
 
 def _agree(first: dict[str, float], second: dict[str, float], key: str) -> str:
@@ -134,6 +215,11 @@ def _probe(name: str, env: dict[str, str] | None = None, **arguments: Any) -> di
     output = _python(["palpilot.bench.probes", name, json.dumps(arguments)], env or {})
     figures: dict[str, float] = json.loads(output)
     return figures
+
+
+def _cost(*command: object) -> str:
+    used = json.loads(_python(["palpilot.bench.cost", *map(str, command)], {}))
+    return f"{used['seconds']:.1f} CPU-seconds and {used['megabytes']:.0f} MB"
 
 
 def _python(arguments: list[str], env: dict[str, str]) -> str:

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from palpilot.bench import games, probes, suite
+from palpilot.bench import games, probes, reading, suite, week
+from palpilot.reports.status import read_status
 from tests.processes import refused
 
 SMALL = {"seconds": 0.01, "count": 4, "trials": 2, "generations": 2}
@@ -42,13 +43,28 @@ def test_results_that_differ_are_called_out(monkeypatch):
         (suite.ship_lines, 6),
         (suite.net_lines, 3),
         (suite.tournament_lines, 1),
+        (suite.class_lines, 2),
         (suite.learner_lines, 2),
+        (suite.generation_lines, 3),
+        (suite.fit_lines, 4),
     ],
 )
-def test_each_part_gives_its_figures(lines, count):
+def test_each_part_gives_its_figures(lines, count, monkeypatch):
+    monkeypatch.setattr(suite, "CLASS_SIZE", 3)
     figures = [float(re.search(r": ([\d,.]+)", it)[1].replace(",", "")) for it in lines()]
     assert len(figures) == count
     assert min(figures) > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("preset", "generation"), [("paper", 45), ("strong", 4500)])
+def test_a_made_up_run_can_be_read_shown_and_resumed(tmp_path, preset, generation):
+    week.long_run(str(tmp_path), preset, rounds=3)
+    assert reading.page(str(tmp_path)).keys() == {"first_load", "refresh", "replay"}
+    reading.resume(str(tmp_path))
+    status = read_status(tmp_path)
+    assert (status["generation"], status["live_trials"]) == (generation, 3 * 64)
+    assert status["champion"]["round"] == 3
 
 
 def test_a_missing_map_is_refused_before_anything_is_measured():

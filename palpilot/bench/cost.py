@@ -1,0 +1,21 @@
+"""The CPU time and peak memory of a command: `python -m palpilot.bench.cost status RUN`.
+
+It imports almost nothing, since a child's peak counts the size of the process that started it.
+"""
+
+import json
+import resource
+import subprocess
+import sys
+
+
+def megabytes(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+if __name__ == "__main__":
+    command = [sys.executable, "-m", "palpilot", *sys.argv[1:]]
+    code = subprocess.call(command, stdout=subprocess.DEVNULL)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(json.dumps({"seconds": used.ru_utime + used.ru_stime, "megabytes": megabytes(used)}))
+    sys.exit(code)

@@ -1,0 +1,99 @@
+"""A long run, stored in seconds: one real generation and its games, varied again and again."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from learner.plan import Plan, draw_seeds
+from learner.rounds import Generation, LiveTrial, Update, make_round
+from learner.run import Run
+from learner.service.learner import GENERATIONS_ALL_KEPT, THEN_ONE_IN
+from learner.simulator import Measures
+from learner.store.reader import DATABASE
+from learner.store.writer import Store
+from palpilot.launch.experiment import resolve_run
+from palpilot.launch.learner import open_learner
+from palpilot.launch.local import on_any_port
+from palpilot.settings import Settings
+from palpilot.tasks.runs import new_run
+from protocol.common.champions import ChampionFile
+
+ANYTIME_GENERATIONS = 1500  # in a round, at ten a second
+AGENTS = 8
+_ROUNDS_A_COMMIT = 200
+
+
+def long_run(directory: str, preset: str, rounds: int) -> dict[str, float]:
+    """A learner can resume it. Each round has a new champion, which is the most to store."""
+    folder, given = Path(directory), Settings(preset=preset, generations=0)
+    with open_learner(on_any_port(resolve_run(given, folder))) as running:
+        plan, task = running.settings, running.task
+    simulator, rng = task.simulator(1), np.random.default_rng(0)
+    run = new_run(plan, task, simulator)
+    genome, size = run.genome, plan.round_size or plan.population
+    values = genome.decode(run.evolve().chromosomes[:size])
+    trials = _as_live(simulator.score(values, draw_seeds(rng, size), {}, detailed=True))
+    with closing(Store(folder, genome)) as store:
+        for number in range(1, rounds + 1):
+            for latest in _generations(run, _numbers_kept(plan, number), rng):
+                store.add_generation(latest, whole=not plan.anytime)
+            rows = rng.permutation(size)
+            if plan.champion == "contest":  # its few contestants fill most of a round
+                rows[size // 4 :] = np.resize(rows[:3], size - size // 4)
+            tested = latest.chromosomes[rows]
+            round_ = make_round(plan, number, latest.number, tested, latest.fitness[rows])
+            store.add_round(round_)
+            for index, row in enumerate(rng.integers(size, size=size).tolist()):
+                store.add_trial(round_, index, trials[row])
+            store.finish_round(number, Update(latest.biases[rows], tested[0]), latest.number)
+            store.set_champion(
+                ChampionFile(
+                    pilot=task.name,
+                    id=run.id_of(tested[0]),
+                    round=number,
+                    generation=latest.number,
+                    genes=task.describe(genome.decode(tested[0])),
+                )
+            )
+            if number % _ROUNDS_A_COMMIT == 0 or number == rounds:
+                store.set_checkpoint(replace(run.checkpoint(), generation=latest))
+                store.commit()
+    return {"megabytes": (folder / DATABASE).stat().st_size / 1e6}
+
+
+def _as_live(played: Measures) -> list[LiveTrial]:
+    return [
+        LiveTrial(
+            agent=f"agent-{row % AGENTS + 1}",
+            fitness=fitness,
+            bias=fitness / played["fitness"].mean(),
+            measures={
+                name: float(column[row])
+                for name, column in played.items()
+                if name != "fitness" and np.isfinite(column[row])
+            },
+        )
+        for row, fitness in enumerate(played["fitness"].tolist())
+    ]
+
+
+def _numbers_kept(plan: Plan, round_: int) -> range:
+    """Of the generations that lead up to this round."""
+    count = ANYTIME_GENERATIONS if plan.anytime else plan.interval
+    before = (round_ - 1) * count
+    step = 1 if before < GENERATIONS_ALL_KEPT else min(THEN_ONE_IN, count)
+    return range(before + step, before + count + 1, step)
+
+
+def _generations(run: Run, numbers: range, rng: np.random.Generator) -> Iterator[Generation]:
+    """An anytime run keeps only its generations' figures, so their chromosomes stay as they are."""
+    first = run.generation
+    for number in numbers:
+        luck = rng.uniform(0.8, 1.2, (2, len(first.fitness)))
+        chromosomes = first.chromosomes
+        if not run.plan.anytime:
+            chromosomes = run.genome.vary(chromosomes, run.plan.mutation, rng)
+        yield Generation(number, chromosomes, first.fitness * luck[0], first.biases * luck[1])
