@@ -1,4 +1,4 @@
-"""Real agents whose arenas play no game, so that one process can hold hundreds."""
+"""Real agents whose arenas play no game, so that one process can hold thousands."""
 
 import time
 import zlib
