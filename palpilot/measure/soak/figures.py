@@ -94,6 +94,7 @@ def memory(directory: Path, rounds: int, preset: str) -> Figure:
                 agent.count("failed")  # raises if it has
                 time.sleep(0.02)
             sizes.append((_megabytes(learner), _megabytes(agent)))
+        learner.stop()  # which moves the last rounds from SQLite's log into the file
     of_learner, of_agent = zip(*sizes, strict=True)
     with closing(History.of(directory)) as history:
         a_round = (directory / DATABASE).stat().st_size / len(history.rounds())
