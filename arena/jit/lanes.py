@@ -5,7 +5,8 @@ the same operators, and become whatever vector instructions the processor has. A
 beside them counts in every lane, and a comparison gives a flag for each. So a kernel that is all
 arithmetic serves both plain numbers and lanes.
 
-`//` is only for numbers that are not negative, and a shift must be of fewer than 32 places.
+`/` is only for floats, `//` for whole numbers that are not negative, and a shift must be of fewer
+than 32 places.
 """
 
 import operator
@@ -96,6 +97,7 @@ _lanewise(greatest, *_keeping(">"))
 _lanewise(operator.add, ir.IRBuilder.add, ir.IRBuilder.fadd)
 _lanewise(operator.sub, ir.IRBuilder.sub, ir.IRBuilder.fsub)
 _lanewise(operator.mul, ir.IRBuilder.mul, ir.IRBuilder.fmul)
+_lanewise(operator.truediv, None, ir.IRBuilder.fdiv)
 _lanewise(operator.floordiv, ir.IRBuilder.udiv)
 _lanewise(operator.and_, ir.IRBuilder.and_)
 _lanewise(operator.or_, ir.IRBuilder.or_)

@@ -78,10 +78,20 @@ def as_float(numbers: Lanes) -> Lanes:
     return np.float64(numbers)
 
 
-@compiles_to(lambda it, floats: it.fptosi(floats, WHOLES.vector), WHOLES)
+def _cut(builder: Any, value: Any) -> Any:
+    if isinstance(value.type, ir.VectorType):
+        return builder.fptosi(value, ir.VectorType(cgutils.int32_t, value.type.count))
+    return builder.fptosi(value, cgutils.intp_t)
+
+
+def _whole(kind: Any) -> Any:
+    return LanesType(numba.int32, kind.count) if isinstance(kind, LanesType) else numba.int64
+
+
+@compiles_to(_cut, _whole)
 def as_whole(floats: Lanes) -> Lanes:
-    """Cut toward 0."""
-    return floats.astype(np.int64)
+    """Cut toward 0, of lanes or of a plain number."""
+    return np.int64(floats)
 
 
 def _each(function: str) -> Any:

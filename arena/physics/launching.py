@@ -3,10 +3,13 @@
 from typing import NamedTuple
 
 from arena.jit.compiling import kernel
+from arena.jit.groups import GROUP
+from arena.jit.lanes import Lanes, choose
 from arena.jit.rng import below, uniform
 from arena.jit.separate import separate
 from arena.jit.structs import single
-from arena.maps.world import World
+from arena.jit.vectors import as_float, as_whole
+from arena.maps.world import Room, World, block_at, well_inside
 from arena.physics.state import (
     COSINES,
     DEBRIS,
@@ -17,6 +20,7 @@ from arena.physics.state import (
     Ship,
     Shot,
     piece_at,
+    pieces_from,
     shot_at,
 )
 from arena.units import CLICKS, FUEL_UNIT, HEADINGS
@@ -70,6 +74,21 @@ def set_velocity(shot: Shot, vx: float, vy: float) -> None:
 
 
 @kernel
+def plan_flight(shot: Shot, room: Room, frame: int) -> None:
+    """Note how long a shot, or each of a group, will stay in this room after this frame."""
+    to_side = choose(shot.step_x > 0, room.right - shot.x, shot.x - room.left)
+    to_end = choose(shot.step_y > 0, room.top - shot.y, shot.y - room.bottom)
+    across, up = _frames_for(to_side, shot.step_x), _frames_for(to_end, shot.step_y)
+    last = frame + as_whole(choose(across < up, across, up))
+    shot.clear_until = choose(well_inside(room, shot.x, shot.y, 0), last, shot.clear_until)
+
+
+@kernel
+def _frames_for(clicks: Lanes, step: Lanes) -> Lanes:
+    return as_float(clicks - 1) / as_float(choose(step == 0, 1, abs(step)))
+
+
+@kernel
 def _place(shot: Shot, source: Source, kind: int, mass: float) -> None:
     shot.x = shot.from_x = source.x
     shot.y = shot.from_y = source.y
@@ -112,11 +131,13 @@ def scatter_wreckage(
 @kernel
 def explode(state: GameState, world: World, ship: Ship, index: int) -> None:
     source = Source(ship.x, ship.y, 1.0 * ship.vx, 1.0 * ship.vy, index, ship.team)
-    mass = 1.0 * ship.mass
+    mass, older = 1.0 * ship.mass, state.piece_count
     count = (1 + ship.fuel // (8 * FUEL_UNIT)) // 2 + below(state.rng, int(mass))
     scatter(state, source, _all_round(_DEBRIS_SPEED, mass), _DEBRIS_MASS, count, DEBRIS)
     if world.has_wreckage:
         scatter_wreckage(state, source, _all_round(_WRECKAGE_SPEED, mass), mass / 8, mass, 2 * mass)
+    for first in range(older - older % GROUP, state.piece_count if world.is_plain else 0, GROUP):
+        plan_flight(pieces_from(state, first), block_at(world, ship.x, ship.y).room, state.frame)
 
 
 @kernel

@@ -13,7 +13,6 @@ from arena.jit.separate import separate
 from arena.jit.structs import single
 from arena.maps.world import (
     WORMHOLE,
-    Room,
     World,
     block_at,
     on_map,
@@ -22,7 +21,7 @@ from arena.maps.world import (
 from arena.physics.fixtures.cannons import destroy_cannon, up_to_cannon
 from arena.physics.fixtures.wormholes import exit_for_shots
 from arena.physics.hull import HULL
-from arena.physics.launching import Source, new_shot, set_velocity
+from arena.physics.launching import Source, new_shot, plan_flight, set_velocity
 from arena.physics.state import (
     COSINES,
     DEBRIS,
@@ -79,10 +78,7 @@ def pull_trigger(state: GameState, world: World, index: int) -> None:
     if not world.self_immunity:
         shot.armed_at = state.frame + int(min(32 / ship.shot_speed + 1, NEVER_ARMED))
     if world.is_plain:
-        room = block_at(world, x, y).room
-        shot.clear_until = (state.frame - 1 + _frames_within(room, shot)) * well_inside(
-            room, x, y, 0
-        )
+        plan_flight(shot, block_at(world, x, y).room, state.frame - 1)
     ship.shots_in_flight += 1
     ship.vx -= (vx - ship.vx) * world.shot_mass / ship.mass
     ship.vy -= (vy - ship.vy) * world.shot_mass / ship.mass
@@ -138,7 +134,7 @@ def fly_with_care(state: GameState, world: World, shot: Shot) -> None:
     if block.holds < WORMHOLE and well_inside(block.room, x, y, 0):
         shot.x, shot.y = x, y
         if not falls:
-            shot.clear_until = state.frame + _frames_within(block.room, shot)
+            plan_flight(shot, block.room, state.frame)
     elif world.is_plain and _passes_by_walls(world, shot.x, shot.y, x, y):
         shot.x, shot.y = x, y
     elif (world.is_plain and _is_buried(world, x, y)) or not _fly_near_wall(state, world, shot):
@@ -165,14 +161,6 @@ def _is_buried(world: World, x: int, y: int) -> bool:
     """Whether a point is inside a full block of wall, where no flight can end."""
     inside = (x % BLOCK != 0) & (y % BLOCK != 0) & on_map(world, x, y)
     return inside and block_at(world, x, y).solid == WALL
-
-
-@kernel
-def _frames_within(room: Room, shot: Shot) -> int:
-    to_side = room.right - shot.x if shot.step_x > 0 else shot.x - room.left
-    to_end = room.top - shot.y if shot.step_y > 0 else shot.y - room.bottom
-    across, up = max(1, abs(shot.step_x)), max(1, abs(shot.step_y))
-    return int(min((to_side - 1) / across, (to_end - 1) / up))
 
 
 @kernel

@@ -31,12 +31,13 @@ def interpret(sights: Sights, senses: Senses) -> None:
     senses.shielded, senses.enemy_shielded = now.shielded, now.enemy_shielded & now.enemy_in_view
     senses.enemy_on_radar, senses.enemy_in_view = now.enemy_on_radar, now.enemy_in_view
     senses.enemy_dx, senses.enemy_dy = now.enemy_x - now.x, now.enemy_y - now.y
-    senses.enemy_heading = now.enemy_heading * DEGREES_PER_HEADING * now.enemy_in_view
+    senses.enemy_heading = now.enemy_heading * now.enemy_in_view * DEGREES_PER_HEADING
     has_history = sights.count >= 3
-    followed = has_history & now.enemy_in_view & last.enemy_in_view & older.enemy_in_view
-    followed &= (now.enemy_id == last.enemy_id) & (now.enemy_id == older.enemy_id)
-    senses.enemy_vx = (now.enemy_x - older.enemy_x) * followed * 0.5
-    senses.enemy_vy = (now.enemy_y - older.enemy_y) * followed * 0.5
+    senses.enemy_vx = senses.enemy_vy = 0.0
+    followed = has_history and now.enemy_in_view and last.enemy_in_view and older.enemy_in_view
+    if followed and now.enemy_id == last.enemy_id == older.enemy_id:
+        senses.enemy_vx = (now.enemy_x - older.enemy_x) * 0.5
+        senses.enemy_vy = (now.enemy_y - older.enemy_y) * 0.5
     senses.other_count, senses.shot_count = now.other_count, 0
     if now.other_count | last.other_count | older.other_count:
         _follow_ships(now, last, older, has_history, senses)
