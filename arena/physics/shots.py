@@ -15,6 +15,7 @@ from arena.maps.world import (
     WORMHOLE,
     World,
     block_at,
+    blocks_in,
     on_map,
     well_inside,
 )
@@ -135,9 +136,12 @@ def fly_with_care(state: GameState, world: World, shot: Shot) -> None:
         shot.x, shot.y = x, y
         if not falls:
             plan_flight(shot, block.room, state.frame)
+    elif world.is_plain and _is_buried(world, x, y):
+        end_shot(state, shot)
     elif world.is_plain and _passes_by_walls(world, shot.x, shot.y, x, y):
         shot.x, shot.y = x, y
-    elif (world.is_plain and _is_buried(world, x, y)) or not _fly_near_wall(state, world, shot):
+        plan_flight(shot, block_at(world, x, y).room, state.frame)
+    elif not _fly_near_wall(state, world, shot):
         end_shot(state, shot)
 
 
@@ -159,7 +163,7 @@ def _passes_by_walls(world: World, from_x: int, from_y: int, x: int, y: int) -> 
 @kernel
 def _is_buried(world: World, x: int, y: int) -> bool:
     """Whether a point is inside a full block of wall, where no flight can end."""
-    inside = (x % BLOCK != 0) & (y % BLOCK != 0) & on_map(world, x, y)
+    inside = (x != blocks_in(x) * BLOCK) & (y != blocks_in(y) * BLOCK) & on_map(world, x, y)
     return inside and block_at(world, x, y).solid == WALL
 
 

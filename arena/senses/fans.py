@@ -127,7 +127,7 @@ def _scan(
         middle = entry + LANES * rays.drift
         _lay_out(fan.near, world, rays, Progress(step, entry, lowest))
         _lay_out(fan.far, world, rays, Progress(step + LANES, middle, middle - _THICKNESS))
-        _find_ends(fan, world, pending)
+        _find_ends(fan, world, pending, limit > (LANES - 1) * BLOCK)
         end, covered = lanes_from(fan.end, 0), (step + _STEPS) * BLOCK - rays.ahead
         pending &= bits_of((end >= 2 * _STEPS) & (covered <= int(min(limit, _FARTHEST))))
         if not pending:
@@ -151,11 +151,11 @@ def _lay_out(stretch: Stretch, world: World, rays: Rays, start: Progress) -> Non
 
 
 @kernel
-def _find_ends(fan: Fan, world: World, rays: int) -> None:
+def _find_ends(fan: Fan, world: World, rays: int, reach_far: bool) -> None:
     while rays:
         ray, rays = lowest_bit(rays), rays & (rays - 1)
         hits, head_on = _test(fan.near, world, ray, fan.drift[ray])
-        far_hits, far_head_on = _test(fan.far, world, ray, fan.drift[ray])
+        far_hits, far_head_on = _test(fan.far, world, ray, fan.drift[ray]) if reach_far else (0, 0)
         free = lowest_bit(hits | far_hits << LANES | 1 << _STEPS)
         fan.end[ray] = 2 * free + 1 - ((head_on | far_head_on << LANES) >> free & 1)
 
