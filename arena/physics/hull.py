@@ -8,7 +8,7 @@ from arena.jit.compiling import kernel
 from arena.jit.separate import separate
 from arena.jit.structs import single
 from arena.maps.boxes import is_open
-from arena.maps.world import CANNON, World, block_at
+from arena.maps.world import CANNON, WORMHOLE, World, block_at, on_map, well_inside
 from arena.physics.fixtures.cannons import destroy_cannon, up_to_cannon
 from arena.physics.fixtures.wormholes import enters_wormhole
 from arena.physics.state import (
@@ -105,6 +105,8 @@ def _make_way_at_rim(ship: Ship, world: World, heading: int) -> None:
 def _can_swing(state: GameState, world: World, ship: Ship, corner: int, heading: int) -> bool:
     x, y = ship.x + _HULL_X[ship.heading, corner], ship.y + _HULL_Y[ship.heading, corner]
     dx, dy = ship.x + _HULL_X[heading, corner] - x, ship.y + _HULL_Y[heading, corner] - y
+    if _stays_in_a_room(world, x, y, dx, dy):
+        return True
     # A point that stays on a wall's surface presses on it only if the ship drifts that way.
     motion = Motion(dx, dy, dx + 1e-6 * np.sign(ship.vx), dy + 1e-6 * np.sign(ship.vy))
     stalls = 0
@@ -119,6 +121,15 @@ def _can_swing(state: GameState, world: World, ship: Ship, corner: int, heading:
             return True
         stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
     return False
+
+
+@kernel
+def _stays_in_a_room(world: World, x: int, y: int, dx: int, dy: int) -> bool:
+    if not on_map(world, x, y):
+        return False
+    block = block_at(world, x, y)
+    inside = well_inside(block.room, x, y, 0) & well_inside(block.room, x + dx, y + dy, 0)
+    return inside & (block.holds < WORMHOLE)
 
 
 @kernel

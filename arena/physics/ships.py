@@ -11,6 +11,7 @@ from arena.physics.state import COSINES, NOBODY, SINES, GameState, Ship
 from arena.units import CLICKS, EXACT_TURN_SPEED, FUEL_UNIT, HEADINGS
 
 SHIELD_FUEL = 51  # in each frame
+_LONGEST_TURN = 5 * HEADINGS
 
 
 @kernel
@@ -42,10 +43,15 @@ def fly(state: GameState, world: World, ship: Ship, plain: bool) -> None:
 @kernel
 def _steer(ship: Ship) -> int:
     """Apply pointer and keys, and return the heading that the hull should turn to."""
+    is_exact = ship.turn_speed == EXACT_TURN_SPEED and ship.turn_resistance == 0
+    by_pointer = ship.controls.turn_key == 0 and abs(ship.controls.pointer) <= _LONGEST_TURN
+    if is_exact and by_pointer and ship.fine_heading == ship.heading:  # as a pilot turns
+        ship.fine_heading = heading = (ship.heading - ship.controls.pointer) & (HEADINGS - 1)
+        return heading
     pointer = single(ship.controls.pointer) * ship.turn_speed * single(1 / EXACT_TURN_SPEED)
     keys = ship.turn_speed * single(ship.controls.turn_key)
     if ship.turn_resistance == 0:
-        turn = keys - min(max(pointer, single(-5 * HEADINGS)), single(5 * HEADINGS))
+        turn = keys - min(max(pointer, single(-_LONGEST_TURN)), single(_LONGEST_TURN))
     else:
         if pointer != 0:
             size = min(max(abs(pointer), single(4)), single(EXACT_TURN_SPEED))
