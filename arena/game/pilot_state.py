@@ -30,7 +30,7 @@ from arena.pilots.loading import Entrant
 from arena.senses.actions import call_pilot
 from arena.senses.client import interpret, load_client_senses
 from arena.senses.commands import clear_commands, log_command, measure_lag
-from arena.senses.detours import load_detours
+from arena.senses.detours import load_fans
 from arena.senses.flight_stats import FlightStats, log_frame
 from arena.senses.queries import Senses
 from arena.senses.sights import Sights
@@ -113,7 +113,7 @@ def set_pilot(
     `log_frame` to keep flight statistics.
     """
     pilot, values = entrant
-    load_detours(world)
+    load_fans(world)
     if client_senses:
         load_client_senses(bool(world.wraps), crowded)
     memory_record = pilot.layouts[1]

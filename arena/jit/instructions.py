@@ -49,9 +49,11 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(function, arguments)
 
 
-def name_of(vector: Any) -> str:
+def name_of(kind: Any) -> str:
     """As it stands in the name of an intrinsic."""
-    return f"v{vector.count}{vector.element.intrinsic_name}"
+    if isinstance(kind, ir.VectorType):
+        return f"v{kind.count}{name_of(kind.element)}"
+    return str(kind.intrinsic_name)
 
 
 def item_as(builder: Any, row: Any, index: Any, kind: Any) -> Any:

@@ -32,10 +32,17 @@ def flags_of(bits: int) -> Lanes:
     return bits >> np.arange(LANES) & 1 != 0
 
 
-@compiles_to(lambda it, row, at: it.load(item_as(it, row, at, WHOLES.vector), align=2), WHOLES)
+def _load(builder: Any, row: Any, first: Any) -> Any:
+    is_float = isinstance(row.type.pointee, ir.DoubleType)
+    vector = ir.VectorType(ir.DoubleType(), LANES) if is_float else WHOLES.vector
+    return builder.load(item_as(builder, row, first, vector), align=2)
+
+
+@compiles_to(_load, lambda row: _wide(WHOLES) if row.dtype == numba.float64 else WHOLES)
 def lanes_from(row: Row[Any], first: int) -> Lanes:
-    """The row's items have 32 bits, and it must have room for `LANES` of them from `first`."""
-    return as_array(row)[first : first + LANES].view(np.int32).astype(np.int64)
+    """Of floats, or of anything of 32 bits. The row must have room for `LANES` from `first`."""
+    items = as_array(row)[first : first + LANES]
+    return items.copy() if items.dtype == float else items.view(np.int32).astype(np.int64)
 
 
 def _store(builder: Any, row: Any, lanes: Any) -> None:
@@ -43,7 +50,7 @@ def _store(builder: Any, row: Any, lanes: Any) -> None:
 
 
 @compiles_to(_store, numba.none)
-def store_lanes(row: Row[int], lanes: Lanes) -> None:
+def store_lanes(row: Row[Any], lanes: Lanes) -> None:
     as_array(row)[:LANES] = lanes
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 from arena.jit.compiling import kernel
+from arena.jit.lanes import Lanes
+from arena.jit.vectors import as_whole, rounded
 
 DIRECTIONS = 1024
 _RADIANS = np.arange(DIRECTIONS) * (2 * np.pi / DIRECTIONS)
@@ -26,20 +28,21 @@ def angle_apart(first: float, second: float) -> float:
 
 
 @kernel
-def _table_index(angle: float) -> int:
-    return int(np.rint(angle * (DIRECTIONS / 360))) & (DIRECTIONS - 1)
+def direction_index(angle: Lanes) -> Lanes:
+    """Of the nearest of 1,024 directions."""
+    return as_whole(rounded(angle * (DIRECTIONS / 360))) & (DIRECTIONS - 1)
 
 
 @kernel
 def unit_vector(angle: float) -> tuple[float, float]:
     """Cosine and sine, of the nearest of 1,024 directions."""
-    return _COSINES[_table_index(angle)], _SINES[_table_index(angle)]
+    return _COSINES[direction_index(angle)], _SINES[direction_index(angle)]
 
 
 @kernel
 def unit_steps(angle: float) -> tuple[float, float]:
     """How far one goes along `unit_vector(angle)` to move by 1 in x, and in y."""
-    return SECANTS[_table_index(angle)], COSECANTS[_table_index(angle)]
+    return SECANTS[direction_index(angle)], COSECANTS[direction_index(angle)]
 
 
 @kernel

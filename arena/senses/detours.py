@@ -11,27 +11,26 @@ from arena.jit.bits import bits_of, lowest_bit
 from arena.jit.compiling import kernel
 from arena.jit.lanes import Lanes, choose
 from arena.jit.separate import load, separate
-from arena.jit.structs import as_array
-from arena.jit.vectors import LANES, as_float, lane_numbers, largest
-from arena.maps.world import World, block_at, world_at
-from arena.senses.fans import feel_fan
+from arena.jit.vectors import LANES, as_float, lane_numbers, lanes_from, largest, store_lanes
+from arena.maps.world import World
+from arena.senses.angles import direction_index
+from arena.senses.fans import cast_fan, is_scanned, needs_fans
 from arena.senses.queries import (
     Senses,
     enemy_bearing,
     enemy_distance,
-    place_of,
     shares_room_with_enemy,
     wall_feeler,
 )
+from arena.senses.scanning import scan_fan
 
 _NEAR = 600.0  # pixels; a nearer enemy is so often in sight that one feeler is tried first
 
 
-def load_detours(world: World) -> None:
-    """Compile what `detour` needs on this map."""
-    blocks = as_array(world.blocks)[: world.rows * world.columns]
-    if not (blocks["walled_in"] | (blocks["solid"] != 0)).all():
-        load(_clearest_of_fan)
+def load_fans(world: World) -> None:
+    """Compile what `detour` and `wall_feelers` need on this map."""
+    if needs_fans(world):
+        load(scan_fan, _clearest_of_fan)
 
 
 @kernel
@@ -40,12 +39,9 @@ def detour(senses: Senses, step: float) -> tuple[bool, float]:
     if not senses.enemy_on_radar or shares_room_with_enemy(senses):
         return False, 0.0
     bearing, distance = enemy_bearing(senses), enemy_distance(senses)
-    x, y = place_of(senses)
-    block = block_at(world_at(senses.world_address), x, y)
-    one_by_one = block.walled_in | (block.solid != 0)  # such a feeler takes a single step
     best, longest, number = 0, -1.0, 0
     while longest < distance and abs(_offset(number, step)) <= 90:
-        if one_by_one or (number == 0 and distance < _NEAR):
+        if not is_scanned(senses) or (number == 0 and distance < _NEAR):
             reach = wall_feeler(senses, distance, bearing + _offset(number, step))
             clearest, number = number, number + 1
         else:
@@ -67,9 +63,9 @@ def _clearest_of_fan(
 ) -> _Clearest:
     offsets = _offset(lane_numbers() + first, step)
     wanted = (offsets >= -90) & (offsets <= 90)
-    world, (x, y) = world_at(senses.world_address), place_of(senses)
-    felt = feel_fan(senses.fan, world, x, y, distance, bearing + offsets, bits_of(wanted))
-    reach = choose(wanted, felt, -1.0)
+    store_lanes(senses.fan.direction, direction_index(bearing + offsets))
+    cast_fan(senses, distance, bits_of(wanted))
+    reach = choose(wanted, lanes_from(senses.fan.reach, 0), -1.0)
     longest = largest(reach)
     return _Clearest(first + lowest_bit(bits_of(reach == longest)), longest)
 

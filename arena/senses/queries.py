@@ -13,8 +13,8 @@ from arena.maps.boxes import is_open
 from arena.maps.world import block_at, friction_at, gravity_at, well_inside, world_at
 from arena.senses.angles import direction_of, unit_vector
 from arena.senses.commands import CommandLog
-from arena.senses.fans import Fan
 from arena.senses.feelers import walk_rooms
+from arena.senses.scanning import Fan
 from arena.senses.trend import Trend
 from arena.units import CLICKS
 
@@ -79,7 +79,7 @@ class Senses(Struct):
     trend: Trend  # kept up by whoever asks for it
     shots: Annotated[Row[SeenShot], MAX_SEEN_SHOTS]
     others: Annotated[Row[SeenShip], MAX_OTHERS]  # the other ships in view, nearest first
-    fan: Fan  # for `detour` to work in
+    fan: Fan  # the last that was cast
 
 
 class Threat(NamedTuple):

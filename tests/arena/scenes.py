@@ -8,7 +8,7 @@ from arena.jit.pointers import address_of
 from arena.maps.reader import BUILT_IN, load_map
 from arena.maps.world import build_world
 from arena.pilots.loading import Entrant
-from arena.senses.detours import load_detours
+from arena.senses.detours import load_fans
 
 WORLDS = {name: build_world(load_map(name)) for name in ("box", "pinwheel")}
 BOX_TEXT = BUILT_IN["box"].read_text()
@@ -28,7 +28,7 @@ def open_map(folder, side, **options):
 def situation(senses, world="box", shots=(), **fields):
     """Fill senses: at rest in the middle of the box, unless `fields` say otherwise."""
     senses.world_address = address_of(WORLDS[world])
-    load_detours(WORLDS[world])
+    load_fans(WORLDS[world])
     for name, value in ({"x": 560, "y": 560, "shot_speed": 21} | fields).items():
         setattr(senses, name, value)
     senses.speed = np.hypot(senses.vx, senses.vy)

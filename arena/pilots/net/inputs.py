@@ -23,6 +23,7 @@ from arena.pilots.net.passes import (
     worse_of,
 )
 from arena.senses.angles import direction_of, turn_between, unit_vector
+from arena.senses.fans import wall_feelers
 from arena.senses.queries import Senses, open_space, track, wall_feeler
 from arena.senses.trend import follow
 
@@ -31,6 +32,10 @@ _SPREAD = 10.0  # degrees
 _HULL = 20.0
 _NOSE = 15.0  # where a shot starts, ahead of the ship's centre
 _WIDE_MISS = 150.0  # no swerve brings the ship near a shot that will pass wider
+
+
+# The feelers, in the order in which they are cast. Two lie along the axes, as the ship is moving.
+_ON_TRACK, _TRACK_LEFT, _TRACK_RIGHT, _ALONG_X, _ALONG_Y, _FRONT, _LEFT, _RIGHT, _BACK = range(9)
 
 
 @kernel
@@ -45,7 +50,9 @@ def fill_inputs(senses: Senses, row: Row[float]) -> None:
     row[Input.VELOCITY_LEFT] = _speed(velocity.left)
     row[Input.GUN_WAIT] = min(senses.gun_wait * (1 / 13), 2.0)
     row[Input.GUN_READY] = senses.gun_wait == 0
-    _fill_braking(senses, row)
+    course = track(senses)
+    _feel_walls(senses, course)
+    _fill_braking(senses, row, course)
     _fill_walls(senses, row)
     _fill_shots(senses, row)
     enemy = senses.enemy_in_view, senses.enemy_vx, senses.enemy_vy, senses.enemy_heading
@@ -62,12 +69,19 @@ def fill_inputs(senses: Senses, row: Row[float]) -> None:
 
 
 @kernel
-def _fill_braking(senses: Senses, row: Row[float]) -> None:
-    course = track(senses)
-    # One feeler would slip past a corner that the hull will hit.
-    left = wall_feeler(senses, _FEELER, course + _SPREAD)
-    right = wall_feeler(senses, _FEELER, course - _SPREAD)
-    nearness = 1 / (min(left, right, wall_feeler(senses, _FEELER, course)) + 1)
+def _feel_walls(senses: Senses, course: float) -> None:
+    # One feeler on the track would slip past a corner that the hull will hit.
+    track_left, track_right, nose = course + _SPREAD, course - _SPREAD, senses.heading
+    across, up = 0.0 if senses.vx > 0 else 180.0, 90.0 if senses.vy > 0 else 270.0
+    angles = course, track_left, track_right, across, up, nose, nose + 70, nose - 70, nose + 180
+    wall_feelers(senses, _FEELER, angles)
+
+
+@kernel
+def _fill_braking(senses: Senses, row: Row[float], course: float) -> None:
+    walls = senses.fan.reach
+    left, right = walls[_TRACK_LEFT], walls[_TRACK_RIGHT]
+    nearness = 1 / (min(left, right, walls[_ON_TRACK]) + 1)
     turn = turn_between(senses.heading, course + 180)
     stopping = _HULL + _stopping_distance(senses.speed, abs(turn) * (1 / TURN_RATE))
     must_brake = 2 * ramp(1.5 * stopping * nearness - 0.5)
@@ -80,11 +94,16 @@ def _fill_braking(senses: Senses, row: Row[float]) -> None:
 
 @kernel
 def _fill_walls(senses: Senses, row: Row[float]) -> None:
-    push = _in_own_frame(senses, _push(senses, senses.vx, 0.0), _push(senses, senses.vy, 90.0))
+    walls = senses.fan.reach
+    push = _in_own_frame(
+        senses, _push(senses.vx, walls[_ALONG_X]), _push(senses.vy, walls[_ALONG_Y])
+    )
     row[Input.WALL_PUSH_AHEAD], row[Input.WALL_PUSH_LEFT] = push
-    left, right = _wall_nearness(senses, 70.0), _wall_nearness(senses, -70.0)
-    row[Input.WALL_IN_FRONT] = _wall_nearness(senses, 0.0)
-    row[Input.WALL_BEHIND] = _wall_nearness(senses, 180.0)
+    left, right = _nearness(walls[_LEFT]), _nearness(walls[_RIGHT])
+    row[Input.WALL_IN_FRONT], row[Input.WALL_BEHIND] = (
+        _nearness(walls[_FRONT]),
+        _nearness(walls[_BACK]),
+    )
     row[Input.WALLS_BESIDE] = 0.5 * (left + right)
     row[Input.WALL_ON_LEFT] = left - right
 
@@ -204,10 +223,9 @@ def _behind_wall(senses: Senses, dx: float, dy: float) -> bool:
 
 
 @kernel
-def _push(senses: Senses, velocity: float, axis: float) -> float:
+def _push(velocity: float, room: float) -> float:
     """Against the velocity on one axis: the share of the room there that a stop would take."""
-    room = wall_feeler(senses, _FEELER, axis if velocity > 0 else axis + 180) + 1
-    return -math.copysign(min(_stopping_distance(abs(velocity), 6.0) / room, 2.0), velocity)
+    return -math.copysign(min(_stopping_distance(abs(velocity), 6.0) / (room + 1), 2.0), velocity)
 
 
 @kernel
@@ -216,8 +234,8 @@ def _stopping_distance(speed: float, frames_to_turn: float) -> float:
 
 
 @kernel
-def _wall_nearness(senses: Senses, turn: float) -> float:
-    return 100 / (wall_feeler(senses, _FEELER, senses.heading + turn) + 60)
+def _nearness(wall: float) -> float:
+    return 100 / (wall + 60)
 
 
 @kernel

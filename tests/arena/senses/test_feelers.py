@@ -8,7 +8,7 @@ from arena.jit.pointers import address_of
 from arena.maps.boxes import is_open
 from arena.maps.reader import parse_map
 from arena.maps.world import build_world
-from arena.senses.detours import detour, load_detours
+from arena.senses.detours import detour, load_fans
 from arena.senses.queries import (
     Senses,
     enemy_bearing,
@@ -47,7 +47,7 @@ def scene(request):
     )
     world, senses = build_world(game_map), Senses.new()
     senses.world_address, senses.enemy_on_radar = address_of(world), True
-    load_detours(world)
+    load_fans(world)
     return senses, world, game_map.shapes != 0, rng
 
 
