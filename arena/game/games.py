@@ -179,8 +179,8 @@ class Games:
     def ships(self, game: int) -> NDArray[Any]:
         return ships_of(self._states[game])
 
-    def shots(self, game: int) -> NDArray[Any]:
-        return shots_of(self._states[game])
+    def shots(self, game: int, *fields: str) -> NDArray[Any]:
+        return shots_of(self._states[game], *fields)
 
     def pilot(self, game: int, ship: int) -> PilotState:
         state: PilotState = self._pilots[game, ship]

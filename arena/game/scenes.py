@@ -42,43 +42,55 @@ class Camera:
         self._wall_map = wall_map_of(lineup.world)
         self._pilots = [ship.entrant.pilot for ship in lineup.ships]
         self._names = [label(ship.name or ship.entrant.pilot.name) for ship in lineup.ships]
+        self._rules = [list(map(label, pilot.rules)) for pilot in self._pilots]
         teams = list(dict.fromkeys(ship.team for ship in lineup.ships))
         self._teams = [teams.index(ship.team) for ship in lineup.ships]
 
     def scene(self, games: Games, game: int, trial: int | None = None) -> Scene:
-        shots = games.shots(game)[-MAX_SHOTS:][["x", "y", "step_x", "step_y", "owner"]]
+        # Whole columns become Python's numbers many times faster than single fields do.
+        shots = games.shots(game, "x", "y", "step_x", "step_y", "owner")[-MAX_SHOTS:]
+        ships = games.ships(game)
+        columns = (
+            ships[["alive", "shielded", "x", "y", "vx", "vy", "heading"]].tolist(),
+            ships["controls"]["thrust"].tolist(),
+            games.tallies[game][["kills", "deaths"]].tolist(),
+            games.rules[game].tolist(),
+        )
         return Scene(
             wall_map=self._wall_map,
             frame=games.frame(game),
             ships=tuple(
-                self._ship(games, game, index, ship) for index, ship in enumerate(games.ships(game))
+                self._ship(games, game, index, *fields)
+                for index, fields in enumerate(zip(*columns, strict=True))
             ),
             shots=tuple(_shot(*fields) for fields in shots.tolist()),
             frames_left=games.frames_left(game),
             trial=trial,
         )
 
-    def _ship(self, games: Games, game: int, index: int, ship: Any) -> ShipView:
-        pilot, tally = self._pilots[index], games.tallies[game, index]
-        heading = float(ship.heading * DEGREES_PER_HEADING)
+    def _ship(
+        self, games: Games, game: int, index: int, ship: Any, thrust: bool, score: Any, rule: int
+    ) -> ShipView:
+        (alive, shielded, x, y, vx, vy, heading), (kills, deaths) = ship, score
+        pilot, heading = self._pilots[index], heading * DEGREES_PER_HEADING
         feelers: tuple[float, ...] = ()
         if pilot.name in FEELERS:
-            course = degrees(atan2(ship.vy, ship.vx)) if ship.vx or ship.vy else heading
+            course = degrees(atan2(vy, vx)) if vx or vy else heading
             genes = games.genes(index)[game].view(pilot.layouts[0])[0] if pilot.genes else None
             feelers = FEELERS[pilot.name](genes, course, heading)
-        rule = games.pilot(game, index).rule
+        rules = self._rules[index]
         return ShipView(
             name=self._names[index],
             team=self._teams[index],
-            alive=bool(ship.alive),
-            x=_pixels(ship.x),
-            y=_pixels(ship.y),
+            alive=alive,
+            x=_pixels(x),
+            y=_pixels(y),
             heading=heading,
-            thrust=bool(ship.controls.thrust),
-            shielded=bool(ship.shielded),
-            kills=int(tally.kills),
-            deaths=int(tally.deaths),
-            rule=label(pilot.rules[rule]) if 0 <= rule < len(pilot.rules) else "",
+            thrust=thrust,
+            shielded=shielded,
+            kills=int(kills),
+            deaths=int(deaths),
+            rule=rules[rule] if 0 <= rule < len(rules) else "",
             feelers=tuple(round(float(direction), 1) for direction in feelers),
         )
 
@@ -98,7 +110,7 @@ def _either_side(direction: float, *spans: float) -> tuple[float, ...]:
 
 
 def _pixels(clicks: int) -> float:
-    return round(int(clicks) / CLICKS, 1)
+    return round(clicks / CLICKS, 1)
 
 
 def label(text: object) -> str:

@@ -151,11 +151,17 @@ def _lower_copy(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return context.get_dummy_value()
 
 
-def members_of(struct: type[Grouped], address: int, count: int) -> NDArray[Any]:
-    """A copy of so many, as plain records."""
-    groups, members = records_at(struct.group, address, -(-count // GROUP)), struct.array(count)
-    for field in struct.dtype.names or ():
-        members[field] = groups[field].ravel()[:count]
+@cache
+def _only(struct: type[Grouped], fields: tuple[str, ...]) -> np.dtype[Any]:
+    return record([(field, struct.dtype[field]) for field in fields])
+
+
+def members_of(struct: type[Grouped], address: int, count: int, *fields: str) -> NDArray[Any]:
+    """A copy of so many, as plain records with only these fields."""
+    groups = records_at(struct.group, address, -(-count // GROUP))
+    members = np.empty(count, _only(struct, fields))
+    for field in fields:
+        members[field] = groups[field].flat[:count]
     return members
 
 

@@ -1,6 +1,7 @@
 """A map as kernels read it. Nothing in a world changes while games are played in it."""
 
 import math
+import mmap
 from typing import Annotated, Any
 
 import numpy as np
@@ -179,7 +180,9 @@ def build_world(game_map: Map, keep_rules: bool = False) -> World:
     """With `keep_rules`, the map's frame rate, lives, rounds and teams in place of a trial's."""
     rules = game_map.rules if keep_rules else TRIAL_RULES
     refuse_missing_rules(rules)
-    world = World.new()
+    # Pages straight from the system, so that only those in use are ever cleared or kept.
+    memory = mmap.mmap(-1, World.dtype.itemsize, access=mmap.ACCESS_COPY)
+    world: World = np.frombuffer(memory, World.dtype)[0]
     world.rows, world.columns = game_map.grid.shape
     world.width, world.height = world.columns * BLOCK, world.rows * BLOCK
     world.radar_rows = units.radar_rows(world.columns, world.rows)

@@ -167,6 +167,7 @@ def ships_of(state: GameState) -> NDArray[Any]:
     return array_at(Ship, address_of(state) + GameState.dtype.itemsize, state.ship_count)
 
 
-def shots_of(state: GameState) -> NDArray[Any]:
-    """A copy of the shots now in flight."""
-    return members_of(Shot, address_of(state) + state.shots_start, state.shot_count)
+def shots_of(state: GameState, *fields: str) -> NDArray[Any]:
+    """A copy of the shots now in flight, with these fields or else with all."""
+    fields = fields or Shot.dtype.names or ()
+    return members_of(Shot, address_of(state) + state.shots_start, state.shot_count, *fields)
