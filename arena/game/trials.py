@@ -83,7 +83,7 @@ class _Trials:
         threads = self._batch.taken.count = min(threads, len(self._seeds))
         self._untaken = count(threads)
         # Made here, so that whatever must be compiled is compiled where Ctrl-C is heard.
-        idle = [] if self._lineup.has_drivers else _idle_games(_layout_of(self._lineup))
+        idle = [] if self._lineup.has_drivers else self._idle_games()
         shares = [(self._take_games(idle), first) for first in range(threads)]
         others = [_helpers(threads - 1).submit(self._play_share, *it) for it in shares[1:]]
         try:
@@ -102,6 +102,10 @@ class _Trials:
     def measures(self, ships: slice) -> Measures:
         measures = self._lineup.measures(self._tallies[:, ships])
         return measures | flight_measures(self._stats[:, ships]) if self._keeps_stats else measures
+
+    def _idle_games(self) -> list[Games]:
+        """Left from earlier calls, since laying out a game takes as long as playing it."""
+        return (_idle_with_stats if self._keeps_stats else _idle)(_layout_of(self._lineup))
 
     def _take_games(self, idle: list[Games]) -> Games:
         def on_failure(error: PilotError) -> None:
@@ -172,8 +176,12 @@ def _layout_of(lineup: Lineup) -> Hashable:
 
 
 @lru_cache(64)  # a simulator may draw among that many conditions in each generation
-def _idle_games(_: Hashable) -> list[Games]:
-    """Left from earlier calls, since laying out a game takes as long as playing it."""
+def _idle(_: Hashable) -> list[Games]:
+    return []
+
+
+@lru_cache(4)  # a fit tries ever new conditions, and seldom comes back to one
+def _idle_with_stats(_: Hashable) -> list[Games]:
     return []
 
 
