@@ -24,8 +24,6 @@ from arena.senses.queries import (
 )
 from arena.senses.scanning import scan_fan
 
-_NEAR = 600.0  # pixels; a nearer enemy is so often in sight that one feeler is tried first
-
 
 def load_fans(world: World) -> None:
     """Compile what `detour` and `wall_feelers` need on this map."""
@@ -41,7 +39,7 @@ def detour(senses: Senses, step: float) -> tuple[bool, float]:
     bearing, distance = enemy_bearing(senses), enemy_distance(senses)
     best, longest, number = 0, -1.0, 0
     while longest < distance and abs(_offset(number, step)) <= 90:
-        if not is_scanned(senses) or (number == 0 and distance < _NEAR):
+        if not is_scanned(senses) or (number == 0 and not senses.fan.was_hidden):
             reach = wall_feeler(senses, distance, bearing + _offset(number, step))
             clearest, number = number, number + 1
         else:
@@ -49,7 +47,8 @@ def detour(senses: Senses, step: float) -> tuple[bool, float]:
             number += LANES
         if reach > longest:
             best, longest = clearest, reach
-    return best > 0 or longest < distance, bearing + _offset(best, step)
+    senses.fan.was_hidden = hidden = best > 0 or longest < distance
+    return hidden, bearing + _offset(best, step)
 
 
 class _Clearest(NamedTuple):

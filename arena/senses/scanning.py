@@ -63,6 +63,7 @@ class Fan(Struct):
     far: Stretch
     drift: ForEachRay
     end: ForEachRay  # twice the steps that it is free for, plus 1 if it then meets a block's flank
+    was_hidden: bool  # the enemy, when last looked for; if not, one feeler will likely do
 
 
 class Rays(NamedTuple):
@@ -174,8 +175,10 @@ def _measure(rays: Rays, progress: Progress, end: Lanes) -> tuple[Lanes, int]:
     to_front = (progress.step + free) * BLOCK - rays.ahead
     to_flank = ((greatest(entry, progress.lowest) >> _FRACTION_BITS) + 1) * BLOCK - rays.aside
     to_wall = as_float(choose(on_flank != 0, to_flank, to_front)) + OVERSTEP
-    at_corner = (_is_at_corner(entry) | _is_at_corner(entry + rays.drift)) & (free < _STEPS)
-    return to_wall * gather(_PER_CLICK, 2 * rays.slant + on_flank), bits_of(at_corner)
+    at_corner = _is_at_corner(entry) | (_is_at_corner(entry + rays.drift) & (on_flank != 0))
+    return to_wall * gather(_PER_CLICK, 2 * rays.slant + on_flank), bits_of(
+        at_corner & (free < _STEPS)
+    )
 
 
 @kernel

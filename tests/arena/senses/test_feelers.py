@@ -9,6 +9,7 @@ from arena.maps.boxes import is_open
 from arena.maps.reader import parse_map
 from arena.maps.world import build_world
 from arena.senses.detours import detour, load_fans
+from arena.senses.fans import wall_feelers
 from arena.senses.queries import (
     Senses,
     enemy_bearing,
@@ -89,6 +90,27 @@ def test_a_detour_is_the_one_that_single_feelers_find(scene):
     )
     assert wrong == 0
     assert hidden > count / 20
+
+
+@entry_kernel
+def count_unlike(senses, cases):
+    wrong = 0
+    for case in range(len(cases)):
+        senses.x, senses.y = cases[case, 0], cases[case, 1]
+        length, first = cases[case, 2], cases[case, 3]
+        angles = first, first + 45, first + 90, first + 0.4, first - 101, first + 180, -first
+        wall_feelers(senses, length, angles)
+        for ray, angle in enumerate(angles):
+            wrong += senses.fan.reach[ray] != wall_feeler(senses, length, angle)
+    return wrong
+
+
+def test_feelers_cast_together_are_as_long_as_single_ones(scene):
+    senses, _, solid, rng = scene
+    count = 200_000
+    lengths = rng.uniform(0, 1, count) * rng.choice([600, 4000, np.inf], count, p=[0.5, 0.49, 0.01])
+    angles = np.where(rng.random(count) < 0.2, 0, rng.uniform(-360, 360, count))
+    assert count_unlike(senses, np.column_stack([places(solid, rng, count), lengths, angles])) == 0
 
 
 @entry_kernel
