@@ -16,6 +16,8 @@ from arena.physics.hits import Sweep, may_pass_within, sweep_of_ship, take_debri
 from arena.physics.shots import advance, glide
 from arena.physics.state import GameState, Shot, piece_at, pieces_from, ship_at
 
+_FLIES_ON, _ENDS, _HITS = range(3)
+
 
 @separate
 def move_duel_debris(state: GameState, world: World) -> None:
@@ -31,26 +33,31 @@ def _move_group(state: GameState, world: World, first: int) -> None:
     near = _near(state, 0, pieces, move) | _near(state, 1, pieces, move)
     quiet = in_flight & ~near & (least(pieces.clear_until, pieces.last_frame) >= state.frame)
     glide(pieces, quiet)
-    pending, pushed = bits_of(in_flight), True
-    while pushed:  # a hit changes the ship's velocity, and so which of the rest are leaving it
-        leaving, pushed = _leaving(state, 0, pieces, move) | _leaving(state, 1, pieces, move), False
-        while pending & (leaving | ~bits_of(quiet)) and not pushed:
-            lane = highest_bit(pending & (leaving | ~bits_of(quiet)))
+    pending, unmoved, fate = bits_of(in_flight), ~bits_of(quiet), _HITS
+    while fate == _HITS:  # that changes the ship's velocity, and so which of the rest leave it
+        leaving = _leaving(state, 0, pieces, move) | _leaving(state, 1, pieces, move)
+        fate = _FLIES_ON
+        while pending & (leaving | unmoved) and fate != _HITS:
+            lane = highest_bit(pending & (leaving | unmoved))
             piece, pending = piece_at(state, first + lane), pending & (1 << lane) - 1
-            ship = ship_at(state, 1 - piece.owner)
-            hits = bits_of(near) >> lane & 1 != 0 and touches(
-                world, ship, _next_move(piece), piece.radius
-            )
-            ends = leaving >> lane & 1 != 0 and not hits
-            if not ends:
-                advance(state, world, piece)
-                ends = piece.last_frame < state.frame
-            if hits and not ends:
-                take_debris(world, ship, piece)
-                ends = pushed = True
-            if ends:
+            fate = _fly(state, world, piece, bits_of(near) >> lane & 1, leaving >> lane & 1)
+            if fate != _FLIES_ON:
                 state.piece_count -= 1
                 copy_member(piece, piece_at(state, state.piece_count))
+
+
+@kernel
+def _fly(state: GameState, world: World, piece: Shot, is_near: int, is_leaving: int) -> int:
+    ship = ship_at(state, 1 - piece.owner)
+    hits = is_near != 0 and touches(world, ship, _next_move(piece), piece.radius)
+    if is_leaving and not hits:
+        return _ENDS
+    advance(state, world, piece)
+    if piece.last_frame < state.frame:
+        return _ENDS
+    if hits:
+        take_debris(world, ship, piece)
+    return _HITS if hits else _FLIES_ON
 
 
 @kernel

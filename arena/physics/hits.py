@@ -68,7 +68,10 @@ def in_play(ship: Ship) -> bool:
 
 @kernel
 def may_pass_within(ship: Sweep, other: Sweep, radius: int) -> bool:
-    """False if the boxes around two moves are `radius` pixels apart. It ignores wrapped edges."""
+    """False if the boxes around two moves are `radius` pixels apart. It ignores wrapped edges.
+
+    `other` may be the moves of a group, and the result is then a flag for each.
+    """
     # Twice the gap between two intervals is twice that of their middles, less both lengths.
     across = abs(other.from_x + other.x - (ship.from_x + ship.x)) - abs(other.x - other.from_x)
     up = abs(other.from_y + other.y - (ship.from_y + ship.y)) - abs(other.y - other.from_y)

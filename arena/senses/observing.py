@@ -70,10 +70,18 @@ def observe_exactly(
         shown.dy = offset_y(world, other.y - y) * _PIXEL
         shown.vx, shown.vy, shown.heading = other.vx, other.vy, other.heading * DEGREES_PER_HEADING
         shown.ally, shown.shielded = other.team == ship.team, other.shielded
+    _show_shots(state, world, ship, outlook, nearby, senses)
+
+
+@kernel
+def _show_shots(
+    state: GameState, world: World, ship: Ship, outlook: Outlook, nearby: Nearby, senses: Senses
+) -> None:
+    """Those that the survey has listed, or else all that are in view, a group at a time."""
     count = nearby.shot_count if outlook.surveyed else 0
     for place in range(count):
         shot, track = shot_at(state, nearby.shots[place]), senses.shots[place]
-        dx, dy = _short_way(world, outlook, shot.x - x, shot.y - y)
+        dx, dy = _short_way(world, outlook, shot.x - ship.x, shot.y - ship.y)
         track.dx, track.dy, track.vx, track.vy = _as_seen(ship, dx, dy, shot.step_x, shot.step_y)
     for first in range(0, 0 if outlook.surveyed else state.shot_count, GROUP):
         shots = shots_from(state, first)

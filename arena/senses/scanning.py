@@ -2,8 +2,8 @@
 
 A walk takes one room at a time, and each step waits for the last. Here each ray is tested against
 the blocks of 32 steps together, in the view of the map that `maps/views.py` gives it. The rays
-are taken a little too thick. Only where a ray ends beside the corner of a block could that matter,
-or could the shapes of the rooms, and those few rays are walked.
+are taken a little too thick. That, and the shapes of the rooms, can matter only to a ray that ends
+beside the corner of a block. Those few are walked, as are those that leave the map.
 """
 
 from typing import Annotated, NamedTuple
@@ -90,9 +90,8 @@ def scan_fan(fan: Fan, world: World, x: int, y: int, length: float, wanted: int)
     progress, end, off_map = _scan(fan, world, rays, wanted, length * CLICKS)
     clicks, at_corner = _measure(rays, progress, end)
     pixels = least(floored(clicks * (1 / CLICKS) + 0.5), length)
-    store_lanes(
-        fan.reach, choose((end >= 2 * _STEPS) | (clicks >= length * CLICKS), length, pixels)
-    )
+    is_clear = (end >= 2 * _STEPS) | (clicks >= length * CLICKS)
+    store_lanes(fan.reach, choose(is_clear, length, pixels))
     walked = wanted & (off_map | at_corner)
     while walked:
         ray, walked = lowest_bit(walked), walked & (walked - 1)
@@ -105,9 +104,8 @@ def _aim(world: World, x: int, y: int, direction: Lanes) -> Rays:
     slant = choose(octant & 1 == 0, within, _SLANTS - within)
     east, north, level = orientation(octant)
     across, up = choose(east, x, world.width - x), choose(north, y, world.height - y)
-    return Rays(
-        octant, slant, gather(_DRIFTS, slant), choose(level, across, up), choose(level, up, across)
-    )
+    ahead, aside = choose(level, across, up), choose(level, up, across)
+    return Rays(octant, slant, gather(_DRIFTS, slant), ahead, aside)
 
 
 @kernel

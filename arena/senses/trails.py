@@ -20,21 +20,9 @@ from arena.jit.compiling import kernel
 from arena.jit.groups import GROUP
 from arena.jit.lanes import Lanes, choose, least
 from arena.jit.packing import group_among, keep, store_group
-from arena.jit.points import (
-    coordinates,
-    length_squared,
-    minus,
-    point_at,
-    point_of,
-)
+from arena.jit.points import coordinates, length_squared, minus, point_at, point_of
 from arena.jit.structs import unsigned
-from arena.jit.vectors import (
-    LANES,
-    as_float,
-    flags_of,
-    lane_numbers,
-    lanes_from,
-)
+from arena.jit.vectors import LANES, as_float, flags_of, lane_numbers, lanes_from
 from arena.senses.queries import Senses
 from arena.senses.sights import Sight
 
