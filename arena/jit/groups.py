@@ -171,6 +171,12 @@ def _lane_numbers() -> Lanes:
 
 
 @kernel
+def numbers_from(first: int) -> Lanes:
+    """The index of each record of the group from `first`."""
+    return _lane_numbers() + first
+
+
+@kernel
 def among_first(count: int) -> Lanes:
     """A flag for each record of a group, of which only so many may be in use."""
     return _lane_numbers() < count

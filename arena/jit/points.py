@@ -9,7 +9,7 @@ from arena.jit.compiling import kernel
 from arena.jit.instructions import compiles_to, item_as, shuffle, spread
 from arena.jit.lanes import Lanes
 from arena.jit.structs import Int16, Row, Struct, as_array
-from arena.jit.vectors import FLAGS, LANES, WHOLES
+from arena.jit.vectors import LANES, WHOLES
 
 _LANE = WHOLES.vector.element
 _COORDINATES = ir.VectorType(ir.IntType(16), 2 * LANES)
@@ -74,15 +74,3 @@ def _sum_squares(builder: Any, points: Any) -> Any:
 @compiles_to(_sum_squares, WHOLES)
 def length_squared(points: Lanes) -> Lanes:
     return (_split(points).astype(np.int64) ** 2).sum(axis=1)
-
-
-def _compare_both(builder: Any, first: Any, second: Any) -> Any:
-    halves = (builder.bitcast(it, _COORDINATES) for it in (first, second))
-    beyond = builder.sext(builder.icmp_unsigned(">", *halves), _COORDINATES)
-    return builder.icmp_unsigned("==", builder.bitcast(beyond, WHOLES.vector), WHOLES.vector(None))
-
-
-@compiles_to(_compare_both, FLAGS)
-def in_box(points: Lanes, far_corner: Lanes) -> Lanes:
-    """A flag for each point from (0, 0) to that corner. Coordinates count modulo 2 ** 16."""
-    return (_split(points).view(np.uint16) <= _split(far_corner).view(np.uint16)).all(axis=1)
