@@ -4,6 +4,7 @@ The map is cut into upright strips and into level ones. Each strip has a bit for
 swept near it in this frame. Only a ship whose bit is set on both axes can have been touched.
 """
 
+from arena.jit.arithmetic import quotient
 from arena.jit.bits import lowest_bit
 from arena.jit.compiling import kernel
 from arena.jit.groups import GROUP, copy_member
@@ -93,8 +94,8 @@ def _strips(state: GameState, start: int, end: int, size: int, margin: int) -> t
 
 @kernel
 def _in_strips(state: GameState, row: int, first: int, last: int) -> int:
-    bits = strip_at(state, row * STRIPS + first).value | strip_at(state, row * STRIPS + last).value
-    for strip in range(first + 1, last):
+    bits = 0
+    for strip in range(first, last + 1):
         bits |= strip_at(state, row * STRIPS + strip).value
     return bits
 
@@ -102,14 +103,9 @@ def _in_strips(state: GameState, row: int, first: int, last: int) -> int:
 @kernel
 def _next_near(state: GameState, world: World, sweep: Sweep, least: int) -> int:
     """The first ship from `least` on that this sweep may have touched, or NOBODY."""
-    left, right = _strips(state, sweep.from_x, sweep.x, world.width, 0)
-    bottom, top = _strips(state, sweep.from_y, sweep.y, world.height, 0)
     while least < state.ship_count:
-        word = least // SHIPS_IN_WORD
-        bits = _in_strips(state, 2 * word, left, right) & _in_strips(
-            state, 2 * word + 1, bottom, top
-        )
-        bits >>= least % SHIPS_IN_WORD
+        word = quotient(least, SHIPS_IN_WORD)
+        bits = _ships_near(state, world, sweep, word) >> least - word * SHIPS_IN_WORD
         if bits:
             return least + lowest_bit(bits)
         least = (word + 1) * SHIPS_IN_WORD
@@ -117,14 +113,32 @@ def _next_near(state: GameState, world: World, sweep: Sweep, least: int) -> int:
 
 
 @kernel
+def _ships_near(state: GameState, world: World, sweep: Sweep, word: int) -> int:
+    if _is_short(sweep):
+        return _ships_at(state, sweep.x, sweep.y, word)
+    left, right = _strips(state, sweep.from_x, sweep.x, world.width, 0)
+    bottom, top = _strips(state, sweep.from_y, sweep.y, world.height, 0)
+    return _in_strips(state, 2 * word, left, right) & _in_strips(state, 2 * word + 1, bottom, top)
+
+
+@kernel
+def _ships_at(state: GameState, x: int, y: int, word: int) -> int:
+    upright = strip_at(state, 2 * word * STRIPS + (x >> state.strip_bits))
+    return upright.value & strip_at(state, (2 * word + 1) * STRIPS + (y >> state.strip_bits)).value
+
+
+@kernel
+def _is_short(sweep: Sweep) -> bool:
+    return max(abs(sweep.x - sweep.from_x), abs(sweep.y - sweep.from_y)) <= _SHORT_MOVE
+
+
+@kernel
 def _is_alone(state: GameState, shot: Shot) -> bool:
     """A quick test that most shots and debris pass: no ship is near the end of a short move."""
-    column, row, bits = shot.x >> state.strip_bits, shot.y >> state.strip_bits, 0
-    for word in range(state.strip_words):
-        upright, level = 2 * word * STRIPS + column, (2 * word + 1) * STRIPS + row
-        bits |= strip_at(state, upright).value & strip_at(state, level).value
-    move = max(abs(shot.x - shot.from_x), abs(shot.y - shot.from_y))
-    return (bits == 0) & (move <= _SHORT_MOVE)
+    bits = _ships_at(state, shot.x, shot.y, 0)
+    for word in range(1, state.strip_words):
+        bits |= _ships_at(state, shot.x, shot.y, word)
+    return (bits == 0) & _is_short(sweep_of_shot(shot))
 
 
 @separate
