@@ -11,14 +11,7 @@ from arena.jit.groups import among_first, copy_member
 from arena.jit.lanes import Lanes, choose
 from arena.jit.separate import separate
 from arena.jit.structs import single
-from arena.maps.world import (
-    WORMHOLE,
-    World,
-    block_at,
-    blocks_in,
-    on_map,
-    well_inside,
-)
+from arena.maps.world import WORMHOLE, World, block_at, blocks_in, on_map, well_inside
 from arena.physics.fixtures.cannons import destroy_cannon, up_to_cannon
 from arena.physics.fixtures.wormholes import exit_for_shots
 from arena.physics.hull import HULL

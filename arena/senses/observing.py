@@ -9,13 +9,9 @@ from arena.jit.compiling import kernel
 from arena.jit.groups import GROUP, among_first
 from arena.jit.lanes import Lanes
 from arena.jit.packing import keep, store_group
-from arena.jit.points import (
-    joined,
-)
+from arena.jit.points import joined
 from arena.jit.structs import single
-from arena.jit.vectors import (
-    as_float,
-)
+from arena.jit.vectors import as_float
 from arena.maps.world import World
 from arena.physics.state import NOBODY, GameState, Ship, ship_at, shot_at, shots_from
 from arena.physics.wrap import offset_x, offset_y
