@@ -161,6 +161,7 @@ def _has_trail(now: Sight, index: int, last: Sight, before: int, older: Sight) -
 @kernel
 def _are_alike(dx: int, dy: int, step_x: int, step_y: int) -> bool:
     along, across = dx * step_x + dy * step_y, dx * step_y - dy * step_x
-    in_line = (along > 0) & (across * across <= _TANGENT_SQUARED * (along * along))
+    if along <= 0 or across * across > _TANGENT_SQUARED * (along * along):
+        return False
     longer_by = math.sqrt(dx * dx + dy * dy) - math.sqrt(step_x * step_x + step_y * step_y)
-    return in_line & (abs(longer_by) <= _STEP_SLACK)
+    return abs(longer_by) <= _STEP_SLACK
