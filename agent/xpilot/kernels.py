@@ -88,9 +88,9 @@ def _act(ships: Row[ServerShip]) -> tuple[int, bool, bool, bool, bool, int, bool
     """The turn and four keys to send, the frame they were decided on, and if the pilot failed."""
     ship = ships[0]
     state, keys = ship.state, ship.controls
-    if state.has_seen:
-        send(state, ship.frame)
     deliver(state, ship.frame, keys)
+    if state.has_seen:
+        send(state, ship.frame, keys)
     turn = -(keys.pointer or ship.missed_pointer)
     return int(turn), keys.thrust, keys.fire, keys.shield, keys.refuel, state.echo, state.failed
 

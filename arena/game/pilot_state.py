@@ -1,11 +1,12 @@
 """A pilot's frame, the same in the arena and on a real server.
 
-    if sees(state, frame):
+    if has_seen := sees(state, frame):
         (fill its senses, or its next sight)
         take_in(state, frame, echo, thrusting)
         decide(state)
-        send(state, frame)
     deliver(state, frame, controls)
+    if has_seen:
+        send(state, frame, controls)
 
 `begin_life` comes before the first frame of each life. A command that is sent in a frame is
 delivered `lag` frames later, and shows in the frame after that.
@@ -199,8 +200,8 @@ def decide(state: PilotState) -> None:
 
 
 @kernel
-def send(state: PilotState, frame: int) -> None:
-    """Send the decision on its way to the controls."""
+def send(state: PilotState, frame: int, controls: Controls) -> None:
+    """Send the decision on its way to the controls, which it reaches at once if there is no lag."""
     if state.failed:
         return
     due = frame + state.lag
@@ -209,15 +210,19 @@ def send(state: PilotState, frame: int) -> None:
         due = state.latest_due = max(
             due + below(state.link_rng, state.jitter + 1), state.latest_due
         )
-    decision, command = state.decision, queued_command(state, due)
+    decision = state.decision
     turn = min(max(decision.turn, -state.turn_limit), state.turn_limit)
-    command.due, command.decided = due, frame
-    command.pointer = -int(turn * (1 / DEGREES_PER_HEADING) * (1 + 1e-9))
-    command.thrust, command.fire = decision.thrust, decision.fire
-    command.shield, command.refuel = decision.shield, decision.refuel
+    pointer = -int(turn * (1 / DEGREES_PER_HEADING) * (1 + 1e-9))
+    if due == frame:
+        _set_keys(controls, decision, pointer)
+        state.echo = frame
+    else:
+        command = queued_command(state, due)
+        _set_keys(command, decision, pointer)
+        command.due, command.decided = due, frame
     if state.logs_commands:
-        turn, fire = -command.pointer * DEGREES_PER_HEADING, command.fire & (not command.shield)
-        log_command(state.senses.sent, turn, command.thrust, fire, state.fire_repeat)
+        turn, fire = -pointer * DEGREES_PER_HEADING, decision.fire & (not decision.shield)
+        log_command(state.senses.sent, turn, decision.thrust, fire, state.fire_repeat)
 
 
 @kernel
@@ -226,7 +231,13 @@ def deliver(state: PilotState, frame: int, controls: Controls) -> None:
     command = queued_command(state, frame)
     controls.pointer = 0
     if command.due == frame:
-        controls.pointer = command.pointer
-        controls.thrust, controls.fire = command.thrust, command.fire
-        controls.shield, controls.refuel = command.shield, command.refuel
+        _set_keys(controls, command, command.pointer)
         state.echo = command.decided
+
+
+@kernel
+def _set_keys(
+    target: Controls | LaggedCommand, source: Decision | LaggedCommand, pointer: int
+) -> None:
+    target.pointer, target.thrust, target.fire = pointer, source.thrust, source.fire
+    target.shield, target.refuel = source.shield, source.refuel

@@ -7,6 +7,7 @@ from arena.game.pilot_state import PilotState, decide, send, set_pilot
 from arena.jit.pointers import address_of
 from arena.maps.reader import BUILT_IN, load_map
 from arena.maps.world import build_world
+from arena.physics.state import Controls
 from arena.pilots.loading import Entrant
 from arena.senses.detours import load_fans
 
@@ -48,6 +49,6 @@ def action(pilot, values, **fields):
     )
     situation(state.senses, **fields)
     decide(state)
-    send(state, 0)
-    command = state.queue[0]
+    command = Controls.new()
+    send(state, 0, command)
     return -int(command.pointer), bool(command.thrust), bool(command.fire), pilot.rules[state.rule]

@@ -134,13 +134,13 @@ def _play(match: Match, frames: int, plain: bool) -> None:
 def _act(match: Match, frame: int, ship: Ship, pilot: PilotState, index: int) -> None:
     if not ship.alive or pilot.failed or pilot.control == BY_RAW_CONTROLS:
         return
+    deliver(pilot, frame, ship.controls)
     if pilot.has_seen:
         if pilot.control == BY_ACTIONS:
             overwrite(pilot.decision, decision_in(match.actions_address, index))
             pilot.failed = not math.isfinite(pilot.decision.turn)
             match.new_failures |= pilot.failed
-        send(pilot, frame)
-    deliver(pilot, frame, ship.controls)
+        send(pilot, frame, ship.controls)
 
 
 @outer_kernel
