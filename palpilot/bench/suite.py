@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -150,13 +151,23 @@ def _uses_of_a_run(preset: str, rounds: int) -> dict[str, str]:
 
 
 def start_lines() -> Iterator[str]:
-    with TemporaryDirectory() as cache:
-        for title in ("first start, compiling", "later start"):
+    with TemporaryDirectory() as folder:
+        own_pilot = str(shutil.copy(load_pilot("expert").source, Path(folder, "copy.py")))
+        for title, arguments in {
+            "first start, compiling, to the end of a two-trial duel": _short_duel("expert"),
+            "  a later start": _short_duel("expert"),
+            "  the first with a user's pilot": _short_duel(own_pilot),
+            "  a later one with that pilot": _short_duel(own_pilot),
+            "palpilot --help": ["palpilot", "--help"],
+            "import palpilot.api": ["palpilot.api"],
+        }.items():
             started = time.perf_counter()
-            _python(
-                ["palpilot", "duel", "expert", "sel", "--trials", "2"], {"NUMBA_CACHE_DIR": cache}
-            )
-            yield f"{title}, to the end of a two-trial duel: {time.perf_counter() - started:.1f} s"
+            _python(arguments, {"NUMBA_CACHE_DIR": folder})
+            yield f"{title}: {time.perf_counter() - started:.2f} s"
+
+
+def _short_duel(pilot: str) -> list[str]:
+    return ["palpilot", "duel", pilot, "sel", "--trials", "2"]
 
 
 def agent_lines() -> Iterator[str]:
