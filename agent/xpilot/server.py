@@ -1,14 +1,13 @@
 """A private Xpilot server: on loopback, unannounced, and gone when its parent is."""
 
-import ctypes
 import os
 import shutil
 import signal
 import socket
 import subprocess
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from time import monotonic, sleep
@@ -22,7 +21,6 @@ HOST = "127.0.0.1"
 ROBOT_NICK = "Robo"
 _ROBOT_FILE = f"type: default\npara: 50 50\nname: {ROBOT_NICK}\n\n"
 _ANSWER_SECONDS = 30
-_LIBC = ctypes.CDLL(None)
 _MAX_MAP_BYTES = 4 << 20  # the largest map has 900 x 900 blocks
 # Leads the server's process group, and ends it when our end of the pipe closes, however we die.
 _WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
@@ -135,19 +133,6 @@ class PrivateServer:
     def tick(self) -> None:
         self.process.send_signal(signal.SIGALRM)
 
-    @contextmanager
-    def on_our_core(self) -> Iterator[None]:
-        """Taking turns on one core costs a third less than waking each other across two."""
-        usual = os.sched_getaffinity(0)
-        ours = {_LIBC.sched_getcpu()}
-        try:
-            os.sched_setaffinity(0, ours)
-            self._run_on(ours)
-            yield
-        finally:
-            os.sched_setaffinity(0, usual)
-            self._run_on(usual)
-
     def close(self) -> None:
         self._cleanup.close()
 
@@ -156,10 +141,6 @@ class PrivateServer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _run_on(self, cores: set[int]) -> None:
-        if self.process.poll() is None:
-            os.sched_setaffinity(self.process.pid, cores)
 
     def _output(self) -> str:
         self._log.seek(0)

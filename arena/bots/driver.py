@@ -30,7 +30,7 @@ class BotDriver:
         self._process = BotProcess(
             bot, welcome._replace(shot_speed=int(self._ships[ship].shot_speed))
         )
-        self.name = self._process.greeting.name
+        self.name, self.process_id = self._process.greeting.name, self._process.id
         self._view = BotView(self._state, world, ship)
         self._controls = ShipControls(self._state, world, ship, self._view.lock)
         self._controls.apply(self._process.greeting.commands, self._view.alive, 0)

@@ -42,7 +42,7 @@ class Launch:
             with their_link, their_output, socket.socket(fileno=os.dup(connection.fileno())) as way:
                 connection.send((str(root), str(file), *arguments))
                 socket.send_fds(way, [b"\0"], [their_link.fileno(), their_output.fileno()])
-            self._pid: int = connection.recv()
+            self.pid: int = connection.recv()
         except (EOFError, ConnectionError):
             raise RunError(f"cannot start a process for {sources.path.name}") from None
 
@@ -67,7 +67,7 @@ class Launch:
 
     def _kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._pid, signal.SIGKILL)
+            os.killpg(self.pid, signal.SIGKILL)
 
 
 def _copy(sources: Sources, data: Mapping[str, Path], folder: Path) -> Path:

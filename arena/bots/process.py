@@ -107,7 +107,7 @@ class BotProcess:
         self._bot, self._welcome = bot, welcome
         self._size = welcome.size
         self._launch = launch = Launch(bot.sources, bot.data, bot.library_names, list(welcome))
-        self.close = weakref.finalize(self, launch.close)
+        self.id, self.close = launch.pid, weakref.finalize(self, launch.close)
         launch.link.setblocking(False)
         self._link, self._output = launch.link.fileno(), launch.output.fileno()
         self._poll = select.poll()

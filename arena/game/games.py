@@ -64,6 +64,8 @@ class Driver(Protocol):
     An InputError from `board` or `drive` is the pilot's failure.
     """
 
+    process_id: int | None  # of another process, for which it waits in each frame
+
     def drive(self) -> None:
         """Set the ship's action or its raw controls. It is called before each frame."""
         ...
@@ -95,7 +97,7 @@ class Games:
         with loading_meanwhile([*kernels_for(first, lineup.world), *BETWEEN_FRAMES]):
             self._storage = [self._seat(*numbered) for numbered in enumerate(lineup.ships)]
             self._link()
-        self._address = address_of(self.matches)
+        self._address, self._phases = address_of(self.matches), self.matches["phase"]
         self._drivers: dict[tuple[int, int], Driver] = {}  # by game and ship
         self._reported: set[tuple[int, int, int]] = set()  # failures, by game, trial and ship
 
@@ -117,7 +119,7 @@ class Games:
             for (game, ship), driver in list(self._drivers.items()):
                 self._try(game, ship, driver.drive)
             self.run(1)
-            self._dismiss(lambda game: self.matches[game].phase == records.OVER)
+            self._dismiss(lambda game: self._phases[game] == records.OVER)
             frames -= 1
         if frames:
             self.run(frames)
@@ -129,6 +131,12 @@ class Games:
         if self._advance(self._address, len(self.matches), frames):
             for game in np.flatnonzero(self.matches["new_failures"]).tolist():
                 self._report_failures(game)
+
+    @property
+    def process_ids(self) -> list[int]:
+        """Those that the drivers wait for, if that is all that they do."""
+        ids = [driver.process_id for driver in self._drivers.values()]
+        return [] if None in ids else cast(list[int], ids)
 
     def stop(self, games: Chosen = _ALL) -> None:
         self.matches["phase"][games] = records.OVER

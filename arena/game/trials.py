@@ -28,6 +28,7 @@ from arena.game.setups import Setup
 from arena.jit.pointers import address_of
 from arena.jit.separate import load
 from arena.senses.flight_stats import FlightStats, flight_measures, log_frame
+from protocol.common.cores import sharing_a_core
 from protocol.common.genes import Values
 
 Seeds = NDArray[np.int64]
@@ -152,8 +153,9 @@ class _Trials:
             for ship, genes in enumerate(self._genes):
                 games.genes(ship)[0] = genes[trial]
             games.reset(0, self._seeds[trial], self._keeps_stats)
-            while match.phase != records.OVER and not self._stopped:
-                games.step(_FIRST_FRAMES)
+            with sharing_a_core(games.process_ids):
+                while match.phase != records.OVER and not self._stopped:
+                    games.step(_FIRST_FRAMES)
             self._tallies[trial] = games.tallies[0]
             for ship in range(len(self._genes) if self._keeps_stats else 0):
                 self._stats[trial, ship] = games.pilot(0, ship).flight_stats

@@ -25,6 +25,7 @@ from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
 from agent.xpilot.view import GameView
 from arena.game.fitness import Measures
 from arena.units import FPS
+from protocol.common.cores import sharing_a_core
 from protocol.common.genes import Values
 
 OUR_NICK, ENEMY_NICK = "Pal", "Opponent"
@@ -83,7 +84,7 @@ class PrivateGame(ServerGame):
         for _ in range(MAX_ATTEMPTS):
             self.begin(trial)
             self.spawn()
-            with self.server.on_our_core():
+            with sharing_a_core([self.server.process.pid]):
                 while not self.trial_is_over:
                     self.step()
             if measures := self.measures():

@@ -86,6 +86,8 @@ class Policy:
 class PolicyDriver:
     """The `Driver` of `arena.game.games`, which passes itself as `games`."""
 
+    process_id: int | None = None
+
     def __init__(self, policy: Policy, games: Any, game: int, ship: int) -> None:
         self._policy = policy
         self._state = games.pilot(game, ship)

@@ -1,6 +1,8 @@
 """Bots in the arena."""
 
 import json
+import os
+import sys
 import textwrap
 from pathlib import Path
 
@@ -140,3 +142,13 @@ def test_a_forfeit_stops_nobody_else(tmp_path):
     ]
     assert measures["frames"][0, 1] == 300
     assert measures["kills"][0, 1] > 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process choose its cores")
+def test_a_bot_shares_one_core_with_its_game_until_that_ends(probe):
+    usual = os.sched_getaffinity(0)
+    ask = f"[list(__import__('os').sched_getaffinity(it)) for it in (0, {os.getpid()})]"
+    bots, games = probe("pass", ask)[-1]
+    assert bots == games
+    assert len(bots) == 1
+    assert os.sched_getaffinity(0) == usual

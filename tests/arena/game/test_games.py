@@ -154,7 +154,7 @@ def test_actions_from_outside_fly_as_the_pilot_that_chose_them_did():
 class Rammer:
     """A driver that thrusts into the wall ahead, and gives up in its game with seed 2."""
 
-    aboard = 0
+    aboard, process_id = 0, None
 
     def __init__(self, games, game, ship, seed):
         self.controls, self.seed = games.ships(game)[ship].controls, seed
