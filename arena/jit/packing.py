@@ -55,17 +55,33 @@ def group_among(lanes: Lanes, first: int) -> Lanes:
     return lanes[first : first + GROUP]
 
 
-def _interleave(builder: Any, columns: list[Any]) -> Any:
-    if len(columns) == 1:
-        return columns[0]
-    evens, odds = _interleave(builder, columns[::2]), _interleave(builder, columns[1::2])
-    count = evens.type.count
-    return shuffle(builder, evens, odds, (it // 2 + it % 2 * count for it in range(2 * count)))
+def _interleaved(builder: Any, columns: list[Any]) -> list[Any]:
+    """Their lanes by turns, a group at a time. LLVM makes poor code of wider shuffles."""
+    turns, half = np.arange(2 * GROUP).reshape(2, GROUP).T.reshape(2, GROUP), len(columns) // 2
+    for _ in range(half.bit_length()):
+        pairs = zip(columns[:half], columns[half:], strict=True)
+        columns = [shuffle(builder, *pair, lanes) for pair in pairs for lanes in turns.tolist()]
+    return columns
+
+
+def _separated(builder: Any, groups: list[Any]) -> list[Any]:
+    """The reverse of `_interleaved`."""
+    for _ in range((len(groups) // 2).bit_length()):
+        pairs = list(zip(groups[::2], groups[1::2], strict=True))
+        groups = [shuffle(builder, *it, range(odd, 2 * GROUP, 2)) for odd in (0, 1) for it in pairs]
+    return groups
+
+
+def _groups_at(builder: Any, row: Any, first: Any, kind: Any, count: int) -> list[Any]:
+    start = item_as(builder, row, first, kind)
+    return [builder.gep(start, [cgutils.int32_t(index)]) for index in range(count)]
 
 
 def _store(builder: Any, row: Any, first: Any, fields: Any) -> None:
-    records = _interleave(builder, list(cgutils.unpack_tuple(builder, fields)))
-    builder.store(records, item_as(builder, row, first, records.type), align=2)
+    groups = _interleaved(builder, list(cgutils.unpack_tuple(builder, fields)))
+    places = _groups_at(builder, row, first, groups[0].type, len(groups))
+    for group, place in zip(groups, places, strict=True):
+        builder.store(group, place, align=2)
 
 
 @compiles_to(_store, numba.none)
@@ -79,16 +95,14 @@ def store_group(row: Row[Any], first: int, fields: tuple[Lanes, ...]) -> None:
 def group_loader(struct: type[Struct]) -> Callable[[Row[Any], int], tuple[Lanes, ...]]:
     """A function that reads each field of a group's worth of records. All must be floats."""
     names = struct.dtype.names or ()
-    vector = ir.VectorType(ir.DoubleType(), GROUP * len(names))
+    floats = LanesType(numba.float64, GROUP)
 
     def load(builder: Any, row: Any, first: Any) -> Any:
-        records = builder.load(item_as(builder, row, first, vector), align=8)
-        fields = [range(field, vector.count, len(names)) for field in range(len(names))]
-        return cgutils.pack_array(
-            builder, [shuffle(builder, records, records, it) for it in fields]
-        )
+        places = _groups_at(builder, row, first, floats.vector, len(names))
+        groups = [builder.load(place, align=8) for place in places]
+        return cgutils.pack_array(builder, _separated(builder, groups))
 
-    @compiles_to(load, numba.types.UniTuple(LanesType(numba.float64, GROUP), len(names)))
+    @compiles_to(load, numba.types.UniTuple(floats, len(names)))
     def load_group(row: Row[Any], first: int) -> tuple[Lanes, ...]:
         return tuple(as_array(row)[name][first : first + GROUP] for name in names)
 
