@@ -15,7 +15,8 @@ def sharing_a_core(process_ids: Sequence[int]) -> Iterator[None]:
     if sys.platform != "linux" or not process_ids:
         yield
         return
-    usual, ours = os.sched_getaffinity(0), {_LIBC.sched_getcpu()}
+    usual = os.sched_getaffinity(0)
+    ours = usual & {_LIBC.sched_getcpu()} or usual  # it gives -1 where the system will not say
     try:
         os.sched_setaffinity(0, ours)
         for process_id in process_ids:
