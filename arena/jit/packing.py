@@ -55,10 +55,16 @@ def group_among(lanes: Lanes, first: int) -> Lanes:
     return lanes[first : first + GROUP]
 
 
+def _shuffle_passes(fields: int) -> range:
+    if fields.bit_count() != 1:
+        raise TypeError(f"a record's number of fields must be a power of two, not {fields}")
+    return range(fields.bit_length() - 1)
+
+
 def _interleaved(builder: Any, columns: list[Any]) -> list[Any]:
     """Their lanes by turns, a group at a time. LLVM makes poor code of wider shuffles."""
     turns, half = np.arange(2 * GROUP).reshape(2, GROUP).T.reshape(2, GROUP), len(columns) // 2
-    for _ in range(half.bit_length()):
+    for _ in _shuffle_passes(len(columns)):
         pairs = zip(columns[:half], columns[half:], strict=True)
         columns = [shuffle(builder, *pair, lanes) for pair in pairs for lanes in turns.tolist()]
     return columns
@@ -66,7 +72,7 @@ def _interleaved(builder: Any, columns: list[Any]) -> list[Any]:
 
 def _separated(builder: Any, groups: list[Any]) -> list[Any]:
     """The reverse of `_interleaved`."""
-    for _ in range((len(groups) // 2).bit_length()):
+    for _ in _shuffle_passes(len(groups)):
         pairs = list(zip(groups[::2], groups[1::2], strict=True))
         groups = [shuffle(builder, *it, range(odd, 2 * GROUP, 2)) for odd in (0, 1) for it in pairs]
     return groups
@@ -93,7 +99,7 @@ def store_group(row: Row[Any], first: int, fields: tuple[Lanes, ...]) -> None:
 
 
 def group_loader(struct: type[Struct]) -> Callable[[Row[Any], int], tuple[Lanes, ...]]:
-    """A function that reads each field of a group's worth of records. All must be floats."""
+    """A function that reads each field of a group's worth of records of one, two or four floats."""
     names = struct.dtype.names or ()
     floats = LanesType(numba.float64, GROUP)
 

@@ -11,7 +11,8 @@ import pytest
 
 from arena.jit.bits import bits_of, count_bits
 from arena.jit.lanes import choose, greatest, least
-from arena.jit.packing import group_among, keep, store_group
+from arena.jit.packing import group_among, group_loader, keep, store_group
+from arena.jit.structs import Struct
 from arena.jit.vectors import (
     LANES,
     as_float,
@@ -47,6 +48,31 @@ def test_operators_agree_with_numpy():
 def test_whole_lanes_are_not_mixed_with_a_float():
     with pytest.raises(numba.TypingError):
         numba.njit(lambda row: bits_of(lanes_from(row, 0) < 0.5))(np.zeros(LANES, np.int32))
+
+
+def record_of_floats(fields):
+    return type("Floats", (Struct,), {"__annotations__": dict.fromkeys("abcdef"[:fields], float)})
+
+
+@pytest.mark.parametrize("fields", [1, 2, 4])
+def test_records_are_loaded_by_field_and_stored_whole(fields):
+    struct = record_of_floats(fields)
+    load = group_loader(struct)
+
+    @numba.njit
+    def copy_reversed(row, out):
+        store_group(out, 0, load(row, 0)[::-1])
+
+    numbers, out = np.arange(8.0 * fields), np.zeros(8 * fields)
+    copy_reversed(numbers.view(struct.dtype), out.view(struct.dtype))
+    assert out.reshape(8, fields).tolist() == numbers.reshape(8, fields)[:, ::-1].tolist()
+
+
+def test_records_that_the_shuffles_would_scramble_are_refused():
+    struct = record_of_floats(6)
+    load = group_loader(struct)
+    with pytest.raises(TypeError, match="power of two, not 6"):
+        numba.njit(lambda row: bits_of(load(row, 0)[0] < 20.0))(np.zeros(8, struct.dtype))
 
 
 def check_keeping():
