@@ -104,7 +104,7 @@ class Games:
     def reset(self, games: Chosen, seeds: ArrayLike, flight_stats: bool = False) -> None:
         """Begin these games. Every ship in them has then seen the first frame."""
         self.stop(games)
-        self.matches["phase"][games], self.matches["seed"][games] = records.STARTING, seeds
+        self._phases[games], self.matches["seed"][games] = records.STARTING, seeds
         self.matches["keeps_flight_stats"][games] = flight_stats
         if flight_stats:
             load(log_frame)
@@ -139,7 +139,7 @@ class Games:
         return [] if None in ids else cast(list[int], ids)
 
     def stop(self, games: Chosen = _ALL) -> None:
-        self.matches["phase"][games] = records.OVER
+        self._phases[games] = records.OVER
         if self._drivers or self._reported:
             stopped = set(self._numbers(games))
             self._dismiss(stopped.__contains__)
@@ -148,7 +148,7 @@ class Games:
 
     @property
     def over(self) -> NDArray[np.bool_]:
-        over: NDArray[np.bool_] = self.matches["phase"] == records.OVER
+        over: NDArray[np.bool_] = self._phases == records.OVER
         return over
 
     def observe(self) -> NDArray[Any]:
