@@ -1,12 +1,18 @@
-"""The same seeds give what release 0.1.0 gave, so that no change alters a result unnoticed."""
+"""The same seeds give what a release gave, so that no change alters a result unnoticed.
+
+If one must change, play its study and copy `results.csv` over the CSV file of the same name.
+"""
 
 from pathlib import Path
 
+import pytest
+
 from palpilot import api
 
-HERE = Path(__file__).parent
+STUDIES = sorted(Path(__file__).with_name("recorded").glob("*.toml"))
 
 
-def test_every_method_gives_its_recorded_results(tmp_path):
-    api.study(HERE / "recorded.toml", tmp_path, threads=1)
-    assert (tmp_path / "results.csv").read_text() == (HERE / "recorded.csv").read_text()
+@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.stem)
+def test_a_study_gives_its_recorded_results(tmp_path, study):
+    api.study(study, tmp_path, threads=1)
+    assert (tmp_path / "results.csv").read_text() == study.with_suffix(".csv").read_text()

@@ -1,0 +1,1 @@
+AIM_ERROR = 8
