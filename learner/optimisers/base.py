@@ -11,6 +11,8 @@ from protocol.common.genes import Values
 from protocol.common.genomes import Chromosomes
 
 State = Mapping[str, NDArray[Any]]
+Grain = Values | float  # the share of each gene's range between its values; 0 unless it is whole
+MOST_SPREAD = 0.5  # of a gene's range, to which a search widens on a plateau
 
 
 @dataclass(frozen=True)
@@ -49,3 +51,10 @@ class TakesNewcomers(Protocol):
     def admit(self, newcomers: Chromosomes) -> Chromosomes:
         """Put these in the last places of the batch just asked for, and return that batch."""
         ...
+
+
+def ranks(fitness: Values) -> NDArray[np.float32]:
+    """From 0 for the worst to 1 for the best. Equal values share a rank."""
+    ordered = np.sort(fitness)
+    twice = np.searchsorted(ordered, fitness, "left") + np.searchsorted(ordered, fitness, "right")
+    return (twice / (2 * len(fitness))).astype(np.float32)

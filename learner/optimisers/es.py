@@ -6,9 +6,8 @@ the better sides. Its cost grows only in proportion to the number of genes, so i
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from learner.optimisers.base import Batch, State
+from learner.optimisers.base import MOST_SPREAD, Batch, Grain, State, ranks
 from protocol.common.genes import Values
 from protocol.common.genomes import Chromosomes
 
@@ -17,14 +16,18 @@ _RATE = 0.4  # the centre's first moves, as a share of the step size
 _HALF_RATE_AT = 500  # generations
 _LEAST_RATE = 0.04  # so that a long run can still follow a change of conditions
 _AVERAGED_SHARE, _MOST_AVERAGED = 0.1, 1000  # of the generations, in the recommendation
+_LEAST_SPREAD = 0.3  # of a whole gene's grain, so that one sample in 20 tries the next value
 
 
 class EvolutionStrategy:
-    def __init__(self, start: Chromosomes, population: int, step_size: float | None = None) -> None:
-        """`step_size` is the spread of a gene around the centre, as a share of its range."""
+    def __init__(
+        self, start: Chromosomes, population: int, step_size: float | None = None, grain: Grain = 0
+    ) -> None:
+        """`step_size` is the spread of a gene, as a share of its range."""
         self._population = population
         # A step's length is this times the root of the gene count, so that length stays the same.
-        self._step_size = step_size or min(0.1, 0.45 / np.sqrt(len(start)))
+        step_size = step_size or min(0.1, 0.45 / np.sqrt(len(start)))
+        self._spread = self._step_size = np.maximum(step_size, _LEAST_SPREAD * grain)
         self._centre = self._average = start.astype(np.float64)
         self._momentum, self._mean_square = np.zeros(len(start)), 0.0
         self._generation = 0
@@ -32,21 +35,24 @@ class EvolutionStrategy:
 
     def ask(self, rng: np.random.Generator) -> Batch:
         self._draw_noise(int(rng.integers(1 << 63)))
-        centre, steps = self._centre.astype(np.float32), np.float32(self._step_size) * self._noise
+        centre, steps = self._centre.astype(np.float32), np.float32(self._spread) * self._noise
         spare = [centre] * (self._population % 2)  # it has no partner, and moves nothing
         pairs = np.arange(len(steps))
         groups = np.concatenate([pairs, pairs, np.full(len(spare), len(pairs))])
         return Batch(np.vstack([centre + steps, centre - steps, *spare]), seed_groups=groups)
 
     def tell(self, fitness: Values) -> None:
-        ahead, behind = _ranks(fitness[: 2 * len(self._noise)]).reshape(2, -1)
+        ahead, behind = ranks(fitness[: 2 * len(self._noise)]).reshape(2, -1)
         # Not a matrix product, whose sums differ from one CPU to another.
         gradient = ((ahead - behind)[:, None] * self._noise).mean(axis=0).astype(np.float64)
         self._generation += 1
         rate = max(_RATE / (1 + self._generation / _HALF_RATE_AT), _LEAST_RATE)
-        self._centre = np.clip(self._centre + rate * self._step_size * self._adam(gradient), 0, 1)
+        self._centre = np.clip(self._centre + rate * self._spread * self._adam(gradient), 0, 1)
         averaged = min(max(_AVERAGED_SHARE * self._generation, 1), _MOST_AVERAGED)
         self._average = self._average + (self._centre - self._average) / averaged
+        # On a plateau it looks ever wider, until an edge is in reach.
+        spread = np.minimum(self._spread * (0.5 if np.ptp(fitness) else 2), MOST_SPREAD)
+        self._spread = np.maximum(spread, self._step_size)
 
     def recommend(self) -> Chromosomes:
         """The centre jitters with the noise of the trials, so its recent average is better."""
@@ -59,6 +65,7 @@ class EvolutionStrategy:
             "momentum": self._momentum,
             "mean_square": np.array(self._mean_square),
             "generation": np.array(self._generation),
+            "spread": np.array(self._spread),
             "noise_seed": np.array(self._noise_seed),
         }
 
@@ -66,6 +73,7 @@ class EvolutionStrategy:
         self._centre, self._average = state["centre"], state["average"]
         self._momentum, self._mean_square = state["momentum"], float(state["mean_square"])
         self._generation = int(state["generation"])
+        self._spread = state.get("spread", self._step_size)
         self._draw_noise(int(state["noise_seed"]))
 
     def _draw_noise(self, seed: int) -> None:
@@ -80,10 +88,3 @@ class EvolutionStrategy:
         scale = np.sqrt(self._mean_square / (1 - _SCALE_MEMORY**self._generation)) + 1e-12
         step: Values = self._momentum / ((1 - _MOMENTUM**self._generation) * scale)
         return step
-
-
-def _ranks(fitness: Values) -> NDArray[np.float32]:
-    """From 0 for the worst to 1 for the best. Equal values share a rank."""
-    ordered = np.sort(fitness)
-    twice = np.searchsorted(ordered, fitness, "left") + np.searchsorted(ordered, fitness, "right")
-    return (twice / (2 * len(fitness))).astype(np.float32)

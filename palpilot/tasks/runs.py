@@ -54,12 +54,13 @@ def new_optimiser(settings: RunSettings, task: Task, resuming: bool = False) -> 
         first = None if start is None else genome.encode(start)
         return GeneticAlgorithm(genome, settings.population, settings, first)
     centre = genome.encode(task.genes.defaults if start is None else start)
+    grain = task.genes.whole / (task.genes.high - task.genes.low)
     if settings.optimiser == "es":
-        return EvolutionStrategy(centre, settings.population, settings.step_size)
+        return EvolutionStrategy(centre, settings.population, settings.step_size, grain)
     if settings.optimiser == "cma":
         from learner.optimisers.cma import CmaEs  # its library is slow to import
 
-        return CmaEs(centre, settings.population, settings.step_size)
+        return CmaEs(centre, settings.population, settings.step_size, grain)
     return FileOptimiser(Path(settings.optimiser), centre, settings.population)
 
 
