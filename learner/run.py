@@ -200,7 +200,7 @@ class Run:
         set_aside: NDArray[np.bool_] = np.zeros(len(self.generation.fitness), bool)
         if self.set_aside:
             set_aside[:] = [self.id_of(it) in self.set_aside for it in self.generation.chromosomes]
-        return biases.corrected(self.generation, self.method.biasing, set_aside)
+        return np.where(set_aside, 0.0, biases.corrected(self.generation, self.method.biasing))
 
     def _entrants(self) -> tuple[Chromosomes, Values]:
         """The chromosomes of a round's trials, and their simulated fitness."""
@@ -259,7 +259,7 @@ class Run:
     def _best_of_generation(self) -> Iterator[Chromosomes | None]:
         yield self._optimiser.recommend()
         latest = self.generation
-        fitness = self.method.biasing.apply(latest.fitness, latest.biases)
+        fitness = biases.corrected(latest, self.method.biasing)
         yield from (latest.chromosomes[row] for row in np.argsort(-fitness, kind="stable"))
 
     def _first_usable(self, candidates: Iterable[Chromosomes | None]) -> Chromosomes | None:

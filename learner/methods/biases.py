@@ -6,8 +6,8 @@ takes the bias of the tested one that is most like it.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from learner.methods.penalties import penalties, softened
 from learner.optimisers.base import Batch
 from learner.rounds import Generation, RoundOutcome
 from protocol.bias import Biasing
@@ -49,15 +49,20 @@ def with_failures(outcome: RoundOutcome, biases: Values, biasing: Biasing) -> Va
     failed, simulated = outcome.failed, outcome.round.sim_fitness
     whole = np.zeros(len(failed))
     whole[~failed] = biases
+    # A bias that undoes a huge penalty would be a huge prize for a neighbour that has none.
+    in_simulation, in_play = penalties(np.stack([simulated, simulated + whole]))
+    whole[in_simulation & ~in_play] = 0 if in_simulation.all() else np.median(whole[~in_simulation])
     if biasing is Biasing.DIFFERENCE and failed.any():
         expected = simulated + whole
         whole[failed] = expected.min() - np.ptp(expected) - simulated[failed]
     return whole
 
 
-def corrected(generation: Generation, biasing: Biasing, set_aside: NDArray[np.bool_]) -> Values:
+def corrected(generation: Generation, biasing: Biasing) -> Values:
     """The fitness that the optimiser is told. It is never negative, as a roulette wheel needs."""
-    fitness: Values = biasing.apply(generation.fitness, generation.biases)
-    if biasing is Biasing.DIFFERENCE:
-        fitness = fitness - fitness.min()
-    return np.where(set_aside, 0.0, fitness)
+    if biasing is Biasing.RATIO:
+        return biasing.apply(generation.fitness, generation.biases)
+    biases = generation.biases - generation.biases.max()  # what all share may be huge, too
+    fitness = softened(biasing.apply(generation.fitness, biases))
+    above_the_worst: Values = fitness - fitness.min()
+    return above_the_worst

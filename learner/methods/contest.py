@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from learner.methods.penalties import penalties, softened
 from learner.plan import draw_seeds
 from learner.rounds import RoundResults, Update
 from learner.simulator import Simulator, fitness_table
@@ -49,13 +50,21 @@ def decide(
     for pilot, trials in zip(pilots, live.values(), strict=True):
         its_seeds = seeds[None, : SIMULATED_PER_LIVE * len(trials) or MAX_SIMULATED]
         simulated.append(fitness_table(simulator, genome, pilot[None], its_seeds, update.model)[0])
-    fitness, variance = estimates(simulated, [np.array(trials) for trials in live.values()])
+    tables = [*simulated, *map(np.array, live.values())]
+    scores, ends = np.concatenate(tables), np.cumsum([len(table) for table in tables[:-1]])
+    soft = np.split(softened(scores), ends)
+    fitness, variance = estimates(soft[: len(pilots)], soft[len(pilots) :])
 
     # The luckiest of many single trials always looks good, so a sample can only be runner-up.
     counts = np.array([len(trials) for trials in live.values()])
     may_win = counts >= min(2, counts.max())
+    # Nothing outweighs a huge penalty, so only those that met the fewest in live play may win.
+    met = np.array([part.sum() for part in np.split(penalties(scores), ends)[len(pilots) :]])
+    risk = met / np.maximum(counts, 1)
+    least_risk = risk[may_win].min()
+    may_win &= risk == least_risk
     caution = fitness - 2 * MARGIN * np.sqrt(variance)
-    if champion is None:
+    if champion is None or risk[0] > least_risk:
         winner = int(np.where(may_win, caution, -np.inf).argmax())
     else:
         leads = may_win * (fitness - fitness[0] - MARGIN * np.sqrt(variance + variance[0]))

@@ -45,6 +45,7 @@ class Learner:
         describe: Callable[[Values], dict[str, Any]],
         change: str | None = None,
         most_agents: int = MAX_AGENTS,
+        beliefs: Callable[..., list[str]] = lambda model, notes: [],  # a fitted model, in words
     ) -> None:
         self._run, self._store, self._job, self._describe = run, store, job, describe
         start = store.begin(job, settings, change)
@@ -53,7 +54,7 @@ class Learner:
         self._seconds_before, self._now = store.seconds, 0.0
         self._began_at: float | None = None
         self._saved_at = self._checkpoint_at = -float("inf")
-        self._reporter = Reporter(store)
+        self._reporter = Reporter(store, beliefs)
         self._resume(change)
         unjudged = sum(bool(it.finished and not it.judged) for it in store.rounds())
         self.fleet = Fleet(

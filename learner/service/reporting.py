@@ -1,14 +1,13 @@
 """What the learner logs: each figure beside the ones that it should be compared with."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import structlog
 
 from learner.fleet.conversation import Fleet
-from learner.methods.beliefs import describe
 from learner.rounds import Generation, LiveTrial, RoundOutcome, Update
 from learner.store.reader import History
 from protocol.common.genomes import Chromosomes
@@ -21,8 +20,8 @@ log = structlog.get_logger()
 
 
 class Reporter:
-    def __init__(self, history: History) -> None:
-        self._history = history
+    def __init__(self, history: History, beliefs: Callable[..., list[str]]) -> None:
+        self._history, self._beliefs = history, beliefs
         self._reported_at = -float("inf")
         self._chosen: tuple[Chromosomes, dict[str, float]] | None = None  # by the last round
 
@@ -96,7 +95,7 @@ class Reporter:
         if update.notes.get("conditions_changed"):
             log.warning("live_conditions_changed", round=number)
         if update.notes.get("model_changed") or update.notes.get("explanation_changed"):
-            believes, misfit = describe(update.model, update.notes), update.notes["misfit"]
+            believes, misfit = self._beliefs(update.model, update.notes), update.notes["misfit"]
             log.info("model_changed", round=number, believes=believes, misfit=misfit)
 
     def champion_changed(self, name: str, chromosome: Chromosomes, round_: int) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -22,6 +23,7 @@ from palpilot.launch.cores import usable_cores
 from palpilot.launch.experiment import ResolvedRun
 from palpilot.settings import Settings
 from palpilot.tasks.base import Task
+from palpilot.tasks.beliefs import beliefs
 from palpilot.tasks.loading import load_task
 from palpilot.tasks.runs import genome_for, new_optimiser, new_run
 from protocol.common.errors import InputError
@@ -78,7 +80,10 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
             if ray:
                 simulator = on_cluster(ray, simulator, record, directory)
             run = new_run(settings, task, simulator, optimiser=optimiser)
-            learner = Learner(run, store, job, record, task.describe, resolved.change, most_agents)
+            words = partial(beliefs, xpilot=not settings.task)
+            learner = Learner(
+                run, store, job, record, task.describe, resolved.change, most_agents, words
+            )
             stack.enter_context(link.relaying(learner, job.run, directory, bool(settings.keys)))
             if settings.metrics:
                 from learner.service.metrics import serve_metrics  # slow to import

@@ -5,12 +5,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from learner.methods.beliefs import describe
 from learner.store.reader import History
 from palpilot.reports.genes import ShownChampion, champions_section
 from palpilot.reports.page import NO_BELIEF, Page, Section, plotted
 from palpilot.reports.plots import COLOURS, Curve, exactly
 from palpilot.studies.summary import brief
+from palpilot.tasks.beliefs import beliefs
 from protocol.common.errors import InputError
 from protocol.common.genes import Values
 from protocol.common.intervals import Estimate, estimate
@@ -88,13 +88,13 @@ def run_page(name: str, history: History) -> Page:
 
 
 def _played_rounds(history: History) -> list[PlayedRound]:
-    rounds = []
+    rounds, xpilot = [], not history.settings.get("task")
     for it in history.rounds():
         _, live, simulated, biases = history.trial_figures(it.number)
         if it.finished and (it.judged or it.closing) and len(live) > 1:
-            beliefs = describe(it.model, it.notes)
+            words = beliefs(it.model, it.notes, xpilot=xpilot)
             rounds.append(
-                PlayedRound(it.number, it.generation, it.closing, beliefs, simulated, live, biases)
+                PlayedRound(it.number, it.generation, it.closing, words, simulated, live, biases)
             )
     return rounds
 

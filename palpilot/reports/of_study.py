@@ -9,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from learner.methods.beliefs import describe
+from palpilot.launch.folders import read_stored
 from palpilot.reports.genes import ShownChampion, champions_section
 from palpilot.reports.page import NO_BELIEF, Page, Section, plotted
 from palpilot.reports.plots import COLOURS, DASHES, Curve, Panels, Style, exactly
-from palpilot.studies.folder import GIFS
+from palpilot.studies.folder import GIFS, MANIFEST, Manifest
 from palpilot.studies.records import Result, Results, columns
 from palpilot.studies.summary import FIGURES, in_words, over_seeds, summarise
+from palpilot.tasks.beliefs import beliefs
 from protocol.common.intervals import Estimate
 
 METHOD_LOOKS: dict[str, tuple[str, Style]] = {
@@ -230,14 +231,17 @@ def _biases(runs: list[Result]) -> Points:
 
 
 def _beliefs(results: Results) -> list[Section]:
+    cases = read_stored(Manifest, results.directory / MANIFEST).cases
+    task_files = {Path(case.get("task") or "").name for case in cases}
     tables: dict[str, list[dict[str, object]]] = {}
     for methods in results.by_case():
         for method, runs in methods.items():
             if any(it.model for run in runs for it in run.record.rounds):
                 rows = tables.setdefault(_caption(_case_of(methods), method), [])
+                say = partial(beliefs, xpilot=runs[0].record.champion.pilot not in task_files)
                 for rounds in zip(*(run.record.rounds for run in runs), strict=True):
                     held = Counter(
-                        it for one in rounds for it in describe(one.model, one.notes) or [NO_BELIEF]
+                        it for one in rounds for it in say(one.model, one.notes) or [NO_BELIEF]
                     )
                     words = "; ".join(f"{it} ({seeds})" for it, seeds in held.most_common(6))
                     rows.append({"round": rounds[0].round, "beliefs (seeds)": words})

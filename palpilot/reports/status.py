@@ -11,12 +11,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from learner.methods.beliefs import describe
 from learner.store.reader import CHAMPION, History
 from learner.store.records import AgentTotals
 from palpilot.launch.logs.sentences import count, kills_to_deaths
 from palpilot.launch.process import printable
 from palpilot.reports.ledger import AgentLedger
+from palpilot.tasks.beliefs import beliefs
 from protocol.common.intervals import Estimate, estimate, format_duration, format_number
 from protocol.messages import HEARTBEAT_SECONDS, SILENCE_SECONDS
 
@@ -72,7 +72,7 @@ def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str,
             "round": _open_round(history, state),
             "live_trials": sum(it.trials for it in played.values()),
             "model": model,
-            "beliefs": describe(model, notes),
+            "beliefs": beliefs(model, notes, xpilot=not settings.get("task")),
             "failed_trials": [failure._asdict() for failure in history.failures()],
             "changes": [change._asdict() for change in history.changes()],
             "champion": _champion(history),

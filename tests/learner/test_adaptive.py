@@ -3,9 +3,9 @@ import pytest
 
 from learner.methods.adaptive.fitting import confirmed
 from learner.methods.adaptive.misfit import MisfitScorer, Sample
-from learner.methods.beliefs import describe
 from learner.plan import Plan
 from palpilot.settings import Settings
+from palpilot.tasks.beliefs import beliefs
 from palpilot.tasks.loading import load_task
 from palpilot.tasks.runs import new_run
 from tests.learner import toys
@@ -92,7 +92,7 @@ def test_it_discovers_lag_and_damage_in_the_real_arena():
     update = play_round(run, task.unpaced_live(1, 1))
     model = update.model
     assert model == {"lag": 2, "power": 30, "senses": "client"}
-    assert "lag about 2 frames" in describe(model, update.notes)
+    assert "lag about 2 frames" in beliefs(model, update.notes, xpilot=True)
 
 
 def test_an_opponents_name_in_capitals_has_the_same_knobs():

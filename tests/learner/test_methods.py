@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from learner.methods.adaptive.method import Adaptive
-from learner.methods.beliefs import UNEXPLAINED, describe
 from learner.methods.biases import by_likeness
 from learner.methods.contest import decide
 from learner.methods.paper import FitnessBiasing, NoCorrection
@@ -16,6 +15,7 @@ from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Plan, draw_seeds
 from learner.rounds import LiveTrial, RoundResults, Update, make_round
 from learner.run import Run
+from palpilot.tasks.beliefs import UNEXPLAINED, beliefs
 from protocol.bias import Biasing
 from protocol.common.genes import GeneTable, gene
 from protocol.common.genomes import BitGenome, RealGenome
@@ -127,7 +127,7 @@ def test_a_belief_is_shown_only_if_it_explains_live_play():
         run = new_run(Target(), method="adaptive", interval=1)
         run.evolve()
         update = play_round(run, Target(wind="gusty", offset=offset))
-        assert describe(update.model, update.notes) == expected
+        assert beliefs(update.model, update.notes, xpilot=False) == expected
 
 
 class Echo:

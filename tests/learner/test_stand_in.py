@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from learner.methods.beliefs import STANDING_IN, describe
 from learner.simulator import Knob, StandIn
+from palpilot.tasks.beliefs import STANDING_IN, beliefs
 from tests.learner.toys import play_run
 
 MIXING = np.array([[1, 1, 0], [0, 1, 1], [1, 0, 1], [1, -1, 0]])
@@ -38,7 +38,7 @@ def test_an_opponent_like_none_gets_a_stand_in_until_a_known_one_returns():
     for update in (first, second):
         assert [update.model[name] for name in "abc"] == pytest.approx([2, 7, 4], abs=0.3)
         assert update.model["lag"] == 2
-        assert STANDING_IN in describe(update.model, update.notes)
+        assert STANDING_IN in beliefs(update.model, update.notes, xpilot=True)
     assert third.model == {"opponent": "fierce"}
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learner.methods.penalties import penalties, softened
 from learner.plan import draw_seeds
 from learner.rounds import RoundResults
 from learner.simulator import Model, Simulator, mean_fitness
@@ -37,11 +38,16 @@ def judge(
     chromosomes = results.round.chromosomes
     seeds = draw_seeds(rng, len(chromosomes) * FIRST_TRIALS).reshape(-1, FIRST_TRIALS)
     simulated = mean_fitness(simulator, genome, chromosomes, seeds, model)
-    surprises = results.measures["fitness"] - simulated
+    scores = np.stack([results.measures["fitness"], simulated])
+    surprises = np.subtract(*softened(scores))
     agents = np.array([trial.agent for trial in results.trials])
     for agent in set(agents):  # a harder arena says nothing of the chromosomes that it was dealt
         surprises[agents == agent] -= surprises[agents == agent].mean()
-    return Judgement(simulated, *_heritable_part(genome.decode(chromosomes), surprises))
+    corrections, heritability = _heritable_part(genome.decode(chromosomes), surprises)
+    in_play, in_simulation = penalties(scores)
+    unforeseen = in_play & ~in_simulation  # a huge penalty is no noise, so it counts in full
+    corrections[unforeseen] = (scores[0] - simulated)[unforeseen]
+    return Judgement(simulated, corrections, heritability)
 
 
 def _heritable_part(genes: Values, surprises: Values) -> tuple[Values, float]:
@@ -54,8 +60,9 @@ def _heritable_part(genes: Values, surprises: Values) -> tuple[Values, float]:
     best s. The prediction is the mean of the genes' part given y, which is ridge regression: it
     shrinks each component of y by h d^2 / (h d^2 + 1 - h). It is 0 unless h is significant.
     """
-    varied = genes[:, genes.std(axis=0) > 0]
-    if not varied.size or not surprises.any():
+    spans = np.ptp(genes, axis=0)  # the deviation of equal numbers may round to above 0
+    varied = (genes - genes[0])[:, spans > 0] / spans[spans > 0]
+    if not varied.size or surprises @ surprises < np.finfo(float).tiny:
         return np.zeros_like(surprises), 0.0
     scaled = (varied - varied.mean(axis=0)) / varied.std(axis=0) / math.sqrt(varied.shape[1])
     directions, lengths, _ = np.linalg.svd(scaled, full_matrices=False)

@@ -6,9 +6,15 @@ import numpy as np
 
 from learner.methods.adaptive.fitting import confirmed, evolve_model, unopposed
 from learner.methods.adaptive.judging import Judgement, judge, judging_cost, race
-from learner.methods.adaptive.misfit import MIN_PAIRS, MisfitScorer, Sample, misfit_of
+from learner.methods.adaptive.misfit import (
+    MAX_MISFIT,
+    MIN_PAIRS,
+    MisfitScorer,
+    Sample,
+    is_explained,
+    misfit_of,
+)
 from learner.methods.adaptive.stand_in import with_stand_in, without_opponent
-from learner.methods.beliefs import MAX_MISFIT, is_explained
 from learner.mixtures import Randomised, on_maps
 from learner.plan import Plan, Purpose
 from learner.rounds import RoundResults, Update

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from protocol.common.genomes import Genome
 CHANCE = 2.0  # standard errors; a smaller gap counts for nothing
 TOLERANCE = 0.015  # of a measure's size: the least error, for measures that hardly vary
 MIN_PAIRS = 4
+MAX_MISFIT = 15.0  # standard errors beyond chance, summed over the measures
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,10 @@ def misfit_of(gaps: Values) -> Values:
     """Summed, not squared, so that one measure that no model explains does not rule the fit."""
     beyond_chance: Values = np.maximum(np.abs(gaps) - CHANCE, 0).sum(axis=-1)
     return beyond_chance
+
+
+def is_explained(notes: Mapping[str, Any]) -> bool:
+    return bool(notes.get("misfit", 0) <= MAX_MISFIT)
 
 
 def _means(columns: Values) -> Values:

@@ -1,15 +1,15 @@
-"""A fitted model of the live arena, in words."""
+"""A fitted model of the live arena, in words. It loads no task, as a report may have none."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from learner.methods.adaptive.misfit import is_explained
 from learner.simulator import Model
 
-MAX_MISFIT = 15.0  # standard errors beyond chance, summed over the measures
 UNEXPLAINED = "it cannot explain the gap between its simulator and live play"
 STANDING_IN = "the opponent is like no built-in pilot, so it trains against a stand-in for it"
 
-_PHRASES = {
+_XPILOT_PHRASES = {
     "lag": "lag about {} frames",
     "jitter": "up to {} more frames of lag at random",
     "every": "it sees one frame in {}",
@@ -22,11 +22,7 @@ _PHRASES = {
 }
 
 
-def is_explained(notes: Mapping[str, Any]) -> bool:
-    return bool(notes.get("misfit", 0) <= MAX_MISFIT)
-
-
-def describe(model: Model, notes: Mapping[str, Any]) -> list[str]:
+def beliefs(model: Model, notes: Mapping[str, Any], *, xpilot: bool) -> list[str]:
     """A phrase for each way in which the live arena differs from the simulator.
 
     A model that still errs on trials that it was not fitted to is no evidence of its parts.
@@ -35,15 +31,17 @@ def describe(model: Model, notes: Mapping[str, Any]) -> list[str]:
     seen = (
         ["agents report another map" if maps == 1 else f"agents report {maps} maps"] if maps else []
     )
-    if model.get("opponent") == "standin":
+    if xpilot and model.get("opponent") == "standin":
         seen.append(STANDING_IN)
-        own = {name: it for name, it in model.items() if name in _PHRASES.keys() - {"opponent"}}
-        return seen + (describe(own, {}) if is_explained(notes) else [])
+        own = {name: model[name] for name in model if name in _XPILOT_PHRASES.keys() - {"opponent"}}
+        return seen + (beliefs(own, {}, xpilot=True) if is_explained(notes) else [])
     if not is_explained(notes):
         return [*seen, UNEXPLAINED]
+    if not xpilot:  # a task file's knob may share a name with one of the game's
+        return seen + [f"{name} about {value}" for name, value in model.items()]
     return seen + [
-        _PHRASES[name].format(value)
-        if name in _PHRASES
+        _XPILOT_PHRASES[name].format(value)
+        if name in _XPILOT_PHRASES
         else f"{name.replace('style.', 'the opponent has ')} about {value}"
         for name, value in model.items()
     ]
