@@ -30,7 +30,7 @@ class Physics(Options):
     wraps: bool = Field(False, alias="edgeWrap")
     edge_bounce: bool = Field(True, alias="edgeBounce")
 
-    ship_mass: float = Field(20, alias="shipMass", gt=0, le=1e4)
+    ship_mass: float = Field(20, alias="shipMass", ge=1e-3, le=1e4)
     initial_fuel: Fuel = Field(1000, alias="initialFuel")
     max_initial_fuel: Fuel = Field(MAX_TANK, alias="maxFuel")
     friction: float = Field(0, alias="friction", ge=0, le=1)

@@ -10,7 +10,7 @@ from arena.jit.separate import separate
 from arena.jit.structs import single
 from arena.maps.world import World
 from arena.physics.fixtures.cannons import heading_of
-from arena.physics.fixtures.fuel import spend
+from arena.physics.fixtures.fuel import FULL_TANK, spend
 from arena.physics.shots import end_shot
 from arena.physics.state import (
     CANNON_SHOT,
@@ -191,7 +191,8 @@ def absorb(world: World, ship: Ship, shot: Shot) -> None:
     usual_energy = world.shot_speed * world.shot_speed * world.shot_mass
     if world.shots_kill and usual_energy > 0:
         speed = single(math.hypot(np.float64(ship.vx - shot.vx), np.float64(ship.vy - shot.vy)))
-        spend(ship, int(_SHIELD_HIT_FUEL * np.float64(speed * speed * mass / usual_energy)))
+        cost = _SHIELD_HIT_FUEL * np.float64(speed * speed * mass / usual_energy)
+        spend(ship, int(min(cost, FULL_TANK)))
         ship.shielded = ship.fuel > 0
     shot.vx = ship.vx = (ship.vx * ship.mass + shot.vx * mass) / (ship.mass + mass)
     shot.vy = ship.vy = (ship.vy * ship.mass + shot.vy * mass) / (ship.mass + mass)

@@ -33,6 +33,7 @@ from arena.physics.walls import (
     Leg,
     Motion,
     block_ahead,
+    is_too_fast,
     next_leg,
     off_rim,
     off_wall,
@@ -168,6 +169,10 @@ def meet_fixture(
 
 @separate
 def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int) -> None:
+    """The ship's centre stays on the map whatever befalls it, since tables are read by it."""
+    if is_too_fast(ship.vx, ship.vy):
+        ship.fate, ship.vx, ship.vy = CRASHED_FAST, 0, 0
+        return
     if _is_in_the_open(world, ship, dx, dy):
         ship.x, ship.y = ship.x + dx, ship.y + dy
         return
@@ -176,7 +181,10 @@ def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int)
     met_something = False
     while ship.fate == UNHARMED:
         leg = _shortest_leg(state, world, ship, motion)
-        ship.x, ship.y = wrap_x(world, ship.x + leg.dx), wrap_y(world, ship.y + leg.dy)
+        x, y = wrap_x(world, ship.x + leg.dx), wrap_y(world, ship.y + leg.dy)
+        if not on_map(world, x, y):  # rounding chose too long a leg: the server's `CrashUniverse`
+            x, y, leg = ship.x, ship.y, Leg(0, 0, BURIED, 0)
+        ship.x, ship.y = x, y
         motion = rest_of(motion, leg)
         stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
         met_something |= leg.meets != NOTHING

@@ -122,7 +122,7 @@ def _allocate(world: World, ship_count: int) -> GameState:
 
 
 def kernels_for(state: GameState, world: World) -> Iterator[Callable[..., Any]]:
-    """The separate kernels that such a game may call."""
+    """The separate kernels that such a game may call, so that no frame waits for a compile."""
     yield from (walls.next_leg, hull.turn_near_wall, hull.move_near_wall, launching.scatter)
     yield from (shots.pull_trigger, shots.fly_with_care, shots.sweep_shots)
     yield from (hits.touches, hits.take_shots, hits.take_debris, hits.collide)

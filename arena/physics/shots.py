@@ -41,6 +41,7 @@ from arena.physics.walls import (
     Leg,
     Motion,
     block_ahead,
+    is_too_fast,
     next_leg,
     off_rim,
     off_wall,
@@ -166,7 +167,7 @@ def _fly_near_wall(state: GameState, world: World, shot: Shot) -> bool:
     motion = Motion(shot.step_x, shot.step_y, np.float64(shot.vx), np.float64(shot.vy))
     bounces = world.shots_bounce if shot.kind < DEBRIS else world.debris_bounces
     bounces &= shot.kind != WRECKAGE
-    stalls, met_something, flies_on = 0, False, True
+    stalls, met_something, flies_on = 0, False, not is_too_fast(shot.vx, shot.vy)
     while flies_on:
         leg = next_leg(world, shot.x, shot.y, motion)
         if leg.meets == FIXTURE:
@@ -185,6 +186,8 @@ def _fly_near_wall(state: GameState, world: World, shot: Shot) -> bool:
         set_velocity(shot, motion.vx, motion.vy)
         if motion.dx == 0 and motion.dy == 0:
             break
+    if not on_map(world, shot.x, shot.y):  # as from a wormhole at the rim; tables are read by it
+        shot.x, shot.y, flies_on = shot.from_x, shot.from_y, False
     if met_something:
         shot.from_x, shot.from_y = shot.x, shot.y
     return flies_on

@@ -31,6 +31,7 @@ from arena.units import (
 # into it, and may find that it meets `A_CANNON` or `A_WORMHOLE`.
 NOTHING, FACE, RIM, BURIED, FIXTURE, A_CANNON, A_WORMHOLE = range(7)
 MAX_STALLS = 5  # legs in a row that go nowhere
+MAX_SPEED = 4096  # pixels a frame on either axis, beyond which a move would take too many legs
 
 
 class Motion(NamedTuple):
@@ -47,6 +48,11 @@ class Leg(NamedTuple):
     dy: int
     meets: int  # a leg that meets something, other than a fixture's block, has no length
     normal: int  # of what it meets: a heading into open space
+
+
+@kernel
+def is_too_fast(vx: float, vy: float) -> bool:
+    return not (abs(vx) <= MAX_SPEED and abs(vy) <= MAX_SPEED)
 
 
 @kernel

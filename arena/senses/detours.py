@@ -24,6 +24,8 @@ from arena.senses.queries import (
 )
 from arena.senses.scanning import scan_fan
 
+_MOST_TRIED = 4096  # directions, which a step of 0 would never use up
+
 
 def load_fans(world: World) -> None:
     """Compile what `detour` and `wall_feelers` need on this map."""
@@ -38,7 +40,7 @@ def detour(senses: Senses, step: float) -> tuple[bool, float]:
         return False, 0.0
     bearing, distance = enemy_bearing(senses), enemy_distance(senses)
     best, longest, number = 0, -1.0, 0
-    while longest < distance and abs(_offset(number, step)) <= 90:
+    while longest < distance and abs(_offset(number, step)) <= 90 and number < _MOST_TRIED:
         if not is_scanned(senses) or (number == 0 and not senses.fan.was_hidden):
             reach = wall_feeler(senses, distance, bearing + _offset(number, step))
             clearest, number = number, number + 1
