@@ -1,10 +1,12 @@
-"""How kernels are compiled, and a cache of them that cannot go stale."""
+"""How kernels are compiled, and a cache of them that cannot go stale or be damaged."""
 
 import gc
 import hashlib
+import io
 import os
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache, partial, update_wrapper
@@ -14,7 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 import structlog
 from filelock import FileLock, Timeout
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import models, register_model, typeof_impl
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -95,7 +97,35 @@ def cached(function: F, *also_depends_on: Path | str) -> F:
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(directory)
         cast(Any, function).enable_caching()
         numba.config.CACHE_DIR = usual
+        cast(Any, function)._cache._cache_file.__class__ = _CheckedFiles
     return function
+
+
+class _CheckedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """Each file ends in a checksum, which pickle passes over. A damaged one counts as missing."""
+
+    @contextmanager
+    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
+        yield (content := io.BytesIO())
+        with super()._open_for_write(path) as file:
+            file.write(content.getvalue() + _checksum(content.getvalue()))
+
+    def _load_index(self) -> Any:
+        return super()._load_index() if _is_whole(self._index_path) else {}
+
+    def _load_data(self, name: str) -> Any:
+        return super()._load_data(name) if _is_whole(self._data_path(name)) else None
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content, 1).to_bytes(4)  # from 1, or four zeros would pass as whole
+
+
+def _is_whole(path: str) -> bool:
+    with suppress(OSError):
+        content = Path(path).read_bytes()
+        return content[-4:] == _checksum(content[:-4])
+    return False
 
 
 @cache

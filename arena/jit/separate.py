@@ -2,7 +2,8 @@
 
 numba copies a called kernel into its caller and optimises it again, at every level of calls. A
 separate kernel is called through a slot that holds its address. So it is compiled and cached once,
-and its callers can be compiled without it. `load` must fill the slot before any call is made.
+and its callers can be compiled without it. A call that finds the slot empty fills it first.
+That holds up a frame, so `load` does it beforehand for the kernels that a game is known to need.
 """
 
 import ctypes
@@ -10,13 +11,16 @@ import gc
 import inspect
 import os
 import pkgutil
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, get_type_hints
 
 import llvmlite.binding
 import numba
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
 from arena.jit.compiling import INTERPRETED, THE_ARENA, F, cache_directory, compiling, entry_kernel
@@ -27,7 +31,7 @@ from protocol.common.processes import Child
 _STARTED = "started"  # a file in the cache
 
 _slots: dict[Callable[..., Any], ctypes.c_void_p] = {}
-_loaded: list[Any] = []  # their code lives as long as they do
+_loaded: list[Any] = []  # dispatchers and callbacks, whose code lives as long as they do
 
 
 def separate(function: F) -> F:
@@ -37,6 +41,8 @@ def separate(function: F) -> F:
     symbol = f"{function.__module__}.{function.__name__}.slot"
     _slots[function] = ctypes.c_void_p()
     llvmlite.binding.add_symbol(symbol, ctypes.addressof(_slots[function]))
+    _loaded.append(loader := ctypes.CFUNCTYPE(None)(partial(_load_for_a_caller, function)))
+    llvmlite.binding.add_symbol(f"{symbol}.load", ctypes.cast(loader, ctypes.c_void_p).value)
 
     def typer(*_: Any) -> Any:
         return _signature(function)
@@ -46,6 +52,9 @@ def separate(function: F) -> F:
         pointer = context.call_conv.get_function_type(result, types).as_pointer()
         module = builder.module
         slot = module.globals.get(symbol) or ir.GlobalVariable(module, pointer, symbol)
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(slot))):
+            plain = ir.FunctionType(ir.VoidType(), [])
+            builder.call(cgutils.get_or_insert_function(module, plain, f"{symbol}.load"), [])
         callee = builder.load(slot)
         return context.call_conv.call_function(builder, callee, result, types, arguments)[1]
 
@@ -63,6 +72,15 @@ def load(*functions: Callable[..., Any]) -> None:
     with compiling(THE_ARENA):
         for function in missing:
             _fill_slot(function)
+
+
+def _load_for_a_caller(function: Callable[..., Any]) -> None:
+    try:
+        load(function)
+    except BaseException as error:  # none can pass through the caller, which cannot go on
+        error.add_note(f"A kernel called {function.__name__}, which could not be loaded.")
+        traceback.print_exc()
+        os._exit(1)
 
 
 @contextmanager

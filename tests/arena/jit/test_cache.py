@@ -6,9 +6,11 @@ import sys
 import time
 from pathlib import Path
 
+import numba
 import pytest
 
 import arena
+from arena.jit import compiling, rng
 from tests.processes import palpilot
 
 PROBE = """
@@ -63,3 +65,20 @@ def test_a_compile_is_waited_for_until_it_is_suspended(tmp_path):
 def test_a_later_start_compiles_nothing():
     first, later = (palpilot("duel", "expert", "sel", "--trials", 2) for _ in range(2))
     assert (later.stdout, later.stderr) == (first.stdout, "")
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_file_is_compiled_again(tmp_path, monkeypatch, suffix):
+    def draw():
+        kernel = compiling.entry_kernel(rng.next_word.py_func, str(tmp_path))
+        return kernel(rng.Rng.new()), kernel.stats.cache_hits.total()
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    word, _ = draw()
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    whole = file.read_bytes()
+    half = len(whole) // 2
+    one_bit_off = whole[:half] + bytes([whole[half] ^ 1]) + whole[half + 1 :]
+    for damaged in b"", whole[:half], bytes(4), bytes(len(whole)), one_bit_off:
+        file.write_bytes(damaged)
+        assert (draw(), draw()) == ((word, 0), (word, 1))

@@ -46,3 +46,12 @@ def test_python_and_kernels_reach_the_same_records():
         array_at(Item, address_of(header) + 24, 3)["value"] = [4, 100, 5]
         assert function(address_of(header)) == (9, 4.5)
         assert header.total == 9
+
+
+@separate
+def halve(number: float) -> float:
+    return number / 2
+
+
+def test_a_kernel_that_nobody_loaded_is_loaded_by_its_first_call():
+    assert numba.njit(lambda number: halve(halve(number)), nogil=True)(10.0) == 2.5
