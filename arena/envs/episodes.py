@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from arena.envs.kernels import copy_inputs, set_decisions, take_rewards
 from arena.game.conditions import KILL_POINTS
 from arena.game.fitness import Measures
-from arena.game.games import Games
+from arena.game.games import Games, Snapshot
 from arena.game.lineups import Lineup
 from arena.game.scenes import Camera
 from arena.game.scoring import Tally
@@ -87,9 +87,17 @@ class Episodes:
     def scene(self, game: int) -> Scene:
         return self._camera.scene(self._games, game)
 
-    def close(self) -> None:
-        """Bots among the opponents have processes."""
-        self._games.stop()
+    def stop(self, games: Any = slice(None)) -> None:
+        """End these games where they are, and the processes of any bots in them."""
+        self._games.stop(games)
+
+    def __getstate__(self) -> tuple[Snapshot, NDArray[np.float64]]:
+        return self._games.snapshot(), self._earned
+
+    def __setstate__(self, state: tuple[Snapshot, NDArray[np.float64]]) -> None:
+        """Of episodes that have been made as the others were."""
+        snapshot, self._earned[:] = state
+        self._games.restore(snapshot)
 
     @cached_property
     def _camera(self) -> Camera:

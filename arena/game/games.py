@@ -7,7 +7,7 @@ pilot too, as an observer: it runs on each frame that the ship sees, and only it
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -73,6 +73,13 @@ class Driver(Protocol):
     def leave(self) -> None: ...
 
 
+class Snapshot(NamedTuple):
+    """All that changes in `Games`, as plain values."""
+
+    memory: tuple[bytes, ...]
+    driven: tuple[int, ...]  # the games that have drivers
+
+
 class Games:
     """Arrays have a row for each game and a column for each ship. Use it from one thread.
 
@@ -85,7 +92,8 @@ class Games:
         shape = count, len(lineup.ships)
         teams = [ship.team for ship in lineup.ships]
         first = new_state(lineup.world, teams, _respawn(lineup), load_kernels=False)
-        self._states = _copies(first, count)
+        self._block = _copies(first, count)
+        self._states: list[GameState] = list(self._block[:, 0])
         self._survey = Survey.new()
         self._pilots: Any = zeros(shape, PilotState.dtype)
         self._cards: Any = zeros(shape, Scorecard.dtype)
@@ -145,6 +153,35 @@ class Games:
             self._dismiss(stopped.__contains__)
             self._reported = {it for it in self._reported if it[0] not in stopped}
             self.matches["new_failures"][games] = False
+
+    def snapshot(self) -> Snapshot:
+        for (_, ship), driver in self._drivers.items():
+            if driver.process_id is not None:
+                bot = self.lineup.ships[ship].entrant.pilot.name
+                raise TypeError(
+                    f"cannot copy or pickle a game that the bot {bot} is playing, "
+                    "since a bot's state is in its own process; copy it before reset"
+                )
+        memory = tuple(it.view(np.uint8).tobytes() for it in self._changing())
+        return Snapshot(memory, tuple({game for game, _ in self._drivers}))
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Go on from where as many games of the same lineup were, in any process."""
+        self.stop()
+        links = [self.matches[name] for name in _addresses_in(Match.dtype)]
+        links += [self._pilots[name] for name in _addresses_in(PilotState.dtype)]
+        links.append(self._pilots["senses"]["world_address"])
+        own = [link.copy() for link in links]
+        for array, content in zip(self._changing(), snapshot.memory, strict=True):
+            array.view(np.uint8).reshape(-1)[:] = np.frombuffer(content, np.uint8)
+        for link, addresses in zip(links, own, strict=True):
+            link[:] = addresses
+        for game in snapshot.driven:
+            self._board(game)
+
+    def _changing(self) -> list[NDArray[Any]]:
+        arrays = [self._block, self._pilots, self._cards, self.matches, self.actions]
+        return arrays + [array for storage in self._storage for array in storage if array.nbytes]
 
     @property
     def over(self) -> NDArray[np.bool_]:
@@ -295,13 +332,17 @@ class Games:
         self.on_failure(error)
 
 
-def _copies(state: GameState, count: int) -> list[GameState]:
-    """In one block, which the system can map with large pages."""
+def _addresses_in(record: np.dtype[Any]) -> list[str]:
+    return [name for name in record.names or () if name.endswith("_address")]
+
+
+def _copies(state: GameState, count: int) -> NDArray[Any]:
+    """A row for each, in one block, which the system can map with large pages."""
     headers = -(-cast(Any, state)["size"] // GameState.dtype.itemsize)  # `.size` is NumPy's
     headers += -headers % (LINE // Word.dtype.itemsize)  # so that each begins a cache line
     block = zeros((count, headers), GameState.dtype)
     block.view(np.uint8)[:] = array_at(GameState, address_of(state), headers).view(np.uint8)
-    return list(block[:, 0])
+    return block
 
 
 def _respawn(lineup: Lineup) -> int:

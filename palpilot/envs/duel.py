@@ -41,4 +41,4 @@ class DuelEnv(gymnasium.Env[Observation, Any]):
         return self._renderer.picture(0) if self.render_mode else None
 
     def close(self) -> None:
-        self._episodes.close()
+        self._episodes.stop()

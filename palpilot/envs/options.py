@@ -1,9 +1,13 @@
-"""What all the environments share: their options, spaces and pictures."""
+"""What all the environments share: their options, spaces and pictures.
+
+Games point into their own memory, so a copy or a pickle makes new games from the same options,
+and gives them a snapshot of the old ones.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike, fspath
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -12,11 +16,13 @@ from numpy.typing import NDArray
 from arena.envs.episodes import USUAL_REWARDS, Episodes
 from arena.game.conditions import Conditions
 from arena.game.lineups import Lineup
-from arena.game.setups import Setup
-from arena.pilots.loading import observing_pilot
+from arena.game.setups import Setup, rules_of
+from arena.maps.world import build_world
+from arena.pilots.loading import Entrant, load_pilot, observing_pilot
 from arena.pilots.net.layout import INPUT_COUNT, INPUT_LIMIT
 from arena.pilots.policy.actions import CONTINUOUS_SIZE, DISCRETE_ACTIONS
 from arena.units import FPS
+from palpilot import __version__
 from palpilot.launch.logs import logging_to
 from palpilot.settings import refuse_unknown, validated
 from palpilot.tasks.xpilot.task import side_conditions, trial_rules
@@ -45,27 +51,54 @@ class EnvOptions:
         self.render_mode, self._discrete, self._rewards = (
             render_mode,
             actions == "discrete",
-            rewards,
+            dict(rewards),
         )
         pilot = observing_pilot()
         given = {name: _plain(value) for name, value in conditions.items()}
         self.conditions = side_conditions(pilot, "sim", given)
-        rules = trial_rules(validated({"trial_seconds": trial_seconds}))
+        self._rules = trial_rules(validated({"trial_seconds": trial_seconds}))
         with logging_to(None):
-            self.lineup = Setup(pilot, self.conditions, rules).lineup(pilot.genes.defaults)
+            self._setup = Setup(pilot, self.conditions, self._rules)
+            self._map = replace(self._setup.map, rules=rules_of(self.conditions))
         self.metadata = METADATA | {"render_fps": FPS / self.conditions.every}
 
-    def episodes(self, count: int, lineup: Lineup | None = None) -> Episodes:
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # nothing in it changes
+
+    def __getstate__(self) -> dict[str, Any]:
+        """It holds the map and the opponent's genes, but only the name of the opponent's code."""
+        pilot, values = self._setup.opponent
+        name = str(pilot.source) if pilot.fingerprint else pilot.name
+        return vars(self) | {"_setup": (name, pilot.fingerprint, values), "version": __version__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (version := state.pop("version")) != __version__:
+            raise InputError(f"this environment was pickled by palpilot {version}, not this one")
+        vars(self).update(state)
+        name, fingerprint, values = state["_setup"]
+        opponent, world = Entrant(load_pilot(name), values), build_world(self._map, keep_rules=True)
+        if opponent.pilot.fingerprint != fingerprint:
+            raise InputError(f"{name} has changed since this environment was pickled")
+        self._setup = Setup(
+            observing_pilot(), self.conditions, self._rules, world, opponent, self._map
+        )
+
+    def episodes(self, count: int, teams: int | None = None) -> Episodes:
+        lineup = self._setup.lineup(self._setup.pilot.genes.defaults)
+        lineup = lineup if teams is None else self._in_teams(lineup, teams)
         with logging_to(None):
-            lineup, learners = lineup or self.lineup, self.conditions.ships
-            return Episodes(lineup, learners, count, self._rewards, self._discrete)
+            episodes = _Copyable(
+                lineup, self.conditions.ships, count, self._rewards, self._discrete
+            )
+        episodes.made_from = self, count, teams
+        return episodes
 
     def for_one_ship(self) -> "EnvOptions":
         if self.conditions.ships != 1:
             raise InputError("one ship learns here; for more, use palpilot.envs.parallel_env()")
         return self
 
-    def in_teams(self, teams: int) -> Lineup:
+    def _in_teams(self, lineup: Lineup, teams: int) -> Lineup:
         """The learning ships dealt among teams, on a clock that no death shortens."""
         learners = self.conditions.ships
         if not isinstance(teams, int | np.integer) or not 1 <= teams <= learners:
@@ -74,14 +107,21 @@ class EnvOptions:
             replace(ship, team=index % teams, timed=False, name=f"ship_{index}")
             if index < learners
             else replace(ship, team=teams + ship.team)
-            for index, ship in enumerate(self.lineup.ships)
+            for index, ship in enumerate(lineup.ships)
         ]
-        return replace(self.lineup, ships=tuple(ships))
+        return replace(lineup, ships=tuple(ships))
 
     def action_space(self) -> spaces.Space[Any]:
         if self._discrete:
             return spaces.Discrete(len(DISCRETE_ACTIONS))
         return spaces.Box(-1, 1, (CONTINUOUS_SIZE,), np.float32)
+
+
+class _Copyable(Episodes):
+    made_from: tuple[EnvOptions, int, int | None]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EnvOptions.episodes, self.made_from, self.__getstate__()
 
 
 def observation_space(*shape: int) -> spaces.Space[Any]:
@@ -96,6 +136,9 @@ class Renderer:
     def __init__(self, episodes: Episodes) -> None:
         self._episodes = episodes
         self._painter: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Renderer, (self._episodes,)
 
     def picture(self, game: int) -> NDArray[np.uint8]:
         from palpilot.web.pictures import ScenePainter

@@ -30,9 +30,10 @@ class ShipsEnv(ParallelEnv[str, Observation, Any]):  # type: ignore[misc]
         self.observation_spaces = {agent: observation_space() for agent in self.possible_agents}
         self.action_spaces = {agent: chosen.action_space() for agent in self.possible_agents}
         self.state_space = observation_space(ships)
-        self._episodes = chosen.episodes(1, chosen.in_teams(ships if teams is None else teams))
+        self._episodes = chosen.episodes(1, ships if teams is None else teams)
         self._renderer = Renderer(self._episodes)
-        self._rng = np.random.default_rng()
+        # Made at the first reset, so that copies of a new environment play different games.
+        self._rng: np.random.Generator | None = None
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -43,7 +44,7 @@ class ShipsEnv(ParallelEnv[str, Observation, Any]):  # type: ignore[misc]
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Observation], Infos]:
-        if seed is not None:
+        if seed is not None or self._rng is None:
             self._rng = np.random.default_rng(seed)
         self._episodes.begin(0, game_seed(self._rng))
         self.agents = list(self.possible_agents)
@@ -80,7 +81,7 @@ class ShipsEnv(ParallelEnv[str, Observation, Any]):  # type: ignore[misc]
         return self._renderer.picture(0) if self.render_mode else None
 
     def close(self) -> None:
-        self._episodes.close()
+        self._episodes.stop()
 
     def _by_agent(self, values: Any) -> dict[str, Any]:
         return dict(zip(self.possible_agents, values, strict=True))

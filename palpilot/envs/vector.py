@@ -16,6 +16,7 @@ from palpilot.envs.options import METADATA, EnvOptions, Renderer, game_seed, obs
 from protocol.common.errors import InputError
 
 MAX_GAMES = 65_536
+_NO_LIMIT = 1 << 62  # steps
 
 Array = NDArray[Any]
 
@@ -27,10 +28,15 @@ class DuelVectorEnv(VectorEnv[Array, Any, Array]):
         self,
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
         if not 1 <= num_envs <= MAX_GAMES:
             raise InputError(f"num_envs runs from 1 to {MAX_GAMES:,}, not {num_envs}")
+        steps = _NO_LIMIT if max_episode_steps in (None, -1) else max_episode_steps
+        if not isinstance(steps, int | np.integer) or steps < 1:
+            raise InputError(f"max_episode_steps is a whole number from 1, not {steps!r}")
+        self._max_steps, self._steps = steps, np.zeros(num_envs, np.int64)
         chosen = EnvOptions(**options).for_one_ship()
         self.num_envs, self.autoreset_mode = num_envs, AutoresetMode(autoreset_mode)
         self.metadata = chosen.metadata | {"autoreset_mode": self.autoreset_mode}
@@ -73,12 +79,16 @@ class DuelVectorEnv(VectorEnv[Array, Any, Array]):
         if waiting or len(self._rngs) < self.num_envs:
             raise ResetNeeded("a game is not running: call reset")
         rewards = self._episodes.step(np.asarray(actions)[:, np.newaxis])[:, 0]
+        self._steps += 1
         self._begin(self._ended)
-        over = self._episodes.over
+        finished, info = self._episodes.over, {}
+        over = finished | (self._steps >= self._max_steps)
         self._ended = over.nonzero()[0]
-        info = self._results(over) if len(self._ended) else {}
-        if info and self.autoreset_mode is AutoresetMode.SAME_STEP:
-            info = self._begin_at_once(over, info)
+        if len(self._ended):
+            self._episodes.stop(self._ended)
+            info = self._results(finished) if finished.any() else {}
+            if self.autoreset_mode is AutoresetMode.SAME_STEP:
+                info = self._begin_at_once(over, info)
         return self._episodes.observe()[:, 0], rewards, np.zeros(len(over), bool), over, info
 
     def render(self) -> Any:
@@ -87,17 +97,18 @@ class DuelVectorEnv(VectorEnv[Array, Any, Array]):
         return tuple(self._renderer.picture(game) for game in range(self.num_envs))
 
     def close_extras(self, **_: Any) -> None:
-        self._episodes.close()
+        self._episodes.stop()
 
     def _begin(self, games: Array) -> None:
         if len(games):
+            self._steps[games] = 0
             self._episodes.begin(games, [game_seed(self._rngs[game]) for game in games.tolist()])
 
     def _results(self, over: Array) -> dict[str, Any]:
         """In Gymnasium's form: a value for every game, and under `_name` which of them count."""
-        measures = self._episodes.measures(self._ended)
+        measures = self._episodes.measures(over)
         table = np.zeros((len(measures), self.num_envs, 1))
-        table[:, self._ended] = list(measures.values())
+        table[:, over] = list(measures.values())
         masks = {f"_{name}": over.copy() for name in measures}
         return dict(zip(measures, table[..., 0], strict=True)) | masks
 
