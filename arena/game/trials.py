@@ -4,6 +4,7 @@ Each thread takes the next trial when it has finished its last, so none waits fo
 trial depends on its seed and its genes alone, and never on the thread that played it.
 """
 
+import os
 import time
 from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -198,3 +199,6 @@ def _rows(values: Values, trials: int) -> NDArray[Any]:
 @cache
 def _helpers(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "trials")
+
+
+os.register_at_fork(after_in_child=_helpers.cache_clear)  # a fork has none of their threads

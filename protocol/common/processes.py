@@ -2,6 +2,7 @@
 
 A child holds one end of a pipe, its lifeline. When the parent closes the other end, or dies in any
 way, the child's main thread gets SIGTERM, and `GRACE_SECONDS` later the child ends regardless.
+A fork of the parent has no part in its children: to the fork, they have all ended.
 """
 
 import fcntl
@@ -19,6 +20,7 @@ from functools import cache
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 PACKAGES = ("agent", "arena", "learner", "palpilot", "protocol")
 PACKAGE_ROOT = Path(__file__).parents[2]
@@ -45,6 +47,7 @@ class Child(subprocess.Popen[bytes]):
             shared = their_connection.fileno(), their_lifeline.fileno()
             command = [sys.executable, "-P", "-c", _BOOTSTRAP, function, *map(str, shared)]
             super().__init__(command, pass_fds=shared, start_new_session=True, **options)
+        _children.add(self)
         with suppress(ConnectionError):  # it died at once, as `alive` will tell
             self.connection.send(arguments)
 
@@ -69,6 +72,19 @@ class Child(subprocess.Popen[bytes]):
         self.stop()
         self.connection.close()
         super().__exit__(*details)
+
+
+_children: WeakSet[Child] = WeakSet()
+
+
+def _disown_children() -> None:
+    for child in _children:
+        child.connection.close()
+        child.ask_to_stop()  # which only closes this copy of the lifeline
+        child.returncode = 0
+
+
+os.register_at_fork(after_in_child=_disown_children)
 
 
 @cache
