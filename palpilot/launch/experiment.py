@@ -3,12 +3,13 @@
 Settings are resolved here, once. Files are compared by content and never by path.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import structlog
 
 from learner.store.reader import History
@@ -23,7 +24,7 @@ from palpilot.settings.files import (
 )
 from palpilot.settings.models import LIVE_KEYS
 from palpilot.settings.presets import with_presets
-from palpilot.tasks.loading import with_task_defaults
+from palpilot.tasks.loading import load_task, with_task_defaults
 from protocol.common.errors import InputError
 from protocol.common.sources import Sources, fingerprint
 
@@ -91,6 +92,25 @@ def stored_settings(history: History, directory: Path) -> Tree:
     return stored
 
 
+def without_defaults(tree: Tree, keys: Iterable[str]) -> Tree:
+    """These settings, less any of these dotted keys whose value would hold if it were not given."""
+    given = flatten(tree)
+    if not (doubtful := [key for key in keys if given.get(key) is not None]):
+        return tree
+    settings = validated(tree)
+    usual: Tree = {"round_size": settings.population}
+    if settings.pilot.lower() == "net":
+        from arena.pilots.loading import USUAL_HIDDEN  # slow to import, and a task needs neither
+        from palpilot.tasks.xpilot.imitation import USUAL_TEACHER
+
+        usual |= {"hidden": USUAL_HIDDEN, "imitate": USUAL_TEACHER}
+    for side in {key.partition(".")[0] for key in doubtful} & {"sim", "live"}:
+        conditions = load_task(settings).usual_conditions(side)
+        usual |= {f"{side}.{name}": value for name, value in conditions.items()}
+    idle = [key for key in doubtful if _same(usual.get(key), given[key], not settings.task)]
+    return merge({key: value for key, value in given.items() if key not in idle})
+
+
 def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) -> ResolvedRun:
     stored = stored_settings(history, directory)
     others = {} if with_agents else {k: v for k, v in history.settings.items() if k in LIVE_KEYS}
@@ -103,6 +123,9 @@ def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) 
     accepting = asked.get("accept_changes", False)
     latest = map_files(stored, lambda kept: _latest(kept, accepting))
     wanted = merge(latest, _edited_in_place(stored, directory), asked)
+    before = flatten(stored)
+    unset = [key for key in flatten(asked) if before.get(key) is None]
+    wanted = without_defaults(wanted, unset)
     differences = list(_differences(stored, wanted, history))
     for words, _, acceptable in differences:
         if not (acceptable and accepting):
@@ -194,7 +217,7 @@ def _listed(value: Any) -> list[str]:
 def _same(was: Any, value: Any, any_case: bool) -> bool:
     if any_case and isinstance(was, str) and isinstance(value, str):
         return was.lower() == value.lower()
-    return bool(was == value)
+    return bool(np.array_equal(was, value) if isinstance(was, np.ndarray) else was == value)
 
 
 def _other_value(key: str, was: Any, value: Any) -> _Difference:

@@ -59,6 +59,10 @@ class Task(Protocol):
         """The live trials of that round, played here and now with no clock, for studies."""
         ...
 
+    def usual_conditions(self, side: str) -> dict[str, Any]:
+        """What holds on the `sim` or the `live` side where nothing is set, by dotted keys."""
+        ...
+
     def check_live(self) -> None:
         """Raise now for anything wrong with the `live` conditions."""
         ...

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from arena.game.conditions import Handicaps
 from learner.store.reader import CHAMPION
-from palpilot.launch.experiment import resolve_run
+from palpilot.launch.experiment import resolve_run, without_defaults
 from palpilot.launch.local import run_locally
 from palpilot.launch.logs import Sink
 from palpilot.settings import Experiment, Settings, Tree, flatten, merge, validated
@@ -133,7 +133,7 @@ def _keep(directory: Path, settings: Tree, stages: int) -> Tree:
         stored = CoevolutionManifest.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise InputError(f"{path} is damaged or of another version: {explain(error)}") from None
-    was, now = ({"stages": it.stages} | flatten(it.settings) for it in (stored, manifest))
+    was, now = (_in_effect(begun, directory) for begun in (stored, manifest))
     for key in sorted(was.keys() | now.keys()):
         if was.get(key) != now.get(key):
             raise InputError(
@@ -141,3 +141,11 @@ def _keep(directory: Path, settings: Tree, stages: int) -> Tree:
                 "repeat the command that began it, or give another --dir"
             )
     return locate_files(manifest.settings, directory)
+
+
+def _in_effect(manifest: CoevolutionManifest, directory: Path) -> Tree:
+    """By dotted keys, and the same whether a default was given or left out."""
+    given = locate_files(manifest.settings, directory)
+    own = {"stages": manifest.stages, "rival": given.pop("rival")}
+    full = validated(given).with_presets().model_dump(include=set(Experiment.model_fields))
+    return flatten(own | without_defaults(full, flatten(full)))

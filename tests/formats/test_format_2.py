@@ -88,7 +88,7 @@ def test_a_run_under_adaptive_goes_on_and_keeps_its_live_trials(samples, name):
 
 def test_a_coevolution_goes_on_from_its_last_stage(samples):
     shutil.rmtree(samples / "coevolve/champions/b-2")  # as if stopped just before it was kept
-    done = palpilot(*COEVOLVE.split())
+    done = palpilot(*COEVOLVE.split(), "--seed", 0, "--set", "live.lag=0")  # two defaults
     assert done.returncode == 0, done.stderr
     for side in "ab":
         assert figures(samples / "coevolve" / side) == as_stored(f"coevolve/{side}")

@@ -63,6 +63,9 @@ class UserTask:
     def unpaced_live(self, threads: int, round_: int) -> Simulator:
         return UnpacedLive(self._file, self._live_schedule().at(round_))
 
+    def usual_conditions(self, side: str) -> dict[str, Any]:
+        return self._file.conditions.values_in(Situation(live=side == "live", changes={}))
+
     def check_live(self) -> None:
         self._live_schedule()
 

@@ -128,3 +128,25 @@ def test_a_schedule_past_the_end_is_refused(tmp_path):
     resolved(tmp_path, generations=0, schedule={9: {"lag": 1}})
     with pytest.raises(InputError, match="the run ends before round 9"):
         resolved(tmp_path, schedule={9: {"lag": 1}})
+
+
+@pytest.mark.parametrize(
+    ("first", "default", "other"),
+    [
+        ({}, {"live": {"lag": 0, "senses": "Client", "map": "box"}}, {"live": {"lag": 1}}),
+        ({}, {"sim": {"enemy": {"power": 45}}}, {"sim": {"senses": "client"}}),
+        ({}, {"round_size": 2, "live": {"opponent": "SEL"}}, {"round_size": 3}),
+        ({"pilot": "rules"}, {"sim": {"map": "bar"}}, {"sim": {"map": "box"}}),
+        ({"task": "task.py"}, {"sim": {"offset": 0}}, {"live": {"offset": 0}}),
+    ],
+)
+def test_a_default_that_is_given_on_resume_is_no_difference(
+    tmp_path, monkeypatch, first, default, other
+):
+    monkeypatch.chdir(tmp_path)
+    Path("task.py").write_text(TASK.replace("import helper", "") + "LIVE = {'offset': 0.5}")
+    begun("run", **SMALL, **first)
+    assert resolved("run", **default) == resolved("run")
+    assert resolved("run", **default, accept_changes=True).change is None
+    with pytest.raises(InputError, match="holds a different run"):
+        resolved("run", **other)
