@@ -22,13 +22,14 @@ from palpilot.cli.commands.study import export, report, study
 from palpilot.cli.commands.tournament import tournament
 from palpilot.cli.commands.watch import play, watch
 from palpilot.launch import compose
-from palpilot.launch.process import STOP_SIGNALS
+from palpilot.launch.process import STOP_SIGNALS, exit_unfinished
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(run, coevolve, learner, agent, status, pause, resume, health, keys, pack),
     *(duel, explain, tournament, watch, play, fly),
     *(study, report, export, bench, soak, fidelity),
 )
+UNTIL_STOPPED = agent, watch, play, fly
 
 
 def build_app(stopped: Event) -> Typer:
@@ -74,5 +75,7 @@ def _prepared(command: Callable[..., None], stopped: Event) -> Callable[..., Non
             signal.signal(number, signal.default_int_handler)
         if not stopped.is_set():
             command(**arguments)
+        elif command not in UNTIL_STOPPED:
+            exit_unfinished()
 
     return prepared

@@ -11,7 +11,7 @@ from palpilot.launch.learner import RUNS, new_directory, open_learner
 from palpilot.launch.local import run_locally
 from palpilot.launch.logs import SINKS, STDERR, Sink, configure_logs
 from palpilot.launch.logs.sentences import kills_to_deaths
-from palpilot.launch.process import exit_after
+from palpilot.launch.process import exit_after, exit_unfinished
 from palpilot.reports.status import read_status, summary
 from palpilot.settings import Settings
 from palpilot.web.watch.local_page import LocalPage
@@ -24,6 +24,7 @@ def run_with_agents(given: Settings, watch: bool, stop: Event) -> None:
         run = resolve_run(given, given.dir or new_directory(), with_agents=True)
         page = LocalPage(run.directory, given.keys) if watch else None
         if stop.is_set():
+            _end_stopped(run)
             return
         with _shown(run) as sink:
             run_locally(run, sink, stop.is_set, page.start if page else lambda: None)
@@ -38,9 +39,16 @@ def run_learner(given: Settings, stop: Event) -> None:
     with _process(given):
         run = resolve_run(given, given.dir or RUNS / "learner")
         if stop.is_set():
+            _end_stopped(run)
             return
         with _shown(run), open_learner(run) as running:
             running.serve(stop.is_set)
+
+
+def _end_stopped(run: ResolvedRun) -> None:
+    """A run with no limit goes on until it is stopped, so a stop does not cut it short."""
+    if run.settings.generations or run.settings.minutes:
+        exit_unfinished()
 
 
 def _compare_with_opponent(run: ResolvedRun) -> None:
@@ -81,5 +89,8 @@ def _shown(run: ResolvedRun) -> Iterator[Sink]:
     with run_progress(settings, run.seconds_learnt) if with_a_bar else plain as sink:
         configure_logs("learner", sink)
         yield sink
+    status = read_status(run.directory)
     if for_a_person:
-        print("", *summary(read_status(run.directory), run.directory), sep="\n")
+        print("", *summary(status, run.directory), sep="\n")
+    if status["state"] != "done":
+        _end_stopped(run)

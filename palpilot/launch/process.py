@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 from palpilot.launch import compose
 from protocol.common.errors import InputError, RunError
@@ -39,6 +40,11 @@ def end_soon_after_signals() -> None:
         os._exit(INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def exit_unfinished() -> NoReturn:
+    """After a stop that cut the work short. Compose would take any code but 0 for a failure."""
+    raise SystemExit(0 if compose.IS_SERVICE.is_set() else INTERRUPTED)
 
 
 def skip_collecting_at_exit() -> None:

@@ -99,11 +99,11 @@ def test_a_second_learner_on_the_directory_is_refused(tmp_path, address):
         assert course(tmp_path) == before
         assert palpilot("health", tmp_path).returncode == 0
         first.terminate()
-        assert first.finish() == 0
+        assert first.finish() == 130
     assert palpilot("health", tmp_path).returncode == 1
 
 
-def test_failure_15_a_stop_in_mid_generation_exits_with_0_and_can_resume(tmp_path, address):
+def test_failure_15_a_stop_in_mid_generation_exits_with_130_and_can_resume(tmp_path, address):
     hours_of_work = "--set", "population=5000", "--set", "sim_trials=100"
     hours_of_work += "--set", "trial_seconds=36000", "--set", "threads=1"
     with learner(tmp_path, address, *hours_of_work) as running:
@@ -111,7 +111,7 @@ def test_failure_15_a_stop_in_mid_generation_exits_with_0_and_can_resume(tmp_pat
         with closing(Crowd(1, address)) as crowd:
             crowd.play_until(lambda: running.events("agent_joined"))  # it answers while at work
         running.send_signal(signal.SIGINT)
-        assert running.finish() == 0
+        assert running.finish() == 130
     status = read_status(tmp_path)
     assert (status["state"], status["generation"]) == ("stopped", 0)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from palpilot.cli import options as opt
-from palpilot.launch.process import exit_after, stop_on_signals
+from palpilot.launch.process import exit_after, exit_unfinished, stop_on_signals
 
 
 def coevolve(
@@ -41,3 +41,4 @@ def coevolve(
                 print(f"The champion of side {side}: {plan.champion(side, stages)}")
         else:
             print(f"Stopped. The same command with --dir {plan.directory} resumes it.")
+            exit_unfinished()

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from palpilot.cli import options as opt
+from palpilot.launch.process import exit_unfinished
 
 
 def study(
@@ -36,7 +37,7 @@ def study(
             results = run_study(chosen, out, ray=ray, progress=progress)
     except KeyboardInterrupt:
         print("Stopped. The same command resumes the study.", file=sys.stderr)
-        return
+        exit_unfinished()
     comparisons = summarise(results)
     for figure in FIGURES:
         what = figure.replace("_", " ").capitalize()

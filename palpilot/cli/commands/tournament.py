@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from palpilot.cli import options as opt
+from palpilot.launch.process import exit_unfinished
 
 if TYPE_CHECKING:
     from palpilot.tournaments.results import TournamentResults
@@ -54,7 +55,7 @@ def tournament(
             results = publish_tournament(chosen, folder, settings.threads, progress)
     except KeyboardInterrupt:
         print("Stopped. The same command resumes the tournament.", file=sys.stderr)
-        return
+        exit_unfinished()
     if as_json:
         tables = "standings", "pairs", "forfeits", "exceptions"
         printed = {name: [asdict(it) for it in getattr(results, name)] for name in tables}

@@ -25,7 +25,7 @@ def test_a_stop_during_the_imports_is_clean_and_leaves_nothing(tmp_path):
         next(line for line in process.stderr if "typer" in line)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
-    assert (process.returncode, list(tmp_path.iterdir())) == (0, [])
+    assert (process.returncode, list(tmp_path.iterdir())) == (130, [])
 
 
 def test_a_file_that_never_finishes_loading_cannot_hold_up_a_stop(tmp_path):
@@ -45,9 +45,25 @@ def test_a_stop_during_a_compile_does_not_wait_for_it(tmp_path, arguments):
         next(line for line in process.stderr if "compiling" in line)
         process.send_signal(signal.SIGINT)
         out, errors = process.communicate(timeout=PATIENCE)
-    assert process.returncode in (0, 130)
+    assert process.returncode == 130
     assert "Traceback" not in errors
     assert "fitness" not in out
+
+
+@pytest.mark.parametrize(
+    ("command", "sign_of_work"),
+    [
+        ("tournament sel expert --trials 1000000 --threads 1", "progress"),
+        ("coevolve --set agents=1 --set threads=1", "started"),
+    ],
+)
+def test_the_exit_code_tells_of_unfinished_work(tmp_path, command, sign_of_work):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen([*COMMAND, *command.split()], **pipes, cwd=tmp_path) as process:
+        next(line for line in process.stdout if sign_of_work in line)
+        process.send_signal(signal.SIGINT)
+        assert "Stopped" in process.communicate(timeout=PATIENCE)[0]
+    assert process.returncode == 130
 
 
 def test_the_version_is_printed():

@@ -92,7 +92,7 @@ def test_an_interrupted_study_stops_cleanly_and_keeps_its_runs(file, finished, t
         finally:
             process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=PATIENCE)  # workers hold the pipe while they live
-    assert process.returncode == 0
+    assert process.returncode == 130
     assert errors.splitlines()[-1] == "Stopped. The same command resumes the study."
     assert "Traceback" not in errors
     with pytest.raises(InputError, match="resumes"):

@@ -203,7 +203,7 @@ def test_a_robot_stands_still_in_a_pause_and_stops_its_motors_on_ctrl_c(tmp_path
         assert palpilot("resume", folder).returncode == 0
         wait_until(lambda: notes(tmp_path) != before)
         run.send_signal(signal.SIGINT)
-        assert run.finish() == 0
+        assert run.finish() == 130
     assert notes(tmp_path)[len(before) + 1 :] == ["off"]
     assert run.events("trial_vetoed")
     assert max(float(line[3:]) for line in notes(tmp_path) if line != "off") <= 6
