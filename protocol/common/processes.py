@@ -47,6 +47,7 @@ class Child(subprocess.Popen[bytes]):
             shared = their_connection.fileno(), their_lifeline.fileno()
             command = [sys.executable, "-P", "-c", _BOOTSTRAP, function, *map(str, shared)]
             super().__init__(command, pass_fds=shared, start_new_session=True, **options)
+        self.inherited = False  # by a fork of the process that started it
         _children.add(self)
         with suppress(ConnectionError):  # it died at once, as `alive` will tell
             self.connection.send(arguments)
@@ -81,7 +82,9 @@ def _disown_children() -> None:
     for child in _children:
         child.connection.close()
         child.ask_to_stop()  # which only closes this copy of the lifeline
-        child.returncode = 0
+        child.returncode, child.inherited = 0, True
+    if pools := sys.modules.get("joblib.externals.loky.reusable_executor"):
+        vars(pools)["_executor"] = None  # joblib keeps its workers, and would wait for them
 
 
 os.register_at_fork(after_in_child=_disown_children)
