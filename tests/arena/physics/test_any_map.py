@@ -22,7 +22,8 @@ from arena.maps.options import Gravity, Physics
 from arena.maps.reader import parse_map
 from arena.physics.state import CRASHED_FAST, Shot
 from arena.physics.walls import MAX_SPEED
-from arena.pilots.loading import load_pilot, observing_pilot
+from arena.pilots.loading import observing_pilot
+from arena.units import BLOCK, HEADINGS
 from tests.arena.physics.games import Game, map_text
 from tests.processes import PATIENCE
 
@@ -92,16 +93,22 @@ def check(games, game):
     assert np.isfinite(ships["vx"] + ships["vy"]).all()
 
 
-def play(first_seed, maps, steps, frames_a_step):
+def play(first_seed, maps, count, steps, frames_a_step):
     for seed in range(first_seed, first_seed + maps):
         print("seed", seed, flush=True)
         rng = random.Random(seed)
-        games = any_games(rng, 1)
+        games = any_games(rng, count)
         for _ in range(steps):
             keys = (rng.random() < odds for odds in (0.5, 0.8, 0.2, 0.5))
             games.actions[:] = (rng.choice(TURNS), *keys)
+            for game in range(count):  # as a recoil or a hit may, if seldom
+                pushed = games.ships(game)[rng.randrange(2)]
+                pushed.vx, pushed.vy = (
+                    rng.choice([-1, 1]) * 10 ** rng.uniform(-2, 3) for _ in "xy"
+                )
             games.step(frames_a_step)
-            check(games, 0)
+            for game in range(count):
+                check(games, game)
 
 
 def check_each_reading():
@@ -127,24 +134,23 @@ def play_apart(*arguments, **variables):
 
 
 def test_all_that_flies_stays_on_the_map():
-    play_apart(0, 100, 40, 15)
+    play_apart(0, 60, 8, 12, 40)
 
 
 @pytest.mark.slow
 def test_no_table_is_read_beyond_its_bounds():
-    play_apart(1000, 8, 20, 1, NUMBA_DISABLE_JIT="1")
+    play_apart(1000, 8, 1, 20, 1, NUMBA_DISABLE_JIT="1")
 
 
 def test_a_ship_that_falls_hard_on_an_open_rim_stays_on_the_map():
-    rows = [" " * 18] * 2 + ["_".ljust(18)] + [" " * 18] * 7 + ["_".center(18), " " * 18]
-    pilot, game_map = load_pilot("sel"), parse_map(map_text(rows, gravity=-10))
-    setup = Setup(pilot, Conditions(), Rules(), game_map=game_map)
-    games = Games(setup.lineup(pilot.genes.defaults), 200)
-    games.reset(slice(None), range(200))
-    for _ in range(60):
-        games.step(30)
-        for game in range(200):
-            assert (games.ships(game)["y"] >= 0).all()
+    game, rng = Game([" " * 18] * 11 + ["_".center(18)], teams=[0]), random.Random(0)
+    for _ in range(3000):
+        ship = game.start().ships[0]
+        ship.x, ship.y = rng.randrange(2 * BLOCK, 16 * BLOCK), rng.randrange(BLOCK // 2, BLOCK)
+        ship.fine_heading = ship.heading = rng.randrange(HEADINGS)
+        ship.vx, ship.vy = rng.uniform(-0.2, 0.2), rng.uniform(-200, -20)
+        game.play()
+        assert ship.y >= 0
 
 
 @pytest.mark.parametrize(("speed", "lives"), [(MAX_SPEED, True), (MAX_SPEED + 1, False)])
