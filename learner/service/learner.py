@@ -7,6 +7,7 @@ included, stays on the caller's thread, and touches the run only while no work i
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import Any
 
 import structlog
@@ -22,6 +23,7 @@ from protocol.common.errors import InputError
 from protocol.common.genes import Values
 from protocol.common.genomes import Chromosomes
 from protocol.messages import HEARTBEAT_SECONDS, Champion, Job, ToAgent
+from protocol.transport.open_files import outlasting_a_burst
 
 CHECKPOINT_SECONDS = 10.0  # a killed learner evolves at most this much again
 # An anytime learner makes millions of generations in a week, so later ones are thinned out.
@@ -96,7 +98,7 @@ class Learner:
             self._require_a_champion()
         match step:
             case Step.EVOLVE:
-                return self._work(run.evolve, self._evolved)
+                return self._work(self._repeatable_evolve(), self._evolved)
             case Step.ROUND | Step.CLOSE:
                 return self._work(run.open_round, self._opened)
             case Step.DONE:
@@ -169,7 +171,19 @@ class Learner:
             then(result)
 
         self._working = True
-        return lambda: partial(finish, slow())
+        return lambda: partial(finish, outlasting_a_burst(slow))
+
+    def _repeatable_evolve(self) -> Callable[[], Generation]:
+        """Each try after the first goes back to where the run was, as a resume would."""
+        run, tries = self._run, count()
+        before = run.checkpoint() if run.latest else None
+
+        def evolve() -> Generation:
+            if next(tries) and before:
+                run.restore(before, ())
+            return run.evolve()
+
+        return evolve
 
     def _evolved(self, generation: Generation) -> None:
         self.generation = generation.number

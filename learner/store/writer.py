@@ -4,6 +4,7 @@ Writes gather in one transaction until `commit`. A round is always written toget
 checkpoint, so a resumed run never has to guess when a result took effect.
 """
 
+import errno
 import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -67,7 +68,9 @@ class Store(History):
                 else:
                     (self.directory / CHAMPION).unlink(missing_ok=True)
             except OSError as error:
-                raise write_error(self.directory, error) from None
+                if error.errno != errno.EMFILE:
+                    raise write_error(self.directory, error) from None
+                self._champion_is_due = True  # a burst of connections has the files, for a moment
 
     def begin(self, job: Job, settings: Mapping[str, Any], change: str | None = None) -> int:
         """Record a start of the learner, and return how many there have been."""

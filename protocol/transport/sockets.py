@@ -16,6 +16,7 @@ from protocol.common.errors import InputError
 from protocol.common.throttle import Throttle
 from protocol.messages import HEARTBEAT_SECONDS
 from protocol.transport.keys import AgentKeys, LearnerKeys
+from protocol.transport.open_files import hang_up_on_excess
 
 Socket = zmq.Socket[bytes]
 
@@ -24,6 +25,7 @@ BACKLOG = 2000  # connections not yet accepted; after a restart, all agents come
 LINGER_MS = 200
 CONNECT_TIMEOUT_MS = 2000
 LOOKUP_SECONDS = 0.5
+CROWD_CHECK_SECONDS = 0.02
 
 _only_ipv6: dict[str, bool] = {}  # by host name
 
@@ -100,6 +102,15 @@ class Gate:
         if keys:
             self._authenticator.start()
             self._authenticator.configure_curve_callback("*", self)
+        self._ports: set[int] = set()
+        self._closed = threading.Event()
+        threading.Thread(target=self._keep_files_free, daemon=True).start()
+
+    def _keep_files_free(self) -> None:
+        while not self._closed.wait(CROWD_CHECK_SECONDS):
+            while hang_up_on_excess(self._ports):
+                reason = "too many have connected for the limit on open files; raise `ulimit -Hn`"
+                self.warnings.warn(time.monotonic(), "agent_refused", reason=reason)
 
     def bind(self, socket: Socket, address: str) -> str:
         """Returns the address, with a port in place of `*`."""
@@ -120,7 +131,9 @@ class Gate:
             raise LinkError(
                 f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}"
             ) from None
-        return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        address = socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        self._ports.add(int(address.rpartition(":")[2]))
+        return address
 
     def callback(self, _domain: str, key: bytes) -> bool:
         """The authenticator asks this of each new connection."""
@@ -144,6 +157,7 @@ class Gate:
             return key in self._admitted
 
     def close(self) -> None:
+        self._closed.set()
         if self._keys:
             self._authenticator.stop()
         self.context.destroy()

@@ -4,8 +4,10 @@ import json
 import random
 import resource
 import signal
+import socket
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -89,6 +91,25 @@ def test_a_learner_raises_its_limit_on_open_files_and_refuses_agents_beyond_it(t
         it.wait_for("learner_started")
         with closing(Crowd(41, address)) as crowd, pytest.raises(InputError, match="40 agents"):
             crowd.play_until(lambda: it.count("agent_joined") > 40)
+
+
+def test_a_burst_of_connections_past_the_limit_does_not_stop_the_learner(tmp_path, address):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (SPARE_FILES + 40,) * 2)
+
+    options = "--dir", tmp_path, "--bind", address, *QUICK, "--set", "play_seconds=0"
+    with (
+        Running("learner", *options, "--generations", 12, preexec_fn=limit) as running,
+        closing(Crowd(3, address)) as crowd,
+        ExitStack() as held,
+    ):
+        crowd.play_until(lambda: running.count("agent_joined") == 3 and running.count("round_done"))
+        for _ in range(300):
+            held.enter_context(socket.create_connection(("127.0.0.1", urlsplit(address).port)))
+        crowd.play_until(lambda: running.poll() is not None)
+        assert running.finish() == 0, running.lines
+    assert any("ulimit" in event["reason"] for event in running.events("agent_refused"))
+    assert json.loads((tmp_path / "champion.json").read_text())["generation"] == 12
 
 
 def test_a_second_learner_on_the_directory_is_refused(tmp_path, address):

@@ -1,5 +1,7 @@
 """Real sockets on loopback, with and without CURVE."""
 
+import errno
+import os
 import socket
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -14,6 +16,7 @@ from protocol.common.throttle import QUIET_SECONDS, Throttle
 from protocol.messages import PART_BYTES, Goodbye, Population, Refusal
 from protocol.transport.keys import AgentKeys, LearnerKeys, add_agent, make_keys, revoke_agent
 from protocol.transport.links import AgentLink, LearnerLink
+from protocol.transport.open_files import outlasting_a_burst
 from protocol.transport.sockets import Gate, LinkError, connect
 from tests.processes import free_port, wait_until
 
@@ -235,3 +238,13 @@ def test_a_throttle_says_how_many_it_held_back():
         throttle.warn(QUIET_SECONDS, "two")
     said = [(it["event"], it.get("not_logged")) for it in logs]
     assert said == [("one", None), ("one", 2), ("two", None)]
+
+
+def test_work_that_found_no_free_file_is_tried_again_but_no_other():
+    causes = [errno.ENOSPC, errno.EMFILE]
+
+    def work():
+        raise OSError(cause := causes.pop(), os.strerror(cause))
+
+    with pytest.raises(OSError, match="No space"):
+        outlasting_a_burst(work)
