@@ -64,6 +64,8 @@ def _compare_with_opponent(run: ResolvedRun) -> None:
     if conditions.opponent not in BUILT_IN or conditions.ships + conditions.enemies != 2:
         return
     trials = max(2, min(DUEL_TRIALS, round(DUEL_GAME_SECONDS / settings.trial_seconds)))
+    # Named, since the opponent would otherwise play its own leg on the map that is usual for it.
+    settings = settings.model_copy(update={"live": settings.live | {"map": conditions.map}})
     score = duel(str(run.directory / CHAMPION), conditions.opponent, trials, settings, live=True)
     print(f"Against {conditions.opponent}, in {trials} more trials under the live conditions:")
     for name, side in (("the champion", score), (conditions.opponent, score.b)):

@@ -1,10 +1,11 @@
 """How well the built-in live arena predicts the real game, for one pilot or in ranking many."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import bootstrap, spearmanr, ttest_ind
+from scipy.stats import kendalltau, norm, spearmanr
 
 from agent.arenas.xpilot import private
 from arena.game.setups import Setup
@@ -29,7 +30,7 @@ _BATCH = 10  # real trials between two reports of progress
 
 @dataclass(frozen=True)
 class Fidelity:
-    rank_correlation: Estimate  # Spearman's, with a bootstrap interval over chromosomes
+    rank_correlation: Estimate  # Spearman's, with an interval over chromosomes
     real_with_itself: float  # between the two halves of the real trials
     fitness: dict[str, list[float]]  # each chromosome's mean, in "arena" and "real"
     measures: dict[str, dict[str, float]]  # the mean of each over all trials, likewise
@@ -41,7 +42,7 @@ class Agreement:
 
     arena: Estimate
     real: Estimate
-    difference: Estimate  # real less arena, with Welch's interval
+    difference: Estimate  # real less arena
 
 
 def measure_pilot(
@@ -60,16 +61,22 @@ def measure_pilot(
         real.append(private.play(setup, np.tile(values, (len(seeds), 1)), seeds, False))
         on_trials(len(seeds))
     return {
-        name: agreement(arena[name], np.concatenate([batch[name] for batch in real]))
+        name: agreement(
+            arena[name],
+            np.concatenate([batch[name] for batch in real]),
+            step=0 if name == "fitness" else 1,
+        )
         for name in COMPARED
     }
 
 
-def agreement(arena: Values, real: Values) -> Agreement:
-    gap = low = high = float(real.mean() - arena.mean())
-    if np.ptp(arena) or np.ptp(real):
-        low, high = map(float, ttest_ind(real, arena, equal_var=False).confidence_interval())
-    return Agreement(estimate(arena), estimate(real), Estimate(gap, low, high))
+def agreement(arena: Values, real: Values, step: float = 0) -> Agreement:
+    """The difference's interval is put together from those of the two means (Zou and Donner)."""
+    ours, theirs = estimate(arena, step), estimate(real, step)
+    gap = theirs.mean - ours.mean
+    below = math.hypot(theirs.mean - theirs.low, ours.high - ours.mean)
+    above = math.hypot(theirs.high - theirs.mean, ours.mean - ours.low)
+    return Agreement(ours, theirs, Estimate(gap, gap - below, gap + above))
 
 
 def _check_trials(trials: int) -> None:
@@ -95,7 +102,7 @@ def measure_ranking(
             copies = np.tile(chromosome, (len(seeds), 1))
             results[side].append(game.score(copies, seeds, {}, detailed=True))
         on_trials(trials)
-    return compare(results["arena"], results["real"], rng)
+    return compare(results["arena"], results["real"])
 
 
 def varied_chromosomes(
@@ -106,26 +113,30 @@ def varied_chromosomes(
     return [run.genome.decode(rng.choice(run.evolve().chromosomes)) for _ in range(count)]
 
 
-def compare(arena: list[Measures], real: list[Measures], rng: np.random.Generator) -> Fidelity:
+def compare(arena: list[Measures], real: list[Measures]) -> Fidelity:
     """Each list has the trials of one chromosome after another."""
     sides = {"arena": arena, "real": real}
     fitness = {side: np.array([each["fitness"] for each in sides[side]]) for side in sides}
     means = {side: trials.mean(axis=1) for side, trials in fitness.items()}
-    interval = bootstrap(
-        tuple(means.values()),
-        _rank_correlation,
-        paired=True,
-        method="percentile",
-        n_resamples=2000,
-        rng=rng,
-    ).confidence_interval
     halves = (fitness["real"][:, first::2].mean(axis=1) for first in (0, 1))
     return Fidelity(
-        Estimate(_rank_correlation(*means.values()), float(interval.low), float(interval.high)),
+        rank_estimate(*means.values()),
         _rank_correlation(*halves),
         {side: values.tolist() for side, values in means.items()},
         {side: _means(results) for side, results in sides.items()},
     )
+
+
+def rank_estimate(first: Values, second: Values) -> Estimate:
+    """By Fisher's transformation, with Bonett and Wright's standard error (2000)."""
+    count, found = len(first), _rank_correlation(first, second)
+    kendalls = float(kendalltau(first, second).statistic) if found else 0.0
+    unbiased = ((count + 1) * found - 3 * kendalls) / (count - 2)  # Spearman's leans towards 0
+    half_step = 6 / (count**3 - count)  # few ranks give few values, and a swap is one step
+    ends = np.clip(np.sort([found, unbiased]) + np.array([-half_step, half_step]), -1, 1)
+    margins = np.tanh(norm.ppf([0.025, 0.975]) * math.sqrt((1 + found**2 / 2) / (count - 3)))
+    # By the sum rule of tanh, which holds at -1 and 1 too.
+    return Estimate(found, *((ends + margins) / (1 + ends * margins)).tolist())
 
 
 def _rank_correlation(first: Values, second: Values) -> float:

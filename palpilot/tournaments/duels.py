@@ -1,8 +1,14 @@
-"""One pilot against another, over many trials."""
+"""One pilot against another, over many trials.
+
+A trial runs on one pilot's clock, which its deaths shorten, and that favours the other pilot. So
+each seed is played twice, and the pilots change places. A pilot's figures come from the leg on its
+own clock, as in a run, and the lead from both legs.
+"""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,6 +18,7 @@ from numpy.typing import NDArray
 
 from arena.game.conditions import SERVER_ROBOT
 from arena.game.fitness import Measures
+from arena.game.lineups import Lineup
 from arena.game.setups import Setup
 from arena.game.trials import play_lineup
 from arena.pilots.loading import Pilot, load_entrant
@@ -21,7 +28,7 @@ from palpilot.launch.pool import in_processes
 from palpilot.settings import Settings, merge
 from palpilot.tasks.xpilot.task import side_conditions, trial_rules
 from palpilot.tournaments.competitors import exceptions_of
-from palpilot.tournaments.server_duels import real_duel
+from palpilot.tournaments.server_duels import Leg, real_legs
 from protocol.common.errors import InputError
 from protocol.common.genes import Values
 from protocol.common.intervals import Estimate, estimate
@@ -37,22 +44,22 @@ _KEPT = "frames", "fitness", "kills", "deaths"
 class SideScore:
     """Means for a trial."""
 
-    fitness: Estimate | None  # a real server does not show enough of the enemy to give it
+    fitness: Estimate | None  # None if it could not take the first place on a real server
     kills: float
     deaths: float
 
 
 @dataclass(frozen=True)
 class DuelScore:
-    """Means for a trial: the first pilot's, and under `b` the second's in the same frames."""
+    """Means for a trial: the first pilot's, and under `b` the second's, each on its own clock."""
 
     trials: int
-    frames: int  # of all trials
+    frames: int  # of all the first pilot's trials
     fitness: Estimate
     kills: float
     deaths: float
     b: SideScore
-    lead: Estimate  # the first pilot's kills minus deaths, less the second's
+    lead: Estimate  # the first pilot's kills minus deaths, less the second's, over both legs
     exceptions: dict[str, int]  # that bots raised and flew on from, with their counts
 
     @property
@@ -72,8 +79,7 @@ class _Duel(NamedTuple):
 
 class _Played(NamedTuple):
     number: int  # of this share of the trials
-    a: Measures
-    b: Measures
+    legs: list[Leg]
     exceptions: Counter[str]
 
 
@@ -98,7 +104,9 @@ def duel(first: str, second: str, trials: int | None, settings: Settings, live: 
     game = _Duel(first, second, settings, live, cores // processes, Path.cwd())
     shares = list(enumerate(np.array_split(seeds, processes)))
     played = sorted(in_processes(partial(_play_share, game), shares, processes))
-    a, b = _joined([it.a for it in played]), _joined([it.b for it in played])
+    legs = [_joined(parts) for parts in zip(*(share.legs for share in played), strict=True)]
+    a, b = legs[0].own, legs[1].own if legs[1:] else legs[0].other
+    lead = (legs[0].lead - legs[1].lead) / 2 if legs[1:] else legs[0].lead
     return DuelScore(
         trials=trials,
         frames=int(a["frames"].sum()),
@@ -110,7 +118,7 @@ def duel(first: str, second: str, trials: int | None, settings: Settings, live: 
             kills=float(b["kills"].mean()),
             deaths=float(b["deaths"].mean()),
         ),
-        lead=estimate(a["kills"] - a["deaths"] - b["kills"] + b["deaths"]),
+        lead=estimate(lead, step=1),
         exceptions=dict(sum((it.exceptions for it in played), Counter())),
     )
 
@@ -138,32 +146,52 @@ def _play_share(duel: _Duel, share: tuple[int, NDArray[np.int64]]) -> _Played:
     with chdir(duel.folder):
         pilots = _pilots(duel.first, duel.second)
         before = sum(map(exceptions_of, pilots), Counter())
-        a, b = play(duel, seeds)
-    return _Played(number, a, b, sum(map(exceptions_of, pilots), Counter()) - before)
+        legs = play(duel, seeds)
+    return _Played(number, legs, sum(map(exceptions_of, pilots), Counter()) - before)
 
 
-def _joined(parts: list[Measures]) -> Measures:
-    return {name: np.concatenate([it[name] for it in parts]) for name in parts[0]}
+def _joined(parts: Sequence[Leg]) -> Leg:
+    def joined(side: Sequence[Measures]) -> Measures:
+        return {name: np.concatenate([part[name] for part in side]) for name in side[0]}
+
+    return Leg(*map(joined, zip(*parts, strict=True)))
 
 
-def _in_the_arena(duel: _Duel, seeds: NDArray[np.int64]) -> tuple[Measures, Measures]:
-    """Each side's measures, as the mean of its ships."""
+def _in_the_arena(duel: _Duel, seeds: NDArray[np.int64]) -> list[Leg]:
     setup, values = duel_setup(duel.first, duel.second, duel.settings, duel.live)
     if not setup.conditions.enemies:
         raise InputError("setting enemies: a duel needs one or more")
     lineup = setup.lineup(values)
-    sides: tuple[list[Measures], list[Measures]] = [], []
-    for batch in np.split(seeds, range(BATCH, len(seeds), BATCH)):
-        measures = play_lineup(lineup, batch, duel.threads)
-        split = {name: np.hsplit(measures[name], [setup.conditions.ships]) for name in _KEPT}
-        for side, batches in enumerate(sides):
-            batches.append({name: both[side].mean(axis=1) for name, both in split.items()})
-    return _joined(sides[0]), _joined(sides[1])
+    batches = np.split(seeds, range(BATCH, len(seeds), BATCH))
+    return [
+        _joined([_play_leg(leg, batch, duel.threads) for batch in batches])
+        for leg in (lineup, _return_leg(duel, lineup))
+    ]
 
 
-def _on_a_server(duel: _Duel, seeds: NDArray[np.int64]) -> tuple[Measures, Measures]:
-    """The second side's measures are what the first one's client saw."""
-    play, values = real_duel(duel.first, duel.second, duel.settings)
-    a = play(np.broadcast_to(values, (len(seeds), len(values))), seeds)
-    shot_down = a["deaths"] - a["wall_deaths"] - a["collisions"]
-    return a, {"kills": shot_down, "deaths": a["enemy_deaths"]}
+def _return_leg(duel: _Duel, lineup: Lineup) -> Lineup:
+    """The same ships with their places changed, on the map and rules of the second as first."""
+    side = "live" if duel.live else "sim"
+    unstyled = {key: it for key, it in getattr(duel.settings, side).items() if key != "style"}
+    settings = duel.settings.model_copy(update={side: unstyled})
+    home, values = duel_setup(duel.second, duel.first, settings, duel.live)
+    ships = [
+        replace(ship, timed=not ship.timed, team={0: 1, 1: 0}.get(ship.team, ship.team))
+        for ship in sorted(lineup.ships, key=lambda ship: ship.timed)
+    ]
+    return replace(home.lineup(values), ships=tuple(ships))
+
+
+def _play_leg(lineup: Lineup, seeds: NDArray[np.int64], threads: int) -> Leg:
+    measures = play_lineup(lineup, seeds, threads)
+    timed = np.array([ship.timed for ship in lineup.ships])
+    return Leg(
+        *(
+            {name: measures[name][:, side].mean(axis=1) for name in _KEPT}
+            for side in (timed, ~timed)
+        )
+    )
+
+
+def _on_a_server(duel: _Duel, seeds: NDArray[np.int64]) -> list[Leg]:
+    return real_legs(duel.first, duel.second, duel.settings, seeds)

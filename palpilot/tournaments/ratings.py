@@ -2,13 +2,13 @@
 
 The model is Bradley and Terry's (1952), fitted by `choix`: an entrant rated 400 points above
 another wins ten games to its one. A draw is half a win each way. All games count alike, so the
-order in which they were played changes nothing.
+order in which they were played changes nothing. Each entrant also gets half a win and half a loss,
+spread over its opponents (Jeffreys's prior). So one that won every game has a finite rating, and
+an interval that admits that it might have lost.
 
-The intervals come from Rubin's Bayesian bootstrap (1981): the model is fitted again and again,
-with each game given a random weight of mean 1. A game of many ships keeps one weight for all the
-pairs in it, since their results are not independent. Each entrant also gets half a win and half a
-loss, spread over its opponents and weighted in the same way (Jeffreys's prior). So one that won
-every game has a finite rating, and an interval that admits that it might have lost.
+The intervals are Wald's, from the model's information. The pairs in a game of many ships are not
+independent, so there an interval is widened to what the spread between whole games shows (the
+sandwich estimate).
 """
 
 import math
@@ -20,13 +20,13 @@ import numpy as np
 from choix import ilsr_pairwise_dense
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.special import expit, ndtri
 
-from protocol.common.intervals import Estimate
+from protocol.common.intervals import Estimate, student_factor
 
 AVERAGE = 1500
 POINTS = 400 / math.log(10)  # for one unit of the model's log-odds
 PRIOR_GAMES = 0.5
-RESAMPLES = 400
 
 Scores = tuple[tuple[int, float], ...]  # of one game: each entrant's number, with its score
 Matrix = NDArray[np.float64]
@@ -35,13 +35,21 @@ Matrix = NDArray[np.float64]
 def rate(entrants: int, games: Iterable[Scores]) -> list[Estimate]:
     alike = Counter(map(_as_places, games))
     counts, wins = np.array([*alike.values()], float), _wins(entrants, [*alike])
-    prior = np.full((2, entrants), PRIOR_GAMES)
-    best = _fit(wins @ counts, prior, np.zeros(entrants))
-    rng = np.random.default_rng(0)
-    # The sum of k random weights of mean 1 has the gamma distribution of shape k.
-    samples = [_fit(wins @ rng.gamma(counts), rng.gamma(prior), best) for _ in range(RESAMPLES)]
-    ends = np.quantile(samples, [0.025, 0.975], axis=0)
-    return [Estimate(*row) for row in (AVERAGE + POINTS * np.vstack([best, ends])).T.tolist()]
+    prior = PRIOR_GAMES * (1 - np.eye(entrants)) / (entrants - 1)
+    table = (wins @ counts).reshape(entrants, entrants) + prior
+    strengths = ilsr_pairwise_dense(table, max_iter=10_000, tol=1e-6)  # log-odds, with a mean of 0
+    chances = expit(np.subtract.outer(strengths, strengths))
+    weights = (table + table.T) * chances * chances.T
+    # Only differences of strength show in games. The added constant pins their mean.
+    covariance = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1 / entrants) - 1 / entrants
+    margins = ndtri(0.975) * np.sqrt(covariance.diagonal())
+    if any(len(game) > 2 for game in alike):
+        pulls = covariance @ _surprises(wins, chances)  # of each game, on each strength
+        played = int(counts.sum())
+        errors = np.sqrt(pulls**2 @ counts * played / (played - 1))
+        margins = np.maximum(margins, student_factor(played) * errors)
+    ends = np.column_stack([strengths, strengths - margins, strengths + margins])
+    return [Estimate(*row) for row in (AVERAGE + POINTS * ends).tolist()]
 
 
 def share_won(ours: float, theirs: float) -> float:
@@ -68,13 +76,12 @@ def _wins(entrants: int, games: Sequence[Scores]) -> csr_array:
     return csr_array((cells["share"], (cells["row"], cells["column"])), (entrants**2, len(games)))
 
 
-def _fit(flat_wins: Matrix, prior: Matrix, start: Matrix) -> Matrix:
-    """Log-odds with a mean of 0. `prior` holds each entrant's added wins, then its losses."""
-    entrants = len(start)
-    # A cell gets a part of its row's wins and of its column's losses, hence the 2.
-    added = np.add.outer(*prior) * (1 - np.eye(entrants)) / (2 * (entrants - 1))
-    wins = flat_wins.reshape(entrants, entrants) + added
-    fitted: Matrix = ilsr_pairwise_dense(
-        wins, initial_params=start, max_iter=10_000, tol=1e-4 * entrants
-    )
-    return fitted
+def _surprises(wins: csr_array, chances: Matrix) -> Matrix:
+    """By [entrant, game]: its wins there, less those that the model expects."""
+    cells = wins.tocoo()
+    winners, losers = np.divmod(cells.row, len(chances))
+    unexpected = cells.data * chances[losers, winners]
+    surprises = np.zeros((len(chances), wins.shape[1]))
+    np.add.at(surprises, (winners, cells.col), unexpected)
+    np.subtract.at(surprises, (losers, cells.col), unexpected)
+    return surprises

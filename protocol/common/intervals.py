@@ -33,11 +33,28 @@ def format_duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 100 * 60 else f"{seconds / 3600:,.1f} h"
 
 
-def estimate(samples: ArrayLike) -> Estimate:
-    """Student's interval. It takes two samples or more."""
+def estimate(samples: ArrayLike, step: float = 0) -> Estimate:
+    """Student's interval, lengthened on the side of a long tail. It takes two samples or more.
+
+    Skewed samples that miss the tail have both a low mean and a low spread, so Student's alone is
+    too sure of them. Hall's transformation (1992) allows for that. Counts may show no spread at
+    all: given their `step`, the interval allows for one that the samples could have missed.
+    """
     values = np.asarray(samples, np.float64)
-    mean, margin = float(values.mean()), student_factor(len(values)) * standard_error(values)
-    return Estimate(mean, mean - margin, mean + margin)
+    count, mean, error = len(values), float(values.mean()), standard_error(values)
+    below = above = factor = student_factor(count)
+    if count > 2 and error:
+        cubes = float((((values - mean) / (error * math.sqrt(count))) ** 3).sum())
+        bend = cubes * math.sqrt(count) / ((count - 1) * (count - 2) * 6)  # skewness / (6 √count)
+        below, above = (max(factor, _halls_factor(factor, side * bend)) for side in (-1, 1))
+    unseen = step * (1 - 0.025 ** (1 / count))
+    return Estimate(mean, mean - max(below * error, unseen), mean + max(above * error, unseen))
+
+
+def _halls_factor(factor: float, bend: float) -> float:
+    """The standard errors above the mean, in a form that holds as `bend` goes to 0."""
+    root = math.cbrt(1 - 6 * bend * (factor + bend))
+    return 3 * (factor + bend) / (1 + root + root**2)
 
 
 def standard_error(samples: NDArray[np.float64]) -> float:

@@ -9,7 +9,7 @@ import pytest
 
 from agent.xpilot.server import HOST, PrivateServer, find_xpilots
 from arena.maps.reader import map_path
-from palpilot.measure.fidelity import compare
+from palpilot.measure.fidelity import agreement, compare, rank_estimate
 from tests.processes import QUICK, Running, free_port, palpilot, refused, wait_until
 
 needs_server = pytest.mark.skipif(
@@ -78,5 +78,20 @@ def test_fidelity_compares_each_chromosome_and_measure():
 def test_fidelity_is_about_order_alone(power, correlation):
     arena = [{"fitness": np.full(4, float(level))} for level in range(1, 9)]
     real = [{"fitness": each["fitness"] ** power} for each in arena]
-    found = compare(arena, real, np.random.default_rng(0))
+    found = compare(arena, real)
     assert found.rank_correlation.mean == pytest.approx(correlation)
+
+
+@pytest.mark.parametrize(("count", "pearsons"), [(8, 0.6), (20, 0.9), (50, 0.98)])
+def test_the_interval_of_a_rank_correlation_holds_the_truth(count, pearsons):
+    truth, spread = 6 / np.pi * np.arcsin(pearsons / 2), [[1, pearsons], [pearsons, 1]]
+    samples = np.random.default_rng(0).multivariate_normal([0, 0], spread, (400, count))
+    found = [rank_estimate(*sample.T) for sample in samples]
+    assert 0.935 < np.mean([low <= truth <= high for _, low, high in found]) < 0.99
+
+
+@pytest.mark.parametrize(("rate", "trials"), [(0.02, 100), (1, 10)])
+def test_counts_that_agree_are_seldom_said_to_differ(rate, trials):
+    games = np.random.default_rng(0).poisson(rate, (1000, 11 * trials)).astype(float)
+    found = [agreement(row[trials:], row[:trials], step=1).difference for row in games]
+    assert np.mean([low <= 0 <= high for _, low, high in found]) > 0.94

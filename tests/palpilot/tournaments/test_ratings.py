@@ -24,15 +24,34 @@ def test_winning_every_game_shows_little_if_they_are_few():
     assert few.low < AVERAGE < few.mean < many.low < many.mean < many.high < 4000
 
 
-def test_the_intervals_hold_the_true_ratings_about_95_times_in_100():
+def games_in_pairs(rng, strength, trials):
+    return [
+        ((a, float(won)), (b, 0.5))
+        for a, b in combinations(range(len(strength)), 2)
+        for won in rng.logistic(size=trials) < strength[a] - strength[b]
+    ]
+
+
+def games_all_at_once(rng, strength, trials):
+    """With this noise, each pair in a game follows the model."""
+    return [tuple(enumerate(strength + rng.gumbel(size=len(strength)))) for _ in range(trials)]
+
+
+@pytest.mark.parametrize(
+    ("play", "entrants", "trials"),
+    [
+        (games_in_pairs, 2, 10),
+        (games_in_pairs, 5, 20),
+        (games_in_pairs, 30, 2),
+        (games_all_at_once, 12, 4),
+        (games_all_at_once, 8, 20),
+    ],
+)
+def test_the_intervals_hold_the_true_ratings_95_times_in_100(play, entrants, trials):
     rng, covered = np.random.default_rng(0), []
-    for _ in range(8):
-        strength = rng.normal(0, 1, 30)
-        games = [
-            ((a, float(won)), (b, 0.5))
-            for a, b in combinations(range(30), 2)
-            for won in rng.logistic(size=4) < strength[a] - strength[b]
-        ]
+    for _ in range(1200 // entrants):
+        strength = rng.normal(0, 1, entrants)
+        ratings = rate(entrants, play(rng, strength, trials))
         true = AVERAGE + POINTS * (strength - strength.mean())
-        covered += [it.low < x < it.high for it, x in zip(rate(30, games), true, strict=True)]
-    assert 0.91 < np.mean(covered) < 0.99
+        covered += [found.low < x < found.high for found, x in zip(ratings, true, strict=True)]
+    assert 0.935 < np.mean(covered) < 0.98
