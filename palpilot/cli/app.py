@@ -23,6 +23,7 @@ from palpilot.cli.commands.tournament import tournament
 from palpilot.cli.commands.watch import play, watch
 from palpilot.launch import compose
 from palpilot.launch.process import STOP_SIGNALS, exit_unfinished
+from protocol.common.errors import RunError
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(run, coevolve, learner, agent, status, pause, resume, health, keys, pack),
@@ -73,9 +74,12 @@ def _prepared(command: Callable[..., None], stopped: Event) -> Callable[..., Non
         configure_logs("command", write_console)
         for number in STOP_SIGNALS:
             signal.signal(number, signal.default_int_handler)
-        if not stopped.is_set():
-            command(**arguments)
-        elif command not in UNTIL_STOPPED:
-            exit_unfinished()
+        try:
+            if not stopped.is_set():
+                command(**arguments)
+            elif command not in UNTIL_STOPPED:
+                exit_unfinished()
+        except EOFError as error:  # typer would say only "Aborted!"
+            raise RunError(f"a file or a connection ended too soon: {error!r}") from error
 
     return prepared
