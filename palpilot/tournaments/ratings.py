@@ -6,9 +6,10 @@ order in which they were played changes nothing. Each entrant also gets half a w
 spread over its opponents (Jeffreys's prior). So one that won every game has a finite rating, and
 an interval that admits that it might have lost.
 
-The intervals are Wald's, from the model's information. The pairs in a game of many ships are not
-independent, so there an interval is widened to what the spread between whole games shows (the
-sandwich estimate).
+An interval's width comes from the model's information. Its shape is that of Jeffreys's interval
+for a share of wins, since a run of wins sets a floor to a rating but hardly a ceiling. The pairs in
+a game of many ships are not independent, so there an interval is widened to what the spread
+between whole games shows (the sandwich estimate).
 """
 
 import math
@@ -20,7 +21,7 @@ import numpy as np
 from choix import ilsr_pairwise_dense
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import expit, ndtri
+from scipy.special import betaincinv, expit, logit
 
 from protocol.common.intervals import Estimate, student_factor
 
@@ -41,14 +42,21 @@ def rate(entrants: int, games: Iterable[Scores]) -> list[Estimate]:
     chances = expit(np.subtract.outer(strengths, strengths))
     weights = (table + table.T) * chances * chances.T
     # Only differences of strength show in games. The added constant pins their mean.
-    covariance = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1 / entrants) - 1 / entrants
-    margins = ndtri(0.975) * np.sqrt(covariance.diagonal())
+    covariance = np.linalg.inv(_laplacian(weights) + 1 / entrants) - 1 / entrants
+    # A draw varies less than a win or a loss does. The floor is for draws that came by luck.
+    draws = ((wins == 0.5) @ counts).reshape(entrants, entrants)
+    noise = np.maximum(weights - draws / 4, weights / 3)
+    variances = (covariance @ _laplacian(noise) @ covariance).diagonal()
+    margins = _reaches(weights, chances) * np.sqrt(variances)
     if any(len(game) > 2 for game in alike):
         pulls = covariance @ _surprises(wins, chances)  # of each game, on each strength
         played = int(counts.sum())
         errors = np.sqrt(pulls**2 @ counts * played / (played - 1))
         margins = np.maximum(margins, student_factor(played) * errors)
-    ends = np.column_stack([strengths, strengths - margins, strengths + margins])
+    # The prior pulls far entrants together, so an interval also allows for one half as strong.
+    freer = ilsr_pairwise_dense(table - prior / 2, 0, strengths, max_iter=10_000, tol=1e-4)
+    low, high = np.sort([strengths, freer], axis=0)
+    ends = np.column_stack([strengths, low - margins[0], high + margins[1]])
     return [Estimate(*row) for row in (AVERAGE + POINTS * ends).tolist()]
 
 
@@ -74,6 +82,21 @@ def _wins(entrants: int, games: Sequence[Scores]) -> csr_array:
         [("row", np.int32), ("column", np.int32), ("share", np.float64)],
     )
     return csr_array((cells["share"], (cells["row"], cells["column"])), (entrants**2, len(games)))
+
+
+def _laplacian(by_pair: Matrix) -> Matrix:
+    laplacian: Matrix = np.diag(by_pair.sum(axis=1)) - by_pair
+    return laplacian
+
+
+def _reaches(weights: Matrix, chances: Matrix) -> Matrix:
+    """The standard errors below each strength, and above it: 1.96, if wins and losses are many."""
+    information = weights.sum(axis=1)
+    share = (weights * chances).sum(axis=1) / information
+    # The wins and losses against one opponent that would tell as much.
+    ends = betaincinv(information / (1 - share), information / share, [[0.025], [0.975]])
+    reaches: Matrix = np.abs(logit(ends) - logit(share)) * np.sqrt(information)
+    return reaches
 
 
 def _surprises(wins: csr_array, chances: Matrix) -> Matrix:

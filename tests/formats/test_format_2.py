@@ -75,7 +75,7 @@ def test_a_run_goes_on_as_it_would_have(samples, name):
     assert figures(samples / name) == (8, expected["live_trials"], expected["champion"])
 
 
-@pytest.mark.parametrize("name", ["strong"])
+@pytest.mark.parametrize("name", ["strong", "adaptive"])
 def test_a_run_under_adaptive_goes_on_and_keeps_its_live_trials(samples, name):
     """`strong` was stopped after 3 of the 8 trials of its second round."""
     before = live_fitness(samples / name)

@@ -55,3 +55,9 @@ def test_the_intervals_hold_the_true_ratings_95_times_in_100(play, entrants, tri
         true = AVERAGE + POINTS * (strength - strength.mean())
         covered += [found.low < x < found.high for found, x in zip(ratings, true, strict=True)]
     assert 0.935 < np.mean(covered) < 0.98
+
+
+def test_six_wins_in_six_show_the_better_entrant_and_draws_narrow_an_interval():
+    winner, loser = rate(2, [WIN] * 6)
+    assert winner.low > loser.high
+    assert rate(2, [WIN, LOSS] * 25 + [DRAW] * 50)[0].high < rate(2, [WIN, LOSS] * 50)[0].high
