@@ -1,4 +1,4 @@
-"""A bot's files, found by reading alone: whether it is a bot, for which library, and its data."""
+"""A bot's files, found by reading alone: whether it is a bot, its library, and what to copy."""
 
 import ast
 import re

@@ -27,6 +27,7 @@ from arena.bots.launching import Launch
 from arena.bots.wire import SCREEN_REACH, BotReply, BotWelcome, Frame, shortest
 from arena.units import FPS
 from protocol.common.errors import InputError
+from protocol.common.inputs import Inputs
 from protocol.common.sources import Sources
 
 # Time is counted in frames of real time that pass with no answer. A bot earns one for each
@@ -73,6 +74,14 @@ class Bot:
         return data_files(self.sources)
 
     @cached_property
+    def inputs(self) -> Inputs:
+        """Each file that is copied for it counts, since a C library may open it."""
+        inputs = self.sources.inputs
+        for path in self.data.values():
+            inputs.note(str(path))
+        return inputs
+
+    @cached_property
     def library_names(self) -> list[str]:
         return library_names(self.sources)
 
@@ -94,8 +103,11 @@ _loaded: dict[tuple[Path, str], Bot] = {}
 
 
 def load_bot(sources: Sources) -> Bot:
-    """One `Bot` for each place and content, so that its exceptions are counted together."""
-    return _loaded.setdefault((sources.path, sources.digest), Bot(sources))
+    """One `Bot` for each place, content and inputs, so that its exceptions are counted together."""
+    bot, key = Bot(sources), (sources.path, sources.digest)
+    if (old := _loaded.get(key)) is None or (old.inputs, old.data) != (bot.inputs, bot.data):
+        _loaded[key] = bot
+    return _loaded[key]
 
 
 class BotProcess:
@@ -106,7 +118,9 @@ class BotProcess:
             welcome = welcome._replace(seed=None)
         self._bot, self._welcome = bot, welcome
         self._size = welcome.size
-        self._launch = launch = Launch(bot.sources, bot.data, bot.library_names, list(welcome))
+        watch = bot.inputs.home, bot.inputs.code, bot.inputs.kept_in, bot.inputs.for_children
+        arguments = bot.library_names, list(welcome), watch
+        self._launch = launch = Launch(bot.sources, bot.data, *arguments)
         self.id, self.close = launch.pid, weakref.finalize(self, launch.close)
         launch.link.setblocking(False)
         self._link, self._output = launch.link.fileno(), launch.output.fileno()

@@ -21,7 +21,6 @@ from arena.game.loop.match import BETWEEN_FRAMES, compile_advance
 from arena.game.loop.records import Match, Scorecard, ShipPlan
 from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
 from arena.game.scoring import set_clock
-from arena.jit.callees import names_in
 from arena.jit.pointers import address_of, addresses_of, array_at
 from arena.jit.prefetching import LINE
 from arena.jit.separate import load, loading_meanwhile
@@ -54,7 +53,6 @@ _CONTROLS = {
     "raw": records.BY_RAW_CONTROLS,
 }
 Chosen = Any  # games: whatever indexes a NumPy array
-_OF_OTHERS = frozenset({"others", "other_count"})
 _ALL = slice(None)
 
 
@@ -248,13 +246,6 @@ class Games:
             crowded=not lineup.is_duel,
         )
         self._pilots["control"][:, index] = _CONTROLS[ship.control or pilot.control]
-        from_outside = (ship.control or pilot.control) != "pilot"
-        self._pilots["logs_commands"][:, index] |= from_outside
-        self._survey.nearby[index].lists_others = (
-            from_outside
-            or ship.senses == "client"
-            or not _OF_OTHERS.isdisjoint(names_in(pilot.fly))
-        )
         plan.gene_count = len(first.values)
         plan.power = ship.handicaps.power
         plan.shot_speed = ship.handicaps.shot_speed or lineup.world.shot_speed

@@ -19,7 +19,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arena.game.conditions import Handicaps
-from arena.jit.callees import names_in
 from arena.jit.compiling import kernel
 from arena.jit.pointers import address_of, addresses_of, in_row
 from arena.jit.rng import Rng, below, uniform
@@ -37,7 +36,6 @@ from arena.senses.queries import Senses
 from arena.senses.sights import Sights
 from arena.units import DEGREES_PER_HEADING
 
-_OF_COMMANDS = frozenset({"sent", "lag", "gun_wait"})  # the senses that come from their log
 _QUEUE = 64  # frames; more than the longest lag and jitter
 
 
@@ -72,7 +70,6 @@ class PilotState(Struct):
     control: int  # in the arena, how its ship is flown
     client_senses: bool
     keeps_flight_stats: bool
-    logs_commands: bool  # only for one who may ask about them
     has_seen: bool  # this frame, so that it has a decision to send
     failed: bool  # the pilot raised an exception, or turned by something that is not a number
     lag: int
@@ -128,7 +125,6 @@ def set_pilot(
         "memory_address": addresses_of(storage.memory),
         "memory_words": memory_record.itemsize // Word.dtype.itemsize,
         "client_senses": client_senses,
-        "logs_commands": pilot.fly is None or not _OF_COMMANDS.isdisjoint(names_in(pilot.fly)),
         "turn_limit": handicaps.turn_limit,
         "failed": False,
     }
@@ -176,10 +172,9 @@ def take_in(state: PilotState, frame: int, echo: int, thrusting: bool) -> None:
         interpret(state.sights, state.senses)
     if state.keeps_flight_stats:
         log_frame(state.flight_stats, state.senses, frame, echo, thrusting)
-    if state.logs_commands:
-        senses = state.senses
-        senses.lag = measure_lag(senses.sent, frame, echo, state.fire_repeat)
-        senses.gun_wait = max(0, senses.sent.gun_ready_at - frame)
+    senses = state.senses
+    senses.lag = measure_lag(senses.sent, frame, echo, state.fire_repeat)
+    senses.gun_wait = max(0, senses.sent.gun_ready_at - frame)
 
 
 @kernel
@@ -220,9 +215,8 @@ def send(state: PilotState, frame: int, controls: Controls) -> None:
         command = queued_command(state, due)
         _set_keys(command, decision, pointer)
         command.due, command.decided = due, frame
-    if state.logs_commands:
-        turn, fire = -pointer * DEGREES_PER_HEADING, decision.fire & (not decision.shield)
-        log_command(state.senses.sent, turn, decision.thrust, fire, state.fire_repeat)
+    turn, fire = -pointer * DEGREES_PER_HEADING, decision.fire & (not decision.shield)
+    log_command(state.senses.sent, turn, decision.thrust, fire, state.fire_repeat)
 
 
 @kernel

@@ -4,8 +4,8 @@ import hashlib
 import pickle
 import re
 import warnings
+from inspect import ismodule
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from numba.core.errors import NumbaError, NumbaWarning
@@ -14,11 +14,15 @@ from arena.jit.callees import named_by, users_functions
 from arena.jit.compiling import cached, compiling
 from arena.senses.actions import Layouts, compile_pilot
 from protocol.common.errors import InputError
+from protocol.common.inputs import OWNER, WRITTEN
 
 
 def compiled_address(fly: Any, layouts: Layouts, name: str, source: Path, fingerprint: str) -> int:
     """`fingerprint` is that of a user's file with its imports, and empty for a built-in pilot."""
     own = [fingerprint, _frozen_values(fly)] if fingerprint else []
+    for function in users_functions(fly) if own else ():
+        # numba links by name, and one process may load the code of two sets of constants.
+        function.__qualname__ = f"{function.__name__}_{own[1][:16]}"
     try:
         with compiling(f"the pilot {name}"), warnings.catch_warnings():
             # A pilot with a huge constant array is compiled at each start, and is no worse for it.
@@ -31,15 +35,17 @@ def compiled_address(fly: Any, layouts: Layouts, name: str, source: Path, finger
 
 
 def _frozen_values(fly: Any) -> str:
-    """A digest of the globals that become constants in the code.
+    """A digest of all that the code has read, and of the globals that become constants in it.
 
-    The same source may give them other values at each start, by reading a file of weights, say.
+    The same source may give them other values at each start, from the environment, say.
     """
     digest = hashlib.sha256()
     for function in users_functions(fly):
         digest.update(Path(function.__code__.co_filename).read_bytes())
-        for value in (*named_by(function), function.__defaults__):
-            if not callable(value) and not isinstance(value, ModuleType):
+        if inputs := function.__builtins__.get(OWNER):
+            digest.update(repr(sorted(set(inputs.seen.values()) - {WRITTEN})).encode())
+        for value in named_by(function):
+            if type(value) is not tuple and not callable(value) and not ismodule(value):
                 digest.update(_as_bytes(value))
     return digest.hexdigest()
 

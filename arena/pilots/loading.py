@@ -24,6 +24,7 @@ from arena.senses.actions import Layouts
 from protocol.common.champions import read_champion
 from protocol.common.errors import InputError
 from protocol.common.genes import GeneTable, Values
+from protocol.common.inputs import Inputs
 from protocol.common.sources import Sources, fingerprint, load_module
 
 # Those that need no training.
@@ -52,6 +53,7 @@ class Pilot:
     board: Callable[..., Any] | None = None  # makes a `Driver`, for a pilot that runs in Python
     bot: Bot | None = None  # for a file that imports libpyAI
     policy: Policy | None = None  # a Python function, for which `fly` only observes
+    reads: Inputs | None = field(default=None, compare=False)  # for a user's file
     # For a network: the places, among its values, of the weights that carry each input.
     inputs: Mapping[str, NDArray[np.intp]] = field(default_factory=dict, compare=False)
 
@@ -108,12 +110,12 @@ def load_pilot(name: str) -> Pilot:
         raise InputError(f"there is no pilot {name!r}; give one of {choices}, or a .py file")
     if is_bot(sources := Sources.of(Path(name))):
         bot = load_bot(sources)
-        file = {"source": sources.path, "fingerprint": sources.digest}
+        file = {"source": sources.path, "fingerprint": sources.digest, "reads": bot.inputs}
         return outside_pilot(bot.name, "raw", board=partial(BotDriver, bot), bot=bot, **file)
     module = load_module(Path(name))
     if hasattr(module, "policy") and not hasattr(module, "fly"):
         return _policy_pilot(module, sources)
-    return _pilot_of(module, sources.digest)
+    return _pilot_of(module, sources.digest, sources.inputs)
 
 
 @cache
@@ -157,7 +159,9 @@ def _load_champion(path: Path) -> Entrant:
 def _policy_pilot(module: ModuleType, sources: Sources) -> Pilot:
     policy = Policy(module.policy, sources.path)
     file: Any = {"name": sources.path.name, "source": sources.path, "fingerprint": sources.digest}
-    return replace(observing_pilot(), policy=policy, board=policy.board, **file)
+    return replace(
+        observing_pilot(), policy=policy, board=policy.board, reads=sources.inputs, **file
+    )
 
 
 @dataclass(frozen=True)
@@ -198,7 +202,7 @@ def load_net(hidden: int) -> Pilot:
 
 
 @cache
-def _pilot_of(module: ModuleType, fingerprint: str) -> Pilot:
+def _pilot_of(module: ModuleType, fingerprint: str, reads: Inputs | None = None) -> Pilot:
     source = Path(module.__file__ or "")
     fly = getattr(module, "fly", None)
     code = getattr(fly if INTERPRETED else getattr(fly, "py_func", None), "__code__", None)
@@ -228,6 +232,7 @@ def _pilot_of(module: ModuleType, fingerprint: str) -> Pilot:
         fly=fly,
         to_table=getattr(module, "to_table", dict),
         from_table=getattr(module, "from_table", dict),
+        reads=reads,
     )
 
 

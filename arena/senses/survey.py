@@ -35,7 +35,6 @@ class Nearby(Struct):
     """What one ship can see, as indices into the game's ships and shots."""
 
     enemy: int  # the nearest that is alive, at any distance, or NOBODY
-    lists_others: bool  # set beforehand, for a ship that has any use for them
     other_count: int
     shot_count: int
     others: Annotated[Row[Neighbour], MAX_OTHERS + 1]  # nearest first; without `enemy`
@@ -95,7 +94,7 @@ def _find_ships(survey: Survey, state: GameState, world: World, index: int) -> N
         rank = squares * -MAX_SHIPS - as_float(numbers)
         is_enemy = alive & (lanes_from(survey.team, first) != ship.team)
         best = greatest(best, choose(is_enemy, rank, _NO_ENEMY))
-        seen = bits_of(alive & (numbers != index) & in_view(dx, dy)) if nearby.lists_others else 0
+        seen = bits_of(alive & (numbers != index) & in_view(dx, dy))
         while seen:
             _insert(nearby, state, world, index, first + lowest_bit(seen))
             seen &= seen - 1

@@ -15,6 +15,7 @@ import structlog
 from learner.store.reader import History
 from palpilot.settings import Experiment, RunSettings, Settings, Tree, flatten, merge, validated
 from palpilot.settings.files import (
+    changed_data,
     is_path,
     keep_files,
     kept_digest,
@@ -186,6 +187,11 @@ def _differences(stored: Tree, wanted: Tree, history: History) -> Iterator[_Diff
             elif _digest_then(key, old, history) not in (None, fingerprint(Path(new))):
                 words = f"{new}, or a file that it draws on, differs from the run's {key}"
                 yield _Difference(words, f"{key}: {Path(new).name} has changed", acceptable=True)
+            elif files := changed_data([old]) or Sources.of(Path(new)).changed_since(
+                Path(old).parent
+            ):
+                words = f"{', '.join(files[:5])}, which its {key} reads, has changed"
+                yield _Difference(words, f"{key}: {Path(files[0]).name} has changed", True)
 
 
 def _digest_then(key: str, path: str, history: History) -> str | None:

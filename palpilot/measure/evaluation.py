@@ -16,7 +16,7 @@ from palpilot.settings.files import named_files
 from palpilot.tasks.loading import load_task
 from protocol.common.errors import InputError
 from protocol.common.genes import GeneTable, Values
-from protocol.common.sources import fingerprint
+from protocol.common.sources import Sources
 
 SETTINGS = {"pilot", "hidden", "task", "fitness", "trial_seconds", "preset", "sim", "live"}
 SETTINGS |= {"seed", "threads"}
@@ -56,12 +56,12 @@ def _settings(given: Mapping[str, Any]) -> Settings:
 def _game(settings: Settings, live: bool) -> tuple[GeneTable, Simulator]:
     """A loop calls with the same game again and again, so the last one is kept ready."""
     given = settings.model_dump(mode="json", exclude_unset=True, exclude={"seed"})
-    digests = tuple(fingerprint(Path(name)) for name in named_files(given))
-    return _prepared(json.dumps(given), digests, live)
+    files = [Sources.of(Path(name)) for name in named_files(given)]
+    return _prepared(json.dumps(given), tuple((file.digest, file.inputs) for file in files), live)
 
 
 @lru_cache(1)
-def _prepared(given: str, digests: tuple[str, ...], live: bool) -> tuple[GeneTable, Simulator]:
+def _prepared(given: str, files: tuple[object, ...], live: bool) -> tuple[GeneTable, Simulator]:
     settings = validated(json.loads(given))
     task, threads = load_task(settings), settings.threads or usable_cores()
     return task.genes, task.oracle(threads, 1) if live else task.simulator(threads)

@@ -1,24 +1,24 @@
 """Settings that name a user's file, and the copies of those files that a run keeps.
 
 A copy lies in `files/DIGEST/`, with all that it draws on. So its path says what it must hold, and
-no later copy overwrites it.
+no later copy overwrites it. Beside it is the journal of the data that its code has read.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from palpilot.settings.trees import Tree, key_parts
-from protocol.common.sources import Sources
+from protocol.common.inputs import ABSENT, Seen, add_to_journal, digest_of, read_journal
+from protocol.common.sources import JOURNAL, KEPT, Sources
 
 # Each of these holds a built-in name, a file, or a list of them.
 FILE_KEYS = {"pilot", "task", "fitness", "optimiser", "start", "imitate"}
 CONDITION_FILE_KEYS = {"map", "opponent"}
 
-KEPT = "files"
 _CONDITIONS = {"sim", "live", "schedule"}  # where a task file has keys of its own choosing
-_KEPT_PATH = re.compile(rf"(?:^|/){KEPT}/([0-9a-f]{{16}})/[^/]+$")
+_KEPT_PATH = re.compile(rf"(?:^|/){KEPT}/([0-9a-f]{{16}})(?:-\d+)?/[^/]+$")
 
 
 def may_name_a_file(key: Sequence[str]) -> bool:
@@ -67,15 +67,43 @@ def named_files(tree: Mapping[Any, Any]) -> list[str]:
 
 def keep_files(tree: Mapping[Any, Any], directory: Path) -> Tree:
     """Copy the files that these settings name. Returns settings that name the copies."""
+    # A task's condition may only look like a path.
+    files = {path: Sources.of(Path(path)) for path in named_files(tree) if Path(path).is_file()}
+    copies = {
+        path: files[path].keep_in(directory / KEPT / folder).relative_to(directory).as_posix()
+        for path, folder in folder_names(files).items()
+    }
+    return map_files(tree, lambda path: copies.get(path, path))
 
-    def keep(path: str) -> str:
-        if not Path(path).is_file():
-            return path  # a task's condition that only looks like a path
-        sources = Sources.of(Path(path))
-        copy = sources.copy_to(directory / KEPT / sources.digest, note_origin=True)
-        return copy.relative_to(directory).as_posix()
 
-    return map_files(tree, keep)
+def folder_names(files: Mapping[str, Sources]) -> dict[str, str]:
+    """Each one's digest. The same code from a further folder gets a number: its data may differ."""
+    homes: dict[str, list[Path]] = {}
+    names = {}
+    for path, sources in files.items():
+        known, code = homes.setdefault(sources.digest, []), sources.code.origin
+        home = code.parent if code.suffix.lower() == ".py" else Path()
+        known += [] if home in known else [home]
+        names[path] = sources.digest + (f"-{known.index(home) + 1}" if home != known[0] else "")
+    return names
+
+
+def changed_data(paths: Iterable[str]) -> list[str]:
+    """The files that these kept copies read, and that have changed since."""
+    copies = [Path(path) for path in paths if kept_digest(path) and Path(path).is_file()]
+    return [file for copy in copies for file in Sources.of(copy).changed_since(copy.parent)]
+
+
+def journals_in(directory: Path) -> dict[str, Seen]:
+    return {path.parent.name: read_journal(path) for path in directory.glob(f"{KEPT}/*/{JOURNAL}")}
+
+
+def add_journals(directory: Path, journals: Mapping[str, Seen]) -> None:
+    """Those of another machine. A file that only that machine has cannot be checked here."""
+    for folder, seen in journals.items():
+        elsewhere = {name for name in seen if name[0] == "/" and digest_of(name) == ABSENT}
+        here = {name: seen[name] for name in seen.keys() - elsewhere}
+        add_to_journal(directory / KEPT / folder / JOURNAL, here)
 
 
 def locate_files(kept: Mapping[Any, Any], directory: Path) -> Tree:

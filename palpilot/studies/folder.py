@@ -107,18 +107,22 @@ def write_tables(directory: Path, results: Results) -> None:
 
 
 def write_champions(
-    directory: Path, results: Results, names: Sequence[str], pilots: Sequence[Sources | None]
+    directory: Path,
+    results: Results,
+    names: Sequence[str],
+    pilots: Sequence[tuple[str, Sources | None]],
 ) -> None:
     """Each is named as its run. A user's pilot or task gets a folder, with its champions."""
     top = directory / CHAMPIONS
     top.mkdir(exist_ok=True)
-    for own in filter(None, set(pilots)):
-        own.copy_to(top / own.digest, note_origin=True)
+    for folder, own in set(pilots):
+        if own:
+            own.copy_to(top / folder, note_origin=True)
     rows = []
-    for run, name, pilot in zip(results.runs, names, pilots, strict=True):
+    for run, name, (folder, pilot) in zip(results.runs, names, pilots, strict=True):
         champion, file = run.record.champion, f"{name}.json"
         if pilot:
-            file = f"{pilot.digest}/{file}"
+            file = f"{folder}/{file}"
             beside = {"pilot": pilot.path.name, "fingerprint": pilot.digest}
             champion = champion.model_copy(update=beside)
         write_champion(top / file, champion)

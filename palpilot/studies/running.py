@@ -52,6 +52,8 @@ def run_study(
     runs = list(_planned_runs(study, files))
     renamed = {run_name(it.method, it.seed, it.format_1_digest): it.name for it in runs}
     with sole_use(out, "study"):
+        finished_cases = {run.digest: run.case for run in runs if folder.is_finished(out, run.name)}
+        files.used_by(finished_cases.values()).refuse_changed_data(out)
         folder.begin_folder(out, _manifest(study, files, runs), renamed)
         files.keep(out)
         jobs = _jobs([it for it in runs if not folder.is_finished(out, it.name)], files, out)
@@ -63,13 +65,15 @@ def run_study(
             finished = on_this_machine(jobs, cores) if ray is None else on_ray(jobs, ray)
             with closing(finished):
                 for records in finished:
+                    files.refuse_changed_data(out)  # in mid-study
                     for name, record in records.items():
                         folder.keep_run(out, name, record)
                     done += len(records)
                     progress(done, total)
         results = folder.read_results(out)
         folder.write_tables(out, results)
-        pilots = [files.sources.get(it.case.settings.task or it.case.settings.pilot) for it in runs]
+        paths = [run.case.settings.task or run.case.settings.pilot for run in runs]
+        pilots = [(files.folders.get(path, ""), files.sources.get(path)) for path in paths]
         folder.write_champions(out, results, [it.name for it in runs], pilots)
     return results
 
@@ -98,7 +102,6 @@ def _jobs(runs: list[_PlannedRun], files: StudyFiles, out: Path) -> list[StudyJo
     """The fewest that play these runs."""
     cases = {run.digest: run.case for run in reversed(runs)}
     simulations = {digest: simulation_digest(case) for digest, case in cases.items()}
-    used = {digest: files.used_by(case) for digest, case in cases.items()}
     sharing: dict[tuple[int, MethodName, str], list[_PlannedRun]] = {}
     for run in sorted(runs, key=lambda it: it.seed):
         evolution = simulations[run.digest] if run.method in NO_LIVE_SIDE else run.digest
@@ -108,7 +111,7 @@ def _jobs(runs: list[_PlannedRun], files: StudyFiles, out: Path) -> list[StudyJo
             method,
             seed,
             {it.name: cases[it.digest] for it in shared},
-            StudyFiles({path: file for it in shared for path, file in used[it.digest].items()}),
+            files.used_by(cases[run.digest] for run in shared),
             out.resolve(),
         )
         for (seed, method, _), shared in sharing.items()

@@ -6,6 +6,7 @@ a few earlier ones, so that it does not forget how to beat them.
 """
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -14,12 +15,12 @@ import structlog
 from pydantic import ValidationError
 
 from arena.game.conditions import Handicaps
-from learner.store.reader import CHAMPION
-from palpilot.launch.experiment import resolve_run, without_defaults
+from learner.store.reader import CHAMPION, History
+from palpilot.launch.experiment import resolve_run, stored_settings, without_defaults
 from palpilot.launch.local import run_locally
 from palpilot.launch.logs import Sink
 from palpilot.settings import Experiment, Settings, Tree, flatten, merge, validated
-from palpilot.settings.files import keep_files, locate_files
+from palpilot.settings.files import changed_data, keep_files, locate_files, named_files
 from palpilot.tasks.loading import load_task
 from protocol.common.errors import InputError, explain
 from protocol.common.files import write_whole
@@ -71,6 +72,8 @@ def prepare(given: Settings, directory: Path, rival: str | None, stages: int) ->
         task = load_task(validated(side).with_presets())
         task.simulator(1)
         task.check_live()
+    for name in () if given.accept_changes else SIDES:
+        _refuse_changed_data(directory / name)
     kept = _keep(directory, experiment | {"rival": {"pilot": rival or first.pilot}}, stages)
     rival_pilot = kept.pop("rival")["pilot"]
     return Coevolution(directory, stages, _sides(asked | kept, rival and rival_pilot))
@@ -90,9 +93,24 @@ def coevolve(plan: Coevolution, sink: Sink, should_stop: Callable[[], bool]) -> 
             if should_stop():
                 return False
             draft = snapshot.parent.with_suffix(".draft")
-            Sources.of(plan.directory / side / CHAMPION).copy_to(draft)
+            champion = Sources.of(plan.directory / side / CHAMPION)
+            champion.copy_to(draft)
+            if champion.code is not champion:
+                champion.code.copy_to(draft, note_origin=True)  # so that it finds its data
             draft.rename(snapshot.parent)
     return True
+
+
+def _refuse_changed_data(run: Path) -> None:
+    """Each stage accepts its new opponent, and would accept this with it."""
+    if history := History.read(run):
+        with closing(history):
+            files = changed_data(named_files(stored_settings(history, run)))
+        if files:
+            raise InputError(
+                f"{files[0]} has changed since the run in {run} read it; "
+                "add --accept-changes to go on with the change, or give another --dir"
+            )
 
 
 def _sides(asked: Tree, rival: str | None) -> dict[str, Tree]:

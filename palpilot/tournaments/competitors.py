@@ -6,8 +6,9 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from uuid import UUID, uuid4
 
 import structlog
 
@@ -28,8 +29,8 @@ class Competitor:
     source: str  # a built-in pilot's name, or an absolute path
     digest: str = ""  # of its file, with those that it draws on
     is_bot: bool = False
-    data: str = ""  # a digest of the data files that a bot or a policy reads
     fault: str = ""  # why it cannot start a game; it then forfeits every game
+    entry: UUID = field(default_factory=uuid4, compare=False)  # each tournament loads it anew
 
 
 def find_competitors(given: Sequence[str]) -> list[Competitor]:
@@ -66,15 +67,23 @@ def _competitor(name: str, source: str) -> Competitor:
         return Competitor(name, source)
     try:
         sources = Sources.of(Path(source))
-        bot = is_bot(sources)
-        if not bot and (source.lower().endswith(".json") or "policy" not in _defined(sources)):
-            return Competitor(name, source, sources.digest)
-        data = hashlib.sha256()
-        for file, path in sorted(data_files(sources).items()):
-            data.update(b"%b\0%b\0" % (os.fsencode(file), path.read_bytes()))
-        return Competitor(name, source, sources.digest, is_bot=bot, data=data.hexdigest())
+        return Competitor(name, source, sources.digest, is_bot(sources))
     except InputError as error:
         return Competitor(name, source, fault=str(error))
+
+
+def format_1_data(competitor: Competitor) -> str:
+    """The digest of a bot's or a policy's data by which release 0.2.0 named its games."""
+    if not competitor.digest:
+        return ""
+    sources = Sources.of(Path(competitor.source))
+    is_policy = not competitor.source.lower().endswith(".json") and "policy" in _defined(sources)
+    if not (competitor.is_bot or is_policy):
+        return ""
+    data = hashlib.sha256()
+    for file, path in sorted(data_files(sources).items()):
+        data.update(b"%b\0%b\0" % (os.fsencode(file), path.read_bytes()))
+    return data.hexdigest()
 
 
 def _in_folder(top: Path) -> list[Path]:

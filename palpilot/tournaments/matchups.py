@@ -7,9 +7,9 @@ number. So it is the same whoever else takes part, and on any number of cores.
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -23,8 +23,9 @@ from arena.game.setups import world_of
 from arena.game.trials import play_lineup
 from arena.maps.world import World
 from arena.pilots.loading import Entrant, load_entrant
-from palpilot.tournaments.competitors import Competitor, exceptions_of
+from palpilot.tournaments.competitors import MAX_COMPETITORS, Competitor, exceptions_of
 from protocol.common.errors import InputError
+from protocol.common.inputs import Seen
 from protocol.common.models import Strict
 from protocol.common.sources import fingerprint
 from protocol.scenes import Scene
@@ -52,8 +53,11 @@ class Matchup:
 
     @property
     def key(self) -> str:
-        """It names all that decides the results. Files count by their contents."""
-        who = [(it.name, it.digest or it.source, it.data) for it in self.competitors]
+        """It names all that decides the results, but the inputs that its record lists."""
+        return self.key_with(lambda competitor: "")
+
+    def key_with(self, data: Callable[[Competitor], str]) -> str:
+        who = [(it.name, it.digest or it.source, data(it)) for it in self.competitors]
         conditions = self.venue.conditions.model_dump(exclude={"map"}, exclude_defaults=True)
         where = self.venue.name, self.venue.digest, conditions, self.venue.rules.frames
         return hash_of(who, where, self.seed, self.games.start, self.games.stop).hex()[:20]
@@ -83,9 +87,10 @@ class GameRecord(Strict):
 
 
 class MatchupRecord(Strict):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     games: list[GameRecord]
     exceptions: dict[str, dict[str, int]]  # that each bot raised and flew on from, with counts
+    inputs: dict[str, Seen] = {}  # the files that each entrant had read; not in format 1
 
 
 def qualify(competitor: Competitor, venue: Venue) -> Competitor:
@@ -114,7 +119,13 @@ def play_matchup(matchup: Matchup) -> tuple[str, MatchupRecord]:
     if not games or any(game.forfeits for game in games):
         games = _played_in_turn(matchup, faults)
     raised = {it.name: dict(new) for it in able if (new := _exceptions(it) - before[it.name])}
-    return matchup.key, MatchupRecord(games=games, exceptions=raised)
+    return matchup.key, MatchupRecord(games=games, exceptions=raised, inputs=inputs_of(able))
+
+
+def inputs_of(competitors: Sequence[Competitor]) -> dict[str, Seen]:
+    """All that each has read in this process, since it may remember what an earlier game read."""
+    reads = {competitor.name: _entrant(competitor).pilot.reads for competitor in competitors}
+    return {name: inputs.seen for name, inputs in reads.items() if inputs}
 
 
 def replay(matchup: Matchup, game: int, record: GameRecord) -> Iterator[Scene]:
@@ -183,9 +194,13 @@ def _world(conditions: str, map_digest: str) -> World:
     return world_of(Conditions.model_validate_json(conditions))
 
 
-@cache
 def _entrant(competitor: Competitor) -> Entrant:
-    return load_entrant(competitor.source)
+    return _loaded(competitor.source, competitor.entry)
+
+
+@lru_cache(2 * MAX_COMPETITORS)
+def _loaded(source: str, entry: object) -> Entrant:
+    return load_entrant(source)
 
 
 def _exceptions(competitor: Competitor) -> Counter[str]:

@@ -1,23 +1,29 @@
 """A tournament from start to finish.
 
-Its folder keeps each finished matchup under the matchup's key, and nothing there is ever removed.
-So a stopped tournament resumes, and a late or mended entrant costs only its own games.
+Its folder keeps each finished matchup under the matchup's key. So a stopped tournament resumes, and
+a late or mended entrant costs only its own games. A matchup is played again if a file that an
+entrant read has changed, or if it had a forfeit, whose cause may have passed.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, fields, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+
+import structlog
 
 from palpilot.launch.cores import usable_cores
 from palpilot.launch.folders import read_stored
 from palpilot.launch.pool import in_processes
+from palpilot.tournaments.competitors import Competitor, format_1_data
 from palpilot.tournaments.definition import Tournament
-from palpilot.tournaments.matchups import Matchup, MatchupRecord, play_matchup, qualify
+from palpilot.tournaments.matchups import Matchup, MatchupRecord, inputs_of, play_matchup, qualify
 from palpilot.tournaments.results import Problem, TournamentResults, tally
 from protocol.common.errors import InputError
 from protocol.common.files import write_whole
+from protocol.common.inputs import WRITTEN, changed_files, locate
+from protocol.common.sources import Sources
 from protocol.common.tables import Row, write_csv
 
 MATCHUPS, PAGE = "matchups", "index.html"
@@ -31,7 +37,7 @@ def run_tournament(
 ) -> TournamentResults:
     """Play the games that `out` lacks, and write its tables. With no `out`, nothing is kept."""
     matchups = {matchup.key: matchup for matchup in tournament.matchups()}
-    records = dict(_kept(out, set(matchups))) if out else {}
+    records = dict(_kept(out, matchups)) if out else {}
     missing = [matchup for key, matchup in matchups.items() if key not in records]
     total = sum(len(it.games) for it in matchups.values())
     done = total - sum(len(it.games) for it in missing)
@@ -45,6 +51,10 @@ def run_tournament(
                 write_whole(out / MATCHUPS / f"{key}.json", record.model_dump_json())
             done += len(record.games)
             progress(done, total)
+    homes = cache(_home)
+    for file in {file for it in missing for file in _changed(it, records[it.key], homes)}:
+        reason = "it changed in mid-tournament; the same command plays those games again"
+        structlog.get_logger().warning("file_changed", file=file, reason=reason)
     results = tally(tournament, [(matchup, records[key]) for key, matchup in matchups.items()])
     if out:
         _write_tables(out, results)
@@ -64,15 +74,58 @@ def _qualified(matchups: list[Matchup], cores: int) -> list[Matchup]:
     ]
 
 
-def _kept(out: Path, keys: set[str]) -> Iterator[tuple[str, MatchupRecord]]:
+def _kept(out: Path, matchups: dict[str, Matchup]) -> Iterator[tuple[str, MatchupRecord]]:
     if not (out / MATCHUPS).is_dir():
         outputs = MATCHUPS, PAGE, *(f"{name}.csv" for name in _TABLES)
         if taken := [name for name in outputs if (out / name).exists()]:
             raise InputError(f"{out / taken[0]} is not a tournament's; choose another directory")
         (out / MATCHUPS).mkdir()
-    for path in (out / MATCHUPS).glob("*.json"):
-        if path.stem in keys:
-            yield path.stem, read_stored(MatchupRecord, path)
+    stored = {path.stem: path for path in (out / MATCHUPS).glob("*.json")}
+    homes, old_data = cache(_home), cache(format_1_data)
+    for key, matchup in matchups.items() if stored else ():
+        if not (path := stored.get(key) or stored.get(matchup.key_with(old_data))):
+            continue
+        record = read_stored(MatchupRecord, path)
+        if any(game.forfeits for game in record.games):
+            continue
+        if record.format == 1 and any(competitor.digest for competitor in matchup.competitors):
+            with suppress(InputError):  # an entrant that no longer loads will forfeit
+                yield from _from_format_1(matchup, record, path)
+        elif not _changed(matchup, record, homes):
+            yield key, record
+
+
+def _from_format_1(
+    matchup: Matchup, record: MatchupRecord, path: Path
+) -> Iterator[tuple[str, MatchupRecord]]:
+    """It lists no inputs. It takes on those that loading shows, unless one is newer than it."""
+    inputs = inputs_of(matchup.competitors)
+    files = [
+        Path(locate(name, _home(competitor)))
+        for competitor in matchup.competitors
+        for name, digest in inputs.get(competitor.name, {}).items()
+        if digest != WRITTEN
+    ]
+    if not any(file.is_file() and file.stat().st_mtime > path.stat().st_mtime for file in files):
+        if path.stem == matchup.key:  # else its name has a digest of the data, and goes on counting
+            record = record.model_copy(update={"format": 2, "inputs": inputs})
+            write_whole(path, record.model_dump_json())
+        yield matchup.key, record
+
+
+def _changed(
+    matchup: Matchup, record: MatchupRecord, homes: Callable[[Competitor], Path]
+) -> list[str]:
+    return [
+        file
+        for competitor in matchup.competitors
+        if (seen := record.inputs.get(competitor.name))
+        for file in changed_files(seen, homes(competitor))
+    ]
+
+
+def _home(competitor: Competitor) -> Path:
+    return Sources.of(Path(competitor.source)).code.origin.parent
 
 
 def _write_tables(out: Path, results: TournamentResults) -> None:

@@ -27,9 +27,9 @@ def write_study_gifs(study: Study, results: Results) -> list[Path]:
         for runs in methods.values()
     ]
     (out / GIFS).mkdir(exist_ok=True)
-    paths = []
+    paths, files = [], StudyFiles.of(study.cases)
     for number, (case, run) in enumerate(firsts[:MAX_GIFS], 1):
-        kept = StudyFiles.of([case]).using_copies(case, out)
+        kept = files.using_copies(case, out)
         task = XpilotTask(next(iter(kept.agents.values())))
         setup = task.live_schedule().at(max(kept.settings.schedule, default=1))
         scenes = list(islice(play_scenes(setup, task.parse(run.record.champion.genes), 0), frames))

@@ -4,6 +4,9 @@ A Python file draws on the modules that it imports from its own folder, and a ch
 pilot. They are found by reading, never by running. Each Python file is loaded from the bytes that
 were digested, into a namespace of its own, so that a later edit cannot reach a lazy import and two
 folders' modules of one name never meet.
+
+That code gives a file its digest, which must be known before it runs. All else that it imports or
+reads is observed as it runs, as its `Inputs`. A copy that a run or a study keeps has their journal.
 """
 
 import ast
@@ -26,10 +29,23 @@ from typing import Any, Self
 from protocol.common.champions import read_champion
 from protocol.common.errors import InputError
 from protocol.common.files import write_whole
+from protocol.common.inputs import (
+    OWNER,
+    Inputs,
+    add_to_journal,
+    changed,
+    changed_files,
+    read_journal,
+)
 from protocol.common.processes import PACKAGE_ROOT, PACKAGES
 
 MAX_FILE_BYTES = 64_000_000
+KEPT = "files"  # the folder of a run's or a study's copies
+JOURNAL = ".inputs-1.jsonl"  # beside a kept copy; the number is that of its format
 _NAMESPACE_PREFIX = "palpilot_file_"
+
+_inputs: dict[tuple[Path, str], Inputs] = {}  # by place and digest
+_namespaces: dict[str, "_Namespace"] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +74,47 @@ class Sources:
     @property
     def origin(self) -> Path:
         """The file that this one was copied from, while its folder exists; or else this one."""
-        note = _origin_note(self.path)
-        origin = Path(note.read_text("utf-8")) if note.is_file() else self.path
+        kept = self.path.parent / KEPT / self.digest / self.path.name  # if it is in a run's folder
+        notes = filter(Path.is_file, map(_origin_note, (self.path, kept)))
+        origin = next((Path(note.read_text("utf-8")) for note in notes), self.path)
         return origin if origin.parent.is_dir() else self.path
+
+    @cached_property
+    def code(self) -> "Sources":
+        """Its own, or those of a champion's pilot."""
+        first = next((name for name in self.files if name.lower().endswith(".py")), self.path.name)
+        return self if first == self.path.name else self.of(self.path.with_name(first))
+
+    @property
+    def inputs(self) -> Inputs:
+        """What its code has read in this process so far. They start afresh if any has changed."""
+        code = _as_original(self.code)
+        home, inputs = code.origin.parent, _inputs.get((code.path, code.digest))
+        if inputs is None or inputs.home != home or changed(inputs.seen, home):
+            if inputs:
+                inputs.forget_modules()
+            files = (str(place / name) for place in (home, code.path.parent) for name in code.files)
+            inputs = _inputs[code.path, code.digest] = Inputs(home, files)
+        if (journal := self.path.with_name(JOURNAL)).is_file():
+            inputs.kept_in = journal
+            add_to_journal(journal, inputs.seen)
+        return inputs
+
+    def changed_since(self, kept: Path) -> list[str]:
+        """The files that its copy in this folder read, and that it would now find changed."""
+        return changed_files(read_journal(kept / JOURNAL), self.code.origin.parent)
+
+    def keep_in(self, folder: Path) -> Path:
+        """Returns a copy whose inputs are recorded. Any that have changed are taken as they are."""
+        copy, journal = self.copy_to(folder, note_origin=True), folder / JOURNAL
+        if copy.suffix.lower() == ".py" or self.code is not self:
+            self.code.copy_to(folder, note_origin=True)
+            seen = read_journal(journal)
+            if (outdated := changed(seen, self.code.origin.parent)) or not seen:
+                write_whole(journal, "")
+                add_to_journal(journal, {name: seen[name] for name in seen.keys() - outdated})
+            _ = self.of(copy).inputs  # with those that the original has read already
+        return copy
 
     def copy_to(self, folder: Path, note_origin: bool = False) -> Path:
         """Returns the copy of the user's file.
@@ -83,22 +137,46 @@ def fingerprint(path: Path) -> str:
 
 
 def load_module(path: Path) -> ModuleType:
-    """Run the file, once for each place and content. Its `__spec__.origin` is the file's path."""
+    """Run the file, once for each place, content and inputs. `__spec__.origin` is its path."""
     sources = Sources.of(path)
-    if sources.origin != sources.path:  # errors should name the file that the user would edit
-        with suppress(InputError):
-            original = Sources.of(sources.origin)
-            sources = original if original.digest == sources.digest else sources
+    inputs, sources = sources.inputs, _as_original(sources)
     place = hashlib.sha256(bytes(sources.path)).hexdigest()[:8]
     name = f"{_NAMESPACE_PREFIX}{sources.digest}_{place}"
-    if name not in sys.modules:
-        sys.meta_path.insert(0, _Namespace(name, sources))
+    if (old := _namespaces.get(name)) is None or old.inputs is not inputs:
+        for module in [module for module in sys.modules if module.startswith(name)]:
+            del sys.modules[module]
+        _namespaces[name] = _Namespace(name, sources, inputs)
+        sys.meta_path[:] = _namespaces[name], *(other for other in sys.meta_path if other != old)
     try:
-        return importlib.import_module(f"{name}.{_module_name(sources.path.name)}")
+        loaded = importlib.import_module(f"{name}.{_module_name(sources.path.name)}")
     except KeyboardInterrupt:
         raise
     except BaseException as error:
+        importlib.invalidate_caches()  # what it lacks may be installed before the next try
         raise blame(sources.path, error) from None
+    _note_named_files(vars(loaded).get("INPUT_FILES", ()), sources.path, inputs)
+    return loaded
+
+
+def _as_original(sources: Sources) -> Sources:
+    """Where it is unchanged, since errors should name the file that the user would edit."""
+    with suppress(InputError):
+        if (origin := sources.origin) != sources.path:
+            original = Sources.of(origin)
+            return original if original.digest == sources.digest else sources
+    return sources
+
+
+def _note_named_files(names: Any, source: Path, inputs: Inputs) -> None:
+    """Those that a C library opens, which no hook sees."""
+    names = [names] if isinstance(names, str | Path) else names
+    if not isinstance(names, list | tuple) or not all(isinstance(n, str | Path) for n in names):
+        raise InputError(f"{source}: INPUT_FILES must be a list of paths")
+    for path in (inputs.home / Path(name).expanduser() for name in names):
+        if not path.exists():
+            raise InputError(f"{source}: INPUT_FILES names {path}, which does not exist")
+        for file in path.rglob("*") if path.is_dir() else [path]:
+            inputs.note(str(file))
 
 
 def blame(path: Path, error: BaseException) -> InputError:
@@ -122,12 +200,12 @@ class _Namespace(MetaPathFinder, Loader):
     from that package.
     """
 
-    def __init__(self, name: str, sources: Sources) -> None:
-        self._name, self._sources = name, sources
+    def __init__(self, name: str, sources: Sources, inputs: Inputs) -> None:
+        self._name, self._sources, self.inputs = name, sources, inputs
         self._files = {_module_name(file): file for file in sources.files}
         self._packages = {"", *(it for module in self._files for it in _with_parents(module))}
         self._top_names = {module.partition(".")[0] for module in self._files}
-        self._builtins = vars(builtins) | {"__import__": self._import}
+        self._builtins = vars(builtins) | {"__import__": self._import, OWNER: inputs}
 
     def find_spec(self, fullname: str, *_: object, **__: object) -> ModuleSpec | None:
         namespace, _dot, module = fullname.partition(".")
@@ -157,7 +235,10 @@ class _Namespace(MetaPathFinder, Loader):
         importer = (globals or {}).get("__name__")
         itself = top == self._sources.path.stem and importer == f"{self._name}.{top}"
         if level or itself or top not in self._top_names or _is_ours(name, fromlist or ()):
-            return builtins.__import__(name, globals, locals, fromlist, level)
+            module = builtins.__import__(name, globals, locals, fromlist, level)
+            if not level and (file := getattr(sys.modules.get(name), "__file__", None)):
+                self.inputs.note_module(file)  # if it was loaded already, the hook saw nothing
+            return module
         module = builtins.__import__(f"{self._name}.{name}", None, None, fromlist)
         return module if fromlist else sys.modules[f"{self._name}.{top}"]
 

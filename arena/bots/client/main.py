@@ -21,6 +21,7 @@ from arena.bots.client.repeatable import GameClock, seed_everything
 from arena.bots.client.screen import Screen
 from arena.bots.client.senses import senses
 from arena.bots.wire import BotReply, BotWelcome, Frame
+from protocol.common.inputs import Inputs
 from protocol.common.processes import PACKAGES
 
 MAX_MEMORY_BYTES = 1_000_000_000
@@ -31,7 +32,7 @@ _OPTIONS = {"-power": wire.POWER, "-turnspeed": wire.TURN_SPEED, "-turnresistanc
 
 
 def run_bot(
-    link: int, folder: str, file: str, library_names: list[str], welcome: list[Any]
+    link: int, folder: str, file: str, library_names: list[str], welcome: list[Any], watch: Any
 ) -> None:
     """`file` is the bot's copy, and `folder` holds all that was copied with it."""
     for limit, most in (
@@ -44,6 +45,10 @@ def run_bot(
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     os.chdir(Path(file).parent)
     os.environ.update(HOME=folder, TMPDIR=folder)
+    home, code, kept_in, shared_in = watch
+    inputs = Inputs(home, code)
+    inputs.kept_in, inputs.sandbox = kept_in, Path(folder)
+    inputs.own_this_process(shared_in)
     client = Client(Path(file), folder, BotWelcome(*welcome), link)
     try:
         _run_as_main(Path(file), client.module(), library_names)

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from palpilot.cli import options as opt
+from palpilot.cli.commands.learner import AcceptChanges
 from palpilot.launch.process import exit_after, exit_unfinished, stop_on_signals
 
 
@@ -18,6 +19,7 @@ def coevolve(
     generations: opt.Generations = None,
     seed: opt.Seed = None,
     directory: opt.Directory = None,
+    accept_changes: AcceptChanges = False,
     map_: opt.Map = None,
     config: opt.Config = None,
     assignments: opt.Assignments = None,
@@ -32,7 +34,8 @@ def coevolve(
 
     flags = opt.map_flags(map_, None, "sim", "live") | {"speed": speed, "seed": seed}
     flags |= {"generations": generations, "dir": directory, "log_format": log_format}
-    given = load_settings(config, assignments or (), flags, RUN_KEYS - {"accept_changes"})
+    flags |= {"accept_changes": accept_changes or None}
+    given = load_settings(config, assignments or (), flags, RUN_KEYS)
     configure_logs("learner", sink := SINKS[given.log_format])
     with exit_after(json_errors=given.log_format == "json"):
         plan = coevolution.prepare(given, given.dir or new_directory(), rival, stages)

@@ -17,9 +17,11 @@ from learner.mixtures import Delegating
 from learner.simulator import HasOpponent, Measures, Model, Seeds, Simulator
 from palpilot.launch.logs import configure_logs, write_console
 from palpilot.settings import Tree, validated
-from palpilot.settings.files import KEPT, locate_files
+from palpilot.settings.files import add_journals, journals_in, locate_files
 from palpilot.tasks.loading import load_task
 from protocol.common.genes import Values
+from protocol.common.inputs import Seen
+from protocol.common.sources import KEPT
 
 LEAST_SHARE = 8  # trials, below which sending a share costs more than playing it
 
@@ -37,6 +39,7 @@ class ClusterSimulator(Delegating):
     ray: Any
     experiment: Any  # a reference to an `_Experiment` in the cluster
     play_share: Any
+    directory: Path  # the run's
     rival: Values | None = None
 
     def against(self, values: Values) -> Simulator:
@@ -56,7 +59,8 @@ class ClusterSimulator(Delegating):
             ]
         )
         measures: Measures = {}
-        for rows, part in zip(shares, parts, strict=True):
+        for rows, (part, journals) in zip(shares, parts, strict=True):
+            add_journals(self.directory, journals)
             for name, column in part.items():
                 measures.setdefault(name, np.full(len(seeds), np.nan))[rows] = column
         return measures
@@ -68,7 +72,7 @@ def on_cluster(ray: Any, local: Simulator, record: Tree, directory: Path) -> Sim
     files = tuple((str(path.relative_to(directory)), path.read_bytes()) for path in kept)
     experiment = ray.put(_Experiment(json.dumps(record), files))
     remote = ray.remote(num_cpus=1, max_retries=10)(_play_share)
-    return ClusterSimulator(local, ray, experiment, remote)
+    return ClusterSimulator(local, ray, experiment, remote, directory)
 
 
 def _play_share(
@@ -78,11 +82,11 @@ def _play_share(
     seeds: Seeds,
     model: Model,
     detailed: bool,
-) -> Measures:
-    simulator, _ = _simulator_of(experiment)
+) -> tuple[Measures, dict[str, Seen]]:
+    simulator, folder = _simulator_of(experiment)
     if rival is not None and isinstance(simulator, HasOpponent):
         simulator = simulator.against(rival)
-    return simulator.score(values, seeds, model, detailed)
+    return simulator.score(values, seeds, model, detailed), journals_in(Path(folder.name))
 
 
 @lru_cache(1)

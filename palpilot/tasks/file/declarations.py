@@ -11,7 +11,7 @@ from palpilot.tasks.file.conditions import DeclaredConditions, plain
 from protocol.common.errors import InputError
 from protocol.common.genes import GeneTable
 from protocol.common.models import Strict
-from protocol.common.sources import load_module
+from protocol.common.sources import Sources, load_module
 from protocol.messages import MAX_FITNESS
 
 REQUIRED = ("Genes", "simulate", "live_trial")
@@ -33,6 +33,7 @@ class TaskFile:
     def __init__(self, path: Path) -> None:
         self.source = path.resolve()  # which may be the copy that a run keeps
         names = vars(load_module(path))
+        self.inputs = Sources.of(path).inputs
         self.path = Path(names["__spec__"].origin)  # the one to name in errors
         try:
             if missing := [name for name in REQUIRED if not callable(names.get(name))]:

@@ -26,6 +26,7 @@ from protocol.common.genes import Values
 from protocol.common.processes import ending_abruptly_with_parent, parent
 
 PROGRESS_SECONDS = 0.25
+_FILE_CLOCK_LAG = 0.01  # seconds by which a file's times may be early
 
 
 class Request(NamedTuple):
@@ -47,7 +48,7 @@ class Reply(IntEnum):
     FATAL = 6  # why no trial can work, whatever its genes
 
 
-def serve(source: Path, live: bool) -> None:
+def serve(source: Path, live: bool, journal: Path) -> None:
     signal.signal(signal.SIGTERM, _stop)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     if live:
@@ -60,6 +61,8 @@ def serve(source: Path, live: bool) -> None:
         except InputError as error:
             _reply(Reply.FATAL, str(error))
             return
+        file.inputs.own_this_process(journal)
+        file.inputs.sensing = live
         _reply(Reply.READY)
         while request := parent().recv():
             with while_working():
@@ -77,6 +80,7 @@ def _answer(file: TaskFile, request: Request) -> tuple[Reply, object]:
     seeds = (request.seeds % 2**32).tolist()  # which every library takes for a seed
     columns: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(seeds))
     told_at = time.monotonic()
+    file.inputs.outputs_since = time.time() - _FILE_CLOCK_LAG  # of a program that it starts, say
     try:
         conditions = file.conditions.values_in(request.situation)
         trials = run_trials(file, request.function, request.values, seeds, conditions)

@@ -49,7 +49,8 @@ class Worker:
 
     def _start(self) -> None:
         stdin = None if self._live else subprocess.DEVNULL
-        self._child = Child(f"{serving.__name__}:serve", self._file.source, self._live, stdin=stdin)
+        arguments = self._file.source, self._live, self._file.inputs.for_children
+        self._child = Child(f"{serving.__name__}:serve", *arguments, stdin=stdin)
         self._retire = weakref.finalize(self, _stop_in_background, self._child)
         self._loaded = False
         self._deadline = time.monotonic() + LOADING_SECONDS
