@@ -42,7 +42,7 @@ def _frozen_values(fly: Any) -> str:
     digest = hashlib.sha256()
     for function in users_functions(fly):
         digest.update(Path(function.__code__.co_filename).read_bytes())
-        if inputs := function.__builtins__.get(OWNER):
+        if inputs := function.__builtins__.get(OWNER):  # type: ignore[attr-defined]
             digest.update(repr(sorted(set(inputs.seen.values()) - {WRITTEN})).encode())
         for value in named_by(function):
             if type(value) is not tuple and not callable(value) and not ismodule(value):

@@ -105,7 +105,7 @@ def test_a_compiled_pilots_weights_reach_tournaments_duels_and_the_compile_cache
     assert (played, standing.kills, tournament("p.py", 60)[0]) == (2, 0, 0)
     played, standing = tournament(pilot(10), 60)
     assert (played, standing.kills > 0) == (2, True)
-    kills = [api.duel(pilot(aim), "idle", 4, threads=1).kills[0] for aim in (0, 10, 0)]
+    kills = [api.duel(pilot(aim), "idle", 4, threads=1).kills for aim in (0, 10, 0)]
     assert kills[0] == kills[2] == 0 < kills[1]
 
     (path,) = Path("out/matchups").iterdir()
@@ -122,7 +122,7 @@ def test_a_sense_is_there_however_the_pilot_reaches_it():
     rule = "@compiled\ndef lags(senses):\n    return senses.lag > 0\nALL = (lags,)\n"
     write({"p.py": text.format("ALL[0](senses)") + rule})
     with pytest.warns(Warning, match="First-class function"):
-        assert api.duel("p.py", "idle", 4, threads=1, sim={"lag": 2}).kills[0] > 0
+        assert api.duel("p.py", "idle", 4, threads=1, sim={"lag": 2}).kills > 0
 
 
 @pytest.mark.parametrize("kind", ["policy", "bot", "bot with data elsewhere"])

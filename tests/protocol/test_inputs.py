@@ -107,7 +107,7 @@ def test_a_module_from_another_folder_counts_for_each_importer(tmp_path, monkeyp
 
 def test_files_that_no_hook_sees_can_be_named(tmp_path):
     main = code(tmp_path, "INPUT_FILES = ['model']")
-    with pytest.raises(InputError, match="INPUT_FILES names .*model, which does not exist"):
+    with pytest.raises(InputError, match=r"INPUT_FILES names .*model, which does not exist"):
         load_module(main)
     save(tmp_path / "model/arm.xml", 1)
     load_module(main)
