@@ -14,8 +14,9 @@ from pathlib import Path
 
 from arena.bots.client import launcher
 from protocol.common.errors import RunError
+from protocol.common.inputs import Inputs, parse_journal
 from protocol.common.processes import Child
-from protocol.common.sources import Sources
+from protocol.common.sources import JOURNAL, Sources
 
 _KEPT_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
 _LEAVING_SECONDS = 0.25  # for the code after `start`
@@ -26,13 +27,17 @@ _idle_launchers: list[Child] = []
 class Launch:
     """`link` carries the bot's frames and replies, and `output` what it prints."""
 
-    def __init__(self, sources: Sources, data: Mapping[str, Path], *arguments: object) -> None:
+    def __init__(
+        self, sources: Sources, data: Mapping[str, Path], inputs: Inputs, *arguments: object
+    ) -> None:
         """`arguments` are the last ones of `run_bot`."""
         self._folder = tempfile.TemporaryDirectory(
             prefix="palpilot-bot-", ignore_cleanup_errors=True
         )
         root = Path(self._folder.name).resolve()
         file = _copy(sources, data, root / (sources.origin.parent.name or "bot"))
+        self._inputs, self._journal = inputs, (root / JOURNAL).open("w+b")  # outlasts its folder
+        known = inputs.home, inputs.code, dict(inputs.seen), root / JOURNAL
         self._launcher = _take_launcher()
         self.link, their_link = socket.socketpair()
         self.output, their_output = socket.socketpair()
@@ -40,7 +45,7 @@ class Launch:
         connection = self._launcher.connection
         try:
             with their_link, their_output, socket.socket(fileno=os.dup(connection.fileno())) as way:
-                connection.send((str(root), str(file), *arguments))
+                connection.send((str(root), str(file), known, *arguments))
                 socket.send_fds(way, [b"\0"], [their_link.fileno(), their_output.fileno()])
             self.pid: int = connection.recv()
         except (EOFError, ConnectionError):
@@ -62,6 +67,8 @@ class Launch:
             self._kill()
             self.exit_code(None)
         self.output.close()
+        with self._journal:
+            self._inputs.add(parse_journal(self._journal.read()))
         self._folder.cleanup()
         _idle_launchers.append(self._launcher)
 

@@ -118,9 +118,8 @@ class BotProcess:
             welcome = welcome._replace(seed=None)
         self._bot, self._welcome = bot, welcome
         self._size = welcome.size
-        watch = bot.inputs.home, bot.inputs.code, bot.inputs.kept_in, bot.inputs.for_children
-        arguments = bot.library_names, list(welcome), watch
-        self._launch = launch = Launch(bot.sources, bot.data, *arguments)
+        arguments = bot.library_names, list(welcome)
+        self._launch = launch = Launch(bot.sources, bot.data, bot.inputs, *arguments)
         self.id, self.close = launch.pid, weakref.finalize(self, launch.close)
         launch.link.setblocking(False)
         self._link, self._output = launch.link.fileno(), launch.output.fileno()

@@ -125,7 +125,7 @@ def play_matchup(matchup: Matchup) -> tuple[str, MatchupRecord]:
 def inputs_of(competitors: Sequence[Competitor]) -> dict[str, Seen]:
     """All that each has read in this process, since it may remember what an earlier game read."""
     reads = {competitor.name: _entrant(competitor).pilot.reads for competitor in competitors}
-    return {name: inputs.seen for name, inputs in reads.items() if inputs}
+    return {name: dict(inputs.seen) for name, inputs in reads.items() if inputs}
 
 
 def replay(matchup: Matchup, game: int, record: GameRecord) -> Iterator[Scene]:

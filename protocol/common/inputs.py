@@ -6,7 +6,7 @@ caches and devices do not, and nor does a file that the code writes.
 
 Each is noted with a digest of what it first held. Its name is relative to the user's folder if it
 lies there, so that the folder may move, and begins with "./" if it follows the working folder.
-Processes share what they see through journals: files that gain a line for each input.
+They are kept in journals: files to which any process may add a line for each input.
 """
 
 import glob
@@ -21,12 +21,11 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from fnmatch import fnmatch
-from functools import cache, cached_property, lru_cache, wraps
+from functools import cache, lru_cache, wraps
 from importlib.util import source_from_cache
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from types import FrameType
-from typing import IO, Any
+from typing import Any
 
 from protocol.common.processes import PACKAGE_ROOT, PACKAGES
 
@@ -62,33 +61,23 @@ class Inputs:
 
     def __init__(self, home: Path, code: Iterable[str]) -> None:
         self.home, self.code = home, frozenset(code)
-        self.kept_in: Path | None = None  # the journal of the run or study that uses them
-        self.shared_in: Path | None = None  # the journal of this process and its children
+        self.seen: Seen = {}
+        self.journal: Path | None = None
         self.sensing = False  # what is read now is a measurement
         self.outputs_since = math.inf  # a file that changed after this time is the code's own work
         self.sandbox: Path | None = None  # which holds copies, in the place of the home's parent
-        self._seen: Seen = {}
-        self._file: IO[bytes] | None = None
         _install_hook()
 
-    @property
-    def seen(self) -> Seen:
-        """By this process and its children."""
-        return _merged([*self._seen.items(), *read_journal(self.shared_in).items()])
-
-    @cached_property
-    def for_children(self) -> Path:
-        self._file = NamedTemporaryFile(prefix=".inputs-")  # noqa: SIM115 (it ends with us)
-        self.shared_in = Path(self._file.name)
-        add_to_journal(self.shared_in, self._seen)
-        return self.shared_in
-
-    def own_this_process(self, shared_in: Path) -> None:
+    def own_this_process(self) -> None:
         """In a child that runs nothing else. All that it reads then counts."""
-        self.shared_in = shared_in
-        add_to_journal(shared_in, self._seen)
-        self._seen = self.seen
         _whole_process.append(self)
+
+    def add(self, seen: Mapping[str, str]) -> None:
+        """What this process or a child has seen. A file's first digest stands."""
+        for name, digest in seen.items():
+            if name not in self.seen or digest == WRITTEN != self.seen[name]:
+                self.seen[name] = digest
+                _append(self.journal, {name: digest})
 
     def note(self, path: str, written: bool = False) -> None:
         full = os.path.abspath(path)  # noqa: PTH100 (a link is followed anew at each check)
@@ -101,22 +90,20 @@ class Inputs:
         name = full.removeprefix(f"{self.home}/")
         if not path.startswith("/") and not Path.cwd().is_relative_to(self.home):
             name = f"./{path}"
-        if name in self._seen and (not written or self._seen[name] == WRITTEN):
+        if name in self.seen and (not written or self.seen[name] == WRITTEN):
             return
         with suppress(OSError, ValueError):
             written |= Path(full).stat().st_ctime > self.outputs_since
         digest = WRITTEN if written else digest_of(full)
-        if name in self._seen or digest not in (ABSENT, WRITTEN) or len(self._seen) < MAX_TRACES:
-            self._seen[name] = digest
-            for journal in (self.kept_in, self.shared_in):
-                add_to_journal(journal, {name: digest}, if_new=False)
+        if name in self.seen or digest not in (ABSENT, WRITTEN) or len(self.seen) < MAX_TRACES:
+            self.add({name: digest})
 
     def note_module(self, file: str) -> None:
         """A module is run once in a process, so it brings along what its first importer saw."""
         if _may_be_input(file) and self not in (importers := _importers.setdefault(file, [])):
             self.note(file)
             for first in importers[:1]:
-                for name, digest in first.seen.items():
+                for name, digest in list(first.seen.items()):
                     self.note(locate(name, first.home), digest == WRITTEN)
             importers.append(self)
 
@@ -132,6 +119,7 @@ class Inputs:
 
 def changed(seen: Mapping[str, str], home: Path) -> list[str]:
     """The names of the inputs that are no longer as they were seen."""
+    seen = dict(seen)  # to which another thread may add
     written = [locate(name, home) for name, digest in seen.items() if digest == WRITTEN]
 
     def lists_outputs(path: str) -> bool:
@@ -169,24 +157,28 @@ def digest_of(path: str) -> str:
     return ABSENT
 
 
-def read_journal(path: Path | None) -> Seen:
+def read_journal(path: Path) -> Seen:
+    return parse_journal(path.read_bytes()) if path.is_file() else {}
+
+
+def parse_journal(text: bytes) -> Seen:
     entries = []
-    for line in path.read_bytes().splitlines() if path and path.is_file() else ():
+    for line in text.splitlines():
         with suppress(ValueError):  # a power cut may have left half of one
             entries.append(json.loads(line))
     return _merged(entries)
 
 
-def add_to_journal(path: Path | None, seen: Mapping[str, str], if_new: bool = True) -> None:
+def add_to_journal(path: Path, seen: Mapping[str, str]) -> None:
+    known = read_journal(path).items()
+    _append(path, dict(_merged([*known, *seen.items()]).items() - known))
+
+
+def _append(path: Path | None, seen: Seen) -> None:
     """A journal that has been deleted, or that cannot be written, is left alone."""
-    known = read_journal(path) if if_new and seen else {}
-    entries = _merged([*known.items(), *seen.items()]).items() - known.items()
-    if path and entries:
-        with (
-            suppress(OSError),
-            os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as journal,
-        ):
-            journal.write("".join(f"\n{json.dumps(entry)}" for entry in sorted(entries)).encode())
+    if path and seen:
+        with suppress(OSError), os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as file:
+            file.write("".join(f"\n{json.dumps(entry)}" for entry in sorted(seen.items())).encode())
 
 
 def _merged(entries: Iterable[tuple[str, str]]) -> Seen:

@@ -96,7 +96,7 @@ class Sources:
             files = (str(place / name) for place in (home, code.path.parent) for name in code.files)
             inputs = _inputs[code.path, code.digest] = Inputs(home, files)
         if (journal := self.path.with_name(JOURNAL)).is_file():
-            inputs.kept_in = journal
+            inputs.journal = journal
             add_to_journal(journal, inputs.seen)
         return inputs
 

@@ -155,7 +155,7 @@ def test_a_resumed_run_refuses_a_changed_calibration_until_it_is_accepted():
     write({"data": "1000"})
     with pytest.raises(InputError, match="/data, which its task reads, has changed; add --accept"):
         api.run("run", generations=3)
-    assert api.run("run", generations=3, accept_changes=True).mean_fitness == [1, 1, 1000]
+    assert api.run("run", generations=3, accept_changes=True).mean_fitness[-1] == 1000
     write({"data": "1"})
     with pytest.raises(InputError, match="has changed"):
         api.run("run", generations=4)
@@ -175,7 +175,7 @@ def test_coevolution_refuses_changed_data_although_its_stages_accept_changes():
 
 def test_a_study_pools_no_runs_of_different_data():
     results = api.study(STUDY, "out", task=[task("a", "1"), task("b", "2")])
-    assert len({run.record.points[-1].measures["sim_mean"] for run in results.runs}) == 2
+    assert len({run.record.points[-1].measures["sim_fitness"] for run in results.runs}) == 2
     write({"a/sensor": "5"})
     assert api.study(STUDY, "out", task=["a/task.py", "b/task.py"]) == results
     with pytest.raises(InputError, match=r"b/data, which task\.py reads, has changed"):

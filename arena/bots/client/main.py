@@ -32,7 +32,7 @@ _OPTIONS = {"-power": wire.POWER, "-turnspeed": wire.TURN_SPEED, "-turnresistanc
 
 
 def run_bot(
-    link: int, folder: str, file: str, library_names: list[str], welcome: list[Any], watch: Any
+    link: int, folder: str, file: str, known: Any, library_names: list[str], welcome: list[Any]
 ) -> None:
     """`file` is the bot's copy, and `folder` holds all that was copied with it."""
     for limit, most in (
@@ -45,10 +45,10 @@ def run_bot(
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     os.chdir(Path(file).parent)
     os.environ.update(HOME=folder, TMPDIR=folder)
-    home, code, kept_in, shared_in = watch
+    home, code, seen, journal = known
     inputs = Inputs(home, code)
-    inputs.kept_in, inputs.sandbox = kept_in, Path(folder)
-    inputs.own_this_process(shared_in)
+    inputs.seen, inputs.journal, inputs.sandbox = seen, journal, Path(folder)
+    inputs.own_this_process()
     client = Client(Path(file), folder, BotWelcome(*welcome), link)
     try:
         _run_as_main(Path(file), client.module(), library_names)

@@ -23,6 +23,7 @@ from palpilot.tasks.file.declarations import TaskFile
 from palpilot.tasks.file.questions import take_questions
 from protocol.common.errors import InputError
 from protocol.common.genes import Values
+from protocol.common.inputs import Seen
 from protocol.common.processes import ending_abruptly_with_parent, parent
 
 PROGRESS_SECONDS = 0.25
@@ -46,9 +47,10 @@ class Reply(IntEnum):
     FAILED = 4  # the cause
     VETOED = 5  # the reason
     FATAL = 6  # why no trial can work, whatever its genes
+    INPUTS = 7  # those that the file's code has come to read or write
 
 
-def serve(source: Path, live: bool, journal: Path) -> None:
+def serve(source: Path, live: bool) -> None:
     signal.signal(signal.SIGTERM, _stop)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     if live:
@@ -61,12 +63,16 @@ def serve(source: Path, live: bool, journal: Path) -> None:
         except InputError as error:
             _reply(Reply.FATAL, str(error))
             return
-        file.inputs.own_this_process(journal)
+        file.inputs.own_this_process()
         file.inputs.sensing = live
         _reply(Reply.READY)
+        told: Seen = {}
         while request := parent().recv():
             with while_working():
                 answer = _answer(file, request)
+            if told != file.inputs.seen:
+                _reply(Reply.INPUTS, dict(file.inputs.seen.items() - told.items()))
+                told = dict(file.inputs.seen)
             _reply(*answer)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # let the file's `atexit` handlers finish
 

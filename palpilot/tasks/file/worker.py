@@ -49,8 +49,7 @@ class Worker:
 
     def _start(self) -> None:
         stdin = None if self._live else subprocess.DEVNULL
-        arguments = self._file.source, self._live, self._file.inputs.for_children
-        self._child = Child(f"{serving.__name__}:serve", *arguments, stdin=stdin)
+        self._child = Child(f"{serving.__name__}:serve", self._file.source, self._live, stdin=stdin)
         self._retire = weakref.finalize(self, _stop_in_background, self._child)
         self._loaded = False
         self._deadline = time.monotonic() + LOADING_SECONDS
@@ -105,6 +104,8 @@ class Worker:
                 self._loaded = True
             case Reply.PROGRESS:
                 self._deadline = time.monotonic() + self._time_limit + PROGRESS_SECONDS
+            case Reply.INPUTS:
+                self._file.inputs.add(content)
             case Reply.ASKING:
                 self._note_question(content)
             case Reply.DONE:
