@@ -250,8 +250,8 @@ def _credit(inputs: Inputs, event: str, arguments: tuple[Any, ...], caller: str)
             inputs.note_module(source_from_cache(path) if path.endswith(".pyc") else path)
         case "open" if caller not in ("tokenize", "linecache"):  # which read for a traceback
             inputs.note(path, written=bool(arguments[2] & _WRITING))
-        case "os.rename" | "os.remove":
-            inputs.note(os.fsdecode(arguments[event == "os.rename"]), written=True)
+        case "os.rename" | "os.remove" if arguments[-1] == -1:  # not within an open folder
+            inputs.note(os.fsdecode(arguments[1]) if event == "os.rename" else path, written=True)
         case "os.listdir" if not importing:
             inputs.note(f"{path}{_LISTING}*")
         case "os.walk":
