@@ -22,6 +22,7 @@ _KEPT_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
 _LEAVING_SECONDS = 0.25  # for the code after `start`
 
 _idle_launchers: list[Child] = []
+_of_the_parent: list["Launch"] = []  # in a fork, kept so that their folders are not removed
 
 
 class Launch:
@@ -61,7 +62,14 @@ class Launch:
                 self._code = -signal.SIGKILL
         return self._code
 
+    @property
+    def inherited(self) -> bool:
+        return self._launcher.inherited
+
     def close(self) -> None:
+        if self.inherited:
+            _of_the_parent.append(self)
+            return
         self.link.close()  # `start` returns
         if self.exit_code(_LEAVING_SECONDS) is None:
             self._kill()

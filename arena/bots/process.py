@@ -133,6 +133,8 @@ class BotProcess:
 
     def answer(self, frame: Frame) -> BotReply:
         """Ships and shots beyond the screen are left out here."""
+        if self._launch.inherited:
+            self._forfeit("its game began before this process was forked; begin a new one")
         self._patience = min(self._patience + 1, RESERVE_SECONDS * FPS)
         self._output_left = min(self._output_left + OUTPUT_A_FRAME, OUTPUT_RESERVE)
         with suppress(OSError):  # its reply, or the lack of one, will tell why

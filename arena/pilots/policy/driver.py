@@ -1,9 +1,11 @@
 """Asking a user's function for its action, in the arena and on a real server."""
 
 import ctypes
+import os
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +51,7 @@ class _Watchdog:
 
 
 _watchdog = _Watchdog()
+os.register_at_fork(after_in_child=partial(_Watchdog.__init__, _watchdog))  # its thread is gone
 
 
 class Policy:
@@ -57,11 +60,11 @@ class Policy:
             raise InputError(f"{source}: policy must be a function, not {type(function).__name__}")
         code = getattr(function, "__code__", None)
         self._function, self._source = function, Path(code.co_filename) if code else source
-        _watchdog.start()
 
     def decide(self, inputs: Observation) -> tuple[float, bool, bool]:
         """The turn in degrees, thrust and fire. Any failure is an error that names the file."""
         with _watchdog.turn:
+            _watchdog.start()
             try:
                 _watchdog.call = [threading.get_ident()]
                 action = self._function(inputs.copy())

@@ -77,7 +77,7 @@ class Worker:
         """The outcome of the request, once. What is no fault of its genes raises `InputError`."""
         if self._closed:
             raise InputError(f"{self._file.path}: its process was stopped")
-        if not self._retire.alive:
+        if not self._retire.alive or self._child.inherited:
             if not self._child.alive:
                 self._start()
             return None
