@@ -8,10 +8,8 @@ from pydantic import ValidationError
 
 from agent.arenas.base import Arenas, Ended, Totals, Trial
 from agent.meter import Meter
-from protocol.common.errors import InputError, explain
-from protocol.common.genes import Values
-from protocol.common.genomes import Genome, genome_of
-from protocol.common.throttle import Throttle
+from protocol.genes import Values
+from protocol.genomes import Genome, genome_of
 from protocol.messages import (
     HEARTBEAT_SECONDS,
     MAX_RESULTS,
@@ -35,6 +33,8 @@ from protocol.messages import (
     as_reason,
     map_id,
 )
+from protocol.plumbing.errors import InputError, explain
+from protocol.plumbing.throttle import Throttle
 
 KNOCK_SECONDS = 0.2  # between statuses until a learner first answers
 

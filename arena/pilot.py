@@ -24,7 +24,7 @@ from arena.senses.queries import (
     wall_hides_enemy,
     worst_shot,
 )
-from protocol.common.genes import bits, gene
+from protocol.genes import bits, gene
 
 if TYPE_CHECKING:
     from arena.senses.actions import Action

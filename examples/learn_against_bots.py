@@ -20,8 +20,8 @@ from learner.plan import Purpose, draw_seeds
 from palpilot.studies import load_study
 from palpilot.studies.live import LiveSide
 from palpilot.studies.methods import begin
-from palpilot.tasks.loading import load_task
-from protocol.common.intervals import estimate
+from palpilot.tasks.base import load_task
+from protocol.plumbing.intervals import estimate
 
 RUN = {"preset": "strong", "generations": 240, "interval": 120, "round_size": 24}
 METHODS = "adaptive", "sim-only", "ace"

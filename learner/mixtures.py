@@ -23,7 +23,7 @@ from learner.simulator import (
     StandIn,
     stand_in_of,
 )
-from protocol.common.genes import Values
+from protocol.genes import Values
 
 Choices = Mapping[str, Sequence[Setting]]
 

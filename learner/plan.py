@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
-from protocol.common.models import AnyCase, Strict
 from protocol.messages import MAX_POPULATION
+from protocol.plumbing.models import AnyCase, Strict
 
 OPTIMISERS = ("ga", "cma", "es")
 

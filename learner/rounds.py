@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from learner.plan import Plan, Purpose, draw_seeds
 from learner.simulator import Measures, Model, Seeds
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes
+from protocol.genes import Values
+from protocol.genomes import Chromosomes
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from learner.optimisers.base import Batch, Optimiser, State, TakesNewcomers
 from learner.plan import Plan, Purpose, draw_seeds
 from learner.rounds import Generation, Round, RoundOutcome, RoundResults, Update, make_round
 from learner.simulator import Model, Simulator, mean_fitness
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes, Genome, chromosome_id
+from protocol.genes import Values
+from protocol.genomes import Chromosomes, Genome, chromosome_id
+from protocol.plumbing.errors import InputError
 
 CONTESTANT_TRIALS = 8  # simulated, for the figure that goes out with a contestant
 

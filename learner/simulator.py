@@ -7,8 +7,8 @@ from typing import Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes, Genome
+from protocol.genes import Values
+from protocol.genomes import Chromosomes, Genome
 
 Setting = bool | int | float | str
 Model = Mapping[str, Setting]  # the conditions that differ from the simulator's own

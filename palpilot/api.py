@@ -12,17 +12,17 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from protocol.common.errors import InputError, RunError
+from protocol.plumbing.errors import InputError, RunError
 
 # Each function imports its own work, so that importing this module is quick.
 if TYPE_CHECKING:
-    from palpilot.launch.logs import Sink
+    from palpilot.logs import Sink
+    from palpilot.matches.duels import DuelScore
+    from palpilot.matches.standings import TournamentResults
     from palpilot.studies import Results, summarise
-    from palpilot.tournaments.duels import DuelScore
-    from palpilot.tournaments.results import TournamentResults
-    from protocol.common.champions import ChampionFile
-    from protocol.common.genes import GeneTable, Values
-    from protocol.common.intervals import Estimate
+    from protocol.champions import ChampionFile
+    from protocol.genes import GeneTable, Values
+    from protocol.plumbing.intervals import Estimate
 
 __all__ = [
     "InputError",
@@ -53,12 +53,12 @@ class RunResult:
 def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunResult:
     """As `palpilot run`, which it can resume. `log` is called with each log event."""
     from learner.store.reader import CHAMPION, History
-    from palpilot.launch.experiment import resolve_run
-    from palpilot.launch.local import run_locally
-    from palpilot.reports.status import read_status
+    from palpilot.runs.experiment import resolve_run
+    from palpilot.runs.local import run_locally
+    from palpilot.runs.status import read_status
     from palpilot.settings import RUN_KEYS, load_settings
-    from protocol.common.champions import read_champion
-    from protocol.common.intervals import Estimate
+    from protocol.champions import read_champion
+    from protocol.plumbing.intervals import Estimate
 
     folder = _path(directory)
     with _logging(log) as sink:
@@ -77,9 +77,9 @@ def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunRes
 
 def duel(first: Player, second: Player, trials: int | None = None, **settings: Any) -> DuelScore:
     """As `palpilot duel`. With `live={...}`, even an empty one, it plays under live conditions."""
-    from arena.pilots.policy.lending import as_names
+    from arena.pilots.policy import as_names
+    from palpilot.matches import duels
     from palpilot.settings import RUN_KEYS, load_settings
-    from palpilot.tournaments import duels
 
     if {"sim", "live"} <= settings.keys():
         raise InputError("a duel has sim or live conditions, not both")
@@ -93,7 +93,7 @@ def evaluate(candidates: Any, trials: int = 16, **settings: Any) -> Values:
 
     All play the same `trials`, which `seed` picks. With `live={...}`, the live conditions hold.
     """
-    from palpilot.measure import evaluation
+    from palpilot.matches import evaluation
 
     with _logging():
         return evaluation.evaluate(candidates, trials, settings)
@@ -101,7 +101,7 @@ def evaluate(candidates: Any, trials: int = 16, **settings: Any) -> Values:
 
 def genes(**settings: Any) -> GeneTable:
     """Those of the pilot or task, by name. Its `low`, `high` and `defaults` are rows of values."""
-    from palpilot.measure import evaluation
+    from palpilot.matches import evaluation
 
     with _logging():
         return evaluation.genes_of(settings)
@@ -116,10 +116,10 @@ def tournament(
     **settings: Any,
 ) -> TournamentResults:
     """As `palpilot tournament`. Without `out`, nothing is written, and there is no page."""
-    from arena.pilots.policy.lending import as_names
+    from arena.pilots.policy import as_names
+    from palpilot.matches.matchups import SETTINGS, load_tournament
+    from palpilot.matches.tournaments import run_tournament
     from palpilot.settings import load_settings
-    from palpilot.tournaments.definition import SETTINGS, load_tournament
-    from palpilot.tournaments.running import run_tournament
 
     chosen = load_settings(None, (), settings, SETTINGS)
     if unused := sorted(settings.keys() - SETTINGS):
@@ -145,7 +145,7 @@ def study(
         chosen = load_study(source if isinstance(source, Mapping) else fspath(source), settings)
         results = run_study(chosen, _path(out), ray=ray)
         if chosen.heading.gif_seconds:
-            from palpilot.web.study_gifs import write_study_gifs
+            from palpilot.web.gifs import write_study_gifs
 
             write_study_gifs(chosen, results)
     return results
@@ -177,6 +177,6 @@ def _path(place: Place) -> Path:
 
 
 def _logging(sink: Sink | None = None) -> AbstractContextManager[Sink]:
-    from palpilot.launch.logs import logging_to
+    from palpilot.logs import logging_to
 
     return logging_to(sink)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from learner.simulator import Knob, Setting
-from protocol.common.genes import bits, gene
+from protocol.genes import bits, gene
 
 __all__ = ["bits", "choice", "gene", "knob"]
 

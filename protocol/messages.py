@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from protocol.bias import Biasing
-from protocol.common.genomes import Encoding
+from protocol.genomes import Encoding
 
 HEARTBEAT_SECONDS = 1.0
 SILENCE_SECONDS = 10.0  # after which either end takes the other for lost

@@ -4,8 +4,8 @@ import subprocess
 import sys
 import time
 
-from palpilot.launch.commands import Command as Running  # noqa: F401
-from protocol.common.processes import free_port  # noqa: F401
+from palpilot.bench.commands import Command as Running  # noqa: F401
+from protocol.plumbing.processes import free_port  # noqa: F401
 
 PATIENCE = 180  # seconds; enough for a first compile on a busy machine
 COMMAND = [sys.executable, "-m", "palpilot"]

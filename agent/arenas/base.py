@@ -1,10 +1,16 @@
-"""An agent's one way into a game: start a trial, poll for finished ones, cancel one."""
+"""An agent's one way into a game: start a trial, poll for finished ones, cancel one.
 
-from collections.abc import Sequence
+The frame clock. Frames are due at fixed times from the start, so it cannot drift.
+
+Conditions that change in mid-run.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
-from protocol.common.genes import GeneTable, Values
+from arena.units import FPS
+from protocol.genes import GeneTable, Values
 from protocol.messages import TrialKey
 from protocol.scenes import Scene
 
@@ -83,3 +89,57 @@ class Watchable(Protocol):
     def scene(self, arena: int) -> Scene | None:
         """As of the last poll; None with no game there. Asked only while someone watches."""
         ...
+
+
+MIN_SLEEP_SECONDS = 0.005  # a fast clock plays its frames in batches
+MAX_BACKLOG_SECONDS = 1.0
+
+
+class Due(NamedTuple):
+    frames: int
+    late: int  # those over a frame behind their time, and those given up
+
+
+class FrameClock:
+    def __init__(self, speed: float, max_batch: int, fps: int = FPS) -> None:
+        self._rate = fps * speed
+        self._max_batch = max_batch
+        self._grace = max(1, int(speed))  # frames in a sixteenth of a real second
+        self._started_at: float | None = None
+        self._counted = 0
+
+    def due(self, now: float) -> Due:
+        """The frames to play now. After a long stall it skips ahead instead of racing."""
+        if self._started_at is None:
+            self._started_at = now
+        behind = int((now - self._started_at) * self._rate) - self._counted
+        given_up = max(0, behind - max(1, int(MAX_BACKLOG_SECONDS * self._rate)))
+        frames = min(behind - given_up, self._max_batch)
+        self._counted += given_up + frames
+        return Due(frames, given_up + min(frames, max(0, behind - given_up - self._grace)))
+
+    def next_at(self, now: float) -> float:
+        if self._started_at is None:
+            return now
+        next_frame = self._started_at + (self._counted + 1) / self._rate
+        return next_frame + (MIN_SLEEP_SECONDS if self._rate * MIN_SLEEP_SECONDS > 1 else 0)
+
+
+T = TypeVar("T")
+
+
+class Schedule(Generic[T]):
+    """What holds in each round. Each change builds on those before it."""
+
+    def __init__(
+        self,
+        first: T,
+        changes: Mapping[int, Mapping[str, Any]],
+        change: Callable[[T, Mapping[str, Any]], T],
+    ) -> None:
+        self.stages = {0: first}
+        for round_ in sorted(changes):
+            self.stages[round_] = change(self.at(round_), changes[round_])
+
+    def at(self, round_: int) -> T:
+        return self.stages[max(start for start in self.stages if start <= round_)]

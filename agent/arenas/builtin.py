@@ -4,16 +4,13 @@ import math
 
 import numpy as np
 
-from agent.arenas.base import Ended, Totals, Trial
-from agent.arenas.clock import FrameClock
-from agent.arenas.schedule import Schedule
+from agent.arenas.base import Ended, FrameClock, Schedule, Totals, Trial
 from arena.game.games import Games
-from arena.game.lineups import Lineup
 from arena.game.scenes import Camera
-from arena.game.setups import Setup
+from arena.game.setups import Lineup, Setup
 from arena.jit.separate import load
 from arena.senses.flight_stats import log_frame
-from protocol.common.genes import Values
+from protocol.genes import Values
 from protocol.messages import TrialKey
 from protocol.scenes import Scene
 

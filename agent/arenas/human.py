@@ -5,14 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from agent.arenas.base import Ended
+from agent.arenas.base import Ended, Schedule
 from agent.arenas.builtin import BuiltInArenas, Stage
-from agent.arenas.schedule import Schedule
-from arena.game.lineups import Lineup
-from arena.game.setups import Setup
+from arena.game.setups import Lineup, Setup
 from arena.units import DEGREES_PER_HEADING
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
+from protocol.genes import Values
+from protocol.plumbing.errors import InputError
 from protocol.scenes import Scene
 
 SILENCE_SECONDS = 1.0  # from the page, which speaks four times a second

@@ -12,7 +12,7 @@ from arena.game.conditions import MAX_JITTER, MAX_LAG
 from arena.game.pilot_state import PilotState, begin_life, decide, deliver, sees, send, take_in
 from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
 from arena.jit.compiling import INTERPRETED, compiling, entry_kernel, kernel
-from arena.jit.points import ShortPoint
+from arena.jit.lanes import ShortPoint
 from arena.jit.separate import load
 from arena.jit.structs import Row, Struct
 from arena.physics.state import Controls

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from agent.xpilot.kernels import kernels
 from arena.game.conditions import SERVER_ROBOT, Conditions, Rules
 from arena.pilots.loading import Entrant, Pilot, load_entrant
-from protocol.common.genes import Values
+from protocol.genes import Values
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import structlog
 
-from protocol.common.errors import InputError
-from protocol.common.sources import Sources
+from protocol.bundles import Sources
+from protocol.plumbing.errors import InputError
 
 LIBRARY = "libpyAI"
 MAX_DATA_FILES, MAX_DATA_BYTES = 1000, 100_000_000

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from arena.pilots.loading import BUILT_IN
 from arena.units import FPS, MAX_POWER, MAX_SHIPS, MIN_POWER
-from protocol.common.models import AnyCase, Strict
+from protocol.plumbing.models import AnyCase, Strict
 
 MAX_LAG = 32
 MAX_JITTER = 15

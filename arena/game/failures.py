@@ -10,8 +10,8 @@ import numpy as np
 from arena.game.pilot_state import PilotState
 from arena.pilots.loading import Pilot
 from arena.senses.actions import Action, copy_at
-from protocol.common.errors import InputError
-from protocol.common.sources import blame
+from protocol.bundles import blame
+from protocol.plumbing.errors import InputError
 
 
 class PilotError(InputError):

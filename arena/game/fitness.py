@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arena.game.conditions import BUILT_IN_FITNESS, KILL_POINTS, Rules
-from protocol.common.errors import InputError
-from protocol.common.sources import blame, fingerprint, load_module
+from protocol.bundles import blame, fingerprint, load_module
+from protocol.plumbing.errors import InputError
 
 Measures = dict[str, NDArray[np.float64]]  # columns of the same shape, by name
 Fitness = Callable[[NDArray[Any]], NDArray[Any]]  # of an array of tallies

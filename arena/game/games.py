@@ -12,20 +12,19 @@ from typing import Any, NamedTuple, Protocol, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from arena.game import records
+from arena.game.ahead import MATCHES_IN_CACHE, fetch_ahead
 from arena.game.failures import PilotError, pilot_failure
 from arena.game.fitness import Measures
-from arena.game.lineups import Lineup, ShipSetup
-from arena.game.loop import records
-from arena.game.loop.ahead import MATCHES_IN_CACHE, fetch_ahead
-from arena.game.loop.match import BETWEEN_FRAMES, compile_advance
-from arena.game.loop.records import Match, Scorecard, ShipPlan
+from arena.game.loop import BETWEEN_FRAMES, compile_advance
 from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
+from arena.game.records import Match, Scorecard, ShipPlan
 from arena.game.scoring import set_clock
+from arena.game.setups import Lineup, ShipSetup
 from arena.jit.pointers import address_of, addresses_of, array_at
 from arena.jit.prefetching import LINE
 from arena.jit.separate import load, loading_meanwhile
 from arena.jit.structs import zeros
-from arena.physics.setup import kernels_for, new_state
 from arena.physics.state import (
     AT_FIXED_BASES,
     AT_HOME,
@@ -36,14 +35,14 @@ from arena.physics.state import (
     ships_of,
     shots_of,
 )
-from arena.physics.step import is_plain_duel
+from arena.physics.step import is_plain_duel, kernels_for, new_state
 from arena.pilots.loading import Entrant
 from arena.senses.flight_stats import flight_measures, log_frame
+from arena.senses.observing import Survey
 from arena.senses.queries import MAX_SEEN_SHOTS
 from arena.senses.sights import Sight, past_sight
-from arena.senses.survey import Survey
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
+from protocol.genes import Values
+from protocol.plumbing.errors import InputError
 
 OnFailure = Callable[[PilotError], None]
 

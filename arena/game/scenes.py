@@ -1,16 +1,20 @@
-"""Scenes of a game in the built-in arena."""
+"""Scenes of a game in the built-in arena.
 
-from collections.abc import Callable
+A trial of the built-in arena, scene by scene.
+"""
+
+from collections.abc import Callable, Iterator
 from math import atan2, degrees
 from typing import Any
 
-from arena.game.games import Games
-from arena.game.lineups import Lineup
+from arena.game.games import Games, OnFailure
+from arena.game.setups import Lineup, Setup
 from arena.jit.structs import as_array
 from arena.maps import world as worlds
 from arena.physics.state import NOBODY
 from arena.pilots import sel
 from arena.units import CLICKS, DEGREES_PER_HEADING
+from protocol.genes import Values
 from protocol.scenes import MAX_SHOTS, Feature, Scene, ShipView, ShotView, WallMap
 
 # Where a built-in pilot feels for walls, given its genes, its course and its heading.
@@ -116,3 +120,21 @@ def _pixels(clicks: int) -> float:
 def label(text: object) -> str:
     """A user's pilot may call itself and its rules anything, and so may a player."""
     return "".join(filter(str.isprintable, str(text)))[:64]
+
+
+def play_scenes(setup: Setup, values: Values, seed: int) -> Iterator[Scene]:
+    return lineup_scenes(setup.lineup(values), seed)
+
+
+def lineup_scenes(
+    lineup: Lineup, seed: int, on_failure: OnFailure | None = None
+) -> Iterator[Scene]:
+    games, camera = Games(lineup, 1, on_failure), Camera(lineup)
+    try:
+        games.reset(0, seed)
+        yield camera.scene(games, 0)
+        while not games.over[0]:
+            games.step()
+            yield camera.scene(games, 0)
+    finally:
+        games.stop()

@@ -17,20 +17,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from arena.game import records
 from arena.game.conditions import Handicaps
 from arena.game.failures import PilotError
 from arena.game.fitness import Measures
 from arena.game.games import Games, OnFailure
-from arena.game.lineups import Lineup
-from arena.game.loop import records
-from arena.game.loop.records import TrialBatch
+from arena.game.records import TrialBatch
 from arena.game.scoring import Tally
-from arena.game.setups import Setup
+from arena.game.setups import Lineup, Setup
 from arena.jit.pointers import address_of
 from arena.jit.separate import load
 from arena.senses.flight_stats import FlightStats, flight_measures, log_frame
-from protocol.common.cores import sharing_a_core
-from protocol.common.genes import Values
+from protocol.genes import Values
+from protocol.plumbing.processes import sharing_a_core
 
 Seeds = NDArray[np.int64]
 

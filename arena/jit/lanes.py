@@ -7,6 +7,10 @@ arithmetic serves both plain numbers and lanes.
 
 `/` is only for floats, `//` for whole numbers that are not negative, and a shift must be of fewer
 than 32 places.
+
+Reading, writing and converting lanes. Those that are read here are sixteen wide.
+
+Points in lanes. Each lane holds a `ShortPoint`, as it lies in little-endian memory.
 """
 
 import operator
@@ -15,9 +19,21 @@ from typing import Any, TypeAlias
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from arena.jit.instructions import spread
+from arena.jit.compiling import kernel
+from arena.jit.instructions import (
+    bits_as_flags,
+    call,
+    compiles_to,
+    constant_lanes,
+    item_as,
+    name_of,
+    shuffle,
+    spread,
+)
+from arena.jit.structs import Int16, Row, Struct, as_array
 
 Lanes: TypeAlias = Any  # or a plain number, so that one kernel can take either
 
@@ -140,3 +156,177 @@ def _lower_choose(context: Any, builder: Any, signature: Any, arguments: Any) ->
     chosen = builder.select(flags, *(_convert(context, builder, *it, wanted) for it in choices))
     chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
     return chosen
+
+
+LANES = 16  # of 32-bit numbers, which fill the widest registers
+WHOLES, FLAGS = LanesType(numba.int32, LANES), LanesType(numba.boolean, LANES)
+
+
+@compiles_to(lambda _: constant_lanes(range(LANES)), WHOLES)
+def lane_numbers() -> Lanes:
+    return np.arange(LANES)
+
+
+@compiles_to(lambda it, bits: bits_as_flags(it, bits, LANES), FLAGS)
+def flags_of(bits: int) -> Lanes:
+    return bits >> np.arange(LANES) & 1 != 0
+
+
+def _load(builder: Any, row: Any, first: Any) -> Any:
+    is_float = isinstance(row.type.pointee, ir.DoubleType)
+    vector = ir.VectorType(ir.DoubleType(), LANES) if is_float else WHOLES.vector
+    return builder.load(item_as(builder, row, first, vector), align=2)
+
+
+@compiles_to(_load, lambda row: _wide(WHOLES) if row.dtype == numba.float64 else WHOLES)
+def lanes_from(row: Row[Any], first: int) -> Lanes:
+    """Of floats, or of anything of 32 bits. The row must have room for `LANES` from `first`."""
+    items = as_array(row)[first : first + LANES]
+    return items.copy() if items.dtype == float else items.view(np.int32).astype(np.int64)
+
+
+def _store(builder: Any, row: Any, lanes: Any) -> None:
+    builder.store(lanes, builder.bitcast(row, lanes.type.as_pointer()), align=4)
+
+
+@compiles_to(_store, numba.none)
+def store_lanes(row: Row[Any], lanes: Lanes) -> None:
+    as_array(row)[:LANES] = lanes
+
+
+def _gather(builder: Any, table: Any, indices: Any) -> Any:
+    items = ir.VectorType(table.type.pointee, LANES)
+    places = builder.gep(table, [indices], source_etype=table.type.pointee)
+    places.type = ir.VectorType(table.type, LANES)  # llvmlite takes it for one address
+    all_lanes, alignment = FLAGS.vector([1] * LANES), cgutils.int32_t(4)
+    name = f"masked.gather.{name_of(items)}.v{LANES}p0"
+    return call(builder, name, items, places, alignment, all_lanes, items(None))
+
+
+@compiles_to(_gather, lambda table: LanesType(table.dtype, LANES))
+def gather(table: Any, indices: Lanes) -> Lanes:
+    return table[indices]
+
+
+def _widen(builder: Any, value: Any) -> Any:
+    item, wide = value.type, ir.DoubleType()
+    if isinstance(item, ir.VectorType):
+        item, wide = item.element, ir.VectorType(wide, item.count)
+    return (builder.sitofp if isinstance(item, ir.IntType) else builder.fpext)(value, wide)
+
+
+def _wide(kind: Any) -> Any:
+    return LanesType(numba.float64, kind.count) if isinstance(kind, LanesType) else numba.float64
+
+
+@compiles_to(_widen, _wide)
+def as_float(numbers: Lanes) -> Lanes:
+    """In 64 bits, of lanes or of a plain number."""
+    return np.float64(numbers)
+
+
+def _cut(builder: Any, value: Any) -> Any:
+    if isinstance(value.type, ir.VectorType):
+        return builder.fptosi(value, ir.VectorType(cgutils.int32_t, value.type.count))
+    return builder.fptosi(value, cgutils.intp_t)
+
+
+def _whole(kind: Any) -> Any:
+    return LanesType(numba.int32, kind.count) if isinstance(kind, LanesType) else numba.int64
+
+
+@compiles_to(_cut, _whole)
+def as_whole(floats: Lanes) -> Lanes:
+    """Cut toward 0, of lanes or of a plain number."""
+    return np.int64(floats)
+
+
+def _each(function: str) -> Any:
+    return lambda it, floats: call(it, f"{function}.{name_of(floats.type)}", floats.type, floats)
+
+
+@compiles_to(_each("rint"), _wide)
+def rounded(floats: Lanes) -> Lanes:
+    return np.rint(floats)
+
+
+@compiles_to(_each("floor"), _wide)
+def floored(floats: Lanes) -> Lanes:
+    return np.floor(floats)
+
+
+def _reduce(builder: Any, floats: Any) -> Any:
+    made = call(builder, f"vector.reduce.fmax.{name_of(floats.type)}", floats.type.element, floats)
+    made.fastmath.add("nnan")
+    return made
+
+
+@compiles_to(_reduce, numba.float64)
+def largest(floats: Lanes) -> float:
+    """None may be NaN."""
+    return float(floats.max())
+
+
+_LANE = WHOLES.vector.element
+_COORDINATES = ir.VectorType(ir.IntType(16), 2 * LANES)
+
+
+class ShortPoint(Struct, packed=True):
+    x: Int16
+    y: Int16
+
+
+@kernel
+def joined(x: Lanes, y: Lanes) -> Lanes:
+    return x & 0xFFFF | y << 16
+
+
+@kernel
+def coordinates(points: Lanes) -> tuple[Lanes, Lanes]:
+    return ((points + 0x8000) & 0xFFFF) - 0x8000, points >> 16
+
+
+def _split(points: Lanes) -> Lanes:
+    return np.asarray(points).astype(np.int32).view(np.int16).reshape(-1, 2)
+
+
+def _pick(builder: Any, points: Any, index: Any) -> Any:
+    return spread(builder, builder.load(item_as(builder, points, index, _LANE), align=2), LANES)
+
+
+@compiles_to(_pick, WHOLES)
+def point_of(points: Row[ShortPoint], index: int) -> Lanes:
+    """That one, in every lane."""
+    return np.full(LANES, as_array(points).view(np.int32)[index], np.int64)
+
+
+@compiles_to(lambda it, point: spread(it, it.trunc(point, _LANE), LANES), WHOLES)
+def _everywhere(point: int) -> Lanes:
+    return np.full(LANES, point, np.int64)
+
+
+@kernel
+def point_at(x: int, y: int) -> Lanes:
+    return _everywhere(joined(x, y))
+
+
+def _subtract(builder: Any, first: Any, second: Any) -> Any:
+    halves = (builder.bitcast(it, _COORDINATES) for it in (first, second))
+    return builder.bitcast(builder.sub(*halves), WHOLES.vector)
+
+
+@compiles_to(_subtract, WHOLES)
+def minus(first: Lanes, second: Lanes) -> Lanes:
+    return (_split(first) - _split(second)).view(np.int32).ravel().astype(np.int64)
+
+
+def _sum_squares(builder: Any, points: Any) -> Any:
+    wide = builder.sext(builder.bitcast(points, _COORDINATES), ir.VectorType(_LANE, 2 * LANES))
+    squares = builder.mul(wide, wide)
+    xs, ys = (shuffle(builder, squares, squares, range(axis, 2 * LANES, 2)) for axis in (0, 1))
+    return builder.add(xs, ys)
+
+
+@compiles_to(_sum_squares, WHOLES)
+def length_squared(points: Lanes) -> Lanes:
+    return (_split(points).astype(np.int64) ** 2).sum(axis=1)

@@ -2,18 +2,23 @@
 
 An address is only a number, so it can be stored in a record. Whoever stores one must keep the
 record's owner alive. Nothing here checks bounds.
+
+A counter that threads share without a lock.
 """
 
 import ctypes
+import threading
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import lower_builtin, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
 from numpy.typing import NDArray
 
+from arena.jit.compiling import INTERPRETED
 from arena.jit.structs import Struct
 
 S = TypeVar("S", bound=Struct)
@@ -120,3 +125,28 @@ def in_row(struct: type[S]) -> Callable[[int, int], S]:
     type_callable(item_in)(lambda _: lambda address, index: result(numba.int64, numba.int64))
     lower_builtin(item_in, numba.int64, numba.int64)(lower)
     return item_in
+
+
+class SharedCounter(Struct):
+    count: int
+
+
+if INTERPRETED or TYPE_CHECKING:
+    _lock = threading.Lock()
+
+    def take_number(counter: SharedCounter) -> int:
+        """Add one to the count, and return what it was. No two threads get the same number."""
+        with _lock:
+            counter.count += 1
+            return counter.count - 1
+
+else:
+
+    @intrinsic
+    def take_number(_, counter):
+        def generate(context, builder, signature, arguments):
+            word = ir.IntType(64)
+            count = builder.bitcast(arguments[0], word.as_pointer())
+            return builder.atomic_rmw("add", count, word(1), "monotonic")
+
+        return numba.int64(counter), generate

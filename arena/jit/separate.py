@@ -26,7 +26,7 @@ from numba.extending import lower_builtin, type_callable
 from arena.jit.compiling import INTERPRETED, THE_ARENA, F, cache_directory, compiling, entry_kernel
 from arena.jit.groups import Grouped, GroupedType
 from arena.jit.structs import Struct
-from protocol.common.processes import Child
+from protocol.plumbing.processes import Child
 
 _STARTED = "started"  # a file in the cache
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from arena import units
 from arena.maps.options import Extent
 from arena.maps.xpfile import Entry, first_few
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 Grid = NDArray[np.str_]  # [row from the bottom, column]
 

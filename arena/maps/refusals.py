@@ -7,10 +7,9 @@ from pydantic import Field
 
 from arena.maps import blocks
 from arena.maps.catalogue import GROUPS
-from arena.maps.options import MapRules
-from arena.maps.values import Options, read_value, read_values
+from arena.maps.options import MapRules, Options, read_value, read_values
 from arena.maps.xpfile import Entry, first_few
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 _DEFAULT_HULL = "(sh:15,0-9,8-9,-8)"
 _DEFAULT_ITEM_ODDS = 1e-9  # for each kind of item, in each block and frame

@@ -1,4 +1,7 @@
-"""A map as kernels read it. Nothing in a world changes while games are played in it."""
+"""A map as kernels read it. Nothing in a world changes while games are played in it.
+
+Whether a small box on the map is free of walls.
+"""
 
 import math
 import mmap
@@ -8,14 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arena import units
-from arena.jit.arithmetic import quotient
 from arena.jit.compiling import kernel
+from arena.jit.integers import bits_of, quotient
+from arena.jit.lanes import LANES, lanes_from
 from arena.jit.pointers import at_address
 from arena.jit.structs import Int8, Int16, Int32, Row, Single, Struct, as_array, unsigned
-from arena.maps import blocks, tables, views
+from arena.maps import blocks, tables
 from arena.maps.options import TRIAL_RULES, MapRules, Physics
 from arena.maps.reader import Base, Map
 from arena.maps.refusals import refuse_missing_rules
+from arena.maps.tables import BAND_BITS, UNTURNED, word_index
 from arena.units import BLOCK
 
 # What a block holds besides its shape. The last two stop or move what flies into them.
@@ -133,7 +138,7 @@ class World(Struct):
         Row[Int8], units.MAX_FIXTURES
     ]  # 1 for the wormholes that a ship can leave by
     view_side: int  # see `views.py`, for this and the next
-    wall_words: Annotated[Row[Int32], views.MAX_WORDS]
+    wall_words: Annotated[Row[Int32], tables.MAX_WORDS]
     blocks: Annotated[Row[Block], units.MAX_BLOCKS_A_SIDE**2]  # unused pages are never touched
 
 
@@ -193,8 +198,8 @@ def build_world(game_map: Map, keep_rules: bool = False) -> World:
     table["gravity_x"], table["gravity_y"] = game_map.pulls[..., 0], game_map.pulls[..., 1]
     _place_sites(world, table, game_map, rules)
     _measure_space(table, world.wraps)
-    words = views.wall_words(game_map.shapes != units.OPEN, world.wraps)
-    world.view_side = views.view_side(max(table.shape))
+    words = tables.wall_words(game_map.shapes != units.OPEN, world.wraps)
+    world.view_side = tables.view_side(max(table.shape))
     as_array(world.wall_words)[: len(words)] = words
     world.has_slopes = blocks.holds(game_map.grid, units.SLOPES)
     world.has_gravity = bool(game_map.pulls.any())
@@ -290,3 +295,19 @@ def _measure_space(table: NDArray[Any], wraps: bool) -> None:
     frame = sums[top + 2, right + 2] - sums[top + 2, left] - sums[bottom, right + 2]
     walled_in = frame + sums[bottom, left] == 2 * (right - left + top - bottom) + 4
     table["walled_in"] = walled_in[choice]
+
+
+_SMALL = (LANES - 1) * BLOCK
+
+
+@kernel
+def is_open(world: World, left: int, bottom: int, right: int, top: int) -> bool:
+    """In clicks. It says no of a box that is large, or that is not all on the map."""
+    on_map = min(left, bottom, world.width - 1 - right, world.height - 1 - top) >= 0
+    if not on_map or max(right - left, top - bottom) > _SMALL:
+        return False
+    first, low = blocks_in(left), blocks_in(bottom)
+    band = low >> BAND_BITS
+    rows = (2 << blocks_in(top) - low) - 1 << low - (band << BAND_BITS)
+    words = lanes_from(world.wall_words, word_index(world.view_side, UNTURNED, band, first))
+    return bits_of(words & rows != 0) & (2 << blocks_in(right) - first) - 1 == 0

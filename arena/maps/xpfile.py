@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from arena.maps.catalogue import SPELLINGS
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 MAX_MACRO_DEPTH = 16
 MAX_LINES = 100_000  # after macros are expanded

@@ -4,13 +4,12 @@ The map is cut into upright strips and into level ones. Each strip has a bit for
 swept near it in this frame. Only a ship whose bit is set on both axes can have been touched.
 """
 
-from arena.jit.arithmetic import quotient
-from arena.jit.bits import lowest_bit
 from arena.jit.compiling import kernel
 from arena.jit.groups import GROUP, copy_member
+from arena.jit.integers import lowest_bit, quotient
 from arena.jit.separate import separate
 from arena.maps.world import World
-from arena.physics.fixtures.cannons import work_cannons
+from arena.physics.cannons import work_cannons
 from arena.physics.hits import (
     COLLISION_RADIUS,
     Sweep,

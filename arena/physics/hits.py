@@ -9,8 +9,8 @@ from arena.jit.compiling import kernel
 from arena.jit.separate import separate
 from arena.jit.structs import single
 from arena.maps.world import World
-from arena.physics.fixtures.cannons import heading_of
-from arena.physics.fixtures.fuel import FULL_TANK, spend
+from arena.physics.cannons import heading_of
+from arena.physics.fuel import FULL_TANK, spend
 from arena.physics.shots import end_shot
 from arena.physics.state import (
     CANNON_SHOT,
@@ -29,10 +29,12 @@ from arena.physics.state import (
     GameState,
     Ship,
     Shot,
+    offset_x,
+    offset_y,
+    pixel_offset,
     ship_at,
     shot_at,
 )
-from arena.physics.wrap import offset_x, offset_y, pixel_offset
 from arena.units import BLOCK, CLICK_BITS, CLICKS, FUEL_UNIT
 
 COLLISION_RADIUS = 26

@@ -7,10 +7,8 @@ import numpy as np
 from arena.jit.compiling import kernel
 from arena.jit.separate import separate
 from arena.jit.structs import single
-from arena.maps.boxes import is_open
-from arena.maps.world import CANNON, WORMHOLE, World, block_at, on_map, well_inside
-from arena.physics.fixtures.cannons import destroy_cannon, up_to_cannon
-from arena.physics.fixtures.wormholes import enters_wormhole
+from arena.maps.world import CANNON, WORMHOLE, World, block_at, is_open, on_map, well_inside
+from arena.physics.cannons import destroy_cannon, up_to_cannon
 from arena.physics.state import (
     COSINES,
     CRASHED_ASKEW,
@@ -20,6 +18,8 @@ from arena.physics.state import (
     UNHARMED,
     GameState,
     Ship,
+    wrap_x,
+    wrap_y,
 )
 from arena.physics.walls import (
     A_CANNON,
@@ -40,7 +40,7 @@ from arena.physics.walls import (
     rest_of,
     stride,
 )
-from arena.physics.wrap import wrap_x, wrap_y
+from arena.physics.wormholes import enters_wormhole
 from arena.units import CLICKS, FUEL_UNIT, HEADINGS
 
 HULL = ((15, 0), (-9, 8), (-9, -8))  # pixels: the nose, then the tail corners

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 from arena.jit.compiling import kernel
 from arena.jit.groups import GROUP
-from arena.jit.lanes import Lanes, choose
+from arena.jit.lanes import Lanes, as_float, as_whole, choose
 from arena.jit.rng import below, uniform
 from arena.jit.separate import separate
 from arena.jit.structs import single
-from arena.jit.vectors import as_float, as_whole
 from arena.maps.world import Room, World, block_at, well_inside
 from arena.physics.state import (
     COSINES,

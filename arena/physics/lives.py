@@ -4,7 +4,7 @@ from arena.jit.compiling import kernel
 from arena.jit.rng import below, uniform
 from arena.jit.separate import separate
 from arena.maps.world import World
-from arena.physics.fixtures.fuel import FULL_TANK, weigh
+from arena.physics.fuel import FULL_TANK, weigh
 from arena.physics.launching import explode
 from arena.physics.shots import clear_shots
 from arena.physics.state import (

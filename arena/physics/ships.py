@@ -4,10 +4,10 @@ from arena.jit.compiling import kernel
 from arena.jit.separate import separate
 from arena.jit.structs import single, unsigned
 from arena.maps.world import WORMHOLE, World, block_at, friction_at, gravity_at, well_inside
-from arena.physics.fixtures.fuel import refuel, spend, weigh
-from arena.physics.fixtures.wormholes import warp
+from arena.physics.fuel import refuel, spend, weigh
 from arena.physics.hull import HULL_REACH, move_near_wall, turn_near_wall, wrap_heading
 from arena.physics.state import COSINES, NOBODY, SINES, GameState, Ship
+from arena.physics.wormholes import warp
 from arena.units import CLICKS, EXACT_TURN_SPEED, FUEL_UNIT, HEADINGS
 
 SHIELD_FUEL = 51  # in each frame

@@ -5,15 +5,14 @@ A shot that ends is only marked, by a last frame in the past. It is swept away a
 
 import numpy as np
 
-from arena.jit.bits import bits_of, lowest_bit
 from arena.jit.compiling import kernel
 from arena.jit.groups import among_first, copy_member
+from arena.jit.integers import bits_of, lowest_bit
 from arena.jit.lanes import Lanes, choose
 from arena.jit.separate import separate
 from arena.jit.structs import single
 from arena.maps.world import WORMHOLE, World, block_at, blocks_in, on_map, well_inside
-from arena.physics.fixtures.cannons import destroy_cannon, up_to_cannon
-from arena.physics.fixtures.wormholes import exit_for_shots
+from arena.physics.cannons import destroy_cannon, up_to_cannon
 from arena.physics.hull import HULL
 from arena.physics.launching import Source, new_shot, plan_flight, set_velocity
 from arena.physics.state import (
@@ -30,6 +29,8 @@ from arena.physics.state import (
     ship_at,
     shot_at,
     shots_from,
+    wrap_x,
+    wrap_y,
 )
 from arena.physics.walls import (
     A_CANNON,
@@ -47,7 +48,7 @@ from arena.physics.walls import (
     off_wall,
     rest_of,
 )
-from arena.physics.wrap import wrap_x, wrap_y
+from arena.physics.wormholes import exit_for_shots
 from arena.units import BLOCK, CLICK_BITS, CLICKS, OPEN, WALL
 
 GUN_OFFSET = HULL[0][0]  # pixels ahead of the centre: the nose

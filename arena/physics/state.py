@@ -1,6 +1,8 @@
 """All that changes in a game. Positions are in clicks and velocities in pixels a frame.
 
 A `GameState` is a header. Its ships, shots and so on lie behind it, in rows sized for the game.
+
+Positions and distances on a map whose opposite edges may be joined. All are in clicks.
 """
 
 from typing import Any
@@ -8,11 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from arena.jit.compiling import kernel
 from arena.jit.groups import Grouped, groups_behind, members_of
+from arena.jit.lanes import choose
 from arena.jit.pointers import address_of, array_at, at_address, row_behind
 from arena.jit.rng import Rng
 from arena.jit.structs import Int16, Int32, Single, Struct
-from arena.units import HEADINGS
+from arena.maps.world import World
+from arena.units import CLICK_BITS, HEADINGS
 
 NEVER = 1 << 62
 NEVER_ARMED = 1 << 30  # a frame that no game reaches, and that a shot's record can hold
@@ -171,3 +176,39 @@ def shots_of(state: GameState, *fields: str) -> NDArray[Any]:
     """A copy of the shots now in flight, with these fields or else with all."""
     fields = fields or Shot.dtype.names or ()
     return members_of(Shot, address_of(state) + state.shots_start, state.shot_count, *fields)
+
+
+@kernel
+def wrap_x(world: World, x: int) -> int:
+    """The place on the map of a point less than a map's width beyond it."""
+    return _within(x, 0, world.width - 1, world.width) if world.wraps else x
+
+
+@kernel
+def wrap_y(world: World, y: int) -> int:
+    return _within(y, 0, world.height - 1, world.height) if world.wraps else y
+
+
+@kernel
+def offset_x(world: World, dx: int) -> int:
+    """The short way between two points on the map that are `dx` apart."""
+    return _within(dx, -(world.width >> 1), world.width >> 1, world.width) if world.wraps else dx
+
+
+@kernel
+def offset_y(world: World, dy: int) -> int:
+    return _within(dy, -(world.height >> 1), world.height >> 1, world.height) if world.wraps else dy
+
+
+@kernel
+def _within(value: int, low: int, high: int, size: int) -> int:
+    wrapped: int = value + choose(value < low, size, choose(value > high, -size, 0))
+    return wrapped
+
+
+@kernel
+def pixel_offset(world: World, from_x: int, from_y: int, to_x: int, to_y: int) -> tuple[int, int]:
+    """The short way in pixels, between the whole pixels that two points are in."""
+    dx = ((to_x >> CLICK_BITS) - (from_x >> CLICK_BITS)) << CLICK_BITS
+    dy = ((to_y >> CLICK_BITS) - (from_y >> CLICK_BITS)) << CLICK_BITS
+    return offset_x(world, dx) >> CLICK_BITS, offset_y(world, dy) >> CLICK_BITS

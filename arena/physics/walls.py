@@ -12,7 +12,7 @@ from arena.jit.compiling import kernel
 from arena.jit.separate import separate
 from arena.jit.structs import single
 from arena.maps.world import WORMHOLE, Block, World, block_at, on_map
-from arena.physics.wrap import wrap_x, wrap_y
+from arena.physics.state import wrap_x, wrap_y
 from arena.units import (
     BLOCK,
     EAST,

@@ -29,8 +29,8 @@ from arena.pilot import (
     wall_feeler,
 )
 from arena.units import BLOCK_PIXELS
-from protocol.common.errors import InputError, explain
-from protocol.common.models import AnyCase, Strict
+from protocol.plumbing.errors import InputError, explain
+from protocol.plumbing.models import AnyCase, Strict
 
 ANTECEDENTS = (
     "wall very close",

@@ -3,8 +3,7 @@
 import numpy as np
 
 from arena.jit.compiling import kernel
-from arena.jit.lanes import Lanes
-from arena.jit.vectors import as_whole, rounded
+from arena.jit.lanes import Lanes, as_whole, rounded
 
 DIRECTIONS = 1024
 _RADIANS = np.arange(DIRECTIONS) * (2 * np.pi / DIRECTIONS)

@@ -1,15 +1,187 @@
-"""A real client's senses: whole pixels, and velocities guessed from the last three frames."""
+"""A real client's senses: whole pixels, and velocities guessed from the last three frames.
+
+The velocities of shots, for a client that is sent only their positions.
+
+A shot's trail is three points, one from each of the last three frames, that lie in line and
+evenly spaced. Two points are enough for a shot that would have started at a ship's gun.
+
+Shots tend to keep their places in the list, so a shot's last point is the first that fits, going
+round the last frame's list from the same place.
+
+Sixteen pairs of points are tried at once. Each pair makes a step s, and so predicts a point in
+the frame before. If the nearest point there misses that by e, then
+- it is surely a trail when e <= slack and e < s sin(bend), since no such miss bends it more;
+- it is surely none when e^2 > slack^2 + 2 s (s + slack) (1 - cos(bend)), by the law of cosines.
+Only the few that are left are tested one by one.
+"""
 
 import math
 
 from arena.jit.compiling import kernel, rare_kernel
+from arena.jit.groups import GROUP, group_among, keep, store_group
+from arena.jit.integers import bits_of, count_bits, lowest_bit
+from arena.jit.lanes import (
+    LANES,
+    Lanes,
+    as_float,
+    choose,
+    coordinates,
+    flags_of,
+    lane_numbers,
+    lanes_from,
+    least,
+    length_squared,
+    minus,
+    point_at,
+    point_of,
+)
 from arena.jit.separate import load, separate
+from arena.jit.structs import unsigned
 from arena.maps.world import World, world_at
-from arena.physics.wrap import offset_x, offset_y
+from arena.physics.state import offset_x, offset_y
 from arena.senses.queries import Senses
 from arena.senses.sights import Sight, Sights, next_sight, past_sight
-from arena.senses.trails import follow_shots
 from arena.units import CLICK_BITS, DEGREES_PER_HEADING
+
+_STEP_SLACK = 6  # pixels by which a shot's two steps may differ in length
+_BEND = math.radians(6)  # and in direction
+_MUZZLE_REACH = 17
+_LONGEST_STEP = 160  # pixels between two frames received
+
+_TANGENT_SQUARED = math.tan(_BEND) ** 2
+_SURE_RATIO = math.ceil(1 / math.sin(_BEND) ** 2)  # of s^2 to e^2
+_DOUBT_RATIO, _DOUBT_FLOOR = 64, _STEP_SLACK**2 + 2  # s^2 / 64 + 38 is above the second bound
+_FAR = _LONGEST_STEP**2 // _DOUBT_RATIO + _DOUBT_FLOOR + 1  # an e^2 that no step allows
+
+
+@kernel
+def follow_shots(now: Sight, last: Sight, older: Sight, senses: Senses) -> None:
+    """Report each shot that has a trail."""
+    senses.shot_count, first, end = 0, 0, now.shot_count if last.shot_count else 0
+    while first < end:
+        found, starts = _follow_together(now, first, last, older)
+        others = _lanes(end - first) & ~found
+        while others:
+            lane, others = lowest_bit(others), others & (others - 1)
+            before = _last_point(now, first + lane, last, older)
+            starts = choose(lane_numbers() == lane, point_of(last.shots, max(before, 0)), starts)
+            found |= int(before >= 0) << lane
+        points = lanes_from(now.shots, first)
+        places = minus(points, point_at(now.x, now.y))
+        steps = minus(minus(points, starts), point_at(now.vx, now.vy))
+        _report(senses, places, steps, found, 0)
+        if found >> GROUP:
+            _report(senses, places, steps, found, GROUP)
+        first += LANES
+
+
+@kernel
+def _report(senses: Senses, places: Lanes, steps: Lanes, found: int, first: int) -> None:
+    """A group's worth of lanes, from `first`."""
+    bits = found >> first & (1 << GROUP) - 1
+    dx, dy = coordinates(keep(group_among(places, first), bits))
+    vx, vy = coordinates(keep(group_among(steps, first), bits))
+    fields = as_float(dx), as_float(dy), as_float(vx), as_float(vy)
+    store_group(senses.shots, senses.shot_count, fields)
+    senses.shot_count += count_bits(bits)
+
+
+@kernel
+def _lanes(count: int) -> int:
+    """Bits for the first so many."""
+    return (1 << min(max(count, 0), LANES)) - 1
+
+
+@kernel
+def _follow_together(now: Sight, first: int, last: Sight, older: Sight) -> tuple[int, Lanes]:
+    """Bits for the shots from `first` that have surely moved up the list by 0 to 3 places.
+
+    The second result has the last point of each of those.
+    """
+    starts = points = lanes_from(now.shots, first)
+    found = 0
+    moved, pending = 0, _lanes(min(now.shot_count, last.shot_count) - first)
+    while pending and moved < 4:
+        sure, possible = _try_points(points, last, first + moved, older)
+        sure &= possible & pending
+        found |= sure
+        starts = choose(flags_of(sure), lanes_from(last.shots, first + moved), starts)
+        moved += 1
+        pending &= ~possible & _lanes(last.shot_count - first - moved)
+    return found, starts
+
+
+@kernel
+def _last_point(now: Sight, index: int, last: Sight, older: Sight) -> int:
+    """The shot of the last frame that makes a trail with this one, or -1."""
+    place, earliest, first = min(index, last.shot_count - 1), -1, 0
+    while first < last.shot_count:
+        sure, possible = _try_points(point_of(now.shots, index), last, first, older)
+        possible &= _lanes(last.shot_count - first)
+        while possible:
+            lane, possible = lowest_bit(possible), possible & (possible - 1)
+            if sure >> lane & 1 or _has_trail(now, index, last, first + lane, older):
+                if first + lane >= place:
+                    return first + lane
+                earliest = first + lane if earliest < 0 else earliest
+        first += LANES
+    return earliest
+
+
+@kernel
+def _try_points(points: Lanes, last: Sight, first: int, older: Sight) -> tuple[int, int]:
+    """Pair these with the last frame's from `first`. Bits for sure trails, and possible ones."""
+    before = lanes_from(last.shots, first)
+    step = minus(points, before)
+    predicted, step_squared = minus(before, step), length_squared(step)
+    miss = step_squared * 0 + _FAR
+    for index in range(older.shot_count):
+        miss = least(miss, length_squared(minus(predicted, point_of(older.shots, index))))
+    sure = (miss <= _STEP_SLACK * _STEP_SLACK) & (miss * _SURE_RATIO < step_squared)
+    possible = miss * _DOUBT_RATIO <= step_squared + _DOUBT_RATIO * _DOUBT_FLOOR
+    fired = _at_a_gun(predicted, older)
+    short = step_squared <= _LONGEST_STEP * _LONGEST_STEP
+    return bits_of(sure | fired), bits_of((possible | fired) & short)
+
+
+@kernel
+def _at_a_gun(points: Lanes, sight: Sight) -> Lanes:
+    x, y = (sight.enemy_x, sight.enemy_y) if sight.enemy_in_view else (sight.x, sight.y)
+    nearest = least(_apart(points, sight.x, sight.y), _apart(points, x, y))
+    for place in range(sight.other_count):
+        nearest = least(nearest, _apart(points, sight.others[place].x, sight.others[place].y))
+    return nearest <= _MUZZLE_REACH * _MUZZLE_REACH
+
+
+@kernel
+def _apart(points: Lanes, x: int, y: int) -> Lanes:
+    return length_squared(minus(points, point_at(x, y)))
+
+
+@kernel
+def _has_trail(now: Sight, index: int, last: Sight, before: int, older: Sight) -> bool:
+    x, y = int(last.shots[unsigned(before)].x), int(last.shots[unsigned(before)].y)
+    step_x, step_y = int(now.shots[unsigned(index)].x) - x, int(now.shots[unsigned(index)].y) - y
+    reach = _DOUBT_FLOOR + 1 + (step_x * step_x + step_y * step_y) // _DOUBT_RATIO
+    first, found = 0, False
+    while first < older.shot_count:
+        near = bits_of(_apart(lanes_from(older.shots, first), x - step_x, y - step_y) <= reach)
+        near &= _lanes(older.shot_count - first)
+        while near:
+            start = older.shots[unsigned(first + lowest_bit(near))]
+            found |= _are_alike(x - int(start.x), y - int(start.y), step_x, step_y)
+            near &= near - 1
+        first += LANES
+    return found
+
+
+@kernel
+def _are_alike(dx: int, dy: int, step_x: int, step_y: int) -> bool:
+    along, across = dx * step_x + dy * step_y, dx * step_y - dy * step_x
+    if along <= 0 or across * across > _TANGENT_SQUARED * (along * along):
+        return False
+    longer_by = math.sqrt(dx * dx + dy * dy) - math.sqrt(step_x * step_x + step_y * step_y)
+    return abs(longer_by) <= _STEP_SLACK
 
 
 def load_client_senses(wraps: bool, crowded: bool) -> None:

@@ -9,7 +9,7 @@ import math
 
 from arena.jit.compiling import kernel, rare_kernel
 from arena.maps.world import World, block_at, on_map, world_at
-from arena.physics.wrap import wrap_x, wrap_y
+from arena.physics.state import wrap_x, wrap_y
 from arena.senses.angles import unit_vector
 from arena.senses.commands import SentCommand, command_of
 from arena.senses.queries import Senses, friction, gravity

@@ -1,22 +1,49 @@
-"""What a pilot knows, and the questions that it may ask. Pixels, frames and degrees."""
+"""What a pilot knows, and the questions that it may ask. Pixels, frames and degrees.
+
+How the nearest enemy is flying, as told from one frame to the next.
+"""
 
 import math
 from typing import Annotated, NamedTuple
 
-from arena.jit.bits import bits_of, lowest_bit
 from arena.jit.compiling import kernel
-from arena.jit.groups import GROUP, among_first
+from arena.jit.groups import GROUP, among_first, group_loader
+from arena.jit.integers import bits_of, lowest_bit
 from arena.jit.lanes import least
-from arena.jit.packing import group_loader
 from arena.jit.structs import Row, Struct, unsigned
-from arena.maps.boxes import is_open
-from arena.maps.world import block_at, friction_at, gravity_at, well_inside, world_at
-from arena.senses.angles import direction_of, unit_vector
+from arena.maps.world import block_at, friction_at, gravity_at, is_open, well_inside, world_at
+from arena.senses.angles import direction_of, turn_between, unit_vector
 from arena.senses.commands import CommandLog
-from arena.senses.feelers import walk_rooms
-from arena.senses.scanning import Fan
-from arena.senses.trend import Trend
+from arena.senses.feelers import Fan, walk_rooms
 from arena.units import CLICKS
+
+_SETTLING_FRAMES = 3  # in view, before a client knows the enemy's velocity
+
+
+class Trend(Struct):
+    turn: float  # degrees in the last frame
+    push: float  # its recent acceleration along its nose: thrust, less recoil
+    frames_followed: int
+    frame: int  # the last that was seen, with its velocity and heading then
+    vx: float
+    vy: float
+    heading: float
+
+
+@kernel
+def follow(trend: Trend, frame: int, in_view: bool, vx: float, vy: float, heading: float) -> None:
+    """Turn and push are 0 unless it has been in view in each of the last few frames."""
+    trend.frames_followed *= in_view & (frame == trend.frame + 1)
+    if trend.frames_followed >= _SETTLING_FRAMES:
+        cosine, sine = unit_vector(heading)
+        push = (vx - trend.vx) * cosine + (vy - trend.vy) * sine
+        trend.push = 0.5 * (trend.push + push)  # smoothed, since a client sees whole pixels
+        trend.turn = turn_between(trend.heading, heading)
+    else:
+        trend.push = trend.turn = 0.0
+    trend.frames_followed += in_view
+    trend.frame, trend.vx, trend.vy, trend.heading = frame, vx, vy, heading
+
 
 NO_DANGER = 30000.0
 MAX_OTHERS = 32

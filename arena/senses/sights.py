@@ -3,9 +3,8 @@
 from typing import Annotated
 
 from arena.jit.compiling import kernel
-from arena.jit.points import ShortPoint
+from arena.jit.lanes import LANES, ShortPoint
 from arena.jit.structs import Row, Struct
-from arena.jit.vectors import LANES
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
 
 _KEPT = 4  # three frames are read; four makes the ring's arithmetic cheap

@@ -6,15 +6,11 @@ from typing import Any
 
 import structlog
 
-from learner.fleet.failures import Failures
-from learner.fleet.leases import Offer
 from learner.fleet.membership import MAX_AGENTS, Member, Membership
-from learner.fleet.open_round import OpenRound
-from learner.fleet.time_left import TrialLengths
+from learner.fleet.open_round import Failures, Offer, OpenRound, TrialLengths
 from learner.rounds import Failure, LiveTrial, Round
 from learner.store.writer import Store
-from protocol.common.genomes import Chromosomes, Genome
-from protocol.common.throttle import Throttle
+from protocol.genomes import Chromosomes, Genome
 from protocol.messages import (
     HEARTBEAT_SECONDS,
     Champion,
@@ -34,6 +30,7 @@ from protocol.messages import (
     Welcome,
     map_id,
 )
+from protocol.plumbing.throttle import Throttle
 
 RESEND_SECONDS = 5.0  # for a part of a population, which may be slow to arrive
 REPEAT_SECONDS = 0.9 * HEARTBEAT_SECONDS  # before the same orders go again, in reply to a status

@@ -1,9 +1,113 @@
-"""The round that is out: which trials have ended, and who holds the others."""
+"""The round that is out: which trials have ended, and who holds the others.
 
-from learner.fleet.leases import Leases
+Who plays which trial of one round.
+
+How long the round that is out will still take.
+
+Trials end in waves and differ in length, so the rate at which results have come says little. The
+rest of the round is played out instead, many times, with lengths drawn from recent trials'.
+
+Live trials that fail. A chromosome fails once: it is then set aside, and never sent again.
+"""
+
+import heapq
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import structlog
+from numpy.typing import NDArray
+
 from learner.rounds import Failure, LiveTrial, Round
-from protocol.common.genomes import Genome, chromosome_id
+from learner.store.writer import Store
+from protocol.genomes import Chromosomes, Genome, chromosome_id
 from protocol.messages import PART_BYTES, Job, Population
+from protocol.plumbing.errors import InputError
+
+OVERDUE_FACTOR = 1.5
+OVERDUE_SECONDS = 5.0
+
+
+class Offer(NamedTuple):
+    arenas: int
+    trial_seconds: float
+
+
+class Leases:
+    """Leases trials to agents. The first result for a trial settles all its leases."""
+
+    def __init__(self, order: Iterable[int]) -> None:
+        self._waiting = dict.fromkeys(order)  # an ordered set
+        self._leased_at: dict[int, float] = {}  # by trial, with the latest lease last
+        self._held: defaultdict[str, dict[int, None]] = defaultdict(dict)
+        self._ever_held: defaultdict[int, set[str]] = defaultdict(set)
+
+    def held_by(self, agent: str) -> tuple[int, ...]:
+        return tuple(self._held.get(agent, ()))
+
+    def age(self, trial: int, now: float) -> float | None:
+        """Of its latest lease. None if nobody holds it."""
+        return now - self._leased_at[trial] if trial in self._leased_at else None
+
+    def ages(self, now: float) -> list[float]:
+        return [now - leased_at for leased_at in self._leased_at.values()]
+
+    def was_leased(self, agent: str, trial: int) -> bool:
+        return agent in self._ever_held.get(trial, ())
+
+    def lease(self, agent: str, trial: int, now: float) -> None:
+        self._waiting.pop(trial, None)
+        self._leased_at.pop(trial, None)
+        self._leased_at[trial] = now
+        self._held[agent][trial] = None
+        self._ever_held[trial].add(agent)
+
+    def holders(self, trial: int) -> list[str]:
+        return [agent for agent in self._ever_held[trial] if trial in self._held.get(agent, ())]
+
+    def settle(self, trial: int) -> list[str]:
+        """Returns the agents whose arenas this frees."""
+        holders = self.holders(trial)
+        for agent in holders:
+            del self._held[agent][trial]
+        self._waiting.pop(trial, None)
+        self._leased_at.pop(trial, None)
+        return holders
+
+    def release(self, agent: str) -> None:
+        """Put a lost agent's trials back. Its results still count if they come first."""
+        orphans = [trial for trial in self._held.pop(agent, ()) if not self.holders(trial)]
+        for trial in orphans:
+            del self._leased_at[trial]
+        self._waiting = dict.fromkeys(orphans) | self._waiting
+
+    def deal(self, offers: Mapping[str, Offer], now: float) -> Iterator[tuple[str, int]]:
+        """Lease each next trial to the agent with the largest share of its arenas free."""
+        waiting = deque(self._waiting)
+        by_load = [(len(self._held[agent]) / offers[agent].arenas, agent) for agent in offers]
+        heapq.heapify(by_load)
+        while by_load and by_load[0][0] < 1:
+            _, agent = heapq.heappop(by_load)
+            trial = waiting.popleft() if waiting else self._overdue(agent, offers[agent], now)
+            if trial is not None:
+                self.lease(agent, trial, now)
+                heapq.heappush(by_load, (len(self._held[agent]) / offers[agent].arenas, agent))
+                yield agent, trial
+
+    def _overdue(self, agent: str, offer: Offer, now: float) -> int | None:
+        """A trial that has been out for longer than this agent would need for it.
+
+        The slow holder keeps its lease too, so two slow agents cannot undo each other's work.
+        """
+        deadline = now - OVERDUE_FACTOR * offer.trial_seconds - OVERDUE_SECONDS
+        for trial, leased_at in self._leased_at.items():
+            if leased_at > deadline:
+                break
+            if trial not in self._held[agent]:
+                return trial
+        return None
+
 
 _BYTES_BESIDE_A_CHROMOSOME = 18  # its simulated fitness and its seed
 
@@ -43,3 +147,119 @@ class OpenRound:
             sim_fitness=tuple(self.round.sim_fitness[rows].tolist()),
             seeds=tuple(self.round.seeds[rows].tolist()),
         )
+
+
+REMEMBERED_TRIALS = 256
+DRAWS = 2000  # of a trial's length, for one estimate
+MAX_PLAYOUTS = 32
+TAIL_POINTS = 64
+
+
+class TrialLengths:
+    def __init__(self) -> None:
+        self._ended: deque[float] = deque(maxlen=REMEMBERED_TRIALS)
+
+    def add(self, seconds: float) -> None:
+        self._ended.append(seconds)
+
+    def seconds_left(
+        self, ages: Sequence[float], waiting: int, arenas: int, longest: float
+    ) -> float:
+        """`ages` are of the trials under way. None is expected to take over `longest`."""
+        under_way = np.asarray(ages, float)
+        lengths, ended_by = self._distribution(under_way, longest)
+        rng = np.random.default_rng(0)
+        playouts = []
+        for _ in range(int(np.clip(DRAWS // max(1, len(ages) + waiting), 1, MAX_PLAYOUTS))):
+            # A trial under way is drawn from among those that lasted as long as it has.
+            drawn = rng.uniform(np.interp(under_way, lengths, ended_by), 1)
+            left = np.maximum(0, np.interp(drawn, ended_by, lengths) - under_way)
+            free_at = [0.0] * min(waiting, max(0, arenas - len(ages))) + sorted(left.tolist())
+            for length in np.interp(rng.random(waiting), ended_by, lengths).tolist():
+                heapq.heapreplace(free_at, free_at[0] + length)
+            playouts.append(max(free_at, default=0.0))
+        return float(np.median(playouts))
+
+    def _distribution(
+        self, under_way: NDArray[np.float64], longest: float
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Lengths, and the share of trials that have ended by each.
+
+        Short trials end first, so the ended ones alone would understate. Kaplan and Meier's
+        estimate counts each trial under way as lasting at least its age. The share that it leaves
+        over goes on ending at the rate at which trials ended last, and all of it by `longest`.
+        """
+        seen = np.concatenate([self._ended, under_way, [0.0]])
+        order = np.argsort(seen, kind="stable")
+        has_ended, at_risk = order < len(self._ended), np.arange(len(seen), 0, -1)
+        ended_by = 1 - np.cumprod(1 - has_ended / at_risk)
+        lengths, oldest, left_over = seen[order], seen.max(), 1 - ended_by[-1]
+        beyond = np.linspace(oldest, max(longest, oldest) if left_over else oldest, TAIL_POINTS)
+        halfway = np.searchsorted(ended_by, ended_by[-1] / 2)
+        rate = 0.0
+        if left_over and oldest > lengths[halfway]:
+            rate = np.log((1 - ended_by[halfway]) / left_over) / (oldest - lengths[halfway])
+        tail = 1 - left_over * np.exp(-rate * (beyond - oldest))
+        steps = np.r_[0.0, ended_by].repeat(2)[1:-1]
+        return np.r_[lengths.repeat(2), beyond, beyond[-1]], np.r_[steps, tail, 1.0]
+
+
+# In a row, with no fitness between them. A veto harms nothing, so many more may pass.
+MAX_FAILURES, MAX_VETOES = 10, 1000
+MAX_LOGGED_VALUES = 100  # the store has them all
+
+log = structlog.get_logger()
+
+
+class Failures:
+    def __init__(self, store: Store, describe: Callable[[Chromosomes], dict[str, Any]]) -> None:
+        self._store, self._describe = store, describe
+        self._causes = {it.chromosome: Failure("", it.cause, it.vetoed) for it in store.failures()}
+        self._in_a_row: list[Failure] = []
+
+    def __contains__(self, chromosome_id: str) -> bool:
+        return chromosome_id in self._causes
+
+    def succeeded(self) -> None:
+        self._in_a_row.clear()
+
+    def add(self, current: OpenRound, trial: int, failure: Failure) -> None:
+        genes, name = self._describe(current.round.chromosomes[trial]), current.ids[trial]
+        self._store.add_failure(current.round, trial, failure, genes)
+        self._causes[name] = Failure("", failure.cause, failure.vetoed)
+        self._in_a_row.append(failure)
+        current.endings[trial] = failure
+        values = sum(len(it) if isinstance(it, list) else 1 for it in genes.values())
+        log.warning(
+            "trial_vetoed" if failure.vetoed else "trial_failed",
+            round=current.round.number,
+            agent=failure.agent,
+            reason=failure.cause,
+            chromosome=name,
+            genes=genes if values <= MAX_LOGGED_VALUES else "see `palpilot status --json`",
+        )
+
+    def withdraw(self, current: OpenRound) -> Iterator[int]:
+        """End the round's trials whose chromosomes are set aside, and yield them."""
+        for trial, name in enumerate(current.ids):
+            if name in self._causes and trial not in current.endings:
+                current.endings[trial] = self._causes[name]
+                self._store.add_failure(current.round, trial, self._causes[name], {})
+                yield trial
+
+    def check(self) -> None:
+        """Raise if trials keep failing, whatever the chromosome."""
+        failed = [it for it in self._in_a_row if not it.vetoed]
+        for endings, limit, words in (
+            (failed, MAX_FAILURES, "failed"),
+            (self._in_a_row, MAX_VETOES, "were vetoed"),
+        ):
+            if len(endings) >= limit:
+                raise InputError(
+                    f"{limit} chromosomes in a row {words}, the last because {endings[-1].cause}. "
+                    "Mend the cause, then resume the run"
+                )
+
+    @property
+    def last_cause(self) -> str:
+        return next((failure.cause for failure in reversed(self._causes.values())), "")

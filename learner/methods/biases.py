@@ -11,8 +11,8 @@ from learner.methods.penalties import penalties, softened
 from learner.optimisers.base import Batch
 from learner.rounds import Generation, RoundOutcome
 from protocol.bias import Biasing
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes
+from protocol.genes import Values
+from protocol.genomes import Chromosomes
 
 _BATCH_NUMBERS = 2**22
 

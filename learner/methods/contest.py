@@ -15,8 +15,8 @@ from learner.methods.penalties import penalties, softened
 from learner.plan import draw_seeds
 from learner.rounds import RoundResults, Update
 from learner.simulator import Simulator, fitness_table
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes, Genome
+from protocol.genes import Values
+from protocol.genomes import Chromosomes, Genome
 
 SAMPLE_SHARE = 0.25  # of a round's trials, for the population
 SIMULATED_PER_LIVE = 8  # trials

@@ -7,7 +7,7 @@ swamp the differences among those scores, so there it is softened first.
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol.common.genes import Values
+from protocol.genes import Values
 
 HUGE = 1000  # times the size of every better score, or of 1 if that is more
 

@@ -7,8 +7,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes
+from protocol.genes import Values
+from protocol.genomes import Chromosomes
 
 State = Mapping[str, NDArray[Any]]
 Grain = Values | float  # the share of each gene's range between its values; 0 unless it is whole

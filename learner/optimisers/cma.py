@@ -12,9 +12,9 @@ import numpy as np
 from cmaes import CMA, SepCMA
 
 from learner.optimisers.base import MOST_SPREAD, Batch, Grain, State, ranks
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes
+from protocol.genes import Values
+from protocol.genomes import Chromosomes
+from protocol.plumbing.errors import InputError
 
 MOST_CORRELATED_GENES = 64
 LEAST_POPULATION = 4

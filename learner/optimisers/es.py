@@ -8,8 +8,8 @@ the better sides. Its cost grows only in proportion to the number of genes, so i
 import numpy as np
 
 from learner.optimisers.base import MOST_SPREAD, Batch, Grain, State, ranks
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes
+from protocol.genes import Values
+from protocol.genomes import Chromosomes
 
 _MOMENTUM, _SCALE_MEMORY = 0.9, 0.99
 _RATE = 0.4  # the centre's first moves, as a share of the step size

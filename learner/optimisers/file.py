@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from learner.optimisers.base import Batch, State
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes
-from protocol.common.sources import blame, load_module
+from protocol.bundles import blame, load_module
+from protocol.genes import Values
+from protocol.genomes import Chromosomes
+from protocol.plumbing.errors import InputError
 
 
 class FileOptimiser:

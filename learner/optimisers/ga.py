@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from learner.optimisers.base import Batch, State
 from learner.plan import Breeding
-from protocol.common.genes import Values
-from protocol.common.genomes import BitGenome, Chromosomes, coin_flips
+from protocol.genes import Values
+from protocol.genomes import BitGenome, Chromosomes, coin_flips
 
 TOURNAMENT_SIZE = 3
 START_MUTATION = 0.02  # the share of bits in which a first generation differs from its start

@@ -18,12 +18,12 @@ from learner.rounds import Generation, Round, RoundOutcome, Update
 from learner.run import Run, Step
 from learner.service.reporting import Reporter
 from learner.store.writer import Store
-from protocol.common.champions import ChampionFile
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes
+from protocol.champions import ChampionFile
+from protocol.genes import Values
+from protocol.genomes import Chromosomes
 from protocol.messages import HEARTBEAT_SECONDS, Champion, Job, ToAgent
-from protocol.transport.open_files import outlasting_a_burst
+from protocol.plumbing.errors import InputError
+from protocol.transport.sockets import outlasting_a_burst
 
 CHECKPOINT_SECONDS = 10.0  # a killed learner evolves at most this much again
 # An anytime learner makes millions of generations in a week, so later ones are thinned out.

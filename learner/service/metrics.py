@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from learner.service.learner import Learner
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from protocol.transport.links import LearnerLink
 from protocol.transport.sockets import is_port
 

@@ -11,8 +11,8 @@ import zmq
 
 from learner.service.learner import Learner
 from protocol.codec import MessageError, encode
-from protocol.common.throttle import Throttle
 from protocol.messages import HEARTBEAT_SECONDS, Invitation, Record, ToLearner
+from protocol.plumbing.throttle import Throttle
 from protocol.scenes import (
     LAPSE_SECONDS,
     MAX_VIEWS,

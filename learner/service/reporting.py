@@ -10,8 +10,8 @@ import structlog
 from learner.fleet.conversation import Fleet
 from learner.rounds import Generation, LiveTrial, RoundOutcome, Update
 from learner.store.reader import History
-from protocol.common.genomes import Chromosomes
-from protocol.common.intervals import estimate
+from protocol.genomes import Chromosomes
+from protocol.plumbing.intervals import estimate
 
 PROGRESS_SECONDS = 10.0
 MAX_NAMES = 16  # of agents, in one event

@@ -1,32 +1,89 @@
 """Reading a run's directory, while its learner runs or after. Reading never changes it.
 
 Figures that pool rounds take only those since the last accepted change.
+
+What a reader of a run is given.
 """
 
 import json
 from bisect import bisect_left
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic_core import from_json
 
 from learner.rounds import Generation, LiveTrial
-from learner.store.database import Database, floats, unpack_arrays
-from learner.store.migrations import FORMAT, migrate
-from learner.store.records import (
-    AcceptedChange,
-    AgentTotals,
-    FailedTrial,
-    GenerationFigures,
-    RoundSummary,
-    TrialFigures,
-)
-from protocol.common.champions import ChampionFile
-from protocol.common.errors import InputError, RunError
-from protocol.common.genomes import Genome
+from learner.simulator import Model
+from learner.store.database import FORMAT, Database, floats, migrate, unpack_arrays
+from protocol.champions import ChampionFile
+from protocol.genes import Values
+from protocol.genomes import Genome
 from protocol.messages import Job
+from protocol.plumbing.errors import InputError, RunError
+from protocol.plumbing.intervals import Estimate, student_factor
+
+
+class GenerationFigures(NamedTuple):
+    number: int
+    mean_fitness: float
+    best_fitness: float
+    standard_error: float  # of the mean
+    population: int
+
+    @property
+    def estimate(self) -> Estimate:
+        mean, margin = self.mean_fitness, student_factor(self.population) * self.standard_error
+        return Estimate(mean, mean - margin, mean + margin)
+
+
+@dataclass(frozen=True)
+class RoundSummary:
+    number: int
+    generation: int
+    size: int
+    closing: bool
+    started: float
+    finished: float | None
+    judged: bool  # a method has concluded from it
+    model: Model
+    notes: dict[str, Any]
+    changes_before: int  # no figure may pool rounds that differ in this
+
+
+class TrialFigures(NamedTuple):
+    """Of one round's trials that gave a fitness, a row each."""
+
+    agents: list[str]
+    fitness: Values
+    sim_fitness: Values
+    biases: Values
+
+
+class AgentTotals(NamedTuple):
+    trials: int = 0
+    compared: int = 0  # those of them that have a simulated fitness, since the last change
+    live: float = 0.0  # the sum of their fitness
+    simulated: float = 0.0
+
+
+class FailedTrial(NamedTuple):
+    round: int
+    agent: str
+    chromosome: str  # its id
+    genes: dict[str, Any]
+    cause: str
+    vetoed: bool
+
+
+class AcceptedChange(NamedTuple):
+    after_round: int
+    after_generation: int
+    time: float
+    description: str
+
 
 DATABASE = "run.sqlite"
 CHAMPION = "champion.json"

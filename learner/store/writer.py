@@ -18,21 +18,22 @@ from filelock import FileLock, Timeout
 from learner.rounds import Failure, Generation, LiveTrial, Round, RoundOutcome, Update
 from learner.run import Checkpoint
 from learner.store.database import (
+    FORMAT,
     Database,
     floats,
     integers,
+    migrate,
     pack_arrays,
     to_blob,
     unpack_arrays,
     write_error,
 )
-from learner.store.migrations import FORMAT, migrate
 from learner.store.reader import CHAMPION, DATABASE, History
-from protocol.common.champions import ChampionFile, write_champion
-from protocol.common.errors import InputError, RunError
-from protocol.common.genomes import Genome, chromosome_id
-from protocol.common.intervals import standard_error
+from protocol.champions import ChampionFile, write_champion
+from protocol.genomes import Genome, chromosome_id
 from protocol.messages import Flight, Job, map_id
+from protocol.plumbing.errors import InputError, RunError
+from protocol.plumbing.intervals import standard_error
 
 LOCK = "learner.lock"
 PAUSE = "paused"  # live play holds for as long as this file is in the run's directory

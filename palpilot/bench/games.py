@@ -1,25 +1,72 @@
-"""Probes of the arena itself: maps and senses, crowds, networks and tournaments."""
+"""Probes of the arena itself: maps and senses, crowds, networks and tournaments.
 
+Maps that the benchmark makes for itself, all with the physics of `box`.
+
+The speed of a libpyAI bot, counting the CPU time of its process and of the game's.
+"""
+
+import math
+import re
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from arena.game.conditions import Conditions, Rules
-from arena.game.lineups import Lineup
-from arena.game.setups import Setup
-from arena.game.trials import play_lineup
-from arena.maps.reader import parse_map
+from arena.game.setups import Lineup, Setup
+from arena.game.trials import play, play_lineup
+from arena.maps.reader import BUILT_IN, parse_map
 from arena.pilots.loading import load_pilot
+from arena.units import FPS
 from palpilot import api
-from palpilot.bench import maps
-from palpilot.launch.pool import cpu_seconds
+from palpilot.jobs.pool import cpu_seconds
 from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
+
+_BOX_INSIDE = 30  # blocks a side
+_BASE_SPACING = 8
+
+
+def rapid_fire() -> str:
+    """`box`, with a shot every other frame."""
+    return re.sub(r"(?i)(fireRepeatRate\s*:\s*)\d+", r"\g<1>2", BUILT_IN["box"].read_text())
+
+
+def field(ships: int) -> str:
+    """An open square that gives each of so many ships as much room as `box` gives one of two."""
+    return _as_text(_walled_square(round(_BOX_INSIDE * math.sqrt(ships / 2)) + 2))
+
+
+def maze() -> str:
+    """A square of 128 blocks a side, strewn with 260 short walls."""
+    grid, rng = _walled_square(128), np.random.default_rng(0)
+    for _ in range(260):
+        (row, column), length = rng.integers(1, len(grid) - 1, 2), rng.integers(2, 9)
+        (grid if rng.random() < 0.5 else grid.T)[row, column : column + length] = "x"
+    return _as_text(grid)
+
+
+def _walled_square(side: int) -> NDArray[np.str_]:
+    return np.pad(np.full((side - 2, side - 2), " "), 1, constant_values="x")
+
+
+def _as_text(grid: NDArray[np.str_]) -> str:
+    """With bases at even spaces, wherever no wall is near."""
+    places = range(4, len(grid) - 3, _BASE_SPACING)
+    for row in places:
+        for column in places:
+            if (grid[row - 2 : row + 3, column - 2 : column + 3] == " ").all():
+                grid[row, column] = "_"
+    options = re.split(r"(?i)mapData", BUILT_IN["box"].read_text())[0]
+    options = re.sub(r"(?i)(map(Width|Height)\s*:\s*)\d+", rf"\g<1>{len(grid)}", options)
+    return "\n".join([options + r"mapData: \multiline: END", *map("".join, grid), "END\n"])
+
 
 Figures = dict[str, float]
 
@@ -35,10 +82,10 @@ def variants(seconds: float, other_map: str) -> Figures:
             "box": _against_sel(),
             "with live senses": _against_sel(senses="client"),
             "with live senses and a shot every other frame": _against_sel(
-                map_text=maps.rapid_fire(), senses="client"
+                map_text=rapid_fire(), senses="client"
             ),
             f"on {other_map}": _against_sel(map=other_map),
-            "on a walled map of 128 by 128": _against_sel(map_text=maps.maze()),
+            "on a walled map of 128 by 128": _against_sel(map_text=maze()),
             "with expert as a user's file": _against_sel(copy),
         }
         return _rates(lineups, seconds)
@@ -49,7 +96,7 @@ def crowds(seconds: float, senses: str) -> Figures:
     lineups = {}
     for ships in CROWDS:
         sides: dict[str, Any] = {"ships": ships // 2, "enemies": ships // 2, "senses": senses}
-        lineup = _against_sel(map_text=maps.field(ships), **sides)
+        lineup = _against_sel(map_text=field(ships), **sides)
         untimed = tuple(replace(ship, timed=False) for ship in lineup.ships)
         lineups[str(ships)] = replace(lineup, ships=untimed)
     return _rates(lineups, seconds)
@@ -108,3 +155,44 @@ def _rates(lineups: Mapping[str, Lineup], seconds: float) -> Figures:
             rates[name].append(frames / spent)
             trials[name] = max(1, round(trials[name] * seconds / _TURNS / spent))
     return {name: float(np.median(it[-_TURNS:])) for name, it in rates.items()}
+
+
+_BOT = """
+import libpyAI as ai
+def loop():
+    heading = int(ai.selfHeadingDeg())
+    room = [ai.wallFeeler(500, heading + step * 360 // {feelers}) for step in range({feelers})]
+    ai.thrust(room[0] > 200 and ai.selfSpeed() < 4 or 0 < ai.shotAlert(0) < 60)
+    ai.turnLeft(room[0] < 200)
+    ai.turnToDeg(ai.aimdir(0))
+    ai.fireShot()
+ai.start(loop)
+"""
+
+
+def bot(feelers: int, games: int) -> dict[str, float]:
+    """Sel against a bot that casts this many feelers in every frame."""
+    sel = load_pilot("sel")
+    with _bot_file(feelers) as file:
+        setup = Setup(sel, Conditions(opponent=file), Rules())
+        values = np.tile(sel.genes.defaults, (games, 1))
+        play(setup, values[:1], np.arange(1))
+        before = cpu_seconds()
+        frames = play(setup, values, np.arange(games))["frames"].sum()
+        return {"times_real_time": frames / FPS / (cpu_seconds() - before)}
+
+
+def bot_duel(trials: int, threads: int) -> dict[str, float]:
+    """By the clock, with the start of any other processes."""
+    with _bot_file(feelers=8) as file:
+        api.duel("sel", file, 2, trial_seconds=1)
+        started = time.perf_counter()
+        score = api.duel("sel", file, trials, threads=threads)
+        return {"seconds": time.perf_counter() - started, "fitness": score.fitness.mean}
+
+
+@contextmanager
+def _bot_file(feelers: int) -> Iterator[str]:
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "bot.py")).write_text(_BOT.format(feelers=feelers))
+        yield str(file)

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from palpilot.bench import bots, games, learning, outside, reading, week
-from palpilot.launch.agent import play
-from palpilot.launch.logs import Event, configure_logs, write_json
+from palpilot.bench import games, learning, week
+from palpilot.logs import Event, configure_logs, write_json
+from palpilot.runs.agent import play
 from palpilot.settings import Settings
 
 Figures = dict[str, float]
@@ -41,10 +41,10 @@ def agent(arenas: int) -> Figures:
 
 
 _PROBES: list[Callable[..., Figures]] = [agent, games.variants, games.whole_trials]
-_PROBES += [games.crowds, games.networks, bots.bot, games.tournament, outside.task_file]
-_PROBES += [outside.vector_env, outside.single_env, outside.parallel_env]
-_PROBES += [learning.learner, learning.net_generation, learning.fit, bots.bot_duel]
-_PROBES += [week.long_run, reading.page, reading.resume]
+_PROBES += [games.crowds, games.networks, games.bot, games.tournament, learning.task_file]
+_PROBES += [learning.vector_env, learning.single_env, learning.parallel_env]
+_PROBES += [learning.learner, learning.net_generation, learning.fit, games.bot_duel]
+_PROBES += [week.long_run, week.page, week.resume]
 PROBES = {probe.__name__: probe for probe in _PROBES}
 
 if __name__ == "__main__":

@@ -16,10 +16,10 @@ import numpy as np
 
 from arena.pilots.loading import load_pilot
 from palpilot.bench.games import NET_SIZES
-from palpilot.launch.cores import usable_cores
-from palpilot.measure.soak.figures import ROUNDS_A_WEEK
-from protocol.common.champions import ChampionFile, write_champion
-from protocol.common.errors import RunError
+from palpilot.bench.soak import ROUNDS_A_WEEK
+from protocol.champions import ChampionFile, write_champion
+from protocol.plumbing.errors import RunError
+from protocol.plumbing.processes import usable_cores
 
 SECONDS = 1.0  # of CPU time for each rate
 TRIALS = 4000

@@ -8,22 +8,24 @@ from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
 
-from palpilot import __version__
-from palpilot.cli.commands.agent import agent
-from palpilot.cli.commands.bench import bench
-from palpilot.cli.commands.coevolve import coevolve
-from palpilot.cli.commands.duel import duel
-from palpilot.cli.commands.explain import explain
-from palpilot.cli.commands.fleet import health, keys, pack, pause, resume, status
-from palpilot.cli.commands.fly import fidelity, fly
-from palpilot.cli.commands.learner import learner, run
-from palpilot.cli.commands.soak import soak
-from palpilot.cli.commands.study import export, report, study
-from palpilot.cli.commands.tournament import tournament
-from palpilot.cli.commands.watch import play, watch
-from palpilot.launch import compose
-from palpilot.launch.process import STOP_SIGNALS, exit_unfinished
-from protocol.common.errors import RunError
+from palpilot import __version__, process
+from palpilot.cli.learning import (
+    agent,
+    coevolve,
+    health,
+    keys,
+    learner,
+    pack,
+    pause,
+    resume,
+    run,
+    status,
+)
+from palpilot.cli.looking import explain, play, watch
+from palpilot.cli.measuring import bench, export, report, soak, study
+from palpilot.cli.playing import duel, fidelity, fly, tournament
+from palpilot.process import STOP_SIGNALS, exit_unfinished
+from protocol.plumbing.errors import RunError
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(run, coevolve, learner, agent, status, pause, resume, health, keys, pack),
@@ -63,13 +65,13 @@ def _options(
     ] = False,
 ) -> None:
     if as_service:
-        compose.IS_SERVICE.set()
+        process.IS_SERVICE.set()
 
 
 def _prepared(command: Callable[..., None], stopped: Event) -> Callable[..., None]:
     @wraps(command)
     def prepared(**arguments: Any) -> None:
-        from palpilot.launch.logs import configure_logs, write_console
+        from palpilot.logs import configure_logs, write_console
 
         configure_logs("command", write_console)
         for number in STOP_SIGNALS:

@@ -1,18 +1,26 @@
-"""Studies and tournaments in a terminal: their progress, and their tables."""
+"""Long work in a terminal: its progress, and then its summary or its tables.
+
+Studies and tournaments in a terminal: their progress, and their tables.
+
+A progress bar for a run in a terminal, driven by its log events.
+"""
 
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import structlog
 from rich import box
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from palpilot.launch.logs import STDERR
+from learner.plan import Plan
+from palpilot.logs import STDERR, Event, Sink, write_console
+from protocol.plumbing.intervals import format_duration
 
 SECONDS_BETWEEN_LINES = 5
 
@@ -60,3 +68,56 @@ def print_table(title: str, rows: Sequence[Mapping[str, str]]) -> None:
     for row in rows:
         table.add_row(*map(Text, row.values()))
     console.print(Text(title), table)
+
+
+class _Course:
+    """How far a run has come, and how long the rest will take at the pace of this start."""
+
+    def __init__(self, plan: Plan, seconds_before: float) -> None:
+        self._plan, self._seconds_before = plan, seconds_before
+        self._began: tuple[float, int] | None = None  # a time, and the generation then
+        self._ends_at: float | None = None
+
+    def reach(self, generation: int) -> None:
+        now, plan = time.monotonic(), self._plan
+        began_at, first = self._began = self._began or (now, generation)
+        ends = [began_at + 60 * plan.minutes - self._seconds_before] if plan.minutes else []
+        # Only just after a round has the time so far its fair share of rounds.
+        after_a_round = plan.anytime or generation % plan.interval == 1 % plan.interval
+        if plan.generations and generation > first and after_a_round:
+            left = plan.generations - generation + plan.interval  # the closing round counts as one
+            ends.append(now + left * (now - began_at) / (generation - first))
+        self._ends_at = min(ends, default=self._ends_at)
+
+    def shown(self) -> dict[str, Any]:
+        if self._began is None or self._ends_at is None:
+            return {"left": ""}
+        now, began_at = time.monotonic(), self._began[0]
+        left = f"about {format_duration(self._ends_at - now)} left" if now < self._ends_at else ""
+        return {"completed": now - began_at, "total": self._ends_at - began_at, "left": left}
+
+
+@contextmanager
+def run_progress(plan: Plan, seconds_before: float) -> Iterator[Sink]:
+    """A log sink that draws the bar and passes the learner's events on to the console."""
+    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    bar = Progress(*columns, TextColumn("{task.fields[left]}"), console=STDERR, transient=True)
+    task, course = bar.add_task("starting", total=None, left=""), _Course(plan, seconds_before)
+    of = f" of {plan.generations:,}" if plan.generations else ""
+
+    def show(event: Event) -> None:
+        doing = None
+        match event["event"]:
+            case "generation_done":
+                course.reach(event["generation"])
+                doing = f"generation {event['generation']:,}{of}"
+            case "round_started" | "round_progress" if not plan.anytime:
+                doing = f"round {event['round']}: {event.get('done', 0)} of {event['total']} trials"
+            case "closing_started":
+                doing = "fresh trials of the champion"
+        bar.update(task, description=doing, **course.shown())
+        if event["role"] != "agent" or event["level"] != "info":
+            write_console(event)
+
+    with bar:
+        yield show

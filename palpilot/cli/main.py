@@ -1,6 +1,6 @@
 """The `palpilot` command. It takes charge of Ctrl-C before it imports anything slow."""
 
-from palpilot.launch.process import (
+from palpilot.process import (
     end_soon_after_signals,
     one_line_errors,
     skip_collecting_at_exit,

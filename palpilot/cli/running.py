@@ -5,16 +5,16 @@ from contextlib import contextmanager, nullcontext
 from threading import Event
 
 from learner.store.reader import CHAMPION
-from palpilot.cli.progress import run_progress
-from palpilot.launch.experiment import ResolvedRun, resolve_run
-from palpilot.launch.learner import RUNS, new_directory, open_learner
-from palpilot.launch.local import run_locally
-from palpilot.launch.logs import SINKS, STDERR, Sink, configure_logs
-from palpilot.launch.logs.sentences import kills_to_deaths
-from palpilot.launch.process import exit_after, exit_unfinished
-from palpilot.reports.status import read_status, summary
+from palpilot.cli.console import run_progress
+from palpilot.logs import SINKS, STDERR, Sink, configure_logs
+from palpilot.logs.sentences import kills_to_deaths
+from palpilot.process import exit_after, exit_unfinished
+from palpilot.runs.experiment import ResolvedRun, resolve_run
+from palpilot.runs.learner import RUNS, new_directory, open_learner
+from palpilot.runs.local import run_locally
+from palpilot.runs.status import read_status, summary
 from palpilot.settings import Settings
-from palpilot.web.watch.local_page import LocalPage
+from palpilot.web.watch.page import LocalPage
 
 DUEL_TRIALS, DUEL_GAME_SECONDS = 500, 60_000
 
@@ -57,8 +57,8 @@ def _compare_with_opponent(run: ResolvedRun) -> None:
     if settings.task or settings.schedule or settings.live_arena != "builtin":
         return
     from arena.pilots.loading import BUILT_IN
+    from palpilot.matches.duels import duel
     from palpilot.tasks.xpilot.task import XpilotTask
-    from palpilot.tournaments.duels import duel
 
     conditions = XpilotTask(settings).live_schedule().at(0).conditions
     if conditions.opponent not in BUILT_IN or conditions.ships + conditions.enemies != 2:

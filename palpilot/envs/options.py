@@ -13,20 +13,19 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from arena.envs.episodes import USUAL_REWARDS, Episodes
+from arena.episodes import USUAL_REWARDS, Episodes
 from arena.game.conditions import Conditions
-from arena.game.lineups import Lineup
-from arena.game.setups import Setup, rules_of
+from arena.game.setups import Lineup, Setup, rules_of
 from arena.maps.world import build_world
 from arena.pilots.loading import Entrant, load_pilot, observing_pilot
 from arena.pilots.net.layout import INPUT_COUNT, INPUT_LIMIT
-from arena.pilots.policy.actions import CONTINUOUS_SIZE, DISCRETE_ACTIONS
+from arena.pilots.policy import CONTINUOUS_SIZE, DISCRETE_ACTIONS
 from arena.units import FPS
 from palpilot import __version__
-from palpilot.launch.logs import logging_to
+from palpilot.logs import logging_to
 from palpilot.settings import refuse_unknown, validated
 from palpilot.tasks.xpilot.task import side_conditions, trial_rules
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 METADATA = {"render_modes": ["rgb_array"], "render_fps": FPS}
 _OWN_OPTIONS = ("render_mode", "actions", "rewards", "trial_seconds")

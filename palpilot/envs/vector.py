@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from palpilot.envs.options import METADATA, EnvOptions, Renderer, game_seed, observation_space
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 MAX_GAMES = 65_536
 _NO_LIMIT = 1 << 62  # steps

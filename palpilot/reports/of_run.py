@@ -6,14 +6,20 @@ from itertools import accumulate
 import numpy as np
 
 from learner.store.reader import History
-from palpilot.reports.genes import ShownChampion, champions_section
-from palpilot.reports.page import NO_BELIEF, Page, Section, plotted
+from palpilot.reports.page import (
+    NO_BELIEF,
+    Page,
+    Section,
+    ShownChampion,
+    champions_section,
+    plotted,
+)
 from palpilot.reports.plots import COLOURS, Curve, exactly
 from palpilot.studies.summary import brief
 from palpilot.tasks.beliefs import beliefs
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
-from protocol.common.intervals import Estimate, estimate
+from protocol.genes import Values
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.intervals import Estimate, estimate
 
 MAX_GENERATIONS = 500  # drawn; a longer run is sampled evenly
 MAX_BARS = 40

@@ -9,15 +9,21 @@ from pathlib import Path
 
 import numpy as np
 
-from palpilot.launch.folders import read_stored
-from palpilot.reports.genes import ShownChampion, champions_section
-from palpilot.reports.page import NO_BELIEF, Page, Section, plotted
+from palpilot.jobs.folders import read_stored
+from palpilot.reports.page import (
+    NO_BELIEF,
+    Page,
+    Section,
+    ShownChampion,
+    champions_section,
+    plotted,
+)
 from palpilot.reports.plots import COLOURS, DASHES, Curve, Panels, Style, exactly
 from palpilot.studies.folder import GIFS, MANIFEST, Manifest
 from palpilot.studies.records import Result, Results, columns
 from palpilot.studies.summary import FIGURES, in_words, over_seeds, summarise
 from palpilot.tasks.beliefs import beliefs
-from protocol.common.intervals import Estimate
+from protocol.plumbing.intervals import Estimate
 
 METHOD_LOOKS: dict[str, tuple[str, Style]] = {
     "paper": (COLOURS[0], "dash-dot"),

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from protocol.common.intervals import Estimate
+from protocol.plumbing.intervals import Estimate
 
 Style = Literal["line", "dashed", "dash-dot", "dotted", "bars", "joined bars", "dots"]
 Pictures = Mapping[str, bytes]  # one figure, by the suffix of each format

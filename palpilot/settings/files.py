@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from palpilot.settings.trees import Tree, key_parts
-from protocol.common.inputs import ABSENT, Seen, add_to_journal, digest_of, read_journal
-from protocol.common.sources import JOURNAL, KEPT, Sources
+from protocol.bundles import JOURNAL, KEPT, Sources
+from protocol.inputs import ABSENT, Seen, add_to_journal, digest_of, read_journal
 
 # Each of these holds a built-in name, a file, or a list of them.
 FILE_KEYS = {"pilot", "task", "fitness", "optimiser", "start", "imitate"}

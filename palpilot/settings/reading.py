@@ -9,8 +9,8 @@ from typing import Any
 from palpilot.settings.files import CONDITION_FILE_KEYS, is_path, map_text, names_a_file
 from palpilot.settings.models import Settings, validated
 from palpilot.settings.trees import Tree, flatten, key_parts, merge, nest
-from protocol.common.errors import InputError
-from protocol.common.files import read_text
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.files import read_text
 
 ENV_PREFIX = "PALPILOT_"
 MAX_FILE_BYTES = 1_000_000

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 MAX_DEPTH = 8
 

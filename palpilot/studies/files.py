@@ -9,9 +9,9 @@ from typing import Self
 
 from palpilot.settings import Tree, validated
 from palpilot.settings.files import folder_names, map_files, named_files
-from palpilot.studies.cases import Case
-from protocol.common.errors import InputError
-from protocol.common.sources import KEPT, Sources, fingerprint
+from palpilot.studies.definition import Case
+from protocol.bundles import KEPT, Sources, fingerprint
+from protocol.plumbing.errors import InputError
 
 
 @dataclass(frozen=True)

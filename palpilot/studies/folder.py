@@ -6,15 +6,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from palpilot.launch.folders import read_stored
+from palpilot.jobs.folders import read_stored
 from palpilot.studies.records import Place, Result, Results, RunRecord, columns
 from palpilot.studies.summary import summarise
-from protocol.common.champions import write_champion
-from protocol.common.errors import InputError
-from protocol.common.files import write_whole
-from protocol.common.models import Strict
-from protocol.common.sources import Sources
-from protocol.common.tables import write_csv
+from protocol.bundles import Sources
+from protocol.champions import write_champion
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.files import write_csv, write_whole
+from protocol.plumbing.models import Strict
 
 MANIFEST = "study.json"
 RUNS, CHAMPIONS, GIFS = "runs", "champions", "gifs"

@@ -8,18 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from learner.plan import Plan, Purpose, draw_seeds
-from palpilot.launch.pool import cpu_seconds
-from palpilot.studies.cases import Case, MethodName
+from palpilot.jobs.pool import cpu_seconds
+from palpilot.studies.definition import Case, MethodName
 from palpilot.studies.files import StudyFiles
 from palpilot.studies.live import LiveSide
 from palpilot.studies.methods import MethodRunner, begin
 from palpilot.studies.records import Point, RunRecord
-from palpilot.tasks.base import Task
-from palpilot.tasks.loading import load_task
-from protocol.common.champions import ChampionFile
-from protocol.common.errors import InputError
-from protocol.common.genomes import chromosome_id
-from protocol.common.sources import fingerprint
+from palpilot.tasks.base import Task, load_task
+from protocol.bundles import fingerprint
+from protocol.champions import ChampionFile
+from protocol.genomes import chromosome_id
+from protocol.plumbing.errors import InputError
 
 
 @dataclass(frozen=True)

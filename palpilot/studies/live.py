@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from learner.mixtures import score_in_groups
 from learner.rounds import Failure, LiveTrial, Round, RoundOutcome
 from learner.simulator import HasMap, Measures, Model, Simulator
-from palpilot.studies.cases import Case
-from palpilot.tasks.file.simulators import UnpacedLive
-from palpilot.tasks.loading import load_task
+from palpilot.studies.definition import Case
+from palpilot.tasks.base import load_task
+from palpilot.tasks.file.task import UnpacedLive
 from protocol.bias import Biasing
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
-from protocol.common.genomes import Genome
+from protocol.genes import Values
+from protocol.genomes import Genome
 from protocol.messages import map_id
+from protocol.plumbing.errors import InputError
 
 Indices = NDArray[np.int64]
 

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from learner.simulator import Setting
-from protocol.common.champions import ChampionFile
-from protocol.common.models import Strict
+from protocol.champions import ChampionFile
+from protocol.plumbing.models import Strict
 
 
 class Point(Strict):

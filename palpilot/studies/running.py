@@ -1,22 +1,108 @@
-"""A study from start to finish."""
+"""A study from start to finish.
 
-from collections.abc import Callable, Iterator
+The names of a study's runs: METHOD-SEED-DIGEST.
+
+The digest covers what the case sets to other than its default, and the contents of its files. So
+it stays the same when files move, and when a later release adds a setting.
+
+Where jobs are played: on this machine's cores, or on a Ray cluster.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from palpilot.launch.cores import usable_cores
-from palpilot.launch.folders import sole_use
-from palpilot.launch.logs import silent_by_default
+from palpilot.jobs.cluster import joined
+from palpilot.jobs.folders import sole_use
+from palpilot.jobs.pool import in_processes
+from palpilot.logs import silent_by_default
+from palpilot.settings import Tree, flatten
+from palpilot.settings.files import add_journals, is_path, journals_in, map_text, may_name_a_file
+from palpilot.settings.models import LIVE_KEYS
 from palpilot.studies import folder
-from palpilot.studies.cases import NO_LIVE_SIDE, Case, MethodName
-from palpilot.studies.definition import Study
+from palpilot.studies.definition import NO_LIVE_SIDE, Case, MethodName, Study
 from palpilot.studies.files import StudyFiles
-from palpilot.studies.jobs import StudyJob, check_cases
-from palpilot.studies.names import digest_of, format_1_digest, identity, run_name, simulation_digest
-from palpilot.studies.records import Place, Results
-from palpilot.studies.workers import on_ray, on_this_machine
-from protocol.common.errors import InputError
+from palpilot.studies.jobs import StudyJob, check_cases, play_job
+from palpilot.studies.records import Place, Results, RunRecord
+from protocol.inputs import Seen
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.processes import usable_cores
+
+
+def run_name(method: str, seed: int, digest: str) -> str:
+    return f"{method}-{seed}-{digest}"
+
+
+def identity(case: Case, files: StudyFiles) -> Tree:
+    """All that decides the results of a case's run, but its method and seed, by dotted key."""
+    tree = case.settings.model_dump(mode="json", exclude_defaults=True)
+    tree |= case.measuring.model_dump(exclude_defaults=True)
+    if case.final_round and case.settings.generations % case.settings.interval:
+        tree["final_round"] = True
+    if case.fleet:
+        agents = enumerate(case.fleet.items(), 1)
+        tree["fleet"] = {str(place): {"name": name, "live": it} for place, (name, it) in agents}
+    return flatten(files.by_content(tree if case.settings.task else map_text(tree, _in_lower_case)))
+
+
+def _in_lower_case(key: Sequence[str], text: str) -> str:
+    """The game's built-in names, which are read in any case."""
+    return text.lower() if may_name_a_file(key) and not is_path(text) else text
+
+
+def simulation_digest(case: Case) -> str:
+    """Cases with the same one have the same evolution, under a method with no live side."""
+    return digest_of(case.settings.model_dump(exclude=LIVE_KEYS))
+
+
+def format_1_digest(case: Case) -> str:
+    """The digest by which release 0.1.0 named the case's runs."""
+    agents = []
+    for name, settings in case.agents.items():
+        given = flatten(settings.model_dump(mode="json", exclude_defaults=True))
+        for key, value in given.items():
+            is_file_key = key.split(".")[-1] in ("pilot", "task", "map", "opponent")
+            if is_file_key and os.path.isfile(str(value)):  # noqa: PTH113 (it never raises)
+                given[key] = hashlib.sha256(Path(value).read_bytes()).hexdigest()
+        agents.append((name, given))
+    measuring = {"measure_every", "population_games", "champion_games", "fitness_scale"}
+    return digest_of("0.1.0", agents, case.measuring.model_dump(include=measuring))
+
+
+def digest_of(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+Finished = Generator[dict[str, RunRecord], None, None]
+
+
+def on_this_machine(jobs: Sequence[StudyJob], cores: int) -> Finished:
+    processes = min(cores, len(jobs))
+    return in_processes(partial(play_job, threads=cores // processes), jobs, processes)
+
+
+def on_ray(jobs: Sequence[StudyJob], address: str) -> Finished:
+    """Ray plays a job again if its node is lost."""
+    with joined(address) as ray:
+        remote = ray.remote(num_cpus=1, max_retries=10)(_play_on_a_node)
+        waiting = [remote.remote(job) for job in jobs]
+        while waiting:
+            (finished,), waiting = ray.wait(waiting)
+            records, journals = ray.get(finished)
+            add_journals(jobs[0].directory, journals)
+            yield records
+
+
+def _play_on_a_node(job: StudyJob) -> tuple[dict[str, RunRecord], dict[str, Seen]]:
+    """A node that does not see the study's directory keeps its own journals."""
+    directory = job.files.copies_near(job.directory)
+    return play_job(replace(job, directory=directory), 1), journals_in(directory)
 
 
 class _PlannedRun(NamedTuple):

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from palpilot.studies.records import Place, Result, Results, columns
-from protocol.common.genes import Values
-from protocol.common.intervals import Estimate, estimate, format_number, style_for
+from protocol.genes import Values
+from protocol.plumbing.intervals import Estimate, estimate, format_number, style_for
 
 BASELINE, CEILING = "sim-only", "oracle"
 FIGURES = ("champion_fitness", "population_fitness")

@@ -1,4 +1,7 @@
-"""A task: all that a run needs to know of the game, or of whatever takes its place."""
+"""A task: all that a run needs to know of the game, or of whatever takes its place.
+
+The task that the settings ask for.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +11,8 @@ import numpy as np
 
 from agent.arenas.base import Arenas
 from learner.simulator import Simulator
-from protocol.common.genes import GeneTable, Values
+from palpilot.settings import Settings, TaskSettings, validated
+from protocol.genes import GeneTable, Values
 
 
 class Task(Protocol):
@@ -74,3 +78,23 @@ class Task(Protocol):
     def arenas(self, count: int) -> Arenas:
         """An agent's, under the `live` conditions. This may compile."""
         ...
+
+
+def load_task(settings: TaskSettings) -> Task:
+    # Imported here so that commands with no game to play do not wait for numba.
+    if settings.task:
+        from palpilot.tasks.file.task import UserTask
+
+        return UserTask(Path(settings.task), settings)
+    from palpilot.tasks.xpilot.task import XpilotTask
+
+    return XpilotTask(settings)
+
+
+def with_task_defaults(settings: Settings) -> Settings:
+    """With a task file's own defaults, wherever nothing else was given."""
+    if not settings.task:
+        return settings
+    from palpilot.tasks.file.task import UserTask
+
+    return validated(UserTask(Path(settings.task), settings).defaults() | settings.given())

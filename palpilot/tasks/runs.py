@@ -15,10 +15,10 @@ from learner.simulator import Simulator
 from palpilot.settings import RunSettings
 from palpilot.tasks.base import Task
 from protocol.bias import Biasing
-from protocol.common.champions import read_champion
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
-from protocol.common.genomes import BitGenome, Genome, genome_of
+from protocol.champions import read_champion
+from protocol.genes import Values
+from protocol.genomes import BitGenome, Genome, genome_of
+from protocol.plumbing.errors import InputError
 
 
 def new_run(

@@ -1,5 +1,9 @@
-"""A fight as an animated GIF."""
+"""A fight as an animated GIF.
 
+GIFs of a study's champions, in live games.
+"""
+
+import re
 from collections.abc import Sequence
 from io import BytesIO
 from itertools import islice
@@ -9,12 +13,18 @@ import numpy as np
 from PIL import Image
 
 from arena import units
-from arena.game.replays import play_scenes
+from arena.game.scenes import play_scenes
+from arena.units import FPS
 from learner.plan import Purpose, draw_seeds
+from palpilot.matches.duels import duel_setup
 from palpilot.settings import Settings
-from palpilot.tournaments.duels import duel_setup
+from palpilot.studies import Results, Study
+from palpilot.studies.files import StudyFiles
+from palpilot.studies.folder import GIFS
+from palpilot.tasks.xpilot.task import XpilotTask
 from palpilot.web.pictures import TRAIL_FRAMES, ScenePainter, palette
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.files import write_whole
 from protocol.scenes import Scene
 
 USUAL_SECONDS, MAX_SECONDS = 15.0, 120.0
@@ -55,3 +65,32 @@ def animate(scenes: Sequence[Scene], names: tuple[str, str]) -> bytes:
         file, "GIF", save_all=True, append_images=pictures, duration=delays, loop=0, optimize=True
     )
     return file.getvalue()
+
+
+MAX_GIFS = 12
+
+
+def write_study_gifs(study: Study, results: Results) -> list[Path]:
+    """For each method in each case, the first seed's champion. All fly from the same start."""
+    if not (frames := round(study.heading.gif_seconds * FPS)):
+        return []
+    out = results.directory
+    firsts = [
+        (case, runs[0])
+        for case, methods in zip(study.cases, results.by_case(), strict=True)
+        for runs in methods.values()
+    ]
+    (out / GIFS).mkdir(exist_ok=True)
+    paths, files = [], StudyFiles.of(study.cases)
+    for number, (case, run) in enumerate(firsts[:MAX_GIFS], 1):
+        kept = files.using_copies(case, out)
+        task = XpilotTask(next(iter(kept.agents.values())))
+        setup = task.live_schedule().at(max(kept.settings.schedule, default=1))
+        scenes = list(islice(play_scenes(setup, task.parse(run.record.champion.genes), 0), frames))
+        names = run.place.arm or run.place.method, Path(setup.conditions.opponent).stem
+        words = re.findall(r"[a-z0-9]+", f"{run.place.case} {run.place.method}".lower())
+        paths.append(out / GIFS / f"{number:02}-{'-'.join(words)[-60:]}.gif")
+        write_whole(paths[-1], animate(scenes, names))
+    for stale in set((out / GIFS).glob("[0-9][0-9]-*.gif")) - set(paths):
+        stale.unlink()
+    return paths

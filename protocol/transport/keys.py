@@ -17,7 +17,7 @@ from typing import NamedTuple, Self
 import zmq.auth
 from zmq.utils import z85
 
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 LEARNER = "learner"
 FIRST_AGENT = "agent"

@@ -10,8 +10,8 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from protocol.codec import TO_AGENT, TO_LEARNER, MessageError, VersionError, encode
-from protocol.common.throttle import Throttle
 from protocol.messages import SILENCE_SECONDS, Population, Refusal, ToAgent, ToLearner
+from protocol.plumbing.throttle import Throttle
 from protocol.transport.keys import AgentKeys
 from protocol.transport.sockets import Gate, LinkError, Socket, connect, open_socket
 

@@ -10,9 +10,9 @@ from agent.arenas.base import Trial, Watchable
 from agent.arenas.human import HumanArena, PressedKeys
 from agent.xpilot.server import HOST, PrivateServer, find_xpilots
 from arena.maps.reader import BUILT_IN
-from palpilot.measure.soak.standins import StandInArenas
+from palpilot.bench.soak import StandInArenas
 from palpilot.settings import validated
-from palpilot.tasks.loading import load_task
+from palpilot.tasks.base import load_task
 from protocol.messages import TrialKey
 from tests.palpilot.tasks.file.files import load
 

@@ -10,7 +10,7 @@ from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.pilots.loading import load_entrant, load_pilot
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 HEAD = """from arena.pilot import *
 class Genes:

@@ -15,9 +15,9 @@ from arena.maps.world import build_world
 from arena.pilots import rules
 from arena.pilots.loading import load_entrant, load_pilot
 from arena.senses.queries import Senses
-from protocol.common.champions import ChampionFile, write_champion
-from protocol.common.errors import InputError
-from protocol.common.genomes import BitGenome
+from protocol.champions import ChampionFile, write_champion
+from protocol.genomes import BitGenome
+from protocol.plumbing.errors import InputError
 
 PILOT = load_pilot("rules")
 WORLD = build_world(load_map("bar"))

@@ -9,8 +9,8 @@ import pytest
 from agent.arenas.base import Ended
 from learner.store.reader import History
 from learner.store.writer import PAUSE
-from palpilot.reports.status import read_status
-from protocol.common.errors import InputError
+from palpilot.runs.status import read_status
+from protocol.plumbing.errors import InputError
 from tests.fleet.world import JOB
 
 

@@ -9,7 +9,7 @@ import shutil
 import pytest
 
 from learner.fleet.conversation import RESEND_SECONDS
-from learner.fleet.leases import OVERDUE_FACTOR, OVERDUE_SECONDS
+from learner.fleet.open_round import OVERDUE_FACTOR, OVERDUE_SECONDS
 from protocol.messages import (
     SILENCE_SECONDS,
     Goodbye,

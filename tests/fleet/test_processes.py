@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from palpilot.measure.soak.standins import Crowd
-from palpilot.reports.status import read_status
-from protocol.common.errors import InputError
-from protocol.common.processes import free_address
-from protocol.transport.open_files import SPARE_FILES
+from palpilot.bench.soak import Crowd
+from palpilot.runs.status import read_status
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.processes import free_address
+from protocol.transport.sockets import SPARE_FILES
 from tests.fleet.world import course
 from tests.processes import QUICK, Running, palpilot, refused, wait_until
 

@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.arenas.base import Ended
-from learner.fleet.leases import Leases, Offer
-from palpilot.measure.soak.standins import standin_fitness
-from protocol.common.errors import InputError
+from learner.fleet.open_round import Leases, Offer
+from palpilot.bench.soak import standin_fitness
 from protocol.messages import (
     HEARTBEAT_SECONDS,
     Champion,
@@ -21,6 +20,7 @@ from protocol.messages import (
     TrialResult,
     TrialResults,
 )
+from protocol.plumbing.errors import InputError
 from tests.fleet.world import JOB, status
 
 

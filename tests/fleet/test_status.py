@@ -13,9 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from learner.service.metrics import serve_metrics
 from learner.store.writer import Store
-from palpilot.reports.ledger import AgentLedger
-from palpilot.reports.status import health_problem, print_status, read_status
-from protocol.common.errors import InputError
+from palpilot.runs.status import AgentLedger, health_problem, print_status, read_status
+from protocol.plumbing.errors import InputError
 from protocol.transport.links import LearnerLink
 from protocol.transport.sockets import Gate
 from tests.fleet.world import JOB

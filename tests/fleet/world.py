@@ -16,10 +16,10 @@ from learner.plan import Plan
 from learner.run import Run
 from learner.service.learner import Learner
 from learner.store.writer import Store
-from palpilot.measure.soak.standins import StandInArenas
+from palpilot.bench.soak import StandInArenas
 from protocol.codec import TO_AGENT, TO_LEARNER, encode
-from protocol.common.genes import GeneTable, bits
-from protocol.common.genomes import genome_of
+from protocol.genes import GeneTable, bits
+from protocol.genomes import genome_of
 from protocol.messages import Flight, Job, Stats, Status
 
 STEP = 0.25  # seconds

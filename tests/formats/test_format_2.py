@@ -13,7 +13,7 @@ import pytest
 
 from learner.store.reader import History
 from palpilot import api
-from palpilot.reports.status import read_status
+from palpilot.runs.status import read_status
 from palpilot.studies import read_results
 from tests.processes import palpilot
 

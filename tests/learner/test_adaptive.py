@@ -5,8 +5,8 @@ from learner.methods.adaptive.fitting import confirmed
 from learner.methods.adaptive.misfit import MisfitScorer, Sample
 from learner.plan import Plan
 from palpilot.settings import Settings
+from palpilot.tasks.base import load_task
 from palpilot.tasks.beliefs import beliefs
-from palpilot.tasks.loading import load_task
 from palpilot.tasks.runs import new_run
 from tests.learner import toys
 from tests.learner.toys import GENOME, Target, play_round, play_run

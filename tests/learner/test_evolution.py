@@ -7,8 +7,8 @@ from learner.plan import Plan
 from learner.rounds import LiveTrial, RoundOutcome
 from learner.run import Step
 from protocol.bias import Biasing
-from protocol.common.genes import GeneTable, bits, gene
-from protocol.common.genomes import BitGenome
+from protocol.genes import GeneTable, bits, gene
+from protocol.genomes import BitGenome
 from tests.learner.toys import GENOME, Target, new_run, play_round, play_run
 
 

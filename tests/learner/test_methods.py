@@ -17,8 +17,8 @@ from learner.rounds import LiveTrial, RoundResults, Update, make_round
 from learner.run import Run
 from palpilot.tasks.beliefs import UNEXPLAINED, beliefs
 from protocol.bias import Biasing
-from protocol.common.genes import GeneTable, gene
-from protocol.common.genomes import BitGenome, RealGenome
+from protocol.genes import GeneTable, gene
+from protocol.genomes import BitGenome, RealGenome
 from tests.learner.toys import GENOME, Target, new_run, play_round, play_run
 
 METHODS = {

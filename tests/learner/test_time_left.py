@@ -1,6 +1,6 @@
 import pytest
 
-from learner.fleet.time_left import TrialLengths
+from learner.fleet.open_round import TrialLengths
 
 
 def after(*lengths):

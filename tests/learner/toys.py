@@ -10,8 +10,8 @@ from learner.rounds import LiveTrial, RoundOutcome
 from learner.run import Run, Step
 from learner.simulator import Knob
 from protocol.bias import Biasing
-from protocol.common.genes import GeneTable, bits
-from protocol.common.genomes import BitGenome
+from protocol.genes import GeneTable, bits
+from protocol.genomes import BitGenome
 
 GENOME = BitGenome(GeneTable({"x": bits(4, count=8)}))
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from palpilot.bench import games, probes, reading, suite, week
-from palpilot.reports.status import read_status
+from palpilot.bench import games, probes, suite, week
+from palpilot.runs.status import read_status
 from tests.processes import refused
 
 SMALL = {"seconds": 0.01, "count": 4, "trials": 2, "generations": 2}
@@ -60,8 +60,8 @@ def test_each_part_gives_its_figures(lines, count, monkeypatch):
 @pytest.mark.parametrize(("preset", "generation"), [("paper", 45), ("strong", 4500)])
 def test_a_made_up_run_can_be_read_shown_and_resumed(tmp_path, preset, generation):
     week.long_run(str(tmp_path), preset, rounds=3)
-    assert reading.page(str(tmp_path)).keys() == {"first_load", "refresh", "replay"}
-    reading.resume(str(tmp_path))
+    assert week.page(str(tmp_path)).keys() == {"first_load", "refresh", "replay"}
+    week.resume(str(tmp_path))
     status = read_status(tmp_path)
     assert (status["generation"], status["live_trials"]) == (generation, 3 * 64)
     assert status["champion"]["round"] == 3

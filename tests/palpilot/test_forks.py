@@ -12,9 +12,9 @@ import gymnasium
 import pytest
 
 import palpilot.envs  # noqa: F401
-from arena.pilots.policy import driver
+from arena.pilots import policy
 from palpilot import api
-from protocol.common.processes import Child
+from protocol.plumbing.processes import Child
 from tests.palpilot.tasks.file.files import write
 from tests.processes import PATIENCE
 
@@ -44,7 +44,7 @@ def watchdog(_):
         while True:
             pass
 
-    driver.ANSWER_SECONDS = 1
+    policy.ANSWER_SECONDS = 1
     with pytest.raises(api.InputError, match="no answer"):
         api.duel(endless, "idle", **SHORT)
 

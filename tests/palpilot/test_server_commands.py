@@ -9,7 +9,7 @@ import pytest
 
 from agent.xpilot.server import HOST, PrivateServer, find_xpilots
 from arena.maps.reader import map_path
-from palpilot.measure.fidelity import agreement, compare, rank_estimate
+from palpilot.matches.fidelity import agreement, compare, rank_estimate
 from tests.processes import QUICK, Running, free_port, palpilot, refused, wait_until
 
 needs_server = pytest.mark.skipif(

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from palpilot.settings import AGENT_KEYS, RUN_KEYS, load_settings
-from palpilot.tasks.loading import load_task
-from protocol.common.errors import InputError
+from palpilot.tasks.base import load_task
+from protocol.plumbing.errors import InputError
 
 CLEAN = 'population = 32\nmethod = "adaptive"\n[sim]\nturn_limit = 9\n'
 

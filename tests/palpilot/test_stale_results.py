@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 from palpilot import api
+from palpilot.matches.matchups import load_tournament
+from palpilot.matches.tournaments import run_tournament
+from palpilot.runs import coevolution
 from palpilot.settings import validated
 from palpilot.studies import load_study
 from palpilot.studies.files import StudyFiles
 from palpilot.studies.jobs import StudyJob
-from palpilot.studies.workers import _play_on_a_node
-from palpilot.tournaments import coevolution
-from palpilot.tournaments.definition import load_tournament
-from palpilot.tournaments.running import run_tournament
-from protocol.common.errors import InputError
+from palpilot.studies.running import _play_on_a_node
+from protocol.plumbing.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 

@@ -14,10 +14,10 @@ from learner.rounds import LiveTrial, RoundOutcome
 from learner.simulator import MAP_TEXT
 from palpilot import api
 from palpilot.settings import RUN_KEYS, load_settings
-from palpilot.tasks.loading import load_task
+from palpilot.tasks.base import load_task
 from palpilot.tasks.runs import new_run
-from protocol.common.errors import InputError
 from protocol.messages import map_id
+from protocol.plumbing.errors import InputError
 from tests.processes import QUICK, Running, palpilot
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

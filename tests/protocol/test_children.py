@@ -1,6 +1,6 @@
 import subprocess
 
-from protocol.common.processes import Child
+from protocol.plumbing.processes import Child
 
 ECHO = "from protocol.common.processes import parent; parent().send(parent().recv() + 1)"
 STUBBORN = """

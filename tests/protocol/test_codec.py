@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from protocol import messages as m
 from protocol.bias import Biasing
 from protocol.codec import TO_AGENT, TO_LEARNER, VERSION, MessageError, VersionError, encode
-from protocol.common.genes import MAX_VALUES
+from protocol.genes import MAX_VALUES
 
 names = st.text(st.characters(categories=["L", "N", "P", "S"]), max_size=64)
 counts = st.integers(0, 2**63 - 1)

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from protocol.common.errors import InputError
-from protocol.common.genes import GeneTable, bits, gene
-from protocol.common.genomes import genome_of
+from protocol.genes import GeneTable, bits, gene
+from protocol.genomes import genome_of
+from protocol.plumbing.errors import InputError
 
 ENCODINGS = pytest.mark.parametrize("encoding", ["bits", "real"])
 

@@ -7,9 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from protocol.common.errors import InputError
-from protocol.common.inputs import changed_files
-from protocol.common.sources import Sources, load_module
+from protocol.bundles import Sources, load_module
+from protocol.inputs import changed_files
+from protocol.plumbing.errors import InputError
 
 HEAD = (
     "import glob, json, os, pickle, numpy\nfrom pathlib import Path\nHERE = Path(__file__).parent\n"

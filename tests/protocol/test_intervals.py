@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from protocol.common.intervals import Estimate, estimate
+from protocol.plumbing.intervals import Estimate, estimate
 
 
 def test_students_interval():

@@ -12,12 +12,11 @@ import zmq
 from structlog.testing import capture_logs
 
 from protocol.codec import TO_AGENT, TO_LEARNER, encode
-from protocol.common.throttle import QUIET_SECONDS, Throttle
 from protocol.messages import PART_BYTES, Goodbye, Population, Refusal
+from protocol.plumbing.throttle import QUIET_SECONDS, Throttle
 from protocol.transport.keys import AgentKeys, LearnerKeys, add_agent, make_keys, revoke_agent
 from protocol.transport.links import AgentLink, LearnerLink
-from protocol.transport.open_files import outlasting_a_burst
-from protocol.transport.sockets import Gate, LinkError, connect
+from protocol.transport.sockets import Gate, LinkError, connect, outlasting_a_burst
 from tests.processes import free_port, wait_until
 
 HELLO = Refusal(reason="hello")
@@ -184,7 +183,7 @@ def test_a_port_in_use_is_named(ends):
 
 
 def test_a_flood_of_bad_messages_is_counted_and_seldom_logged(ends, monkeypatch):
-    monkeypatch.setattr("protocol.common.throttle.QUIET_SECONDS", 1e6)
+    monkeypatch.setattr("protocol.plumbing.throttle.QUIET_SECONDS", 1e6)
     learner = ends.learner()
     sender = ends.bare(learner.address)
     for _ in range(100):

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from protocol.common.errors import InputError
-from protocol.common.sources import Sources, blame, fingerprint, load_module
+from protocol.bundles import Sources, blame, fingerprint, load_module
+from protocol.plumbing.errors import InputError
 
 
 def write(folder, **files):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from protocol.common.tables import as_csv, write_lines
+from protocol.plumbing.files import as_csv, write_lines
 
 
 def test_a_block_of_numbers_is_written_as_its_lines_would_be(tmp_path):

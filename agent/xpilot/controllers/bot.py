@@ -14,7 +14,7 @@ from agent.xpilot.session.events import ClientEvent, PlayerJoined, PlayerLeft, S
 from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
 from arena.bots import wire
-from arena.bots.link import BotLink
+from arena.bots.driver import BotLink
 from arena.bots.process import Bot, BotProcess
 from arena.bots.view import welcome_to
 from arena.bots.wire import Key

@@ -12,7 +12,7 @@ from agent.xpilot.codec.frames import QuitPacket, ServerFrame, StreamSlice, deco
 from agent.xpilot.codec.server_map import BLOCK, ServerMap
 from agent.xpilot.codec.stream import ReliableStream, ServerPlayer, StreamRecord
 from agent.xpilot.codec.wire import DamagedError
-from agent.xpilot.session import disconnects
+from agent.xpilot.session import events
 from agent.xpilot.session.events import ClientEvent, Disconnected, Joined, Spawned
 from agent.xpilot.session.roster import Roster
 from arena.bots.wire import Key
@@ -131,16 +131,16 @@ class XpilotClient:
                 self._full_frames = (self._full_frames + 1) * is_full
                 return self._on_parts(decode_datagram(datagram.data, self.server_map), now)
         except DamagedError as error:
-            self._stall = disconnects.garbled(str(error))
+            self._stall = events.garbled(str(error))
         return []
 
     def expire(self, now: float) -> list[ClientEvent]:
         """Give up if nothing has moved for too long. First `receive` all that is waiting."""
         waited = now - self._progress_at
         if self.phase is ClientPhase.LEAVING and waited >= _QUIT_PATIENCE:
-            return self._end(disconnects.LEFT)
+            return self._end(events.LEFT)
         if self.phase is not ClientPhase.ENDED and waited >= self._patience:
-            return self._end(self._stall or disconnects.silence(self._patience))
+            return self._end(self._stall or events.silence(self._patience))
         return []
 
     def outgoing(self, now: float) -> list[Datagram]:
@@ -214,14 +214,12 @@ class XpilotClient:
                 self._name_in_doubt, self._repeat_at = True, -inf
             case contact.PlayerList(nicks), ClientPhase.QUEUE if self._name_in_doubt:
                 if self.nick.lower() in map(str.lower, nicks):
-                    return self._end(disconnects.name_taken(self.nick, self._returning))
-                self._name_in_doubt, self._stall = False, disconnects.BUSY
+                    return self._end(events.name_taken(self.nick, self._returning))
+                self._name_in_doubt, self._stall = False, events.BUSY
             case contact.Refused(status), ClientPhase.OPTIONS | ClientPhase.QUEUE:
-                return self._end(disconnects.refusal(status))
+                return self._end(events.refusal(status))
             case contact.Queued(), ClientPhase.QUEUE:
-                self._stall = (
-                    disconnects.FULL
-                )  # a full server does not refuse: it keeps us queueing
+                self._stall = events.FULL  # a full server does not refuse: it keeps us queueing
             case contact.Admitted(port), ClientPhase.QUEUE:
                 self._game_port = port
                 self._enter(ClientPhase.SETUP, now)
@@ -243,13 +241,13 @@ class XpilotClient:
             try:
                 news += self._on_slice(part, now)
             except DamagedError as error:
-                return news + self._end(disconnects.garbled(str(error)))
+                return news + self._end(events.garbled(str(error)))
         return news + frames
 
     def _explain(self, packet: QuitPacket) -> Disconnected:
         if packet.reason == "Can't pick team" and self.server_map:
-            return disconnects.no_team(self.server_map, self.options)
-        return disconnects.quit_packet(packet.reason, self.nick, self._returning)
+            return events.no_team(self.server_map, self.options)
+        return events.quit_packet(packet.reason, self.nick, self._returning)
 
     def _on_frame(self, frame: ServerFrame, now: float) -> list[ClientEvent]:
         if not self.roster or frame.number <= self.frame_number:

@@ -13,7 +13,7 @@ import warnings
 from contextlib import suppress
 
 from arena.bots.client.main import run_bot
-from protocol.common.processes import parent
+from protocol.plumbing.processes import parent
 
 
 def serve() -> None:

@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from arena.jit.structs import Single
 from arena.pilot import Action, Rng, Row, Senses, Struct, compiled, dense, foresee, gene
-from arena.pilots.net.inputs import fill_inputs
+from arena.pilots.net.inputs import TURN_RATE, fill_inputs
 from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, ODD_COUNT, Input
-from arena.pilots.net.passes import TURN_RATE
 
 MAX_WEIGHT = 4.0
 # The sums of the pairs come after these direct sums.

@@ -11,7 +11,7 @@ import numpy as np
 
 from learner.methods.adaptive.misfit import MisfitScorer, misfit_of
 from learner.simulator import Knob, Model, Setting
-from protocol.common.genes import Values
+from protocol.genes import Values
 
 KNOB_COST = 2.0  # misfit that a knob must remove to be worth turning
 SHARE_EXPLAINED = 0.5  # and on held-out trials, this share of the misfit that remains

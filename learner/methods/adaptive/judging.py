@@ -9,8 +9,8 @@ from learner.methods.penalties import penalties, softened
 from learner.plan import draw_seeds
 from learner.rounds import RoundResults
 from learner.simulator import Model, Simulator, mean_fitness
-from protocol.common.genes import Values
-from protocol.common.genomes import Chromosomes, Genome
+from protocol.genes import Values
+from protocol.genomes import Chromosomes, Genome
 
 FIRST_TRIALS = 4  # for every chromosome
 HEATS = ((16, 16), (4, 64))  # those who go on, and the trials that each then plays

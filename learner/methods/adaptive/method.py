@@ -20,7 +20,7 @@ from learner.plan import Plan, Purpose
 from learner.rounds import RoundResults, Update
 from learner.simulator import HasMap, Model, Simulator, stand_in_of
 from protocol.bias import Biasing
-from protocol.common.genomes import Chromosomes, Genome
+from protocol.genomes import Chromosomes, Genome
 
 MAX_SAMPLE = 64  # live trials that one scorer replays
 CONFIRMING_SHARE = 0.2  # of the budget

@@ -11,8 +11,8 @@ from learner.mixtures import score_in_groups
 from learner.plan import draw_seeds
 from learner.rounds import RoundResults
 from learner.simulator import MAP_TEXT, Model, Seeds, Simulator
-from protocol.common.genes import Values
-from protocol.common.genomes import Genome
+from protocol.genes import Values
+from protocol.genomes import Genome
 
 CHANCE = 2.0  # standard errors; a smaller gap counts for nothing
 TOLERANCE = 0.015  # of a measure's size: the least error, for measures that hardly vary

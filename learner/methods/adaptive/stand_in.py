@@ -10,7 +10,7 @@ import numpy as np
 from learner.methods.adaptive.fitting import Knobs
 from learner.methods.adaptive.misfit import CHANCE, MisfitScorer
 from learner.simulator import Model, StandIn
-from protocol.common.genes import Values
+from protocol.genes import Values
 
 # Each step's spread, as a share of each setting's range. A later round needs only the last ones.
 FIRST_SPREADS = (0.3, 0.25, 0.2, 0.15, 0.1)

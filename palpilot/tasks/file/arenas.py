@@ -11,16 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 import structlog
 
-from agent.arenas.base import Ended, Totals, Trial
-from agent.arenas.schedule import Schedule
+from agent.arenas.base import Ended, Schedule, Totals, Trial
 from learner.simulator import Measures
-from palpilot.tasks.file.conditions import Situation
-from palpilot.tasks.file.declarations import TaskFile
+from palpilot.tasks.file.declarations import Situation, TaskFile
 from palpilot.tasks.file.serving import Request
 from palpilot.tasks.file.worker import POLL_SECONDS, CallFailure, Worker, make_ready, stop_all
-from protocol.common.errors import RunError
-from protocol.common.genes import Values
+from protocol.genes import Values
 from protocol.messages import TrialKey
+from protocol.plumbing.errors import RunError
 
 NEXT_TRIAL_SECONDS = 0.5  # `play` waits this long after a trial, lest it hold up the next one
 MAX_PLAY_FAILURES = 3  # in a row, each with other genes

@@ -1,18 +1,112 @@
-"""What a task file declares, checked."""
+"""What a task file declares, checked.
+
+A task file's `Conditions`, and changes to them from `LIVE`, the settings and `adaptive`.
+"""
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any
+from types import GenericAlias
+from typing import Any, NamedTuple
 
-from pydantic import ConfigDict, Field, ValidationError
+import numpy as np
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from palpilot.tasks.file.conditions import DeclaredConditions, plain
-from protocol.common.errors import InputError
-from protocol.common.genes import GeneTable
-from protocol.common.models import Strict
-from protocol.common.sources import Sources, load_module
+from learner.simulator import Knob
+from palpilot.settings import refuse_unknown
+from protocol.bundles import Sources, load_module
+from protocol.genes import GeneTable
 from protocol.messages import MAX_FITNESS
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.models import Strict
+
+_NUMBER_TYPES: dict[object, type] = {int: int, "int": int, float: float, "float": float}
+
+
+class Situation(NamedTuple):
+    """The conditions of a trial, as a worker is told them: it reads the rest from the file."""
+
+    live: bool  # whether `LIVE` applies
+    changes: Mapping[str, Any]
+
+    def changed(self, changes: Mapping[str, Any]) -> "Situation":
+        return Situation(self.live, {**self.changes, **changes})
+
+
+class DeclaredConditions:
+    def __init__(self, declaration: type | None, live: Mapping[str, Any]) -> None:
+        members = vars(declaration) if declaration else {}
+        annotations = getattr(declaration, "__annotations__", {})
+        declared = {
+            name: _as_annotated(name, plain(it), annotations.get(name))
+            for name, it in members.items()
+            if not name.startswith("_")
+        }
+        if odd := [name for name in declared if name != name.lower()]:
+            raise InputError(f"Conditions.{odd[0]} must be named in lower case")
+        self.knobs = {name: it for name, it in declared.items() if isinstance(it, Knob)}
+        self._usual = declared | {name: knob.start for name, knob in self.knobs.items()}
+        self._usual_live = self._usual | self._typed(live, "LIVE.")
+
+    def change(self, situation: Situation, changes: Mapping[str, Any], table: str) -> Situation:
+        """Each change must name a condition, and have its type. `table` is where it was set."""
+        self._typed(changes, f"{table}.")
+        return situation.changed(changes)
+
+    def is_single(self, name: str) -> bool:
+        return isinstance(self._usual.get(name), int | float | str)
+
+    def values_in(self, situation: Situation) -> dict[str, Any]:
+        usual = self._usual_live if situation.live else self._usual
+        return usual | self._typed(situation.changes, "")
+
+    def _typed(self, changes: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+        refuse_unknown(changes, self._usual, prefix)
+        return {
+            name: _like(self._usual[name], plain(it), prefix + name) for name, it in changes.items()
+        }
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value that it stands for."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _as_annotated(name: str, value: Any, annotation: object) -> Any:
+    """`lag: int = knob(...)` takes whole numbers, and `mass: float = 1` may become 1.5."""
+    kind = _NUMBER_TYPES.get(annotation)
+    if kind is None or value is None:
+        return value
+    key = f"Conditions.{name}"
+    if not isinstance(value, Knob):
+        return _like(kind(), value, key)
+    start = _like(kind(), value.start, key)
+    numbers = map(float, value.values)
+    return Knob.among(start, map(round, numbers) if kind is int else numbers)
+
+
+def _like(usual: Any, value: Any, key: str) -> Any:
+    """`value` in the type of `usual`."""
+    if usual is None:
+        return value
+    try:
+        if isinstance(usual, np.ndarray):
+            return np.asarray(value).astype(usual.dtype, casting="same_kind")
+        # In a list, since pydantic takes no configuration for a bare dataclass.
+        return _validator(GenericAlias(list, type(usual))).validate_python([value])[0]
+    except (ValueError, TypeError):
+        raise InputError(
+            f"setting {key}: it takes a value of type {type(usual).__name__}, "
+            f"not the {type(value).__name__} {value!r:.60}"
+        ) from None
+
+
+@cache
+def _validator(kind: Any) -> TypeAdapter[Any]:
+    config = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
+    return TypeAdapter(kind, config=config)
+
 
 REQUIRED = ("Genes", "simulate", "live_trial")
 _TRIAL = ("genes", "conditions", "seed")

@@ -2,29 +2,224 @@
 
 The file stays loaded so that it can keep its hardware open between trials. Replies are msgpack and
 never pickles, since they come from a process that runs the user's code.
+
+`input()` in a live trial: a person at the terminal is the measuring instrument.
+
+A worker shares the terminal of the command that started it. It tells its parent while a question
+is open, so that the trial's clock stops and the log keeps off the prompt.
+
+Calls to a task file's functions, and the checks on what they return. It runs in a worker.
 """
 
+import builtins
+import fcntl
+import io
+import math
+import os
 import signal
 import sys
 import time
 from collections import defaultdict
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from enum import IntEnum
+from numbers import Real
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from types import SimpleNamespace
+from typing import Any, NamedTuple, NoReturn
 
 import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from palpilot.tasks.file.calls import FatalError, Stopping, VetoError, run_trials
-from palpilot.tasks.file.conditions import Situation
-from palpilot.tasks.file.declarations import TaskFile
-from palpilot.tasks.file.questions import take_questions
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
-from protocol.common.inputs import Seen
-from protocol.common.processes import ending_abruptly_with_parent, parent
+from palpilot.tasks.file.declarations import Situation, TaskFile
+from protocol.bundles import blame
+from protocol.genes import GeneTable, Values
+from protocol.inputs import Seen
+from protocol.messages import MAX_FITNESS, MAX_MEASURES
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.processes import ending_abruptly_with_parent, parent
+
+SETTLE_SECONDS = 0.1  # for log lines that are on their way to the terminal
+_STDIN = 0
+
+
+class NoTerminal(BaseException):
+    """Not an `Exception`, so that a loop which asks until it gets a number does not swallow it."""
+
+
+class _Answers(io.TextIOBase):
+    """Stands in for `sys.stdin`."""
+
+    def __init__(self, tell: Callable[[bool], None]) -> None:
+        self._tell = tell
+
+    def isatty(self) -> bool:
+        return os.isatty(_STDIN)
+
+    def fileno(self) -> int:
+        return _STDIN
+
+    def readline(self, size: int | None = -1, /) -> str:  # type: ignore[override]
+        return self.ask() + "\n"
+
+    def ask(self, prompt: object = "") -> str:
+        self._tell(True)
+        try:
+            with _one_question_at_a_time():
+                time.sleep(SETTLE_SECONDS if self.isatty() else 0)
+                print(prompt, end="", flush=True)
+                return _read_line()
+        finally:
+            self._tell(False)
+
+
+def take_questions(tell: Callable[[bool], None]) -> None:
+    """`tell` is called with True when a question opens, and with False when it is answered."""
+    answers = _Answers(tell)
+    sys.stdin = answers
+    builtins.input = answers.ask
+
+
+@contextmanager
+def _one_question_at_a_time() -> Iterator[None]:
+    """Several arenas may share the terminal."""
+    with ExitStack() as stack:
+        if os.isatty(_STDIN):
+            with suppress(OSError):  # it was opened for reading only
+                fcntl.lockf(_STDIN, fcntl.LOCK_EX)
+                stack.callback(fcntl.lockf, _STDIN, fcntl.LOCK_UN)
+        yield
+
+
+def _read_line() -> str:
+    """A byte at a time, so that answers which are piped in are left for the next worker."""
+    line = b""
+    with suppress(OSError):  # the terminal was closed
+        while not line.endswith(b"\n") and (byte := os.read(_STDIN, 1)):
+            line += byte
+    if not line:
+        print(flush=True)
+        raise NoTerminal(
+            "asks for input, but there is no terminal to answer from, or the input has ended. "
+            "Start the command in a terminal; a run goes on from where it stopped"
+        )
+    return line.decode("utf-8-sig", "replace").rstrip("\r\n")
+
+
+MAX_NAME = 64
+
+
+class VetoError(InputError):
+    """The task refused these genes, so they never went live."""
+
+
+class FatalError(InputError):
+    """No trial can work, whatever its genes."""
+
+
+class Stopping(BaseException):
+    """Raised in the user's code when its worker must end, so that its `finally` blocks run."""
+
+
+def run_trials(
+    file: TaskFile, function: str, values: Values, seeds: list[int], conditions: Mapping[str, Any]
+) -> Iterator[dict[str, float]]:
+    """The measures of each trial. Whatever goes wrong is an error that names the user's line.
+
+    Every way for genes to go live leads through here, and so past the veto.
+    """
+    guarded = function != "simulate" and "veto" in file.functions
+    for row, seed in zip(_arguments(file.genes, values), seeds, strict=True):
+        if guarded:
+            _ask_veto(file, row, conditions)
+        answer = _call(file, function, SimpleNamespace(**row), SimpleNamespace(**conditions), seed)
+        try:
+            yield {} if function == "play" else _measures(answer, file.fitness_range)
+        except ValueError as flaw:
+            raise InputError(f"{_place(file, function)}: {function} {flaw}") from None
+
+
+def _arguments(genes: GeneTable, values: Values) -> Iterator[dict[str, Any]]:
+    """Each row's genes by name: Python numbers, and an array for a row of genes."""
+    values = genes.within_range(values)
+    columns, first = [], 0
+    for gene in genes.values():
+        block = values[:, first : first + (gene.count or 1)].astype(int if gene.whole else float)
+        columns.append(block if gene.count else block[:, 0].tolist())
+        first += block.shape[1]
+    names = list(genes)
+    return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _call(file: TaskFile, function: str, *arguments: object) -> Any:
+    try:
+        return file.functions[function](*arguments)
+    except Stopping:
+        raise
+    except NoTerminal as error:
+        raise FatalError(f"{_place(file, function)}: {function} {error}") from None
+    except BaseException as error:  # `sys.exit()` too
+        raise blame(file.path, error) from None
+
+
+def _ask_veto(file: TaskFile, genes: Mapping[str, Any], conditions: Mapping[str, Any]) -> None:
+    copies = {name: it.copy() if isinstance(it, np.ndarray) else it for name, it in genes.items()}
+    answer = _call(file, "veto", SimpleNamespace(**copies), SimpleNamespace(**conditions))
+    if not isinstance(answer, str | bool | np.bool_ | None):
+        raise InputError(
+            f"{_place(file, 'veto')}: veto must return a reason, True, False or None, "
+            f"not {type(answer).__name__}"
+        )
+    if answer:
+        raise VetoError(str(answer) if isinstance(answer, str) else "veto returned True")
+
+
+def _place(file: TaskFile, function: str) -> str:
+    code = getattr(file.functions[function], "__code__", None)
+    return f"{code.co_filename}:{code.co_firstlineno}" if code else str(file.path)
+
+
+def _measures(answer: Any, fitness_range: tuple[float, float]) -> dict[str, float]:
+    """Raises ValueError with the rest of a sentence about the function."""
+    if isinstance(answer, float) or not isinstance(answer, Mapping):
+        answer = {"fitness": answer}
+    if "fitness" not in answer:
+        raise ValueError("must return a number, or a dict of numbers with the key 'fitness'")
+    if len(answer) > MAX_MEASURES:
+        raise ValueError(f"may return {MAX_MEASURES} measures, not {len(answer)}")
+    measures = {}
+    for name, value in answer.items():
+        if not (isinstance(name, str) and len(name) <= MAX_NAME and name.isprintable()):
+            raise ValueError(
+                f"must name each measure by a string of at most {MAX_NAME} printable characters, "
+                f"not the {type(name).__name__} {name!r:.70}"
+            )
+        number = value if type(value) is float else _number(name, value)
+        if name == "fitness":
+            _check_fitness(number, *fitness_range)
+        if abs(number) <= MAX_FITNESS:  # a measure that could not be taken is left out
+            measures[name] = number
+    return measures
+
+
+def _number(name: str, value: Any) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, float | Real | np.bool_):
+        shape = f" of shape {value.shape}" if isinstance(value, np.ndarray) else ""
+        raise ValueError(f"must return a number for {name!r}, not {type(value).__name__}{shape}")
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf
+
+
+def _check_fitness(fitness: float, lowest: float, highest: float) -> None:
+    if not lowest <= fitness <= highest:
+        outside = f", outside FITNESS = ({lowest}, {highest})" if math.isfinite(fitness) else ""
+        raise ValueError(f"returned a fitness of {fitness}{outside}")
+
 
 PROGRESS_SECONDS = 0.25
 _FILE_CLOCK_LAG = 0.01  # seconds by which a file's times may be early

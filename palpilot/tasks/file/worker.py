@@ -18,8 +18,8 @@ from learner.simulator import Measures
 from palpilot.tasks.file import serving
 from palpilot.tasks.file.declarations import TaskFile
 from palpilot.tasks.file.serving import PROGRESS_SECONDS, Reply, Request
-from protocol.common.errors import InputError
-from protocol.common.processes import GRACE_SECONDS, Child
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.processes import GRACE_SECONDS, Child
 
 LOADING_SECONDS = 600.0
 POLL_SECONDS = 0.1

@@ -16,8 +16,8 @@ from arena.pilots.loading import Entrant, load_pilot
 from arena.senses.flight_stats import HABITS
 from arena.units import DEGREES_PER_HEADING
 from learner.simulator import MAP_TEXT, Knob, Measures, Model, Setting, StandIn
-from protocol.common.errors import InputError
-from protocol.common.genes import Values
+from protocol.genes import Values
+from protocol.plumbing.errors import InputError
 
 OPPONENTS = ("sel", "robot", "expert", "idle")  # the kinds that a live enemy may be taken for
 STAND_IN = "standin"

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from agent.arenas.base import Arenas
+from agent.arenas.base import Arenas, Schedule
 from agent.arenas.builtin import BuiltInArenas
-from agent.arenas.schedule import Schedule
-from agent.arenas.xpilot.private import PrivateArenas
-from agent.arenas.xpilot.remote import RemoteArenas
+from agent.xpilot.arenas.private import PrivateArenas
+from agent.xpilot.arenas.remote import RemoteArenas
 from agent.xpilot.setups import ServerSetup
 from arena.game.conditions import SERVER_ROBOT, Conditions, Rules
 from arena.game.fitness import fitness_name, fitness_range
@@ -21,14 +20,14 @@ from arena.units import FPS
 from learner.mixtures import Randomised
 from learner.simulator import Simulator
 from palpilot.settings import RunSettings, TaskSettings, Tree, flatten, refuse_unknown
-from palpilot.settings.presets import home_conditions
+from palpilot.settings.models import home_conditions
 from palpilot.settings.trees import nest, split_choices
-from palpilot.tasks.xpilot import server_checks as checks
+from palpilot.tasks.xpilot import real_server as checks
 from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
-from palpilot.tasks.xpilot.server_simulator import ServerSimulator
+from palpilot.tasks.xpilot.real_server import ServerSimulator
 from palpilot.tasks.xpilot.simulator import ArenaSimulator
-from protocol.common.errors import InputError, explain
-from protocol.common.genes import Values
+from protocol.genes import Values
+from protocol.plumbing.errors import InputError, explain
 
 ON_A_SERVER: Tree = {"respawn": "home"}
 

@@ -14,21 +14,20 @@ from jinja2 import Environment, StrictUndefined
 
 from arena.units import FPS
 from palpilot import __version__
-from palpilot.launch.cores import usable_cores
-from palpilot.launch.folders import sole_use
-from palpilot.launch.pool import in_processes
-from palpilot.tournaments.definition import Tournament
-from palpilot.tournaments.matchups import replay
-from palpilot.tournaments.results import (
+from palpilot.jobs.folders import sole_use
+from palpilot.jobs.pool import in_processes
+from palpilot.matches.matchups import Tournament, replay
+from palpilot.matches.standings import (
     PlayedGame,
     TournamentResults,
     pairs_in_words,
     problems_in_words,
     standings_in_words,
 )
-from palpilot.tournaments.running import PAGE, Progress, run_tournament
-from palpilot.web.scenes import replay_json
-from protocol.common.files import write_whole
+from palpilot.matches.tournaments import PAGE, Progress, run_tournament
+from palpilot.web.channel import replay_json
+from protocol.plumbing.files import write_whole
+from protocol.plumbing.processes import usable_cores
 
 HERE = Path(__file__).parent
 STATIC = HERE.with_name("static")

@@ -1,4 +1,7 @@
-"""The page of `palpilot watch`. It only reads the run, from a process of its own."""
+"""The page of `palpilot watch`. It only reads the run, from a process of its own.
+
+The page of `run --watch`, served by a child process so that it cannot slow the learner.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,21 +11,22 @@ from pathlib import Path
 from threading import Lock
 from typing import Annotated, Any
 
+import structlog
 from fastapi import FastAPI, Query, Request, Response, WebSocket
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import TypeAdapter
 
 from learner.store.reader import DATABASE, History
 from learner.store.writer import LOCK
-from palpilot.reports.ledger import AgentLedger
-from palpilot.reports.status import read_status
+from palpilot.process import exit_after, stop_on_signals
+from palpilot.runs.status import AgentLedger, read_status
 from palpilot.web.channel import BrowserChannel
 from palpilot.web.server import PageServer, page_app
-from palpilot.web.watch.curves import read_curves
 from palpilot.web.watch.feed import SceneFeed
-from palpilot.web.watch.genes import gene_view
+from palpilot.web.watch.panels import gene_view, read_curves
 from palpilot.web.watch.replays import replay, replay_choices
-from protocol.common.errors import InputError, RunError
+from protocol.plumbing.errors import InputError, RunError
+from protocol.plumbing.processes import Child, parent
 from protocol.scenes import View
 from protocol.transport.keys import AgentKeys
 
@@ -122,3 +126,30 @@ def _shared(read: Callable[[], dict[str, Any]]) -> Callable[[], Response]:
             return Response(body, media_type="application/json")
 
     return answer
+
+
+class LocalPage:
+    def __init__(self, directory: Path, keys: Path | None) -> None:
+        self._arguments = directory, keys
+        self.url = ""
+
+    def start(self) -> None:
+        self._child = Child(f"{__name__}:serve", *self._arguments)
+        try:
+            self.url = self._child.connection.recv()
+        except EOFError:
+            raise RunError("the page could not be served") from None
+        structlog.get_logger().info("page_served", url=self.url)
+
+
+def serve(directory: Path, keys: Path | None) -> None:
+    stop = stop_on_signals()
+    with exit_after(json_errors=False):
+        from palpilot.web.server import PageServer
+
+        agent_keys = AgentKeys.load(keys) if keys else None
+        site = PageServer.open()
+        parent().send(site.url)
+
+        with watching(directory, site, None, agent_keys):
+            stop.wait()

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from arena.game.replays import play_scenes
+from arena.game.scenes import play_scenes
 from arena.pilots.loading import BUILT_IN
 from arena.units import FPS
 from learner.store.reader import History
-from palpilot.launch.experiment import stored_settings
-from palpilot.reports.champions import conditions_of, runs_a_file, setup_for, stored_champion
+from palpilot.runs.champions import conditions_of, runs_a_file, setup_for, stored_champion
+from palpilot.runs.experiment import stored_settings
 from palpilot.settings import validated
-from palpilot.web.scenes import replay_json
-from protocol.common.champions import ChampionFile
-from protocol.common.errors import InputError
+from palpilot.web.channel import replay_json
+from protocol.champions import ChampionFile
+from protocol.plumbing.errors import InputError
 
 MAX_FRAMES = 300 * FPS
 MAX_SHIP_FRAMES = 40_000  # a replay of many ships is shorter, which keeps it to some megabytes

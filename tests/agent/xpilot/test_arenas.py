@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 from structlog.testing import capture_logs
 
-from agent.arenas.base import Ended, Trial
-from agent.arenas.schedule import Schedule
-from agent.arenas.xpilot.private import PrivateArenas, play
-from agent.arenas.xpilot.remote import RemoteArenas
+from agent.arenas.base import Ended, Schedule, Trial
+from agent.xpilot.arenas.private import PrivateArenas, play
+from agent.xpilot.arenas.remote import RemoteArenas
 from agent.xpilot.server import HOST, PrivateServer, ServerError
 from agent.xpilot.session.connection import wait
 from agent.xpilot.setups import ServerSetup
@@ -20,9 +19,9 @@ from arena.game import trials
 from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Setup
 from arena.pilots.loading import load_pilot
-from protocol.common.errors import InputError
-from protocol.common.genomes import BitGenome
+from protocol.genomes import BitGenome
 from protocol.messages import TrialKey
+from protocol.plumbing.errors import InputError
 
 FAST = {"framesPerSecond": 100}
 OPTIONS_REPLY = bytes.fromhex("4501f4ed2800") + b"shotSpeed:21\0maxPauseTime:3600\0"

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from agent.arenas.xpilot.private import play
+from agent.xpilot.arenas.private import play
 from agent.xpilot.server import PrivateServer
 from agent.xpilot.setups import ServerSetup
 from arena.game.conditions import Conditions, Rules
@@ -33,7 +33,7 @@ json.dump(seen, open({log!r}, "w"))
 
 
 def test_a_bot_turns_locks_talks_and_scores_on_a_real_server(box, tmp_path, monkeypatch):
-    monkeypatch.setattr("arena.bots.launching._LEAVING_SECONDS", 20)
+    monkeypatch.setattr("arena.bots.process._LEAVING_SECONDS", 20)
     (tmp_path / "hunter.py").write_text(HUNTER.format(log=str(tmp_path / "seen")))
     conditions = Conditions(map=str(box), opponent="idle")
     setup = ServerSetup(load_pilot(str(tmp_path / "hunter.py")), conditions, Rules(frames=200))

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agent.arenas.xpilot.private import PrivateGame, play
+from agent.xpilot.arenas.private import PrivateGame, play
 from agent.xpilot.lockstep import Lockstep
-from agent.xpilot.seen_maps import seen_map
 from agent.xpilot.server import PrivateServer, find_xpilots
 from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
+from agent.xpilot.view import seen_map
 from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
 from arena.game.setups import Setup

@@ -5,13 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.xpilot.attempt import TrialAttempt
+from agent.xpilot.attempt import ServerPilot, TrialAttempt
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import OwnShip, ServerFrame, VisibleShip
 from agent.xpilot.codec.server_map import ServerMap
 from agent.xpilot.codec.stream import ServerPlayer
-from agent.xpilot.controllers.shot_order import ShotOrder
-from agent.xpilot.pilot import ServerPilot
+from agent.xpilot.controllers.compiled import ShotOrder
 from agent.xpilot.session.events import (
     DeathCause,
     Died,

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from agent.xpilot.controllers.shot_order import ShotOrder
+from agent.xpilot.controllers.compiled import ShotOrder
 
 SIZE = 1400, 1190
 

@@ -11,8 +11,7 @@ import pytest
 
 from arena.game.conditions import Conditions, Handicaps, Rules
 from arena.game.failures import PilotError
-from arena.game.lineups import Lineup, ShipSetup
-from arena.game.setups import world_of
+from arena.game.setups import Lineup, ShipSetup, world_of
 from arena.game.trials import play_lineup
 from arena.pilots.loading import load_pilot
 
@@ -41,7 +40,7 @@ def lineup(*pilots, frames, conditions=None, **first):
 @pytest.fixture
 def probe(tmp_path, monkeypatch):
     """What `ask` gave in each frame of a game in which the bot did `do`."""
-    monkeypatch.setattr("arena.bots.launching._LEAVING_SECONDS", 20)
+    monkeypatch.setattr("arena.bots.process._LEAVING_SECONDS", 20)
 
     def probe(do, ask, frames=30, enemy="idle", **options):
         bot, log = tmp_path / "probe.py", tmp_path / "seen"

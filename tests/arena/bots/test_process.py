@@ -6,8 +6,8 @@ import pytest
 from arena.bots import process
 from arena.bots.files import is_bot
 from arena.bots.process import Bot, BotProcess, ForfeitError
-from protocol.common.errors import InputError
-from protocol.common.sources import Sources
+from protocol.bundles import Sources
+from protocol.plumbing.errors import InputError
 from tests.arena.bots.frames import AT_REST, WELCOME
 
 

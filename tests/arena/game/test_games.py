@@ -10,13 +10,12 @@ from arena import units
 from arena.game.conditions import Conditions, Handicaps, Rules
 from arena.game.failures import PilotError
 from arena.game.games import Games
-from arena.game.lineups import Lineup, ShipSetup
-from arena.game.replays import lineup_scenes
-from arena.game.setups import Setup, world_of
+from arena.game.scenes import lineup_scenes
+from arena.game.setups import Lineup, Setup, ShipSetup, world_of
 from arena.game.trials import play, play_lineup
 from arena.physics.state import SHOT
 from arena.pilots.loading import load_pilot, outside_pilot
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from tests.arena.scenes import WORLDS, open_map
 
 SEL, EXPERT, IDLE = map(load_pilot, ("sel", "expert", "idle"))

@@ -13,7 +13,7 @@ from arena.game.trials import play
 from arena.physics.hull import _HULL_X as HULL_X
 from arena.physics.hull import _HULL_Y as HULL_Y
 from arena.pilots.loading import load_entrant, load_pilot
-from protocol.common.genomes import BitGenome
+from protocol.genomes import BitGenome
 
 EXPERT = load_pilot("expert")
 CHROMOSOMES = np.random.default_rng(0).integers(2, size=(24, 132), dtype=np.uint8)

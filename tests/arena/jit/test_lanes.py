@@ -9,22 +9,24 @@ import numba
 import numpy as np
 import pytest
 
-from arena.jit.bits import bits_of, count_bits
-from arena.jit.lanes import choose, greatest, least
-from arena.jit.packing import group_among, group_loader, keep, store_group
-from arena.jit.structs import Struct
-from arena.jit.vectors import (
+from arena.jit.groups import group_among, group_loader, keep, store_group
+from arena.jit.integers import bits_of, count_bits
+from arena.jit.lanes import (
     LANES,
     as_float,
     as_whole,
+    choose,
     flags_of,
     floored,
     gather,
+    greatest,
     lanes_from,
     largest,
+    least,
     rounded,
     store_lanes,
 )
+from arena.jit.structs import Struct
 from tests.processes import PATIENCE
 
 

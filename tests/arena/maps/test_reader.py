@@ -12,7 +12,7 @@ from arena.maps.catalogue import GROUPS, SPELLINGS
 from arena.maps.options import Extent, Gravity, MapRules, Physics
 from arena.maps.reader import BUILT_IN, load_map, parse_map
 from arena.maps.world import build_world
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from tests.arena.scenes import BOX_TEXT
 
 PLAIN = "gravity: 0\nitemProbMult: 0\nmapWidth: 4\nmapHeight: 3\n"

@@ -3,9 +3,8 @@
 from arena.jit.compiling import entry_kernel
 from arena.maps.reader import BUILT_IN, parse_map
 from arena.maps.world import build_world
-from arena.physics.setup import new_state
 from arena.physics.state import AT_FIXED_BASES, ships_of
-from arena.physics.step import start_game, step
+from arena.physics.step import new_state, start_game, step
 
 
 def map_text(rows, **options):

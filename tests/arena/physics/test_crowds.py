@@ -5,7 +5,7 @@ import pytest
 
 from arena import units
 from arena.physics import state
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from tests.arena.physics.games import Game, walled
 
 FIELD = ["_   " * 16, *["    " * 16] * 3] * 8  # 128 bases

@@ -12,7 +12,7 @@ from arena.game.games import Games
 from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.pilots.loading import load_entrant
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 PILOT = """
 from pathlib import Path

@@ -6,14 +6,12 @@ from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.jit.rng import Rng
 from arena.pilots.loading import load_entrant, load_pilot
-from arena.pilots.net.imitation import _gradient, random_weights
 from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, INPUT_LIMIT, Input
-from arena.senses.queries import Senses
-from arena.senses.trend import Trend, follow
+from arena.senses.queries import Senses, Trend, follow
 from palpilot.settings import validated
-from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
+from palpilot.tasks.xpilot.imitation import _gradient, load_teacher, random_weights, start_weights
 from palpilot.tasks.xpilot.task import XpilotTask
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from tests.arena.scenes import situation
 
 NET = load_pilot("net")

@@ -5,11 +5,9 @@ import pytest
 
 from arena.jit.compiling import entry_kernel
 from arena.jit.pointers import address_of
-from arena.maps.boxes import is_open
 from arena.maps.reader import parse_map
-from arena.maps.world import build_world
-from arena.senses.detours import detour, load_fans
-from arena.senses.fans import wall_feelers
+from arena.maps.world import build_world, is_open
+from arena.senses.detours import detour, load_fans, wall_feelers
 from arena.senses.queries import (
     Senses,
     enemy_bearing,

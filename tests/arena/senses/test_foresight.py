@@ -5,8 +5,7 @@ import pytest
 
 from arena.game.conditions import Conditions, Handicaps, Rules
 from arena.game.games import Games
-from arena.game.lineups import Lineup, ShipSetup
-from arena.game.setups import world_of
+from arena.game.setups import Lineup, ShipSetup, world_of
 from arena.pilot import foresee
 from tests.arena.scenes import open_map
 

@@ -11,9 +11,9 @@ from learner.optimisers.file import FileOptimiser
 from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Breeding
 from learner.store.database import pack_arrays, unpack_arrays
-from protocol.common.errors import InputError
-from protocol.common.genes import GeneTable, gene
-from protocol.common.genomes import BitGenome, RealGenome
+from protocol.genes import GeneTable, gene
+from protocol.genomes import BitGenome, RealGenome
+from protocol.plumbing.errors import InputError
 
 EXAMPLE = Path(__file__).parents[3] / "examples/own_optimiser.py"
 GENES = GeneTable({"x": gene(-1, 1, count=5)})

@@ -13,7 +13,7 @@ from learner.rounds import Generation
 from palpilot.settings import RunSettings
 from palpilot.tasks.runs import genome_for, new_optimiser
 from protocol.bias import Biasing
-from protocol.common.genes import Gene, GeneTable, bits, gene
+from protocol.genes import Gene, GeneTable, bits, gene
 
 OPTIMISERS = {
     "ga": {},

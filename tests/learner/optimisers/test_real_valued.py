@@ -5,7 +5,7 @@ import pytest
 
 from learner.optimisers.cma import CmaEs
 from learner.optimisers.es import EvolutionStrategy
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 BOTH = pytest.mark.parametrize("kind", [EvolutionStrategy, CmaEs])
 

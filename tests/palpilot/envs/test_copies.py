@@ -14,7 +14,7 @@ from gymnasium.vector import AutoresetMode
 
 from arena.maps.reader import BUILT_IN
 from palpilot.envs import parallel_env
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from tests.palpilot.envs.gunner import GUNNER
 from tests.processes import PATIENCE
 

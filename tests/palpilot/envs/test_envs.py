@@ -14,7 +14,7 @@ from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.pilots.loading import load_entrant
 from palpilot.envs import parallel_env
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from tests.palpilot.envs.gunner import GUNNER
 from tests.palpilot.envs.gunner import policy as gunner
 

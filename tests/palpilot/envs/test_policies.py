@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from agent.xpilot.server import find_xpilots
-from arena.pilots.policy import driver
-from arena.pilots.policy.actions import decision_of
+from arena.pilots import policy
+from arena.pilots.policy import decision_of
 from palpilot import api
+from palpilot.matches.matchups import load_tournament
+from palpilot.matches.tournaments import run_tournament
 from palpilot.settings import Settings
-from palpilot.tournaments.definition import load_tournament
-from palpilot.tournaments.running import run_tournament
 from tests.palpilot.envs.gunner import GUNNER
 from tests.palpilot.envs.gunner import policy as gunner
 
@@ -72,7 +72,7 @@ def test_a_tournament_plays_a_policy_again_when_its_weights_have_changed(tmp_pat
     ],
 )
 def test_a_faulty_policy_is_named_with_the_cause(tmp_path, monkeypatch, statement, cause):
-    monkeypatch.setattr(driver, "ANSWER_SECONDS", 1)
+    monkeypatch.setattr(policy, "ANSWER_SECONDS", 1)
     (tmp_path / "mine.py").write_text(f"def policy(seen):\n    {statement}\n")
     with pytest.raises(api.InputError, match=cause):
         api.duel(tmp_path / "mine.py", "sel", threads=1, **SHORT)

@@ -13,12 +13,10 @@ from arena.game.setups import Setup
 from arena.game.trials import play_lineup
 from arena.pilots.loading import load_entrant
 from learner.store.reader import History
-from palpilot.reports.explain.behaviour import observe_behaviour
-from palpilot.reports.explain.explanation import explain_pilot
-from palpilot.reports.explain.sections import champion_sections
-from palpilot.reports.explain.sources import explain_named
+from palpilot.matches.explanation import explain_named, explain_pilot, observe_behaviour
+from palpilot.reports.of_pilot import champion_sections
 from palpilot.settings import validated
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from tests.processes import palpilot
 
 RELEASED = Path(__file__).parents[2] / "formats" / "format-1"

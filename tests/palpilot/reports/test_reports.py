@@ -9,14 +9,13 @@ import pytest
 from PIL import Image
 
 from palpilot.reports import write_report
-from palpilot.reports.export import export_run
-from palpilot.reports.genes import ShownChampion, champions_section
 from palpilot.reports.of_study import sweep_panels
-from palpilot.reports.page import Page, Section, write_page
+from palpilot.reports.page import Page, Section, ShownChampion, champions_section, write_page
 from palpilot.reports.plots import COLOURS, Curve, draw, exactly
+from palpilot.runs.export import export_run
 from palpilot.studies import load_study, run_study
-from protocol.common.champions import ChampionFile, read_champion
-from protocol.common.errors import InputError
+from protocol.champions import ChampionFile, read_champion
+from protocol.plumbing.errors import InputError
 from tests.processes import QUICK, palpilot, refused
 
 NAME = r"=<script>$\oops{$"

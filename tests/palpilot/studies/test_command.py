@@ -9,7 +9,7 @@ import pytest
 from arena.maps.reader import map_path
 from arena.pilots.loading import load_entrant
 from palpilot.studies import load_study, read_results, run_study
-from protocol.common.errors import InputError, RunError
+from protocol.plumbing.errors import InputError, RunError
 from tests.processes import COMMAND, PATIENCE, palpilot, refused, wait_until
 
 STUDY = """

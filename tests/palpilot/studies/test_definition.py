@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from palpilot.studies import load_study
 from palpilot.studies.definition import BUILT_IN
 from palpilot.studies.jobs import check_cases
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 FILE = """
 seeds = 3

@@ -11,13 +11,13 @@ from pydantic import create_model
 
 from palpilot.settings import Settings
 from palpilot.studies import load_study, read_results, run_study
-from palpilot.studies.cases import Measuring
+from palpilot.studies.definition import Measuring
 from palpilot.studies.files import StudyFiles
 from palpilot.studies.jobs import StudyJob, play_job
-from palpilot.studies.names import digest_of, identity
-from protocol.common.champions import read_champion
-from protocol.common.errors import InputError
-from protocol.common.sources import fingerprint
+from palpilot.studies.running import digest_of, identity
+from protocol.bundles import fingerprint
+from protocol.champions import read_champion
+from protocol.plumbing.errors import InputError
 
 FORMAT_1 = Path(__file__).parents[2] / "formats/format-1"
 TINY = {"seeds": 1, "threads": 1, "methods": ["sim-only"], "generations": 1, "population": 2}

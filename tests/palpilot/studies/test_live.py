@@ -4,7 +4,7 @@ import pytest
 
 from palpilot import api
 from palpilot.studies import load_study, run_study, summarise
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 
 TASK = """
 from pathlib import Path

@@ -10,7 +10,7 @@ from learner.mixtures import Randomised
 from learner.run import Run
 from palpilot.settings.trees import split_choices
 from palpilot.studies import jobs, live, load_study, run_study, summarise
-from protocol.common.genes import GeneTable, gene
+from protocol.genes import GeneTable, gene
 
 GENES = GeneTable({"x": gene(0, 10, bits=8)})
 SMALL = {"seeds": 1, "threads": 1, "generations": 9, "interval": 4, "population": 12}

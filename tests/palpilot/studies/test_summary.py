@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from palpilot.studies.summary import brief, over_seeds, ratio_of_means
-from protocol.common.tables import write_csv
+from protocol.plumbing.files import write_csv
 
 
 def test_the_interval_of_a_share_covers_the_truth_95_times_in_100():

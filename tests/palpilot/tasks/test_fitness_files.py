@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from palpilot import api
-from palpilot.launch.agent import settings_for
+from palpilot.runs.agent import settings_for
 from palpilot.settings import validated
-from palpilot.tasks.loading import load_task
-from protocol.common.errors import InputError
+from palpilot.tasks.base import load_task
+from protocol.plumbing.errors import InputError
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "cautious_fitness.py"
 SMALL = {"population": 4, "generations": 2, "interval": 2, "sim_trials": 1, "trial_seconds": 30}

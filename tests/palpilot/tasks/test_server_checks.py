@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from agent.xpilot.session.client import XpilotClient
 from palpilot.settings import Settings, load_settings
-from palpilot.tasks.loading import load_task
-from palpilot.tasks.xpilot.server_checks import addresses, nick_for
-from protocol.common.errors import InputError
+from palpilot.tasks.base import load_task
+from palpilot.tasks.xpilot.real_server import addresses, nick_for
+from protocol.plumbing.errors import InputError
 
 REMOTE = 'xpilot=["127.0.0.1:15345"]'
 PRIVATE = "live_arena=xpilot"

@@ -9,8 +9,7 @@ from agent.xpilot.server import find_xpilots
 from learner.mixtures import in_league
 from learner.simulator import Simulator
 from palpilot.settings import validated
-from palpilot.tasks.base import Task
-from palpilot.tasks.loading import load_task
+from palpilot.tasks.base import Task, load_task
 from tests.palpilot.tasks.file.files import load
 
 NOISY = """

@@ -5,8 +5,8 @@ import json
 import numpy as np
 
 from arena.pilots.loading import load_pilot
-from palpilot.web.watch.genes import gene_view
-from protocol.common.champions import ChampionFile
+from palpilot.web.watch.panels import gene_view
+from protocol.champions import ChampionFile
 
 
 def view_of(pilot, values):

@@ -9,7 +9,7 @@ from PIL import Image, ImageSequence
 from palpilot.settings import Settings
 from palpilot.web.gifs import write_duel_gif
 from palpilot.web.pictures import BANNER, ENEMIES, OURS, SIDE, WALL, ScenePainter
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from protocol.scenes import Scene, ShipView, WallMap
 from tests.processes import palpilot
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from agent.arenas.human import PressedKeys
 from arena.units import FPS
 from palpilot.settings import validated
-from palpilot.web.play.modes import lone_arena
+from palpilot.web.play import lone_arena
 
 
 def test_a_person_plays_against_a_bot(tmp_path):

@@ -9,16 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from agent.streaming import SceneSender
+from agent.service import SceneSender
 from arena.game.conditions import Conditions, Rules
-from arena.game.replays import play_scenes
+from arena.game.scenes import play_scenes
 from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.maps.reader import load_map
 from arena.pilots.loading import load_pilot
 from learner.service.relay import MAX_VIEWERS, Relay, Switchboard
-from palpilot.web.channel import BrowserChannel
-from palpilot.web.scenes import wall_data
+from palpilot.web.channel import BrowserChannel, wall_data
 from protocol.codec import MessageError, encode
 from protocol.messages import Invitation
 from protocol.scenes import (

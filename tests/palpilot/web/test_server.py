@@ -13,11 +13,11 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from learner.store.reader import History
-from palpilot.reports.status import read_status
+from palpilot.runs.status import read_status
 from palpilot.web.server import PageServer
-from palpilot.web.watch import curves
+from palpilot.web.watch import panels
 from palpilot.web.watch.page import watching
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from tests.processes import PATIENCE, QUICK, Running, refused, wait_until
 
 
@@ -117,17 +117,17 @@ def test_a_task_with_no_arena_still_has_its_curves_and_agents(finished_run, tmp_
 
 def test_a_long_run_is_sampled_from_end_to_end_and_averaged(finished_run, monkeypatch):
     with closing(History.of(finished_run)) as history:
-        whole = curves.read_curves(history)
+        whole = panels.read_curves(history)
         first, second = (history.live_trials(it).values() for it in (1, 2))
     assert [it["number"] for it in whole["generations"]] == [1, 2, 3, 4]
     assert [it["generation"] for it in whole["rounds"] + whole["closings"]] == [2, 4, 4]
     assert whole["rounds"][0]["mean"] == pytest.approx(fmean(it.fitness for it in first))
     assert [it["fitness"] for it in whole["trials"]] == [it.fitness for it in second]
 
-    monkeypatch.setattr(curves, "GENERATIONS", curves.CurveLimit(rows=2, points=2))
-    monkeypatch.setattr(curves, "ROUNDS", curves.CurveLimit(rows=3, points=1))
+    monkeypatch.setattr(panels, "GENERATIONS", panels.CurveLimit(rows=2, points=2))
+    monkeypatch.setattr(panels, "ROUNDS", panels.CurveLimit(rows=3, points=1))
     with closing(History.of(finished_run)) as history:
-        brief = curves.read_curves(history)
+        brief = panels.read_curves(history)
     assert [it["number"] for it in brief["generations"]] == [1, 4]
     (both,) = brief["rounds"]
     assert both["mean"] == pytest.approx(fmean(it.fitness for it in [*first, *second]))

@@ -3,7 +3,7 @@
 import textwrap
 
 from palpilot.settings import Settings
-from palpilot.tasks.loading import load_task
+from palpilot.tasks.base import load_task
 
 USUAL = """\
 import os, pathlib, sys, time

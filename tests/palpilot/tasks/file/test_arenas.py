@@ -8,8 +8,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from agent.arenas.base import Trial
-from protocol.common.errors import RunError
 from protocol.messages import TrialKey
+from protocol.plumbing.errors import RunError
 from tests.palpilot.tasks.file.files import load, notes
 from tests.processes import wait_until
 

@@ -2,7 +2,7 @@
 
 from palpilot import api
 from palpilot.reports import write_report
-from palpilot.reports.status import read_status
+from palpilot.runs.status import read_status
 from palpilot.studies import load_study, run_study
 from tests.palpilot.tasks.file.files import write
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from protocol.common.errors import InputError
+from protocol.plumbing.errors import InputError
 from tests.palpilot.tasks.file.files import load, notes
 
 

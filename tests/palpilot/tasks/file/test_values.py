@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from palpilot.task import knob
-from palpilot.tasks.file.calls import run_trials
 from palpilot.tasks.file.declarations import TaskFile
-from protocol.common.errors import InputError
+from palpilot.tasks.file.serving import run_trials
+from protocol.plumbing.errors import InputError
 from tests.palpilot.tasks.file.files import FIRST_LINE, load, notes, write
 
 

@@ -1,0 +1,183 @@
+"""Arenas on servers that palpilot starts, and steps at any pace.
+
+Each trial has a new server, which takes a few milliseconds to start. So no shot, debris, broken
+cannon or drained fuel station is left over from the trial before.
+"""
+
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.arenas.base import Ended, FrameClock, Schedule
+from agent.xpilot.arenas.base import ServerArenas, ServerGame, react
+from agent.xpilot.attempt import ServerPilot, TrialAttempt
+from agent.xpilot.lockstep import Lockstep
+from agent.xpilot.server import Hosting, PrivateServer, ServerError, plan_hosting
+from agent.xpilot.session.events import ClientEvent
+from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
+from agent.xpilot.view import GameView
+from arena.game.fitness import Measures
+from arena.units import FPS
+from protocol.genes import Values
+from protocol.plumbing.processes import sharing_a_core
+
+OUR_NICK, ENEMY_NICK = "Pal", "Opponent"
+FRAMES_PER_POLL = 1000  # over all ships, so that a fast clock leaves time for messages
+SLOWEST_RATE = 2000  # frames a second, over all ships, that a busy core should still manage
+MAX_ATTEMPTS = 5
+
+
+class PrivateGame(ServerGame):
+    """Each ship is a client of ours, unless the opponent is the server's robot."""
+
+    ready = True
+
+    def __init__(self) -> None:
+        super().__init__(OUR_NICK)
+        self.due: ServerTrial | None = None  # a trial that waits for `spawn`
+        self._scored = False
+        self._plan: tuple[ServerSetup, Hosting] | None = None
+        self.players: list[ServerPilot] = []  # our team, and then the enemies
+        self._cleanup = ExitStack()
+
+    def begin(self, trial: ServerTrial) -> None:
+        self.due, self._scored, self.attempts = trial, True, []
+
+    def fly_unscored(self, trial: ServerTrial | None) -> None:
+        self._scored, self.attempts = False, []
+        under_way = trial and self._plan and trial.setup is self._plan[0] and self.pilot.view.map
+        self.due = None if under_way else trial
+        for place, pilot in enumerate(self.players[: self._team_size]):
+            pilot.set_trial(_for_ship(trial, place) if trial and under_way else None)
+
+    def spawn(self) -> None:
+        """Start the game that is due."""
+        if not (trial := self.due):
+            return
+        self.due, setup = None, trial.setup
+        if not self._plan or self._plan[0] is not setup:
+            self._plan = setup, plan_hosting(setup)
+        hosting = self._plan[1]
+        trials = [_for_ship(each, place) for place, each in enumerate(_trials_of_ships(trial))]
+        self._open(hosting, trial, len(trials))
+        self.pilot.view.map_with_rules = not hosting.deals_bases
+        self.players = [self.pilot, *(ServerPilot(GameView(False)) for _ in trials[1:])]
+        for place, (pilot, its_trial) in enumerate(zip(self.players, trials, strict=True)):
+            if self._scored and place < self._team_size:
+                self.attempts.append(TrialAttempt(pilot, its_trial))
+            else:
+                pilot.set_trial(its_trial)
+        self._react(self._lockstep.spawn())
+
+    def step(self) -> None:
+        self._react(self._lockstep.advance())
+
+    def play(self, trial: ServerTrial) -> Measures:
+        """A whole trial, as fast as it goes."""
+        for _ in range(MAX_ATTEMPTS):
+            self.begin(trial)
+            self.spawn()
+            with sharing_a_core([self.server.process.pid]):
+                while not self.trial_is_over:
+                    self.step()
+            if measures := self.measures():
+                return measures
+        raise ServerError(f"a trial broke off {MAX_ATTEMPTS} times: {self.fault}")
+
+    def close(self) -> None:
+        for pilot in self.players:
+            pilot.set_trial(None)
+        self._cleanup.close()
+
+    @property
+    def _team_size(self) -> int:
+        return self._plan[0].conditions.ships if self._plan else 0
+
+    def _open(self, hosting: Hosting, trial: ServerTrial, clients: int) -> None:
+        self.close()
+        start = partial(
+            PrivateServer,
+            hosting.map_file(np.random.default_rng(trial.seed)),
+            robot=trial.setup.opponent is None,
+            stepped=True,
+            options=hosting.options,
+        )
+        try:
+            self.server = self._cleanup.enter_context(start())
+        except ServerError:  # once in many thousand starts, another program takes its port first
+            self.server = self._cleanup.enter_context(start())
+        nicks = [*_nicks(OUR_NICK, self._team_size), *_nicks(ENEMY_NICK, clients - self._team_size)]
+        teams = hosting.teams and hosting.teams[:clients]
+        self._lockstep = self._cleanup.enter_context(Lockstep(self.server, nicks, teams))
+
+    def _react(self, news: list[list[ClientEvent]]) -> None:
+        connections, attempts = self._lockstep.connections, iter(self.attempts)
+        for pilot, connection, events in zip(self.players, connections, news, strict=True):
+            react(pilot, connection, events, next(attempts, None))
+
+
+def _trials_of_ships(trial: ServerTrial) -> list[ServerTrial]:
+    """Of each ship that a client of ours flies."""
+    setup, conditions = trial.setup, trial.setup.conditions
+    trials = [trial] * conditions.ships
+    if setup.opponent:
+        pilot, values = setup.opponent
+        theirs = replace(setup, pilot=pilot, conditions=conditions.changed(dict(conditions.enemy)))
+        trials += [ServerTrial(theirs, values, trial.seed)] * conditions.enemies
+    return trials
+
+
+def _for_ship(trial: ServerTrial, place: int) -> ServerTrial:
+    return trial._replace(seed=trial.seed + place)
+
+
+def _nicks(stem: str, count: int) -> list[str]:
+    return [f"{stem}-{number + 1}" if number else stem for number in range(count)]
+
+
+def _compile(setup: ServerSetup) -> None:
+    compile_pilots(setup.pilot, *([setup.opponent.pilot] if setup.opponent else []))
+
+
+def play(
+    setup: ServerSetup, values: Values, seeds: NDArray[np.int64], flight_stats: bool
+) -> Measures:
+    """As the arena's `play`, but no trial can be repeated: a server seeds itself."""
+    _compile(setup)
+    with closing(PrivateGame()) as game:
+        rows = [
+            game.play(ServerTrial(setup, its_values, int(seed), flight_stats))
+            for its_values, seed in zip(values, seeds, strict=True)
+        ]
+    return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+
+
+class PrivateArenas(ServerArenas[PrivateGame]):
+    sockets = ()
+
+    def __init__(self, schedule: Schedule[ServerSetup], count: int, speed: float) -> None:
+        stages = schedule.stages.values()
+        for setup in stages:
+            _compile(setup)
+        super().__init__(schedule, [PrivateGame() for _ in range(count)])
+        ships = count * max(it.conditions.ships + it.conditions.enemies for it in stages)
+        self.trial_seconds = schedule.at(0).rules.frames / min(FPS * speed, SLOWEST_RATE / ships)
+        self._clock = FrameClock(speed, max(1, FRAMES_PER_POLL // ships))
+
+    def poll(self, now: float) -> list[Ended]:
+        if waiting := next((game for game in self.games if game.due), None):
+            waiting.spawn()  # one a poll, or the other games would stall
+        due = self._clock.due(now)
+        self.totals.late_frames += due.late
+        for game in self.games:
+            for _ in range(due.frames):
+                if game.due or game.trial_is_over or not (game.attempts or game.pilot.trial):
+                    break
+                game.step()
+        return self.collect()
+
+    def poll_again_at(self, now: float) -> float:
+        return now if any(game.due for game in self.games) else self._clock.next_at(now)

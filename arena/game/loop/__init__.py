@@ -1,1 +1,0 @@
-"""The compiled frame loop, and the records that it works on. `Games` is the way in."""

@@ -1,0 +1,64 @@
+"""A palpilot command in a process of its own, for measuring and testing it from outside."""
+
+import json
+import os
+import subprocess
+import threading
+import time
+from collections import defaultdict
+from typing import Any
+
+from palpilot.settings import ENV_PREFIX
+from protocol.plumbing.errors import RunError
+from protocol.plumbing.processes import Child
+
+
+class Command(Child):
+    """It logs JSON, which is kept. Leaving its `with` block kills it."""
+
+    def __init__(self, *arguments: object, **options: Any) -> None:
+        plain = {key: it for key, it in os.environ.items() if not key.startswith(ENV_PREFIX)}
+        words = [*map(str, arguments), "--log-format=json"]
+        options = {"env": plain, "stderr": subprocess.PIPE} | options
+        super().__init__("palpilot.cli.main:main", words, **options)
+        self.lines: list[str] = []
+        self._events: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _read(self) -> None:
+        for line in self.stderr or ():
+            self.lines.append(line.decode(errors="replace"))
+            if line.startswith(b'{"role"') and line.endswith(b"\n"):
+                event = json.loads(line)
+                self._events[event["event"]].append(event)
+
+    def events(self, name: str) -> list[dict[str, Any]]:
+        return self._events[name][:]
+
+    def count(self, name: str) -> int:
+        """How often it has logged the event. Raises if it has failed."""
+        if not self._reader.is_alive() and self.wait():
+            raise RunError(f"a process ended unasked: {''.join(self.lines[-1:]).strip()}")
+        return len(self._events[name])
+
+    def wait_for(self, name: str, count: int = 1, patience: float = 180) -> dict[str, Any]:
+        """The event of that name, when it has come `count` times."""
+        deadline = time.monotonic() + patience
+        while len(self._events[name]) < count:
+            ended = not self._reader.is_alive() and len(self._events[name]) < count
+            if ended or time.monotonic() > deadline:
+                raise RunError(f"{name} did not come; the log ends: {''.join(self.lines[-20:])}")
+            time.sleep(0.02)
+        return self._events[name][count - 1]
+
+    def finish(self, patience: float = 180) -> int:
+        """Its exit code, when it has ended and all of its log is read."""
+        code = self.wait(patience)
+        self._reader.join()
+        return code
+
+    def __exit__(self, *details: Any) -> None:
+        self.kill()
+        self.finish()
+        super().__exit__(*details)

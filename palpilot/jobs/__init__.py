@@ -1,0 +1,1 @@
+"""Independent jobs: where they are played, and the folders that keep their results."""

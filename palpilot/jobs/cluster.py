@@ -1,0 +1,154 @@
+"""Work on a Ray cluster, which palpilot joins and never starts.
+
+Joining a Ray cluster. palpilot never starts one.
+
+The learner's simulated trials, spread over a Ray cluster.
+
+A trial is a pure function of its genes, seed and model, so the cluster changes no result, and Ray
+may play a share again if its node is lost. The run's own copies of the user's files go along.
+"""
+
+import json
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from learner.mixtures import Delegating
+from learner.simulator import HasOpponent, Measures, Model, Seeds, Simulator
+from palpilot.logs import configure_logs, write_console
+from palpilot.settings import Tree, validated
+from palpilot.settings.files import add_journals, journals_in, locate_files
+from palpilot.tasks.base import load_task
+from protocol.bundles import KEPT
+from protocol.genes import Values
+from protocol.inputs import Seen
+from protocol.plumbing.errors import InputError, RunError
+
+KNOCK_SECONDS = 10
+
+
+@contextmanager
+def joined(address: str) -> Iterator[Any]:
+    """The module `ray`, connected. Its errors leave the block as ours."""
+    _knock(address)
+    try:
+        import ray
+    except ImportError:
+        raise InputError("--ray needs Ray: pip install 'palpilot[ray]'") from None
+
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise RunError(
+            f"cannot use the Ray cluster at {address}: {str(error).splitlines()[0]}"
+        ) from None
+    try:
+        yield ray
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from None
+    except ray.exceptions.RayError as error:
+        raise RunError(f"Ray gave up: {str(error).splitlines()[0]}") from None
+    finally:
+        ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray itself would try a wrong address for many minutes, or start a cluster for "local"."""
+    if address == "auto":
+        return
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not parts.hostname or not parts.port:
+            raise ValueError
+        socket.create_connection((parts.hostname, parts.port), KNOCK_SECONDS).close()
+    except ValueError:
+        raise InputError(f"--ray takes HOST:PORT or auto, not {address!r}") from None
+    except OSError as error:
+        raise RunError(f"nothing answers at {address}: {error}") from None
+
+
+LEAST_SHARE = 8  # trials, below which sending a share costs more than playing it
+
+
+@dataclass(frozen=True)
+class _Experiment:
+    settings: str  # as JSON, naming the kept files
+    files: tuple[tuple[str, bytes], ...]
+
+
+@dataclass(frozen=True)
+class ClusterSimulator(Delegating):
+    """`simulator` is the same game on this machine. It answers all but the trials."""
+
+    ray: Any
+    experiment: Any  # a reference to an `_Experiment` in the cluster
+    play_share: Any
+    directory: Path  # the run's
+    rival: Values | None = None
+
+    def against(self, values: Values) -> Simulator:
+        return replace(self, rival=values)
+
+    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+        cores = int(self.ray.cluster_resources().get("CPU", 1))
+        shares = np.array_split(
+            np.arange(len(seeds)), max(1, min(cores, len(seeds) // LEAST_SHARE))
+        )
+        parts = self.ray.get(
+            [
+                self.play_share.remote(
+                    self.experiment, self.rival, values[rows], seeds[rows], model, detailed
+                )
+                for rows in shares
+            ]
+        )
+        measures: Measures = {}
+        for rows, (part, journals) in zip(shares, parts, strict=True):
+            add_journals(self.directory, journals)
+            for name, column in part.items():
+                measures.setdefault(name, np.full(len(seeds), np.nan))[rows] = column
+        return measures
+
+
+def on_cluster(ray: Any, local: Simulator, record: Tree, directory: Path) -> Simulator:
+    """`record` holds the settings as the run in `directory` keeps them."""
+    kept = sorted(path for path in (directory / KEPT).rglob("*") if path.is_file())
+    files = tuple((str(path.relative_to(directory)), path.read_bytes()) for path in kept)
+    experiment = ray.put(_Experiment(json.dumps(record), files))
+    remote = ray.remote(num_cpus=1, max_retries=10)(_play_share)
+    return ClusterSimulator(local, ray, experiment, remote, directory)
+
+
+def _play_share(
+    experiment: _Experiment,
+    rival: Values | None,
+    values: Values,
+    seeds: Seeds,
+    model: Model,
+    detailed: bool,
+) -> tuple[Measures, dict[str, Seen]]:
+    simulator, folder = _simulator_of(experiment)
+    if rival is not None and isinstance(simulator, HasOpponent):
+        simulator = simulator.against(rival)
+    return simulator.score(values, seeds, model, detailed), journals_in(Path(folder.name))
+
+
+@lru_cache(1)
+def _simulator_of(experiment: _Experiment) -> tuple[Simulator, "TemporaryDirectory[str]"]:
+    """With the folder of its files, which lasts as long as it does."""
+    configure_logs("worker", write_console)
+    folder = TemporaryDirectory(prefix="palpilot-")
+    for name, content in experiment.files:
+        (path := Path(folder.name, name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    settings = validated(locate_files(json.loads(experiment.settings), Path(folder.name)))
+    return load_task(settings).simulator(1), folder

@@ -1,0 +1,73 @@
+"""Independent jobs, spread over this machine's cores."""
+
+import signal
+import time
+import warnings
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import closing, suppress
+from typing import TypeVar
+
+import psutil
+import structlog
+from joblib import Parallel, delayed
+
+from palpilot.logs import Event, configure_logs
+from palpilot.process import skip_collecting_at_exit
+from protocol.plumbing.errors import RunError
+
+IDLE_SECONDS = 5  # after which the workers of a killed command give up
+
+_STAMPS = "role", "level", "timestamp"  # that the parent adds anew
+_logged: list[Event] = []  # in a worker, during its present job
+
+_Work = TypeVar("_Work")
+_Done = TypeVar("_Done")
+
+
+def in_processes(
+    work: Callable[[_Work], _Done], jobs: Sequence[_Work], processes: int
+) -> Generator[_Done, None, None]:
+    """The results, in the order in which they finish. With one process, it is this one."""
+    # On a busy machine a worker may time out between two jobs. It is replaced, and nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
+    parallel = Parallel(
+        max(min(processes, len(jobs)), 1),
+        return_as="generator_unordered",
+        batch_size=1,
+        initializer=_start_worker,
+        idle_worker_timeout=IDLE_SECONDS,
+    )
+    try:
+        with closing(parallel(delayed(_with_log)(work, job) for job in jobs)) as finished:
+            for done, events in finished:
+                for event in events:
+                    fields = {key: it for key, it in event.items() if key not in _STAMPS}
+                    getattr(structlog.get_logger(), event["level"])(**fields)
+                yield done
+    except BrokenExecutor:
+        raise RunError("a worker process died; the same command resumes the work") from None
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    skip_collecting_at_exit()
+    configure_logs("worker", _logged.append)
+
+
+def _with_log(work: Callable[[_Work], _Done], job: _Work) -> tuple[_Done, list[Event]]:
+    """A worker's log goes back with its result, and so to wherever the parent's log goes."""
+    _logged.clear()
+    return work(job), _logged[:]
+
+
+def cpu_seconds() -> float:
+    """The CPU time so far of this process and of all that it started, running or ended."""
+    this = psutil.Process()
+    ended = this.cpu_times()
+    total = time.process_time() + ended.children_user + ended.children_system
+    for child in this.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            times = child.cpu_times()
+            total += times.user + times.system + times.children_user + times.children_system
+    return total

@@ -1,0 +1,1 @@
+"""Pilots that play and learn nothing: duels, tournaments, evaluation and explanation."""

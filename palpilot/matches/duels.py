@@ -1,0 +1,237 @@
+"""One pilot against another, over many trials.
+
+A trial runs on one pilot's clock, which its deaths shorten, and that favours the other pilot. So
+each seed is played twice, and the pilots change places. A pilot's figures come from the leg on its
+own clock, as in a run, and the lead from both legs.
+
+One pilot against another in the real game.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import chdir
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.xpilot.arenas.private import play
+from agent.xpilot.setups import ServerSetup
+from arena.game.conditions import SERVER_ROBOT, Handicaps
+from arena.game.fitness import Measures
+from arena.game.setups import Lineup, Setup
+from arena.game.trials import play_lineup
+from arena.pilots.loading import Pilot, load_entrant
+from learner.plan import Purpose, draw_seeds
+from palpilot.jobs.pool import in_processes
+from palpilot.matches.entrants import exceptions_of
+from palpilot.settings import Settings, merge
+from palpilot.tasks.xpilot.task import private_setups, side_conditions, trial_rules
+from protocol.genes import Values
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.intervals import Estimate, estimate
+from protocol.plumbing.processes import usable_cores
+
+
+class Leg(NamedTuple):
+    """Trials on one side's clock. Each side's measures are the means of its ships."""
+
+    own: Measures
+    other: Measures  # in the same frames
+
+    @property
+    def lead(self) -> Values:
+        own, other = (side["kills"] - side["deaths"] for side in self)
+        return own - other
+
+
+def real_legs(first: str, second: str, settings: Settings, seeds: NDArray[np.int64]) -> list[Leg]:
+    """There is no return leg for the server's robot, or for enemies in several teams."""
+    pilot, values = load_entrant(first)
+    changes = {"pilot": pilot.name, "live": merge(settings.live, {"opponent": second})}
+    settings = settings.model_copy(update=changes).with_presets()
+    setup = private_setups(pilot, trial_rules(settings), settings).at(0)
+    legs, usual = [_play_real_leg(setup, values, seeds)], setup.conditions
+    if setup.opponent and usual.enemy_teams == 1:
+        places = {"opponent": first, "style": {}, "ships": usual.enemies, "enemies": usual.ships}
+        handicaps = dict(usual.enemy) | {
+            "enemy": usual.model_dump(include={*Handicaps.model_fields})
+        }
+        changed = ServerSetup(setup.opponent.pilot, usual.changed(places | handicaps), setup.rules)
+        legs.append(_play_real_leg(changed, setup.opponent.values, seeds))
+    return legs
+
+
+def _play_real_leg(setup: ServerSetup, values: Values, seeds: NDArray[np.int64]) -> Leg:
+    """The other side's measures are what our clients saw."""
+    own = play(setup, np.broadcast_to(values, (len(seeds), len(values))), seeds, False)
+    ships, enemies = setup.conditions.ships, setup.conditions.enemies
+    shot_down = ships * (own["deaths"] - own["wall_deaths"] - own["collisions"])
+    return Leg(own, {"kills": shot_down / enemies, "deaths": own["enemy_deaths"] / enemies})
+
+
+MAX_TRIALS = 10_000_000
+USUAL_TRIALS, USUAL_TRIALS_WITH_A_BOT = 1000, 100
+BATCH = 10_000  # trials whose every measure is held at once
+LEAST_TRIALS_A_PROCESS = 10  # with a bot; fewer would not repay its start
+_KEPT = "frames", "fitness", "kills", "deaths"
+
+
+@dataclass(frozen=True)
+class SideScore:
+    """Means for a trial."""
+
+    fitness: Estimate | None  # None if it could not take the first place on a real server
+    kills: float
+    deaths: float
+
+
+@dataclass(frozen=True)
+class DuelScore:
+    """Means for a trial: the first pilot's, and under `b` the second's, each on its own clock."""
+
+    trials: int
+    frames: int  # of all the first pilot's trials
+    fitness: Estimate
+    kills: float
+    deaths: float
+    b: SideScore
+    lead: Estimate  # the first pilot's kills minus deaths, less the second's, over both legs
+    exceptions: dict[str, int]  # that bots raised and flew on from, with their counts
+
+    @property
+    def winner(self) -> Literal["a", "b"] | None:
+        """None if it is too close to tell: the interval of the lead holds 0."""
+        return "a" if self.lead.low > 0 else "b" if self.lead.high < 0 else None
+
+
+class _Duel(NamedTuple):
+    first: str
+    second: str
+    settings: Settings
+    live: bool
+    threads: int  # of each process
+    folder: Path  # that relative paths start from; a worker may have begun in another
+
+
+class _Played(NamedTuple):
+    number: int  # of this share of the trials
+    legs: list[Leg]
+    exceptions: Counter[str]
+
+
+def duel_setup(first: str, second: str, settings: Settings, live: bool) -> tuple[Setup, Values]:
+    """The game, and the first pilot's gene values."""
+    side, given = ("live", settings.live) if live else ("sim", settings.sim)
+    pilot, values = load_entrant(first)
+    conditions = side_conditions(pilot, side, merge(given, {"opponent": second}))
+    rules = trial_rules(settings.model_copy(update={"pilot": pilot.name}).with_presets())
+    return Setup(pilot, conditions, rules), values
+
+
+def duel(first: str, second: str, trials: int | None, settings: Settings, live: bool) -> DuelScore:
+    pilots = _pilots(first, second)
+    if trials is None:
+        trials = USUAL_TRIALS_WITH_A_BOT if any(it.board for it in pilots) else USUAL_TRIALS
+    if not 2 <= trials <= MAX_TRIALS:
+        raise InputError(f"a duel takes 2 to {MAX_TRIALS:,} trials, not {trials}")
+    seeds = draw_seeds(settings.rng(Purpose.MEASURING, 0), trials)
+    cores = settings.threads or usable_cores()
+    processes = 1 if _is_on_a_server(settings, live) else _processes_for(pilots, trials, cores)
+    game = _Duel(first, second, settings, live, cores // processes, Path.cwd())
+    shares = list(enumerate(np.array_split(seeds, processes)))
+    played = sorted(in_processes(partial(_play_share, game), shares, processes))
+    legs = [_joined(parts) for parts in zip(*(share.legs for share in played), strict=True)]
+    a, b = legs[0].own, legs[1].own if legs[1:] else legs[0].other
+    lead = (legs[0].lead - legs[1].lead) / 2 if legs[1:] else legs[0].lead
+    return DuelScore(
+        trials=trials,
+        frames=int(a["frames"].sum()),
+        fitness=estimate(a["fitness"]),
+        kills=float(a["kills"].mean()),
+        deaths=float(a["deaths"].mean()),
+        b=SideScore(
+            fitness=estimate(b["fitness"]) if "fitness" in b else None,
+            kills=float(b["kills"].mean()),
+            deaths=float(b["deaths"].mean()),
+        ),
+        lead=estimate(lead, step=1),
+        exceptions=dict(sum((it.exceptions for it in played), Counter())),
+    )
+
+
+def _pilots(*names: str) -> list[Pilot]:
+    return [load_entrant(name).pilot for name in set(names) if name.lower() != SERVER_ROBOT]
+
+
+def _is_on_a_server(settings: Settings, live: bool) -> bool:
+    return live and settings.live_arena == "xpilot"
+
+
+def _processes_for(pilots: list[Pilot], trials: int, cores: int) -> int:
+    """Python takes part in each frame of a bot's game, so threads can only take turns.
+
+    A policy may be a function of this process, and so stays in it.
+    """
+    apart = any(it.bot for it in pilots) and not any(it.policy for it in pilots)
+    return max(1, min(cores, trials // LEAST_TRIALS_A_PROCESS)) if apart else 1
+
+
+def _play_share(duel: _Duel, share: tuple[int, NDArray[np.int64]]) -> _Played:
+    number, seeds = share
+    play = _on_a_server if _is_on_a_server(duel.settings, duel.live) else _in_the_arena
+    with chdir(duel.folder):
+        pilots = _pilots(duel.first, duel.second)
+        before = sum(map(exceptions_of, pilots), Counter())
+        legs = play(duel, seeds)
+    return _Played(number, legs, sum(map(exceptions_of, pilots), Counter()) - before)
+
+
+def _joined(parts: Sequence[Leg]) -> Leg:
+    def joined(side: Sequence[Measures]) -> Measures:
+        return {name: np.concatenate([part[name] for part in side]) for name in side[0]}
+
+    return Leg(*map(joined, zip(*parts, strict=True)))
+
+
+def _in_the_arena(duel: _Duel, seeds: NDArray[np.int64]) -> list[Leg]:
+    setup, values = duel_setup(duel.first, duel.second, duel.settings, duel.live)
+    if not setup.conditions.enemies:
+        raise InputError("setting enemies: a duel needs one or more")
+    lineup = setup.lineup(values)
+    batches = np.split(seeds, range(BATCH, len(seeds), BATCH))
+    return [
+        _joined([_play_leg(leg, batch, duel.threads) for batch in batches])
+        for leg in (lineup, _return_leg(duel, lineup))
+    ]
+
+
+def _return_leg(duel: _Duel, lineup: Lineup) -> Lineup:
+    """The same ships with their places changed, on the map and rules of the second as first."""
+    side = "live" if duel.live else "sim"
+    unstyled = {key: it for key, it in getattr(duel.settings, side).items() if key != "style"}
+    settings = duel.settings.model_copy(update={side: unstyled})
+    home, values = duel_setup(duel.second, duel.first, settings, duel.live)
+    ships = [
+        replace(ship, timed=not ship.timed, team={0: 1, 1: 0}.get(ship.team, ship.team))
+        for ship in sorted(lineup.ships, key=lambda ship: ship.timed)
+    ]
+    return replace(home.lineup(values), ships=tuple(ships))
+
+
+def _play_leg(lineup: Lineup, seeds: NDArray[np.int64], threads: int) -> Leg:
+    measures = play_lineup(lineup, seeds, threads)
+    timed = np.array([ship.timed for ship in lineup.ships])
+    return Leg(
+        *(
+            {name: measures[name][:, side].mean(axis=1) for name in _KEPT}
+            for side in (timed, ~timed)
+        )
+    )
+
+
+def _on_a_server(duel: _Duel, seeds: NDArray[np.int64]) -> list[Leg]:
+    return real_legs(duel.first, duel.second, duel.settings, seeds)

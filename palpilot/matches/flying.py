@@ -1,0 +1,68 @@
+"""One pilot on real servers, with no learner."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import structlog
+
+from agent.meter import Meter
+from agent.xpilot.arenas.remote import POLL_SECONDS, RemoteArenas
+from agent.xpilot.server import ServerError
+from agent.xpilot.session.connection import wait
+from arena.bots.wire import QUIT
+from arena.game.conditions import Rules
+from arena.pilots.loading import load_entrant
+from palpilot.settings import Settings
+from palpilot.tasks.xpilot import real_server as checks
+from palpilot.tasks.xpilot.task import live_setups
+from protocol.plumbing.errors import InputError
+
+log = structlog.get_logger()
+
+
+@contextmanager
+def _until_a_bot_quits() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if not str(error).endswith(QUIT):
+            raise
+
+
+def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
+    """Until told to stop. A server that goes away is rejoined; one never reached is an error."""
+    if not settings.xpilot:
+        raise InputError("give the server to fly on: --xpilot HOST:PORT")
+    pilot, values = load_entrant(name)
+    # Its file and environment may serve agents too, but here there are no rounds to schedule.
+    settings = settings.model_copy(update={"schedule": {}, "speed": 1, "arenas": None})
+    addresses = checks.addresses(settings)
+    name, team = pilot.source.stem, None
+    if pilot.bot:
+        greeting = pilot.bot.introduce()
+        name, team = greeting.name, greeting.team
+        pilot = replace(pilot, bot=replace(pilot.bot, attended=True))
+    setups = live_setups(pilot, Rules(), settings)
+    nick = checks.nick_for(settings.name or name)
+    team = team if settings.team is None else settings.team
+    meter = Meter()
+    with closing(RemoteArenas(setups, addresses, nick, team)) as arenas, _until_a_bot_quits():
+        arenas.fly_values(setups.at(0), values)
+        while not should_stop():
+            wait([game.connection for game in arenas.games], POLL_SECONDS)
+            arenas.poll(now := time.monotonic())
+            meter.read(arenas.totals, now)
+            for game in arenas.games:
+                if game.last_disconnect and not game.has_joined:
+                    raise ServerError(game.last_disconnect.message)
+    totals = arenas.totals
+    log.info(
+        "flight_done",
+        frames=round(totals.frames),
+        late_frames=totals.late_frames,
+        kills=totals.kills,
+        deaths=totals.deaths,
+        **({"exceptions": dict(pilot.bot.exceptions)} if pilot.bot else {}),
+    )

@@ -1,0 +1,322 @@
+"""The unit of a tournament's work: a few games among the same entrants on one map.
+
+A game's seed follows from the tournament's seed, the entrants' names, the map and the game's
+number. So it is the same whoever else takes part, and on any number of cores.
+
+A tournament's entrants, maps and settings, and the matchups that they come to.
+"""
+
+import hashlib
+import json
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import combinations
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from arena.game.conditions import Conditions, Handicaps, Rules
+from arena.game.failures import PilotError
+from arena.game.scenes import lineup_scenes
+from arena.game.setups import Lineup, ShipSetup, world_of
+from arena.game.trials import play_lineup
+from arena.maps.world import World
+from arena.pilots.loading import Entrant, load_entrant, load_pilot
+from arena.units import FPS
+from palpilot.matches.entrants import MAX_COMPETITORS, Competitor, exceptions_of, find_competitors
+from palpilot.settings import Settings
+from palpilot.tasks.xpilot.task import side_conditions
+from protocol.bundles import fingerprint
+from protocol.inputs import Seen
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.models import Strict
+from protocol.scenes import Scene
+
+CHANCES = 2  # an entrant that forfeits a matchup's first games, this many, forfeits the rest
+IDLE = Competitor("idle", "idle")
+
+
+@dataclass(frozen=True)
+class Venue:
+    """A map, with the conditions and rules of the games on it."""
+
+    name: str
+    digest: str  # of the map's file
+    conditions: Conditions
+    rules: Rules
+
+
+@dataclass(frozen=True)
+class Matchup:
+    competitors: tuple[Competitor, ...]
+    venue: Venue
+    seed: int
+    games: range
+
+    @property
+    def key(self) -> str:
+        """It names all that decides the results, but the inputs that its record lists."""
+        return self.key_with(lambda competitor: "")
+
+    def key_with(self, data: Callable[[Competitor], str]) -> str:
+        who = [(it.name, it.digest or it.source, data(it)) for it in self.competitors]
+        conditions = self.venue.conditions.model_dump(exclude={"map"}, exclude_defaults=True)
+        where = self.venue.name, self.venue.digest, conditions, self.venue.rules.frames
+        return hash_of(who, where, self.seed, self.games.start, self.games.stop).hex()[:20]
+
+    def game_seed(self, game: int) -> int:
+        names = [it.name for it in self.competitors]
+        return int.from_bytes(hash_of(self.seed, names, self.venue.name, game)[:8]) >> 1
+
+    def sides(self, game: int) -> list[Competitor]:
+        """Each game moves every entrant on by one place, so a pair swaps sides."""
+        first = game % len(self.competitors)
+        return [*self.competitors[first:], *self.competitors[:first]]
+
+
+class GameRecord(Strict):
+    """By entrant. One that forfeited has no kills or deaths, and nor has one left by itself."""
+
+    kills: dict[str, int] = {}
+    deaths: dict[str, int] = {}
+    forfeits: dict[str, str] = {}  # their causes
+    absent: list[str] = []  # those that forfeited before the game, and had no ship in it
+
+    def score(self, name: str) -> float:
+        if name in self.forfeits:
+            return -np.inf
+        return self.kills.get(name, 0) - self.deaths.get(name, 0)
+
+
+class MatchupRecord(Strict):
+    format: Literal[1, 2] = 2
+    games: list[GameRecord]
+    exceptions: dict[str, dict[str, int]]  # that each bot raised and flew on from, with counts
+    inputs: dict[str, Seen] = {}  # the files that each entrant had read; not in format 1
+
+
+def qualify(competitor: Competitor, venue: Venue) -> Competitor:
+    """With its fault, if it cannot fly one frame. So nobody waits for it again in every game."""
+    fault = competitor.fault
+    for seed in range(0 if fault else CHANCES):
+        try:
+            # A ship by itself would need the frame loop of crowds, which is slow to compile.
+            lineup = lineup_of([competitor, IDLE], replace(venue, rules=Rules(frames=1)))
+            play_lineup(lineup, np.array([seed]))
+        except InputError as error:
+            fault = str(error)
+        else:
+            return competitor
+    return replace(competitor, fault=fault)
+
+
+def play_matchup(matchup: Matchup) -> tuple[str, MatchupRecord]:
+    """Returns its key too, since matchups finish in any order."""
+    _refuse_changed_files(matchup)
+    faults = {it.name: it.fault for it in matchup.competitors if it.fault}
+    able = [it for it in matchup.competitors if it.name not in faults]
+    before = {it.name: _exceptions(it) for it in able}
+    in_python = any(_entrant(it).pilot.board for it in able)
+    games = [] if faults or in_python else _played_together(matchup)
+    if not games or any(game.forfeits for game in games):
+        games = _played_in_turn(matchup, faults)
+    raised = {it.name: dict(new) for it in able if (new := _exceptions(it) - before[it.name])}
+    return matchup.key, MatchupRecord(games=games, exceptions=raised, inputs=inputs_of(able))
+
+
+def inputs_of(competitors: Sequence[Competitor]) -> dict[str, Seen]:
+    """All that each has read in this process, since it may remember what an earlier game read."""
+    reads = {competitor.name: _entrant(competitor).pilot.reads for competitor in competitors}
+    return {name: dict(inputs.seen) for name, inputs in reads.items() if inputs}
+
+
+def replay(matchup: Matchup, game: int, record: GameRecord) -> Iterator[Scene]:
+    flying = [it for it in matchup.sides(game) if it.name not in record.absent]
+    lineup = lineup_of(flying, matchup.venue)
+    return lineup_scenes(lineup, matchup.game_seed(game), on_failure=lambda error: None)
+
+
+def lineup_of(competitors: Sequence[Competitor], venue: Venue) -> Lineup:
+    """Each ship is a team of its own, and all have the same handicaps."""
+    conditions = venue.conditions
+    ships = tuple(
+        ShipSetup(*_entrant(it), team, conditions, conditions.senses, name=it.name)
+        for team, it in enumerate(competitors)
+    )
+    return Lineup(
+        _world(conditions.model_dump_json(), venue.digest), ships, venue.rules, conditions.respawn
+    )
+
+
+def _played_together(matchup: Matchup) -> list[GameRecord]:
+    """One call for each order of the sides, since a call costs about as much as a game."""
+    records: dict[int, GameRecord] = {}
+    orders = len(matchup.competitors)
+    for first in range(min(orders, len(matchup.games))):
+        games = matchup.games[first::orders]
+        records |= dict(zip(games, _play_games(matchup, games, {}), strict=True))
+    return [records[game] for game in matchup.games]
+
+
+def _played_in_turn(matchup: Matchup, faults: dict[str, str]) -> list[GameRecord]:
+    """The forfeits of the first games decide who flies in the rest."""
+    games: list[GameRecord] = []
+    for game in matchup.games:
+        games += _play_games(matchup, [game], faults)
+        if len(games) == CHANCES:
+            last = games[-1].forfeits
+            faults = {it: last[it] for it in last if all(it in game.forfeits for game in games)}
+    return games
+
+
+def _play_games(matchup: Matchup, games: Sequence[int], faults: dict[str, str]) -> list[GameRecord]:
+    """All have the same sides. The ship of a pilot that fails drifts, and the others fly on."""
+    forfeits = [dict(faults) for _ in games]
+    flying = [it for it in matchup.sides(games[0]) if it.name not in faults]
+
+    def note(error: PilotError) -> None:
+        forfeits[error.game].setdefault(flying[error.ship].name, str(error))
+
+    if flying:
+        seeds = np.array([*map(matchup.game_seed, games)])
+        measures = play_lineup(lineup_of(flying, matchup.venue), seeds, on_failure=note)
+    records = []
+    for row, failed in enumerate(forfeits):
+        scored = {it.name: ship for ship, it in enumerate(flying) if it.name not in failed}
+        counts = {
+            count: {name: int(measures[count][row, ship]) for name, ship in scored.items()}
+            for count in (("kills", "deaths") if len(scored) > 1 else ())
+        }
+        records.append(GameRecord(**counts, forfeits=failed, absent=list(faults)))
+    return records
+
+
+@lru_cache(16)
+def _world(conditions: str, map_digest: str) -> World:
+    return world_of(Conditions.model_validate_json(conditions))
+
+
+def _entrant(competitor: Competitor) -> Entrant:
+    return _loaded(competitor.source, competitor.entry)
+
+
+@lru_cache(2 * MAX_COMPETITORS)
+def _loaded(source: str, entry: object) -> Entrant:
+    return load_entrant(source)
+
+
+def _exceptions(competitor: Competitor) -> Counter[str]:
+    return exceptions_of(_entrant(competitor).pilot)
+
+
+def _refuse_changed_files(matchup: Matchup) -> None:
+    files = {it.source: it.digest for it in matchup.competitors}
+    for path, digest in (files | {matchup.venue.conditions.map: matchup.venue.digest}).items():
+        if digest and fingerprint(Path(path)) != digest:
+            raise InputError(f"{path} changed in mid-tournament; the same command plays it anew")
+
+
+def hash_of(*parts: object) -> bytes:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()
+
+
+SETTINGS = {"seed", "threads", "trial_seconds", "live"}
+CONDITIONS = {
+    "map",
+    "walls_only",
+    "map_rules",
+    "respawn",
+    "lives",
+    "senses",
+    *Handicaps.model_fields,
+}
+MAX_RESULTS = 4_000_000  # one for each pair in each game
+USUAL_GAMES = 200  # that two compiled pilots play
+USUAL_GAMES_WITH_BOTS = 50  # that each entrant plays in all; a bot is far slower
+# A matchup is what Ctrl-C can lose, and what one core takes at a time.
+QUICK_MATCHUP, SLOW_MATCHUP = 200, 4
+
+
+@dataclass(frozen=True)
+class Tournament:
+    competitors: tuple[Competitor, ...]
+    venues: tuple[Venue, ...]
+    trials: int  # games of each group on each map
+    all_at_once: bool
+    seed: int
+
+    @property
+    def label(self) -> str:
+        """A name for its folder. It stays the same when an entrant's file is mended."""
+        names = [it.name for it in self.competitors], [it.name for it in self.venues]
+        return hash_of(names, self.all_at_once, self.seed).hex()[:8]
+
+    def matchups(self) -> list[Matchup]:
+        groups = [self.competitors] if self.all_at_once else combinations(self.competitors, 2)
+        return [
+            Matchup(group, venue, self.seed, games)
+            for group in groups
+            for venue in self.venues
+            for games in self._batches(group)
+        ]
+
+    def _batches(self, group: Sequence[Competitor]) -> list[range]:
+        slow = len(group) > 2 or any(it.is_bot for it in group)
+        size, games = SLOW_MATCHUP if slow else QUICK_MATCHUP, range(self.trials)
+        return [games[first : first + size] for first in games[::size]]
+
+
+def load_tournament(
+    entrants: Sequence[str],
+    maps: Sequence[str],
+    trials: int | None,
+    all_at_once: bool,
+    settings: Settings,
+) -> Tournament:
+    """Bad input is refused here, before any game."""
+    competitors, venues = find_competitors(entrants), _venues(maps, settings)
+    count = len(competitors)
+    if trials is None:
+        trials = _usual_trials(competitors, len(venues), all_at_once)
+    if trials < 2 or (trials % 2 and not all_at_once):
+        raise InputError(f"trials must be 2 or more, and even so that sides swap; not {trials}")
+    if trials * len(venues) * math.comb(count, 2) > MAX_RESULTS:
+        raise InputError(f"trials, maps and pairs come to more than {MAX_RESULTS:,} results")
+    for venue in venues:
+        lineup_of([IDLE] * (count if all_at_once else 2), venue)
+    return Tournament(tuple(competitors), venues, trials, all_at_once, settings.seed)
+
+
+def _usual_trials(competitors: Sequence[Competitor], maps: int, all_at_once: bool) -> int:
+    rivals = len(competitors) - 1
+    if any(it.is_bot for it in competitors):
+        games = USUAL_GAMES_WITH_BOTS / (1 if all_at_once else rivals)
+    else:
+        games = min(USUAL_GAMES, 10 * USUAL_GAMES / rivals)
+    return 2 * math.ceil(games / maps / 2)
+
+
+def _venues(maps: Sequence[str], settings: Settings) -> tuple[Venue, ...]:
+    conditions = side_conditions(load_pilot("idle"), "live", settings.live)
+    if unused := sorted(settings.live.keys() - CONDITIONS):
+        raise InputError(f"setting live.{unused[0]}: it has no effect on a tournament")
+    rules = Rules(frames=round(settings.trial_seconds * FPS))
+    venues = {}
+    for name in maps or [conditions.map]:
+        venue = _venue(name, conditions, rules)
+        if venue.name in venues:
+            raise InputError(f"two maps are called {venue.name}")
+        venues[venue.name] = venue
+    return tuple(venues.values())
+
+
+def _venue(name: str, conditions: Conditions, rules: Rules) -> Venue:
+    path = Path(name).expanduser()
+    if path.is_file():
+        where = conditions.changed({"map": str(path.absolute())})
+        return Venue(path.stem, fingerprint(path), where, rules)
+    return Venue(name.lower(), "", conditions.changed({"map": name}), rules)

@@ -1,1 +1,0 @@
-"""Measuring gene values, the fleet under load, and the arena beside the real game."""

@@ -1,1 +1,0 @@
-"""`palpilot soak`: the fleet under load, with real processes and sockets."""

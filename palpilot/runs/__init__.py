@@ -1,0 +1,1 @@
+"""A run as users meet it: starting, resuming, pausing and reading one."""

@@ -1,0 +1,88 @@
+"""A run's games and populations as CSV, for analysis elsewhere."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from learner.rounds import Generation
+from learner.store.reader import History
+from palpilot.runs.experiment import stored_settings
+from palpilot.settings import validated
+from palpilot.tasks.base import load_task
+from palpilot.tasks.runs import genome_for
+from protocol.genes import GeneTable
+from protocol.genomes import Genome, chromosome_id
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.files import as_csv, write_lines
+
+GAMES, POPULATIONS = "games.csv", "populations.csv"
+_GAME_COLUMNS = "round", "generation", "closing", "trial", "agent", "fitness", "sim_fitness", "bias"
+_POPULATION_COLUMNS = "generation", "chromosome", "sim_fitness", "bias"
+_BATCH_CELLS = 2**17
+
+
+def export_run(source: str | Path, out: str | Path | None = None) -> list[Path]:
+    """By default into the run's `export`. This loads the run's pilot or task, for its genes."""
+    source = Path(source).expanduser()
+    folder = source / "export" if out is None else Path(out).expanduser()
+    with closing(History.of(source)) as history:
+        settings = validated(stored_settings(history, source))
+        task = load_task(settings)
+        _refuse_to_overwrite(folder / GAMES, _GAME_COLUMNS)
+        _refuse_to_overwrite(folder / POPULATIONS, _POPULATION_COLUMNS)
+        folder.mkdir(parents=True, exist_ok=True)
+        write_lines(folder / GAMES, _games(history))
+        heading = [*_POPULATION_COLUMNS, *_value_names(task.genes)]
+        genome = genome_for(settings, task)
+        batches = _populations(history, genome, _BATCH_CELLS // len(heading))
+        write_lines(folder / POPULATIONS, [heading], (_as_text(it, genome) for it in batches))
+    return [folder / GAMES, folder / POPULATIONS]
+
+
+def _refuse_to_overwrite(path: Path, columns: Sequence[str]) -> None:
+    if path.exists():
+        start = ",".join(columns).encode()
+        with path.open("rb") as file:
+            if file.read(len(start)) != start:
+                raise InputError(f"{path} is not an export's; choose another directory")
+
+
+def _games(history: History) -> Iterator[list[object]]:
+    names = history.measure_names()
+    yield [*_GAME_COLUMNS, *(f"measure.{it}" if it in _GAME_COLUMNS else it for it in names)]
+    for round_ in history.rounds():
+        trials = history.live_trials(round_.number).items()
+        simulated = history.trial_figures(round_.number).sim_fitness.tolist()
+        for (number, trial), sim_fitness in zip(trials, simulated, strict=True):
+            # A closing trial is of the champion, and is not simulated.
+            compared = (None, None) if round_.closing else (sim_fitness, trial.bias)
+            place = round_.number, round_.generation, round_.closing, number, trial.agent
+            yield [*place, trial.fitness, *compared, *map(trial.measures.get, names)]
+
+
+def _value_names(genes: GeneTable) -> Iterator[str]:
+    for name, gene in genes.items():
+        name = f"gene.{name}" if name in _POPULATION_COLUMNS else name
+        yield from (f"{name}[{index}]" for index in range(gene.count)) if gene.count else [name]
+
+
+def _populations(history: History, genome: Genome, rows: int) -> Iterator[list[Generation]]:
+    """In batches of about so many chromosomes."""
+    numbers, step = history.whole_generations(), max(1, rows // history.settings["population"])
+    for first in range(0, len(numbers), step):
+        batch = (history.population(number, genome) for number in numbers[first : first + step])
+        yield list(filter(None, batch))
+
+
+def _as_text(generations: list[Generation], genome: Genome) -> str:
+    chromosomes = np.concatenate([it.chromosomes for it in generations])
+    packed = np.frombuffer(genome.pack(chromosomes), np.uint8).reshape(len(chromosomes), -1)
+    numbers = [it.number for it in generations for _ in range(len(it.fitness))]
+    labels = (
+        f"{number},{chromosome_id(row.tobytes())}"
+        for number, row in zip(numbers, packed, strict=True)
+    )
+    scores = np.hstack([(it.fitness, it.biases) for it in generations]).T
+    return as_csv(labels, np.hstack([scores, genome.decode(chromosomes)]))

@@ -1,1 +1,0 @@
-"""Pilots against each other."""

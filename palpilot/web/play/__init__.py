@@ -1,1 +1,0 @@
-"""`palpilot play`: a person at the keys."""

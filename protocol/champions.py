@@ -1,0 +1,35 @@
+"""The champion file: a pilot and its genes by name, as JSON."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from protocol.plumbing.errors import InputError, explain
+from protocol.plumbing.files import read_text, write_whole
+from protocol.plumbing.models import Strict
+
+MAX_FILE_BYTES = 8_000_000
+
+
+class ChampionFile(Strict):
+    format: Literal[1] = 1
+    pilot: str  # a built-in name, or a Python file beside this one
+    fingerprint: str = ""  # of that file
+    id: str = ""
+    round: int = 0
+    generation: int = 0
+    genes: dict[str, Any]
+
+
+def write_champion(path: Path, champion: ChampionFile) -> None:
+    write_whole(path, champion.model_dump_json(indent=2) + "\n")
+
+
+def read_champion(path: Path) -> ChampionFile:
+    try:
+        return ChampionFile.model_validate_json(read_text(path, MAX_FILE_BYTES))
+    except InputError as error:
+        raise InputError(f"champion {path}: {error}") from None
+    except ValidationError as error:
+        raise InputError(f"champion {path}: {explain(error)}") from None

@@ -1,1 +1,0 @@
-"""What every package needs: genes, champion files, errors, models, files and numbers."""

@@ -1,0 +1,183 @@
+"""Genes: the named numbers that evolve, as a pilot or a task declares them.
+
+Values are flat rows of floats, in which a row of genes takes `count` places. How a chromosome
+encodes them is the business of `genomes.py`.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protocol.plumbing.errors import InputError
+
+MAX_VALUES = 65_536
+MAX_GENE_BITS = 32
+
+Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Gene:
+    low: float
+    high: float
+    bits: int
+    count: int | None
+    default: float
+    whole: bool = False
+    about: str = ""  # a sentence on what it does, for reports and the web page
+
+    def __post_init__(self) -> None:
+        if not -np.inf < self.low < self.high < np.inf:
+            raise ValueError(f"a gene's range must rise, and {self.low} to {self.high} does not")
+        if not 1 <= self.bits <= MAX_GENE_BITS:
+            raise ValueError(f"a gene has 1 to {MAX_GENE_BITS} bits, not {self.bits}")
+        if self.count is not None and self.count < 1:
+            raise ValueError(f"a row holds at least one gene, not {self.count}")
+        if not self.low <= self.default <= self.high:
+            raise ValueError(f"the default {self.default} is outside {self.low} to {self.high}")
+
+
+def gene(
+    low: float,
+    high: float,
+    *,
+    bits: int = 6,
+    count: int | None = None,
+    default: float | None = None,
+    about: str = "",
+) -> Any:
+    """A number from `low` to `high` in equal steps, or a row of `count` such numbers.
+
+    A pilot that is named without a chromosome flies with `default`, or else the middle value.
+    Annotate the gene as an `int` to get whole numbers.
+    """
+    low, high = _number("low", low), _number("high", high)
+    default = (low + high) / 2 if default is None else _number("default", default)
+    rows = None if count is None else _whole_number("count", count)
+    return Gene(low, high, _whole_number("bits", bits), rows, default, about=str(about))
+
+
+def bits(width: int, *, count: int | None = None, about: str = "") -> Any:
+    """Plain bits, read as a whole number from 0 to 2 ** width - 1."""
+    highest = 2 ** min(max(_whole_number("width", width), 1), MAX_GENE_BITS) - 1
+    return replace(gene(0, highest, bits=width, count=count, default=0, about=about), whole=True)
+
+
+@dataclass(frozen=True)
+class GeneTable(Mapping[str, Gene]):
+    """The genes of one pilot or task, by name."""
+
+    _genes: Mapping[str, Gene]
+
+    @classmethod
+    def of(cls, declaration: type) -> Self:
+        fields = {name: it for name, it in vars(declaration).items() if not name.startswith("__")}
+        types = getattr(declaration, "__annotations__", {})
+        for name in (*fields, *types):
+            if not isinstance(fields.get(name), Gene):
+                raise InputError(f"Genes.{name} must be declared with gene(...) or bits(...)")
+            if types.get(name) in (int, "int"):
+                fields[name] = _as_whole(name, fields[name])
+        if sum(it.count or 1 for it in fields.values()) > MAX_VALUES:
+            raise InputError(f"Genes declares more than {MAX_VALUES:,} values")
+        return cls(fields)
+
+    def __getitem__(self, name: str) -> Gene:
+        return self._genes[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._genes)
+
+    def __len__(self) -> int:
+        return len(self._genes)
+
+    @cached_property
+    def low(self) -> Values:
+        return self._column("low", np.float64)
+
+    @cached_property
+    def high(self) -> Values:
+        return self._column("high", np.float64)
+
+    @cached_property
+    def whole(self) -> NDArray[np.bool_]:
+        return self._column("whole", np.bool_)
+
+    @property
+    def widths(self) -> NDArray[np.int64]:
+        return self._column("bits", np.int64)
+
+    @property
+    def defaults(self) -> Values:
+        return self._column("default", np.float64)
+
+    def within_range(self, values: Values, out: Values | None = None) -> Values:
+        """The nearest values that these genes can take."""
+        inside: Values = np.clip(values, self.low, self.high, out=out)
+        return np.rint(inside, out=inside, where=self.whole) if self.whole.any() else inside
+
+    def named(self, values: Values) -> dict[str, Any]:
+        """Plain numbers and lists, each in its gene's declared type."""
+        named, first = {}, 0
+        for name, gene in self.items():
+            row = values[first : first + (gene.count or 1)]
+            numbers = (row.astype(np.int64) if gene.whole else row).tolist()
+            named[name], first = numbers if gene.count else numbers[0], first + len(row)
+        return named
+
+    def parse(self, named: Mapping[str, Any], rest: Values | None = None) -> Values:
+        """The inverse of `named`. Genes may be left out only where `rest` supplies them."""
+        spelling = {name.lower(): name for name in self}
+        if unknown := [name for name in named if name.lower() not in spelling]:
+            raise InputError(f"there is no gene {unknown[0]!r}; there are {', '.join(self)}")
+        given = {} if rest is None else self.named(rest)
+        given |= {spelling[name.lower()]: value for name, value in named.items()}
+        flat = [it for name, gene in self.items() for it in _checked(name, gene, given.get(name))]
+        return self.within_range(np.array(flat, np.float64))
+
+    def _column(self, field: str, dtype: type) -> NDArray[Any]:
+        each: NDArray[Any] = np.array([getattr(gene, field) for gene in self.values()], dtype)
+        return np.repeat(each, [gene.count or 1 for gene in self.values()])
+
+
+def _number(name: str, value: object) -> Any:
+    if not isinstance(value, Real):
+        raise TypeError(f"a gene's {name} must be a number, not {type(value).__name__}")
+    return int(value) if isinstance(value, Integral) else float(value)
+
+
+def _whole_number(name: str, value: object) -> int:
+    if not isinstance(value, Integral):
+        raise TypeError(f"a gene's {name} must be a whole number, not {type(value).__name__}")
+    return int(value)
+
+
+def _as_whole(name: str, gene: Gene) -> Gene:
+    if gene.low % 1 or gene.high % 1:
+        raise InputError(f"Genes.{name} is an int, so its range must have whole ends")
+    return replace(gene, whole=True, default=round(gene.default))
+
+
+def _checked(name: str, gene: Gene, value: Any) -> list[float]:
+    if value is None:
+        raise InputError(f"the gene {name} has no value")
+    size = gene.count or 1
+    numbers = list(value) if isinstance(value, list | tuple | np.ndarray) else [value] * size
+    if len(numbers) != size:
+        raise InputError(f"the gene {name} takes {size} values, not {len(numbers)}")
+    slack = 1e-9 * (gene.high - gene.low)  # for a rounding error in a stored champion
+    for number in numbers:
+        if isinstance(number, bool) or not isinstance(number, Real):
+            raise InputError(
+                f"the gene {name} takes a number, not the {type(number).__name__} {number!r}"
+            )
+        if not gene.low - slack <= float(number) <= gene.high + slack:
+            raise InputError(f"the gene {name} runs from {gene.low} to {gene.high}, not {number}")
+        if gene.whole and float(number) % 1:
+            raise InputError(f"the gene {name} takes whole numbers, not {number}")
+    return numbers

@@ -1,0 +1,145 @@
+"""Genomes: how a chromosome encodes the values of its genes. No other code knows bits from floats.
+
+Arrays have a row for each chromosome. A chromosome is a row of 0s and 1s under a `BitGenome`, and
+a row of places from 0 to 1 in the genes' ranges under a `RealGenome`.
+"""
+
+import hashlib
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protocol.genes import GeneTable, Values
+
+Chromosomes = NDArray[Any]
+Encoding = Literal["bits", "real"]
+
+
+class Genome(Protocol):
+    @property
+    def encoding(self) -> Encoding: ...
+
+    @property
+    def bits(self) -> int:
+        """The size of one chromosome."""
+        ...
+
+    def decode(self, chromosomes: Chromosomes) -> Values:
+        """Each value lies in its gene's range, and is whole if the gene is."""
+        ...
+
+    def encode(self, values: Values) -> Chromosomes:
+        """The chromosomes that come nearest to these values."""
+        ...
+
+    def pack(self, chromosomes: Chromosomes) -> bytes:
+        """For the wire and the store. Each chromosome fills whole bytes."""
+        ...
+
+    def unpack(self, data: bytes) -> Chromosomes:
+        """Raises ValueError unless these are whole, valid chromosomes."""
+        ...
+
+    def vary(
+        self, chromosomes: Chromosomes, amount: float, rng: np.random.Generator
+    ) -> Chromosomes:
+        """Mutants. `amount` is the share of bits that flip, or the spread of a real gene."""
+        ...
+
+
+class BitGenome:
+    """The papers' encoding: each gene is a binary number, with its highest bit first."""
+
+    encoding: Encoding = "bits"
+
+    def __init__(self, genes: GeneTable) -> None:
+        self.widths = genes.widths
+        self.bits = int(self.widths.sum())
+        self._genes = genes
+        self._starts = np.cumsum(self.widths) - self.widths
+        longer = [self.widths > place for place in range(self.widths.max())]
+        self._places = [(it, self._starts + place * it) for place, it in enumerate(longer)]
+        self._step = (genes.high - genes.low) / (2.0**self.widths - 1)
+
+    def decode(self, chromosomes: Chromosomes) -> Values:
+        levels = np.zeros((*chromosomes.shape[:-1], len(self.widths)), np.uint32)
+        for has_bit, columns in self._places:  # a place at a time keeps the memory small
+            levels <<= has_bit
+            levels |= np.logical_and(chromosomes.take(columns, axis=-1), has_bit)
+        values = self._genes.low + self._step * levels
+        np.copyto(values, self._genes.high, where=levels == 2.0**self.widths - 1)  # not a hair off
+        return self._genes.within_range(values)
+
+    def encode(self, values: Values) -> Chromosomes:
+        inside = self._genes.within_range(values)
+        levels = np.rint((inside - self._genes.low) / self._step).astype(np.uint32)
+        shifts = np.repeat(self._starts + self.widths - 1, self.widths) - np.arange(self.bits)
+        repeated = np.repeat(levels, self.widths, axis=-1)
+        chromosomes: Chromosomes = repeated >> shifts.astype(np.uint32) & 1
+        return chromosomes.astype(np.uint8)
+
+    def pack(self, chromosomes: Chromosomes) -> bytes:
+        return np.packbits(chromosomes, axis=-1).tobytes()
+
+    def unpack(self, data: bytes) -> Chromosomes:
+        rows = np.frombuffer(data, np.uint8).reshape(-1, -(-self.bits // 8))
+        return np.unpackbits(rows, axis=-1, count=self.bits)
+
+    def vary(
+        self, chromosomes: Chromosomes, amount: float, rng: np.random.Generator
+    ) -> Chromosomes:
+        mutants: Chromosomes = chromosomes ^ coin_flips(chromosomes.shape, amount, rng)
+        return mutants
+
+
+class RealGenome:
+    """A 32-bit float for each gene. Beyond 0 and 1, a gene stays at the end of its range."""
+
+    encoding: Encoding = "real"
+
+    def __init__(self, genes: GeneTable) -> None:
+        self.bits = 32 * len(genes.low)
+        self._genes = genes
+        self._span = genes.high - genes.low
+
+    def decode(self, chromosomes: Chromosomes) -> Values:
+        values = chromosomes.astype(np.float64)  # then in place, as a network's are megabytes
+        values *= self._span
+        values += self._genes.low
+        return self._genes.within_range(values, out=values)
+
+    def encode(self, values: Values) -> Chromosomes:
+        return ((values - self._genes.low) / self._span).astype(np.float32)
+
+    def pack(self, chromosomes: Chromosomes) -> bytes:
+        return chromosomes.astype("<f4").tobytes()
+
+    def unpack(self, data: bytes) -> Chromosomes:
+        chromosomes = np.frombuffer(data, "<f4").reshape(-1, len(self._span))
+        if not np.isfinite(chromosomes).all():
+            raise ValueError("a gene is not a finite number")
+        return chromosomes
+
+    def vary(
+        self, chromosomes: Chromosomes, amount: float, rng: np.random.Generator
+    ) -> Chromosomes:
+        return (chromosomes + rng.normal(0, amount, chromosomes.shape)).astype(np.float32)
+
+
+def genome_of(genes: GeneTable, encoding: Encoding) -> Genome:
+    return BitGenome(genes) if encoding == "bits" else RealGenome(genes)
+
+
+def chromosome_id(packed: bytes) -> str:
+    """A short name for a chromosome, the same in every process."""
+    return hashlib.sha256(packed).hexdigest()[:8]
+
+
+def coin_flips(shape: tuple[int, ...], odds: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """As `rng.random(shape) < odds`, without eight bytes in memory for every flip."""
+    flips = np.empty(shape, bool)
+    flat, part = flips.reshape(-1), 1 << 16
+    for first in range(0, flat.size, part):
+        np.less(rng.random(min(part, flat.size - first)), odds, out=flat[first : first + part])
+    return flips

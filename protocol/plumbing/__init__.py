@@ -1,0 +1,1 @@
+"""What any program needs, and every package shares: errors, files, processes and numbers."""
