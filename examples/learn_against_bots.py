@@ -15,7 +15,7 @@ import numpy as np
 
 from arena.game.setups import Setup
 from arena.game.trials import play
-from arena.pilots.loading import load_entrant
+from arena.pilots.loading import load_flyer
 from learner.plan import Purpose, draw_seeds
 from palpilot.studies import load_study
 from palpilot.studies.live import LiveSide
@@ -35,7 +35,7 @@ def case_against(opponent):
 @cache
 def champion(method, opponent):
     if method == "ace":
-        return load_entrant("ace")
+        return load_flyer("ace")
     case = case_against(opponent)
     task = load_task(case.settings)
     runner = begin(method, case, task, LiveSide(case, threads=1), threads=1)

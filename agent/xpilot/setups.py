@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from agent.xpilot.kernels import kernels
 from arena.game.conditions import SERVER_ROBOT, Conditions, Rules
-from arena.pilots.loading import Entrant, Pilot, load_entrant
+from arena.pilots.loading import Flyer, Pilot, load_flyer
 from protocol.genes import Values
 
 
@@ -20,11 +20,11 @@ class ServerSetup:
     rules: Rules
 
     @cached_property
-    def opponent(self) -> Entrant | None:
+    def opponent(self) -> Flyer | None:
         """None for the server's robot."""
         if self.conditions.opponent == SERVER_ROBOT:
             return None
-        return load_entrant(self.conditions.opponent, self.conditions.style)
+        return load_flyer(self.conditions.opponent, self.conditions.style)
 
 
 class ServerTrial(NamedTuple):

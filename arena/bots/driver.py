@@ -113,7 +113,7 @@ class BotDriver:
         """No two players of a game have the same name."""
         crew, names = self._crew(), []
         for number, ship in enumerate(self._lineup.ships):
-            name = (ship.name or ship.entrant.pilot.name).removesuffix(".py").capitalize()
+            name = (ship.name or ship.flyer.pilot.name).removesuffix(".py").capitalize()
             name = crew[number].name if number in crew else name
             names.append(f"{name}{number}" if name in names else name)
         return [Player(name, team) for name, team in zip(names, self._view.teams, strict=True)]

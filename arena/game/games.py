@@ -36,7 +36,7 @@ from arena.physics.state import (
     shots_of,
 )
 from arena.physics.step import is_plain_duel, kernels_for, new_state
-from arena.pilots.loading import Entrant
+from arena.pilots.loading import Flyer
 from arena.senses.flight_stats import flight_measures, log_frame
 from arena.senses.observing import Survey
 from arena.senses.queries import MAX_SEEN_SHOTS
@@ -154,7 +154,7 @@ class Games:
     def snapshot(self) -> Snapshot:
         for (_, ship), driver in self._drivers.items():
             if driver.process_id is not None:
-                bot = self.lineup.ships[ship].entrant.pilot.name
+                bot = self.lineup.ships[ship].flyer.pilot.name
                 raise TypeError(
                     f"cannot copy or pickle a game that the bot {bot} is playing, "
                     "since a bot's state is in its own process; copy it before reset"
@@ -234,8 +234,8 @@ class Games:
 
     def _seat(self, index: int, ship: ShipSetup) -> PilotStorage:
         lineup, plan = self.lineup, self.plans[index]
-        pilot, values = ship.entrant
-        first = Entrant(pilot, values if values.ndim == 1 else values[0])
+        pilot, values = ship.flyer
+        first = Flyer(pilot, values if values.ndim == 1 else values[0])
         storage = set_pilot(
             self._pilots[:, index],
             first,
@@ -304,7 +304,7 @@ class Games:
                 self._fail(game, ship, self._cause(game, ship))
 
     def _cause(self, game: int, ship: int) -> InputError:
-        pilot, turn = self.lineup.ships[ship].entrant.pilot, self.actions[game, ship].turn
+        pilot, turn = self.lineup.ships[ship].flyer.pilot, self.actions[game, ship].turn
         if not np.isfinite(turn):
             return InputError(f"{pilot.name}: the action of ship {ship} has a turn of {turn}")
         return pilot_failure(pilot, self.pilot(game, ship))

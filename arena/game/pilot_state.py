@@ -26,7 +26,7 @@ from arena.jit.separate import separate
 from arena.jit.structs import Row, Struct, zeros
 from arena.maps.world import World
 from arena.physics.state import Controls, Word
-from arena.pilots.loading import Entrant
+from arena.pilots.loading import Flyer
 from arena.senses.actions import call_pilot
 from arena.senses.client import interpret, load_client_senses
 from arena.senses.commands import clear_commands, log_command, measure_lag
@@ -99,7 +99,7 @@ class PilotStorage(NamedTuple):
 
 def set_pilot(
     states: NDArray[Any],
-    entrant: Entrant,
+    flyer: Flyer,
     handicaps: Handicaps,
     world: World,
     client_senses: bool,
@@ -110,7 +110,7 @@ def set_pilot(
     A game is `crowded` unless it is a duel. `begin_life` must be loaded too, and so must
     `log_frame` to keep flight statistics.
     """
-    pilot, values = entrant
+    pilot, values = flyer
     load_fans(world)
     if client_senses:
         load_client_senses(bool(world.wraps), crowded)

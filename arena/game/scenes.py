@@ -44,8 +44,8 @@ def wall_map_of(world: worlds.World) -> WallMap:
 class Camera:
     def __init__(self, lineup: Lineup) -> None:
         self._wall_map = wall_map_of(lineup.world)
-        self._pilots = [ship.entrant.pilot for ship in lineup.ships]
-        self._names = [label(ship.name or ship.entrant.pilot.name) for ship in lineup.ships]
+        self._pilots = [ship.flyer.pilot for ship in lineup.ships]
+        self._names = [label(ship.name or ship.flyer.pilot.name) for ship in lineup.ships]
         self._rules = [list(map(label, pilot.rules)) for pilot in self._pilots]
         teams = list(dict.fromkeys(ship.team for ship in lineup.ships))
         self._teams = [teams.index(ship.team) for ship in lineup.ships]

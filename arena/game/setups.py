@@ -17,7 +17,7 @@ from arena.game.fitness import Fitness, Measures, load_fitness, tally_measures
 from arena.maps.options import TRIAL_RULES, MapRules
 from arena.maps.reader import Map, load_map
 from arena.maps.world import World, build_world
-from arena.pilots.loading import Control, Entrant, Pilot, load_entrant, outside_pilot
+from arena.pilots.loading import Control, Flyer, Pilot, load_flyer, outside_pilot
 from arena.units import MAX_SHIPS
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
@@ -42,9 +42,9 @@ class ShipSetup:
     name: str = ""  # for viewers; by default, its pilot's
 
     @property
-    def entrant(self) -> Entrant:
+    def flyer(self) -> Flyer:
         pilot = self.pilot or outside_pilot("outside", self.control or "actions")
-        return Entrant(pilot, pilot.genes.defaults if self.values is None else self.values)
+        return Flyer(pilot, pilot.genes.defaults if self.values is None else self.values)
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,12 @@ class Setup:
         conditions: Conditions,
         rules: Rules,
         world: World | None = None,
-        opponent: Entrant | None = None,
+        opponent: Flyer | None = None,
         game_map: Map | None = None,
     ) -> None:
         """`opponent` and `game_map` take the places of those that the conditions name."""
         self.pilot, self.conditions, self.rules = pilot, conditions, rules
-        self.opponent = opponent or load_entrant(conditions.opponent, conditions.style)
+        self.opponent = opponent or load_flyer(conditions.opponent, conditions.style)
         self.map = game_map or load_map(conditions.map, conditions.walls_only)
         self.world = world_of(conditions, self.map) if world is None else world
         self.our_ships = slice(conditions.ships)  # among those of its lineups

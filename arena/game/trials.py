@@ -67,8 +67,8 @@ class _Trials:
     ) -> None:
         self._lineup, self._keeps_stats, self._on_failure = lineup, flight_stats, on_failure
         self._seeds = np.ascontiguousarray(seeds, np.int64)
-        entrants = [ship.entrant for ship in lineup.ships]
-        self._genes = [_rows(pilot.stored(values), len(seeds)) for pilot, values in entrants]
+        flyers = [ship.flyer for ship in lineup.ships]
+        self._genes = [_rows(pilot.stored(values), len(seeds)) for pilot, values in flyers]
         shape = len(seeds), len(lineup.ships)
         self._tallies = np.zeros(shape, Tally.dtype)
         self._stats = np.zeros(shape if flight_stats else 0, FlightStats.dtype)
@@ -164,7 +164,7 @@ class _Trials:
 
 def _for_one_trial(lineup: Lineup) -> Lineup:
     """An idle game keeps its lineup, and must not keep the genes of a whole batch with it."""
-    ships = (replace(it, values=np.atleast_2d(it.entrant.values)[0].copy()) for it in lineup.ships)
+    ships = (replace(it, values=np.atleast_2d(it.flyer.values)[0].copy()) for it in lineup.ships)
     return replace(lineup, ships=tuple(ships))
 
 

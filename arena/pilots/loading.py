@@ -140,7 +140,7 @@ class Pilot:
         return compiled_address(self.fly, self.layouts, self.name, self.source, self.fingerprint)
 
 
-class Entrant(NamedTuple):
+class Flyer(NamedTuple):
     """A pilot with values for its genes: ready to fly."""
 
     pilot: Pilot
@@ -189,7 +189,7 @@ def observing_pilot() -> Pilot:
     return replace(observer, name="learner", control="actions")
 
 
-def load_entrant(name: str, style: Mapping[str, float] | None = None) -> Entrant:
+def load_flyer(name: str, style: Mapping[str, float] | None = None) -> Flyer:
     """A built-in name, a pilot file or a champion file. `style` changes some of its genes."""
     path = Path(name)
     if is_built_in(name) or path.suffix.lower() == ".py":
@@ -201,12 +201,12 @@ def load_entrant(name: str, style: Mapping[str, float] | None = None) -> Entrant
         choices = ", ".join(BUILT_IN)
         raise InputError(f"there is no pilot {name!r}; give one of {choices}, or a champion file")
     try:
-        return Entrant(pilot, pilot.genes.parse(style, values) if style else values)
+        return Flyer(pilot, pilot.genes.parse(style, values) if style else values)
     except InputError as error:
         raise InputError(f"style of {name}: {error}") from None
 
 
-def _load_champion(path: Path) -> Entrant:
+def _load_champion(path: Path) -> Flyer:
     champion = read_champion(path)
     try:
         name = champion.pilot
@@ -215,7 +215,7 @@ def _load_champion(path: Path) -> Entrant:
             if fingerprint(Path(name)) != champion.fingerprint:
                 raise InputError(f"{name} is not the file that it evolved with")
         pilot = load_pilot(name)
-        return Entrant(pilot, pilot.genes.parse(pilot.from_table(champion.genes)))
+        return Flyer(pilot, pilot.genes.parse(pilot.from_table(champion.genes)))
     except InputError as error:
         raise InputError(f"champion {path}: {error}") from None
 

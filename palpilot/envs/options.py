@@ -17,7 +17,7 @@ from arena.episodes import USUAL_REWARDS, Episodes
 from arena.game.conditions import Conditions
 from arena.game.setups import Lineup, Setup, rules_of
 from arena.maps.world import build_world
-from arena.pilots.loading import Entrant, load_pilot, observing_pilot
+from arena.pilots.loading import Flyer, load_pilot, observing_pilot
 from arena.pilots.net.layout import INPUT_COUNT, INPUT_LIMIT
 from arena.pilots.policy import CONTINUOUS_SIZE, DISCRETE_ACTIONS
 from arena.units import FPS
@@ -75,7 +75,7 @@ class EnvOptions:
             raise InputError(f"this environment was pickled by palpilot {version}, not this one")
         vars(self).update(state)
         name, fingerprint, values = state["_setup"]
-        opponent, world = Entrant(load_pilot(name), values), build_world(self._map, keep_rules=True)
+        opponent, world = Flyer(load_pilot(name), values), build_world(self._map, keep_rules=True)
         if opponent.pilot.fingerprint != fingerprint:
             raise InputError(f"{name} has changed since this environment was pickled")
         self._setup = Setup(

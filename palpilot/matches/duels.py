@@ -24,7 +24,7 @@ from arena.game.conditions import SERVER_ROBOT, Handicaps
 from arena.game.fitness import Measures
 from arena.game.setups import Lineup, Setup
 from arena.game.trials import play_lineup
-from arena.pilots.loading import Pilot, load_entrant
+from arena.pilots.loading import Pilot, load_flyer
 from learner.plan import Purpose, draw_seeds
 from palpilot.jobs.pool import in_processes
 from palpilot.matches.entrants import exceptions_of
@@ -50,7 +50,7 @@ class Leg(NamedTuple):
 
 def real_legs(first: str, second: str, settings: Settings, seeds: NDArray[np.int64]) -> list[Leg]:
     """There is no return leg for the server's robot, or for enemies in several teams."""
-    pilot, values = load_entrant(first)
+    pilot, values = load_flyer(first)
     changes = {"pilot": pilot.name, "live": merge(settings.live, {"opponent": second})}
     settings = settings.model_copy(update=changes).with_presets()
     setup = private_setups(pilot, trial_rules(settings), settings).at(0)
@@ -126,7 +126,7 @@ class _Played(NamedTuple):
 def duel_setup(first: str, second: str, settings: Settings, live: bool) -> tuple[Setup, Values]:
     """The game, and the first pilot's gene values."""
     side, given = ("live", settings.live) if live else ("sim", settings.sim)
-    pilot, values = load_entrant(first)
+    pilot, values = load_flyer(first)
     conditions = side_conditions(pilot, side, merge(given, {"opponent": second}))
     rules = trial_rules(settings.model_copy(update={"pilot": pilot.name}).with_presets())
     return Setup(pilot, conditions, rules), values
@@ -164,7 +164,7 @@ def duel(first: str, second: str, trials: int | None, settings: Settings, live: 
 
 
 def _pilots(*names: str) -> list[Pilot]:
-    return [load_entrant(name).pilot for name in set(names) if name.lower() != SERVER_ROBOT]
+    return [load_flyer(name).pilot for name in set(names) if name.lower() != SERVER_ROBOT]
 
 
 def _is_on_a_server(settings: Settings, live: bool) -> bool:

@@ -13,7 +13,7 @@ from uuid import UUID, uuid4
 import structlog
 
 from arena.bots.files import data_files, is_bot
-from arena.pilots.loading import BUILT_IN, Pilot, load_entrant
+from arena.pilots.loading import BUILT_IN, Pilot, load_flyer
 from learner.store.reader import CHAMPION
 from protocol.bundles import Sources
 from protocol.plumbing.errors import InputError
@@ -47,7 +47,7 @@ def find_competitors(given: Sequence[str]) -> list[Competitor]:
         elif path.is_dir():
             sources += [str(file.absolute()) for file in _in_folder(path)]
         else:
-            load_entrant(str(path))
+            load_flyer(str(path))
             sources.append(str(path.absolute()))
     if not 2 <= len(sources) <= MAX_COMPETITORS:
         raise InputError(f"a tournament takes 2 to {MAX_COMPETITORS} entrants, not {len(sources)}")

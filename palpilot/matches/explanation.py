@@ -25,7 +25,7 @@ from arena.game.games import Games
 from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.physics import state
-from arena.pilots.loading import Entrant, Pilot, is_built_in, load_entrant
+from arena.pilots.loading import Flyer, Pilot, is_built_in, load_flyer
 from arena.units import BLOCK_PIXELS, CLICKS, FPS
 from learner.plan import Purpose, draw_seeds
 from learner.store.reader import CHAMPION, DATABASE, History
@@ -279,9 +279,9 @@ def explain_named(
     if is_built_in(name) or not (directory / DATABASE).is_file():
         if path.is_dir() and not is_built_in(name):
             raise InputError(f"{name} holds no run")
-        entrant = load_entrant(name if is_built_in(name) else str(path))
-        settings = given.model_copy(update={"pilot": entrant.pilot.name}).with_presets()
-        return explain_entrant(entrant, settings, trials, on_progress)
+        flyer = load_flyer(name if is_built_in(name) else str(path))
+        settings = given.model_copy(update={"pilot": flyer.pilot.name}).with_presets()
+        return explain_flyer(flyer, settings, trials, on_progress)
     with closing(History.of(directory)) as history:
         stored, champion = live_settings(history, directory), history.champion()
     if stored.task:
@@ -292,7 +292,7 @@ def explain_named(
     if "opponent" in given.live:
         stored.live.pop("style", None)
     settings = validated(merge(stored.given(), asked))
-    return explain_entrant(stored_champion(settings, champion), settings, trials, on_progress)
+    return explain_flyer(stored_champion(settings, champion), settings, trials, on_progress)
 
 
 def live_settings(history: History, directory: Path) -> Settings:
@@ -304,12 +304,12 @@ def live_settings(history: History, directory: Path) -> Settings:
     return validated(stored | {"live": conditions_of(settings, "sim") | {"senses": "client"}})
 
 
-def explain_entrant(
-    entrant: Entrant,
+def explain_flyer(
+    flyer: Flyer,
     settings: Settings,
     trials: int | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Explanation:
-    setup = setup_for(entrant.pilot, settings, "live", conditions_of(settings, "live"))
+    setup = setup_for(flyer.pilot, settings, "live", conditions_of(settings, "live"))
     rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or usable_cores()
-    return explain_pilot(setup, entrant.values, rng, trials, threads, on_progress)
+    return explain_pilot(setup, flyer.values, rng, trials, threads, on_progress)

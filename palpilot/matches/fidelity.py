@@ -10,7 +10,7 @@ from scipy.stats import kendalltau, norm, spearmanr
 from agent.xpilot.arenas import private
 from arena.game.setups import Setup
 from arena.game.trials import play
-from arena.pilots.loading import load_entrant
+from arena.pilots.loading import load_flyer
 from learner.plan import Purpose, draw_seeds
 from learner.simulator import Measures, Simulator
 from palpilot.settings import Settings
@@ -49,11 +49,11 @@ def measure_pilot(
     name: str, settings: Settings, trials: int, on_trials: Callable[[int], object]
 ) -> dict[str, Agreement]:
     _check_trials(trials)
-    pilot, values = load_entrant(name)
+    pilot, values = load_flyer(name)
     settings = settings.model_copy(update={"pilot": pilot.name}).with_presets()
     setup = private_setups(pilot, trial_rules(settings), settings).at(0)
     rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or usable_cores()
-    opponent = setup.opponent or load_entrant("robot")  # the arena's likeness of the server's
+    opponent = setup.opponent or load_flyer("robot")  # the arena's likeness of the server's
     in_arena = Setup(pilot, setup.conditions, setup.rules, opponent=opponent)
     arena = play(in_arena, values, draw_seeds(rng, ARENA_TRIALS * trials), threads)
     real = []

@@ -13,7 +13,7 @@ from agent.xpilot.server import ServerError
 from agent.xpilot.session.connection import wait
 from arena.bots.wire import QUIT
 from arena.game.conditions import Rules
-from arena.pilots.loading import load_entrant
+from arena.pilots.loading import load_flyer
 from palpilot.settings import Settings
 from palpilot.tasks.xpilot import real_server as checks
 from palpilot.tasks.xpilot.task import live_setups
@@ -35,7 +35,7 @@ def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
     """Until told to stop. A server that goes away is rejoined; one never reached is an error."""
     if not settings.xpilot:
         raise InputError("give the server to fly on: --xpilot HOST:PORT")
-    pilot, values = load_entrant(name)
+    pilot, values = load_flyer(name)
     # Its file and environment may serve agents too, but here there are no rounds to schedule.
     settings = settings.model_copy(update={"schedule": {}, "speed": 1, "arenas": None})
     addresses = checks.addresses(settings)

@@ -25,7 +25,7 @@ from arena.game.scenes import lineup_scenes
 from arena.game.setups import Lineup, ShipSetup, world_of
 from arena.game.trials import play_lineup
 from arena.maps.world import World
-from arena.pilots.loading import Entrant, load_entrant, load_pilot
+from arena.pilots.loading import Flyer, load_flyer, load_pilot
 from arena.units import FPS
 from palpilot.matches.entrants import MAX_COMPETITORS, Competitor, exceptions_of, find_competitors
 from palpilot.settings import Settings
@@ -120,7 +120,7 @@ def play_matchup(matchup: Matchup) -> tuple[str, MatchupRecord]:
     faults = {it.name: it.fault for it in matchup.competitors if it.fault}
     able = [it for it in matchup.competitors if it.name not in faults]
     before = {it.name: _exceptions(it) for it in able}
-    in_python = any(_entrant(it).pilot.board for it in able)
+    in_python = any(_flyer(it).pilot.board for it in able)
     games = [] if faults or in_python else _played_together(matchup)
     if not games or any(game.forfeits for game in games):
         games = _played_in_turn(matchup, faults)
@@ -130,7 +130,7 @@ def play_matchup(matchup: Matchup) -> tuple[str, MatchupRecord]:
 
 def inputs_of(competitors: Sequence[Competitor]) -> dict[str, Seen]:
     """All that each has read in this process, since it may remember what an earlier game read."""
-    reads = {competitor.name: _entrant(competitor).pilot.reads for competitor in competitors}
+    reads = {competitor.name: _flyer(competitor).pilot.reads for competitor in competitors}
     return {name: dict(inputs.seen) for name, inputs in reads.items() if inputs}
 
 
@@ -144,7 +144,7 @@ def lineup_of(competitors: Sequence[Competitor], venue: Venue) -> Lineup:
     """Each ship is a team of its own, and all have the same handicaps."""
     conditions = venue.conditions
     ships = tuple(
-        ShipSetup(*_entrant(it), team, conditions, conditions.senses, name=it.name)
+        ShipSetup(*_flyer(it), team, conditions, conditions.senses, name=it.name)
         for team, it in enumerate(competitors)
     )
     return Lineup(
@@ -200,17 +200,17 @@ def _world(conditions: str, map_digest: str) -> World:
     return world_of(Conditions.model_validate_json(conditions))
 
 
-def _entrant(competitor: Competitor) -> Entrant:
+def _flyer(competitor: Competitor) -> Flyer:
     return _loaded(competitor.source, competitor.entry)
 
 
 @lru_cache(2 * MAX_COMPETITORS)
-def _loaded(source: str, entry: object) -> Entrant:
-    return load_entrant(source)
+def _loaded(source: str, entry: object) -> Flyer:
+    return load_flyer(source)
 
 
 def _exceptions(competitor: Competitor) -> Counter[str]:
-    return exceptions_of(_entrant(competitor).pilot)
+    return exceptions_of(_flyer(competitor).pilot)
 
 
 def _refuse_changed_files(matchup: Matchup) -> None:

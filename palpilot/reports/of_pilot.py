@@ -17,7 +17,7 @@ from rich.text import Text
 
 from arena.units import BLOCK_PIXELS
 from learner.store.reader import History
-from palpilot.matches.explanation import Explanation, Rows, explain_entrant, live_settings
+from palpilot.matches.explanation import Explanation, Rows, explain_flyer, live_settings
 from palpilot.reports.page import Section
 from palpilot.reports.plots import COLOURS, MARKERS, SINGLE_INCHES, STYLE, Pictures, save
 from palpilot.runs.champions import runs_a_file, stored_champion
@@ -108,7 +108,7 @@ def champion_sections(history: History, directory: Path) -> list[Section]:
     if not runs_a_file(settings, "live"):
         try:
             return explanation_sections(
-                explain_entrant(stored_champion(settings, champion), settings)
+                explain_flyer(stored_champion(settings, champion), settings)
             )
         except InputError as error:
             reason = f"It cannot be flown here: {error}."

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from arena.game.conditions import BUILT_IN_FITNESS, SERVER_ROBOT
 from arena.game.setups import Setup
-from arena.pilots.loading import Entrant, Pilot, is_built_in, load_pilot
+from arena.pilots.loading import Flyer, Pilot, is_built_in, load_pilot
 from palpilot.settings import Settings
 from palpilot.settings.trees import split_choices
 from palpilot.tasks.xpilot.task import side_conditions, trial_rules
@@ -29,9 +29,9 @@ def conditions_of(settings: Settings, side: Side) -> dict[str, Any]:
     return conditions
 
 
-def stored_champion(settings: Settings, champion: ChampionFile) -> Entrant:
+def stored_champion(settings: Settings, champion: ChampionFile) -> Flyer:
     pilot = load_pilot(champion.pilot if is_built_in(champion.pilot) else settings.pilot)
-    return Entrant(pilot, pilot.genes.parse(pilot.from_table(champion.genes)))
+    return Flyer(pilot, pilot.genes.parse(pilot.from_table(champion.genes)))
 
 
 def setup_for(pilot: Pilot, settings: Settings, side: Side, conditions: Mapping[str, Any]) -> Setup:

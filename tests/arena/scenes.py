@@ -8,7 +8,7 @@ from arena.jit.pointers import address_of
 from arena.maps.reader import BUILT_IN, load_map
 from arena.maps.world import build_world
 from arena.physics.state import Controls
-from arena.pilots.loading import Entrant
+from arena.pilots.loading import Flyer
 from arena.senses.detours import load_fans
 
 WORLDS = {name: build_world(load_map(name)) for name in ("box", "pinwheel")}
@@ -45,7 +45,7 @@ def action(pilot, values, **fields):
     states, free = PilotState.array(1), Conditions(turn_limit=180)
     state, _storage = (
         states[0],
-        set_pilot(states, Entrant(pilot, values), free, WORLDS["box"], False),
+        set_pilot(states, Flyer(pilot, values), free, WORLDS["box"], False),
     )
     situation(state.senses, **fields)
     decide(state)

@@ -9,7 +9,7 @@ import pytest
 from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Setup
 from arena.game.trials import play
-from arena.pilots.loading import load_entrant, load_pilot
+from arena.pilots.loading import load_flyer, load_pilot
 from protocol.plumbing.errors import InputError
 
 HEAD = """from arena.pilot import *
@@ -21,7 +21,7 @@ def fly(senses, genes, memory, rng):
 
 
 def fitness(name, opponent="sel"):
-    pilot, values = load_entrant(str(name))
+    pilot, values = load_flyer(str(name))
     setup = Setup(pilot, Conditions(opponent=str(opponent)), Rules())
     return play(setup, np.tile(values, (8, 1)), np.arange(8))["fitness"].tolist()
 
@@ -92,4 +92,4 @@ def test_a_champion_file_flies_its_genes(tmp_path):
 def test_a_broken_champion_names_the_cause(tmp_path, changes, error):
     shutil.copy(load_pilot("expert").source, tmp_path / "mine.py")
     with pytest.raises(InputError, match=error):
-        load_entrant(str(champion(tmp_path, **changes)))
+        load_flyer(str(champion(tmp_path, **changes)))

@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from arena.pilots.loading import BUILT_IN, load_entrant, load_pilot
+from arena.pilots.loading import BUILT_IN, load_flyer, load_pilot
 from tests.arena.scenes import action
 
-SEL, EXPERT = load_entrant("sel"), load_pilot("expert")
+SEL, EXPERT = load_flyer("sel"), load_pilot("expert")
 IN_VIEW = {"enemy_in_view": True, "enemy_dx": 300}
 
 

@@ -13,7 +13,7 @@ from arena.jit.rng import Rng
 from arena.maps.reader import load_map
 from arena.maps.world import build_world
 from arena.pilots import rules
-from arena.pilots.loading import load_entrant, load_pilot
+from arena.pilots.loading import load_flyer, load_pilot
 from arena.senses.queries import Senses
 from protocol.champions import ChampionFile, write_champion
 from protocol.genomes import BitGenome
@@ -154,7 +154,7 @@ def test_a_champion_file_lists_rules_by_priority_and_flies_the_same(tmp_path_fac
     setup = Setup(PILOT, Conditions(map="bar", opponent="robot"), Rules(), WORLD)
     first, second = (
         play(setup, np.tile(it, (4, 1)), np.arange(4))["fitness"].tolist()
-        for it in (values, load_entrant(str(path)).values)
+        for it in (values, load_flyer(str(path)).values)
     )
     assert first == second
 

@@ -27,7 +27,7 @@ from arena.game.failures import pilot_failure
 from arena.game.fitness import Measures
 from arena.game.pilot_state import set_pilot
 from arena.maps.world import World
-from arena.pilots.loading import Entrant
+from arena.pilots.loading import Flyer
 from arena.senses.flight_stats import flight_measures
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
 from arena.units import CLICKS, VIEW_REACH
@@ -83,8 +83,8 @@ class CompiledController:
         self._shots = self._ships["shots"][0].view(self._ships["shots"].dtype["x"]).reshape(-1, 2)
         self._shot_order = ShotOrder((self._width, self._height) if self._wraps else None)
         self._others = self._ships["others"][0]
-        states, entrant = self._ships["state"], Entrant(self._pilot, trial.values)
-        self._storage = set_pilot(states, entrant, trial.setup.conditions, world, True)
+        states, flyer = self._ships["state"], Flyer(self._pilot, trial.values)
+        self._storage = set_pilot(states, flyer, trial.setup.conditions, world, True)
         self._state = states[0]
         self._state.keeps_flight_stats = trial.flight_stats
         seeds = np.random.SeedSequence(trial.seed).generate_state(2, np.uint64)

@@ -15,7 +15,7 @@ from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
 from arena.game.setups import Setup
 from arena.jit.rng import Rng
-from arena.pilots.loading import Entrant, Pilot, load_entrant
+from arena.pilots.loading import Flyer, Pilot, load_flyer
 from arena.pilots.net.inputs import TURN_RATE
 from arena.pilots.net.layout import EVEN_COUNT
 from arena.pilots.net.network import EVEN_OUTPUTS, MAX_WEIGHT, ODD_OUTPUTS, matrices
@@ -94,11 +94,11 @@ _GAMES, _FRAMES_APART = 32, 4  # frames that follow each other are too alike to 
 _PROMPT = {"lag": 0, "jitter": 0, "every": 1, "drop": 0}  # the papers' pilots fly badly otherwise
 
 
-def load_teacher(name: str | None) -> Entrant | None:
+def load_teacher(name: str | None) -> Flyer | None:
     if name is not None and name.lower() == NO_TEACHER:
         return None
     try:
-        teacher = load_entrant(name or USUAL_TEACHER)
+        teacher = load_flyer(name or USUAL_TEACHER)
     except InputError as error:
         raise InputError(f"setting imitate: {error}") from None
     if teacher.pilot.fly is None:
@@ -107,7 +107,7 @@ def load_teacher(name: str | None) -> Entrant | None:
 
 
 def start_weights(
-    net: Pilot, teacher: Entrant | None, conditions: Conditions, rng: np.random.Generator
+    net: Pilot, teacher: Flyer | None, conditions: Conditions, rng: np.random.Generator
 ) -> Values:
     count = len(net.genes.defaults)
     if teacher is None:
@@ -116,7 +116,7 @@ def start_weights(
 
 
 def _watch(
-    net: Pilot, teacher: Entrant, conditions: Conditions, rng: np.random.Generator
+    net: Pilot, teacher: Flyer, conditions: Conditions, rng: np.random.Generator
 ) -> Examples:
     """Play the teacher's games, and show the network each moment to get its inputs."""
     games = Games(Setup(teacher.pilot, conditions, Rules()).lineup(teacher.values), _GAMES)

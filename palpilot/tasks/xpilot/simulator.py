@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from arena.game.setups import Setup, world_of
 from arena.game.trials import play
 from arena.maps.reader import parse_map
-from arena.pilots.loading import Entrant, load_pilot
+from arena.pilots.loading import Flyer, load_pilot
 from arena.senses.flight_stats import HABITS
 from arena.units import DEGREES_PER_HEADING
 from learner.simulator import MAP_TEXT, Knob, Measures, Model, Setting, StandIn
@@ -29,7 +29,7 @@ KEPT_SETUPS, KEPT_MAPS = 256, 32
 class ArenaSimulator:
     def __init__(self, setup: Setup, threads: int) -> None:
         self.setup, self._threads = setup, threads
-        self._rival: Entrant | None = None
+        self._rival: Flyer | None = None
         self._setup_for = lru_cache(KEPT_SETUPS)(self._new_setup)
         self._on_map = lru_cache(KEPT_MAPS)(self._new_setup_on_map)
 
@@ -46,7 +46,7 @@ class ArenaSimulator:
 
     def against(self, values: Values) -> Self:
         other = copy(self)
-        other._rival = Entrant(self.setup.pilot, values)
+        other._rival = Flyer(self.setup.pilot, values)
         return other
 
     @property

@@ -15,7 +15,7 @@ from agent.xpilot.setups import ServerSetup
 from arena.game.conditions import SERVER_ROBOT, Conditions, Rules
 from arena.game.fitness import fitness_name, fitness_range
 from arena.game.setups import Setup
-from arena.pilots.loading import Pilot, is_net, load_entrant, load_net, load_pilot
+from arena.pilots.loading import Pilot, is_net, load_flyer, load_net, load_pilot
 from arena.units import FPS
 from learner.mixtures import Randomised
 from learner.simulator import Simulator
@@ -88,7 +88,7 @@ class XpilotTask:
         usual = side_conditions(self.pilot, side, ON_A_SERVER if on_a_server else {}).model_dump()
         given, _ = split_choices(getattr(self._settings, side))
         if "style" in given:
-            opponent, values = load_entrant(str(given.get("opponent", usual["opponent"])))
+            opponent, values = load_flyer(str(given.get("opponent", usual["opponent"])))
             usual["style"] = opponent.genes.named(values)
         return flatten(usual)
 

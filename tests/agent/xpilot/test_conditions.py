@@ -15,7 +15,7 @@ from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
 from arena.game.setups import Setup
 from arena.maps.reader import BUILT_IN, load_map, parse_map
-from arena.pilots.loading import load_entrant
+from arena.pilots.loading import load_flyer
 from arena.units import BLOCK, CLICKS
 
 pytestmark = pytest.mark.skipif(
@@ -46,7 +46,7 @@ def fly(senses, genes, memory, rng):
 
 
 def trial(pilot="sel", frames=400, seed=0, **conditions):
-    pilot, values = load_entrant(pilot, WITHOUT_CHANCE if pilot == "sel" else None)
+    pilot, values = load_flyer(pilot, WITHOUT_CHANCE if pilot == "sel" else None)
     compile_pilots(pilot)
     conditions = Conditions(senses="client", respawn="home", **conditions)
     return ServerTrial(ServerSetup(pilot, conditions, Rules(frames=frames)), values, seed)

@@ -32,7 +32,7 @@ from arena.maps.reader import load_map, map_path
 from arena.maps.xpfile import read_options
 from arena.physics import state
 from arena.physics.state import ships_of, shots_of
-from arena.pilots.loading import load_entrant
+from arena.pilots.loading import load_flyer
 
 ME, ENEMY, THIRD = (
     ServerPlayer(1, "Pal", False),
@@ -61,7 +61,7 @@ def joining(wraps=False, **options):
 
 
 def server_trial(frames=1920, **conditions):
-    pilot, values = load_entrant("sel", {"seek_error": 0})  # with no chance in its choices
+    pilot, values = load_flyer("sel", {"seek_error": 0})  # with no chance in its choices
     setup = ServerSetup(pilot, Conditions(senses="client", **conditions), Rules(frames=frames))
     return ServerTrial(setup, values, seed=0, flight_stats=True)
 

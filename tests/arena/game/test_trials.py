@@ -12,7 +12,7 @@ from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.physics.hull import _HULL_X as HULL_X
 from arena.physics.hull import _HULL_Y as HULL_Y
-from arena.pilots.loading import load_entrant, load_pilot
+from arena.pilots.loading import load_flyer, load_pilot
 from protocol.genomes import BitGenome
 
 EXPERT = load_pilot("expert")
@@ -21,7 +21,7 @@ VALUES, SEEDS = BitGenome(EXPERT.genes).decode(CHROMOSOMES), np.arange(24)
 
 
 def measures(name="sel", rules=None, **conditions):
-    pilot, values = load_entrant(name)
+    pilot, values = load_flyer(name)
     setup = Setup(pilot, Conditions(**conditions), rules or Rules())
     return play(setup, np.tile(values, (len(SEEDS), 1)), SEEDS, flight_stats=True)
 

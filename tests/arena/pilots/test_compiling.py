@@ -11,7 +11,7 @@ from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
 from arena.game.setups import Setup
 from arena.game.trials import play
-from arena.pilots.loading import load_entrant
+from arena.pilots.loading import load_flyer
 from protocol.plumbing.errors import InputError
 
 PILOT = """
@@ -76,7 +76,7 @@ def fly(senses, genes, memory, rng):
 
 def test_bits_arrive_as_whole_numbers_beside_65_000_weights(tmp_path):
     (tmp_path / "wide.py").write_text(WIDE)
-    pilot, values = load_entrant(str(tmp_path / "wide.py"), {"switches": 13})
+    pilot, values = load_flyer(str(tmp_path / "wide.py"), {"switches": 13})
     setup = Setup(pilot, Conditions(opponent="idle"), Rules(frames=100))
     games = Games(setup.lineup(values), 1)
     games.reset(0, 0)
@@ -100,6 +100,6 @@ def test_bits_arrive_as_whole_numbers_beside_65_000_weights(tmp_path):
 )
 def test_a_wrong_call_of_dense_is_blamed_at_its_line(tmp_path, wrong, error):
     (tmp_path / "wide.py").write_text(WIDE.replace(*wrong))
-    pilot, values = load_entrant(str(tmp_path / "wide.py"))
+    pilot, values = load_flyer(str(tmp_path / "wide.py"))
     with pytest.raises(InputError, match=error):
         play(Setup(pilot, Conditions(), Rules()), values, np.arange(1))

@@ -5,7 +5,7 @@ from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.jit.rng import Rng
-from arena.pilots.loading import load_entrant, load_pilot
+from arena.pilots.loading import load_flyer, load_pilot
 from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, INPUT_LIMIT, Input
 from arena.senses.queries import Senses, Trend, follow
 from palpilot.settings import validated
@@ -101,7 +101,7 @@ def test_imitating_the_expert_gives_a_start_that_fights_and_the_same_one_again()
 
 
 def test_its_name_says_its_size():
-    assert (NET.name, load_entrant("NET32").pilot.name) == ("net16", "net32")
+    assert (NET.name, load_flyer("NET32").pilot.name) == ("net16", "net32")
     assert len(load_pilot("net1024").genes.defaults) > 30_000
     for name in ("net0", "net7", "net1026"):
         with pytest.raises(InputError, match="even number of hidden units, 2 to 1024"):
@@ -144,7 +144,7 @@ def test_it_sees_the_enemy_turn_and_thrust():
     [("box", "sel", 4), ("box", "expert", 1.8), ("pinwheel", "sel", 1.8), ("bar", "robot", 3)],
 )
 def test_ace_kills_more_often_than_it_dies(map_name, opponent, least_ratio):
-    ace, values = load_entrant("ACE")
+    ace, values = load_flyer("ACE")
     setup = Setup(ace, Conditions(map=map_name, opponent=opponent, senses="client"), Rules())
     measures = play(setup, values, np.arange(100))
     assert measures["kills"].sum() > least_ratio * measures["deaths"].sum()
@@ -152,4 +152,4 @@ def test_ace_kills_more_often_than_it_dies(map_name, opponent, least_ratio):
 
 def test_a_run_of_ace_starts_from_ace():
     start = XpilotTask(validated({"pilot": "ace"})).start(np.random.default_rng(0))
-    assert start.tolist() == load_entrant("ace").values.tolist() != NET.genes.defaults.tolist()
+    assert start.tolist() == load_flyer("ace").values.tolist() != NET.genes.defaults.tolist()

@@ -12,7 +12,7 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Setup
 from arena.game.trials import play
-from arena.pilots.loading import load_entrant
+from arena.pilots.loading import load_flyer
 from palpilot.envs import parallel_env
 from protocol.plumbing.errors import InputError
 from tests.palpilot.envs.gunner import GUNNER
@@ -52,7 +52,7 @@ def test_an_episode_is_the_trial_that_its_policy_plays_as_a_pilot(conditions):
     assert blind_steps > info["deaths"] > 0
     assert 1000 * earned == pytest.approx(info["fitness"])
 
-    pilot, values = load_entrant(str(GUNNER))
+    pilot, values = load_flyer(str(GUNNER))
     seeds = np.random.default_rng(3).integers(2**63, size=1)
     trial = play(Setup(pilot, Conditions(**conditions), Rules()), values, seeds)
     assert {name: column[0] for name, column in trial.items()} == info

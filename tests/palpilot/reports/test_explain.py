@@ -11,7 +11,7 @@ import pytest
 from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Setup
 from arena.game.trials import play_lineup
-from arena.pilots.loading import load_entrant
+from arena.pilots.loading import load_flyer
 from learner.store.reader import History
 from palpilot.matches.explanation import explain_named, explain_pilot, observe_behaviour
 from palpilot.reports.of_pilot import champion_sections
@@ -44,7 +44,7 @@ def rammer(tmp_path_factory):
 
 
 def explained(name, style=None, **conditions):
-    pilot, values = load_entrant(str(name), style)
+    pilot, values = load_flyer(str(name), style)
     setup = Setup(pilot, Conditions(opponent="idle", **conditions), Rules(frames=200))
     return explain_pilot(setup, values, np.random.default_rng(0), trials=40)
 
@@ -74,7 +74,7 @@ def test_deaths_have_their_cause_rule_and_place(rammer):
 
 @pytest.mark.parametrize("ships", [1, 2])
 def test_it_counts_the_frames_and_deaths_that_a_trial_does(ships):
-    pilot, values = load_entrant("sel")
+    pilot, values = load_flyer("sel")
     setup = Setup(pilot, Conditions(ships=ships), Rules(frames=700))
     seen = observe_behaviour(setup, values, seeds := np.arange(12))
     tallies = play_lineup(setup.lineup(values), seeds)
@@ -94,7 +94,7 @@ def test_a_runs_champion_is_explained_in_the_runs_game_and_a_page_is_written(tmp
     options = "--trials", 4, "--opponent", "idle", "--json", "--out", tmp_path / "page"
     found = json.loads(palpilot("explain", run / "champion.json", *options).stdout)
     assert (found["pilot"], found["conditions"]["opponent"]) == ("expert", "idle")
-    assert len(found["genes"]) == len(load_entrant("expert").values)
+    assert len(found["genes"]) == len(load_flyer("expert").values)
     assert sum(rule["share_of_frames"] for rule in found["rules"]) == pytest.approx(1)
     assert {"whereabouts.svg", "importance.csv", "index.html"} <= {
         path.name for path in (tmp_path / "page").iterdir()

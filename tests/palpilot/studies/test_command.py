@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from arena.maps.reader import map_path
-from arena.pilots.loading import load_entrant
+from arena.pilots.loading import load_flyer
 from palpilot.studies import load_study, read_results, run_study
 from protocol.plumbing.errors import InputError, RunError
 from tests.processes import COMMAND, PATIENCE, palpilot, refused, wait_until
@@ -71,7 +71,7 @@ def test_a_study_writes_its_tables_and_champions(file, finished):
     assert [(it["method"], it["round"]) for it in rounds] == [("paper", 1), ("paper", 2)] * 4
     with (file.parent / "champions" / "index.csv").open() as text:
         champion = next(csv.DictReader(text))["file"]
-    assert load_entrant(str(file.parent / "champions" / champion)).pilot.name == "expert"
+    assert load_flyer(str(file.parent / "champions" / champion)).pilot.name == "expert"
 
 
 def test_the_same_seeds_give_the_same_file_on_one_core_and_in_stages(file, finished, tmp_path):
