@@ -23,8 +23,7 @@ from typing import Self
 import numpy as np
 
 from agent.xpilot.codec import contact
-from agent.xpilot.setups import ServerSetup
-from arena.game.setups import rules_of, teams_of, world_of
+from arena.game.setups import Game, rules_of, teams_of, world_of
 from arena.maps import blocks
 from arena.maps.options import TRIAL_RULES
 from arena.maps.reader import load_map, map_path
@@ -217,7 +216,7 @@ class Hosting:
         return write_map({"extraBorder": "no"}, rows, override=True).encode() + self._map_text
 
 
-def plan_hosting(setup: ServerSetup) -> Hosting:
+def plan_hosting(setup: Game) -> Hosting:
     it = setup.conditions
     rules, teams = rules_of(it), teams_of(it)
     if len(teams) > MAX_SHIPS:

@@ -1,18 +1,20 @@
-"""A game as the learning side meets it: one pilot, under given conditions and rules.
+"""A game is a pilot, conditions and rules. Here it is made ready for the built-in arena.
 
-A lineup: all that defines a game but its seed.
+A `Game` is only those three, and serves a real server too. Its `Setup` has read the map, the
+opponent and the fitness. With gene values, that gives a `Lineup`: every ship, and all else that
+decides a trial but its seed.
 """
 
 import warnings
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import structlog
 from numpy.typing import NDArray
 
-from arena.game.conditions import Conditions, Handicaps, Respawn, Rules, SensesKind
+from arena.game.conditions import SERVER_ROBOT, Conditions, Handicaps, Respawn, Rules, SensesKind
 from arena.game.fitness import Fitness, Measures, load_fitness, tally_measures
 from arena.maps.options import TRIAL_RULES, MapRules
 from arena.maps.reader import Map, load_map
@@ -71,7 +73,22 @@ class Lineup:
         return any(ship.pilot and ship.pilot.board for ship in self.ships)
 
 
-_WORLD_KEYS = ("map", "walls_only", "map_rules", "lives")
+@dataclass(frozen=True)
+class Game:
+    """On a server that others run, the map and the other ships are not the conditions' to say."""
+
+    pilot: Pilot
+    conditions: Conditions
+    rules: Rules
+
+    @cached_property
+    def opponent(self) -> Flyer | None:
+        """None for a real server's robot."""
+        name, style = self.conditions.opponent, self.conditions.style
+        return None if name == SERVER_ROBOT else load_flyer(name, style)
+
+    def in_arena(self) -> "Setup":
+        return Setup(self.pilot, self.conditions, self.rules)
 
 
 class Setup:
@@ -102,7 +119,7 @@ class Setup:
         def same(*keys: str) -> bool:
             return all(getattr(conditions, key) == getattr(self.conditions, key) for key in keys)
 
-        world = self.world if same(*_WORLD_KEYS) else None
+        world = self.world if same("map", "walls_only", "map_rules", "lives") else None
         game_map = self.map if same("map", "walls_only") else None
         opponent = self.opponent if same("opponent", "style") else None
         other = Setup(self.pilot, conditions, Rules(), world, opponent, game_map)
@@ -111,12 +128,12 @@ class Setup:
 
     def lineup(self, values: Values) -> Lineup:
         """Our ships, with these genes or a row of them for each trial, and then the enemies."""
-        it = self.conditions
-        ours = ShipSetup(self.pilot, values, 0, it, it.senses, timed=True)
-        enemy = ShipSetup(*self.opponent, 1, it.enemy, it.senses)
-        enemies = (replace(enemy, team=team) for team in teams_of(it)[it.ships :])
-        ships = (*[ours] * it.ships, *enemies)
-        return Lineup(self.world, ships, self.rules, it.respawn, self.fitness)
+        given = self.conditions
+        ours = ShipSetup(self.pilot, values, 0, given, given.senses, timed=True)
+        enemy = ShipSetup(*self.opponent, 1, given.enemy, given.senses)
+        enemies = (replace(enemy, team=team) for team in teams_of(given)[given.ships :])
+        ships = (*[ours] * given.ships, *enemies)
+        return Lineup(self.world, ships, self.rules, given.respawn, self.fitness)
 
     def our_measures(self, measures: Measures) -> Measures:
         """From a value for each ship in each trial, to the mean of our ships in each."""

@@ -6,7 +6,6 @@ and gives them a snapshot of the old ones.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from os import PathLike, fspath
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +23,7 @@ from arena.units import FPS
 from palpilot import __version__
 from palpilot.logs import logging_to
 from palpilot.settings import refuse_unknown, validated
-from palpilot.tasks.xpilot.task import side_conditions, trial_rules
+from palpilot.tasks.xpilot.games import new_game
 from protocol.plumbing.errors import InputError
 
 METADATA = {"render_modes": ["rgb_array"], "render_fps": FPS}
@@ -47,17 +46,14 @@ class EnvOptions:
             raise InputError(f"render_mode is 'rgb_array' or None, not {render_mode!r}")
         if actions not in ("continuous", "discrete"):
             raise InputError(f"actions is 'continuous' or 'discrete', not {actions!r}")
-        self.render_mode, self._discrete, self._rewards = (
-            render_mode,
-            actions == "discrete",
-            dict(rewards),
+        self.render_mode, self._discrete = render_mode, actions == "discrete"
+        self._rewards = dict(rewards)
+        game = new_game(
+            observing_pilot(), validated({"trial_seconds": trial_seconds}), "sim", conditions
         )
-        pilot = observing_pilot()
-        given = {name: _plain(value) for name, value in conditions.items()}
-        self.conditions = side_conditions(pilot, "sim", given)
-        self._rules = trial_rules(validated({"trial_seconds": trial_seconds}))
+        self.conditions, self._rules = game.conditions, game.rules
         with logging_to(None):
-            self._setup = Setup(pilot, self.conditions, self._rules)
+            self._setup = game.in_arena()
             self._map = replace(self._setup.map, rules=rules_of(self.conditions))
         self.metadata = METADATA | {"render_fps": FPS / self.conditions.every}
 
@@ -149,7 +145,3 @@ class Renderer:
             names = ours.name, rivals[0] if len(set(rivals)) == 1 else "others"
             self._painter = ScenePainter(scene.wall_map, names)
         return np.array(self._painter.paint([scene]))
-
-
-def _plain(value: Any) -> Any:
-    return fspath(value) if isinstance(value, PathLike) else value

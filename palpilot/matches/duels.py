@@ -3,12 +3,10 @@
 A trial runs on one pilot's clock, which its deaths shorten, and that favours the other pilot. So
 each seed is played twice, and the pilots change places. A pilot's figures come from the leg on its
 own clock, as in a run, and the lead from both legs.
-
-One pilot against another in the real game.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,21 +17,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent.xpilot.arenas.private import play
-from agent.xpilot.setups import ServerSetup
 from arena.game.conditions import SERVER_ROBOT, Handicaps
 from arena.game.fitness import Measures
-from arena.game.setups import Lineup, Setup
+from arena.game.setups import Game, Lineup
 from arena.game.trials import play_lineup
 from arena.pilots.loading import Pilot, load_flyer
 from learner.plan import Purpose, draw_seeds
 from palpilot.jobs.pool import in_processes
 from palpilot.matches.entrants import exceptions_of
-from palpilot.settings import Settings, merge
-from palpilot.tasks.xpilot.task import private_setups, side_conditions, trial_rules
+from palpilot.settings import Settings
+from palpilot.tasks.xpilot.games import Side, named_game
+from palpilot.tasks.xpilot.real_server import on_servers
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import Estimate, estimate
 from protocol.plumbing.processes import usable_cores
+
+MAX_TRIALS = 10_000_000
+USUAL_TRIALS, USUAL_TRIALS_WITH_A_BOT = 1000, 100
+BATCH = 10_000  # trials whose every measure is held at once
+LEAST_TRIALS_A_PROCESS = 10  # with a bot; fewer would not repay its start
+_KEPT = "frames", "fitness", "kills", "deaths"
 
 
 class Leg(NamedTuple):
@@ -46,38 +50,6 @@ class Leg(NamedTuple):
     def lead(self) -> Values:
         own, other = (side["kills"] - side["deaths"] for side in self)
         return own - other
-
-
-def real_legs(first: str, second: str, settings: Settings, seeds: NDArray[np.int64]) -> list[Leg]:
-    """There is no return leg for the server's robot, or for enemies in several teams."""
-    pilot, values = load_flyer(first)
-    changes = {"pilot": pilot.name, "live": merge(settings.live, {"opponent": second})}
-    settings = settings.model_copy(update=changes).with_presets()
-    setup = private_setups(pilot, trial_rules(settings), settings).at(0)
-    legs, usual = [_play_real_leg(setup, values, seeds)], setup.conditions
-    if setup.opponent and usual.enemy_teams == 1:
-        places = {"opponent": first, "style": {}, "ships": usual.enemies, "enemies": usual.ships}
-        handicaps = dict(usual.enemy) | {
-            "enemy": usual.model_dump(include={*Handicaps.model_fields})
-        }
-        changed = ServerSetup(setup.opponent.pilot, usual.changed(places | handicaps), setup.rules)
-        legs.append(_play_real_leg(changed, setup.opponent.values, seeds))
-    return legs
-
-
-def _play_real_leg(setup: ServerSetup, values: Values, seeds: NDArray[np.int64]) -> Leg:
-    """The other side's measures are what our clients saw."""
-    own = play(setup, np.broadcast_to(values, (len(seeds), len(values))), seeds, False)
-    ships, enemies = setup.conditions.ships, setup.conditions.enemies
-    shot_down = ships * (own["deaths"] - own["wall_deaths"] - own["collisions"])
-    return Leg(own, {"kills": shot_down / enemies, "deaths": own["enemy_deaths"] / enemies})
-
-
-MAX_TRIALS = 10_000_000
-USUAL_TRIALS, USUAL_TRIALS_WITH_A_BOT = 1000, 100
-BATCH = 10_000  # trials whose every measure is held at once
-LEAST_TRIALS_A_PROCESS = 10  # with a bot; fewer would not repay its start
-_KEPT = "frames", "fitness", "kills", "deaths"
 
 
 @dataclass(frozen=True)
@@ -112,7 +84,7 @@ class _Duel(NamedTuple):
     first: str
     second: str
     settings: Settings
-    live: bool
+    side: Side
     threads: int  # of each process
     folder: Path  # that relative paths start from; a worker may have begun in another
 
@@ -123,27 +95,20 @@ class _Played(NamedTuple):
     exceptions: Counter[str]
 
 
-def duel_setup(first: str, second: str, settings: Settings, live: bool) -> tuple[Setup, Values]:
-    """The game, and the first pilot's gene values."""
-    side, given = ("live", settings.live) if live else ("sim", settings.sim)
-    pilot, values = load_flyer(first)
-    conditions = side_conditions(pilot, side, merge(given, {"opponent": second}))
-    rules = trial_rules(settings.model_copy(update={"pilot": pilot.name}).with_presets())
-    return Setup(pilot, conditions, rules), values
-
-
 def duel(first: str, second: str, trials: int | None, settings: Settings, live: bool) -> DuelScore:
     pilots = _pilots(first, second)
     if trials is None:
-        trials = USUAL_TRIALS_WITH_A_BOT if any(it.board for it in pilots) else USUAL_TRIALS
+        trials = USUAL_TRIALS_WITH_A_BOT if any(pilot.board for pilot in pilots) else USUAL_TRIALS
     if not 2 <= trials <= MAX_TRIALS:
         raise InputError(f"a duel takes 2 to {MAX_TRIALS:,} trials, not {trials}")
     seeds = draw_seeds(settings.rng(Purpose.MEASURING, 0), trials)
     cores = settings.threads or usable_cores()
-    processes = 1 if _is_on_a_server(settings, live) else _processes_for(pilots, trials, cores)
-    game = _Duel(first, second, settings, live, cores // processes, Path.cwd())
+    on_a_server = live and settings.live_arena == "xpilot"
+    processes = 1 if on_a_server else _processes_for(pilots, trials, cores)
+    game = _Duel(first, second, settings, "live" if live else "sim", cores // processes, Path.cwd())
     shares = list(enumerate(np.array_split(seeds, processes)))
-    played = sorted(in_processes(partial(_play_share, game), shares, processes))
+    play_share = partial(_play_share, _on_a_server if on_a_server else _in_the_arena, game)
+    played = sorted(in_processes(play_share, shares, processes))
     legs = [_joined(parts) for parts in zip(*(share.legs for share in played), strict=True)]
     a, b = legs[0].own, legs[1].own if legs[1:] else legs[0].other
     lead = (legs[0].lead - legs[1].lead) / 2 if legs[1:] else legs[0].lead
@@ -159,7 +124,7 @@ def duel(first: str, second: str, trials: int | None, settings: Settings, live: 
             deaths=float(b["deaths"].mean()),
         ),
         lead=estimate(lead, step=1),
-        exceptions=dict(sum((it.exceptions for it in played), Counter())),
+        exceptions=dict(sum((share.exceptions for share in played), Counter())),
     )
 
 
@@ -167,22 +132,19 @@ def _pilots(*names: str) -> list[Pilot]:
     return [load_flyer(name).pilot for name in set(names) if name.lower() != SERVER_ROBOT]
 
 
-def _is_on_a_server(settings: Settings, live: bool) -> bool:
-    return live and settings.live_arena == "xpilot"
-
-
 def _processes_for(pilots: list[Pilot], trials: int, cores: int) -> int:
     """Python takes part in each frame of a bot's game, so threads can only take turns.
 
     A policy may be a function of this process, and so stays in it.
     """
-    apart = any(it.bot for it in pilots) and not any(it.policy for it in pilots)
+    apart = any(pilot.bot for pilot in pilots) and not any(pilot.policy for pilot in pilots)
     return max(1, min(cores, trials // LEAST_TRIALS_A_PROCESS)) if apart else 1
 
 
-def _play_share(duel: _Duel, share: tuple[int, NDArray[np.int64]]) -> _Played:
+def _play_share(
+    play: Callable[..., list[Leg]], duel: _Duel, share: tuple[int, NDArray[np.int64]]
+) -> _Played:
     number, seeds = share
-    play = _on_a_server if _is_on_a_server(duel.settings, duel.live) else _in_the_arena
     with chdir(duel.folder):
         pilots = _pilots(duel.first, duel.second)
         before = sum(map(exceptions_of, pilots), Counter())
@@ -198,10 +160,10 @@ def _joined(parts: Sequence[Leg]) -> Leg:
 
 
 def _in_the_arena(duel: _Duel, seeds: NDArray[np.int64]) -> list[Leg]:
-    setup, values = duel_setup(duel.first, duel.second, duel.settings, duel.live)
-    if not setup.conditions.enemies:
+    game, values = named_game(duel.first, duel.settings, duel.side, duel.second)
+    if not game.conditions.enemies:
         raise InputError("setting enemies: a duel needs one or more")
-    lineup = setup.lineup(values)
+    lineup = game.in_arena().lineup(values)
     batches = np.split(seeds, range(BATCH, len(seeds), BATCH))
     return [
         _joined([_play_leg(leg, batch, duel.threads) for batch in batches])
@@ -211,15 +173,15 @@ def _in_the_arena(duel: _Duel, seeds: NDArray[np.int64]) -> list[Leg]:
 
 def _return_leg(duel: _Duel, lineup: Lineup) -> Lineup:
     """The same ships with their places changed, on the map and rules of the second as first."""
-    side = "live" if duel.live else "sim"
-    unstyled = {key: it for key, it in getattr(duel.settings, side).items() if key != "style"}
-    settings = duel.settings.model_copy(update={side: unstyled})
-    home, values = duel_setup(duel.second, duel.first, settings, duel.live)
+    given = getattr(duel.settings, duel.side)
+    unstyled = {key: value for key, value in given.items() if key != "style"}
+    settings = duel.settings.model_copy(update={duel.side: unstyled})
+    home, values = named_game(duel.second, settings, duel.side, duel.first)
     ships = [
         replace(ship, timed=not ship.timed, team={0: 1, 1: 0}.get(ship.team, ship.team))
         for ship in sorted(lineup.ships, key=lambda ship: ship.timed)
     ]
-    return replace(home.lineup(values), ships=tuple(ships))
+    return replace(home.in_arena().lineup(values), ships=tuple(ships))
 
 
 def _play_leg(lineup: Lineup, seeds: NDArray[np.int64], threads: int) -> Leg:
@@ -234,4 +196,22 @@ def _play_leg(lineup: Lineup, seeds: NDArray[np.int64], threads: int) -> Leg:
 
 
 def _on_a_server(duel: _Duel, seeds: NDArray[np.int64]) -> list[Leg]:
-    return real_legs(duel.first, duel.second, duel.settings, seeds)
+    """There is no return leg for the server's robot, or for enemies in several teams."""
+    game, values = named_game(duel.first, duel.settings, "live", duel.second)
+    on_servers(game, duel.settings)
+    legs, usual = [_play_real_leg(game, values, seeds)], game.conditions
+    if game.opponent and usual.enemy_teams == 1:
+        places = {"opponent": duel.first, "ships": usual.enemies, "enemies": usual.ships}
+        ours = usual.model_dump(include={*Handicaps.model_fields})
+        changed = usual.changed(places | dict(usual.enemy) | {"enemy": ours, "style": {}})
+        pilot, values = game.opponent
+        legs.append(_play_real_leg(Game(pilot, changed, game.rules), values, seeds))
+    return legs
+
+
+def _play_real_leg(game: Game, values: Values, seeds: NDArray[np.int64]) -> Leg:
+    """The other side's measures are what our clients saw."""
+    own = play(game, np.broadcast_to(values, (len(seeds), len(values))), seeds, False)
+    ships, enemies = game.conditions.ships, game.conditions.enemies
+    shot_down = ships * (own["deaths"] - own["wall_deaths"] - own["collisions"])
+    return Leg(own, {"kills": shot_down / enemies, "deaths": own["enemy_deaths"] / enemies})

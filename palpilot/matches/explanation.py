@@ -29,9 +29,9 @@ from arena.pilots.loading import Flyer, Pilot, is_built_in, load_flyer
 from arena.units import BLOCK_PIXELS, CLICKS, FPS
 from learner.plan import Purpose, draw_seeds
 from learner.store.reader import CHAMPION, DATABASE, History
-from palpilot.runs.champions import conditions_of, setup_for, stored_champion
 from palpilot.runs.experiment import stored_settings
 from palpilot.settings import Settings, merge, validated
+from palpilot.tasks.xpilot.games import conditions_of, new_game, stored_champion
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import Estimate, estimate
@@ -310,6 +310,6 @@ def explain_flyer(
     trials: int | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Explanation:
-    setup = setup_for(flyer.pilot, settings, "live", conditions_of(settings, "live"))
+    setup = new_game(flyer.pilot, settings, "live", conditions_of(settings, "live")).in_arena()
     rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or usable_cores()
     return explain_pilot(setup, flyer.values, rng, trials, threads, on_progress)

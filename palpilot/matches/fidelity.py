@@ -15,7 +15,9 @@ from learner.plan import Purpose, draw_seeds
 from learner.simulator import Measures, Simulator
 from palpilot.settings import Settings
 from palpilot.tasks.runs import new_run
-from palpilot.tasks.xpilot.task import XpilotTask, private_setups, trial_rules
+from palpilot.tasks.xpilot.games import named_game
+from palpilot.tasks.xpilot.real_server import on_servers
+from palpilot.tasks.xpilot.task import XpilotTask
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import Estimate, estimate
@@ -49,16 +51,16 @@ def measure_pilot(
     name: str, settings: Settings, trials: int, on_trials: Callable[[int], object]
 ) -> dict[str, Agreement]:
     _check_trials(trials)
-    pilot, values = load_flyer(name)
-    settings = settings.model_copy(update={"pilot": pilot.name}).with_presets()
-    setup = private_setups(pilot, trial_rules(settings), settings).at(0)
+    settings = settings.model_copy(update={"live_arena": "xpilot", "xpilot": ()})
+    game, values = named_game(name, settings, "live")
+    on_servers(game, settings)
     rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or usable_cores()
-    opponent = setup.opponent or load_flyer("robot")  # the arena's likeness of the server's
-    in_arena = Setup(pilot, setup.conditions, setup.rules, opponent=opponent)
+    opponent = game.opponent or load_flyer("robot")  # the arena's likeness of the server's
+    in_arena = Setup(game.pilot, game.conditions, game.rules, opponent=opponent)
     arena = play(in_arena, values, draw_seeds(rng, ARENA_TRIALS * trials), threads)
     real = []
     for seeds in np.split(draw_seeds(rng, trials), range(_BATCH, trials, _BATCH)):
-        real.append(private.play(setup, np.tile(values, (len(seeds), 1)), seeds, False))
+        real.append(private.play(game, np.tile(values, (len(seeds), 1)), seeds, False))
         on_trials(len(seeds))
     return {
         name: agreement(

@@ -15,8 +15,8 @@ from arena.bots.wire import QUIT
 from arena.game.conditions import Rules
 from arena.pilots.loading import load_flyer
 from palpilot.settings import Settings
-from palpilot.tasks.xpilot import real_server as checks
-from palpilot.tasks.xpilot.task import live_setups
+from palpilot.tasks.xpilot.games import new_game
+from palpilot.tasks.xpilot.real_server import addresses, nick_for, on_servers
 from protocol.plumbing.errors import InputError
 
 log = structlog.get_logger()
@@ -38,17 +38,17 @@ def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
     pilot, values = load_flyer(name)
     # Its file and environment may serve agents too, but here there are no rounds to schedule.
     settings = settings.model_copy(update={"schedule": {}, "speed": 1, "arenas": None})
-    addresses = checks.addresses(settings)
+    servers = addresses(settings)
     name, team = pilot.source.stem, None
     if pilot.bot:
         greeting = pilot.bot.introduce()
         name, team = greeting.name, greeting.team
         pilot = replace(pilot, bot=replace(pilot.bot, attended=True))
-    setups = live_setups(pilot, Rules(), settings)
-    nick = checks.nick_for(settings.name or name)
+    setups = on_servers(replace(new_game(pilot, settings, "live"), rules=Rules()), settings)
+    nick = nick_for(settings.name or name)
     team = team if settings.team is None else settings.team
     meter = Meter()
-    with closing(RemoteArenas(setups, addresses, nick, team)) as arenas, _until_a_bot_quits():
+    with closing(RemoteArenas(setups, servers, nick, team)) as arenas, _until_a_bot_quits():
         arenas.fly_values(setups.at(0), values)
         while not should_stop():
             wait([game.connection for game in arenas.games], POLL_SECONDS)

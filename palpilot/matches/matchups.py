@@ -29,7 +29,7 @@ from arena.pilots.loading import Flyer, load_flyer, load_pilot
 from arena.units import FPS
 from palpilot.matches.entrants import MAX_COMPETITORS, Competitor, exceptions_of, find_competitors
 from palpilot.settings import Settings
-from palpilot.tasks.xpilot.task import side_conditions
+from palpilot.tasks.xpilot.games import new_game
 from protocol.bundles import fingerprint
 from protocol.inputs import Seen
 from protocol.plumbing.errors import InputError
@@ -301,7 +301,7 @@ def _usual_trials(competitors: Sequence[Competitor], maps: int, all_at_once: boo
 
 
 def _venues(maps: Sequence[str], settings: Settings) -> tuple[Venue, ...]:
-    conditions = side_conditions(load_pilot("idle"), "live", settings.live)
+    conditions = new_game(load_pilot("idle"), settings, "live", settings.live).conditions
     if unused := sorted(settings.live.keys() - CONDITIONS):
         raise InputError(f"setting live.{unused[0]}: it has no effect on a tournament")
     rules = Rules(frames=round(settings.trial_seconds * FPS))

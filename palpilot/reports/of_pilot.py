@@ -20,7 +20,7 @@ from learner.store.reader import History
 from palpilot.matches.explanation import Explanation, Rows, explain_flyer, live_settings
 from palpilot.reports.page import Section
 from palpilot.reports.plots import COLOURS, MARKERS, SINGLE_INCHES, STYLE, Pictures, save
-from palpilot.runs.champions import runs_a_file, stored_champion
+from palpilot.tasks.xpilot.games import runs_a_file, stored_champion
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import style_for
 

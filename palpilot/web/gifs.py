@@ -16,11 +16,11 @@ from arena import units
 from arena.game.scenes import play_scenes
 from arena.units import FPS
 from learner.plan import Purpose, draw_seeds
-from palpilot.matches.duels import duel_setup
 from palpilot.settings import Settings
 from palpilot.studies import Results, Study
 from palpilot.studies.files import StudyFiles
 from palpilot.studies.folder import GIFS
+from palpilot.tasks.xpilot.games import named_game
 from palpilot.tasks.xpilot.task import XpilotTask
 from palpilot.web.pictures import TRAIL_FRAMES, ScenePainter, palette
 from protocol.plumbing.errors import InputError
@@ -41,9 +41,11 @@ def write_duel_gif(
         raise InputError(f"--gif takes a file whose name ends in .gif, not {path}")
     if live and settings.live_arena != "builtin":
         raise InputError("--gif shows the built-in arena only; leave out live_arena")
-    setup, values = duel_setup(first, second, settings, live)
+    game, values = named_game(first, settings, "live" if live else "sim", second)
     (seed,) = draw_seeds(settings.rng(Purpose.MEASURING, 0), 1)
-    scenes = list(islice(play_scenes(setup, values, int(seed)), round(seconds * units.FPS)))
+    scenes = list(
+        islice(play_scenes(game.in_arena(), values, int(seed)), round(seconds * units.FPS))
+    )
     try:
         path.write_bytes(animate(scenes, (Path(first).stem, Path(second).stem)))
     except OSError as error:

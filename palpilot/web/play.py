@@ -22,12 +22,12 @@ from arena.game.conditions import Rules
 from arena.game.setups import Setup
 from arena.units import FPS
 from learner.store.reader import DATABASE
-from palpilot.matches.duels import duel_setup
 from palpilot.runs.agent import play_as
 from palpilot.runs.experiment import ResolvedRun, resolve_run
 from palpilot.runs.learner import RunningLearner
 from palpilot.runs.local import local_address
 from palpilot.settings import AGENT_KEYS, Settings, merge, validated
+from palpilot.tasks.xpilot.games import named_game
 from palpilot.tasks.xpilot.task import XpilotTask
 from palpilot.web.channel import BrowserChannel
 from palpilot.web.server import page_app
@@ -92,8 +92,8 @@ log = structlog.get_logger()
 
 
 def lone_arena(enemy: str, settings: Settings, page: PlayPage) -> HumanArena:
-    setup, values = duel_setup(enemy, _others(settings), _against_a_person(settings), live=True)
-    endless = Setup(setup.pilot, setup.conditions, ENDLESS, setup.world)
+    game, values = named_game(enemy, _against_a_person(settings), "live", _others(settings))
+    endless = Setup(game.pilot, game.conditions, ENDLESS)
     arena = HumanArena(Schedule(endless, {}, lambda it, _: it), page.pressed, page.show)
     arena.spar(values)
     return arena

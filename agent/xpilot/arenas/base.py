@@ -13,11 +13,11 @@ from agent.xpilot.attempt import ServerPilot, TrialAttempt
 from agent.xpilot.codec.frames import VisibleShip
 from agent.xpilot.session.connection import ServerConnection
 from agent.xpilot.session.events import ClientEvent
-from agent.xpilot.setups import ServerSetup, ServerTrial
+from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
 from arena.game.fitness import Measures
 from arena.game.scenes import label
-from arena.game.setups import team_means
+from arena.game.setups import Game, team_means
 from arena.units import DEGREES_PER_HEADING, FPS
 from protocol import scenes
 from protocol.genes import Values
@@ -92,13 +92,13 @@ G = TypeVar("G", bound=ServerGame)
 class ServerArenas(Generic[G]):
     """A subclass's `poll` plays the games, and returns `collect()`."""
 
-    def __init__(self, schedule: Schedule[ServerSetup], games: Sequence[G]) -> None:
+    def __init__(self, schedule: Schedule[Game], games: Sequence[G]) -> None:
         self.totals = Totals()
         self.genes = schedule.at(0).pilot.genes
         self.games = games
         self._schedule = schedule
         self._trials: dict[G, TrialKey] = {}
-        self._champion: tuple[ServerSetup, Values] | None = None
+        self._champion: tuple[Game, Values] | None = None
         self._rng = np.random.default_rng()
 
     @property
@@ -116,7 +116,7 @@ class ServerArenas(Generic[G]):
     def fly(self, champion: Values | None, round_: int) -> None:
         self.fly_values(self._schedule.at(round_), champion)
 
-    def fly_values(self, setup: ServerSetup, values: Values | None) -> None:
+    def fly_values(self, setup: Game, values: Values | None) -> None:
         self._champion = None if values is None else (setup, values)
         for game in self.games:
             if game not in self._trials:

@@ -17,9 +17,10 @@ from agent.xpilot.attempt import ServerPilot, TrialAttempt
 from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.server import Hosting, PrivateServer, ServerError, plan_hosting
 from agent.xpilot.session.events import ClientEvent
-from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
+from agent.xpilot.setups import ServerTrial, compile_pilots
 from agent.xpilot.view import GameView
 from arena.game.fitness import Measures
+from arena.game.setups import Game
 from arena.units import FPS
 from protocol.genes import Values
 from protocol.plumbing.processes import sharing_a_core
@@ -39,7 +40,7 @@ class PrivateGame(ServerGame):
         super().__init__(OUR_NICK)
         self.due: ServerTrial | None = None  # a trial that waits for `spawn`
         self._scored = False
-        self._plan: tuple[ServerSetup, Hosting] | None = None
+        self._plan: tuple[Game, Hosting] | None = None
         self.players: list[ServerPilot] = []  # our team, and then the enemies
         self._cleanup = ExitStack()
 
@@ -138,13 +139,11 @@ def _nicks(stem: str, count: int) -> list[str]:
     return [f"{stem}-{number + 1}" if number else stem for number in range(count)]
 
 
-def _compile(setup: ServerSetup) -> None:
+def _compile(setup: Game) -> None:
     compile_pilots(setup.pilot, *([setup.opponent.pilot] if setup.opponent else []))
 
 
-def play(
-    setup: ServerSetup, values: Values, seeds: NDArray[np.int64], flight_stats: bool
-) -> Measures:
+def play(setup: Game, values: Values, seeds: NDArray[np.int64], flight_stats: bool) -> Measures:
     """As the arena's `play`, but no trial can be repeated: a server seeds itself."""
     _compile(setup)
     with closing(PrivateGame()) as game:
@@ -158,7 +157,7 @@ def play(
 class PrivateArenas(ServerArenas[PrivateGame]):
     sockets = ()
 
-    def __init__(self, schedule: Schedule[ServerSetup], count: int, speed: float) -> None:
+    def __init__(self, schedule: Schedule[Game], count: int, speed: float) -> None:
         stages = schedule.stages.values()
         for setup in stages:
             _compile(setup)

@@ -11,7 +11,8 @@ from agent.xpilot.attempt import ALONE_SECONDS, TrialAttempt
 from agent.xpilot.server import ServerError
 from agent.xpilot.session import events
 from agent.xpilot.session.connection import ServerConnection
-from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
+from agent.xpilot.setups import ServerTrial, compile_pilots
+from arena.game.setups import Game
 from protocol.plumbing.errors import InputError
 
 POLL_SECONDS = 0.1  # with no datagram to wake for, a handshake still has to be repeated
@@ -94,7 +95,7 @@ class RemoteArenas(ServerArenas[RemoteGame]):
 
     def __init__(
         self,
-        schedule: Schedule[ServerSetup],
+        schedule: Schedule[Game],
         addresses: Sequence[tuple[str, int]],
         nick: str,
         team: int | None = None,

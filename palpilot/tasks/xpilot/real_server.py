@@ -1,8 +1,6 @@
 """The real game as part of a task: which settings it can honour, and its trials with no clock.
 
-Which settings a real server can honour. The rest are refused.
-
-The real game, stepped as fast as it goes, behind the learner's interface.
+A setting that a server cannot honour is refused, with the reason.
 """
 
 import re
@@ -14,13 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agent.arenas.base import Schedule
 from agent.xpilot.arenas.private import play
 from agent.xpilot.server import ServerError, find_xpilots, plan_hosting
-from agent.xpilot.setups import ServerSetup
 from arena.game.conditions import SERVER_ROBOT, Handicaps
+from arena.game.setups import Game
 from arena.maps.reader import load_map
 from learner.simulator import Knob, Measures, Model
 from palpilot.settings import TaskSettings, flatten
+from palpilot.tasks.xpilot.games import scheduled
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 
@@ -62,42 +62,47 @@ def addresses(settings: TaskSettings) -> list[tuple[str, int]]:
     return found
 
 
-def check_private(settings: TaskSettings, setups: Iterable[ServerSetup]) -> None:
-    """Raise unless palpilot can start servers for these."""
+def on_servers(game: Game, settings: TaskSettings) -> Schedule[Game]:
+    """Each round's game, if the servers of `xpilot` can play it, or else those that we start."""
+    if settings.xpilot:
+        addresses(settings)
+    games = scheduled(game, settings)
+    if any(stage.conditions.senses != "client" for stage in games.stages.values()):
+        raise InputError("setting live.senses: a real server gives only `client` senses")
+    if game.rules.fitness == "survival":
+        raise InputError(
+            "setting fitness: `survival` starts from a fixed base, and a real server draws"
+            " one at random; use fitness=combat"
+        )
+    if not settings.xpilot:
+        _check_private(settings, games.stages.values())
+    return games
+
+
+def _check_private(settings: TaskSettings, games: Iterable[Game]) -> None:
     _refuse_conditions(settings, _ON_ANY_SERVER)
     _check_count(settings.arenas or 1)
     if settings.speed < MIN_SPEED:
         raise InputError(f"setting speed: a real server cannot go slower than {MIN_SPEED}")
-    for setup in setups:
-        it = setup.conditions
-        if setup.opponent is None and (it.style or it.enemy != Handicaps() or it.enemies != 1):
+    for game in games:
+        live = game.conditions
+        if game.opponent is None and (live.style or live.enemy != Handicaps() or live.enemies != 1):
             raise InputError(
                 f"the opponent {SERVER_ROBOT} is one ship, with no genes and no handicaps;"
                 " leave out live.style, live.enemy and live.enemies"
             )
-        if it.respawn != "home":
+        if live.respawn != "home":
             raise InputError(
                 "setting live.respawn: a stock server always respawns a ship at its home base"
             )
-        if not it.enemies:
+        if not live.enemies:
             raise InputError("setting live.enemies: a trial on a real server needs an enemy")
         try:
-            plan_hosting(setup)
+            plan_hosting(game)
         except ServerError as error:
             raise InputError(str(error)) from None
     if not find_xpilots():
         raise InputError("the real game needs the Xpilot 4.5.5 server, xpilots, on PATH")
-
-
-def check_setups(setups: Iterable[ServerSetup]) -> None:
-    for setup in setups:
-        if setup.conditions.senses != "client":
-            raise InputError("setting live.senses: a real server gives only `client` senses")
-        if setup.rules.fitness == "survival":
-            raise InputError(
-                "setting fitness: `survival` starts from a fixed base, and a real server draws"
-                " one at random; use fitness=combat"
-            )
 
 
 def nick_for(name: str) -> str:
@@ -126,7 +131,7 @@ def _refuse_conditions(settings: TaskSettings, reasons: Mapping[str, str]) -> No
 class ServerSimulator:
     """It uses one core. Its results do not follow from the seeds, since a server seeds itself."""
 
-    setup: ServerSetup
+    setup: Game
 
     @property
     def knobs(self) -> dict[str, Knob]:

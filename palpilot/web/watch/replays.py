@@ -15,9 +15,9 @@ from arena.game.scenes import play_scenes
 from arena.pilots.loading import BUILT_IN
 from arena.units import FPS
 from learner.store.reader import History
-from palpilot.runs.champions import conditions_of, runs_a_file, setup_for, stored_champion
 from palpilot.runs.experiment import stored_settings
 from palpilot.settings import validated
+from palpilot.tasks.xpilot.games import conditions_of, new_game, runs_a_file, stored_champion
 from palpilot.web.channel import replay_json
 from protocol.champions import ChampionFile
 from protocol.plumbing.errors import InputError
@@ -73,7 +73,7 @@ def _replay(stored: str, champion: str, opponent: str, seed: int) -> str:
     conditions = conditions_of(settings, "sim")
     if opponent != OWN_OPPONENT:
         conditions |= {"opponent": opponent if opponent in BUILT_IN else "idle", "style": {}}
-    setup = setup_for(pilot, settings, "sim", conditions)
+    setup = new_game(pilot, settings, "sim", conditions).in_arena()
     if opponent not in (OWN_OPPONENT, *BUILT_IN):
         setup.opponent = stored_champion(settings, ChampionFile.model_validate_json(opponent))
     ships = setup.conditions.ships + setup.conditions.enemies

@@ -14,10 +14,9 @@ from agent.xpilot.arenas.private import PrivateArenas, play
 from agent.xpilot.arenas.remote import RemoteArenas
 from agent.xpilot.server import HOST, PrivateServer, ServerError
 from agent.xpilot.session.connection import wait
-from agent.xpilot.setups import ServerSetup
 from arena.game import trials
 from arena.game.conditions import Conditions, Rules
-from arena.game.setups import Setup
+from arena.game.setups import Game, Setup
 from arena.pilots.loading import load_pilot
 from protocol.genomes import BitGenome
 from protocol.messages import TrialKey
@@ -28,9 +27,7 @@ OPTIONS_REPLY = bytes.fromhex("4501f4ed2800") + b"shotSpeed:21\0maxPauseTime:360
 
 
 def setup(frames, pilot="expert", **conditions):
-    return ServerSetup(
-        load_pilot(pilot), Conditions(senses="client", **conditions), Rules(frames=frames)
-    )
+    return Game(load_pilot(pilot), Conditions(senses="client", **conditions), Rules(frames=frames))
 
 
 def schedule(first, changes=None):

@@ -9,8 +9,8 @@ import pytest
 
 from agent.xpilot.arenas.private import play
 from agent.xpilot.server import PrivateServer
-from agent.xpilot.setups import ServerSetup
 from arena.game.conditions import Conditions, Rules
+from arena.game.setups import Game
 from arena.pilots.loading import load_pilot
 
 HUNTER = """
@@ -36,7 +36,7 @@ def test_a_bot_turns_locks_talks_and_scores_on_a_real_server(box, tmp_path, monk
     monkeypatch.setattr("arena.bots.process._LEAVING_SECONDS", 20)
     (tmp_path / "hunter.py").write_text(HUNTER.format(log=str(tmp_path / "seen")))
     conditions = Conditions(map=str(box), opponent="idle")
-    setup = ServerSetup(load_pilot(str(tmp_path / "hunter.py")), conditions, Rules(frames=200))
+    setup = Game(load_pilot(str(tmp_path / "hunter.py")), conditions, Rules(frames=200))
     assert play(setup, np.zeros((1, 0)), np.array([0]), flight_stats=False)["kills"][0] >= 1
     headings, scores, events, chat = zip(*json.loads((tmp_path / "seen").read_text()), strict=True)
     turned = np.diff(np.unwrap(headings[:39], period=360))

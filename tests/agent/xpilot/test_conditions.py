@@ -9,11 +9,11 @@ import pytest
 from agent.xpilot.arenas.private import PrivateGame, play
 from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.server import PrivateServer, find_xpilots
-from agent.xpilot.setups import ServerSetup, ServerTrial, compile_pilots
+from agent.xpilot.setups import ServerTrial, compile_pilots
 from agent.xpilot.view import seen_map
 from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
-from arena.game.setups import Setup
+from arena.game.setups import Game, Setup
 from arena.maps.reader import BUILT_IN, load_map, parse_map
 from arena.pilots.loading import load_flyer
 from arena.units import BLOCK, CLICKS
@@ -49,7 +49,7 @@ def trial(pilot="sel", frames=400, seed=0, **conditions):
     pilot, values = load_flyer(pilot, WITHOUT_CHANCE if pilot == "sel" else None)
     compile_pilots(pilot)
     conditions = Conditions(senses="client", respawn="home", **conditions)
-    return ServerTrial(ServerSetup(pilot, conditions, Rules(frames=frames)), values, seed)
+    return ServerTrial(Game(pilot, conditions, Rules(frames=frames)), values, seed)
 
 
 def told_by_a_server(path):

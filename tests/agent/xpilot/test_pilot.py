@@ -24,10 +24,10 @@ from agent.xpilot.session.events import (
     RoundReset,
     Spawned,
 )
-from agent.xpilot.setups import ServerSetup, ServerTrial
+from agent.xpilot.setups import ServerTrial
 from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
-from arena.game.setups import Setup
+from arena.game.setups import Game, Setup
 from arena.maps.reader import load_map, map_path
 from arena.maps.xpfile import read_options
 from arena.physics import state
@@ -62,7 +62,7 @@ def joining(wraps=False, **options):
 
 def server_trial(frames=1920, **conditions):
     pilot, values = load_flyer("sel", {"seek_error": 0})  # with no chance in its choices
-    setup = ServerSetup(pilot, Conditions(senses="client", **conditions), Rules(frames=frames))
+    setup = Game(pilot, Conditions(senses="client", **conditions), Rules(frames=frames))
     return ServerTrial(setup, values, seed=0, flight_stats=True)
 
 
