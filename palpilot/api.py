@@ -56,13 +56,13 @@ def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunRes
     from palpilot.runs.experiment import resolve_run
     from palpilot.runs.local import run_locally
     from palpilot.runs.status import read_status
-    from palpilot.settings import RUN_KEYS, load_settings
+    from palpilot.settings import load_settings
     from protocol.champions import read_champion
     from protocol.plumbing.intervals import Estimate
 
     folder = _path(directory)
     with _logging(log) as sink:
-        given = load_settings(None, (), settings, RUN_KEYS)
+        given = load_settings(None, (), settings, ())
         run_locally(resolve_run(given, folder, with_agents=True), sink, should_stop=lambda: False)
     record = read_status(folder)["champion"]
     with closing(History.of(folder)) as history:
@@ -79,11 +79,11 @@ def duel(first: Player, second: Player, trials: int | None = None, **settings: A
     """As `palpilot duel`. With `live={...}`, even an empty one, it plays under live conditions."""
     from arena.pilots.policy import as_names
     from palpilot.matches import duels
-    from palpilot.settings import RUN_KEYS, load_settings
+    from palpilot.settings import load_settings
 
     if {"sim", "live"} <= settings.keys():
         raise InputError("a duel has sim or live conditions, not both")
-    chosen = load_settings(None, (), settings, RUN_KEYS)
+    chosen = load_settings(None, (), settings, ())
     with _logging(), as_names([first, second]) as (a, b):
         return duels.duel(a, b, trials, chosen, "live" in settings)
 
@@ -117,13 +117,11 @@ def tournament(
 ) -> TournamentResults:
     """As `palpilot tournament`. Without `out`, nothing is written, and there is no page."""
     from arena.pilots.policy import as_names
-    from palpilot.matches.matchups import SETTINGS, load_tournament
+    from palpilot.matches.matchups import load_tournament
     from palpilot.matches.tournaments import run_tournament
-    from palpilot.settings import load_settings
+    from palpilot.settings import Scope, script_settings
 
-    chosen = load_settings(None, (), settings, SETTINGS)
-    if unused := sorted(settings.keys() - SETTINGS):
-        raise InputError(f"setting {unused[0]}: it has no effect on a tournament")
+    chosen = script_settings(settings, Scope.TOURNAMENT, "a tournament")
     players, map_names = _listed(*entrants), [fspath(it) for it in _listed(maps)]
     processes = 1 if any(map(callable, players)) else chosen.threads  # a function is only here
     with _logging(), as_names(players) as names:

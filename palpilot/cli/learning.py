@@ -47,13 +47,13 @@ def run(
     """Run a learner and its agents as separate processes on this machine."""
     stop = stop_on_signals()
     from palpilot.cli.running import run_with_agents
-    from palpilot.settings import RUN_KEYS, load_settings
+    from palpilot.settings import Scope, load_settings
 
     flags = opt.map_flags(map_, walls_only, "sim", "live")
     flags |= {"agents": agents, "arenas": arenas, "speed": speed, "generations": generations}
     flags |= {"seed": seed, "dir": directory, "log_format": log_format}
     flags |= {"accept_changes": accept_changes or None, "minutes": minutes, "ray": ray}
-    run_with_agents(load_settings(config, assignments or (), flags, RUN_KEYS), watch, stop)
+    run_with_agents(load_settings(config, assignments or (), flags, Scope.RUN.keys), watch, stop)
 
 
 def learner(
@@ -74,13 +74,13 @@ def learner(
     """Run the learner, in runs/learner unless --dir is given. It resumes the run there."""
     stop = stop_on_signals()
     from palpilot.cli.running import run_learner
-    from palpilot.settings import LEARNER_KEYS, load_settings
+    from palpilot.settings import Scope, load_settings
 
     flags = opt.map_flags(map_, walls_only, "sim")
     flags |= {"bind": bind, "generations": generations, "seed": seed, "dir": directory}
     flags |= {"keys": keys, "log_format": log_format}
     flags |= {"accept_changes": accept_changes or None, "minutes": minutes, "ray": ray}
-    run_learner(load_settings(config, assignments or (), flags, LEARNER_KEYS), stop)
+    run_learner(load_settings(config, assignments or (), flags, Scope.LEARNER.keys), stop)
 
 
 def agent(
@@ -100,12 +100,12 @@ def agent(
     stop = stop_on_signals()
     from palpilot.logs import SINKS, configure_logs
     from palpilot.runs.agent import agent_name, play
-    from palpilot.settings import AGENT_KEYS, load_settings
+    from palpilot.settings import Scope, load_settings
 
     flags = opt.map_flags(map_, walls_only, "live")
     flags |= {"connect": connect, "arenas": arenas, "speed": speed, "name": name}
     flags |= {"keys": keys, "log_format": log_format, "xpilot": xpilot or None}
-    settings = load_settings(config, assignments or (), flags, AGENT_KEYS)
+    settings = load_settings(config, assignments or (), flags, Scope.AGENT.keys)
     configure_logs("agent", SINKS[settings.log_format], agent=agent_name(settings))
     with exit_after(json_errors=settings.log_format == "json"):
         play(settings, stop.is_set)
@@ -132,12 +132,12 @@ def coevolve(
     from palpilot.logs import SINKS, configure_logs
     from palpilot.runs import coevolution
     from palpilot.runs.learner import new_directory
-    from palpilot.settings import RUN_KEYS, load_settings
+    from palpilot.settings import Scope, load_settings
 
     flags = opt.map_flags(map_, None, "sim", "live") | {"speed": speed, "seed": seed}
     flags |= {"generations": generations, "dir": directory, "log_format": log_format}
     flags |= {"accept_changes": accept_changes or None}
-    given = load_settings(config, assignments or (), flags, RUN_KEYS)
+    given = load_settings(config, assignments or (), flags, Scope.RUN.keys)
     configure_logs("learner", sink := SINKS[given.log_format])
     with exit_after(json_errors=given.log_format == "json"):
         plan = coevolution.prepare(given, given.dir or new_directory(), rival, stages)

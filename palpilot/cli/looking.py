@@ -87,7 +87,7 @@ def play(
     from palpilot.runs.learner import new_directory, open_learner
     from palpilot.runs.local import on_any_port
     from palpilot.runs.status import read_status, summary
-    from palpilot.settings import LEARNER_KEYS, load_settings
+    from palpilot.settings import Scope, load_settings
 
     _check_mode(pilot, learn, connect, directory, keys)
     from palpilot.web import play as modes
@@ -97,7 +97,7 @@ def play(
     flags = opt.map_flags(map_, walls_only, "live", *(["sim"] if learn else []))
     if learn or connect:
         flags |= {"pilot": pilot, "connect": connect, "dir": directory, "keys": keys}
-    learning_keys = (ATTACHED_KEYS | LEARNER_KEYS) - {"task", "log_format"}
+    learning_keys = (ATTACHED_KEYS | Scope.LEARNER.keys) - {"task", "log_format"}
     used = learning_keys if learn else ATTACHED_KEYS if connect else ALONE_KEYS
     settings = load_settings(config, assignments or (), flags, used)
     configure_logs("play", write_console)

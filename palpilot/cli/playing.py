@@ -106,12 +106,12 @@ def tournament(
     """Play every entrant against every other, and rate them."""
     try:
         from palpilot.cli.console import counted_progress
-        from palpilot.matches.matchups import SETTINGS, load_tournament
-        from palpilot.settings import load_settings
+        from palpilot.matches.matchups import load_tournament
+        from palpilot.settings import Scope, load_settings
         from palpilot.web.tournament import publish_tournament
 
         flags = opt.map_flags(None, walls_only, "live") | {"seed": seed, "threads": threads}
-        settings = load_settings(config, assignments or (), flags, SETTINGS)
+        settings = load_settings(config, assignments or (), flags, Scope.TOURNAMENT.keys)
         chosen = load_tournament(entrants, maps or (), trials, all_at_once, settings)
         folder = (out or TOURNAMENTS / chosen.label).expanduser()
         with counted_progress("tournament_progress", "games") as progress:

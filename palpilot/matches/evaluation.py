@@ -10,7 +10,7 @@ import numpy as np
 
 from learner.plan import Purpose, draw_seeds
 from learner.simulator import BATCH_VALUES, Simulator
-from palpilot.settings import Settings, load_settings, validated
+from palpilot.settings import Scope, Settings, script_settings, validated
 from palpilot.settings.files import named_files
 from palpilot.tasks.base import load_task
 from protocol.bundles import Sources
@@ -18,8 +18,6 @@ from protocol.genes import GeneTable, Values
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.processes import usable_cores
 
-SETTINGS = {"pilot", "hidden", "task", "fitness", "trial_seconds", "preset", "sim", "live"}
-SETTINGS |= {"seed", "threads"}
 MAX_TRIALS = 10_000_000  # in one call
 
 
@@ -45,9 +43,7 @@ def genes_of(given: Mapping[str, Any]) -> GeneTable:
 
 
 def _settings(given: Mapping[str, Any]) -> Settings:
-    settings = load_settings(None, (), given, SETTINGS)
-    if unused := sorted(given.keys() - SETTINGS):
-        raise InputError(f"setting {unused[0]}: it has no effect on an evaluation")
+    settings = script_settings(given, Scope.EVALUATE, "an evaluation")
     if {"sim", "live"} <= given.keys():
         raise InputError("an evaluation has sim or live conditions, not both")
     return settings.with_presets()

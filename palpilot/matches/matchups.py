@@ -224,7 +224,6 @@ def hash_of(*parts: object) -> bytes:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()
 
 
-SETTINGS = {"seed", "threads", "trial_seconds", "live"}
 CONDITIONS = {
     "map",
     "walls_only",

@@ -14,7 +14,7 @@ from agent.arenas.base import Arenas
 from agent.service import StreamingLink, serve
 from arena.units import FPS
 from palpilot import process
-from palpilot.settings import AGENT_KEYS, Settings, validated
+from palpilot.settings import Scope, Settings, validated
 from palpilot.settings.files import is_path, keep_files, kept_digest, locate_files, named_files
 from palpilot.tasks.base import load_task
 from protocol.bundles import fingerprint
@@ -40,7 +40,7 @@ def play(settings: Settings, should_stop: Callable[[], bool]) -> None:
 @contextmanager
 def _files_held_still(settings: Settings) -> Iterator[Settings]:
     """Settings that name copies, so that a worker which starts later gets the same files."""
-    own = settings.model_dump(mode="json", include=AGENT_KEYS, exclude_unset=True)
+    own = settings.model_dump(mode="json", include=Scope.AGENT.keys, exclude_unset=True)
     if all(map(kept_digest, named_files(own))):
         yield settings
         return

@@ -19,7 +19,7 @@ from learner.store.reader import CHAMPION, History
 from palpilot.logs import Sink
 from palpilot.runs.experiment import resolve_run, stored_settings, without_defaults
 from palpilot.runs.local import run_locally
-from palpilot.settings import Experiment, Settings, Tree, flatten, merge, validated
+from palpilot.settings import Scope, Settings, Tree, flatten, merge, validated
 from palpilot.settings.files import changed_data, keep_files, locate_files, named_files
 from palpilot.tasks.base import load_task
 from protocol.bundles import Sources
@@ -66,7 +66,7 @@ def prepare(given: Settings, directory: Path, rival: str | None, stages: int) ->
     if not 1 <= stages <= min(MAX_STAGES, first.generations):
         raise InputError(f"--stages takes 1 to {MAX_STAGES}, and a generation or more for each")
     asked = given.given()
-    experiment = {key: it for key, it in asked.items() if key in Experiment.model_fields}
+    experiment = {key: it for key, it in asked.items() if key in Scope.EXPERIMENT.keys}
     sides = _sides(asked, rival)
     for side in sides.values():  # so that nothing is written for bad input
         task = load_task(validated(side).with_presets())
@@ -165,5 +165,5 @@ def _in_effect(manifest: CoevolutionManifest, directory: Path) -> Tree:
     """By dotted keys, and the same whether a default was given or left out."""
     given = locate_files(manifest.settings, directory)
     own = {"stages": manifest.stages, "rival": given.pop("rival")}
-    full = validated(given).with_presets().model_dump(include=set(Experiment.model_fields))
+    full = validated(given).with_presets().model_dump(include=Scope.EXPERIMENT.keys)
     return flatten(own | without_defaults(full, flatten(full)))

@@ -13,7 +13,7 @@ import numpy as np
 import structlog
 
 from learner.store.reader import History
-from palpilot.settings import Experiment, RunSettings, Settings, Tree, flatten, merge, validated
+from palpilot.settings import Scope, Settings, Tree, flatten, merge, validated
 from palpilot.settings.files import (
     changed_data,
     is_path,
@@ -23,15 +23,10 @@ from palpilot.settings.files import (
     map_files,
     may_name_a_file,
 )
-from palpilot.settings.models import LIVE_KEYS, with_presets
+from palpilot.settings.models import with_presets
 from palpilot.tasks.base import load_task, with_task_defaults
 from protocol.bundles import Sources, fingerprint
 from protocol.plumbing.errors import InputError
-
-# How long a run goes on, which any start may change.
-EXTENT_KEYS = {"generations", "minutes", "play_seconds"}
-# How trials are played, which `--accept-changes` may change. So it may any file's contents.
-TRIAL_KEYS = {"sim", "fitness", "trial_seconds", "sim_trials", "closing_trials", *LIVE_KEYS}
 
 log = structlog.get_logger()
 
@@ -47,7 +42,7 @@ class ResolvedRun:
 
     def keep(self) -> tuple[Tree, Settings]:
         """Copy the files in. Returns the record to store, and settings that name the copies."""
-        keys = set((Experiment if self.with_agents else RunSettings).model_fields)
+        keys = (Scope.EXPERIMENT if self.with_agents else Scope.LEARNING).keys
         record = keep_files(self.settings.model_dump(mode="json", include=keys), self.directory)
         record["preset"] = self.settings.preset
         located = locate_files(record, self.directory)
@@ -113,10 +108,11 @@ def without_defaults(tree: Tree, keys: Iterable[str]) -> Tree:
 
 def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) -> ResolvedRun:
     stored = stored_settings(history, directory)
-    others = {} if with_agents else {k: v for k, v in history.settings.items() if k in LIVE_KEYS}
+    unused = set() if with_agents else Scope.LIVE.keys
+    others = {key: value for key, value in history.settings.items() if key in unused}
     stored = {"preset": stored.get("preset", "paper")} | validated(stored).model_dump(
         mode="json",
-        include={*RunSettings.model_fields, *(stored.keys() - others.keys())},
+        include={*Scope.LEARNING.keys, *(stored.keys() - others.keys())},
     )
     if with_agents and "live" not in stored:
         log.warning("live_conditions_unknown", using=asked.get("live", {}))
@@ -141,7 +137,7 @@ def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) 
 
 def _as_stored(wanted: Tree, stored: Tree) -> Tree:
     """The run's own spellings and copies, unless a file was never kept and must be now."""
-    own = {key: it for key, it in flatten(stored).items() if key not in EXTENT_KEYS}
+    own = {key: it for key, it in flatten(stored).items() if key not in Scope.EXTENT.keys}
     return merge(wanted, {key: it for key, it in own.items() if not _is_lost(key, it)})
 
 
@@ -169,7 +165,7 @@ def _differences(stored: Tree, wanted: Tree, history: History) -> Iterator[_Diff
     before = flatten(stored)
     for key, value in flatten(wanted).items():
         table, was = key.partition(".")[0], before.get(key)
-        if table not in stored or table in EXTENT_KEYS:
+        if table not in stored or table in Scope.EXTENT.keys:
             continue
         if not may_name_a_file(key.split(".")) or was is None:
             if not _same(was, value, any_case=not stored["task"]):
@@ -226,6 +222,6 @@ def _same(was: Any, value: Any, any_case: bool) -> bool:
 
 
 def _other_value(key: str, was: Any, value: Any) -> _Difference:
-    was, acceptable = "not set" if was is None else was, key.partition(".")[0] in TRIAL_KEYS
+    was, acceptable = "not set" if was is None else was, key.partition(".")[0] in Scope.TRIAL.keys
     refusal = f"its {key} is {was}, not {value}"
     return _Difference(refusal, f"{key} was {was}, and is now {value}", acceptable)

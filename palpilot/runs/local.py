@@ -10,7 +10,7 @@ from palpilot.process import BAD_INPUT, exit_after, stop_on_signals
 from palpilot.runs.agent import play
 from palpilot.runs.experiment import ResolvedRun
 from palpilot.runs.learner import RunningLearner, open_learner
-from palpilot.settings import AGENT_KEYS, Settings, validated
+from palpilot.settings import Scope, Settings, validated
 from palpilot.tasks.base import load_task
 from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.processes import GRACE_SECONDS, Child, parent
@@ -22,7 +22,7 @@ class LocalAgent(Child):
     """Its log comes over the connection, so nothing that a task prints can be taken for it."""
 
     def __init__(self, settings: Settings, sink: Sink) -> None:
-        super().__init__(f"{__name__}:be_an_agent", settings.model_dump(include=AGENT_KEYS))
+        super().__init__(f"{__name__}:be_an_agent", settings.model_dump(include=Scope.AGENT.keys))
         self._reason = ""
         self._relay = threading.Thread(target=self._relay_logs, args=(sink,), daemon=True)
         self._relay.start()

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from palpilot.settings.models import Scope
 from palpilot.settings.trees import Tree, key_parts
 from protocol.bundles import JOURNAL, KEPT, Sources
 from protocol.inputs import ABSENT, Seen, add_to_journal, digest_of, read_journal
 
 # Each of these holds a built-in name, a file, or a list of them.
-FILE_KEYS = {"pilot", "task", "fitness", "optimiser", "start", "imitate"}
 CONDITION_FILE_KEYS = {"map", "opponent"}
 
 _CONDITIONS = {"sim", "live", "schedule"}  # where a task file has keys of its own choosing
@@ -24,7 +24,7 @@ _KEPT_PATH = re.compile(rf"(?:^|/){KEPT}/([0-9a-f]{{16}})(?:-\d+)?/[^/]+$")
 def may_name_a_file(key: Sequence[str]) -> bool:
     if key[-1] in CONDITION_FILE_KEYS:
         return True
-    return key[-1] in FILE_KEYS and _CONDITIONS.isdisjoint(key)
+    return key[-1] in Scope.FILE.keys and _CONDITIONS.isdisjoint(key)
 
 
 def is_path(value: str) -> bool:

@@ -1,17 +1,14 @@
-"""Every setting, in classes that each extend the last. Code takes the narrowest that it needs.
+"""Every setting, in one model, and the presets: values that bring other defaults with them.
 
-Plan          how the learner learns; all that `learner` is given
-RunSettings   and what it evolves, in which simulation
-Experiment    and the live conditions: all that a run's directory keeps
-TaskSettings  and where an agent plays
-Settings      and addresses, folders and logs, for `launch` and the commands
-
-Presets: a setting whose value brings other defaults with it.
+Each field declares its `Scope`: what uses it, whether a run keeps it, and whether it names a file.
+Code that needs a set of settings asks a scope for its `keys`. `learner` is given only the `Plan`.
 """
 
 import difflib
 import math
 from collections.abc import Iterable, Mapping
+from enum import Flag, auto
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -55,17 +52,14 @@ PRESETS: dict[str, dict[str, Tree]] = {
     },
 }
 
-# A preset gives none of these to a task file.
-GAME_KEYS = {"pilot", "hidden", "imitate", "fitness", "trial_seconds", "sim"}
-
 
 def with_presets(given: Mapping[str, Any]) -> Tree:
     """The given settings, over the defaults of each preset that they call for."""
     tree = dict(given)
     for key, presets in PRESETS.items():
         preset = presets.get(str(tree.get(key)).lower(), {})
-        left_out = {HOME, *(GAME_KEYS if tree.get("task") else ())}
-        tree = merge({name: it for name, it in preset.items() if name not in left_out}, tree)
+        left_out = {HOME, *(Scope.GAME.keys if tree.get("task") else ())}
+        tree = merge({name: preset[name] for name in preset if name not in left_out}, tree)
     return tree
 
 
@@ -87,25 +81,115 @@ def _known_fitness(name: str) -> str:
     return name
 
 
-_OneOrMany = BeforeValidator(lambda it: it.replace(",", " ").split() if isinstance(it, str) else it)
+def _one_or_many(given: object) -> object:
+    return given.replace(",", " ").split() if isinstance(given, str) else given
 
 
-class RunSettings(Plan):
-    """What the learner's side of an experiment is made of."""
+class Scope(Flag):
+    # What uses a setting. Anything else refuses it in a `--set`.
+    RUN = auto()
+    LEARNER = auto()
+    AGENT = auto()
+    FLY = auto()
+    PLAY = auto()  # alone
+    PERSON = auto()  # `play` as the agent of a learner
+    DUEL = auto()
+    LIVE_DUEL = auto()
+    EXPLAIN = auto()
+    TOURNAMENT = auto()  # and `fidelity` of one pilot
+    RANKING = auto()  # `fidelity` of many
+    EVALUATE = auto()
+    # What it is to a run.
+    LEARNING = auto()  # kept by every run
+    LIVE = auto()  # kept by a run that starts its own agents
+    EXPERIMENT = LEARNING | LIVE  # all that decides its results
+    EXTENT = auto()  # how long the run goes on, which any start may change
+    TRIAL = auto()  # how trials are played, which `--accept-changes` may change
+    # What it holds.
+    FILE = auto()  # a built-in name, or a user's file
+    PATH = auto()  # always a path
+    GAME = auto()  # something of Xpilot's, which no preset gives to a task file
 
+    @cached_property
+    def keys(self) -> set[str]:
+        """The settings that have any of these flags."""
+        return {key for key in Settings.model_fields if self & _scope_of(key)}
+
+
+_LEARNER = Scope.RUN | Scope.LEARNER
+_LEARNING = _LEARNER | Scope.LEARNING
+_LIVE = Scope.RUN | Scope.AGENT | Scope.LIVE | Scope.TRIAL
+_REMOTE = Scope.AGENT | Scope.FLY
+_FLEET = _LEARNER | Scope.AGENT
+_SCORING = Scope.DUEL | Scope.LIVE_DUEL | Scope.EXPLAIN | Scope.EVALUATE
+_MATCHES = _SCORING | Scope.TOURNAMENT | Scope.RANKING
+_EVOLVED = _LEARNING | Scope.AGENT | Scope.EVALUATE | Scope.FILE
+_GAME = _LEARNING | Scope.GAME
+_OF_THE_PILOT = _EVOLVED | Scope.GAME | Scope.PERSON
+_PLAYING_LIVE = _MATCHES & ~Scope.DUEL | Scope.FLY | Scope.PLAY | Scope.PERSON
+
+# The fields of `Plan`, whose package knows no commands. All of them are `_LEARNING` too.
+_OF_THE_PLAN = {
+    "optimiser": Scope.FILE,
+    "seed": _MATCHES,
+    "generations": Scope.EXTENT,
+    "minutes": Scope.EXTENT,
+    "population": Scope.RANKING,
+    "sim_trials": Scope.TRIAL,
+    "closing_trials": Scope.TRIAL,
+}
+
+
+def _scope_of(key: str) -> Scope:
+    if key in Plan.model_fields:
+        return _LEARNING | _OF_THE_PLAN.get(key, _LEARNING)
+    (scope,) = (mark for mark in Settings.model_fields[key].metadata if isinstance(mark, Scope))
+    return scope
+
+
+_Fitness = Annotated[str, AfterValidator(_known_fitness)]
+_Arena = Annotated[Literal["builtin", "xpilot"], AnyCase]
+_Preset = Annotated[str, AnyCase, AfterValidator(_known_preset)]
+
+
+class Settings(Plan):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    pilot: str = "expert"
-    hidden: int | None = None  # units of `net`
-    imitate: str | None = None  # the pilot that `net` starts by copying
-    task: str | None = None
-    fitness: Annotated[str, AfterValidator(_known_fitness)] = "combat"
-    trial_seconds: float = Field(120, ge=1, le=36_000)
-    play_seconds: float = Field(30, ge=0, le=86_400)
-    sim: Tree = {}
-    start: str | None = None  # a champion file to begin from
+    # What evolves, and in which simulation.
+    pilot: Annotated[str, _OF_THE_PILOT | Scope.RANKING] = "expert"
+    hidden: Annotated[int | None, _GAME | Scope.EVALUATE] = None  # units of `net`
+    imitate: Annotated[str | None, _GAME | Scope.FILE] = None  # what `net` starts by copying
+    task: Annotated[str | None, _EVOLVED | Scope.PATH] = None
+    fitness: Annotated[_Fitness, _OF_THE_PILOT | _SCORING | Scope.TRIAL] = "combat"
+    trial_seconds: Annotated[float, _GAME | _MATCHES | Scope.TRIAL] = Field(120, ge=1, le=36_000)
+    play_seconds: Annotated[float, _LEARNING | Scope.EXTENT] = Field(30, ge=0, le=86_400)
+    sim: Annotated[Tree, _GAME | Scope.DUEL | Scope.RANKING | Scope.EVALUATE | Scope.TRIAL] = {}
+    start: Annotated[str | None, _LEARNING | Scope.FILE] = None  # a champion to begin from
     # It only supplies defaults, so it is no part of the name of a study's run.
-    preset: Annotated[str, AnyCase, AfterValidator(_known_preset)] = Field("paper", exclude=True)
+    preset: Annotated[_Preset, _LEARNING | Scope.EVALUATE] = Field("paper", exclude=True)
+
+    # The live conditions, and where an agent plays.
+    live: Annotated[Tree, _LIVE | _PLAYING_LIVE] = {}
+    schedule: Annotated[dict[Annotated[int, Field(ge=1)], Tree], _LIVE] = {}  # changes, by round
+    live_arena: Annotated[_Arena, _LIVE | Scope.LIVE_DUEL] = "builtin"
+    name: Annotated[Name | None, _REMOTE | Scope.PERSON] = None
+    arenas: Annotated[int | None, Scope.RUN | Scope.AGENT] = Field(None, ge=1, le=MAX_ARENAS)
+    speed: Annotated[float, Scope.RUN | Scope.AGENT] = Field(1, ge=0.001, le=1e6)
+    xpilot: Annotated[tuple[str, ...], BeforeValidator(_one_or_many), _REMOTE] = ()  # HOST:PORT
+    team: Annotated[int | None, _REMOTE] = Field(None, ge=0, le=9)  # None: the server chooses
+
+    # Folders, addresses and logs.
+    dir: Annotated[Path | None, _LEARNER | Scope.PATH] = None
+    accept_changes: Annotated[bool, _LEARNER] = False
+    bind: Annotated[str, _LEARNER] = "tcp://127.0.0.1:5555"
+    threads: Annotated[int | None, _LEARNER | _MATCHES] = Field(None, ge=1, le=1024)
+    ray: Annotated[str | None, _LEARNER] = None  # a cluster for the simulated trials
+    agents: Annotated[int, Scope.RUN] = Field(2, ge=1, le=256)
+    connect: Annotated[str, Scope.AGENT] = "tcp://127.0.0.1:5555"
+    health_file: Annotated[Path | None, Scope.AGENT | Scope.PATH] = None
+    metrics: Annotated[str | None, _LEARNER] = None  # [HOST:]PORT
+    keys: Annotated[Path | None, _FLEET | Scope.PERSON | Scope.PATH] = None
+    log_format: Annotated[Literal["console", "json"], AnyCase, _FLEET | Scope.FLY] = "console"
 
     def given(self) -> Tree:
         """The settings that did not fall to their defaults."""
@@ -115,14 +199,6 @@ class RunSettings(Plan):
     def with_presets(self) -> Self:
         return self.model_validate(with_presets(self.given()))
 
-
-class Experiment(RunSettings):
-    """All that decides a run's results. The run's directory keeps it."""
-
-    live: Tree = {}
-    schedule: dict[Annotated[int, Field(ge=1)], Tree] = {}  # changes to `live`, by round
-    live_arena: Annotated[Literal["builtin", "xpilot"], AnyCase] = "builtin"
-
     def check_schedule(self) -> None:
         last_round = math.ceil(self.generations / self.interval)
         if self.generations and (late := max(self.schedule, default=0)) > last_round:
@@ -130,37 +206,6 @@ class Experiment(RunSettings):
                 f"setting schedule: the run ends before round {late}; "
                 f"it needs {late * self.interval} generations to reach it"
             )
-
-
-class TaskSettings(Experiment):
-    name: Name | None = None
-    arenas: int | None = Field(None, ge=1, le=MAX_ARENAS)
-    speed: float = Field(1, ge=0.001, le=1e6)
-    xpilot: Annotated[tuple[str, ...], _OneOrMany] = ()  # real servers to fly on, each HOST:PORT
-    team: int | None = Field(None, ge=0, le=9)  # to join on them; by default a server chooses
-
-
-class Settings(TaskSettings):
-    dir: Path | None = None
-    accept_changes: bool = False
-    bind: str = "tcp://127.0.0.1:5555"
-    threads: int | None = Field(None, ge=1, le=1024)
-    ray: str | None = None  # a cluster for the learner's simulated trials
-    agents: int = Field(2, ge=1, le=256)
-    connect: str = "tcp://127.0.0.1:5555"
-    health_file: Path | None = None
-    metrics: str | None = None  # [HOST:]PORT
-    keys: Path | None = None
-    log_format: Annotated[Literal["console", "json"], AnyCase] = "console"
-
-
-LIVE_KEYS = Experiment.model_fields.keys() - RunSettings.model_fields.keys()
-_EITHER = {"pilot", "task", "fitness", "keys", "log_format"}
-LEARNER_KEYS = _EITHER | {*RunSettings.model_fields}
-LEARNER_KEYS |= {"dir", "accept_changes", "bind", "threads", "ray", "metrics"}
-AGENT_KEYS = _EITHER | LIVE_KEYS | {"connect", "name", "arenas", "speed", "health_file"}
-AGENT_KEYS |= {"xpilot", "team"}
-RUN_KEYS = Settings.model_fields.keys() - {"connect", "name", "xpilot", "team", "health_file"}
 
 
 def validated(tree: Mapping[str, Any]) -> Settings:
@@ -178,3 +223,8 @@ def refuse_unknown(tree: Mapping[str, Any], known: Iterable[str], prefix: str = 
             guess = difflib.get_close_matches(key, known, n=1)
             hint = f"did you mean {prefix}{guess[0]}?" if guess else f"there are {', '.join(known)}"
             raise InputError(f"there is no setting {prefix + key!r}; {hint}")
+
+
+def refuse_unused(given: Iterable[str], used: Iterable[str], by: str) -> None:
+    if unused := sorted({*given} - {*used}):
+        raise InputError(f"setting {unused[0]}: it has no effect on {by}")

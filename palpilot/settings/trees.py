@@ -69,7 +69,7 @@ def _plain(value: Any, path: tuple[str, ...]) -> Any:
 def split_choices(conditions: Mapping[str, Any]) -> tuple[Tree, dict[str, list[Any]]]:
     """The conditions with the first value of each list, and the lists by their dotted keys."""
     flat = flatten(conditions)
-    choices = {key: list(it) for key, it in flat.items() if isinstance(it, list | tuple)}
+    choices = {key: list(value) for key, value in flat.items() if isinstance(value, list | tuple)}
     if empty := [key for key, options in choices.items() if not options]:
         raise InputError(f"setting sim.{empty[0]}: the list is empty")
-    return nest((flat | {key: it[0] for key, it in choices.items()}).items()), choices
+    return nest((flat | {key: choices[key][0] for key in choices}).items()), choices

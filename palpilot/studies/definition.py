@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from learner.simulator import Setting
 from palpilot.settings import (
-    RunSettings,
+    Scope,
     Settings,
     Tree,
     flatten,
@@ -105,7 +105,7 @@ MAX_FLEET = 64
 
 _INSTEAD = {"seed": "seeds and first_seed", "method": "methods"}
 _UNUSED = {"play_seconds", "closing_trials", *_INSTEAD}
-RUN_KEYS = (RunSettings.model_fields.keys() - _UNUSED) | {"live", "schedule", "live_arena"}
+RUN_KEYS = Scope.EXPERIMENT.keys - _UNUSED
 
 # What `randomised` draws from in the game, unless the study has a [randomise] table.
 USUAL_RANDOMISE: Tree = {

@@ -24,7 +24,7 @@ from palpilot.jobs.pool import in_processes
 from palpilot.logs import silent_by_default
 from palpilot.settings import Tree, flatten
 from palpilot.settings.files import add_journals, is_path, journals_in, map_text, may_name_a_file
-from palpilot.settings.models import LIVE_KEYS
+from palpilot.settings.models import Scope
 from palpilot.studies import folder
 from palpilot.studies.definition import NO_LIVE_SIDE, Case, MethodName, Study
 from palpilot.studies.files import StudyFiles
@@ -58,7 +58,7 @@ def _in_lower_case(key: Sequence[str], text: str) -> str:
 
 def simulation_digest(case: Case) -> str:
     """Cases with the same one have the same evolution, under a method with no live side."""
-    return digest_of(case.settings.model_dump(exclude=LIVE_KEYS))
+    return digest_of(case.settings.model_dump(exclude=Scope.LIVE.keys))
 
 
 def format_1_digest(case: Case) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from agent.arenas.base import Arenas
 from learner.simulator import Simulator
-from palpilot.settings import Settings, TaskSettings, validated
+from palpilot.settings import Settings, validated
 from protocol.genes import GeneTable, Values
 
 
@@ -80,7 +80,7 @@ class Task(Protocol):
         ...
 
 
-def load_task(settings: TaskSettings) -> Task:
+def load_task(settings: Settings) -> Task:
     # Imported here so that commands with no game to play do not wait for numba.
     if settings.task:
         from palpilot.tasks.file.task import UserTask

@@ -12,7 +12,7 @@ from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Breeding, Plan, Purpose
 from learner.run import Run
 from learner.simulator import Simulator
-from palpilot.settings import RunSettings
+from palpilot.settings import Settings
 from palpilot.tasks.base import Task
 from protocol.bias import Biasing
 from protocol.champions import read_champion
@@ -22,7 +22,7 @@ from protocol.plumbing.errors import InputError
 
 
 def new_run(
-    settings: RunSettings,
+    settings: Settings,
     task: Task,
     simulator: Simulator,
     method: Method | None = None,
@@ -46,7 +46,7 @@ def biasing_for(task: Task) -> Biasing:
     return Biasing.for_fitness_from(task.fitness_range[0])
 
 
-def new_optimiser(settings: RunSettings, task: Task, resuming: bool = False) -> Optimiser:
+def new_optimiser(settings: Settings, task: Task, resuming: bool = False) -> Optimiser:
     """One that is about to be restored needs no start, which can be slow to work out."""
     _refuse_idle_settings(settings)
     genome, start = genome_for(settings, task), None if resuming else _start(settings, task)
@@ -74,7 +74,7 @@ def _refuse_idle_settings(plan: Plan) -> None:
             raise InputError(f"setting {key}: it is for the optimiser {' or '.join(optimisers)}")
 
 
-def _start(settings: RunSettings, task: Task) -> Values | None:
+def _start(settings: Settings, task: Task) -> Values | None:
     if not settings.start:
         return task.start(settings.rng(Purpose.STARTING, 0))
     champion = read_champion(Path(settings.start))

@@ -26,7 +26,7 @@ from palpilot.runs.agent import play_as
 from palpilot.runs.experiment import ResolvedRun, resolve_run
 from palpilot.runs.learner import RunningLearner
 from palpilot.runs.local import local_address
-from palpilot.settings import AGENT_KEYS, Settings, merge, validated
+from palpilot.settings import Scope, Settings, merge, validated
 from palpilot.tasks.xpilot.games import named_game
 from palpilot.tasks.xpilot.task import XpilotTask
 from palpilot.web.channel import BrowserChannel
@@ -108,7 +108,7 @@ def play_alone(arena: HumanArena, should_stop: Callable[[], bool]) -> None:
 
 def agent_settings(settings: Settings) -> Settings:
     """Those of a person's agent, checked."""
-    own = _against_a_person(settings).model_dump(include=AGENT_KEYS, exclude_unset=True)
+    own = _against_a_person(settings).model_dump(include=Scope.AGENT.keys, exclude_unset=True)
     checked = validated(own | {"name": settings.name or "person"})
     XpilotTask(checked).check_live()
     return checked

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from palpilot.settings import AGENT_KEYS, RUN_KEYS, load_settings
+from palpilot.settings import Scope, load_settings
 from palpilot.tasks.base import load_task
 from protocol.plumbing.errors import InputError
 
@@ -12,7 +12,7 @@ CLEAN = 'population = 32\nmethod = "adaptive"\n[sim]\nturn_limit = 9\n'
 
 def from_file(tmp_path, content, *assignments):
     (tmp_path / "settings.toml").write_bytes(content)
-    return load_settings(tmp_path / "settings.toml", assignments, {}, RUN_KEYS)
+    return load_settings(tmp_path / "settings.toml", assignments, {}, Scope.RUN.keys)
 
 
 def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
@@ -70,13 +70,13 @@ def test_a_bad_setting_names_the_cause(tmp_path, content, cause):
 
 @pytest.mark.parametrize("name", ["2024", "007", "1e3", "true", "2024-01-31"])
 def test_a_folder_may_have_any_name(name):
-    assert load_settings(None, [f"dir={name}"], {}, RUN_KEYS).dir == Path(name)
+    assert load_settings(None, [f"dir={name}"], {}, Scope.RUN.keys).dir == Path(name)
 
 
 def test_a_map_with_no_suffix_is_a_file_unless_it_is_built_in(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("mine").touch(), Path("box").touch()
-    got = load_settings(None, ["sim.map=mine", "live.map=box"], {}, RUN_KEYS)
+    got = load_settings(None, ["sim.map=mine", "live.map=box"], {}, Scope.RUN.keys)
     assert (got.sim["map"], got.live["map"]) == ("./mine", "box")
 
 
@@ -88,25 +88,25 @@ def test_a_tilde_is_the_home_folder(tmp_path):
 
 def test_numpys_values_count_as_pythons_and_others_are_refused_by_key_and_type():
     flags = {"seed": np.int64(3), "sim": {"lag": np.uint8(2), "walls_only": np.True_}}
-    got = load_settings(None, [], flags | {"pilot": Path("my.py")}, RUN_KEYS)
+    got = load_settings(None, [], flags | {"pilot": Path("my.py")}, Scope.RUN.keys)
     assert (got.seed, got.sim, got.pilot) == (3, {"lag": 2, "walls_only": True}, "my.py")
     assert type(got.sim["lag"]) is int
     with pytest.raises(InputError, match=r"sim\.lag: .* not a set"):
-        load_settings(None, [], {"sim": {"lag": {2}}}, RUN_KEYS)
+        load_settings(None, [], {"sim": {"lag": {2}}}, Scope.RUN.keys)
     with pytest.raises(InputError, match=r"seed: .* not a list"):
-        load_settings(None, [], {"seed": np.arange(2)}, RUN_KEYS)
+        load_settings(None, [], {"seed": np.arange(2)}, Scope.RUN.keys)
 
 
 def test_a_preset_fills_in_only_what_was_not_given():
-    got = load_settings(None, ["pilot=RULES", "population=8"], {}, RUN_KEYS).with_presets()
+    got = load_settings(None, ["pilot=RULES", "population=8"], {}, Scope.RUN.keys).with_presets()
     assert (got.population, got.generations, got.fitness) == (8, 145, "survival")
     with pytest.raises(InputError, match="preset: give one of paper"):
-        load_settings(None, ["preset=best"], {}, RUN_KEYS)
+        load_settings(None, ["preset=best"], {}, Scope.RUN.keys)
 
 
 def test_a_setting_that_would_do_nothing_is_refused(monkeypatch):
     with pytest.raises(InputError, match="population: it has no effect"):
-        load_settings(None, ["population=8"], {}, AGENT_KEYS)
+        load_settings(None, ["population=8"], {}, Scope.AGENT.keys)
     monkeypatch.setenv("PALPILOT_SPEDE", "2")
     with pytest.raises(InputError, match="did you mean speed"):
-        load_settings(None, [], {}, AGENT_KEYS)
+        load_settings(None, [], {}, Scope.AGENT.keys)

@@ -13,7 +13,7 @@ from learner.mixtures import in_league
 from learner.rounds import LiveTrial, RoundOutcome
 from learner.simulator import MAP_TEXT
 from palpilot import api
-from palpilot.settings import RUN_KEYS, load_settings
+from palpilot.settings import Scope, load_settings
 from palpilot.tasks.base import load_task
 from palpilot.tasks.runs import new_run
 from protocol.messages import map_id
@@ -26,7 +26,7 @@ SEEDS = np.random.default_rng(0).integers(2**63, size=24)
 
 
 def prepared(*assignments):
-    settings = load_settings(None, assignments, {}, RUN_KEYS).with_presets()
+    settings = load_settings(None, assignments, {}, Scope.RUN.keys).with_presets()
     task = load_task(settings)
     return settings, task, task.simulator(1)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from agent.arenas.base import Arenas, Schedule
 from learner.mixtures import Randomised
 from learner.simulator import Measures, Model, Simulator
-from palpilot.settings import TaskSettings
+from palpilot.settings import Settings
 from palpilot.settings.trees import split_choices
 from palpilot.tasks.file.arenas import FileArenas
 from palpilot.tasks.file.declarations import Situation, TaskFile
@@ -129,9 +129,9 @@ FEWEST_CLOSING_TRIALS = 3
 
 
 class UserTask:
-    def __init__(self, path: Path, settings: TaskSettings) -> None:
+    def __init__(self, path: Path, settings: Settings) -> None:
         for key in XPILOT_ONLY:
-            if getattr(settings, key) != TaskSettings.model_fields[key].default:
+            if getattr(settings, key) != Settings.model_fields[key].default:
                 raise InputError(f"setting {key}: it is for the Xpilot game, not for a task file")
         self._settings, self._file = settings, TaskFile(path)
         self.name, self.source = path.name, self._file.source
@@ -182,7 +182,7 @@ class UserTask:
     def defaults(self) -> dict[str, Any]:
         """For the settings whose usual values suit a game, where a live trial costs nothing."""
         settings = self._settings
-        usual = TaskSettings.model_fields["closing_trials"].default
+        usual = Settings.model_fields["closing_trials"].default
         rounds = 1 if settings.minutes else max(1, settings.generations // settings.interval)
         live_trials = rounds * (settings.round_size or settings.population)
         share = max(round(CLOSING_SHARE * live_trials), FEWEST_CLOSING_TRIALS)

@@ -15,7 +15,7 @@ from arena.game.conditions import BUILT_IN_FITNESS, SERVER_ROBOT, Conditions, Ru
 from arena.game.setups import Game
 from arena.pilots.loading import Flyer, Pilot, is_built_in, load_flyer, load_pilot
 from arena.units import FPS
-from palpilot.settings import TaskSettings, Tree, flatten, merge, refuse_unknown
+from palpilot.settings import Settings, Tree, flatten, merge, refuse_unknown
 from palpilot.settings.models import home_conditions
 from palpilot.settings.trees import split_choices
 from protocol.champions import ChampionFile
@@ -25,7 +25,7 @@ from protocol.plumbing.errors import InputError, explain
 Side = Literal["sim", "live"]
 
 
-def new_game(pilot: Pilot, settings: TaskSettings, side: Side, given: Tree | None = None) -> Game:
+def new_game(pilot: Pilot, settings: Settings, side: Side, given: Tree | None = None) -> Game:
     """`given` takes the place of the side's conditions in the settings. No file is read yet."""
     if given is None:
         on_a_server = side == "live" and (settings.live_arena == "xpilot" or settings.xpilot)
@@ -45,7 +45,7 @@ def with_settings(conditions: Conditions, table: str, changes: Mapping[str, Any]
         raise InputError(f"setting {explain(error, f'{table}.')}") from None
 
 
-def scheduled(game: Game, settings: TaskSettings) -> Schedule[Game]:
+def scheduled(game: Game, settings: Settings) -> Schedule[Game]:
     def changed(last: Game, changes: Mapping[str, Any]) -> Game:
         return replace(last, conditions=with_settings(last.conditions, "schedule", changes))
 
@@ -53,7 +53,7 @@ def scheduled(game: Game, settings: TaskSettings) -> Schedule[Game]:
 
 
 def named_game(
-    name: str, settings: TaskSettings, side: Side, opponent: str | None = None
+    name: str, settings: Settings, side: Side, opponent: str | None = None
 ) -> tuple[Game, Values]:
     """Of a pilot or a champion file, by the rules that it is meant for, with its gene values."""
     pilot, values = load_flyer(name)
@@ -62,19 +62,19 @@ def named_game(
     return new_game(pilot, its_own.model_copy(update={side: given}), side), values
 
 
-def stored_champion(settings: TaskSettings, champion: ChampionFile) -> Flyer:
+def stored_champion(settings: Settings, champion: ChampionFile) -> Flyer:
     pilot = load_pilot(champion.pilot if is_built_in(champion.pilot) else settings.pilot)
     return Flyer(pilot, pilot.genes.parse(pilot.from_table(champion.genes)))
 
 
-def conditions_of(settings: TaskSettings, side: Side) -> Tree:
+def conditions_of(settings: Settings, side: Side) -> Tree:
     """For flying a champion again: of a list of choices the first, and our robot for a server's."""
     conditions, _ = split_choices(getattr(settings, side))
     is_servers = str(conditions.get("opponent")).lower() == SERVER_ROBOT
     return conditions | {"opponent": "robot"} if is_servers else conditions
 
 
-def runs_a_file(settings: TaskSettings, side: Side) -> bool:
+def runs_a_file(settings: Settings, side: Side) -> bool:
     """Whether its games would run Python that came with the run. Only a user may ask for that."""
     opponent = str(conditions_of(settings, side).get("opponent", "sel"))
     built_in = is_built_in(settings.pilot) and is_built_in(opponent)

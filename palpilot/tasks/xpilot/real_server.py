@@ -19,7 +19,7 @@ from arena.game.conditions import SERVER_ROBOT, Handicaps
 from arena.game.setups import Game
 from arena.maps.reader import load_map
 from learner.simulator import Knob, Measures, Model
-from palpilot.settings import TaskSettings, flatten
+from palpilot.settings import Settings, flatten
 from palpilot.tasks.xpilot.games import scheduled
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
@@ -43,7 +43,7 @@ _ON_ANOTHERS_SERVER = {
 }
 
 
-def addresses(settings: TaskSettings) -> list[tuple[str, int]]:
+def addresses(settings: Settings) -> list[tuple[str, int]]:
     """The hosts and ports of `xpilot`, if the other settings suit servers that others run."""
     found: list[tuple[str, int]] = []
     for text in settings.xpilot:
@@ -62,7 +62,7 @@ def addresses(settings: TaskSettings) -> list[tuple[str, int]]:
     return found
 
 
-def on_servers(game: Game, settings: TaskSettings) -> Schedule[Game]:
+def on_servers(game: Game, settings: Settings) -> Schedule[Game]:
     """Each round's game, if the servers of `xpilot` can play it, or else those that we start."""
     if settings.xpilot:
         addresses(settings)
@@ -79,7 +79,7 @@ def on_servers(game: Game, settings: TaskSettings) -> Schedule[Game]:
     return games
 
 
-def _check_private(settings: TaskSettings, games: Iterable[Game]) -> None:
+def _check_private(settings: Settings, games: Iterable[Game]) -> None:
     _refuse_conditions(settings, _ON_ANY_SERVER)
     _check_count(settings.arenas or 1)
     if settings.speed < MIN_SPEED:
@@ -118,7 +118,7 @@ def _check_count(servers: int) -> None:
         raise InputError(f"an agent flies on at most {MAX_SERVERS} real servers, not {servers}")
 
 
-def _refuse_conditions(settings: TaskSettings, reasons: Mapping[str, str]) -> None:
+def _refuse_conditions(settings: Settings, reasons: Mapping[str, str]) -> None:
     tables: dict[str, Mapping[str, Any]] = {"live": settings.live}
     tables |= {f"schedule.{round_}": changes for round_, changes in settings.schedule.items()}
     for table, changes in tables.items():

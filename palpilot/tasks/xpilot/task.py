@@ -16,7 +16,7 @@ from arena.game.setups import Game, Setup
 from arena.pilots.loading import Pilot, is_net, load_flyer, load_net, load_pilot
 from learner.mixtures import Randomised
 from learner.simulator import Simulator
-from palpilot.settings import RunSettings, TaskSettings, Tree, flatten
+from palpilot.settings import Settings, Tree, flatten
 from palpilot.settings.trees import nest, split_choices
 from palpilot.tasks.xpilot.games import new_game, with_settings
 from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
@@ -27,7 +27,7 @@ from protocol.plumbing.errors import InputError
 
 
 class XpilotTask:
-    def __init__(self, settings: TaskSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.pilot = _evolving_pilot(settings)
         self.name, self.genes = self.pilot.name, self.pilot.genes
@@ -121,7 +121,7 @@ class XpilotTask:
         return conditions.changed({"opponent": "robot"})
 
 
-def _evolving_pilot(settings: RunSettings) -> Pilot:
+def _evolving_pilot(settings: Settings) -> Pilot:
     name, hidden = settings.pilot, settings.hidden
     for key in ("hidden", "imitate"):
         if getattr(settings, key) is not None and not is_net(name):

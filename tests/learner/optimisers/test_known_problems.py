@@ -10,7 +10,7 @@ import pytest
 
 from learner.methods.biases import corrected
 from learner.rounds import Generation
-from palpilot.settings import RunSettings
+from palpilot.settings import Settings
 from palpilot.tasks.runs import genome_for, new_optimiser
 from protocol.bias import Biasing
 from protocol.genes import Gene, GeneTable, bits, gene
@@ -74,7 +74,7 @@ PROBLEMS = {
 
 def solve(problem, choice, seed, generations=100):
     """The cost of the optimiser's recommendation, or else of the last generation's best."""
-    settings, rng = RunSettings(**choice), np.random.default_rng(seed)
+    settings, rng = Settings(**choice), np.random.default_rng(seed)
     genes = GeneTable({f"gene{place}": each for place, each in enumerate(problem.genes)})
     task = SimpleNamespace(genes=genes, start=lambda rng: None)
     genome, optimiser = genome_for(settings, task), new_optimiser(settings, task)
