@@ -1,6 +1,7 @@
-"""One ship's attempt at a trial on a real server, scored as the arena scores its own.
+"""A pilot in a ship on a real server, and its attempt at a trial.
 
-A pilot in a ship on a real server: events go in, inputs come out.
+A `ServerPilot` turns a client's events into inputs, through a controller for its kind of pilot. A
+`TrialAttempt` watches the same events, and scores them as the arena scores its own.
 """
 
 from collections.abc import Iterable, Sequence
@@ -8,15 +9,15 @@ from typing import Any
 
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import ServerFrame
-from agent.xpilot.controllers import Controller, controller_for
+from agent.xpilot.controllers.bot import BotController
+from agent.xpilot.controllers.compiled import CompiledController
 from agent.xpilot.kernels import ServerScore, kernels
 from agent.xpilot.session.events import (
     ClientEvent,
+    Death,
     DeathCause,
-    Died,
     Disconnected,
     Joined,
-    OtherDied,
     Spawned,
 )
 from agent.xpilot.setups import ServerTrial
@@ -27,6 +28,13 @@ from arena.physics.state import COLLIDED, CRASHED_FAST, SHOT
 
 _IDLE = (PlayerInput(),)
 
+# All in seconds of the server's time.
+ALONE_SECONDS = 10  # a dead opponent is back in 3
+BLIND_SECONDS = 2
+WAIT_SECONDS = 60  # for a fresh ship and an opponent
+
+_FATES = {DeathCause.WALL: CRASHED_FAST, DeathCause.COLLISION: COLLIDED}
+
 
 class ServerPilot:
     """`watch` each batch of events, then send what `answer` returns and report it as `sent`."""
@@ -34,7 +42,7 @@ class ServerPilot:
     def __init__(self, view: GameView | None = None) -> None:
         self.view = view or GameView()
         self.trial: ServerTrial | None = None
-        self.controller: Controller | None = None  # while there is both a trial and a game
+        self.controller: CompiledController | BotController | None = None  # for a trial in a game
         self._skipped_frames = 0
         self._unanswered = False
 
@@ -61,30 +69,27 @@ class ServerPilot:
                 self.controller.handle(event)
 
     def answer(self) -> Sequence[PlayerInput]:
-        """The inputs for the newest frame, once. A pilot that is behind skips to it."""
+        """The inputs for the newest frame, once. A pilot that is behind skips to it.
+
+        Each goes in its own datagram, and a server reads two a frame.
+        """
         if not (self._unanswered and (frame := self.view.frame)):
             return ()
         self._unanswered = False
         return (self.controller and self.controller.answer(frame)) or _IDLE
 
     def sent(self, key_sequence: int) -> None:
-        if self.controller:
+        """The number under which the last of the inputs went."""
+        if isinstance(self.controller, CompiledController):
             self.controller.sent(key_sequence)
 
     def _start_controller(self) -> None:
-        if self.controller:
+        if isinstance(self.controller, BotController):
             self.controller.close()
         self.controller = None
         if self.trial and self.view.map:
-            self.controller = controller_for(self.trial, self.view, self.view.map.world)
-
-
-# All in seconds of the server's time.
-ALONE_SECONDS = 10  # a dead opponent is back in 3
-BLIND_SECONDS = 2
-WAIT_SECONDS = 60  # for a fresh ship and an opponent
-
-_FATES = {DeathCause.WALL: CRASHED_FAST, DeathCause.COLLISION: COLLIDED}
+            kind = BotController if self.trial.setup.pilot.bot else CompiledController
+            self.controller = kind(self.trial, self.view, self.view.map.world)
 
 
 class TrialAttempt:
@@ -116,10 +121,14 @@ class TrialAttempt:
             if isinstance(event, Disconnected):
                 self._break_off(event.message)
             elif last_answered is None:
-                if isinstance(event, Spawned | Died):
-                    self._fresh = isinstance(event, Spawned)
-            elif not isinstance(event, ServerFrame):
+                if isinstance(event, Spawned):
+                    self._fresh = True
+                elif isinstance(event, Death) and view.is_me(event.player):
+                    self._fresh = False
+            elif isinstance(event, Death):
                 self._count_death(event)
+            elif not isinstance(event, ServerFrame):
+                continue
             elif event.number - last_answered > BLIND_SECONDS * view.fps:
                 self._break_off("the pilot missed too many frames in a row")
             else:
@@ -146,13 +155,12 @@ class TrialAttempt:
         if self._kernels.count_frames(self._scores, frames, alive, self._view.enemy_alive(frame)):
             self._finish()
 
-    def _count_death(self, event: ClientEvent) -> None:
-        match event:
-            case Died(_, cause):
-                self._kernels.count_death(self._scores, _FATES.get(cause, SHOT))
-            case OtherDied(_, victim, cause, by) if victim in self._view.enemies:
-                ours = self._view.me is not None and by == self._view.me.id
-                self._kernels.count_enemy_death(self._scores, ours and cause is DeathCause.SHOT)
+    def _count_death(self, death: Death) -> None:
+        if self._view.is_me(death.player):
+            self._kernels.count_death(self._scores, _FATES.get(death.cause, SHOT))
+        elif death.player in self._view.enemies:
+            ours = self._view.is_me(death.by) and death.cause is DeathCause.SHOT
+            self._kernels.count_enemy_death(self._scores, ours)
 
     def _finish(self) -> None:
         if not (self._view.enemies and (controller := self._pilot.controller)):
@@ -160,7 +168,7 @@ class TrialAttempt:
             return
         self.over = True
         self.measures = tally_measures(self._scores["tally"], load_fitness(self._trial.setup.rules))
-        if self._trial.flight_stats:
+        if self._trial.flight_stats and isinstance(controller, CompiledController):
             self.measures |= controller.flight_stats()
 
     def _break_off(self, fault: str) -> None:

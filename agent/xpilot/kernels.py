@@ -131,10 +131,8 @@ class ServerKernels:
 
     def __init__(self) -> None:
         ships, scores = ServerShip.array(1), ServerScore.array(1)
-        own, enemy = (
-            OwnShip(0, 0, 0, 0, 0, 0, True, True),
-            NearestEnemy(True, True, 0, 0, 0, 0, True),
-        )
+        own = OwnShip(0, 0, 0, 0, 0, 0, True, True)
+        enemy = NearestEnemy(True, True, 0, 0, 0, 0, True)
         self.begin = _compile(_begin, ships, 0)
         self.look = _compile(_look, ships, 0, 0, own, True, enemy, 0, 0)
         self.act = _compile(_act, ships)

@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from time import monotonic
-from typing import Self
 
-from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.server import HOST, PrivateServer, ServerError
 from agent.xpilot.session.client import ClientPhase
@@ -20,8 +18,8 @@ _ROBOT_SECONDS = 3  # of the game, in which the server's robot arrives
 _JOINING = (ClientPhase.OPTIONS, ClientPhase.QUEUE, ClientPhase.SETUP)
 
 
-class Lockstep:
-    """Call `spawn`, then `step`. Both return a list of events for each player, in order.
+class Lockstep(ExitStack):
+    """Call `spawn`, then `advance`. Both return a list of events for each player, in order.
 
     The server also plays two frames a second by itself. So now and then a step brings more than
     one frame, or its controls act a frame late, and a game left for four minutes drops its players.
@@ -30,11 +28,11 @@ class Lockstep:
     def __init__(
         self, server: PrivateServer, nicks: Sequence[str], teams: Sequence[int | None] | None = None
     ) -> None:
+        super().__init__()
         self.connections: list[ServerConnection] = []
         self._server = server
         self._players = list(zip(nicks, teams or [None] * len(nicks), strict=True))
         self._ships = len(nicks) + server.robot
-        self._cleanup = ExitStack()
 
     def spawn(self) -> list[list[ClientEvent]]:
         """Join, so that all ships appear in the same frame, as they do in the arena.
@@ -45,7 +43,7 @@ class Lockstep:
         options = None
         for nick, team in self._players:
             connection = ServerConnection(HOST, self._server.port, nick, team=team, options=options)
-            self.connections.append(self._cleanup.enter_context(connection))
+            self.connections.append(self.enter_context(connection))
             events.append([])
             connection.client.held = True
             self._advance_until(lambda: self.connections[-1].client.phase not in _JOINING, events)
@@ -59,26 +57,11 @@ class Lockstep:
         self._advance_until(lambda: all(map(self._is_ready, self.connections)), events)
         return events
 
-    def step(self, controls: Sequence[PlayerInput]) -> list[list[ClientEvent]]:
-        """Play a frame. A lost server is a ServerError."""
-        for connection, its_controls in zip(self.connections, controls, strict=True):
-            connection.send(its_controls)
-        return self.advance()
-
     def advance(self) -> list[list[ClientEvent]]:
-        """As `step`, for players who have sent their controls themselves."""
+        """Play a frame, once the players have sent their controls. A lost server is an error."""
         events: list[list[ClientEvent]] = [[] for _ in self.connections]
         self._advance(events)
         return events
-
-    def close(self) -> None:
-        self._cleanup.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _advance_until(self, done: Callable[[], bool], events: list[list[ClientEvent]]) -> None:
         deadline = monotonic() + _SPAWN_SECONDS
@@ -90,7 +73,7 @@ class Lockstep:
                 if isinstance(event, Disconnected):
                     raise ServerError(event.message)
         server_map = self.connections[0].client.server_map
-        if server_map and (bases := len(server_map.bases)) < self._ships:
+        if server_map and (bases := len(server_map.base_headings)) < self._ships:
             raise ServerError(f"the map needs {self._ships} bases, and has {bases}")
 
     def _is_ready(self, connection: ServerConnection) -> bool:

@@ -1,8 +1,7 @@
 """A private Xpilot server: on loopback, unannounced, and gone when its parent is.
 
-How to start a private server so that it plays the arena's game under given conditions.
-
-A server's teams own their bases, whereas in the arena any ship may start on any base unless the
+`Hosting` says how to start one so that it plays the arena's game under given conditions. A
+server's teams own their bases, whereas in the arena any ship may start on any base unless the
 map's rules are kept. So for a game with allies, the bases are dealt to the teams anew each trial.
 """
 
@@ -14,11 +13,9 @@ import subprocess
 from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from time import monotonic, sleep
-from typing import Self
 
 import numpy as np
 
@@ -34,6 +31,8 @@ from protocol.plumbing.processes import free_port
 
 HOST = "127.0.0.1"
 ROBOT_NICK = "Robo"
+MAX_SHIPS = 64  # a server admits one in 7 frames, and drops those who have waited for 640
+MAX_TEAMS = 10
 _ROBOT_FILE = f"type: default\npara: 50 50\nname: {ROBOT_NICK}\n\n"
 _ANSWER_SECONDS = 30
 _MAX_MAP_BYTES = 4 << 20  # the largest map has 900 x 900 blocks
@@ -71,7 +70,7 @@ def find_xpilots() -> str | None:
     return shutil.which("xpilots")
 
 
-class PrivateServer:
+class PrivateServer(ExitStack):
     """Runs in real time or, if `stepped`, a frame for each `tick`.
 
     `game_map` is a file or its contents. It plays by a trial's rules, unless `options` differ.
@@ -86,6 +85,7 @@ class PrivateServer:
         options: ServerOptions | None = None,
         port: int | None = None,
     ) -> None:
+        super().__init__()
         program = find_xpilots()
         if not program:
             raise ServerError("xpilots is not on PATH: install the Xpilot 4.5.5 server")
@@ -101,7 +101,7 @@ class PrivateServer:
         }
         with ExitStack() as cleanup, TemporaryDirectory() as folder:  # read only at the start
             Path(folder, "map.xp").write_bytes(
-                game_map if isinstance(game_map, bytes) else read_map(game_map)
+                game_map if isinstance(game_map, bytes) else _read_map(game_map)
             )
             Path(folder, "robots").write_text(_ROBOT_FILE)
             self._log = cleanup.enter_context(TemporaryFile("a+", encoding="latin-1"))
@@ -125,7 +125,7 @@ class PrivateServer:
             self.sync()  # a signal any earlier would kill it
             if "map has no bases" in self._output():  # it would run, and admit nobody
                 raise ServerError("the map has no bases")
-            self._cleanup = cleanup.pop_all()
+            self.push(cleanup.pop_all())
 
     def sync(self) -> None:
         """Return once the server answers. By then it has read what its players sent before."""
@@ -148,15 +148,6 @@ class PrivateServer:
     def tick(self) -> None:
         self.process.send_signal(signal.SIGALRM)
 
-    def close(self) -> None:
-        self._cleanup.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def _output(self) -> str:
         self._log.seek(0)
         return self._log.read()
@@ -166,7 +157,7 @@ class PrivateServer:
         self.process.wait()
 
 
-def read_map(path: Path) -> bytes:
+def _read_map(path: Path) -> bytes:
     """Checked here, because xpilots quietly plays some other map when it cannot use this one."""
     try:
         with path.open("rb") as file:
@@ -191,19 +182,29 @@ def _arguments(options: ServerOptions) -> list[str]:
     return arguments
 
 
-MAX_SHIPS = 64  # a server admits one in 7 frames, and drops those who have waited for 640
-MAX_TEAMS = 10
-
-
-@dataclass(frozen=True)
 class Hosting:
     """Making one reads the map, and reports bad input."""
 
-    options: ServerOptions
-    teams: Sequence[int] | None  # of each ship, ours first; None if each is for itself
-    deals_bases: bool
-    _map_text: bytes
-    _grid: blocks.Grid | None  # in place of the text's own blocks
+    def __init__(self, setup: Game) -> None:
+        self.setup, conditions = setup, setup.conditions
+        rules, teams = rules_of(conditions), teams_of(conditions)
+        if len(teams) > MAX_SHIPS:
+            raise InputError(f"a private server takes {MAX_SHIPS} ships at most, not {len(teams)}")
+        self.deals_bases = not rules.team_play and len(set(teams)) < len(teams)
+        self.teams: Sequence[int] | None = None  # of each ship, ours first, if there are any
+        if team_play := rules.team_play or self.deals_bases:
+            self.teams = teams = share_out_bases(world_of(conditions), teams)[0]
+            if len(set(teams)) > MAX_TEAMS:
+                raise InputError(f"a server has {MAX_TEAMS} teams at most, not {len(set(teams))}")
+        self.options = rules.model_dump(by_alias=True) | {
+            "teamPlay": team_play,
+            "robotTeam": teams[-1],
+            "reserveRobotTeam": setup.opponent is None,
+        }
+        self._map_text = _read_map(map_path("box" if conditions.walls_only else conditions.map))
+        self._grid: blocks.Grid | None = None  # in place of the text's own blocks
+        if conditions.walls_only or self.deals_bases:
+            self._grid = load_map(conditions.map, conditions.walls_only).grid
 
     def map_file(self, rng: np.random.Generator) -> bytes:
         if self._grid is None:
@@ -214,27 +215,3 @@ class Hosting:
             grid[bases] = rng.permutation(np.resize(self.teams, bases.sum()))
         rows = ["".join(row) for row in grid[::-1]]
         return write_map({"extraBorder": "no"}, rows, override=True).encode() + self._map_text
-
-
-def plan_hosting(setup: Game) -> Hosting:
-    it = setup.conditions
-    rules, teams = rules_of(it), teams_of(it)
-    if len(teams) > MAX_SHIPS:
-        raise InputError(f"a private server takes {MAX_SHIPS} ships at most, not {len(teams)}")
-    deals_bases = not rules.team_play and len(set(teams)) < len(teams)
-    if rules.team_play or deals_bases:
-        teams, _ = share_out_bases(world_of(it), teams)
-        if len(set(teams)) > MAX_TEAMS:
-            raise InputError(f"a server has {MAX_TEAMS} teams at most, not {len(set(teams))}")
-    options = rules.model_dump(by_alias=True) | {
-        "teamPlay": rules.team_play or deals_bases,
-        "robotTeam": teams[-1],
-        "reserveRobotTeam": setup.opponent is None,
-    }
-    return Hosting(
-        options,
-        teams if options["teamPlay"] else None,
-        deals_bases,
-        read_map(map_path("box" if it.walls_only else it.map)),
-        load_map(it.map, it.walls_only).grid if it.walls_only or deals_bases else None,
-    )

@@ -1,10 +1,9 @@
 """What one player knows of the game on a server, kept up to date from its client's events.
 
-A server's map and physics, rebuilt from what it tells any client.
-
-That is the blocks, and the list of its options. A server may hide its gravity blocks, wormholes
-and friction blocks, and then they are missing here too. What the arena lacks is left out, except
-that targets and treasures count as walls.
+The map and its physics are rebuilt from what a server tells any client: the blocks, and the list
+of its options. A server may hide its gravity blocks, wormholes and friction blocks, and then they
+are missing here too. What the arena lacks is left out, except that targets and treasures count as
+walls.
 """
 
 import math
@@ -17,19 +16,8 @@ import structlog
 
 from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.codec.server_map import ServerMap
-from agent.xpilot.codec.stream import PlayerScore, ServerPlayer
-from agent.xpilot.session.events import (
-    ClientEvent,
-    DeathCause,
-    Died,
-    Disconnected,
-    Joined,
-    Kill,
-    OtherDied,
-    PlayerJoined,
-    PlayerLeft,
-)
-from agent.xpilot.session.roster import are_allies
+from agent.xpilot.codec.stream import Departure, PlayerScore, ServerPlayer
+from agent.xpilot.session.events import ClientEvent, Death, DeathCause, Disconnected, Joined
 from arena.game.scenes import wall_map_of
 from arena.maps import blocks
 from arena.maps.options import Gravity, MapRules, Physics
@@ -40,8 +28,8 @@ from arena.units import EAST, FPS, NORTH, SOUTH, WEST
 from protocol.plumbing.errors import InputError
 from protocol.scenes import WallMap
 
-_PHYSICS = [str(it.alias) for model in (Physics, Gravity) for it in model.model_fields.values()]
-_RULES = [str(it.alias) for it in MapRules.model_fields.values()]
+_PHYSICS = [str(field.alias) for field in (Physics.model_fields | Gravity.model_fields).values()]
+_RULES = [str(field.alias) for field in MapRules.model_fields.values()]
 _AHEAD = {NORTH: (0, 1), EAST: (1, 0), SOUTH: (0, -1), WEST: (-1, 0)}
 _SOLID_AS_WALLS = str.maketrans(dict.fromkeys(blocks.TARGETS + blocks.TREASURES, "x"))
 
@@ -127,24 +115,21 @@ class GameView:
                 )
             case Disconnected():
                 self._leave()
-            case PlayerJoined(player):
-                self.others[player.id] = player
-                if not (self.me and are_allies(self.me, player)):
-                    self.enemies.add(player.id)
-            case PlayerLeft(player):
-                self.enemies.discard(player.id)
+            case ServerPlayer():
+                self.others[event.id] = event
+                if not (self.me and _are_allies(self.me, event)):
+                    self.enemies.add(event.id)
+            case Departure(player):
+                self.enemies.discard(player)
                 for by_player in (self.others, self.deaths_of, self.kills_of, self.scores):
-                    by_player.pop(player.id, None)
+                    by_player.pop(player, None)
             case PlayerScore():
                 self.scores[event.player] = event
-            case Kill():
-                self.kills += 1
-            case Died(_, cause, by) if cause is not DeathCause.SELF_DESTRUCT:  # for a fresh ship
-                self.deaths += 1
-                self._credit(cause, by, self.me)
-            case OtherDied(_, victim, cause, by):
-                self.deaths_of[victim] += 1
-                self._credit(cause, by, self.others.get(victim))
+            case Death():
+                self._on_death(event)
+
+    def is_me(self, player: int | None) -> bool:
+        return self.me is not None and player == self.me.id
 
     def enemy_alive(self, frame: ServerFrame) -> bool:
         return bool(frame.radar) or not self.enemies.isdisjoint(frame.ships)
@@ -153,7 +138,7 @@ class GameView:
         """0 for an ally. Enemy teams, and enemies with no team, are numbered from 1."""
         if player not in self.enemies:
             return 0
-        teams = {it: self.others[it].team for it in sorted(self.enemies)}
+        teams = {enemy: self.others[enemy].team for enemy in sorted(self.enemies)}
         if teams[player] is None:
             return 1 + [*teams].index(player)
         return 1 + [*dict.fromkeys(teams.values())].index(teams[player])
@@ -169,6 +154,18 @@ class GameView:
         else:
             self.alone_for += gap
 
-    def _credit(self, cause: DeathCause, by: int | None, victim: ServerPlayer | None) -> None:
-        if cause is DeathCause.SHOT and victim and by is not None and by in self.others:
-            self.kills_of[by] += not are_allies(self.others[by], victim)
+    def _on_death(self, death: Death) -> None:
+        victim = self.others.get(death.player)
+        if self.is_me(death.player):
+            victim = self.me
+            self.deaths += death.cause is not DeathCause.SELF_DESTRUCT  # that is for a fresh ship
+        else:
+            self.deaths_of[death.player] += 1
+        if death.cause is DeathCause.SHOT and victim:
+            self.kills += self.is_me(death.by) and victim.id in self.enemies
+            if death.by is not None and death.by in self.others:
+                self.kills_of[death.by] += not _are_allies(self.others[death.by], victim)
+
+
+def _are_allies(first: ServerPlayer, second: ServerPlayer) -> bool:
+    return first.team is not None and first.team == second.team

@@ -58,17 +58,15 @@ class ServerGame(ABC):
 
     @property
     def trial_is_over(self) -> bool:
-        attempts = self.attempts
-        return any(it.over for it in attempts) and (
-            all(it.over for it in attempts) or bool(self.fault)
-        )
+        over = [attempt.over for attempt in self.attempts]
+        return any(over) and (all(over) or bool(self.fault))
 
     def measures(self) -> Measures | None:
         """The mean of our ships in a trial that is over, or None if it broke off."""
         ships = [attempt.measures for attempt in self.attempts if attempt.measures]
         if self.fault:
             return None
-        return team_means({name: np.stack([it[name] for it in ships], 1) for name in ships[0]})
+        return team_means({name: np.stack([ship[name] for ship in ships], 1) for name in ships[0]})
 
 
 def react(
@@ -153,9 +151,8 @@ class ServerArenas(Generic[G]):
             deaths=view.deaths,
             rule=label(pilot.controller.rule) if pilot.controller else "",
         )
-        theirs = [
-            _other_ship(view, *it) for it in sorted(frame.ships.items()) if it[0] in view.others
-        ]
+        known = sorted(frame.ships.keys() & view.others)
+        theirs = [_other_ship(view, player, frame.ships[player]) for player in known]
         return Scene(
             wall_map=view.map.wall_map,
             frame=frame.number,

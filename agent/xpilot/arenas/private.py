@@ -15,7 +15,7 @@ from agent.arenas.base import Ended, FrameClock, Schedule
 from agent.xpilot.arenas.base import ServerArenas, ServerGame, react
 from agent.xpilot.attempt import ServerPilot, TrialAttempt
 from agent.xpilot.lockstep import Lockstep
-from agent.xpilot.server import Hosting, PrivateServer, ServerError, plan_hosting
+from agent.xpilot.server import Hosting, PrivateServer, ServerError
 from agent.xpilot.session.events import ClientEvent
 from agent.xpilot.setups import ServerTrial, compile_pilots
 from agent.xpilot.view import GameView
@@ -40,7 +40,7 @@ class PrivateGame(ServerGame):
         super().__init__(OUR_NICK)
         self.due: ServerTrial | None = None  # a trial that waits for `spawn`
         self._scored = False
-        self._plan: tuple[Game, Hosting] | None = None
+        self._hosting: Hosting | None = None
         self.players: list[ServerPilot] = []  # our team, and then the enemies
         self._cleanup = ExitStack()
 
@@ -49,7 +49,8 @@ class PrivateGame(ServerGame):
 
     def fly_unscored(self, trial: ServerTrial | None) -> None:
         self._scored, self.attempts = False, []
-        under_way = trial and self._plan and trial.setup is self._plan[0] and self.pilot.view.map
+        hosting = self._hosting
+        under_way = trial and hosting and trial.setup is hosting.setup and self.pilot.view.map
         self.due = None if under_way else trial
         for place, pilot in enumerate(self.players[: self._team_size]):
             pilot.set_trial(_for_ship(trial, place) if trial and under_way else None)
@@ -58,10 +59,9 @@ class PrivateGame(ServerGame):
         """Start the game that is due."""
         if not (trial := self.due):
             return
-        self.due, setup = None, trial.setup
-        if not self._plan or self._plan[0] is not setup:
-            self._plan = setup, plan_hosting(setup)
-        hosting = self._plan[1]
+        self.due, hosting = None, self._hosting
+        if not hosting or hosting.setup is not trial.setup:
+            hosting = self._hosting = Hosting(trial.setup)
         trials = [_for_ship(each, place) for place, each in enumerate(_trials_of_ships(trial))]
         self._open(hosting, trial, len(trials))
         self.pilot.view.map_with_rules = not hosting.deals_bases
@@ -95,7 +95,7 @@ class PrivateGame(ServerGame):
 
     @property
     def _team_size(self) -> int:
-        return self._plan[0].conditions.ships if self._plan else 0
+        return self._hosting.setup.conditions.ships if self._hosting else 0
 
     def _open(self, hosting: Hosting, trial: ServerTrial, clients: int) -> None:
         self.close()
@@ -162,7 +162,7 @@ class PrivateArenas(ServerArenas[PrivateGame]):
         for setup in stages:
             _compile(setup)
         super().__init__(schedule, [PrivateGame() for _ in range(count)])
-        ships = count * max(it.conditions.ships + it.conditions.enemies for it in stages)
+        ships = count * max(stage.conditions.ships + stage.conditions.enemies for stage in stages)
         self.trial_seconds = schedule.at(0).rules.frames / min(FPS * speed, SLOWEST_RATE / ships)
         self._clock = FrameClock(speed, max(1, FRAMES_PER_POLL // ships))
 

@@ -80,7 +80,7 @@ def acknowledge_object(kind: int, index: int, frame: int) -> bytes:
 def settings(
     view: tuple[int, int], power: float, turn_speed: float, turn_resistance: float
 ) -> bytes:
-    """The view has no sparks, which would crowd the reliable stream out of a frame."""
+    """The view has no sparks, which would push the reliable stream out of a frame."""
     amounts = {
         _PacketType.TURN_SPEED: turn_speed,
         _PacketType.TURN_RESISTANCE: turn_resistance,

@@ -1,13 +1,13 @@
 """Requests to a server's contact port, and its replies."""
 
 import re
-from dataclasses import dataclass
 from enum import IntEnum
 from struct import Struct
+from typing import Any, NamedTuple
 
 from agent.xpilot.codec.wire import DamagedError, PacketReader, texts
 
-USER = "palpilot"  # also stands in for the display and host names, which other players can read
+USER = "palpilot"  # also given as the display and host names, which other players can read
 _VERSION = 0x4501
 _MAGIC = 0xF4ED
 _ANY_TEAM = -1
@@ -23,7 +23,7 @@ _OPTION = re.compile(r"([^\0]{0,79})\0|[^\0]{1,80}")
 _LISTED_PLAYER = re.compile(r"^ ?\d+\.\.\. .. (.{19})", re.MULTILINE)
 
 
-class _Request(IntEnum):
+class Request(IntEnum):
     ENTER = 0x00
     QUEUE = 0x01
     STATUS = 0x21
@@ -40,73 +40,45 @@ class ReplyStatus(IntEnum):
     BAD_VERSION = 12
 
 
-@dataclass(frozen=True)
-class Pong:
-    pass
-
-
-@dataclass(frozen=True)
-class OptionList:
-    """Some of the server's options. The whole list takes several datagrams."""
-
-    options: dict[str, str]
-
-
-@dataclass(frozen=True)
-class PlayerList:
-    nicks: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Queued:
-    place: int
-
-
-@dataclass(frozen=True)
-class Admitted:
-    game_port: int
-
-
-@dataclass(frozen=True)
-class Refused:
+class Reply(NamedTuple):
+    request: int
     status: int
+    # If the status is OK: the game port for ENTER, the players' nicks for STATUS, and for OPTIONS
+    # some of them by name, since the whole list takes several datagrams.
+    content: Any = None
 
 
-ContactReply = Pong | OptionList | PlayerList | Queued | Admitted | Refused
-
-
-def _request(kind: _Request) -> bytes:
+def _request(kind: Request) -> bytes:
     return _GREETING.pack(_VERSION, _MAGIC) + texts(USER) + _REQUEST.pack(kind)
 
 
-PING = _request(_Request.PING)
-LIST_OPTIONS = _request(_Request.OPTIONS)
-LIST_PLAYERS = _request(_Request.STATUS)
+PING = _request(Request.PING)
+LIST_OPTIONS = _request(Request.OPTIONS)
+LIST_PLAYERS = _request(Request.STATUS)
 
 
 def join_queue(nick: str, team: int | None = None) -> bytes:
     wanted = _TEAM.pack(_ANY_TEAM if team is None else team)
-    return _request(_Request.QUEUE) + texts(nick, USER, USER) + wanted
+    return _request(Request.QUEUE) + texts(nick, USER, USER) + wanted
 
 
-def decode_reply(datagram: bytes) -> ContactReply:
+def decode_reply(datagram: bytes) -> Reply:
     reader = PacketReader(datagram)
     magic, request, status = reader.fields(_REPLY)
     if magic != _MAGIC:
         raise DamagedError("not an Xpilot reply")
     if status != ReplyStatus.OK:
-        return Refused(status)
+        return Reply(request, status)
     match request:
-        case _Request.PING:
-            return Pong()
-        case _Request.QUEUE:
-            return Queued(*reader.fields(_NUMBER))
-        case _Request.ENTER:
-            return Admitted(*reader.fields(_NUMBER))
-        case _Request.STATUS:
-            return PlayerList(tuple(map(str.rstrip, _LISTED_PLAYER.findall(reader.text()))))
-        case _Request.OPTIONS:
+        case Request.PING:
+            return Reply(request, status)
+        case Request.QUEUE | Request.ENTER:
+            return Reply(request, status, *reader.fields(_NUMBER))
+        case Request.STATUS:
+            nicks = _LISTED_PLAYER.findall(reader.text())
+            return Reply(request, status, [nick.rstrip() for nick in nicks])
+        case Request.OPTIONS:
             entries = _OPTION.findall(datagram[reader.position :].decode("latin-1"))
             pairs = (entry.partition(":") for entry in entries if entry)
-            return OptionList({name: value for name, _, value in pairs})
+            return Reply(request, status, {name: value for name, _, value in pairs})
     raise DamagedError(f"a reply to unknown request {request}")

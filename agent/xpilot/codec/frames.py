@@ -8,7 +8,7 @@ from math import ceil
 from struct import Struct
 from typing import NamedTuple
 
-from agent.xpilot.codec.server_map import BLOCK, ServerMap
+from agent.xpilot.codec.server_map import ServerMap
 from agent.xpilot.codec.wire import DamagedError, PacketReader
 from arena.units import RADAR_CELLS, radar_rows
 
@@ -157,7 +157,7 @@ def _read_frame(reader: PacketReader, server_map: ServerMap) -> ServerFrame:
     if reader.fields(_END) != (frame.number,):
         raise DamagedError(f"frame {frame.number} ends with another number")
     if server_map.wraps:
-        width, height = server_map.width * BLOCK, server_map.height * BLOCK
+        width, height = server_map.pixels
         frame.shots = [(x % width, y % height) for x, y in frame.shots]
     return frame
 
@@ -185,18 +185,14 @@ def _read_shots(reader: PacketReader, view: _View, shots: list[tuple[int, int]])
 
 
 def _read_radar(reader: PacketReader, server_map: ServerMap, frame: ServerFrame) -> None:
+    width, height = server_map.pixels
     radar_height = radar_rows(server_map.width, server_map.height)
     for x, low_y, flags in _BLIP.iter_unpack(reader.take(reader.byte() * _BLIP.size)):
         if flags & _SIZE_BITS != _SHIP_SIZE:
             continue
         y = (flags >> 6) << 8 | low_y
         radar = frame.ally_radar if flags & _ALLY else frame.radar
-        radar.append(
-            (
-                x * server_map.width * BLOCK / RADAR_CELLS,
-                y * server_map.height * BLOCK / radar_height,
-            )
-        )
+        radar.append((x * width / RADAR_CELLS, y * height / radar_height))
 
 
 def _skip(reader: PacketReader, kind: int) -> None:

@@ -1,16 +1,15 @@
 """The setup block: a server's map and its main rules."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from struct import Struct
 
 from agent.xpilot.codec.wire import DamagedError, PacketReader
+from arena.units import BLOCK_PIXELS
 
-BLOCK = 35  # pixels a side
 _MAX_SIDE = 900  # blocks; the server's own limit
 
 _HEADER = Struct(">iIhhhhh")
-_LIMITED_LIVES, _TEAMS, _WRAP = 1 << 3, 1 << 8, 1 << 9
+_WRAP = 1 << 9  # among the bits of the rules
 _RUN_LENGTHS, _PLAIN = 1, 3
 _RUN = 0x80
 
@@ -33,22 +32,19 @@ _SYMBOLS = {
 @dataclass(frozen=True)
 class ServerMap:
     name: str
-    author: str
     width: int  # blocks
     height: int
     fps: int
-    limited_lives: bool
-    teams: bool
     wraps: bool
     blocks: bytes  # the server's codes, column by column, each from the bottom
 
-    @cached_property
-    def bases(self) -> list[tuple[int, int]]:
-        """Column and row from the bottom of each base, in the server's numbering."""
-        return [divmod(i, self.height) for i, code in enumerate(self.blocks) if code in _BASE_CODES]
+    @property
+    def pixels(self) -> tuple[int, int]:
+        return self.width * BLOCK_PIXELS, self.height * BLOCK_PIXELS
 
     @property
     def base_headings(self) -> list[int]:
+        """One for each base, in the server's numbering."""
         return [_BASE_HEADINGS[code // 10] for code in self.blocks if code in _BASE_CODES]
 
     def without_teams(self) -> "ServerMap":
@@ -73,21 +69,11 @@ def read_server_map(reader: PacketReader) -> ServerMap:
         raise DamagedError(f"a map of {width} x {height} blocks in {size} bytes")
     if packing not in (_RUN_LENGTHS, _PLAIN):
         raise DamagedError(f"unknown map packing {packing}")
-    name, author = reader.text(), reader.text()
+    name, _author = reader.text(), reader.text()
     blocks = _unpack(reader.take(size))
     if len(blocks) != width * height:
         raise DamagedError(f"{len(blocks)} blocks for a map of {width} x {height}")
-    return ServerMap(
-        name,
-        author,
-        width,
-        height,
-        fps,
-        limited_lives=bool(rules & _LIMITED_LIVES),
-        teams=bool(rules & _TEAMS),
-        wraps=bool(rules & _WRAP),
-        blocks=blocks,
-    )
+    return ServerMap(name, width, height, fps, bool(rules & _WRAP), blocks)
 
 
 def _unpack(packed: bytes) -> bytes:

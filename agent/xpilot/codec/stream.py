@@ -11,20 +11,18 @@ from agent.xpilot.codec.wire import DamagedError, PacketReader, TruncatedError
 _NO_TEAM = 255
 _PLAYER = Struct(">hBc")
 _SCORE = Struct(">hih2x")
-_BASE = Struct(">hH")
 _LEFT = Struct(">h")
 _NOTICE = Struct(">iHH")
 _COOKIE_SIZE = 4
-# Sizes after the type byte of: yes or no (a quit packet follows any no), seek, team score, war,
-# chat receipt and race timing.
-_UNUSED_SIZE = {2: 2, 25: 6, 27: 6, 40: 4, 52: 4, 76: 4}
+# Sizes after the type byte of: yes or no (a quit packet follows any no), seek, team score,
+# home base, war, chat receipt and race timing.
+_UNUSED_SIZE = {2: 2, 25: 6, 27: 6, 31: 4, 40: 4, 52: 4, 76: 4}
 
 
 class _RecordType(IntEnum):
     MESSAGE = 5
     PLAYER = 28
     SCORE = 29
-    BASE = 31
     LEFT = 33
     COOKIE = 41
     NOTICE = 49
@@ -63,19 +61,11 @@ class ScoreNotice:
 
 
 @dataclass(frozen=True)
-class HomeBase:
-    player: int
-    index: int  # into ServerMap.bases
-
-
-@dataclass(frozen=True)
 class Departure:
     player: int
 
 
-StreamRecord = (
-    ServerMap | ServerMessage | ServerPlayer | PlayerScore | ScoreNotice | HomeBase | Departure
-)
+StreamRecord = ServerMap | ServerMessage | ServerPlayer | PlayerScore | ScoreNotice | Departure
 
 
 class ReliableStream:
@@ -128,8 +118,6 @@ def _read_record(reader: PacketReader, kind: int) -> StreamRecord | None:
             return ServerPlayer(player, nick, tag == b"R", None if team == _NO_TEAM else team)
         case _RecordType.SCORE:
             return PlayerScore(*reader.fields(_SCORE))
-        case _RecordType.BASE:
-            return HomeBase(*reader.fields(_BASE))
         case _RecordType.LEFT:
             return Departure(*reader.fields(_LEFT))
         case _RecordType.NOTICE:

@@ -9,16 +9,21 @@ from dataclasses import replace
 
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import OwnShip, ServerFrame
-from agent.xpilot.codec.stream import PlayerScore, ScoreNotice, ServerMessage
-from agent.xpilot.session.events import ClientEvent, PlayerJoined, PlayerLeft, Spawned
+from agent.xpilot.codec.stream import (
+    Departure,
+    PlayerScore,
+    ScoreNotice,
+    ServerMessage,
+    ServerPlayer,
+)
+from agent.xpilot.session.events import ClientEvent, Spawned
 from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
 from arena.bots import wire
 from arena.bots.driver import BotLink
-from arena.bots.process import Bot, BotProcess
+from arena.bots.process import BotProcess
 from arena.bots.view import welcome_to
 from arena.bots.wire import Key
-from arena.game.fitness import Measures
 from arena.maps.world import World
 from arena.units import RADAR_CELLS
 
@@ -31,7 +36,9 @@ _MAX_POINTER_MOVES = 200  # that a datagram has room for
 class BotController:
     rule = ""
 
-    def __init__(self, bot: Bot, trial: ServerTrial, view: GameView, world: World) -> None:
+    def __init__(self, trial: ServerTrial, view: GameView, world: World) -> None:
+        bot = trial.setup.pilot.bot
+        assert bot
         self._view, self._link = view, BotLink(bot.name, trial.setup.conditions, trial.seed)
         welcome = welcome_to(world, trial.seed)._replace(fps=view.fps)
         self._cells_per_pixel = RADAR_CELLS / welcome.size[0]
@@ -48,7 +55,7 @@ class BotController:
                 self._messages.append(text)
             case ScoreNotice():
                 self._awards.append((event.text, event.hundredths / 100))
-            case PlayerScore() | PlayerJoined() | PlayerLeft():
+            case PlayerScore() | ServerPlayer() | Departure():
                 self._standings_changed = True
             case Spawned():
                 self._keys.forgotten = True
@@ -61,12 +68,6 @@ class BotController:
             talk = reply.talk
         self._keys.apply(self._link.deliver(frame.number))
         return self._keys.inputs(bool(frame.own and frame.own.alive), talk)
-
-    def sent(self, key_sequence: int) -> None:
-        pass
-
-    def flight_stats(self) -> Measures:
-        return {}
 
     def close(self) -> None:
         self._process.close()

@@ -1,9 +1,8 @@
 """A compiled pilot on a real server, flown by the arena's own frame cycle.
 
-Shots in a steady order, oldest first, as the arena lists them.
-
-A server shuffles its shots in every frame. Where two trails fit one shot, the senses take the one
-at the shot's own place in the list, so a shuffled list would now and then give a false velocity.
+The arena lists shots oldest first, whereas a server shuffles them in every frame. Where two trails
+fit one shot, the senses take the one at the shot's own place in the list, so a shuffled list would
+now and then give a false velocity. `ShotOrder` therefore steadies it first.
 """
 
 import math
@@ -33,6 +32,9 @@ from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
 from arena.units import CLICKS, VIEW_REACH
 
 _REACH = 64  # pixels between where a shot is expected and where it may be found
+_UNANSWERED = 256  # inputs remembered until the server echoes them
+_SHIELD_PRESSED = PlayerInput(shield=True)
+_NO_ID = -1
 
 
 class ShotOrder:
@@ -68,11 +70,6 @@ class ShotOrder:
         return offsets
 
 
-_UNANSWERED = 256  # inputs remembered until the server echoes them
-_SHIELD_PRESSED = PlayerInput(shield=True)
-_NO_ID = -1
-
-
 class CompiledController:
     def __init__(self, trial: ServerTrial, view: GameView, world: World) -> None:
         self._pilot, self._power = trial.setup.pilot, trial.setup.conditions.power
@@ -97,6 +94,7 @@ class CompiledController:
 
     @property
     def rule(self) -> str:
+        """The one that the pilot follows now, if it names its rules."""
         names, index = self._pilot.rules, int(self._state.rule)
         return names[index] if 0 <= index < len(names) else ""
 
@@ -145,9 +143,6 @@ class CompiledController:
     def flight_stats(self) -> Measures:
         return flight_measures(self._ships["state"]["flight_stats"].copy())
 
-    def close(self) -> None:
-        pass
-
     def _work_shield(self, frame: ServerFrame, wanted: bool) -> bool:
         """Whether to press the key first: the shield of a new ship drops only on a release."""
         unasked = self._allows_shields and frame.shielded and not self._shield_key_down
@@ -170,10 +165,8 @@ class CompiledController:
             dx, dy = self._offset(own, x, y)
             unseen = not nearest.in_view or max(abs(dx), abs(dy)) >= VIEW_REACH
             if (distance := math.hypot(dx, dy)) < least and unseen and self._may_be_another(frame):
-                nearest, least = (
-                    NearestEnemy(True, False, _NO_ID, int(x), int(y), 0, False),
-                    distance,
-                )
+                nearest = NearestEnemy(True, False, _NO_ID, int(x), int(y), 0, False)
+                least = distance
         return nearest
 
     def _may_be_another(self, frame: ServerFrame) -> bool:

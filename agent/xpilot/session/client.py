@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from agent.xpilot.codec import commands, contact
 from agent.xpilot.codec.commands import PlayerInput
+from agent.xpilot.codec.contact import Reply, ReplyStatus, Request
 from agent.xpilot.codec.frames import QuitPacket, ServerFrame, StreamSlice, decode_datagram
-from agent.xpilot.codec.server_map import BLOCK, ServerMap
+from agent.xpilot.codec.server_map import ServerMap
 from agent.xpilot.codec.stream import ReliableStream, ServerPlayer, StreamRecord
 from agent.xpilot.codec.wire import DamagedError
-from agent.xpilot.session import events
-from agent.xpilot.session.events import ClientEvent, Disconnected, Joined, Spawned
+from agent.xpilot.session.events import ClientEvent, Disconnected, DisconnectReason, Joined, Spawned
 from agent.xpilot.session.roster import Roster
 from arena.bots.wire import Key
 
@@ -30,6 +30,12 @@ _NICK = re.compile(r"[A-Z]([ -~]{0,13}[!-~])?")
 # The option list has no end mark. It is asked for again until these, one from each of its
 # datagrams, have arrived.
 _AWAITED_OPTIONS = frozenset({"shotSpeed", "maxPauseTime"})
+_REFUSALS: dict[int, tuple[DisconnectReason, bool]] = {  # with whether to try again
+    ReplyStatus.GAME_FULL: (DisconnectReason.FULL, True),
+    ReplyStatus.TEAM_FULL: (DisconnectReason.FULL, True),
+    ReplyStatus.LOCKED: (DisconnectReason.LOCKED, True),
+    ReplyStatus.BAD_VERSION: (DisconnectReason.WRONG_VERSION, False),
+}
 
 
 class ClientPhase(Enum):
@@ -77,7 +83,6 @@ class XpilotClient:
         self.roster: Roster | None = None
         self.frame_number = 0
         self.key_sequence = 0  # compare with ServerFrame.key_echo to find late controls
-        self.missed_frames = 0
         self.held = False  # while it is, the client stops one step short of play
         self._team = team
         self._contact_port = contact_port
@@ -131,16 +136,16 @@ class XpilotClient:
                 self._full_frames = (self._full_frames + 1) * is_full
                 return self._on_parts(decode_datagram(datagram.data, self.server_map), now)
         except DamagedError as error:
-            self._stall = events.garbled(str(error))
+            self._stall = DisconnectReason.GARBLED.event(error)
         return []
 
     def expire(self, now: float) -> list[ClientEvent]:
         """Give up if nothing has moved for too long. First `receive` all that is waiting."""
         waited = now - self._progress_at
         if self.phase is ClientPhase.LEAVING and waited >= _QUIT_PATIENCE:
-            return self._end(events.LEFT)
+            return self._end(DisconnectReason.LEFT.event(rejoin=False))
         if self.phase is not ClientPhase.ENDED and waited >= self._patience:
-            return self._end(self._stall or events.silence(self._patience))
+            return self._end(self._stall or DisconnectReason.SILENCE.event(self._patience))
         return []
 
     def outgoing(self, now: float) -> list[Datagram]:
@@ -203,24 +208,26 @@ class XpilotClient:
         self._keys_due = False
         return packets
 
-    def _on_reply(self, reply: contact.ContactReply, now: float) -> list[ClientEvent]:
+    def _on_reply(self, reply: Reply, now: float) -> list[ClientEvent]:
         match reply, self.phase:
-            case contact.OptionList(options), _:
+            case Reply(Request.OPTIONS, ReplyStatus.OK, options), _:
                 self.options.update(options)
                 if self.phase is ClientPhase.OPTIONS and self.options.keys() >= _AWAITED_OPTIONS:
                     self._enter(ClientPhase.QUEUE, now)
-            case contact.Refused(contact.ReplyStatus.NAME_IN_USE), ClientPhase.QUEUE:
+            case Reply(_, ReplyStatus.NAME_IN_USE), ClientPhase.QUEUE:
                 # The server also says so to the third player in its queue from one address.
                 self._name_in_doubt, self._repeat_at = True, -inf
-            case contact.PlayerList(nicks), ClientPhase.QUEUE if self._name_in_doubt:
+            case Reply(_, status), ClientPhase.OPTIONS | ClientPhase.QUEUE if status:
+                reason, rejoin = _REFUSALS.get(status, (DisconnectReason.REFUSED, False))
+                return self._end(reason.event(status, rejoin=rejoin))
+            case Reply(Request.STATUS, _, nicks), ClientPhase.QUEUE if self._name_in_doubt:
                 if self.nick.lower() in map(str.lower, nicks):
-                    return self._end(events.name_taken(self.nick, self._returning))
-                self._name_in_doubt, self._stall = False, events.BUSY
-            case contact.Refused(status), ClientPhase.OPTIONS | ClientPhase.QUEUE:
-                return self._end(events.refusal(status))
-            case contact.Queued(), ClientPhase.QUEUE:
-                self._stall = events.FULL  # a full server does not refuse: it keeps us queueing
-            case contact.Admitted(port), ClientPhase.QUEUE:
+                    return self._end(self._name_taken())
+                self._name_in_doubt, self._stall = False, DisconnectReason.BUSY.event()
+            case Reply(Request.QUEUE), ClientPhase.QUEUE:
+                # A full server does not refuse: it keeps us queueing.
+                self._stall = DisconnectReason.FULL.event()
+            case Reply(Request.ENTER, _, port), ClientPhase.QUEUE:
                 self._game_port = port
                 self._enter(ClientPhase.SETUP, now)
         return []
@@ -241,19 +248,34 @@ class XpilotClient:
             try:
                 news += self._on_slice(part, now)
             except DamagedError as error:
-                return news + self._end(events.garbled(str(error)))
+                return news + self._end(DisconnectReason.GARBLED.event(error))
         return news + frames
 
     def _explain(self, packet: QuitPacket) -> Disconnected:
-        if packet.reason == "Can't pick team" and self.server_map:
-            return events.no_team(self.server_map, self.options)
-        return events.quit_packet(packet.reason, self.nick, self._returning)
+        match packet.reason:
+            case "client quit":
+                return DisconnectReason.LEFT.event(rejoin=False)
+            case "kicked out":
+                return DisconnectReason.KICKED.event(rejoin=False)
+            case "Name already in use":
+                return self._name_taken()
+            case "Not enough bases for players":
+                return DisconnectReason.FULL.event()
+            case "Can't pick team" if self.server_map:  # its only free bases are for robots
+                robot_team = self.options.get("robotTeam", "0")
+                may_change = any(str(team) != robot_team for team in self.server_map.base_teams)
+                return DisconnectReason.NO_TEAM.event(robot_team, rejoin=may_change)
+            case words if words.startswith(("server exiting", "shutting down")):
+                return DisconnectReason.SERVER_CLOSED.event(words)
+        return DisconnectReason.DROPPED.event(packet.reason)
+
+    def _name_taken(self) -> Disconnected:
+        """On a return it is most likely our own lost ship, which the server drops in 30 s."""
+        return DisconnectReason.NAME_TAKEN.event(self.nick, rejoin=self._returning)
 
     def _on_frame(self, frame: ServerFrame, now: float) -> list[ClientEvent]:
         if not self.roster or frame.number <= self.frame_number:
             return []
-        if self.frame_number:
-            self.missed_frames += frame.number - self.frame_number - 1
         self.frame_number = frame.number
         self._progress(now)
         self._keys_due = True
@@ -287,7 +309,7 @@ class XpilotClient:
             case ServerMap():
                 self.server_map = record
                 if record.wraps:  # a view wider than the map shows nothing across its edges
-                    width, height = record.width * BLOCK, record.height * BLOCK
+                    width, height = record.pixels
                     self._view = min(commands.VIEW, width), min(commands.VIEW, height)
                 self._enter(ClientPhase.LOGIN, now)
             case ServerPlayer() if self.server_map:  # the first is our own

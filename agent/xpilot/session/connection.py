@@ -2,12 +2,12 @@
 
 import socket
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 from ipaddress import ip_address
 from select import POLLIN, poll
 from time import monotonic
-from typing import Self
 
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.session.client import PATIENCE, ClientPhase, Datagram, XpilotClient
@@ -18,7 +18,7 @@ _MAX_DATAGRAM = 65535
 _LOSS = suppress(OSError)  # a network that is down is a loss like any other
 
 
-class ServerConnection:
+class ServerConnection(AbstractContextManager["ServerConnection"]):
     """Never blocks. Call `poll` at least a few times a second; answer a frame with `send`.
 
     Every Disconnected is reported. If its `rejoin` is true, a new attempt follows by itself, and
@@ -44,8 +44,7 @@ class ServerConnection:
             raise ValueError(f"cannot find an IPv4 address for {host!r}: {error}") from error
         self.address = f"{host}:{port}"
         self.ended: Disconnected | None = None
-        self._port, self._nick, self._patience = port, nick, patience
-        self._team = team
+        self._new_client = partial(XpilotClient, nick, port, team=team, patience=patience)
         self._returning = False
         self._rejoin_at = 0.0
         self._connect(options)
@@ -97,22 +96,11 @@ class ServerConnection:
         self._flush()
         self._socket.close()
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def _connect(self, options: Mapping[str, str] | None) -> None:
-        self.client = XpilotClient(
-            self._nick,
-            self._port,
-            monotonic(),
-            team=self._team,
-            options=options,
-            returning=self._returning,
-            patience=self._patience,
-        )
+        self.client = self._new_client(monotonic(), options=options, returning=self._returning)
         # A socket for each visit keeps out the stragglers of the last one.
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setblocking(False)

@@ -1,19 +1,22 @@
-"""What a client tells its caller.
+"""What a client tells its caller: news of the game, and each way in which a connection ends.
 
 `frame` is the newest frame when the news came: that of the event itself, unless datagrams were
 lost. The events that a datagram brings come before its frame.
-
-Each way in which a connection ends: its message, and whether to come back.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import StrEnum, auto
+from enum import Enum, StrEnum, auto
 
-from agent.xpilot.codec.contact import ReplyStatus
 from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.codec.server_map import ServerMap
-from agent.xpilot.codec.stream import PlayerScore, ScoreNotice, ServerMessage, ServerPlayer
+from agent.xpilot.codec.stream import (
+    Departure,
+    PlayerScore,
+    ScoreNotice,
+    ServerMessage,
+    ServerPlayer,
+)
 
 
 class DeathCause(StrEnum):
@@ -25,20 +28,34 @@ class DeathCause(StrEnum):
     OTHER = auto()  # debris, mines, lasers, cannons and the like
 
 
-class DisconnectReason(StrEnum):
-    LEFT = auto()  # at our own wish
-    KICKED = auto()  # by whoever runs the server
-    DROPPED = auto()  # by the server itself, as after a timeout
-    SERVER_CLOSED = auto()
-    SILENCE = auto()
-    GARBLED = auto()
-    FULL = auto()
-    NO_TEAM = auto()  # it plays in teams, and none has a base for us
-    LOCKED = auto()
-    BUSY = auto()  # admitting others from our address
-    NAME_TAKEN = auto()
-    WRONG_VERSION = auto()
-    REFUSED = auto()
+class DisconnectReason(Enum):
+    """Each with its message, in which `{}` stands for a detail."""
+
+    LEFT = "left the game"
+    KICKED = "kicked out by the server's operator"
+    DROPPED = "the server dropped the connection: {!r}"
+    SERVER_CLOSED = "the server has closed: {!r}"
+    SILENCE = "no answer for {:g} s: is an Xpilot server running at that address?"
+    GARBLED = "cannot read what the server sends ({}): is it a stock Xpilot 4.5.5?"
+    FULL = "the server is full: it has no free base"
+    NO_TEAM = (
+        "the server plays in teams, and its only free bases belong to team {},"
+        " which it keeps for robots: start it with +teamPlay or +reserveRobotTeam"
+    )
+    LOCKED = (
+        "the server is locked, or has too many clients from this address"
+        " (its option -maxClientsPerIP 0 lifts that limit)"
+    )
+    BUSY = (
+        "the server admits two players at a time from one address,"
+        " and others are ahead in its queue"
+    )
+    NAME_TAKEN = "the name {} is taken on the server: choose another"
+    WRONG_VERSION = "the server speaks another version of the protocol: use Xpilot 4.5.5"
+    REFUSED = "the server refused entry with status {}"
+
+    def event(self, detail: object = "", *, rejoin: bool = True) -> "Disconnected":
+        return Disconnected(self, self.value.format(detail), rejoin)
 
 
 @dataclass(frozen=True)
@@ -56,45 +73,13 @@ class Spawned:
 
 
 @dataclass(frozen=True)
-class Died:
-    frame: int
-    cause: DeathCause
-    by: int | None  # the other player, in a shooting or a collision
+class Death:
+    """Of any ship. Going back to its base at the end of a round is no death."""
 
-
-@dataclass(frozen=True)
-class OtherDied:
     frame: int
     player: int
     cause: DeathCause
-    by: int | None
-
-
-@dataclass(frozen=True)
-class Kill:
-    """An enemy died of our shot. It follows the OtherDied of that death."""
-
-    frame: int
-    victim: int
-
-
-@dataclass(frozen=True)
-class RoundReset:
-    """A round is over. The survivors go back to their bases, which is no death."""
-
-    frame: int
-
-
-@dataclass(frozen=True)
-class PlayerJoined:
-    """Also sent for those who were there before us."""
-
-    player: ServerPlayer
-
-
-@dataclass(frozen=True)
-class PlayerLeft:
-    player: ServerPlayer
+    by: int | None  # the other player, in a shooting or a collision
 
 
 @dataclass(frozen=True)
@@ -110,88 +95,11 @@ ClientEvent = (
     Joined
     | ServerFrame
     | Spawned
-    | Died
-    | OtherDied
-    | Kill
-    | RoundReset
-    | PlayerJoined
-    | PlayerLeft
+    | Death
+    | ServerPlayer  # another has joined, or was there before us
+    | Departure
     | PlayerScore
     | ScoreNotice
     | ServerMessage
     | Disconnected
 )
-
-
-LEFT = Disconnected(DisconnectReason.LEFT, "left the game", rejoin=False)
-FULL = Disconnected(DisconnectReason.FULL, "the server is full: it has no free base", rejoin=True)
-BUSY = Disconnected(
-    DisconnectReason.BUSY,
-    "the server admits two players at a time from one address, and others are ahead in its queue",
-    rejoin=True,
-)
-
-
-def name_taken(nick: str, returning: bool) -> Disconnected:
-    """On a return it is most likely our own lost ship, which the server drops in 30 s."""
-    message = f"the name {nick} is taken on the server: choose another"
-    return Disconnected(DisconnectReason.NAME_TAKEN, message, rejoin=returning)
-
-
-def no_team(server_map: ServerMap, options: Mapping[str, str]) -> Disconnected:
-    """The server has a free base, or it would have kept us queueing, but only for its robots."""
-    robot_team = options.get("robotTeam", "0")
-    message = (
-        f"the server plays in teams, and its only free bases belong to team {robot_team},"
-        " which it keeps for robots: start it with +teamPlay or +reserveRobotTeam"
-    )
-    may_change = any(str(team) != robot_team for team in server_map.base_teams)
-    return Disconnected(DisconnectReason.NO_TEAM, message, rejoin=may_change)
-
-
-def silence(seconds: float) -> Disconnected:
-    message = f"no answer for {seconds:g} s: is an Xpilot server running at that address?"
-    return Disconnected(DisconnectReason.SILENCE, message, rejoin=True)
-
-
-def garbled(detail: str) -> Disconnected:
-    message = f"cannot read what the server sends ({detail}): is it a stock Xpilot 4.5.5?"
-    return Disconnected(DisconnectReason.GARBLED, message, rejoin=True)
-
-
-def refusal(status: int) -> Disconnected:
-    match status:
-        case ReplyStatus.GAME_FULL | ReplyStatus.TEAM_FULL:
-            return FULL
-        case ReplyStatus.LOCKED:
-            message = (
-                "the server is locked, or has too many clients from this address"
-                " (its option -maxClientsPerIP 0 lifts that limit)"
-            )
-            return Disconnected(DisconnectReason.LOCKED, message, rejoin=True)
-        case ReplyStatus.BAD_VERSION:
-            message = "the server speaks another version of the protocol: use Xpilot 4.5.5"
-            return Disconnected(DisconnectReason.WRONG_VERSION, message, rejoin=False)
-    return Disconnected(
-        DisconnectReason.REFUSED, f"the server refused entry with status {status}", rejoin=False
-    )
-
-
-def quit_packet(reason: str, nick: str, returning: bool) -> Disconnected:
-    if reason == "client quit":
-        return LEFT
-    if reason == "kicked out":
-        return Disconnected(
-            DisconnectReason.KICKED, "kicked out by the server's operator", rejoin=False
-        )
-    if reason.startswith(("server exiting", "shutting down")):
-        return Disconnected(
-            DisconnectReason.SERVER_CLOSED, f"the server has closed: {reason!r}", rejoin=True
-        )
-    if reason == "Name already in use":
-        return name_taken(nick, returning)
-    if reason == "Not enough bases for players":
-        return FULL
-    return Disconnected(
-        DisconnectReason.DROPPED, f"the server dropped the connection: {reason!r}", rejoin=True
-    )

@@ -9,25 +9,14 @@ import re
 
 from agent.xpilot.codec.stream import (
     Departure,
-    HomeBase,
     PlayerScore,
     ScoreNotice,
     ServerMessage,
     ServerPlayer,
     StreamRecord,
 )
-from agent.xpilot.session.events import (
-    ClientEvent,
-    DeathCause,
-    Died,
-    Kill,
-    OtherDied,
-    PlayerJoined,
-    PlayerLeft,
-    RoundReset,
-)
+from agent.xpilot.session.events import ClientEvent, Death, DeathCause
 
-_ROUND_OVER = re.compile(r" < (.* ha(s|ve) won the game.*|We have a draw.*)! >")
 _BOTH_DIED = r"{victim} and {by} crashed\."
 _DEATH_MESSAGES = (
     (_BOTH_DIED, DeathCause.COLLISION),
@@ -47,38 +36,26 @@ _DEATH_MESSAGES = (
 )
 
 
-def are_allies(first: ServerPlayer, second: ServerPlayer) -> bool:
-    return first.team is not None and first.team == second.team
-
-
 class Roster:
     def __init__(self, me: ServerPlayer) -> None:
         self.me = me
         self.players = {me.id: me}
-        self.bases: dict[int, int] = {}  # player id to index into ServerMap.bases
 
     def handle(self, record: StreamRecord, frame: int) -> list[ClientEvent]:
         match record:
             case ServerPlayer() if record.id not in self.players:
                 self.players[record.id] = record
-                return [PlayerJoined(record)]
+                return [record]
             case Departure(player) if player in self.players:
-                self.bases.pop(player, None)
-                return [PlayerLeft(self.players.pop(player))]
-            case HomeBase(player, index):
-                self.bases[player] = index
+                del self.players[player]
+                return [record]
             case PlayerScore() | ScoreNotice():
                 return [record]
-            case ServerMessage(text) if _ROUND_OVER.fullmatch(text):
-                return [record, RoundReset(frame)]
             case ServerMessage(text):
                 return [record, *self._deaths(text, frame)]
         return []
 
-    def is_ally(self, player: int) -> bool:
-        return are_allies(self.me, self.players[player])
-
-    def _deaths(self, text: str, frame: int) -> list[ClientEvent]:
+    def _deaths(self, text: str, frame: int) -> list[Death]:
         ids = {player.nick: player.id for player in self.players.values()}
         # Longest first, in case one nick starts with another.
         nicks = "|".join(map(re.escape, sorted(ids, key=len, reverse=True)))
@@ -87,17 +64,8 @@ class Roster:
             if (found := re.fullmatch(pattern, text)) and found["victim"] in ids:
                 victim = ids[found["victim"]]
                 by = ids[found["by"]] if "by" in found.re.groupindex else None
-                events = self._death(frame, victim, cause, by)
+                deaths = [Death(frame, victim, cause, by)]
                 if wording == _BOTH_DIED and by is not None:
-                    events += self._death(frame, by, cause, victim)
-                return events
+                    deaths.append(Death(frame, by, cause, victim))
+                return deaths
         return []
-
-    def _death(
-        self, frame: int, victim: int, cause: DeathCause, by: int | None
-    ) -> list[ClientEvent]:
-        if victim == self.me.id:
-            return [Died(frame, cause, by)]
-        if cause is DeathCause.SHOT and by == self.me.id and not self.is_ally(victim):
-            return [OtherDied(frame, victim, cause, by), Kill(frame, victim)]
-        return [OtherDied(frame, victim, cause, by)]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from agent.arenas.base import Schedule
 from agent.xpilot.arenas.private import play
-from agent.xpilot.server import ServerError, find_xpilots, plan_hosting
+from agent.xpilot.server import Hosting, ServerError, find_xpilots
 from arena.game.conditions import SERVER_ROBOT, Handicaps
 from arena.game.setups import Game
 from arena.maps.reader import load_map
@@ -98,7 +98,7 @@ def _check_private(settings: Settings, games: Iterable[Game]) -> None:
         if not live.enemies:
             raise InputError("setting live.enemies: a trial on a real server needs an enemy")
         try:
-            plan_hosting(game)
+            Hosting(game)
         except ServerError as error:
             raise InputError(str(error)) from None
     if not find_xpilots():

@@ -12,7 +12,8 @@ from agent.xpilot.codec.frames import ServerFrame, StreamSlice, decode_datagram
 from agent.xpilot.codec.stream import ReliableStream
 from agent.xpilot.codec.wire import DamagedError
 from agent.xpilot.session.client import Datagram
-from agent.xpilot.session.events import Died, Disconnected, DisconnectReason, Kill
+from agent.xpilot.session.events import Death, Disconnected, DisconnectReason
+from tests.agent.xpilot.logs import only, view_of
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 HANDSHAKE = 6  # datagrams before the first frame
@@ -45,7 +46,7 @@ def test_noise_raises_only_the_one_error(duel, noise, kind):
     with suppress(DamagedError):
         assert isinstance(decode_datagram(kind + noise, server_map), list)
     with suppress(DamagedError):
-        assert isinstance(contact.decode_reply(kind + noise), contact.ContactReply)
+        assert isinstance(contact.decode_reply(kind + noise), contact.Reply)
     with suppress(DamagedError):
         assert isinstance(ReliableStream().feed(StreamSlice(0, 0, noise)), list)
 
@@ -95,16 +96,14 @@ def test_loss_repeats_and_reordering_change_no_count(capture, random):
     ]
     stale = random.sample(capture.datagrams[:HANDSHAKE], 3)
     resent = [d for _, d in game]  # as a server repeats what was not acknowledged
-    client, events = capture.play(
+    _, events = capture.play(
         [*capture.datagrams[:HANDSHAKE], *(d for _, d in sorted(arrivals)), *stale, *resent]
     )
     numbers = [event.number for event in events if isinstance(event, ServerFrame)]
     assert all(a < b for a, b in pairwise(numbers))
-    assert client.missed_frames == numbers[-1] - numbers[0] + 1 - len(numbers)
-    assert [type(event) for event in events if isinstance(event, Kill | Died | Disconnected)] == [
-        Kill,
-        Died,
-    ]
+    assert view_of(events).missed_frames == numbers[-1] - numbers[0] + 1 - len(numbers)
+    assert [(death.player, death.by) for death in only(Death, events)] == [(2, 1), (1, 2)]
+    assert not only(Disconnected, events)
 
 
 def test_a_server_whose_frames_cannot_be_read_is_named_as_such(duel):
@@ -125,4 +124,4 @@ def test_options_that_the_server_cut_off_are_dropped():
     header = bytes.fromhex("4501f4ed2800")
     overlong = b"defaultShipShape:".ljust(80, b"(")
     reply = contact.decode_reply(header + b"a:1\0" + overlong + b"b:x:y\0shotSpeed:2")
-    assert reply.options == {"a": "1", "b": "x:y"}
+    assert reply.content == {"a": "1", "b": "x:y"}

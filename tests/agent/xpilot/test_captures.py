@@ -2,38 +2,30 @@
 
 from agent.xpilot.codec import commands
 from agent.xpilot.codec.frames import ServerFrame
-from agent.xpilot.codec.server_map import BLOCK
-from agent.xpilot.codec.stream import PlayerScore, ScoreNotice
+from agent.xpilot.codec.stream import PlayerScore, ScoreNotice, ServerPlayer
 from agent.xpilot.session.client import ClientPhase
 from agent.xpilot.session.events import (
+    Death,
     DeathCause,
-    Died,
     DisconnectReason,
     Joined,
-    Kill,
-    OtherDied,
-    PlayerJoined,
     Spawned,
 )
 from arena.bots.wire import Key
-
-
-def only(kind, events):
-    return [event for event in events if isinstance(event, kind)]
+from arena.units import BLOCK_PIXELS
+from tests.agent.xpilot.logs import only, own_deaths, view_of
 
 
 def test_map_and_players(capture):
-    client, events = capture.play()
+    _, events = capture.play()
     (joined,) = only(Joined, events)
     server_map, expected = joined.server_map, capture.expected
     for name in ("name", "width", "height", "fps"):
         assert getattr(server_map, name) == expected["map"][name]
-    assert server_map.teams == bool(expected["map"]["mode"] & 256)
     assert "".join(server_map.rows).count("x") == expected["map"]["wall_blocks"]
-    assert len(server_map.bases) == expected["map"]["bases"]
+    assert len(server_map.base_headings) == expected["map"]["bases"]
     assert joined.me.id == expected["my_id"]
-    assert list(server_map.bases[client.roster.bases[joined.me.id]]) == expected["my_base"]["block"]
-    players = [joined.me, *(event.player for event in only(PlayerJoined, events))]
+    players = [joined.me, *only(ServerPlayer, events)]
     assert {str(player.id): player.nick for player in players} == expected["players"]
 
 
@@ -42,8 +34,8 @@ def test_frames(capture):
     frames = {frame.number: frame for frame in only(ServerFrame, events)}
     found = {"count": len(frames), "first": min(frames), "last": max(frames)}
     assert found == capture.expected["frames"]
-    assert client.missed_frames == 0
-    radar_cell = client.server_map.width * BLOCK / 256
+    assert view_of(events).missed_frames == 0
+    radar_cell = client.server_map.width * BLOCK_PIXELS / 256
     for sample in capture.expected["samples"]:
         frame, own = frames[sample["frame"]], sample["self"]
         assert frame.key_echo == sample["key_echo"]
@@ -61,12 +53,12 @@ def test_frames(capture):
 def test_kills_deaths_and_scores(capture):
     _, events = capture.play()
     expected = capture.expected
-    assert only(Kill, events) == [Kill(frame, 2) for frame in expected["kill_frames"]]
-    assert only(OtherDied, events) == [
-        OtherDied(frame, 2, DeathCause.SHOT, 1) for frame in expected["kill_frames"]
+    assert view_of(events).kills == len(expected["kill_frames"])
+    assert [death for death in only(Death, events) if death.player != 1] == [
+        Death(frame, 2, DeathCause.SHOT, 1) for frame in expected["kill_frames"]
     ]
-    assert only(Died, events) == [
-        Died(frame, DeathCause.SHOT, 2) for frame in expected["death_frames"]
+    assert own_deaths(events) == [
+        Death(frame, 1, DeathCause.SHOT, 2) for frame in expected["death_frames"]
     ]
     spawns = [expected["frames"]["first"], *expected["respawn_frames"]]
     assert only(Spawned, events) == [Spawned(frame) for frame in spawns]

@@ -9,19 +9,14 @@ from agent.xpilot.attempt import ServerPilot, TrialAttempt
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import OwnShip, ServerFrame, VisibleShip
 from agent.xpilot.codec.server_map import ServerMap
-from agent.xpilot.codec.stream import ServerPlayer
+from agent.xpilot.codec.stream import Departure, ServerPlayer
 from agent.xpilot.controllers.compiled import ShotOrder
 from agent.xpilot.session.events import (
+    Death,
     DeathCause,
-    Died,
     Disconnected,
     DisconnectReason,
     Joined,
-    Kill,
-    OtherDied,
-    PlayerJoined,
-    PlayerLeft,
-    RoundReset,
     Spawned,
 )
 from agent.xpilot.setups import ServerTrial
@@ -55,9 +50,9 @@ def joining(wraps=False, **options):
     codes = (box.shapes > 0).astype(np.uint8)
     for base in box.bases:
         codes[base.row, base.column] = 30
-    server_map = ServerMap("box", "", 32, 32, 16, False, False, wraps, codes.T.tobytes())
+    server_map = ServerMap("box", 32, 32, 16, wraps, codes.T.tobytes())
     options = BOX_OPTIONS | {"edgeWrap": "yes" if wraps else "no"} | options
-    return [Joined(ME, server_map, options), PlayerJoined(ENEMY)]
+    return [Joined(ME, server_map, options), ENEMY]
 
 
 def server_trial(frames=1920, **conditions):
@@ -106,11 +101,10 @@ def as_a_server_would_tell(duel, was_alive, key_echo):
 
     events = [Spawned(number)] if ours.alive and not was_alive else []
     if ours.fate:
-        events.append(Died(number, CAUSES[ours.fate], None))
+        events.append(Death(number, ME.id, CAUSES[ours.fate], None))
     if theirs.fate:
         shot = theirs.fate == state.SHOT
-        events.append(OtherDied(number, ENEMY.id, CAUSES[theirs.fate], ME.id if shot else None))
-        events += [Kill(number, ENEMY.id)] * bool(shot)
+        events.append(Death(number, ENEMY.id, CAUSES[theirs.fate], ME.id if shot else None))
     readings = map(int, (ours.vx, ours.vy, ours.heading, ours.fuel // 256))
     own = OwnShip(x, y, *readings, bool(ours.alive), bool(ours.controls.thrust))
     frame = ServerFrame(number, key_echo, own)
@@ -178,7 +172,6 @@ def test_lost_frames_still_take_time_and_show_in_the_flight_statistics():
 
 def test_a_round_reset_is_no_death():
     flight = under_way(100)
-    flight.handle(RoundReset(1))
     flight.hover(range(2, 51), own=AT_REST._replace(alive=False))
     flight.handle(Spawned(51))
     flight.hover(range(51, 102))
@@ -187,7 +180,7 @@ def test_a_round_reset_is_no_death():
 
 def test_a_third_players_kill_is_not_ours():
     flight = under_way(10)
-    flight.handle(PlayerJoined(THIRD), OtherDied(1, ENEMY.id, DeathCause.SHOT, THIRD.id))
+    flight.handle(THIRD, Death(1, ENEMY.id, DeathCause.SHOT, THIRD.id))
     flight.hover(range(2, 12))
     assert (flight.measure("kills"), flight.measure("enemy_deaths")) == (0, 1)
 
@@ -215,7 +208,7 @@ def test_a_trial_with_no_opponent_is_not_scored():
     ("news", "numbers", "fault"),
     [
         ([Disconnected(DisconnectReason.DROPPED, "dropped", True)], range(2, 1002), "dropped"),
-        ([PlayerLeft(ENEMY)], range(2, 1002), "the opponent has gone"),
+        ([Departure(ENEMY.id)], range(2, 1002), "the opponent has gone"),
         ([], range(2, 1002), "the opponent has gone"),  # it has paused
         ([], range(50, 1002), "the pilot missed too many frames in a row"),
     ],
@@ -229,7 +222,7 @@ def test_an_interrupted_trial_is_not_scored(news, numbers, fault):
 
 def test_a_trial_whose_opponent_left_at_the_last_moment_is_not_scored():
     flight = under_way(10)
-    flight.handle(PlayerLeft(ENEMY))
+    flight.handle(Departure(ENEMY.id))
     flight.hover(range(2, 12), radar=())
     assert flight.attempt.fault == "the opponent has gone"
 

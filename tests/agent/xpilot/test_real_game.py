@@ -8,28 +8,20 @@ import pytest
 
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import ServerFrame
-from agent.xpilot.codec.server_map import BLOCK
-from agent.xpilot.codec.stream import PlayerScore, ScoreNotice
+from agent.xpilot.codec.stream import Departure, PlayerScore, ScoreNotice, ServerPlayer
 from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.server import ROBOT_NICK, PrivateServer
 from agent.xpilot.session.events import (
+    Death,
     DeathCause,
-    Died,
     Disconnected,
     Joined,
-    Kill,
-    OtherDied,
-    PlayerJoined,
-    PlayerLeft,
-    RoundReset,
     Spawned,
 )
+from arena.units import BLOCK_PIXELS
+from tests.agent.xpilot.logs import only, own_deaths, step, view_of
 
 IDLE = PlayerInput()
-
-
-def only(kind, events):
-    return [event for event in events if isinstance(event, kind)]
 
 
 def newest_frame(events):
@@ -54,7 +46,7 @@ def respawn(game):
 
 def play(game, logs, frames, pilot):
     for _ in range(frames):
-        news = game.step([pilot(newest_frame(log)) for log in logs])
+        news = step(game, [pilot(newest_frame(log)) for log in logs])
         for log, events in zip(logs, news, strict=True):
             log += events
 
@@ -65,11 +57,7 @@ def test_the_map_and_the_options_come_from_the_server(write_map):
     with server, Lockstep(server, ["Pal"]) as game:
         (joined,) = only(Joined, game.spawn()[0])
     assert joined.server_map.rows == rows
-    assert (joined.server_map.fps, joined.server_map.teams, joined.server_map.limited_lives) == (
-        16,
-        False,
-        False,
-    )
+    assert joined.server_map.fps == 16
     assert joined.options["shotSpeed"] == "17.5"
     assert joined.options["reportToMetaServer"] == "no"
     assert joined.options["gravity"] == "0"
@@ -80,7 +68,7 @@ def test_turns_are_exact(box):
         (log,) = game.spawn()
         heading = 32
         for turn in (1, -1, 5, -40, 63, 64, -64, 127, 300):
-            log += game.step([PlayerInput(turn)])[0]
+            log += step(game, [PlayerInput(turn)])[0]
             play(game, [log], 2, lambda _: IDLE)
             heading = (heading + turn) % 128
             assert newest_frame(log).own.heading == heading
@@ -126,29 +114,31 @@ def test_kills_and_deaths_agree_with_the_score_records(box, nicks):
         # A score record follows its death within a second, so long before the ship's next.
         deaths = Counter()
         for event in log:
-            if isinstance(event, Died | OtherDied):
-                deaths[getattr(event, "player", me)] += 1
+            if isinstance(event, Death):
+                deaths[event.player] += 1
             elif isinstance(event, PlayerScore):
                 assert event.life == deaths[event.player]
         lives = {score.player: score.life for score in only(PlayerScore, log)}
         assert all(0 <= deaths[player] - lives[player] <= 1 for player in (me, enemy.id))
         gains = [notice for notice in only(ScoreNotice, log) if notice.hundredths > 0]
-        assert len(only(Kill, log)) == len(gains) > 0
+        assert view_of(log).kills == len(gains) > 0
         assert deaths[me] == len(only(ScoreNotice, log)) - len(gains)
-        assert {death.cause for death in only(Died, log)} >= {DeathCause.WALL, DeathCause.SHOT}
-        assert client.missed_frames == 0
+        assert {death.cause for death in own_deaths(log)} >= {DeathCause.WALL, DeathCause.SHOT}
+        assert view_of(log).missed_frames == 0
 
 
 def test_a_collision_kills_both_and_scores_no_kill(box):
     def ram(frame):
-        return PlayerInput((0 if frame.own.x < 12 * BLOCK else 64) - frame.own.heading, thrust=True)
+        return PlayerInput(
+            (0 if frame.own.x < 12 * BLOCK_PIXELS else 64) - frame.own.heading, thrust=True
+        )
 
     with PrivateServer(box, stepped=True) as server, Lockstep(server, ["Pal", "Mate"]) as game:
         logs = game.spawn()
         play(game, logs, 30, ram)
     for log in logs:
-        deaths = only(Died | OtherDied | Kill, log)
-        assert sorted(type(death).__name__ for death in deaths) == ["Died", "OtherDied"]
+        deaths, view = only(Death, log), view_of(log)
+        assert (len(deaths), view.deaths, view.kills) == (2, 1, 0)
         assert {death.cause for death in deaths} == {DeathCause.COLLISION}
 
 
@@ -157,7 +147,7 @@ def test_a_ship_can_die_of_its_own_shot(box):
     with server, Lockstep(server, ["Pal"]) as game:
         (log,) = game.spawn()
         play(game, [log], 30, lambda _: PlayerInput(thrust=True, fire=True))
-    assert [death.cause for death in only(Died, log)] == [DeathCause.OWN_SHOT]
+    assert [death.cause for death in own_deaths(log)] == [DeathCause.OWN_SHOT]
 
 
 def test_a_death_is_heard_on_a_map_with_hundreds_of_fuel_stations(write_map):
@@ -166,7 +156,7 @@ def test_a_death_is_heard_on_a_map_with_hundreds_of_fuel_stations(write_map):
     with server, Lockstep(server, ["Pal"]) as game:
         (log,) = game.spawn()
         play(game, [log], 14, lambda _: PlayerInput(thrust=True))
-    assert len(only(Died, log)) == 1
+    assert len(own_deaths(log)) == 1
     assert newest_frame(log).map_objects == []
 
 
@@ -180,17 +170,18 @@ def test_a_death_is_heard_among_hundreds_of_shots(box):
         play(game, [log], 800, lambda _: PlayerInput(3, fire=True))
         assert max(len(frame.shots) for frame in only(ServerFrame, log)) == 0  # they cannot hurt us
         play(game, [log], 45, lambda _: PlayerInput(thrust=True))
-    assert len(only(Died, log)) == 1
+    assert len(own_deaths(log)) == 1
 
 
 def test_a_round_reset_is_not_a_death(box):
     server = PrivateServer(box, stepped=True, options={"limitedLives": True})
     with server, Lockstep(server, ["Pal", "Mate"]) as game:
-        game.spawn()
-        steps = [game.step([IDLE, PlayerInput(thrust=frame < 30)]) for frame in range(100)]
+        (joined,) = only(Joined, game.spawn()[0])
+        steps = [step(game, [IDLE, PlayerInput(thrust=frame < 30)]) for frame in range(100)]
     survivor = [event for events, _ in steps for event in events]
-    news = only(Died | OtherDied | Kill | RoundReset | Spawned, survivor)
-    assert [type(event) for event in news] == [OtherDied, RoundReset, Spawned]
+    news = only(Death | Spawned, survivor)
+    assert [type(event) for event in news] == [Death, Spawned]
+    assert news[0].player != joined.me.id
     assert not all(frame.own.alive for frame in only(ServerFrame, survivor))
 
 
@@ -199,11 +190,12 @@ def test_an_idle_player_is_neither_paused_nor_dropped(box):
         idler, shooter = logs = game.spawn()
         play(game, logs, 1100, lambda _: IDLE)  # a server pauses those who die after 960
         turn = 32 if newest_frame(idler).own.x < newest_frame(shooter).own.x else -32
-        idler += game.step([IDLE, PlayerInput(turn)])[0]
+        idler += step(game, [IDLE, PlayerInput(turn)])[0]
         for frame in range(100):
-            idler += game.step([IDLE, PlayerInput(fire=frame == 3)])[0]
+            idler += step(game, [IDLE, PlayerInput(fire=frame == 3)])[0]
     assert not only(Disconnected, idler)
-    assert [type(event) for event in only(Died | Spawned, idler)[:3]] == [Spawned, Died, Spawned]
+    assert [type(event) for event in only(Death | Spawned, idler)[:3]] == [Spawned, Death, Spawned]
+    assert own_deaths(idler)[0] == only(Death, idler)[0]
 
 
 def test_each_spawn_is_fresh(box):
@@ -212,14 +204,14 @@ def test_each_spawn_is_fresh(box):
         game.spawn()
         for _ in range(25):
             log = respawn(game)
-            assert not only(Died | Disconnected, log)
+            assert not only(Death | Disconnected, log)
             assert newest_frame(log).shots == []
             starts.add(newest_frame(log).own)
             play(game, [log], 8, lambda _: PlayerInput(3, thrust=True, fire=True))
-    assert {(own.x // BLOCK, own.y // BLOCK) for own in starts} == {(8, 9), (16, 9)}
+    assert {(own.x // BLOCK_PIXELS, own.y // BLOCK_PIXELS) for own in starts} == {(8, 9), (16, 9)}
     for own in starts:
         # The server keeps the last ship's exhaust, which may push the new one by a pixel.
-        assert (own.x % BLOCK, own.y % BLOCK) == pytest.approx((17, 17), abs=1)
+        assert (own.x % BLOCK_PIXELS, own.y % BLOCK_PIXELS) == pytest.approx((17, 17), abs=1)
         assert own._replace(x=0, y=0) == (0, 0, 0, 0, 32, 1000, True, False)
 
 
@@ -228,17 +220,17 @@ def test_a_fresh_spawn_does_not_stop_a_server_that_quits_when_empty(box):
     with server, Lockstep(server, ["Pal"]) as game:
         game.spawn()
         log = respawn(game)
-    assert [death.cause for death in only(Died, log)] == [DeathCause.SELF_DESTRUCT]
+    assert [death.cause for death in only(Death, log)] == [DeathCause.SELF_DESTRUCT]
     assert newest_frame(log).own.alive
 
 
 def test_players_are_seen_to_leave_and_join(box):
     with PrivateServer(box, stepped=True) as server, Lockstep(server, ["Pal", "Mate"]) as game:
-        game.spawn()
+        (mate,) = only(ServerPlayer, game.spawn()[0])
         game.connections[1].respawn()
         log = []
-        while not only(PlayerJoined, log):
-            log += game.step([IDLE, IDLE])[0]
+        while not only(ServerPlayer, log):
+            log += step(game, [IDLE, IDLE])[0]
             assert len(log) < 5000
-    news = [(type(event), event.player.nick) for event in only(PlayerLeft | PlayerJoined, log)]
-    assert news == [(PlayerLeft, "Mate"), (PlayerJoined, "Mate")]
+    left, joined = only(Departure | ServerPlayer, log)
+    assert (left, joined.nick) == (Departure(mate.id), "Mate")

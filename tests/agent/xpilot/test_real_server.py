@@ -17,7 +17,8 @@ from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.server import HOST, PrivateServer, ServerError
 from agent.xpilot.session.client import Datagram, XpilotClient
 from agent.xpilot.session.connection import ServerConnection, wait
-from agent.xpilot.session.events import Died, Disconnected, DisconnectReason, Spawned
+from agent.xpilot.session.events import Disconnected, DisconnectReason, Spawned
+from tests.agent.xpilot.logs import own_deaths, step, view_of
 
 FAST = {"framesPerSecond": 100}
 
@@ -140,8 +141,8 @@ def test_deaths_add_up_over_a_bad_link(box):
                 events += client.receive(held.pop(), now)
     assert not any(isinstance(event, Disconnected) for event in events)
     lives = [event.life for event in events if isinstance(event, PlayerScore)]
-    assert sum(isinstance(event, Died) for event in events) == lives[-1] > 5
-    assert client.missed_frames > 0
+    assert len(own_deaths(events)) == lives[-1] > 5
+    assert view_of(events).missed_frames > 0
 
 
 def _waiting(link):
@@ -179,7 +180,7 @@ def test_a_server_that_dies_is_an_error(box):
         server.process.kill()
         server.process.wait()
         with pytest.raises(ServerError, match="xpilots has stopped"):
-            game.step([PlayerInput()])
+            step(game, [PlayerInput()])
 
 
 def test_a_map_saved_on_windows_is_the_same_map(box):
