@@ -42,7 +42,7 @@ _namespaces: dict[str, "_Namespace"] = {}
 
 
 @dataclass(frozen=True, eq=False)
-class Sources:
+class Bundle:
     path: Path  # the user's file, absolute
     files: Mapping[str, bytes]  # by their paths within its folder; the user's file is the first
 
@@ -73,7 +73,7 @@ class Sources:
         return origin if origin.parent.is_dir() else self.path
 
     @cached_property
-    def code(self) -> "Sources":
+    def code(self) -> "Bundle":
         """Its own, or those of a champion's pilot."""
         first = next((name for name in self.files if name.lower().endswith(".py")), self.path.name)
         return self if first == self.path.name else self.of(self.path.with_name(first))
@@ -126,38 +126,38 @@ class Sources:
 
 
 def fingerprint(path: Path) -> str:
-    return Sources.of(path).digest
+    return Bundle.of(path).digest
 
 
 def load_module(path: Path) -> ModuleType:
     """Run the file, once for each place, content and inputs. `__spec__.origin` is its path."""
-    sources = Sources.of(path)
-    inputs, sources = sources.inputs, _as_original(sources)
-    place = hashlib.sha256(bytes(sources.path)).hexdigest()[:8]
-    name = f"{_NAMESPACE_PREFIX}{sources.digest}_{place}"
+    bundle = Bundle.of(path)
+    inputs, bundle = bundle.inputs, _as_original(bundle)
+    place = hashlib.sha256(bytes(bundle.path)).hexdigest()[:8]
+    name = f"{_NAMESPACE_PREFIX}{bundle.digest}_{place}"
     if (old := _namespaces.get(name)) is None or old.inputs is not inputs:
         for module in [module for module in sys.modules if module.startswith(name)]:
             del sys.modules[module]
-        _namespaces[name] = _Namespace(name, sources, inputs)
+        _namespaces[name] = _Namespace(name, bundle, inputs)
         sys.meta_path[:] = _namespaces[name], *(other for other in sys.meta_path if other != old)
     try:
-        loaded = importlib.import_module(f"{name}.{_module_name(sources.path.name)}")
+        loaded = importlib.import_module(f"{name}.{_module_name(bundle.path.name)}")
     except KeyboardInterrupt:
         raise
     except BaseException as error:
         importlib.invalidate_caches()  # what it lacks may be installed before the next try
-        raise blame(sources.path, error) from None
-    _note_named_files(vars(loaded).get("INPUT_FILES", ()), sources.path, inputs)
+        raise blame(bundle.path, error) from None
+    _note_named_files(vars(loaded).get("INPUT_FILES", ()), bundle.path, inputs)
     return loaded
 
 
-def _as_original(sources: Sources) -> Sources:
+def _as_original(bundle: Bundle) -> Bundle:
     """Where it is unchanged, since errors should name the file that the user would edit."""
     with suppress(InputError):
-        if (origin := sources.origin) != sources.path:
-            original = Sources.of(origin)
-            return original if original.digest == sources.digest else sources
-    return sources
+        if (origin := bundle.origin) != bundle.path:
+            original = Bundle.of(origin)
+            return original if original.digest == bundle.digest else bundle
+    return bundle
 
 
 def _note_named_files(names: Any, source: Path, inputs: Inputs) -> None:
@@ -187,15 +187,15 @@ def blame(path: Path, error: BaseException) -> InputError:
 
 
 class _Namespace(MetaPathFinder, Loader):
-    """Imports one `Sources` as a package with a private name.
+    """Imports one `Bundle` as a package with a private name.
 
     Its modules get an `__import__` of their own, which turns `import helper` into an import
     from that package.
     """
 
-    def __init__(self, name: str, sources: Sources, inputs: Inputs) -> None:
-        self._name, self._sources, self.inputs = name, sources, inputs
-        self._files = {_module_name(file): file for file in sources.files}
+    def __init__(self, name: str, bundle: Bundle, inputs: Inputs) -> None:
+        self._name, self._sources, self.inputs = name, bundle, inputs
+        self._files = {_module_name(file): file for file in bundle.files}
         self._packages = {"", *(it for module in self._files for it in _with_parents(module))}
         self._top_names = {module.partition(".")[0] for module in self._files}
         self._builtins = vars(builtins) | {"__import__": self._import, OWNER: inputs}
@@ -209,10 +209,10 @@ class _Namespace(MetaPathFinder, Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         if file := self._files.get(module.__name__.partition(".")[2]):
-            sources = self._sources
-            module.__file__ = str(sources.origin.parent / file)
+            bundle = self._sources
+            module.__file__ = str(bundle.origin.parent / file)
             vars(module)["__builtins__"] = self._builtins
-            code = compile(sources.files[file], sources.path.parent / file, "exec")
+            code = compile(bundle.files[file], bundle.path.parent / file, "exec")
             exec(code, vars(module))
 
     def _import(

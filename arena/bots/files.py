@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from protocol.bundles import Sources
+from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
 
 LIBRARY = "libpyAI"
@@ -23,23 +23,23 @@ _NOT_IN_A_NAME = re.compile(r"[/*?]|\{[^}]*\}|%[\d.]*\w")
 _SHORTEST_PART = 3
 
 
-def is_bot(sources: Sources) -> bool:
+def is_bot(bundle: Bundle) -> bool:
     """Whether the file, or a module that it imports from beside it, imports `libpyAI`."""
-    return any(map(_imports_library, sources.files.values()))
+    return any(map(_imports_library, bundle.files.values()))
 
 
-def library_names(sources: Sources) -> list[str]:
+def library_names(bundle: Bundle) -> list[str]:
     """The names under which the bot imports the library. Some keep it in a folder of theirs."""
-    names = (name for source in sources.files.values() for name in _imported(_nodes(source)))
+    names = (name for source in bundle.files.values() for name in _imported(_nodes(source)))
     inner = {name.partition(f".{LIBRARY}")[0] for name in names if LIBRARY in name.split(".")[1:]}
     return [LIBRARY, *(f"{package}.{LIBRARY}" for package in sorted(inner))]
 
 
-def refuse_linkoping(sources: Sources) -> None:
+def refuse_linkoping(bundle: Bundle) -> None:
     """That fork's module has the same name, but other calls and other meanings."""
     calls = [
         (file, node, name)
-        for file, source in sources.files.items()
+        for file, source in bundle.files.items()
         for node, name in _library_calls(source)
     ]
     if any(name == "thrust" and node.args for _, node, name in calls):
@@ -47,25 +47,25 @@ def refuse_linkoping(sources: Sources) -> None:
     for file, node, name in calls:
         if name == "thrust" or _LINKOPING_NAME.fullmatch(name):
             raise InputError(
-                f"{sources.path.parent / file}:{node.lineno}: {name}() belongs to the Linköping "
+                f"{bundle.path.parent / file}:{node.lineno}: {name}() belongs to the Linköping "
                 "fork of Xpilot-AI (XPilot-AI_LiU_fork); only bots for Xpilot-AI Classic can play"
             )
 
 
-def data_files(sources: Sources) -> dict[str, Path]:
+def data_files(bundle: Bundle) -> dict[str, Path]:
     """The files that the bot's code seems to name, by their paths from its folder.
 
     A file or folder counts if a string in the code is its name, or the start or end of it, as in
     f"pop_{n}.txt". The folder above is searched too if the code mentions ".." or `sys.path`, or
     lies in a package. Copying no more than these keeps a game's start quick, wherever the bot lies.
     """
-    nodes = [node for source in sources.files.values() for node in _nodes(source)]
+    nodes = [node for source in bundle.files.values() for node in _nodes(source)]
     parts = {part for text in _strings(nodes) for part in _NOT_IN_A_NAME.split(text)}
     modules = {name.partition(".")[0] for name in _imported(nodes)}
     ends = tuple(part for part in parts if len(part) >= _SHORTEST_PART)
-    home = sources.origin.parent
+    home = bundle.origin.parent
     entries = {entry.name: entry for entry in _visible(home)}
-    extends_path = any(b"sys.path" in source for source in sources.files.values())
+    extends_path = any(b"sys.path" in source for source in bundle.files.values())
     if ".." in parts or extends_path or "__init__.py" in entries:
         entries |= {f"../{entry.name}": entry for entry in _visible(home.parent) if entry != home}
     found: dict[str, Path] = {}
@@ -73,7 +73,7 @@ def data_files(sources: Sources) -> dict[str, Path]:
         whole = entry.name.removesuffix(".py") in modules | parts
         if whole or entry.name.startswith(ends) or entry.name.endswith(ends):
             _add_within_limits(found, name, entry)
-    return {name: path for name, path in found.items() if name not in sources.files}
+    return {name: path for name, path in found.items() if name not in bundle.files}
 
 
 def _add_within_limits(found: dict[str, Path], name: str, entry: Path) -> None:

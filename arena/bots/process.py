@@ -34,7 +34,7 @@ from arena.bots.client import launcher, main
 from arena.bots.files import data_files, library_names, refuse_linkoping
 from arena.bots.wire import SCREEN_REACH, BotReply, BotWelcome, Frame, shortest
 from arena.units import FPS
-from protocol.bundles import JOURNAL, Sources
+from protocol.bundles import JOURNAL, Bundle
 from protocol.inputs import Inputs, parse_journal
 from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.processes import Child
@@ -50,7 +50,7 @@ class Launch:
     """`link` carries the bot's frames and replies, and `output` what it prints."""
 
     def __init__(
-        self, sources: Sources, data: Mapping[str, Path], inputs: Inputs, *arguments: object
+        self, sources: Bundle, data: Mapping[str, Path], inputs: Inputs, *arguments: object
     ) -> None:
         """`arguments` are the last ones of `run_bot`."""
         self._folder = tempfile.TemporaryDirectory(
@@ -106,7 +106,7 @@ class Launch:
             os.killpg(self.pid, signal.SIGKILL)
 
 
-def _copy(sources: Sources, data: Mapping[str, Path], folder: Path) -> Path:
+def _copy(sources: Bundle, data: Mapping[str, Path], folder: Path) -> Path:
     for name in (*sources.files, *data):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
     for name, content in sources.files.items():
@@ -170,7 +170,7 @@ class ForfeitError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Bot:
-    sources: Sources
+    sources: Bundle
     exceptions: Counter[str] = field(default_factory=Counter)  # over all its games in this process
     attended: bool = False  # it keeps real time and luck, and what it prints is shown
 
@@ -214,7 +214,7 @@ class Bot:
 _loaded: dict[tuple[Path, str], Bot] = {}
 
 
-def load_bot(sources: Sources) -> Bot:
+def load_bot(sources: Bundle) -> Bot:
     """One `Bot` for each place, content and inputs, so that its exceptions are counted together."""
     bot, key = Bot(sources), (sources.path, sources.digest)
     if (old := _loaded.get(key)) is None or (old.inputs, old.data) != (bot.inputs, bot.data):

@@ -28,7 +28,7 @@ from arena.jit.loops import limit_loops, named_by, users_functions
 from arena.jit.structs import Struct, record
 from arena.pilots.policy import Policy
 from arena.senses.actions import Layouts, compile_pilot
-from protocol.bundles import Sources, fingerprint, load_module
+from protocol.bundles import Bundle, fingerprint, load_module
 from protocol.champions import read_champion
 from protocol.genes import GeneTable, Values
 from protocol.inputs import OWNER, WRITTEN, Inputs
@@ -172,7 +172,7 @@ def load_pilot(name: str) -> Pilot:
     if Path(name).suffix.lower() != ".py":
         choices = ", ".join(sorted([*BUILT_IN, "net"]))
         raise InputError(f"there is no pilot {name!r}; give one of {choices}, or a .py file")
-    if is_bot(sources := Sources.of(Path(name))):
+    if is_bot(sources := Bundle.of(Path(name))):
         bot = load_bot(sources)
         file = {"source": sources.path, "fingerprint": sources.digest, "reads": bot.inputs}
         return outside_pilot(bot.name, "raw", board=partial(BotDriver, bot), bot=bot, **file)
@@ -220,7 +220,7 @@ def _load_champion(path: Path) -> Flyer:
         raise InputError(f"champion {path}: {error}") from None
 
 
-def _policy_pilot(module: ModuleType, sources: Sources) -> Pilot:
+def _policy_pilot(module: ModuleType, sources: Bundle) -> Pilot:
     policy = Policy(module.policy, sources.path)
     file: Any = {"name": sources.path.name, "source": sources.path, "fingerprint": sources.digest}
     return replace(

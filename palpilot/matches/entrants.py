@@ -15,16 +15,16 @@ import structlog
 from arena.bots.files import data_files, is_bot
 from arena.pilots.loading import BUILT_IN, Pilot, load_flyer
 from learner.store.reader import CHAMPION
-from protocol.bundles import Sources
+from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
 
-MAX_COMPETITORS = 200
+MAX_ENTRANTS = 200
 MAX_FILES = 10_000  # looked at, in one folder and those below it
 _ENTRY_POINTS = {"fly", "policy"}  # a pilot file defines one of these functions
 
 
 @dataclass(frozen=True)
-class Competitor:
+class Entrant:
     name: str
     source: str  # a built-in pilot's name, or an absolute path
     digest: str = ""  # of its file, with those that it draws on
@@ -33,7 +33,7 @@ class Competitor:
     entry: UUID = field(default_factory=uuid4, compare=False)  # each tournament loads it anew
 
 
-def find_competitors(given: Sequence[str]) -> list[Competitor]:
+def find_entrants(given: Sequence[str]) -> list[Entrant]:
     """In the order of their names.
 
     A file that is named must load. One that is found in a folder forfeits if it does not, so that
@@ -49,12 +49,12 @@ def find_competitors(given: Sequence[str]) -> list[Competitor]:
         else:
             load_flyer(str(path))
             sources.append(str(path.absolute()))
-    if not 2 <= len(sources) <= MAX_COMPETITORS:
-        raise InputError(f"a tournament takes 2 to {MAX_COMPETITORS} entrants, not {len(sources)}")
+    if not 2 <= len(sources) <= MAX_ENTRANTS:
+        raise InputError(f"a tournament takes 2 to {MAX_ENTRANTS} entrants, not {len(sources)}")
     ((commonest, times),) = Counter(sources).most_common(1)
     if times > 1:
         raise InputError(f"{commonest} is entered twice")
-    return sorted(map(_competitor, _names(sources), sources), key=lambda it: it.name)
+    return sorted(map(_entrant, _names(sources), sources), key=lambda it: it.name)
 
 
 def exceptions_of(pilot: Pilot) -> Counter[str]:
@@ -62,23 +62,23 @@ def exceptions_of(pilot: Pilot) -> Counter[str]:
     return Counter(pilot.bot.exceptions if pilot.bot else ())
 
 
-def _competitor(name: str, source: str) -> Competitor:
+def _entrant(name: str, source: str) -> Entrant:
     if source in BUILT_IN:
-        return Competitor(name, source)
+        return Entrant(name, source)
     try:
-        sources = Sources.of(Path(source))
-        return Competitor(name, source, sources.digest, is_bot(sources))
+        sources = Bundle.of(Path(source))
+        return Entrant(name, source, sources.digest, is_bot(sources))
     except InputError as error:
-        return Competitor(name, source, fault=str(error))
+        return Entrant(name, source, fault=str(error))
 
 
-def format_1_data(competitor: Competitor) -> str:
+def format_1_data(entrant: Entrant) -> str:
     """The digest of a bot's or a policy's data by which release 0.2.0 named its games."""
-    if not competitor.digest:
+    if not entrant.digest:
         return ""
-    sources = Sources.of(Path(competitor.source))
-    is_policy = not competitor.source.lower().endswith(".json") and "policy" in _defined(sources)
-    if not (competitor.is_bot or is_policy):
+    sources = Bundle.of(Path(entrant.source))
+    is_policy = not entrant.source.lower().endswith(".json") and "policy" in _defined(sources)
+    if not (entrant.is_bot or is_policy):
         return ""
     data = hashlib.sha256()
     for file, path in sorted(data_files(sources).items()):
@@ -135,7 +135,7 @@ def _champions_pilot(path: Path) -> str | None:
 
 def _imported_by(path: Path) -> list[Path]:
     try:
-        return [path.parent / file for file in Sources.of(path).files if file != path.name]
+        return [path.parent / file for file in Bundle.of(path).files if file != path.name]
     except InputError:
         return []
 
@@ -143,13 +143,13 @@ def _imported_by(path: Path) -> list[Path]:
 def _may_fly(path: Path) -> bool:
     """False for a module that only helps others. A file that cannot be read is entered."""
     try:
-        sources = Sources.of(path)
+        sources = Bundle.of(path)
         return is_bot(sources) or bool(_defined(sources))
     except InputError:
         return True
 
 
-def _defined(sources: Sources) -> set[str]:
+def _defined(sources: Bundle) -> set[str]:
     """The entry points that a Python file defines; all of them, if it cannot be parsed."""
     try:
         statements = ast.parse(sources.files[sources.path.name]).body

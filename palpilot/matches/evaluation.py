@@ -13,7 +13,7 @@ from learner.simulator import BATCH_VALUES, Simulator
 from palpilot.settings import Scope, Settings, script_settings, validated
 from palpilot.settings.files import named_files
 from palpilot.tasks.base import load_task
-from protocol.bundles import Sources
+from protocol.bundles import Bundle
 from protocol.genes import GeneTable, Values
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.processes import usable_cores
@@ -52,7 +52,7 @@ def _settings(given: Mapping[str, Any]) -> Settings:
 def _game(settings: Settings, live: bool) -> tuple[GeneTable, Simulator]:
     """A loop calls with the same game again and again, so the last one is kept ready."""
     given = settings.model_dump(mode="json", exclude_unset=True, exclude={"seed"})
-    files = [Sources.of(Path(name)) for name in named_files(given)]
+    files = [Bundle.of(Path(name)) for name in named_files(given)]
     return _prepared(json.dumps(given), tuple((file.digest, file.inputs) for file in files), live)
 
 

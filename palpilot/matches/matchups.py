@@ -27,7 +27,7 @@ from arena.game.trials import play_lineup
 from arena.maps.world import World
 from arena.pilots.loading import Flyer, load_flyer, load_pilot
 from arena.units import FPS
-from palpilot.matches.entrants import MAX_COMPETITORS, Competitor, exceptions_of, find_competitors
+from palpilot.matches.entrants import MAX_ENTRANTS, Entrant, exceptions_of, find_entrants
 from palpilot.settings import Settings
 from palpilot.tasks.xpilot.games import new_game
 from protocol.bundles import fingerprint
@@ -37,7 +37,7 @@ from protocol.plumbing.models import Strict
 from protocol.scenes import Scene
 
 CHANCES = 2  # an entrant that forfeits a matchup's first games, this many, forfeits the rest
-IDLE = Competitor("idle", "idle")
+IDLE = Entrant("idle", "idle")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Venue:
 
 @dataclass(frozen=True)
 class Matchup:
-    competitors: tuple[Competitor, ...]
+    entrants: tuple[Entrant, ...]
     venue: Venue
     seed: int
     games: range
@@ -60,22 +60,22 @@ class Matchup:
     @property
     def key(self) -> str:
         """It names all that decides the results, but the inputs that its record lists."""
-        return self.key_with(lambda competitor: "")
+        return self.key_with(lambda entrant: "")
 
-    def key_with(self, data: Callable[[Competitor], str]) -> str:
-        who = [(it.name, it.digest or it.source, data(it)) for it in self.competitors]
+    def key_with(self, data: Callable[[Entrant], str]) -> str:
+        who = [(it.name, it.digest or it.source, data(it)) for it in self.entrants]
         conditions = self.venue.conditions.model_dump(exclude={"map"}, exclude_defaults=True)
         where = self.venue.name, self.venue.digest, conditions, self.venue.rules.frames
         return hash_of(who, where, self.seed, self.games.start, self.games.stop).hex()[:20]
 
     def game_seed(self, game: int) -> int:
-        names = [it.name for it in self.competitors]
+        names = [it.name for it in self.entrants]
         return int.from_bytes(hash_of(self.seed, names, self.venue.name, game)[:8]) >> 1
 
-    def sides(self, game: int) -> list[Competitor]:
+    def sides(self, game: int) -> list[Entrant]:
         """Each game moves every entrant on by one place, so a pair swaps sides."""
-        first = game % len(self.competitors)
-        return [*self.competitors[first:], *self.competitors[:first]]
+        first = game % len(self.entrants)
+        return [*self.entrants[first:], *self.entrants[:first]]
 
 
 class GameRecord(Strict):
@@ -99,26 +99,26 @@ class MatchupRecord(Strict):
     inputs: dict[str, Seen] = {}  # the files that each entrant had read; not in format 1
 
 
-def qualify(competitor: Competitor, venue: Venue) -> Competitor:
+def qualify(entrant: Entrant, venue: Venue) -> Entrant:
     """With its fault, if it cannot fly one frame. So nobody waits for it again in every game."""
-    fault = competitor.fault
+    fault = entrant.fault
     for seed in range(0 if fault else CHANCES):
         try:
             # A ship by itself would need the frame loop of crowds, which is slow to compile.
-            lineup = lineup_of([competitor, IDLE], replace(venue, rules=Rules(frames=1)))
+            lineup = lineup_of([entrant, IDLE], replace(venue, rules=Rules(frames=1)))
             play_lineup(lineup, np.array([seed]))
         except InputError as error:
             fault = str(error)
         else:
-            return competitor
-    return replace(competitor, fault=fault)
+            return entrant
+    return replace(entrant, fault=fault)
 
 
 def play_matchup(matchup: Matchup) -> tuple[str, MatchupRecord]:
     """Returns its key too, since matchups finish in any order."""
     _refuse_changed_files(matchup)
-    faults = {it.name: it.fault for it in matchup.competitors if it.fault}
-    able = [it for it in matchup.competitors if it.name not in faults]
+    faults = {it.name: it.fault for it in matchup.entrants if it.fault}
+    able = [it for it in matchup.entrants if it.name not in faults]
     before = {it.name: _exceptions(it) for it in able}
     in_python = any(_flyer(it).pilot.board for it in able)
     games = [] if faults or in_python else _played_together(matchup)
@@ -128,9 +128,9 @@ def play_matchup(matchup: Matchup) -> tuple[str, MatchupRecord]:
     return matchup.key, MatchupRecord(games=games, exceptions=raised, inputs=inputs_of(able))
 
 
-def inputs_of(competitors: Sequence[Competitor]) -> dict[str, Seen]:
+def inputs_of(entrants: Sequence[Entrant]) -> dict[str, Seen]:
     """All that each has read in this process, since it may remember what an earlier game read."""
-    reads = {competitor.name: _flyer(competitor).pilot.reads for competitor in competitors}
+    reads = {entrant.name: _flyer(entrant).pilot.reads for entrant in entrants}
     return {name: dict(inputs.seen) for name, inputs in reads.items() if inputs}
 
 
@@ -140,12 +140,12 @@ def replay(matchup: Matchup, game: int, record: GameRecord) -> Iterator[Scene]:
     return lineup_scenes(lineup, matchup.game_seed(game), on_failure=lambda error: None)
 
 
-def lineup_of(competitors: Sequence[Competitor], venue: Venue) -> Lineup:
+def lineup_of(entrants: Sequence[Entrant], venue: Venue) -> Lineup:
     """Each ship is a team of its own, and all have the same handicaps."""
     conditions = venue.conditions
     ships = tuple(
         ShipSetup(*_flyer(it), team, conditions, conditions.senses, name=it.name)
-        for team, it in enumerate(competitors)
+        for team, it in enumerate(entrants)
     )
     return Lineup(
         _world(conditions.model_dump_json(), venue.digest), ships, venue.rules, conditions.respawn
@@ -155,7 +155,7 @@ def lineup_of(competitors: Sequence[Competitor], venue: Venue) -> Lineup:
 def _played_together(matchup: Matchup) -> list[GameRecord]:
     """One call for each order of the sides, since a call costs about as much as a game."""
     records: dict[int, GameRecord] = {}
-    orders = len(matchup.competitors)
+    orders = len(matchup.entrants)
     for first in range(min(orders, len(matchup.games))):
         games = matchup.games[first::orders]
         records |= dict(zip(games, _play_games(matchup, games, {}), strict=True))
@@ -200,21 +200,21 @@ def _world(conditions: str, map_digest: str) -> World:
     return world_of(Conditions.model_validate_json(conditions))
 
 
-def _flyer(competitor: Competitor) -> Flyer:
-    return _loaded(competitor.source, competitor.entry)
+def _flyer(entrant: Entrant) -> Flyer:
+    return _loaded(entrant.source, entrant.entry)
 
 
-@lru_cache(2 * MAX_COMPETITORS)
+@lru_cache(2 * MAX_ENTRANTS)
 def _loaded(source: str, entry: object) -> Flyer:
     return load_flyer(source)
 
 
-def _exceptions(competitor: Competitor) -> Counter[str]:
-    return exceptions_of(_flyer(competitor).pilot)
+def _exceptions(entrant: Entrant) -> Counter[str]:
+    return exceptions_of(_flyer(entrant).pilot)
 
 
 def _refuse_changed_files(matchup: Matchup) -> None:
-    files = {it.source: it.digest for it in matchup.competitors}
+    files = {it.source: it.digest for it in matchup.entrants}
     for path, digest in (files | {matchup.venue.conditions.map: matchup.venue.digest}).items():
         if digest and fingerprint(Path(path)) != digest:
             raise InputError(f"{path} changed in mid-tournament; the same command plays it anew")
@@ -242,7 +242,7 @@ QUICK_MATCHUP, SLOW_MATCHUP = 200, 4
 
 @dataclass(frozen=True)
 class Tournament:
-    competitors: tuple[Competitor, ...]
+    entrants: tuple[Entrant, ...]
     venues: tuple[Venue, ...]
     trials: int  # games of each group on each map
     all_at_once: bool
@@ -251,11 +251,11 @@ class Tournament:
     @property
     def label(self) -> str:
         """A name for its folder. It stays the same when an entrant's file is mended."""
-        names = [it.name for it in self.competitors], [it.name for it in self.venues]
+        names = [it.name for it in self.entrants], [it.name for it in self.venues]
         return hash_of(names, self.all_at_once, self.seed).hex()[:8]
 
     def matchups(self) -> list[Matchup]:
-        groups = [self.competitors] if self.all_at_once else combinations(self.competitors, 2)
+        groups = [self.entrants] if self.all_at_once else combinations(self.entrants, 2)
         return [
             Matchup(group, venue, self.seed, games)
             for group in groups
@@ -263,36 +263,36 @@ class Tournament:
             for games in self._batches(group)
         ]
 
-    def _batches(self, group: Sequence[Competitor]) -> list[range]:
+    def _batches(self, group: Sequence[Entrant]) -> list[range]:
         slow = len(group) > 2 or any(it.is_bot for it in group)
         size, games = SLOW_MATCHUP if slow else QUICK_MATCHUP, range(self.trials)
         return [games[first : first + size] for first in games[::size]]
 
 
 def load_tournament(
-    entrants: Sequence[str],
+    given: Sequence[str],
     maps: Sequence[str],
     trials: int | None,
     all_at_once: bool,
     settings: Settings,
 ) -> Tournament:
     """Bad input is refused here, before any game."""
-    competitors, venues = find_competitors(entrants), _venues(maps, settings)
-    count = len(competitors)
+    entrants, venues = find_entrants(given), _venues(maps, settings)
+    count = len(entrants)
     if trials is None:
-        trials = _usual_trials(competitors, len(venues), all_at_once)
+        trials = _usual_trials(entrants, len(venues), all_at_once)
     if trials < 2 or (trials % 2 and not all_at_once):
         raise InputError(f"trials must be 2 or more, and even so that sides swap; not {trials}")
     if trials * len(venues) * math.comb(count, 2) > MAX_RESULTS:
         raise InputError(f"trials, maps and pairs come to more than {MAX_RESULTS:,} results")
     for venue in venues:
         lineup_of([IDLE] * (count if all_at_once else 2), venue)
-    return Tournament(tuple(competitors), venues, trials, all_at_once, settings.seed)
+    return Tournament(tuple(entrants), venues, trials, all_at_once, settings.seed)
 
 
-def _usual_trials(competitors: Sequence[Competitor], maps: int, all_at_once: bool) -> int:
-    rivals = len(competitors) - 1
-    if any(it.is_bot for it in competitors):
+def _usual_trials(entrants: Sequence[Entrant], maps: int, all_at_once: bool) -> int:
+    rivals = len(entrants) - 1
+    if any(it.is_bot for it in entrants):
         games = USUAL_GAMES_WITH_BOTS / (1 if all_at_once else rivals)
     else:
         games = min(USUAL_GAMES, 10 * USUAL_GAMES / rivals)

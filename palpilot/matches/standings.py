@@ -157,7 +157,7 @@ class PlayedGame(NamedTuple):
 
     @property
     def scores(self) -> dict[str, float]:
-        return {it.name: self.record.score(it.name) for it in self.matchup.competitors}
+        return {it.name: self.record.score(it.name) for it in self.matchup.entrants}
 
 
 @dataclass(frozen=True, repr=False)
@@ -209,14 +209,14 @@ def _pairs(games: Sequence[PlayedGame]) -> dict[tuple[str, str], PairResult]:
 def _standings(
     tournament: Tournament, games: Sequence[PlayedGame], pairs: dict[tuple[str, str], PairResult]
 ) -> Iterator[Standing]:
-    numbers = {it.name: number for number, it in enumerate(tournament.competitors)}
+    numbers = {it.name: number for number, it in enumerate(tournament.entrants)}
     scores = (tuple((numbers[name], it) for name, it in game.scores.items()) for game in games)
     records: defaultdict[str, list[GameRecord]] = defaultdict(list)
     for game in games:
-        for competitor in game.matchup.competitors:
-            records[competitor.name].append(game.record)
-    for competitor, rating in zip(tournament.competitors, rate(len(numbers), scores), strict=True):
-        name = competitor.name
+        for entrant in game.matchup.entrants:
+            records[entrant.name].append(game.record)
+    for entrant, rating in zip(tournament.entrants, rate(len(numbers), scores), strict=True):
+        name = entrant.name
         own = [pairs[name, other] for other in numbers if other != name]
         flown = [it for it in records[name] if name in it.kills]
         yield Standing(
@@ -229,7 +229,7 @@ def _standings(
             kills=fmean([it.kills[name] for it in flown] or [0]),
             deaths=fmean([it.deaths[name] for it in flown] or [0]),
             forfeits=sum(name in it.forfeits for it in records[name]),
-            source=competitor.source,
+            source=entrant.source,
         )
 
 

@@ -15,7 +15,7 @@ import structlog
 
 from palpilot.jobs.folders import read_stored
 from palpilot.jobs.pool import in_processes
-from palpilot.matches.entrants import Competitor, format_1_data
+from palpilot.matches.entrants import Entrant, format_1_data
 from palpilot.matches.matchups import (
     Matchup,
     MatchupRecord,
@@ -25,7 +25,7 @@ from palpilot.matches.matchups import (
     qualify,
 )
 from palpilot.matches.standings import Problem, TournamentResults, tally
-from protocol.bundles import Sources
+from protocol.bundles import Bundle
 from protocol.inputs import WRITTEN, changed_files, locate
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import Row, write_csv, write_whole
@@ -67,14 +67,14 @@ def run_tournament(
 
 
 def _qualified(matchups: list[Matchup], cores: int) -> list[Matchup]:
-    entered = {it.name: it for matchup in matchups for it in matchup.competitors}
+    entered = {it.name: it for matchup in matchups for it in matchup.entrants}
     if from_files := [it for it in entered.values() if it.digest]:
         with closing(
             in_processes(partial(qualify, venue=matchups[0].venue), from_files, cores)
         ) as done:
             entered |= {it.name: it for it in done}
     return [
-        replace(matchup, competitors=tuple(entered[it.name] for it in matchup.competitors))
+        replace(matchup, entrants=tuple(entered[it.name] for it in matchup.entrants))
         for matchup in matchups
     ]
 
@@ -93,7 +93,7 @@ def _kept(out: Path, matchups: dict[str, Matchup]) -> Iterator[tuple[str, Matchu
         record = read_stored(MatchupRecord, path)
         if any(game.forfeits for game in record.games):
             continue
-        if record.format == 1 and any(competitor.digest for competitor in matchup.competitors):
+        if record.format == 1 and any(entrant.digest for entrant in matchup.entrants):
             with suppress(InputError):  # an entrant that no longer loads will forfeit
                 yield from _from_format_1(matchup, record, path)
         elif not _changed(matchup, record, homes):
@@ -104,11 +104,11 @@ def _from_format_1(
     matchup: Matchup, record: MatchupRecord, path: Path
 ) -> Iterator[tuple[str, MatchupRecord]]:
     """It lists no inputs. It takes on those that loading shows, unless one is newer than it."""
-    inputs = inputs_of(matchup.competitors)
+    inputs = inputs_of(matchup.entrants)
     files = [
-        Path(locate(name, _home(competitor)))
-        for competitor in matchup.competitors
-        for name, digest in inputs.get(competitor.name, {}).items()
+        Path(locate(name, _home(entrant)))
+        for entrant in matchup.entrants
+        for name, digest in inputs.get(entrant.name, {}).items()
         if digest != WRITTEN
     ]
     if not any(file.is_file() and file.stat().st_mtime > path.stat().st_mtime for file in files):
@@ -119,18 +119,18 @@ def _from_format_1(
 
 
 def _changed(
-    matchup: Matchup, record: MatchupRecord, homes: Callable[[Competitor], Path]
+    matchup: Matchup, record: MatchupRecord, homes: Callable[[Entrant], Path]
 ) -> list[str]:
     return [
         file
-        for competitor in matchup.competitors
-        if (seen := record.inputs.get(competitor.name))
-        for file in changed_files(seen, homes(competitor))
+        for entrant in matchup.entrants
+        if (seen := record.inputs.get(entrant.name))
+        for file in changed_files(seen, homes(entrant))
     ]
 
 
-def _home(competitor: Competitor) -> Path:
-    return Sources.of(Path(competitor.source)).code.origin.parent
+def _home(entrant: Entrant) -> Path:
+    return Bundle.of(Path(entrant.source)).code.origin.parent
 
 
 def _write_tables(out: Path, results: TournamentResults) -> None:
@@ -152,13 +152,13 @@ def _standing_rows(results: TournamentResults) -> Iterator[Row]:
 
 def _game_rows(results: TournamentResults) -> Iterator[Row]:
     for count, (matchup, number, record) in enumerate(results.games, 1):
-        for side, competitor in enumerate(matchup.sides(number), 1):
+        for side, entrant in enumerate(matchup.sides(number), 1):
             yield {
                 "game": count,
                 "map": matchup.venue.name,
                 "side": side,
-                "name": competitor.name,
-                "kills": record.kills.get(competitor.name),
-                "deaths": record.deaths.get(competitor.name),
-                "forfeit": record.forfeits.get(competitor.name),
+                "name": entrant.name,
+                "kills": record.kills.get(entrant.name),
+                "deaths": record.deaths.get(entrant.name),
+                "forfeit": record.forfeits.get(entrant.name),
             }

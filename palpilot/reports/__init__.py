@@ -11,7 +11,7 @@ from typing import BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from learner.store.reader import CHAMPION, History
-from protocol.bundles import Sources
+from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
 
 __all__ = ["write_report"]
@@ -43,7 +43,7 @@ def pack_run(directory: Path, stream: BinaryIO) -> None:
     with closing(History.of(directory)) as history:
         if history.champion() is None:
             raise InputError(f"the run in {directory} has no champion yet")
-    champion = Sources.of(directory / CHAMPION)
+    champion = Bundle.of(directory / CHAMPION)
     with TemporaryDirectory(prefix="palpilot-pack-") as scratch:
         folder = champion.copy_to(Path(scratch)).parent
         write_report(directory, folder / "report")

@@ -22,7 +22,7 @@ from palpilot.runs.local import run_locally
 from palpilot.settings import Scope, Settings, Tree, flatten, merge, validated
 from palpilot.settings.files import changed_data, keep_files, locate_files, named_files
 from palpilot.tasks.base import load_task
-from protocol.bundles import Sources
+from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError, explain
 from protocol.plumbing.files import write_whole
 from protocol.plumbing.models import Strict
@@ -93,7 +93,7 @@ def coevolve(plan: Coevolution, sink: Sink, should_stop: Callable[[], bool]) -> 
             if should_stop():
                 return False
             draft = snapshot.parent.with_suffix(".draft")
-            champion = Sources.of(plan.directory / side / CHAMPION)
+            champion = Bundle.of(plan.directory / side / CHAMPION)
             champion.copy_to(draft)
             if champion.code is not champion:
                 champion.code.copy_to(draft, note_origin=True)  # so that it finds its data

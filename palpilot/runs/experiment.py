@@ -25,7 +25,7 @@ from palpilot.settings.files import (
 )
 from palpilot.settings.models import with_presets
 from palpilot.tasks.base import load_task, with_task_defaults
-from protocol.bundles import Sources, fingerprint
+from protocol.bundles import Bundle, fingerprint
 from protocol.plumbing.errors import InputError
 
 log = structlog.get_logger()
@@ -47,7 +47,7 @@ class ResolvedRun:
         record["preset"] = self.settings.preset
         located = locate_files(record, self.directory)
         if is_path(main := located["task"] or located["pilot"]):
-            Sources.of(Path(main)).copy_to(self.directory)  # champion.json looks beside itself
+            Bundle.of(Path(main)).copy_to(self.directory)  # champion.json looks beside itself
         return self.others_part | record, validated(self.settings.given() | located)
 
 
@@ -145,7 +145,7 @@ def _latest(kept: str, accepting: bool) -> str:
     """The version of a kept file that a start stands for, when it does not name one."""
     if not (digest := kept_digest(kept)) or not Path(kept).is_file():
         return kept
-    origin = Sources.of(Path(kept)).origin
+    origin = Bundle.of(Path(kept)).origin
     if origin != Path(kept) and origin.is_file() and fingerprint(origin) != digest:
         if accepting:
             return str(origin)
@@ -182,7 +182,7 @@ def _differences(stored: Tree, wanted: Tree, history: History) -> Iterator[_Diff
             elif _digest_then(key, old, history) not in (None, fingerprint(Path(new))):
                 words = f"{new}, or a file that it draws on, differs from the run's {key}"
                 yield _Difference(words, f"{key}: {Path(new).name} has changed", acceptable=True)
-            elif files := changed_data([old]) or Sources.of(Path(new)).changed_since(
+            elif files := changed_data([old]) or Bundle.of(Path(new)).changed_since(
                 Path(old).parent
             ):
                 words = f"{', '.join(files[:5])}, which its {key} reads, has changed"

@@ -11,7 +11,7 @@ from typing import Any
 
 from palpilot.settings.models import Scope
 from palpilot.settings.trees import Tree, key_parts
-from protocol.bundles import JOURNAL, KEPT, Sources
+from protocol.bundles import JOURNAL, KEPT, Bundle
 from protocol.inputs import ABSENT, Seen, add_to_journal, digest_of, read_journal
 
 # Each of these holds a built-in name, a file, or a list of them.
@@ -68,7 +68,7 @@ def named_files(tree: Mapping[Any, Any]) -> list[str]:
 def keep_files(tree: Mapping[Any, Any], directory: Path) -> Tree:
     """Copy the files that these settings name. Returns settings that name the copies."""
     # A task's condition may only look like a path.
-    files = {path: Sources.of(Path(path)) for path in named_files(tree) if Path(path).is_file()}
+    files = {path: Bundle.of(Path(path)) for path in named_files(tree) if Path(path).is_file()}
     copies = {
         path: files[path].keep_in(directory / KEPT / folder).relative_to(directory).as_posix()
         for path, folder in folder_names(files).items()
@@ -76,7 +76,7 @@ def keep_files(tree: Mapping[Any, Any], directory: Path) -> Tree:
     return map_files(tree, lambda path: copies.get(path, path))
 
 
-def folder_names(files: Mapping[str, Sources]) -> dict[str, str]:
+def folder_names(files: Mapping[str, Bundle]) -> dict[str, str]:
     """Each one's digest. The same code from a further folder gets a number: its data may differ."""
     homes: dict[str, list[Path]] = {}
     names = {}
@@ -91,7 +91,7 @@ def folder_names(files: Mapping[str, Sources]) -> dict[str, str]:
 def changed_data(paths: Iterable[str]) -> list[str]:
     """The files that these kept copies read, and that have changed since."""
     copies = [Path(path) for path in paths if kept_digest(path) and Path(path).is_file()]
-    return [file for copy in copies for file in Sources.of(copy).changed_since(copy.parent)]
+    return [file for copy in copies for file in Bundle.of(copy).changed_since(copy.parent)]
 
 
 def journals_in(directory: Path) -> dict[str, Seen]:

@@ -10,19 +10,19 @@ from typing import Self
 from palpilot.settings import Tree, validated
 from palpilot.settings.files import folder_names, map_files, named_files
 from palpilot.studies.definition import Case
-from protocol.bundles import KEPT, Sources, fingerprint
+from protocol.bundles import KEPT, Bundle, fingerprint
 from protocol.plumbing.errors import InputError
 
 
 @dataclass(frozen=True)
 class StudyFiles:
-    sources: Mapping[str, Sources]  # by the paths that the settings give
+    sources: Mapping[str, Bundle]  # by the paths that the settings give
     folders: Mapping[str, str] = field(default_factory=dict)  # the names of their copies' folders
 
     @classmethod
     def of(cls, cases: Iterable[Case]) -> Self:
         paths = dict.fromkeys(path for case in cases for path in _named_by(case))
-        sources = {path: Sources.of(Path(path)) for path in paths if Path(path).is_file()}
+        sources = {path: Bundle.of(Path(path)) for path in paths if Path(path).is_file()}
         return cls(sources, folder_names(sources))
 
     def used_by(self, cases: Iterable[Case]) -> Self:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from palpilot.jobs.folders import read_stored
 from palpilot.studies.records import Place, Result, Results, RunRecord, columns
 from palpilot.studies.summary import summarise
-from protocol.bundles import Sources
+from protocol.bundles import Bundle
 from protocol.champions import write_champion
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import write_csv, write_whole
@@ -109,7 +109,7 @@ def write_champions(
     directory: Path,
     results: Results,
     names: Sequence[str],
-    pilots: Sequence[tuple[str, Sources | None]],
+    pilots: Sequence[tuple[str, Bundle | None]],
 ) -> None:
     """Each is named as its run. A user's pilot or task gets a folder, with its champions."""
     top = directory / CHAMPIONS

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from protocol.bundles import Sources, load_module
+from protocol.bundles import Bundle, load_module
 from protocol.inputs import changed_files
 from protocol.plumbing.errors import InputError
 
@@ -111,7 +111,7 @@ def test_files_that_no_hook_sees_can_be_named(tmp_path):
         load_module(main)
     save(tmp_path / "model/arm.xml", 1)
     load_module(main)
-    seen = Sources.of(main).inputs.seen
+    seen = Bundle.of(main).inputs.seen
     save(tmp_path / "model/arm.xml", 2)
     assert changed_files(seen, tmp_path) == [str(tmp_path / "model/arm.xml")]
 
@@ -120,7 +120,7 @@ def test_a_kept_champions_pilot_finds_its_data_and_notices_a_change(tmp_path):
     code(tmp_path, "X = (HERE / 'x').read_text()")
     save(tmp_path / "x", 1)
     (tmp_path / "best.json").write_text(json.dumps({"pilot": "main.py", "genes": {}}))
-    champion = Sources.of(tmp_path / "best.json")
+    champion = Bundle.of(tmp_path / "best.json")
     copy = champion.keep_in(tmp_path / "kept")
     assert load_module(copy.with_name("main.py")).X == "1"
     assert champion.changed_since(copy.parent) == []

@@ -15,7 +15,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from learner.simulator import Knob
 from palpilot.settings import refuse_unknown
-from protocol.bundles import Sources, load_module
+from protocol.bundles import Bundle, load_module
 from protocol.genes import GeneTable
 from protocol.messages import MAX_FITNESS
 from protocol.plumbing.errors import InputError
@@ -127,7 +127,7 @@ class TaskFile:
     def __init__(self, path: Path) -> None:
         self.source = path.resolve()  # which may be the copy that a run keeps
         names = vars(load_module(path))
-        self.inputs = Sources.of(path).inputs
+        self.inputs = Bundle.of(path).inputs
         self.path = Path(names["__spec__"].origin)  # the one to name in errors
         try:
             if missing := [name for name in REQUIRED if not callable(names.get(name))]:

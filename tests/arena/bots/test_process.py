@@ -6,7 +6,7 @@ import pytest
 from arena.bots import process
 from arena.bots.files import is_bot
 from arena.bots.process import Bot, BotProcess, ForfeitError
-from protocol.bundles import Sources
+from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
 from tests.arena.bots.frames import AT_REST, WELCOME
 
@@ -21,7 +21,7 @@ def bot_with(folder, loop, before="", arguments=()):
     """The loop's first line is line 4."""
     body = textwrap.indent(textwrap.dedent(loop).strip(), "    ")
     text = f"import libpyAI as ai, os, random, sys, time\n{before}\ndef loop():\n{body}\n"
-    return Bot(Sources.of(write(folder / "bot.py", f"{text}ai.start(loop, {list(arguments)})")))
+    return Bot(Bundle.of(write(folder / "bot.py", f"{text}ai.start(loop, {list(arguments)})")))
 
 
 def said(bot, frames=1, welcome=WELCOME, frame=AT_REST):
@@ -45,7 +45,7 @@ def said(bot, frames=1, welcome=WELCOME, frame=AT_REST):
 )
 def test_a_bot_is_told_from_a_pilot_by_reading(tmp_path, text, expected):
     write(tmp_path / "helper.py", "import libpyAI")
-    assert is_bot(Sources.of(write(tmp_path / "file.py", text))) == expected
+    assert is_bot(Bundle.of(write(tmp_path / "file.py", text))) == expected
 
 
 @pytest.mark.parametrize("call", ["thrust()", "turnToRad(1.0)", "shipCountScreen()"])

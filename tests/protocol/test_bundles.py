@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from protocol.bundles import Sources, blame, fingerprint, load_module
+from protocol.bundles import Bundle, blame, fingerprint, load_module
 from protocol.plumbing.errors import InputError
 
 
@@ -35,7 +35,7 @@ def test_imports_are_found_without_running_anything(tmp_path):
         loose__d="",
         unused="",
     )
-    found = Sources.of(main)
+    found = Bundle.of(main)
     expected = {"main.py", "a.py", "kit/__init__.py", "kit/b.py", "kit/c.py", "loose/d.py"}
     assert set(found.files) == expected
     assert fingerprint(found.copy_to(tmp_path / "copy")) == found.digest
@@ -48,7 +48,7 @@ def test_imports_are_found_without_running_anything(tmp_path):
 def test_a_champion_draws_on_its_pilot(tmp_path):
     write(tmp_path, mine="import helper", helper="")
     (tmp_path / "best.json").write_text(json.dumps({"pilot": "mine.py", "genes": {}}))
-    assert list(Sources.of(tmp_path / "best.json").files) == ["best.json", "mine.py", "helper.py"]
+    assert list(Bundle.of(tmp_path / "best.json").files) == ["best.json", "mine.py", "helper.py"]
 
 
 def test_each_folder_gets_its_own_modules_as_they_were_when_loaded(tmp_path):
@@ -77,7 +77,7 @@ def test_an_error_names_the_line_of_the_module_that_made_it(tmp_path, text):
 
 def test_a_copy_finds_the_data_beside_its_original(tmp_path):
     main = write(tmp_path, main="def f():\n    raise ValueError(__file__)")
-    copy = Sources.of(main).copy_to(tmp_path / "copy", note_origin=True)
+    copy = Bundle.of(main).copy_to(tmp_path / "copy", note_origin=True)
     main.write_text("changed since")
     with pytest.raises(ValueError, match=str(main)) as caught:
         load_module(copy).f()
