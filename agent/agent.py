@@ -170,7 +170,7 @@ class Agent:
         stage = round_ - orders.rounds_unjudged
         wanted = [TrialKey(round=round_, trial=trial) for trial in orders.trials]
         keys = set(wanted)
-        for its_key in [it for it, playing in self._playing.items() if playing.key not in keys]:
+        for its_key in [key for key, playing in self._playing.items() if playing.key not in keys]:
             arenas.cancel(its_key)
             del self._playing[its_key]
         self._fly(

@@ -1,6 +1,6 @@
 """An agent's thin shell: the socket, the clock, and a thread for opening arenas.
 
-Sending scenes to the learner's relay, for as long as it invites them.
+Its link also sends scenes to the learner's relay, for as long as the learner invites them.
 """
 
 import time
@@ -22,6 +22,7 @@ from protocol.transport.links import AgentLink
 from protocol.transport.sockets import Socket, connect, open_socket
 
 POLL_SECONDS = 0.1
+MIN_GAP_SECONDS = 0.04  # under a frame at the true speed; a faster clock's frames are skipped
 
 
 def serve(
@@ -76,9 +77,6 @@ def _time_to_wait(arenas: Arenas | None) -> float:
     return min(POLL_SECONDS, wait + 0.001) if wait > 0 else 0
 
 
-MIN_GAP_SECONDS = 0.04  # under a frame at the true speed; a faster clock's frames are skipped
-
-
 class SceneSender:
     """Which scenes to send, and when."""
 
@@ -90,7 +88,8 @@ class SceneSender:
 
     def invite(self, invitation: Invitation, now: float) -> None:
         self._invitation, self._invited_at = invitation, now
-        self._sent = {it: self._sent[it] for it in invitation.arenas if it in self._sent}
+        watched = set(invitation.arenas)
+        self._sent = {arena: sent for arena, sent in self._sent.items() if arena in watched}
 
     def invitation(self, now: float) -> Invitation | None:
         return self._invitation if now - self._invited_at < LAPSE_SECONDS else None

@@ -76,14 +76,16 @@ class GeneTable(Mapping[str, Gene]):
 
     @classmethod
     def of(cls, declaration: type) -> Self:
-        fields = {name: it for name, it in vars(declaration).items() if not name.startswith("__")}
+        fields = {
+            name: field for name, field in vars(declaration).items() if not name.startswith("__")
+        }
         types = getattr(declaration, "__annotations__", {})
         for name in (*fields, *types):
             if not isinstance(fields.get(name), Gene):
                 raise InputError(f"Genes.{name} must be declared with gene(...) or bits(...)")
             if types.get(name) in (int, "int"):
                 fields[name] = _as_whole(name, fields[name])
-        if sum(it.count or 1 for it in fields.values()) > MAX_VALUES:
+        if sum(gene.count or 1 for gene in fields.values()) > MAX_VALUES:
             raise InputError(f"Genes declares more than {MAX_VALUES:,} values")
         return cls(fields)
 
@@ -137,8 +139,8 @@ class GeneTable(Mapping[str, Gene]):
             raise InputError(f"there is no gene {unknown[0]!r}; there are {', '.join(self)}")
         given = {} if rest is None else self.named(rest)
         given |= {spelling[name.lower()]: value for name, value in named.items()}
-        flat = [it for name, gene in self.items() for it in _checked(name, gene, given.get(name))]
-        return self.within_range(np.array(flat, np.float64))
+        rows = (_checked(name, gene, given.get(name)) for name, gene in self.items())
+        return self.within_range(np.array([number for row in rows for number in row], np.float64))
 
     def _column(self, field: str, dtype: type) -> NDArray[Any]:
         each: NDArray[Any] = np.array([getattr(gene, field) for gene in self.values()], dtype)

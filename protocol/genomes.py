@@ -1,11 +1,12 @@
 """Genomes: how a chromosome encodes the values of its genes. No other code knows bits from floats.
 
 Arrays have a row for each chromosome. A chromosome is a row of 0s and 1s under a `BitGenome`, and
-a row of places from 0 to 1 in the genes' ranges under a `RealGenome`.
+a row of places from 0 to 1 in the genes' ranges under a `RealGenome`. The two have the same
+methods, and in both `bits` is the size of one chromosome.
 """
 
 import hashlib
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,38 +15,6 @@ from protocol.genes import GeneTable, Values
 
 Chromosomes = NDArray[Any]
 Encoding = Literal["bits", "real"]
-
-
-class Genome(Protocol):
-    @property
-    def encoding(self) -> Encoding: ...
-
-    @property
-    def bits(self) -> int:
-        """The size of one chromosome."""
-        ...
-
-    def decode(self, chromosomes: Chromosomes) -> Values:
-        """Each value lies in its gene's range, and is whole if the gene is."""
-        ...
-
-    def encode(self, values: Values) -> Chromosomes:
-        """The chromosomes that come nearest to these values."""
-        ...
-
-    def pack(self, chromosomes: Chromosomes) -> bytes:
-        """For the wire and the store. Each chromosome fills whole bytes."""
-        ...
-
-    def unpack(self, data: bytes) -> Chromosomes:
-        """Raises ValueError unless these are whole, valid chromosomes."""
-        ...
-
-    def vary(
-        self, chromosomes: Chromosomes, amount: float, rng: np.random.Generator
-    ) -> Chromosomes:
-        """Mutants. `amount` is the share of bits that flip, or the spread of a real gene."""
-        ...
 
 
 class BitGenome:
@@ -59,10 +28,11 @@ class BitGenome:
         self._genes = genes
         self._starts = np.cumsum(self.widths) - self.widths
         longer = [self.widths > place for place in range(self.widths.max())]
-        self._places = [(it, self._starts + place * it) for place, it in enumerate(longer)]
+        self._places = [(has, self._starts + place * has) for place, has in enumerate(longer)]
         self._step = (genes.high - genes.low) / (2.0**self.widths - 1)
 
     def decode(self, chromosomes: Chromosomes) -> Values:
+        """Each value lies in its gene's range, and is whole if the gene is."""
         levels = np.zeros((*chromosomes.shape[:-1], len(self.widths)), np.uint32)
         for has_bit, columns in self._places:  # a place at a time keeps the memory small
             levels <<= has_bit
@@ -72,6 +42,7 @@ class BitGenome:
         return self._genes.within_range(values)
 
     def encode(self, values: Values) -> Chromosomes:
+        """The chromosomes that come nearest to these values."""
         inside = self._genes.within_range(values)
         levels = np.rint((inside - self._genes.low) / self._step).astype(np.uint32)
         shifts = np.repeat(self._starts + self.widths - 1, self.widths) - np.arange(self.bits)
@@ -80,15 +51,18 @@ class BitGenome:
         return chromosomes.astype(np.uint8)
 
     def pack(self, chromosomes: Chromosomes) -> bytes:
+        """For the wire and the store. Each chromosome fills whole bytes."""
         return np.packbits(chromosomes, axis=-1).tobytes()
 
     def unpack(self, data: bytes) -> Chromosomes:
+        """Raises ValueError unless these are whole, valid chromosomes."""
         rows = np.frombuffer(data, np.uint8).reshape(-1, -(-self.bits // 8))
         return np.unpackbits(rows, axis=-1, count=self.bits)
 
     def vary(
         self, chromosomes: Chromosomes, amount: float, rng: np.random.Generator
     ) -> Chromosomes:
+        """Mutants. `amount` is the share of bits that flip, or the spread of a real gene."""
         mutants: Chromosomes = chromosomes ^ coin_flips(chromosomes.shape, amount, rng)
         return mutants
 
@@ -125,6 +99,9 @@ class RealGenome:
         self, chromosomes: Chromosomes, amount: float, rng: np.random.Generator
     ) -> Chromosomes:
         return (chromosomes + rng.normal(0, amount, chromosomes.shape)).astype(np.float32)
+
+
+Genome = BitGenome | RealGenome
 
 
 def genome_of(genes: GeneTable, encoding: Encoding) -> Genome:

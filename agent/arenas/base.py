@@ -1,10 +1,10 @@
 """An agent's one way into a game: start a trial, poll for finished ones, cancel one.
 
-The frame clock. Frames are due at fixed times from the start, so it cannot drift.
-
-Conditions that change in mid-run.
+Each kind of `Arenas` may use the two helpers here. A `FrameClock` makes frames due at fixed times
+from the start, so it cannot drift. A `Schedule` holds conditions that change in mid-run.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
@@ -13,6 +13,11 @@ from arena.units import FPS
 from protocol.genes import GeneTable, Values
 from protocol.messages import TrialKey
 from protocol.scenes import Scene
+
+MIN_SLEEP_SECONDS = 0.005  # a fast clock plays its frames in batches
+MAX_BACKLOG_SECONDS = 1.0
+
+T = TypeVar("T")
 
 
 class Trial(NamedTuple):
@@ -27,6 +32,11 @@ class Ended(NamedTuple):
     failure: str | None = None  # the cause, if it was the chromosome that failed
     vetoed: bool = False  # the task refused the chromosome
     map_text: str = ""  # the map as its player was told it, in the form of an .xp file
+
+
+def finite_measures(columns: Mapping[str, Any]) -> dict[str, float]:
+    """For `Ended`, from columns of one row."""
+    return {name: float(value) for name, (value,) in columns.items() if math.isfinite(value)}
 
 
 @dataclass
@@ -48,22 +58,18 @@ class Arenas(Protocol):
     @property
     def genes(self) -> GeneTable:
         """Of the pilot or task that is tried here."""
-        ...
 
     @property
     def free(self) -> int:
         """How many could start a trial now."""
-        ...
 
     @property
     def trial_seconds(self) -> float:
         """The longest that a trial should take, by the wall clock."""
-        ...
 
     @property
     def sockets(self) -> Sequence[int]:
         """File descriptors whose input calls for a poll."""
-        ...
 
     def start(self, trial: Trial) -> None: ...
 
@@ -71,11 +77,9 @@ class Arenas(Protocol):
 
     def fly(self, champion: Values | None, round_: int) -> None:
         """Take a new champion, or none. `round_` is the next one, for scheduled conditions."""
-        ...
 
     def poll(self, now: float) -> list[Ended]:
         """Play up to `now`."""
-        ...
 
     def poll_again_at(self, now: float) -> float: ...
 
@@ -88,11 +92,6 @@ class Watchable(Protocol):
 
     def scene(self, arena: int) -> Scene | None:
         """As of the last poll; None with no game there. Asked only while someone watches."""
-        ...
-
-
-MIN_SLEEP_SECONDS = 0.005  # a fast clock plays its frames in batches
-MAX_BACKLOG_SECONDS = 1.0
 
 
 class Due(NamedTuple):
@@ -123,9 +122,6 @@ class FrameClock:
             return now
         next_frame = self._started_at + (self._counted + 1) / self._rate
         return next_frame + (MIN_SLEEP_SECONDS if self._rate * MIN_SLEEP_SECONDS > 1 else 0)
-
-
-T = TypeVar("T")
 
 
 class Schedule(Generic[T]):

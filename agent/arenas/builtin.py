@@ -1,10 +1,8 @@
 """The built-in live arenas: any number of simulated games on one real-time clock."""
 
-import math
-
 import numpy as np
 
-from agent.arenas.base import Ended, FrameClock, Schedule, Totals, Trial
+from agent.arenas.base import Ended, FrameClock, Schedule, Totals, Trial, finite_measures
 from arena.game.games import Games
 from arena.game.scenes import Camera
 from arena.game.setups import Lineup, Setup
@@ -42,7 +40,8 @@ class BuiltInArenas:
         self.genes = schedule.at(0).pilot.genes
         self.trials: dict[int, TrialKey] = {}  # by arena
         self._schedule, self._count = schedule, count
-        self._stages = {it: Stage(it, self._lineup(it), count) for it in schedule.stages.values()}
+        setups = schedule.stages.values()
+        self._stages = {setup: Stage(setup, self._lineup(setup), count) for setup in setups}
         self._playing: dict[int, Stage] = {}  # by arena
         # One clock serves all, so a schedule of maps with their own frame rates has the first's.
         self._fps = self._stages[schedule.at(0)].fps
@@ -132,4 +131,4 @@ class BuiltInArenas:
     def _measures(self, arena: int) -> dict[str, float]:
         stage = self._playing[arena]
         columns = stage.setup.our_measures(stage.games.measures([arena], flight_stats=True))
-        return {name: float(it[0]) for name, it in columns.items() if math.isfinite(it[0])}
+        return finite_measures(columns)

@@ -144,7 +144,7 @@ class HumanArena(BuiltInArenas):
             action.thrust, action.fire = "thrust" in keys, "fire" in keys
             action.shield, action.refuel = "shield" in keys, True
             played += super()._advance(1)
-            self._add(**{name: it - before[name] for name, it in self._counts(stage).items()})
+            self._add(**{name: now - before[name] for name, now in self._counts(stage).items()})
         return played
 
     def _degrees(self, turn: int) -> float:

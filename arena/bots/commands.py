@@ -1,9 +1,8 @@
 """What the server does with a client's commands, applied to a ship of the arena.
 
 The server acts on changes of keys. It forgets them all when a ship respawns, and learns again of
-those that the client holds from its next key command of any kind.
-
-The server's lock on another ship, which gives a bot its bearing and distance at any range.
+those that the client holds from its next key command of any kind. Some keys work its `Lock` on
+another ship, which gives a bot that ship's bearing and distance at any range.
 """
 
 from cmath import phase
@@ -19,8 +18,15 @@ from arena.maps.world import World
 from arena.physics.state import NOBODY, GameState, base_user_at, ship_at, ships_of
 from arena.units import BLOCK, HEADINGS
 
-KEYS = Key.LOCK_CLOSE, Key.LOCK_NEXT_CLOSE, Key.LOCK_NEXT, Key.LOCK_PREVIOUS, Key.COMPASS
+_LOCK_KEYS = Key.LOCK_CLOSE, Key.LOCK_NEXT_CLOSE, Key.LOCK_NEXT, Key.LOCK_PREVIOUS, Key.COMPASS
 _BLINK_PERIOD, _BLINK_SHOWN = 5, 3  # frames
+SELF_DESTRUCT_FRAMES = 150
+_CONTROLS = ["fire", "thrust", "turn_key", "shield", "refuel", "self_destruct"]
+_FULL_TURN_SPEED = wire.TURN_SPEEDS[1]
+
+# Plain numbers, because looking up an enum's member costs as much as the rest of a command.
+_THRUST, _LEFT, _RIGHT, _FIRE = map(int, (Key.THRUST, Key.TURN_LEFT, Key.TURN_RIGHT, Key.FIRE))
+_SHIELD, _REFUEL, _SELF_DESTRUCT = map(int, (Key.SHIELD, Key.REFUEL, Key.SELF_DESTRUCT))
 
 
 class Lock:
@@ -68,15 +74,6 @@ class Lock:
         return sorted(distances, key=distances.__getitem__)
 
 
-SELF_DESTRUCT_FRAMES = 150
-_CONTROLS = ["fire", "thrust", "turn_key", "shield", "refuel", "self_destruct"]
-_FULL_TURN_SPEED = wire.TURN_SPEEDS[1]
-
-# Plain numbers, because looking up an enum's member costs as much as the rest of a command.
-_THRUST, _LEFT, _RIGHT, _FIRE = map(int, (Key.THRUST, Key.TURN_LEFT, Key.TURN_RIGHT, Key.FIRE))
-_SHIELD, _REFUEL, _SELF_DESTRUCT = map(int, (Key.SHIELD, Key.REFUEL, Key.SELF_DESTRUCT))
-
-
 class ShipControls:
     def __init__(self, state: GameState, world: World, index: int, lock: Lock) -> None:
         self._state, self._world, self._index, self._lock = state, world, index, lock
@@ -122,7 +119,7 @@ class ShipControls:
             self._shield = down
         elif down and key == _SELF_DESTRUCT and alive:
             self._countdown = 0 if self._countdown else SELF_DESTRUCT_FRAMES
-        elif down and key in KEYS:
+        elif down and key in _LOCK_KEYS:
             self._lock.press(key)
         elif down and key == Key.HOME:
             self._change_home()

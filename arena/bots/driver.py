@@ -1,6 +1,8 @@
 """A bot in a ship of the arena. The game waits for its answer to each frame.
 
-A bot's handicaps: the frames that it misses, and how late its commands arrive.
+The driver shows the bot's process what a server would send, and applies the commands that come
+back. Between them lies a `BotLink`, which has the bot's handicaps: the frames that it misses, and
+how late its commands arrive.
 """
 
 import random
@@ -20,6 +22,9 @@ from arena.physics.state import ROUND_ENDED
 from protocol.plumbing.errors import InputError
 
 _SET_BY_THE_BOT = ("power", "turn_limit")
+
+# Bots in one game learn each other's names, and hear each other talk.
+_aboard: "WeakValueDictionary[tuple[int, int], BotDriver]" = WeakValueDictionary()
 
 
 class BotLink:
@@ -46,10 +51,6 @@ class BotLink:
         while self._in_flight and self._in_flight[0][0] <= frame:
             commands += self._in_flight.popleft()[1]
         return commands
-
-
-# Bots in one game learn each other's names, and hear each other talk.
-_aboard: "WeakValueDictionary[tuple[int, int], BotDriver]" = WeakValueDictionary()
 
 
 class BotDriver:

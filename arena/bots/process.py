@@ -1,8 +1,8 @@
 """A bot in its own process and folder, for one game. Whatever it does, it can only forfeit.
 
-The limits guard against accidents. They are no defence against a bot that means harm.
-
-Starting a bot's process in a folder of its own, and leaving nothing of either behind.
+A `_Launch` starts the process, and leaves nothing of it or its folder behind. A `BotProcess` trades
+frames for replies with it, within limits of time and output. Those guard against accidents, and
+are no defence against a bot that means harm.
 """
 
 import atexit
@@ -41,12 +41,27 @@ from protocol.plumbing.processes import Child
 
 _KEPT_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
 _LEAVING_SECONDS = 0.25  # for the code after `start`
+# Time is counted in frames of real time that pass with no answer. A bot earns one for each
+# answer, up to its reserve. Being suspended along with its game therefore costs it nothing.
+START_SECONDS, RESERVE_SECONDS = 20, 3
+OUTPUT_RESERVE, OUTPUT_A_FRAME = 1_000_000, 10_000  # bytes
+MAX_COMMANDS = 2000  # in a frame
+_MAX_ERRORS_LISTED = 50
+_CHUNK = 1 << 16
+_SHIPS = Frame._fields.index("ships")  # and the shots come next
+
+_Operation = Annotated[int, Field(ge=wire.PRESS, le=wire.RESISTANCE)]
+_Value = Annotated[int, Field(ge=-128, le=64 * wire.SETTING_UNIT)]
+_Line = Annotated[str, Field(max_length=200)]
+_check_reply = TypeAdapter(
+    tuple[list[tuple[_Operation, _Value]], _Line, _Line, _Line, _Line, int | None]
+).validator.validate_python
 
 _idle_launchers: list[Child] = []
-_of_the_parent: list["Launch"] = []  # in a fork, kept so that their folders are not removed
+_of_the_parent: list["_Launch"] = []  # in a fork, kept so that their folders are not removed
 
 
-class Launch:
+class _Launch:
     """`link` carries the bot's frames and replies, and `output` what it prints."""
 
     def __init__(
@@ -135,28 +150,11 @@ def _take_launcher() -> Child:
 
 
 @atexit.register
-def stop_launchers() -> None:
+def _stop_launchers() -> None:
     """Ends those that are idle. Their bots' CPU time then counts among our children's."""
     while _idle_launchers:
         with _idle_launchers.pop():
             pass
-
-
-# Time is counted in frames of real time that pass with no answer. A bot earns one for each
-# answer, up to its reserve. Being suspended along with its game therefore costs it nothing.
-START_SECONDS, RESERVE_SECONDS = 20, 3
-OUTPUT_RESERVE, OUTPUT_A_FRAME = 1_000_000, 10_000  # bytes
-MAX_COMMANDS = 2000  # in a frame
-_MAX_ERRORS_LISTED = 50
-_CHUNK = 1 << 16
-_SHIPS = Frame._fields.index("ships")  # and the shots come next
-
-_Operation = Annotated[int, Field(ge=wire.PRESS, le=wire.RESISTANCE)]
-_Value = Annotated[int, Field(ge=-128, le=64 * wire.SETTING_UNIT)]
-_Line = Annotated[str, Field(max_length=200)]
-_check_reply = TypeAdapter(
-    tuple[list[tuple[_Operation, _Value]], _Line, _Line, _Line, _Line, int | None]
-).validator.validate_python
 
 
 class ForfeitError(InputError):
@@ -231,7 +229,7 @@ class BotProcess:
         self._bot, self._welcome = bot, welcome
         self._size = welcome.size
         arguments = bot.library_names, list(welcome)
-        self._launch = launch = Launch(bot.sources, bot.data, bot.inputs, *arguments)
+        self._launch = launch = _Launch(bot.sources, bot.data, bot.inputs, *arguments)
         self.id, self.close = launch.pid, weakref.finalize(self, launch.close)
         launch.link.setblocking(False)
         self._link, self._output = launch.link.fileno(), launch.output.fileno()
@@ -262,13 +260,16 @@ class BotProcess:
             width, height = self._size
             shots = [(x + shortest(u - x, width), y + shortest(v - y, height)) for u, v in shots]
             ships = [
-                it
-                for it in ships
-                if max(abs(shortest(it[1] - x, width)), abs(shortest(it[2] - y, height))) < reach
+                ship
+                for ship in ships
+                if abs(shortest(ship[1] - x, width)) < reach
+                and abs(shortest(ship[2] - y, height)) < reach
             ]
         else:
-            ships = [it for it in ships if abs(it[1] - x) < reach and abs(it[2] - y) < reach]
-        shots = [it for it in shots if abs(it[0] - x) < reach and abs(it[1] - y) < reach]
+            ships = [
+                ship for ship in ships if abs(ship[1] - x) < reach and abs(ship[2] - y) < reach
+            ]
+        shots = [(u, v) for u, v in shots if abs(u - x) < reach and abs(v - y) < reach]
         return (*frame[:_SHIPS], ships, shots, *frame[_SHIPS + 2 :])
 
     def _receive(self, if_late: str) -> BotReply:

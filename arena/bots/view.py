@@ -1,8 +1,8 @@
 """The frames that a server would send to one ship of the arena.
 
-The server's score list and announcements, which bots read and the arena has no other use for.
-
-The ratings, multipliers and wordings are those of Xpilot 4.5.5 with its default options.
+`BotView` reads them from the game's state. `Scoreboard` adds the server's score list and
+announcements, which bots read and the arena has no other use for. Its ratings, multipliers and
+wordings are those of Xpilot 4.5.5 with its default options.
 """
 
 from collections.abc import Sequence
@@ -24,6 +24,8 @@ from arena.units import CLICK_BITS, RADAR_CELLS
 
 _WALL_SCORE, _CANNON_SCORE = 2000, -1436  # their ratings, as if they were players
 _OWN_FAULT, _COLLISION, _SHOVE, _CANNON_SHOT = 0.5, 0.33, 0.5, 0.25  # shares of a rating
+_STATE_FIELDS = ["frame", "shot_count", "death_count", "round_began_at"]
+_SHIP_FIELDS = ["alive", "x", "y", "heading", "shielded"]
 
 
 def rating(winner: float, loser: float) -> float:
@@ -58,8 +60,8 @@ class Scoreboard:
     def admit(self, players: list[Player]) -> None:
         self.players = players
         self.messages[:0] = (
-            f'{it.name} (palpilot, team {it.team}) has entered "Arena", made by palpilot.'
-            for it in players
+            f'{player.name} (palpilot, team {player.team}) has entered "Arena", made by palpilot.'
+            for player in players
         )
 
     def take_news(self) -> tuple[list[str], list[tuple[str, float]]]:
@@ -70,8 +72,8 @@ class Scoreboard:
     def standings(self, lives_left: Sequence[int] | None) -> list[BotStanding]:
         lives = lives_left or [player.deaths for player in self.players]
         return [
-            BotStanding(number, it.name, it.team, lives[number], it.score)
-            for number, it in enumerate(self.players)
+            BotStanding(number, player.name, player.team, lives[number], player.score)
+            for number, player in enumerate(self.players)
         ]
 
     def record(self, ship_fates: Sequence[int], killers: Sequence[int]) -> None:
@@ -174,10 +176,6 @@ class Scoreboard:
             self._awards.append((label, points))
 
 
-_STATE_FIELDS = ["frame", "shot_count", "death_count", "round_began_at"]
-_SHIP_FIELDS = ["alive", "x", "y", "heading", "shielded"]
-
-
 def welcome_to(world: World, seed: int | None) -> BotWelcome:
     shapes = as_array(world.blocks)[: world.rows * world.columns]["solid"]
     rows = (shapes != 0).astype(np.uint8).reshape(world.rows, world.columns)
@@ -222,9 +220,9 @@ class BotView:
         if not watched_alive:
             (x, y), vx, vy = self._glide(watched, number), 0, 0
         ships = [
-            (ship, it[1] >> CLICK_BITS, it[2] >> CLICK_BITS, it[3], it[4])
-            for ship, it in enumerate(self._ships)
-            if it[0] and ship != own
+            (ship, ship_x >> CLICK_BITS, ship_y >> CLICK_BITS, its_heading, its_shield)
+            for ship, (living, ship_x, ship_y, its_heading, its_shield) in enumerate(self._ships)
+            if living and ship != own
         ]
         fields = [field[: self._shot_count].tolist() for field in self._shot_fields]
         shots = [
@@ -234,9 +232,9 @@ class BotView:
         ]
         hidden = self.lock.hidden_on_radar(number)
         radar = [
-            (it[1] * RADAR_CELLS // self._width, it[2] * self._radar_height // self._height)
-            for it in ships
-            if it[0] != hidden
+            (ship_x * RADAR_CELLS // self._width, ship_y * self._radar_height // self._height)
+            for ship, ship_x, ship_y, _, _ in ships
+            if ship != hidden
         ]
         return Frame(
             *(number, own, alive, x >> CLICK_BITS, y >> CLICK_BITS, int(vx), int(vy)),
@@ -264,10 +262,8 @@ class BotView:
         if not alive:
             return None
         _, own_x, own_y, _, _ = self._ships[self._own]
-        dx, dy = (
-            (x >> CLICK_BITS) - (own_x >> CLICK_BITS),
-            (y >> CLICK_BITS) - (own_y >> CLICK_BITS),
-        )
+        dx = (x >> CLICK_BITS) - (own_x >> CLICK_BITS)
+        dy = (y >> CLICK_BITS) - (own_y >> CLICK_BITS)
         if self._wraps:
             return complex(shortest(dx, self._width), shortest(dy, self._height))
         return complex(dx, dy)

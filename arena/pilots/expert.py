@@ -5,6 +5,7 @@ The paper names the parameters. The order of the rules and the ranges are our re
 # ruff: noqa: N815
 
 import math
+from typing import Any
 
 from arena.pilot import (
     NO_DANGER,
@@ -32,6 +33,39 @@ DODGE_NOW, CLOSE_WALL, DODGE, FAR_WALL, WAY_ROUND, ATTACK, SEEK, WAIT = range(le
 NEAR_MISS = 24.0  # pixels; a shot that will pass wider is no danger. It hits within 16.
 
 
+def _feeler_span(wall: str) -> Any:
+    about = f"It feels for a {wall} wall this many degrees to either side of its track."
+    return gene(0, 63, default=15, about=about)
+
+
+def _dodge_alert(high: float, when: str) -> Any:
+    return gene(0, high, default=60, about=f"It dodges a shot whose alert is below this{when}.")
+
+
+def _dodge_angle(dodge: str) -> Any:
+    about = f"In {dodge} dodge, it faces this many degrees from where the shot will pass."
+    return gene(54, 243, default=180, about=about)
+
+
+def _thrust_angle(when: str) -> Any:
+    about = f"{when}, it thrusts once this many degrees of its turn are left."
+    return gene(0, 126, default=30, about=about)
+
+
+def _thrust_speed(default: float, where: str) -> Any:
+    about = f"With the enemy {where}, it thrusts while it is slower than this."
+    return gene(0, 15.75, default=default, about=about)
+
+
+def _aim_error(where: str) -> Any:
+    about = f"It fires at an enemy {where} when its aim is within this many degrees."
+    return gene(0, 31.5, default=5, about=about)
+
+
+def _wall_turn(default: float, wall: str, way: str) -> Any:
+    return gene(54, 243, default=default, about=f"With a wall {wall}, it faces {way} its track.")
+
+
 class Genes:
     """The defaults fly much as Sel does."""
 
@@ -50,42 +84,12 @@ class Genes:
         default=0,
         about="Two wall distances that differ by at most this many pixels count as equal.",
     )
-    wall_span1: float = gene(
-        0,
-        63,
-        default=15,
-        about="It feels for a close wall this many degrees to either side of its track.",
-    )
-    wall_span2: float = gene(
-        0,
-        63,
-        default=15,
-        about="It feels for a far wall this many degrees to either side of its track.",
-    )
-    vd_bullet_dist: float = gene(
-        0,
-        189,
-        default=60,
-        about="It dodges a shot whose alert is below this before it minds any wall.",
-    )
-    d_bullet_dist: float = gene(
-        0,
-        252,
-        default=60,
-        about="It dodges a shot whose alert is below this, unless a wall is close.",
-    )
-    vd_dodge_bullet_angle: float = gene(
-        54,
-        243,
-        default=180,
-        about="In an urgent dodge, it faces this many degrees from where the shot will pass.",
-    )
-    d_dodge_bullet_angle: float = gene(
-        54,
-        243,
-        default=180,
-        about="In any other dodge, it faces this many degrees from where the shot will pass.",
-    )
+    wall_span1: float = _feeler_span("close")
+    wall_span2: float = _feeler_span("far")
+    vd_bullet_dist: float = _dodge_alert(189, " before it minds any wall")
+    d_bullet_dist: float = _dodge_alert(252, ", unless a wall is close")
+    vd_dodge_bullet_angle: float = _dodge_angle("an urgent")
+    d_dodge_bullet_angle: float = _dodge_angle("any other")
     close_wall_speed: float = gene(
         0,
         47.25,
@@ -95,66 +99,16 @@ class Genes:
     medium_wall_speed: float = gene(
         0, 63, default=20, about="It turns from a far wall that is under this many frames ahead."
     )
-    c_angle_before_thrust: float = gene(
-        0,
-        126,
-        default=30,
-        about="At a close wall, it thrusts once this many degrees of its turn are left.",
-    )
-    m_angle_before_thrust: float = gene(
-        0,
-        126,
-        default=30,
-        about="At a far wall, it thrusts once this many degrees of its turn are left.",
-    )
-    wall_avoid_angle: float = gene(
-        0,
-        126,
-        default=30,
-        about="Going round a wall, it thrusts once this many degrees of its turn are left.",
-    )
-    screen_thrust_speed: float = gene(
-        0,
-        15.75,
-        default=0,
-        about="With the enemy in view, it thrusts while it is slower than this.",
-    )
-    radar_no_thrust_speed: float = gene(
-        0,
-        15.75,
-        default=7,
-        about="With the enemy only on the radar, it thrusts while it is slower than this.",
-    )
-    ship_error_to_shoot: float = gene(
-        0,
-        31.5,
-        default=5,
-        about="It fires at an enemy in view when its aim is within this many degrees.",
-    )
-    radar_error_to_shoot: float = gene(
-        0,
-        31.5,
-        default=5,
-        about="It fires at an enemy on the radar when its aim is within this many degrees.",
-    )
-    wall_turn_angleR: float = gene(
-        54,
-        243,
-        default=165,
-        about="With a wall nearer on the right, it faces this many degrees left of its track.",
-    )
-    wall_turn_angleL: float = gene(
-        54,
-        243,
-        default=165,
-        about="With a wall nearer on the left, it faces this many degrees right of its track.",
-    )
-    wall_turn_angleB: float = gene(
-        54,
-        243,
-        default=180,
-        about="With a wall equally near on both sides, it faces this far from its track.",
-    )
+    c_angle_before_thrust: float = _thrust_angle("At a close wall")
+    m_angle_before_thrust: float = _thrust_angle("At a far wall")
+    wall_avoid_angle: float = _thrust_angle("Going round a wall")
+    screen_thrust_speed: float = _thrust_speed(0, "in view")
+    radar_no_thrust_speed: float = _thrust_speed(7, "only on the radar")
+    ship_error_to_shoot: float = _aim_error("in view")
+    radar_error_to_shoot: float = _aim_error("on the radar")
+    wall_turn_angleR: float = _wall_turn(165, "nearer on the right", "this many degrees left of")
+    wall_turn_angleL: float = _wall_turn(165, "nearer on the left", "this many degrees right of")
+    wall_turn_angleB: float = _wall_turn(180, "equally near on both sides", "this far from")
     shoot_dir_rand: float = gene(
         0, 31.5, default=0, about="It adds a random error of up to this many degrees to its aim."
     )

@@ -1,15 +1,11 @@
 """Policies: plain Python functions that fly a ship, from the inputs that `net` has.
 
-The two forms of a policy's action, and what they mean.
+`fly` is a policy's compiled half, which only turns a ship's senses into those inputs. `Policy`
+then asks the user's function for its action, in the arena and on a real server alike. `as_names`
+enters functions of the running program where a pilot's file is expected.
 
 A continuous action is three numbers, as `net` puts out: the turn from -1 (right) to 1 (left),
 then thrust and fire, which are on above 0. A discrete action is a row of `DISCRETE_ACTIONS`.
-
-Asking a user's function for its action, in the arena and on a real server.
-
-Functions of the running program, entered where a pilot's file is expected.
-
-The compiled half of a policy: it turns a ship's senses into the inputs that `net` has.
 """
 
 import ctypes
@@ -48,6 +44,12 @@ _WANTED = (
     f"an action is a whole number from 0 to {len(_DISCRETE) - 1}, or the three numbers "
     "(turn, thrust, fire)"
 )
+ANSWER_SECONDS = 20.0  # a first call may load a model
+
+Observation = NDArray[np.float32]
+PolicyFunction = Callable[[Observation], Any]
+
+lent: dict[str, Any] = {}  # functions by key, for the files that `as_names` writes
 
 
 def decision_from(turn: float, thrust: float, fire: float) -> tuple[float, bool, bool]:
@@ -81,12 +83,6 @@ def continuous_actions(actions: Any, shape: tuple[int, ...], discrete: bool) -> 
         raise ValueError(f"a discrete action is a whole number from 0 to {len(_DISCRETE) - 1}")
     rows: NDArray[np.float64] = DISCRETE_ACTIONS.take(given, axis=0)
     return rows
-
-
-ANSWER_SECONDS = 20.0  # a first call may load a model
-
-Observation = NDArray[np.float32]
-PolicyFunction = Callable[[Observation], Any]
 
 
 class _Overdue(BaseException):
@@ -149,16 +145,13 @@ class Policy:
         except ValueError as error:
             raise InputError(f"{self._source}: {error}") from None
 
-    def board(self, games: Any, game: int, ship: int, seed: int) -> "PolicyDriver":
-        return PolicyDriver(self, games, game, ship)
-
 
 class PolicyDriver:
     """The `Driver` of `arena.game.games`, which passes itself as `games`."""
 
     process_id: int | None = None
 
-    def __init__(self, policy: Policy, games: Any, game: int, ship: int) -> None:
+    def __init__(self, policy: Policy, games: Any, game: int, ship: int, seed: int) -> None:
         self._policy = policy
         self._state = games.pilot(game, ship)
         self._inputs = games.memory(ship)["inputs"][game]
@@ -172,24 +165,21 @@ class PolicyDriver:
         pass
 
 
-lent: dict[str, Any] = {}
-
-
 @contextmanager
-def as_names(entrants: Sequence[Any]) -> Iterator[list[str]]:
+def as_names(players: Sequence[Any]) -> Iterator[list[str]]:
     """Each function gets a policy file that works in this process only, until the block ends.
 
     No two such files are alike, so the results that are kept for one are never taken for another's.
     """
-    keys = {place: uuid.uuid4().hex for place, it in enumerate(entrants) if callable(it)}
-    lent.update({key: entrants[place] for place, key in keys.items()})
+    keys = {place: uuid.uuid4().hex for place, player in enumerate(players) if callable(player)}
+    lent.update({key: players[place] for place, key in keys.items()})
     try:
         with TemporaryDirectory(prefix="palpilot-") as folder:
             yield [
                 _policy_file(Path(folder, str(place + 1)), keys[place])
                 if place in keys
-                else fspath(it)
-                for place, it in enumerate(entrants)
+                else fspath(player)
+                for place, player in enumerate(players)
             ]
     finally:
         for key in keys.values():

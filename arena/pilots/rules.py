@@ -119,7 +119,7 @@ def unpack(word: int) -> Consequent:
 @compiled
 def fly(senses: Senses, genes: Genes, memory: Memory, rng: Rng) -> Action:
     wall, shot = wall_ahead(senses, memory), incoming_shot(senses)
-    rule = winner(situation(senses, memory, wall, shot), genes, rng)
+    rule = winner(antecedents(senses, memory, wall, shot), genes, rng)
     memory.saw_wall, memory.wall_side = wall.distance < SIGHT, wall.direction
     at_rest = senses.speed == 0
     if rule == DRIFT:
@@ -138,7 +138,7 @@ def fly(senses: Senses, genes: Genes, memory: Memory, rng: Rng) -> Action:
 
 
 @compiled
-def situation(senses: Senses, memory: Memory, wall: Sighting, shot: Sighting) -> tuple[bool, ...]:
+def antecedents(senses: Senses, memory: Memory, wall: Sighting, shot: Sighting) -> tuple[bool, ...]:
     """Whether each of the antecedents holds."""
     walled, shot_at = wall.distance < SIGHT, shot.distance < SIGHT
     enemy = enemy_distance(senses) if senses.enemy_in_view else SIGHT

@@ -114,8 +114,9 @@ class Fleet:
             case TrialResults():
                 # Just after a restart, a result may come before its round is taken up again.
                 early = None if self.open else self.rounds_done + 1
-                results = [result for result in message.results if result.key.round != early]
-                keys = tuple(it.key for it in results if self._take(agent, message.run, it, now))
+                due = [result for result in message.results if result.key.round != early]
+                taken = [result for result in due if self._take(agent, message.run, result, now)]
+                keys = tuple(result.key for result in taken)
                 self._outbox.append((agent, Receipt(run=message.run, keys=keys)))
             case MapReport() if map_id(message.text) in self._maps_asked_for:
                 self._store.add_map(message.text)
@@ -166,7 +167,7 @@ class Fleet:
         if self.open:
             self.open.leases.release(agent)
             self.open.is_dealt = False
-            self.open.labels |= {it: each.label for it, each in self.membership.present.items()}
+            self.open.labels |= self.membership.labels
 
     def _take(self, agent: str, run: str, result: TrialResult | TrialFailure, now: float) -> bool:
         """Says whether the agent may stop sending it."""
@@ -235,8 +236,9 @@ class Fleet:
             label = current.labels[agent] = present[agent].label
             self._store.add_lease(current.round.number, trial, agent, label)
             self._to_brief.add(agent)
-            if slow := [current.labels[it] for it in current.leases.holders(trial) if it != agent]:
-                self.warnings.warn(now, "trial_overdue", agent=slow[0], given_to=label)
+            if slow := [holder for holder in current.leases.holders(trial) if holder != agent]:
+                overdue = current.labels[slow[0]]
+                self.warnings.warn(now, "trial_overdue", agent=overdue, given_to=label)
 
     def _is_gathering(self, current: OpenRound, now: float) -> bool:
         members = self.membership.present.values()

@@ -45,9 +45,14 @@ class Membership:
         self._called_at: float | None = None
         self._oldest_word_at = -math.inf  # everyone has been heard since then
 
+    @property
+    def labels(self) -> dict[str, str]:
+        return {agent: member.label for agent, member in self.present.items()}
+
     def everyone(self) -> list[Member]:
         names = {member.status.name for member in self.present.values()}
-        return [*self.present.values(), *(m for name, m in self._gone.items() if name not in names)]
+        gone = [member for name, member in self._gone.items() if name not in names]
+        return [*self.present.values(), *gone]
 
     def expect(self, agent: str, label: str, now: float) -> None:
         self._expected[agent] = label, now
@@ -77,7 +82,7 @@ class Membership:
 
     def _pass_on_name(self, gone: Member) -> None:
         """An agent that is killed and restarted joins before it is missed, as `name#2`."""
-        namesakes = [it for it in self.present.values() if it.status.name == gone.label]
+        namesakes = [other for other in self.present.values() if other.status.name == gone.label]
         for member in namesakes[-1:]:
             if gone.state == "lost" and member.joined_at >= gone.heard_at:
                 log.info("agent_rejoined", agent=gone.label, was=member.label)

@@ -1,13 +1,8 @@
-"""The round that is out: which trials have ended, and who holds the others.
+"""The round that is out: which trials have ended, who holds the others, and how long is left.
 
-Who plays which trial of one round.
-
-How long the round that is out will still take.
-
-Trials end in waves and differ in length, so the rate at which results have come says little. The
-rest of the round is played out instead, many times, with lengths drawn from recent trials'.
-
-Live trials that fail. A chromosome fails once: it is then set aside, and never sent again.
+Trials end in waves and differ in length, so the rate at which results have come says little of the
+time left. The rest of the round is played out instead, many times, with lengths drawn from recent
+trials'. A chromosome whose trial fails is set aside, and never sent again.
 """
 
 import heapq
@@ -27,6 +22,16 @@ from protocol.plumbing.errors import InputError
 
 OVERDUE_FACTOR = 1.5
 OVERDUE_SECONDS = 5.0
+_BYTES_BESIDE_A_CHROMOSOME = 18  # its simulated fitness and its seed
+REMEMBERED_TRIALS = 256
+DRAWS = 2000  # of a trial's length, for one estimate
+MAX_PLAYOUTS = 32
+TAIL_POINTS = 64
+# In a row, with no fitness between them. A veto harms nothing, so many more may pass.
+MAX_FAILURES, MAX_VETOES = 10, 1000
+MAX_LOGGED_VALUES = 100  # the store has them all
+
+log = structlog.get_logger()
 
 
 class Offer(NamedTuple):
@@ -109,9 +114,6 @@ class Leases:
         return None
 
 
-_BYTES_BESIDE_A_CHROMOSOME = 18  # its simulated fitness and its seed
-
-
 class OpenRound:
     def __init__(
         self, round_: Round, job: Job, genome: Genome, endings: dict[int, LiveTrial | Failure]
@@ -133,26 +135,17 @@ class OpenRound:
         """Every agent is sent the same parts."""
         # A `cache` of a bound method would be a cycle, and keep the round until a collection.
         if first not in self._parts:
-            self._parts[first] = self._new_part(first)
+            trial_bytes = self._job.chromosome_bytes + _BYTES_BESIDE_A_CHROMOSOME
+            rows = slice(first, first + max(1, PART_BYTES // trial_bytes))
+            self._parts[first] = Population(
+                run=self._job.run,
+                round=self.round.number,
+                first=first,
+                chromosomes=self._genome.pack(self.round.chromosomes[rows]),
+                sim_fitness=tuple(self.round.sim_fitness[rows].tolist()),
+                seeds=tuple(self.round.seeds[rows].tolist()),
+            )
         return self._parts[first]
-
-    def _new_part(self, first: int) -> Population:
-        trial_bytes = self._job.chromosome_bytes + _BYTES_BESIDE_A_CHROMOSOME
-        rows = slice(first, first + max(1, PART_BYTES // trial_bytes))
-        return Population(
-            run=self._job.run,
-            round=self.round.number,
-            first=first,
-            chromosomes=self._genome.pack(self.round.chromosomes[rows]),
-            sim_fitness=tuple(self.round.sim_fitness[rows].tolist()),
-            seeds=tuple(self.round.seeds[rows].tolist()),
-        )
-
-
-REMEMBERED_TRIALS = 256
-DRAWS = 2000  # of a trial's length, for one estimate
-MAX_PLAYOUTS = 32
-TAIL_POINTS = 64
 
 
 class TrialLengths:
@@ -204,17 +197,12 @@ class TrialLengths:
         return np.r_[lengths.repeat(2), beyond, beyond[-1]], np.r_[steps, tail, 1.0]
 
 
-# In a row, with no fitness between them. A veto harms nothing, so many more may pass.
-MAX_FAILURES, MAX_VETOES = 10, 1000
-MAX_LOGGED_VALUES = 100  # the store has them all
-
-log = structlog.get_logger()
-
-
 class Failures:
     def __init__(self, store: Store, describe: Callable[[Chromosomes], dict[str, Any]]) -> None:
         self._store, self._describe = store, describe
-        self._causes = {it.chromosome: Failure("", it.cause, it.vetoed) for it in store.failures()}
+        self._causes = {
+            row.chromosome: Failure("", row.cause, row.vetoed) for row in store.failures()
+        }
         self._in_a_row: list[Failure] = []
 
     def __contains__(self, chromosome_id: str) -> bool:
@@ -229,7 +217,7 @@ class Failures:
         self._causes[name] = Failure("", failure.cause, failure.vetoed)
         self._in_a_row.append(failure)
         current.endings[trial] = failure
-        values = sum(len(it) if isinstance(it, list) else 1 for it in genes.values())
+        values = sum(len(gene) if isinstance(gene, list) else 1 for gene in genes.values())
         log.warning(
             "trial_vetoed" if failure.vetoed else "trial_failed",
             round=current.round.number,
@@ -249,7 +237,7 @@ class Failures:
 
     def check(self) -> None:
         """Raise if trials keep failing, whatever the chromosome."""
-        failed = [it for it in self._in_a_row if not it.vetoed]
+        failed = [failure for failure in self._in_a_row if not failure.vetoed]
         for endings, limit, words in (
             (failed, MAX_FAILURES, "failed"),
             (self._in_a_row, MAX_VETOES, "were vetoed"),

@@ -58,7 +58,7 @@ class Learner:
         self._saved_at = self._checkpoint_at = -float("inf")
         self._reporter = Reporter(store, beliefs)
         self._resume(change)
-        unjudged = sum(bool(it.finished and not it.judged) for it in store.rounds())
+        unjudged = sum(bool(past.finished and not past.judged) for past in store.rounds())
         self.fleet = Fleet(
             job, store, run.genome, self._genes_of, start, run.rounds_done, unjudged, most_agents
         )
@@ -78,7 +78,7 @@ class Learner:
                 run.forget_live_trials(accepted.after_round)
             run.out = store.open_round()
             run.set_aside = {
-                it.chromosome for it in store.failures() if it.round <= run.rounds_done
+                failed.chromosome for failed in store.failures() if failed.round <= run.rounds_done
             }
             log.info("run_resumed", generation=self.generation, rounds=run.rounds_done)
         if change:

@@ -23,10 +23,6 @@ class _LearnerCollector(Collector):
     link: LearnerLink
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._run()
-        yield from self._agents()
-
-    def _run(self) -> Iterator[Metric]:
         fleet, current = self.learner.fleet, self.learner.fleet.open
         for name, meaning, value in (
             ("generation", "The last generation scored", self.learner.generation),
@@ -44,17 +40,20 @@ class _LearnerCollector(Collector):
         for event, count in counts.items():
             warnings.add_metric([event], count)
         yield warnings
+        yield from self._agents()
 
     def _agents(self) -> Iterator[Metric]:
         members, now = list(self.learner.fleet.membership.present.values()), time.monotonic()
         gauge, counter = GaugeMetricFamily, CounterMetricFamily
-        stats = [member.status.stats for member in members]
+        statuses = [member.status for member in members]
+        silences = [now - member.heard_at for member in members]
+        late_frames = [status.stats.late_frames for status in statuses]
         for kind, name, meaning, values in (
-            (gauge, "arenas", "Its arenas", [it.status.arenas for it in members]),
-            (gauge, "fps", "Its frames a second", [it.fps for it in stats]),
-            (gauge, "silence_seconds", "Since its status", [now - it.heard_at for it in members]),
-            (counter, "late_frames", "Frames played late", [it.late_frames for it in stats]),
-            (counter, "trials", "Its results that counted", [it.trials for it in members]),
+            (gauge, "arenas", "Its arenas", [status.arenas for status in statuses]),
+            (gauge, "fps", "Its frames a second", [status.stats.fps for status in statuses]),
+            (gauge, "silence_seconds", "Since its status", silences),
+            (counter, "late_frames", "Frames played late", late_frames),
+            (counter, "trials", "Its results that counted", [member.trials for member in members]),
         ):
             family = kind(f"palpilot_agent_{name}", meaning, labels=["agent"])
             for member, value in zip(members, values, strict=True):

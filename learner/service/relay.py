@@ -40,45 +40,40 @@ class Notice(Record):
     needs_keys: bool
 
 
-class Switchboard:
+class Subscriptions:
     """Who wants to see what."""
 
     def __init__(self) -> None:
         self.labels: Mapping[str, str] = {}  # of the agents that are present, by their ids
         self.watched: tuple[View, ...] = ()
-        self._subscriptions: dict[str, tuple[Subscribe, float]] = {}
+        self._views: dict[str, tuple[View, ...]] = {}  # by viewer
+        self._heard_at: dict[str, float] = {}
 
     def receive(
         self, sender: str, message: Subscribe | SceneIn, now: float
     ) -> list[tuple[str, SceneOut]]:
         if isinstance(message, Subscribe):
-            if sender in self._subscriptions or len(self._subscriptions) < MAX_VIEWERS:
-                self._subscriptions[sender] = message, now
+            if sender in self._views or len(self._views) < MAX_VIEWERS:
+                self._views[sender], self._heard_at[sender] = message.views, now
             return []
         if (label := self.labels.get(sender)) is None:
             return []
         shown = SceneOut(view=View(agent=label, arena=message.arena), scene=message.scene)
-        return [
-            (it, shown)
-            for it, (subscription, _) in self._subscriptions.items()
-            if shown.view in subscription.views
-        ]
+        return [(viewer, shown) for viewer, views in self._views.items() if shown.view in views]
 
     def tick(self, now: float) -> None:
-        self._subscriptions = {
-            it: at for it, at in self._subscriptions.items() if now - at[1] < LAPSE_SECONDS
-        }
-        views = dict.fromkeys(
-            view for subscription, _ in self._subscriptions.values() for view in subscription.views
-        )
+        for viewer, heard_at in list(self._heard_at.items()):
+            if now - heard_at >= LAPSE_SECONDS:
+                del self._views[viewer], self._heard_at[viewer]
+        views = dict.fromkeys(view for views in self._views.values() for view in views)
         self.watched = tuple(views)[:MAX_VIEWS]
 
 
 class Relay:
-    """Its thread and the learner's share the board's `labels` and `watched`, replaced whole."""
+    """Its thread and the learner's share `labels` and `watched`, replaced whole."""
 
     def __init__(self, gate: Gate, learner_address: str) -> None:
-        self.board = Switchboard()
+        self.subscriptions = Subscriptions()
         self._gate = gate
         self._warnings = Throttle()
         self._socket: Socket = open_socket(gate.context, zmq.ROUTER, TO_RELAY.max_bytes)
@@ -96,7 +91,7 @@ class Relay:
                 sender, frame, *_ = self._socket.recv_multipart(copy=False)
                 if self._gate.still_admits(frame):
                     self._pass_on(sender.bytes.hex(), frame.bytes)
-            self.board.tick(time.monotonic())
+            self.subscriptions.tick(time.monotonic())
 
     def _pass_on(self, sender: str, frame: bytes) -> None:
         now = time.monotonic()
@@ -105,7 +100,7 @@ class Relay:
         except MessageError as error:
             self._warnings.warn(now, "scene_refused", reason=str(error))
             return
-        for viewer, shown in self.board.receive(sender, message, now):
+        for viewer, shown in self.subscriptions.receive(sender, message, now):
             # A ROUTER drops what a slow viewer has no room for.
             self._socket.send_multipart([bytes.fromhex(viewer), encode(shown)])
 
@@ -137,16 +132,15 @@ class InvitingLink(LearnerLink):
                 (directory / NOTICE).unlink()
 
     def receive(self, timeout: float) -> list[tuple[str, ToLearner]]:
-        watched, now = self._relay.board.watched, time.monotonic()
+        watched, now = self._relay.subscriptions.watched, time.monotonic()
         news = watched != self._invited[0] or now - self._invited[1] >= HEARTBEAT_SECONDS
         if self._learner and watched and news:
             self._invited = watched, now
-            present = self._learner.fleet.membership.present
-            self._invite({agent: member.label for agent, member in present.items()}, watched)
+            self._invite(self._learner.fleet.membership.labels, watched)
         return super().receive(timeout)
 
     def _invite(self, labels: Mapping[str, str], watched: tuple[View, ...]) -> None:
-        self._relay.board.labels = labels
+        self._relay.subscriptions.labels = labels
         port = _port(self._relay.address)
         for agent, label in labels.items():
             if arenas := tuple(view.arena for view in watched if view.agent == label):

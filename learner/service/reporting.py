@@ -56,7 +56,7 @@ class Reporter:
         if not fleet.membership.present:
             log.warning("waiting_for_agents", round=number, done=done, total=total)
             return
-        so_far = [it.fitness for it in current.endings.values() if isinstance(it, LiveTrial)]
+        so_far = [end.fitness for end in current.endings.values() if isinstance(end, LiveTrial)]
         log.info(
             "round_progress",
             round=number,
@@ -90,7 +90,9 @@ class Reporter:
             sim_mean=float(results.round.sim_fitness.mean()),
             champion_flown=self._flown(),
             trials_by_agent=dict(Counter(trial.agent for trial in results.trials)),
-            live_mean_by_agent={agent: float(np.mean(it)) for agent, it in by_agent.items()},
+            live_mean_by_agent={
+                agent: float(np.mean(scores)) for agent, scores in by_agent.items()
+            },
         )
         if update.notes.get("conditions_changed"):
             log.warning("live_conditions_changed", round=number)
@@ -121,7 +123,7 @@ class Reporter:
 
 
 def _attached(fleet: Fleet) -> dict[str, Any]:
-    names = sorted(member.label for member in fleet.membership.present.values())
+    names = sorted(fleet.membership.labels.values())
     return {"agents": len(names), "agent_names": names[:MAX_NAMES]}
 
 
@@ -129,7 +131,7 @@ def _record(trials: Sequence[LiveTrial]) -> dict[str, float]:
     """Means for a trial."""
     if not trials:
         return {}
-    record = {"trials": len(trials), "fitness": float(np.mean([it.fitness for it in trials]))}
+    record = {"trials": len(trials), "fitness": float(np.mean([trial.fitness for trial in trials]))}
     if all({"kills", "deaths"} <= trial.measures.keys() for trial in trials):
         for name in ("kills", "deaths"):
             record[name] = float(np.mean([trial.measures[name] for trial in trials]))

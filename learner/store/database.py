@@ -1,8 +1,7 @@
 """The SQLite file of a run: opening it, its errors in plain words, and arrays as blobs.
 
-Bringing the database of an earlier release up to today's format, one format at a time.
-
-A step speaks only of its own two formats, and calls nothing that a later release may change.
+`migrate` brings the database of an earlier release up to today's format, one format at a time. A
+step speaks only of its own two formats, and calls nothing that a later release may change.
 """
 
 import errno
@@ -20,6 +19,7 @@ from numpy.typing import NDArray
 from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.intervals import standard_error
 
+FORMAT = 2
 _DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
 
@@ -139,9 +139,6 @@ def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
 def unpack_arrays(blob: bytes) -> dict[str, NDArray[Any]]:
     with np.load(io.BytesIO(blob), allow_pickle=False) as arrays:
         return dict(arrays)
-
-
-FORMAT = 2
 
 
 def migrate(database: Database) -> None:

@@ -1,8 +1,7 @@
 """Reading a run's directory, while its learner runs or after. Reading never changes it.
 
-Figures that pool rounds take only those since the last accepted change.
-
-What a reader of a run is given.
+A `History` answers each question with plain records. Figures that pool rounds take only those
+since the last accepted change.
 """
 
 import json
@@ -24,6 +23,10 @@ from protocol.genomes import Genome
 from protocol.messages import Job
 from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.intervals import Estimate, student_factor
+
+DATABASE = "run.sqlite"
+CHAMPION = "champion.json"
+_LAST_CHANGE = "(SELECT ifnull(max(after_round), 0) FROM changes)"
 
 
 class GenerationFigures(NamedTuple):
@@ -85,11 +88,6 @@ class AcceptedChange(NamedTuple):
     description: str
 
 
-DATABASE = "run.sqlite"
-CHAMPION = "champion.json"
-_LAST_CHANGE = "(SELECT ifnull(max(after_round), 0) FROM changes)"
-
-
 class History:
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -148,9 +146,8 @@ class History:
         return seconds
 
     def changes(self) -> list[AcceptedChange]:
-        return [
-            AcceptedChange(**it) for it in self._db.rows("SELECT * FROM changes ORDER BY rowid")
-        ]
+        rows = self._db.rows("SELECT * FROM changes ORDER BY rowid")
+        return [AcceptedChange(**row) for row in rows]
 
     @property
     def generations_done(self) -> int:
@@ -228,7 +225,7 @@ class History:
     def trials_ended(self, round_: int) -> int:
         """With a fitness or without."""
         count = "SELECT count(*) FROM {} WHERE round = ?"
-        return sum(self._db.value(count.format(it), round_) for it in ("trials", "failures"))
+        return sum(self._db.value(count.format(table), round_) for table in ("trials", "failures"))
 
     def live_trials(self, round_: int) -> dict[int, LiveTrial]:
         return {

@@ -155,7 +155,7 @@ class Store(History):
     def add_round(self, round_: Round) -> None:
         distinct: dict[bytes, int] = {}
         packed = map(self._genome.pack, round_.chromosomes)
-        places = np.array([distinct.setdefault(it, len(distinct)) for it in packed])
+        places = np.array([distinct.setdefault(row, len(distinct)) for row in packed])
         self._db.insert(
             "rounds",
             number=round_.number,
@@ -179,6 +179,7 @@ class Store(History):
         self._db.update_round(number, finished=time.time(), taken_in_at=generation)
         if update:
             optional = {"newcomers": update.newcomers, "runner_up": update.runner_up}
+            given = {name: rows for name, rows in optional.items() if rows is not None}
             self._db.update_round(
                 number,
                 biases=to_blob(update.biases),
@@ -186,7 +187,7 @@ class Store(History):
                 model=json.dumps(update.model),
                 maps=json.dumps([map_id(text) for text in update.maps]),
                 notes=json.dumps(update.notes),
-                **{name: self._genome.pack(it) for name, it in optional.items() if it is not None},
+                **{name: self._genome.pack(rows) for name, rows in given.items()},
             )
 
     def last_rounds(self, count: int) -> Iterator[tuple[RoundOutcome, Update | None]]:
@@ -201,7 +202,7 @@ class Store(History):
                 yield self.outcome(self._round(row), endings), self._update(row)
 
     def outcome(self, round_: Round, endings: Mapping[int, LiveTrial | Failure]) -> RoundOutcome:
-        seen = {it.map for it in endings.values() if isinstance(it, LiveTrial) and it.map}
+        seen = {end.map for end in endings.values() if isinstance(end, LiveTrial) and end.map}
         in_order = [endings[trial] for trial in range(len(endings))]
         return RoundOutcome(round_, in_order, {name: self._map_text(name) for name in sorted(seen)})
 
@@ -218,7 +219,7 @@ class Store(History):
 
     def leases(self, round_: int) -> list[tuple[str, str, int]]:
         query = "SELECT agent_id, agent, trial FROM leases WHERE round = ? ORDER BY rowid"
-        return [(it["agent_id"], it["agent"], it["trial"]) for it in self._db.rows(query, round_)]
+        return list(zip(*self._db.columns(query, round_), strict=True))
 
     def add_trial(self, round_: Round, index: int, trial: LiveTrial) -> None:
         row = vars(trial) | {"measures": json.dumps(trial.measures)}

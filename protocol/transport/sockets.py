@@ -1,6 +1,8 @@
 """ZeroMQ sockets with safe options: who may connect, and nothing that blocks or grows.
 
-Each connection is an open file, and a process usually starts with leave for only 1,024.
+Each connection is an open file, and a process usually starts with leave for only 1,024. So the
+learner raises its limit, hangs up on those who take its last files, and repeats work that found
+none free in the meantime.
 """
 
 import errno
@@ -30,6 +32,20 @@ FREE_FILES = 40  # of those, which no connection may keep
 TRIES, SECONDS_BETWEEN_TRIES = 600, 0.1
 
 _Result = TypeVar("_Result")
+Socket = zmq.Socket[bytes]
+
+QUEUE_LENGTH = 64  # messages, for each peer and direction
+BACKLOG = 2000  # connections not yet accepted; after a restart, all agents come at once
+LINGER_MS = 200
+CONNECT_TIMEOUT_MS = 2000
+LOOKUP_SECONDS = 0.5
+EXCESS_CHECK_SECONDS = 0.02
+
+_only_ipv6: dict[str, bool] = {}  # by host name
+
+
+class LinkError(InputError):
+    """An address cannot be used."""
 
 
 def allow_connections(wanted: int, files_each: int = 1) -> int:
@@ -42,7 +58,7 @@ def allow_connections(wanted: int, files_each: int = 1) -> int:
     return max(0, allowed - SPARE_FILES) // files_each
 
 
-def hang_up_on_excess(ports: Container[int]) -> bool:
+def _hang_up_on_excess(ports: Container[int]) -> bool:
     """End the connections to these ports that hold the last files. Says whether there were any.
 
     ZeroMQ accepts all who come, and has no limit to set. A new file takes the lowest free number,
@@ -76,22 +92,6 @@ def outlasting_a_burst(work: Callable[[], _Result]) -> _Result:
                 raise
         time.sleep(SECONDS_BETWEEN_TRIES)
     return work()
-
-
-Socket = zmq.Socket[bytes]
-
-QUEUE_LENGTH = 64  # messages, for each peer and direction
-BACKLOG = 2000  # connections not yet accepted; after a restart, all agents come at once
-LINGER_MS = 200
-CONNECT_TIMEOUT_MS = 2000
-LOOKUP_SECONDS = 0.5
-CROWD_CHECK_SECONDS = 0.02
-
-_only_ipv6: dict[str, bool] = {}  # by host name
-
-
-class LinkError(InputError):
-    """An address cannot be used."""
 
 
 def open_socket(context: zmq.Context[Socket], kind: int, max_bytes: int) -> Socket:
@@ -167,8 +167,8 @@ class Gate:
         threading.Thread(target=self._keep_files_free, daemon=True).start()
 
     def _keep_files_free(self) -> None:
-        while not self._closed.wait(CROWD_CHECK_SECONDS):
-            while hang_up_on_excess(self._ports):
+        while not self._closed.wait(EXCESS_CHECK_SECONDS):
+            while _hang_up_on_excess(self._ports):
                 reason = "too many have connected for the limit on open files; raise `ulimit -Hn`"
                 self.warnings.warn(time.monotonic(), "agent_refused", reason=reason)
 

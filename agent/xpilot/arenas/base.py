@@ -1,6 +1,5 @@
 """What all arenas on real servers share, whoever runs the servers."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar
@@ -8,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import structlog
 
-from agent.arenas.base import Ended, Schedule, Totals, Trial
+from agent.arenas.base import Ended, Schedule, Totals, Trial, finite_measures
 from agent.xpilot.attempt import ServerPilot, TrialAttempt
 from agent.xpilot.codec.frames import VisibleShip
 from agent.xpilot.session.connection import ServerConnection
@@ -194,7 +193,5 @@ def _result(key: TrialKey, game: ServerGame) -> Ended:
     if (columns := game.measures()) is None:
         log.warning("trial_broken_off", round=key.round, trial=key.trial, reason=game.fault)
         return Ended(key, None)
-    measures = {name: float(column[0]) for name, column in columns.items()}
-    finite = {name: value for name, value in measures.items() if math.isfinite(value)}
     seen = game.pilot.view.map
-    return Ended(key, finite, map_text=seen.text if seen else "")
+    return Ended(key, finite_measures(columns), map_text=seen.text if seen else "")

@@ -73,7 +73,9 @@ class Screen:
         """The most dangerous first."""
         if self._shots is None:
             position, velocity = complex(self.frame.x, self.frame.y), self.velocity()
-            self._shots = sorted(tracking.assess(it, position, velocity) for it in self._trails())
+            self._shots = sorted(
+                tracking.assess(trail, position, velocity) for trail in self._trails()
+            )
         return self._shots
 
     def reload(self, player: int) -> int:

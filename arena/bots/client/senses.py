@@ -5,7 +5,7 @@
 
 from cmath import rect
 from collections.abc import Callable, Sequence
-from math import cos, degrees, fmod, hypot, radians, sin
+from math import cos, degrees, dist, fmod, hypot, radians, sin
 from operator import attrgetter, index
 from typing import Any, TypeVar
 
@@ -81,7 +81,7 @@ def _radar(screen: Screen) -> Functions:
         return int(screen.frame.y * radar_height / height + 0.5)
 
     def closest(x: int, y: int) -> tuple[int, int]:
-        return min(screen.frame.radar, key=lambda it: hypot(it[0] - x, it[1] - y), default=(-1, -1))
+        return min(screen.frame.radar, key=lambda blip: dist(blip, (x, y)), default=(-1, -1))
 
     return {
         "selfRadarX": lambda: own_x() if screen.frame.alive else -1,
@@ -116,10 +116,10 @@ def _enemies_by_distance(screen: Screen) -> Functions:
         "enemySpeed": ask(attrgetter("speed")),
         "enemyTrackingRad": ask(attrgetter("tracking")),
         "enemyTrackingDeg": ask(_tracking_degrees),
-        "enemyHeadingDeg": ask(lambda it: it.heading * DEGREES_PER_HEADING),
-        "enemyHeadingRad": ask(lambda it: it.heading * RADIANS_PER_HEADING),
+        "enemyHeadingDeg": ask(lambda enemy: enemy.heading * DEGREES_PER_HEADING),
+        "enemyHeadingRad": ask(lambda enemy: enemy.heading * RADIANS_PER_HEADING),
         "enemyShield": ask(attrgetter("shielded")),
-        "enemyReload": ask(lambda it: -1 if it is NO_ENEMY else screen.reload(it.id)),
+        "enemyReload": ask(lambda enemy: -1 if enemy is NO_ENEMY else screen.reload(enemy.id)),
     }
 
 
@@ -138,22 +138,22 @@ def _enemies_by_id(screen: Screen) -> Functions:
 
     def closest_id() -> int:
         x, y, ships = screen.frame.x, screen.frame.y, screen.frame.ships
-        distances = [(abs(screen.offset(it[1] - x, it[2] - y)), it[0]) for it in ships]
+        distances = [(abs(screen.offset(u - x, v - y)), player) for player, u, v, *_ in ships]
         return min(distances)[1] if distances else -1
 
     distance = ask(attrgetter("distance"), -1.0)
     return {
         "closestShipId": closest_id,
-        "enemyDistanceId": lambda it, /: NO_ENEMY.distance if index(it) == -1 else distance(it),
+        "enemyDistanceId": lambda who, /: NO_ENEMY.distance if index(who) == -1 else distance(who),
         "screenEnemyXId": ask(attrgetter("x"), -1),
         "screenEnemyYId": ask(attrgetter("y"), -1),
         "enemySpeedId": ask(attrgetter("speed"), -1.0, followed=True),
         "enemyTrackingRadId": ask(attrgetter("tracking"), None, followed=True),
         "enemyTrackingDegId": ask(_tracking_degrees, None, followed=True),
-        "enemyHeadingDegId": ask(lambda it: it.heading * DEGREES_PER_HEADING, -1.0),
-        "enemyHeadingRadId": ask(lambda it: it.heading * RADIANS_PER_HEADING, -1.0),
+        "enemyHeadingDegId": ask(lambda enemy: enemy.heading * DEGREES_PER_HEADING, -1.0),
+        "enemyHeadingRadId": ask(lambda enemy: enemy.heading * RADIANS_PER_HEADING, -1.0),
         "enemyShieldId": ask(attrgetter("shielded"), -1),
-        "enemyReloadId": ask(lambda it: screen.reload(it.id), None, followed=True),
+        "enemyReloadId": ask(lambda enemy: screen.reload(enemy.id), None, followed=True),
     }
 
 
@@ -168,7 +168,7 @@ def _score_list(screen: Screen) -> Functions:
 
         return {
             f"self{name}": lambda: look_up(screen.frame.own_id, own),
-            f"enemy{name}": lambda it, /: look_up(_slot(screen.enemies(), it, NO_ENEMY).id, slot),
+            f"enemy{name}": lambda at, /: look_up(_slot(screen.enemies(), at, NO_ENEMY).id, slot),
             f"enemy{name}Id": lambda player, /: look_up(index(player), by_id),
         }
 

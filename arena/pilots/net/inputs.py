@@ -3,9 +3,8 @@
 Nothing here depends on a map's size or shape. The numbers only scale each input, so that it is
 near 1 when it matters: how much it matters is for the weights to learn.
 
-How near something will pass the ship, if the ship coasts, thrusts or swerves.
-
-These are estimates for a network to weigh. They take a usual ship, and ignore walls and gravity.
+Many inputs rest on how near something will pass the ship, if the ship coasts, thrusts or swerves.
+Those are estimates, which take a usual ship and ignore walls and gravity.
 """
 
 import math
@@ -27,6 +26,14 @@ TURN_RATE = 15.0  # degrees a frame
 HORIZON = 27  # frames; a later pass has no weight
 _BURN_FRAMES, _SWERVE_DEGREES = 8, 75.0
 _SAFE_MISS, _CERTAIN_MISS = 42.0, 14.0  # pixels; a shot hits within 16
+_FEELER = 600.0  # pixels
+_SPREAD = 10.0  # degrees
+_HULL = 20.0
+_NOSE = 15.0  # where a shot starts, ahead of the ship's centre
+_WIDE_MISS = 150.0  # no swerve brings the ship near a shot that will pass wider
+
+# The feelers, in the order in which they are cast. Two lie along the axes, as the ship is moving.
+_ON_TRACK, _TRACK_LEFT, _TRACK_RIGHT, _ALONG_X, _ALONG_Y, _FRONT, _LEFT, _RIGHT, _BACK = range(9)
 
 
 def _path(turn_rate: float) -> NDArray[np.float64]:
@@ -114,17 +121,6 @@ def worse_of(first: Risks, second: Risks) -> Risks:
 @kernel
 def _risk(passing: Pass, miss: float) -> float:
     return passing.soon * ramp((_SAFE_MISS - abs(miss)) * (1 / (_SAFE_MISS - _CERTAIN_MISS)))
-
-
-_FEELER = 600.0  # pixels
-_SPREAD = 10.0  # degrees
-_HULL = 20.0
-_NOSE = 15.0  # where a shot starts, ahead of the ship's centre
-_WIDE_MISS = 150.0  # no swerve brings the ship near a shot that will pass wider
-
-
-# The feelers, in the order in which they are cast. Two lie along the axes, as the ship is moving.
-_ON_TRACK, _TRACK_LEFT, _TRACK_RIGHT, _ALONG_X, _ALONG_Y, _FRONT, _LEFT, _RIGHT, _BACK = range(9)
 
 
 @kernel

@@ -7,7 +7,7 @@ a mirror swaps the two. Their sum drives thrust and fire, and their difference d
 """
 
 from types import FunctionType
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,20 +21,6 @@ MAX_WEIGHT = 4.0
 # The sums of the pairs come after these direct sums.
 THRUST, FIRE, EVEN_OUTPUTS = 0, 1, 2
 TURN, ODD_OUTPUTS = 0, 1
-
-
-class Weights(Protocol):
-    from_even: Row[float]
-    from_odd: Row[float]
-    to_turn: Row[float]
-    to_thrust: Row[float]
-    to_fire: Row[float]
-
-
-class Sums(Protocol):
-    inputs: Any  # a row of 32-bit floats
-    even: Row[float]
-    odd: Row[float]
 
 
 def declarations(hidden: int) -> tuple[type, type[Struct]]:
@@ -72,7 +58,8 @@ def fly_for(hidden: int) -> Any:
     return compiled(copy)
 
 
-def _fly(senses: Senses, genes: Weights, memory: Sums, rng: Rng) -> Action:
+def _fly(senses: Senses, genes: Any, memory: Any, rng: Rng) -> Action:
+    """`genes` and `memory` are those of `declarations`."""
     foresee(senses)
     fill_inputs(senses, memory.inputs)
     dense(memory.inputs[:EVEN_COUNT], genes.from_even, memory.even)

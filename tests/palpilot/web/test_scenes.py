@@ -16,7 +16,7 @@ from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.maps.reader import load_map
 from arena.pilots.loading import load_pilot
-from learner.service.relay import MAX_VIEWERS, Relay, Switchboard
+from learner.service.relay import MAX_VIEWERS, Relay, Subscriptions
 from palpilot.web.channel import BrowserChannel, wall_data
 from protocol.codec import MessageError, encode
 from protocol.messages import Invitation
@@ -97,7 +97,7 @@ def test_an_agent_looks_at_its_arenas_only_while_invited_and_at_a_bounded_rate()
 
 
 def test_a_scene_goes_to_those_who_wish_for_it_until_their_wish_lapses():
-    board, offered = Switchboard(), SceneIn(arena=3, scene=scene(0))
+    board, offered = Subscriptions(), SceneIn(arena=3, scene=scene(0))
     board.labels = {"id-of-ann": "ann"}
     board.receive("keen", Subscribe(views=(VIEW,)), now=0)
     board.receive("elsewhere", Subscribe(views=(View(agent="ann", arena=0),)), now=0)
@@ -109,7 +109,7 @@ def test_a_scene_goes_to_those_who_wish_for_it_until_their_wish_lapses():
 
 
 def test_the_relay_serves_only_so_many():
-    board = Switchboard()
+    board = Subscriptions()
     board.labels = {"id-of-ann": "ann"}
     for viewer in range(100):
         own = [View(agent=f"agent-{viewer}", arena=arena) for arena in range(9)]
