@@ -3,15 +3,15 @@
 A ship that is dead sees only zeros until it returns, and its actions count for nothing. A reward
 is a weighted sum of what a step added to the ship's counts.
 
-The loops around a step. In NumPy they took a quarter of its time.
+The loops around a step are kernels, since in NumPy they would take a quarter of its time.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
@@ -23,16 +23,18 @@ from arena.game.games import Games, Snapshot
 from arena.game.scenes import Camera
 from arena.game.scoring import Tally
 from arena.game.setups import Lineup
-from arena.jit.compiling import entry_kernel, kernel
+from arena.jit.compiling import F, entry_kernel, kernel
 from arena.pilots.net.layout import INPUT_COUNT
 from arena.pilots.policy import continuous_actions, decision_from
 from protocol.plumbing.errors import InputError
 from protocol.scenes import Scene
 
-F = TypeVar("F", bound=Callable[..., Any])
 Array = NDArray[Any]
 
 _decision_from = kernel(decision_from)
+
+# An episode's rewards then add up to its fitness, in units of one kill.
+USUAL_REWARDS = {"kills": 1.0, "frames_alive": 1 / KILL_POINTS}
 
 
 def _entry(function: F) -> F:
@@ -70,10 +72,6 @@ def copy_inputs(inputs: Array, alive: Array, ship: int, observations: Array) -> 
         is_alive = alive[game, ship]
         for index in range(observations.shape[2]):
             observations[game, ship, index] = inputs[game, index] if is_alive else 0
-
-
-# An episode's rewards then add up to its fitness, in units of one kill.
-USUAL_REWARDS = {"kills": 1.0, "frames_alive": 1 / KILL_POINTS}
 
 
 class Episodes:

@@ -16,10 +16,9 @@ from arena.jit.lanes import ShortPoint
 from arena.jit.separate import load
 from arena.jit.structs import Row, Struct
 from arena.physics.state import Controls
-from arena.senses.client import load_client_senses
+from arena.senses.client import SentShip, Sight, load_client_senses, next_sight
 from arena.senses.flight_stats import log_frame
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
-from arena.senses.sights import SentShip, Sight, next_sight
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -25,7 +25,7 @@ from arena.maps import blocks
 from arena.maps.options import TRIAL_RULES
 from arena.maps.reader import load_map, map_path
 from arena.maps.xpfile import write_map
-from arena.physics.step import share_out_bases
+from arena.physics.state import share_out_bases
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.processes import free_port
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from arena.game.pilot_state import PilotState
+from arena.jit.pointers import records_at
 from arena.pilots.loading import Pilot
-from arena.senses.actions import Action, copy_at
+from arena.senses.actions import Action
 from protocol.bundles import blame
 from protocol.plumbing.errors import InputError
 
@@ -36,8 +37,9 @@ def pilot_failure(pilot: Pilot, state: PilotState) -> InputError:
 
 
 def _arguments(pilot: Pilot, state: PilotState) -> tuple[Any, ...]:
-    genes, memory = map(copy_at, (state.genes_address, state.memory_address), pilot.layouts)
-    return state.senses, genes, memory, state.pilot_rng
+    addresses = state.genes_address, state.memory_address
+    genes, memory = map(records_at, pilot.layouts, addresses, (1, 1))
+    return state.senses, genes.copy()[0], memory.copy()[0], state.pilot_rng
 
 
 def _trace(pilot: Pilot, state: PilotState) -> InputError:
@@ -68,11 +70,10 @@ def _trace(pilot: Pilot, state: PilotState) -> InputError:
 def _as_python(pilot: Pilot) -> FunctionType:
     """`fly`, calling uncompiled copies of the other functions in its file."""
     scope = dict(getattr(pilot.fly, "py_func", pilot.fly).__globals__)
+    filename = str(pilot.source)
     for name, value in scope.items():
         function = getattr(value, "py_func", value)
-        if isinstance(function, FunctionType) and function.__code__.co_filename == str(
-            pilot.source
-        ):
+        if isinstance(function, FunctionType) and function.__code__.co_filename == filename:
             scope[name] = FunctionType(function.__code__, scope, name, function.__defaults__)
     fly: FunctionType = scope["fly"]
     return fly

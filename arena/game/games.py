@@ -12,45 +12,38 @@ from typing import Any, NamedTuple, Protocol, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from arena.game import records
-from arena.game.ahead import MATCHES_IN_CACHE, fetch_ahead
+from arena.game import loop
 from arena.game.failures import PilotError, pilot_failure
 from arena.game.fitness import Measures
-from arena.game.loop import BETWEEN_FRAMES, compile_advance
+from arena.game.loop import Match, Scorecard, ShipPlan, compile_advance
 from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
-from arena.game.records import Match, Scorecard, ShipPlan
 from arena.game.scoring import set_clock
 from arena.game.setups import Lineup, ShipSetup
 from arena.jit.pointers import address_of, addresses_of, array_at
-from arena.jit.prefetching import LINE
-from arena.jit.separate import load, loading_meanwhile
+from arena.jit.separate import load, loading_meanwhile, needed_by
 from arena.jit.structs import zeros
 from arena.physics.state import (
     AT_FIXED_BASES,
     AT_HOME,
     AT_RANDOM,
+    LINE,
     NOBODY,
     GameState,
     Word,
+    new_state,
     ships_of,
     shots_of,
 )
-from arena.physics.step import is_plain_duel, kernels_for, new_state
 from arena.pilots.loading import Flyer
 from arena.senses.flight_stats import flight_measures, log_frame
 from arena.senses.observing import Survey
 from arena.senses.queries import MAX_SEEN_SHOTS
-from arena.senses.sights import Sight, past_sight
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 
 OnFailure = Callable[[PilotError], None]
 
-_CONTROLS = {
-    "pilot": records.BY_PILOT,
-    "actions": records.BY_ACTIONS,
-    "raw": records.BY_RAW_CONTROLS,
-}
+_CONTROLS = {"pilot": loop.BY_PILOT, "actions": loop.BY_ACTIONS, "raw": loop.BY_RAW_CONTROLS}
 Chosen = Any  # games: whatever indexes a NumPy array
 _ALL = slice(None)
 
@@ -88,7 +81,7 @@ class Games:
         self.lineup, self.on_failure = lineup, on_failure
         shape = count, len(lineup.ships)
         teams = [ship.team for ship in lineup.ships]
-        first = new_state(lineup.world, teams, _respawn(lineup), load_kernels=False)
+        first = new_state(lineup.world, teams, _respawn(lineup))
         self._block = _copies(first, count)
         self._states: list[GameState] = list(self._block[:, 0])
         self._survey = Survey.new()
@@ -99,7 +92,7 @@ class Games:
         self.actions: Any = zeros(shape, Decision.dtype)
         self.events, self.tallies = self._cards["event"], self._cards["tally"]
         self.rules = self._pilots["rule"]  # the one that each pilot follows
-        with loading_meanwhile([*kernels_for(first, lineup.world), *BETWEEN_FRAMES]):
+        with loading_meanwhile(needed_by(first, lineup.world)):
             self._storage = [self._seat(*numbered) for numbered in enumerate(lineup.ships)]
             self._link()
         self._address, self._phases = address_of(self.matches), self.matches["phase"]
@@ -109,7 +102,7 @@ class Games:
     def reset(self, games: Chosen, seeds: ArrayLike, flight_stats: bool = False) -> None:
         """Begin these games. Every ship in them has then seen the first frame."""
         self.stop(games)
-        self._phases[games], self.matches["seed"][games] = records.STARTING, seeds
+        self._phases[games], self.matches["seed"][games] = loop.STARTING, seeds
         self.matches["keeps_flight_stats"][games] = flight_stats
         if flight_stats:
             load(log_frame)
@@ -124,7 +117,7 @@ class Games:
             for (game, ship), driver in list(self._drivers.items()):
                 self._try(game, ship, driver.drive)
             self.run(1)
-            self._dismiss(lambda game: self._phases[game] == records.OVER)
+            self._dismiss(lambda game: self._phases[game] == loop.OVER)
             frames -= 1
         if frames:
             self.run(frames)
@@ -144,11 +137,11 @@ class Games:
         return [] if None in ids else cast(list[int], ids)
 
     def stop(self, games: Chosen = _ALL) -> None:
-        self._phases[games] = records.OVER
+        self._phases[games] = loop.OVER
         if self._drivers or self._reported:
             stopped = set(self._numbers(games))
             self._dismiss(stopped.__contains__)
-            self._reported = {it for it in self._reported if it[0] not in stopped}
+            self._reported = {failure for failure in self._reported if failure[0] not in stopped}
             self.matches["new_failures"][games] = False
 
     def snapshot(self) -> Snapshot:
@@ -159,7 +152,7 @@ class Games:
                     f"cannot copy or pickle a game that the bot {bot} is playing, "
                     "since a bot's state is in its own process; copy it before reset"
                 )
-        memory = tuple(it.view(np.uint8).tobytes() for it in self._changing())
+        memory = tuple(array.view(np.uint8).tobytes() for array in self._changing())
         return Snapshot(memory, tuple({game for game, _ in self._drivers}))
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -182,14 +175,11 @@ class Games:
 
     @property
     def over(self) -> NDArray[np.bool_]:
-        over: NDArray[np.bool_] = self._phases == records.OVER
+        over: NDArray[np.bool_] = self._phases == loop.OVER
         return over
 
     def observe(self) -> NDArray[Any]:
-        """Each ship's `Senses`, as of the last frame that it saw.
-
-        A ship that its own pilot flies may lack those that the pilot never reads.
-        """
+        """Each ship's `Senses`, as of the last frame that it saw."""
         senses: NDArray[Any] = self._pilots["senses"]
         return senses
 
@@ -228,10 +218,6 @@ class Games:
         state: PilotState = self._pilots[game, ship]
         return state
 
-    def sight(self, game: int, ship: int) -> Sight:
-        """The last frame that a ship with client senses received."""
-        return getattr(past_sight, "py_func", past_sight)(self.pilot(game, ship).sights, 1)
-
     def _seat(self, index: int, ship: ShipSetup) -> PilotStorage:
         lineup, plan = self.lineup, self.plans[index]
         pilot, values = ship.flyer
@@ -256,14 +242,9 @@ class Games:
         return storage
 
     def _link(self) -> None:
-        state = self._states[0]
-        surveyed = not self.lineup.is_duel or state.shot_capacity > MAX_SEEN_SHOTS
-        plain = is_plain_duel(state, self.lineup.world) and not surveyed
-        self._advance = compile_advance(plain, bool(surveyed))
-        if len(self.matches) > MATCHES_IN_CACHE:
-            load(fetch_ahead)
+        surveyed = not self.lineup.is_duel or self._states[0].shot_capacity > MAX_SEEN_SHOTS
+        self._advance = compile_advance(bool(surveyed))
         for name, value in {
-            "is_plain_duel": plain,
             "is_surveyed": surveyed,
             "world_address": address_of(self.lineup.world),
             "state_address": [address_of(state) for state in self._states],

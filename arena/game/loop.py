@@ -1,19 +1,14 @@
-"""The frame loop of a game. `advance` is the one kernel that Python calls to play.
+"""The frame loop of a game, and the records that it works on. Python calls only `advance`.
 
 In each frame the ships act on their last decisions, the physics steps, and the ships look at the
 result and decide again. So between two calls every ship has seen the newest frame, and one that
 is flown from outside can be given its answer to it.
 
-Most games are plain duels: two enemies, on a map with walls and nothing else. The loop is written
-once, and compiled apart for those with `plain` as a constant, so that all else drops out of it.
+Between births and deaths every frame counts alike, so the scorecards take those many at a time.
+The loop calls `count` in each frame with a birth or a death, when `match.count_at` is reached, and
+before it returns.
 
-Bringing the scorecards up to date.
-
-Between births and deaths every frame counts alike, so those are counted many at a time. The
-frame loop calls `count` in each frame with a birth or a death, when `match.count_at` is reached,
-and before it returns.
-
-The start of a game, and the change from one trial of a batch to the next.
+The records point to one another by address. `Games` owns them all, and so keeps them alive.
 """
 
 import math
@@ -23,8 +18,8 @@ from typing import Any, cast
 
 import numba
 
-from arena.game.ahead import MATCHES_IN_CACHE, fetch_ahead
 from arena.game.pilot_state import (
+    Decision,
     PilotState,
     begin_life,
     decide,
@@ -34,26 +29,7 @@ from arena.game.pilot_state import (
     take_in,
     word_in,
 )
-from arena.game.records import (
-    BY_ACTIONS,
-    BY_PILOT,
-    BY_RAW_CONTROLS,
-    OVER,
-    RUNNING,
-    STARTING,
-    Match,
-    batch_at,
-    decision_in,
-    flight_stats_in,
-    match_in,
-    pilot_in,
-    plan_in,
-    scorecard_in,
-    seed_in,
-    survey_at,
-    tally_in,
-)
-from arena.game.scoring import count_death, count_enemy_death, count_frame
+from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
 from arena.jit.compiling import (
     INTERPRETED,
     THE_ARENA,
@@ -62,9 +38,10 @@ from arena.jit.compiling import (
     kernel,
     outer_kernel,
 )
-from arena.jit.pointers import overwrite, take_number
+from arena.jit.pointers import SharedCounter, at_address, in_row, overwrite, take_number
 from arena.jit.rng import next_word
-from arena.jit.separate import load, separate
+from arena.jit.separate import always, load, separate, separate_when
+from arena.jit.structs import Struct
 from arena.maps.world import World, world_at
 from arena.physics.state import (
     NEVER,
@@ -74,126 +51,94 @@ from arena.physics.state import (
     UNHARMED,
     GameState,
     Ship,
+    Word,
     ship_at,
     state_at,
 )
 from arena.physics.step import start_game, step
-from arena.senses.observing import Outlook, observe_as_client, observe_exactly, take_survey
-from arena.senses.sights import next_sight
+from arena.senses.client import next_sight
+from arena.senses.flight_stats import FlightStats
+from arena.senses.observing import Survey, observe_as_client, observe_exactly, take_survey
 from arena.units import EXACT_TURN_SPEED
 
-
-@separate
-def count(match: Match, state: GameState) -> None:
-    """Count up to this frame, and end the game if its time is up."""
-    if state.frame == match.counted_to:
-        return
-    quiet_frames, contested = state.frame - match.counted_to - 1, rivals_alive(state)
-    for index in range(state.ship_count):
-        ship, card = ship_at(state, index), scorecard_in(match.scorecards_address, index)
-        card.is_counted = card.clock.frames_left > 0
-        if card.is_counted:
-            count_frame(card.tally, card.clock, card.event.alive, match.contested, quiet_frames)
-            count_frame(card.tally, card.clock, ship.alive, contested, 1)
-        card.event.alive, card.event.fate = ship.alive, ship.fate
-        card.event.killer = NOBODY if ship.fate == UNHARMED else ship.killer
-    for index in range(state.ship_count if state.death_count else 0):
-        fate = ship_at(state, index).fate
-        if fate != UNHARMED and fate != ROUND_ENDED:  # the end of a round is nobody's death
-            _count_victim(match, state, index)
-    match.counted_to, match.contested = state.frame, contested
-    read_clocks(match, state)
+OVER, STARTING, RUNNING = range(3)  # the phases of a match
+BY_PILOT, BY_ACTIONS, BY_RAW_CONTROLS = range(3)  # how a ship is flown
 
 
-@kernel
-def _count_victim(match: Match, state: GameState, place: int) -> None:
-    victim = ship_at(state, place)
-    for index in range(state.ship_count):
-        card = scorecard_in(match.scorecards_address, index)
-        if card.is_counted and index == place:
-            count_death(card.tally, card.clock, victim.fate)
-        elif card.is_counted and ship_at(state, index).team != victim.team:
-            count_enemy_death(card.tally, victim.fate == SHOT and victim.killer == index)
+class ShipEvent(Struct):
+    """What became of a ship in the last frame."""
+
+    alive: bool
+    fate: int
+    killer: int
 
 
-@kernel
-def read_clocks(match: Match, state: GameState) -> None:
-    match.count_at, going_on = NEVER, False
-    for index in range(state.ship_count):
-        frames_left = scorecard_in(match.scorecards_address, index).clock.frames_left
-        if frames_left > 0:
-            match.count_at = min(match.count_at, state.frame + frames_left)
-            going_on |= plan_in(match.plans_address, index).ends_game
-        else:
-            pilot_in(match.pilots_address, index).keeps_flight_stats = False
-    if not going_on:
-        match.phase = OVER
+class Scorecard(Struct):
+    tally: Tally
+    clock: Clock
+    event: ShipEvent
+    is_counted: bool  # in this frame, since its clock was running when that began
 
 
-@kernel
-def rivals_alive(state: GameState) -> bool:
-    """Whether ships of two teams are alive, so that each living ship has a living enemy."""
-    any_alive, team = False, 0
-    for index in range(state.ship_count):
-        ship = ship_at(state, index)
-        if ship.alive:
-            if any_alive and ship.team != team:
-                return True
-            any_alive, team = True, ship.team
-    return False
+class ShipPlan(Struct):
+    """What holds for a ship in every game of a lineup."""
+
+    ends_game: bool  # the game goes on while the clock of any such ship runs
+    power: float
+    shot_speed: float
+    gene_count: int
+    trial_genes_address: int  # in a batch, where the first trial's genes are
+    trial_genes_step: int  # bytes from there to the next trial's
+    first_scorecard: Scorecard
+    first_flight_stats: FlightStats
 
 
-@separate
-def begin(match: Match, state: GameState, world: World) -> None:
-    match.phase = RUNNING
-    state.rng.state = match.seed
-    for index in range(state.ship_count):
-        plan, pilot = plan_in(match.plans_address, index), pilot_in(match.pilots_address, index)
-        pilot.pilot_rng.state = next_word(state.rng)
-        pilot.link_rng.state = next_word(state.rng)
-        pilot.failed, pilot.keeps_flight_stats = False, match.keeps_flight_stats & plan.ends_game
-        overwrite(pilot.flight_stats, plan.first_flight_stats)
-        if match.batch_address:
-            source = plan.trial_genes_address + match.trial * plan.trial_genes_step
-            for gene in range(plan.gene_count):
-                word_in(pilot.genes_address, gene).value = word_in(source, gene).value
-        overwrite(scorecard_in(match.scorecards_address, index), plan.first_scorecard)
-        ship = ship_at(state, index)
-        ship.power, ship.shot_speed = plan.power, plan.shot_speed
-        ship.turn_speed, ship.turn_resistance = EXACT_TURN_SPEED, 0
-    start_game(state, world)
-    match.counted_to, match.contested = state.frame, rivals_alive(state)
-    read_clocks(match, state)
+class TrialBatch(Struct):
+    """Trials that matches on several threads take, one at a time, until none is left."""
+
+    taken: SharedCounter
+    count: int
+    seeds_address: int
+    tallies_address: int  # for the results, by trial and then by ship
+    flight_stats_address: int  # the same, if the matches keep them
 
 
-@separate
-def take_next_trial(match: Match, state: GameState) -> None:
-    """Hand in the results of the trial that has ended, and start another if any is left."""
-    batch = batch_at(match.batch_address)
-    for index in range(state.ship_count):
-        place = match.trial * state.ship_count + index
-        card = scorecard_in(match.scorecards_address, index)
-        overwrite(tally_in(batch.tallies_address, place), card.tally)
-        if match.keeps_flight_stats:
-            stats = pilot_in(match.pilots_address, index).flight_stats
-            overwrite(flight_stats_in(batch.flight_stats_address, place), stats)
-    trial = take_number(batch.taken)
-    if trial < batch.count:
-        match.phase, match.trial = STARTING, trial
-        match.seed = seed_in(batch.seeds_address, trial).value
+class Match(Struct):
+    """One game. A field that ends in `s_address` leads to a row with a record for each ship."""
+
+    phase: int
+    seed: int
+    trial: int  # of the batch
+    new_failures: bool  # it waits until these have been dealt with
+    keeps_flight_stats: bool
+    is_surveyed: bool
+    contested: bool  # ships of two teams were alive in the last frame counted
+    counted_to: int  # that frame
+    count_at: int  # the next in which a clock runs out
+    world_address: int
+    state_address: int
+    survey_address: int
+    batch_address: int  # 0 if its games are started one by one
+    plans_address: int
+    pilots_address: int
+    scorecards_address: int
+    actions_address: int
 
 
-BETWEEN_FRAMES = begin, take_next_trial, count, begin_life  # `advance` needs these loaded too
+batch_at, survey_at = at_address(TrialBatch), at_address(Survey)
+match_in, seed_in = in_row(Match), in_row(Word)
+plan_in, pilot_in = in_row(ShipPlan), in_row(PilotState)
+scorecard_in, decision_in = in_row(Scorecard), in_row(Decision)
+tally_in, flight_stats_in = in_row(Tally), in_row(FlightStats)
 
 
 @cache
-def compile_advance(plain: bool, surveyed: bool) -> Callable[[int, int, int], bool]:
+def compile_advance(surveyed: bool) -> Callable[[int, int, int], bool]:
     """`advance`, ready for such matches, with no check of its arguments' types."""
     if INTERPRETED:
         return advance
     with compiling(THE_ARENA):
-        load(_play_plain_duel if plain else _play_any_game)
-        load(*[take_survey] * surveyed)
+        load(_play, *[take_survey] * surveyed)
         entry: Callable[[int, int, int], bool] = cast(Any, advance).compile((numba.int64,) * 3)
     return entry
 
@@ -208,30 +153,15 @@ def advance(matches_address: int, match_count: int, frames: int) -> bool:
     for index in range(match_count):
         match = match_in(matches_address, index)
         if match.phase == STARTING or (match.phase == RUNNING and frames > 0):
-            if match_count > MATCHES_IN_CACHE and frames > 0 and index + 1 < match_count:
-                fetch_ahead(matches_address, index, match_count)
-            if match.is_plain_duel:
-                _play_plain_duel(match, frames)
-            else:
-                _play_any_game(match, frames)
+            _play(match, frames)
         waiting |= match.new_failures
     return waiting
 
 
 @separate
-def _play_plain_duel(match: Match, frames: int) -> None:
-    _play(match, frames, True)
-
-
-@separate
-def _play_any_game(match: Match, frames: int) -> None:
-    _play(match, frames, False)
-
-
-@outer_kernel
-def _play(match: Match, frames: int, plain: bool) -> None:
+def _play(match: Match, frames: int) -> None:
     state, world = state_at(match.state_address), world_at(match.world_address)
-    ships, pilots = 2 if plain else state.ship_count, match.pilots_address
+    ships, pilots = state.ship_count, match.pilots_address
     while match.phase != OVER and not match.new_failures:
         if match.phase == STARTING:
             begin(match, state, world)
@@ -239,19 +169,19 @@ def _play(match: Match, frames: int, plain: bool) -> None:
             frames -= 1
             for index in range(ships):
                 _act(match, state.frame, ship_at(state, index), pilot_in(pilots, index), index)
-            step(state, world, plain)
+            step(state, world)
             if state.death_count > 0 or state.frame >= match.count_at or frames == 0:
                 count(match, state)
         else:
             return
         if match.phase == OVER and match.batch_address:
-            take_next_trial(match, state)
+            _take_next_trial(match, state)
             continue
-        if not plain and match.is_surveyed:
+        if match.is_surveyed:
             take_survey(survey_at(match.survey_address), state, world)
         # Each ship does one thing in turn, so that none waits for what it has only just begun.
         for index in range(ships):
-            _look(match, state, world, pilot_in(pilots, index), index, plain)
+            _look(match, state, world, pilot_in(pilots, index), index)
         for index in range(ships):
             pilot, keys = pilot_in(pilots, index), ship_at(state, index).controls
             if pilot.has_seen:
@@ -278,9 +208,7 @@ def _act(match: Match, frame: int, ship: Ship, pilot: PilotState, index: int) ->
 
 
 @outer_kernel
-def _look(
-    match: Match, state: GameState, world: World, pilot: PilotState, index: int, plain: bool
-) -> None:
+def _look(match: Match, state: GameState, world: World, pilot: PilotState, index: int) -> None:
     ship, frame = ship_at(state, index), state.frame
     if ship.born_at == frame:
         count(match, state)
@@ -290,12 +218,109 @@ def _look(
     pilot.has_seen = ship.alive and has_use and not pilot.failed and sees(pilot, frame)
     if pilot.has_seen:
         nearby = survey_at(match.survey_address).nearby[index]
-        if not plain and match.is_surveyed:
-            outlook = Outlook(nearby.enemy, True, world.wraps)
-        else:
-            enemy = 1 - index if ship_at(state, 1 - index).alive else NOBODY
-            outlook = Outlook(enemy, False, not plain and world.wraps)
+        if not match.is_surveyed:
+            nearby.enemy = 1 - index if ship_at(state, 1 - index).alive else NOBODY
         if pilot.client_senses:
-            observe_as_client(state, world, ship, outlook, nearby, next_sight(pilot.sights))
+            observe_as_client(state, world, ship, nearby, next_sight(pilot.sights))
         else:
-            observe_exactly(state, world, ship, outlook, nearby, pilot.senses)
+            observe_exactly(state, world, ship, nearby, pilot.senses)
+
+
+@separate_when(always)
+def count(match: Match, state: GameState) -> None:
+    """Count up to this frame, and end the game if its time is up."""
+    if state.frame == match.counted_to:
+        return
+    quiet_frames, contested = state.frame - match.counted_to - 1, _rivals_alive(state)
+    for index in range(state.ship_count):
+        ship, card = ship_at(state, index), scorecard_in(match.scorecards_address, index)
+        card.is_counted = card.clock.frames_left > 0
+        if card.is_counted:
+            count_frame(card.tally, card.clock, card.event.alive, match.contested, quiet_frames)
+            count_frame(card.tally, card.clock, ship.alive, contested, 1)
+        card.event.alive, card.event.fate = ship.alive, ship.fate
+        card.event.killer = NOBODY if ship.fate == UNHARMED else ship.killer
+    for index in range(state.ship_count if state.death_count else 0):
+        fate = ship_at(state, index).fate
+        if fate != UNHARMED and fate != ROUND_ENDED:  # the end of a round is nobody's death
+            _count_victim(match, state, index)
+    match.counted_to, match.contested = state.frame, contested
+    _read_clocks(match, state)
+
+
+@kernel
+def _count_victim(match: Match, state: GameState, place: int) -> None:
+    victim = ship_at(state, place)
+    for index in range(state.ship_count):
+        card = scorecard_in(match.scorecards_address, index)
+        if card.is_counted and index == place:
+            count_death(card.tally, card.clock, victim.fate)
+        elif card.is_counted and ship_at(state, index).team != victim.team:
+            count_enemy_death(card.tally, victim.fate == SHOT and victim.killer == index)
+
+
+@kernel
+def _read_clocks(match: Match, state: GameState) -> None:
+    match.count_at, going_on = NEVER, False
+    for index in range(state.ship_count):
+        frames_left = scorecard_in(match.scorecards_address, index).clock.frames_left
+        if frames_left > 0:
+            match.count_at = min(match.count_at, state.frame + frames_left)
+            going_on |= plan_in(match.plans_address, index).ends_game
+        else:
+            pilot_in(match.pilots_address, index).keeps_flight_stats = False
+    if not going_on:
+        match.phase = OVER
+
+
+@kernel
+def _rivals_alive(state: GameState) -> bool:
+    """Whether ships of two teams are alive, so that each living ship has a living enemy."""
+    any_alive, team = False, 0
+    for index in range(state.ship_count):
+        ship = ship_at(state, index)
+        if ship.alive:
+            if any_alive and ship.team != team:
+                return True
+            any_alive, team = True, ship.team
+    return False
+
+
+@separate_when(always)
+def begin(match: Match, state: GameState, world: World) -> None:
+    match.phase = RUNNING
+    state.rng.state = match.seed
+    for index in range(state.ship_count):
+        plan, pilot = plan_in(match.plans_address, index), pilot_in(match.pilots_address, index)
+        pilot.pilot_rng.state = next_word(state.rng)
+        pilot.link_rng.state = next_word(state.rng)
+        pilot.failed, pilot.keeps_flight_stats = False, match.keeps_flight_stats & plan.ends_game
+        overwrite(pilot.flight_stats, plan.first_flight_stats)
+        if match.batch_address:
+            source = plan.trial_genes_address + match.trial * plan.trial_genes_step
+            for gene in range(plan.gene_count):
+                word_in(pilot.genes_address, gene).value = word_in(source, gene).value
+        overwrite(scorecard_in(match.scorecards_address, index), plan.first_scorecard)
+        ship = ship_at(state, index)
+        ship.power, ship.shot_speed = plan.power, plan.shot_speed
+        ship.turn_speed, ship.turn_resistance = EXACT_TURN_SPEED, 0
+    start_game(state, world)
+    match.counted_to, match.contested = state.frame, _rivals_alive(state)
+    _read_clocks(match, state)
+
+
+@separate_when(always)
+def _take_next_trial(match: Match, state: GameState) -> None:
+    """Hand in the results of the trial that has ended, and start another if any is left."""
+    batch = batch_at(match.batch_address)
+    for index in range(state.ship_count):
+        place = match.trial * state.ship_count + index
+        card = scorecard_in(match.scorecards_address, index)
+        overwrite(tally_in(batch.tallies_address, place), card.tally)
+        if match.keeps_flight_stats:
+            stats = pilot_in(match.pilots_address, index).flight_stats
+            overwrite(flight_stats_in(batch.flight_stats_address, place), stats)
+    trial = take_number(batch.taken)
+    if trial < batch.count:
+        match.phase, match.trial = STARTING, trial
+        match.seed = seed_in(batch.seeds_address, trial).value

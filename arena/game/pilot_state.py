@@ -22,18 +22,17 @@ from arena.game.conditions import Handicaps
 from arena.jit.compiling import kernel
 from arena.jit.pointers import address_of, addresses_of, in_row
 from arena.jit.rng import Rng, below, uniform
-from arena.jit.separate import separate
+from arena.jit.separate import always, separate_when
 from arena.jit.structs import Row, Struct, zeros
 from arena.maps.world import World
 from arena.physics.state import Controls, Word
 from arena.pilots.loading import Flyer
 from arena.senses.actions import call_pilot
-from arena.senses.client import interpret, load_client_senses
+from arena.senses.client import Sights, interpret, load_client_senses
 from arena.senses.commands import clear_commands, log_command, measure_lag
 from arena.senses.detours import load_fans
 from arena.senses.flight_stats import FlightStats, log_frame
 from arena.senses.queries import Senses
-from arena.senses.sights import Sights
 from arena.units import DEGREES_PER_HEADING
 
 _QUEUE = 64  # frames; more than the longest lag and jitter
@@ -137,7 +136,7 @@ def set_pilot(
     return storage
 
 
-@separate
+@separate_when(always)
 def begin_life(state: PilotState, frame: int) -> None:
     state.sights.count = 0
     state.flight_stats.last.valid = False

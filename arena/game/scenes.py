@@ -1,6 +1,6 @@
-"""Scenes of a game in the built-in arena.
+"""Games in the built-in arena as the scenes that viewers draw.
 
-A trial of the built-in arena, scene by scene.
+A `Camera` takes a scene of one game at any frame. `lineup_scenes` plays a whole trial before one.
 """
 
 from collections.abc import Callable, Iterator

@@ -17,12 +17,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.game import records
 from arena.game.conditions import Handicaps
 from arena.game.failures import PilotError
 from arena.game.fitness import Measures
 from arena.game.games import Games, OnFailure
-from arena.game.records import TrialBatch
+from arena.game.loop import OVER, STARTING, TrialBatch
 from arena.game.scoring import Tally
 from arena.game.setups import Lineup, Setup
 from arena.jit.pointers import address_of
@@ -36,6 +35,7 @@ Seeds = NDArray[np.int64]
 # A compiled call cannot be interrupted, so each is kept to about this long.
 _CALL_SECONDS = 0.02
 _FIRST_FRAMES, _GROWTH = 64, 16
+_ROLE = attrgetter("team", "senses", "control", "timed")
 _HANDICAPS = attrgetter(*Handicaps.model_fields)
 
 
@@ -86,7 +86,7 @@ class _Trials:
         # Made here, so that whatever must be compiled is compiled where Ctrl-C is heard.
         idle = [] if self._lineup.has_drivers else self._idle_games()
         shares = [(self._take_games(idle), first) for first in range(threads)]
-        others = [_helpers(threads - 1).submit(self._play_share, *it) for it in shares[1:]]
+        others = [_helpers(threads - 1).submit(self._play_share, *share) for share in shares[1:]]
         try:
             for share in shares[:1]:
                 self._play_share(*share)
@@ -135,11 +135,11 @@ class _Trials:
         """The kernel goes on from each trial to the next."""
         match = games.matches[0]
         match.batch_address, match.keeps_flight_stats = address_of(self._batch), self._keeps_stats
-        match.phase, match.trial, match.seed = records.STARTING, first, self._seeds[first]
+        match.phase, match.trial, match.seed = STARTING, first, self._seeds[first]
         for plan, genes in zip(games.plans, self._genes, strict=True):
             plan.trial_genes_address, plan.trial_genes_step = address_of(genes), genes.strides[0]
         frames = _FIRST_FRAMES
-        while match.phase != records.OVER and not self._stopped:
+        while match.phase != OVER and not self._stopped:
             started = time.perf_counter()
             games.run(frames)
             growth = _CALL_SECONDS / (time.perf_counter() - started + 1e-9)
@@ -154,7 +154,7 @@ class _Trials:
                 games.genes(ship)[0] = genes[trial]
             games.reset(0, self._seeds[trial], self._keeps_stats)
             with sharing_a_core(games.process_ids):
-                while match.phase != records.OVER and not self._stopped:
+                while match.phase != OVER and not self._stopped:
                     games.step(_FIRST_FRAMES)
             self._tallies[trial] = games.tallies[0]
             for ship in range(len(self._genes) if self._keeps_stats else 0):
@@ -164,16 +164,15 @@ class _Trials:
 
 def _for_one_trial(lineup: Lineup) -> Lineup:
     """An idle game keeps its lineup, and must not keep the genes of a whole batch with it."""
-    ships = (replace(it, values=np.atleast_2d(it.flyer.values)[0].copy()) for it in lineup.ships)
+    ships = (
+        replace(ship, values=np.atleast_2d(ship.flyer.values)[0].copy()) for ship in lineup.ships
+    )
     return replace(lineup, ships=tuple(ships))
 
 
 def _layout_of(lineup: Lineup) -> Hashable:
     """All of it but the genes. An idle game keeps its world and pilots alive, so ids are safe."""
-    ships = [
-        (id(it.pilot), it.team, it.senses, it.control, it.timed, *_HANDICAPS(it.handicaps))
-        for it in lineup.ships
-    ]
+    ships = [(id(ship.pilot), _ROLE(ship), _HANDICAPS(ship.handicaps)) for ship in lineup.ships]
     return id(lineup.world), lineup.rules, lineup.respawn, *ships
 
 

@@ -1,4 +1,8 @@
-"""How kernels are compiled, and a cache of them that cannot go stale or be damaged."""
+"""How kernels are compiled, and a cache of them that cannot go stale or be damaged.
+
+A kernel is a function that numba compiles, and its decorator says how it joins its callers. The
+cache's folder is named for the arena's sources. Processes take turns to fill it, under a lock.
+"""
 
 import gc
 import hashlib
@@ -52,7 +56,7 @@ class _InnerKernelType(numba.types.Dispatcher):  # type: ignore[misc]
 
 
 register_model(_InnerKernelType)(models.OpaqueModel)
-typeof_impl.register(_InnerKernel)(lambda it, _: _InnerKernelType(it.for_kernels))
+typeof_impl.register(_InnerKernel)(lambda inner, _: _InnerKernelType(inner.for_kernels))
 
 
 def _inner(function: F, **options: Any) -> F:

@@ -3,7 +3,8 @@
 A kernel may hold one record of a group, or the whole group. Both have the fields of the record's
 class. In a group each field is lanes, with one for each record.
 
-Between the lanes of a group, and a row of plain records such as a pilot reads.
+`keep`, `store_group` and `group_loader` carry numbers between the lanes of a group and a row of
+plain records, such as a pilot reads.
 """
 
 from collections.abc import Callable
@@ -31,11 +32,13 @@ from arena.jit.instructions import (
     shuffle,
 )
 from arena.jit.lanes import Lanes, LanesType
-from arena.jit.pointers import address_of, records_at
+from arena.jit.pointers import address_of, records_at, row_start
 from arena.jit.structs import Row, Struct, as_array, record
 
 GROUP = 8  # records
 GROUP_WHOLES = LanesType(numba.int32, GROUP)
+_KEPT_FIRST = np.argsort(~np.arange(2**GROUP)[:, None] >> np.arange(GROUP) & 1, kind="stable")
+_EVEN_THEN_ODD = range(0, 2 * GROUP, 2), range(1, 2 * GROUP, 2)
 
 
 class Grouped(Struct):
@@ -123,25 +126,21 @@ def groups_behind(
     header: type[Struct], start: str, struct: type[G], whole: bool = False
 ) -> Callable[[Any, int], G]:
     """As `row_behind`. If `whole`, the function gives the group that the record is in."""
-    size, offset = struct.group.itemsize, cast(Any, header.dtype.fields)[start][1]
+    size = struct.group.itemsize
 
+    def locate(builder: Any, owner: Any, index: Any) -> Any:
+        number = index.type
+        before = builder.mul(builder.udiv(index, number(GROUP)), number(size))
+        group = builder.gep(row_start(builder, header, start, owner), [before])
+        lane = number(0) if whole else builder.urem(index, number(GROUP))
+        return cgutils.make_anonymous_struct(builder, [group, lane])
+
+    @compiles_to(locate, GroupedType(struct.dtype, whole))
     def item_at(owner: Any, index: int) -> G:
         address = address_of(owner) + int(owner[start]) + int(index) // GROUP * size
         group = records_at(struct.group, address, 1)[0]
         return cast(G, _View(group, slice(None) if whole else int(index) % GROUP))
 
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        owner, index = builder.bitcast(arguments[0], cgutils.voidptr_t), arguments[1]
-        number = index.type
-        distance = builder.load(item_as(builder, owner, number(offset), number))
-        before = builder.mul(builder.udiv(index, number(GROUP)), number(size))
-        group = builder.gep(owner, [builder.add(distance, before)])
-        lane = number(0) if whole else builder.urem(index, number(GROUP))
-        return cgutils.make_anonymous_struct(builder, [group, lane])
-
-    owner, result = numba.from_dtype(header.dtype), GroupedType(struct.dtype, whole)
-    type_callable(item_at)(lambda _: lambda record, index: result(owner, numba.int64))
-    lower_builtin(item_at, owner, numba.int64)(lower)
     return item_at
 
 
@@ -158,7 +157,7 @@ type_callable(copy_member)(lambda _: lambda target, source: numba.none)
 def _lower_copy(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     kind = signature.args[0]
     for field in kind.fields:
-        target, source = (kind.place_of(context, builder, it, field) for it in arguments)
+        target, source = (kind.place_of(context, builder, member, field) for member in arguments)
         builder.store(builder.load(source), target)
     return context.get_dummy_value()
 
@@ -178,23 +177,14 @@ def members_of(struct: type[Grouped], address: int, count: int, *fields: str) ->
 
 
 @compiles_to(lambda _: constant_lanes(range(GROUP)), GROUP_WHOLES)
-def _lane_numbers() -> Lanes:
+def places_in_group() -> Lanes:
     return np.arange(GROUP)
-
-
-@kernel
-def numbers_from(first: int) -> Lanes:
-    """The index of each record of the group from `first`."""
-    return _lane_numbers() + first
 
 
 @kernel
 def among_first(count: int) -> Lanes:
     """A flag for each record of a group, of which only so many may be in use."""
-    return _lane_numbers() < count
-
-
-_KEPT_FIRST = np.argsort(~np.arange(2**GROUP)[:, None] >> np.arange(GROUP) & 1, kind="stable")
+    return places_in_group() < count
 
 
 def _keep(builder: Any, lanes: Any, bits: Any) -> Any:
@@ -225,7 +215,7 @@ def keep(lanes: Lanes, bits: int) -> Lanes:
 
 
 def _pick_group(builder: Any, lanes: Any, first: Any) -> Any:
-    lower, upper = (shuffle(builder, lanes, lanes, range(it, it + GROUP)) for it in (0, GROUP))
+    lower, upper = (shuffle(builder, lanes, lanes, range(low, low + GROUP)) for low in (0, GROUP))
     return builder.select(cgutils.is_true(builder, first), upper, lower)
 
 
@@ -254,7 +244,7 @@ def _separated(builder: Any, groups: list[Any]) -> list[Any]:
     """The reverse of `_interleaved`."""
     for _ in _shuffle_passes(len(groups)):
         pairs = list(zip(groups[::2], groups[1::2], strict=True))
-        groups = [shuffle(builder, *it, range(odd, 2 * GROUP, 2)) for odd in (0, 1) for it in pairs]
+        groups = [shuffle(builder, *pair, lanes) for lanes in _EVEN_THEN_ODD for pair in pairs]
     return groups
 
 

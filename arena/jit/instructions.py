@@ -1,9 +1,14 @@
-"""Writing LLVM's instructions by hand, for what numba has no words for."""
+"""Writing LLVM's instructions by hand, for what numba has no words for.
+
+`compiles_to` gives a Python function its instructions, and the function's body serves when kernels
+are interpreted. Those here are a quick division, and small sets as the bits of a number.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
@@ -80,3 +85,41 @@ def spread(builder: Any, number: Any, count: int) -> Any:
 def bits_as_flags(builder: Any, bits: Any, count: int) -> Any:
     flags = ir.VectorType(cgutils.bool_t, count)
     return builder.bitcast(builder.trunc(bits, ir.IntType(count)), flags)
+
+
+def _divide(builder: Any, number: Any, divisor: Any) -> Any:
+    narrow = (builder.trunc(wide, cgutils.int32_t) for wide in (number, divisor))
+    return builder.zext(builder.udiv(*narrow), number.type)
+
+
+@compiles_to(_divide, numba.int64)
+def quotient(number: int, divisor: int) -> int:
+    """Of numbers from 0 to 2 ** 32. The divisor must not be 0."""
+    return int(number) // int(divisor)
+
+
+def _flags_as_bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), cgutils.intp_t)
+
+
+@compiles_to(_flags_as_bits, numba.int64)
+def bits_of(flags: Any) -> int:
+    """A bit for each lane."""
+    return sum(1 << int(lane) for lane in np.flatnonzero(flags))
+
+
+@compiles_to(lambda builder, bits: builder.cttz(bits, cgutils.false_bit), numba.int64)
+def lowest_bit(bits: int) -> int:
+    """The place of the lowest bit that is set."""
+    return (int(bits) & -int(bits)).bit_length() - 1
+
+
+@compiles_to(lambda builder, bits: builder.ctlz(bits, cgutils.false_bit), numba.int64)
+def leading_zeros(bits: int) -> int:
+    """Of 64 bits."""
+    return 64 - int(bits).bit_length()
+
+
+@compiles_to(ir.IRBuilder.ctpop, numba.int64)
+def count_bits(bits: int) -> int:
+    return int(bits).bit_count()

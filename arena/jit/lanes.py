@@ -8,12 +8,12 @@ arithmetic serves both plain numbers and lanes.
 `/` is only for floats, `//` for whole numbers that are not negative, and a shift must be of fewer
 than 32 places.
 
-Reading, writing and converting lanes. Those that are read here are sixteen wide.
-
-Points in lanes. Each lane holds a `ShortPoint`, as it lies in little-endian memory.
+The operators come first, then reading, writing and converting, where lanes are sixteen wide. Last
+come points: there each lane holds a `ShortPoint`, as it lies in little-endian memory.
 """
 
 import operator
+from functools import partial
 from typing import Any, TypeAlias
 
 import numba
@@ -38,6 +38,9 @@ from arena.jit.structs import Int16, Row, Struct, as_array
 Lanes: TypeAlias = Any  # or a plain number, so that one kernel can take either
 
 _FLOATS = {numba.float32: ir.FloatType(), numba.float64: ir.DoubleType()}
+LANES = 16  # of 32-bit numbers, which fill the widest registers
+_LANE = ir.IntType(32)
+_COORDINATES = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
 class LanesType(numba.types.Type):  # type: ignore[misc]
@@ -48,7 +51,8 @@ class LanesType(numba.types.Type):  # type: ignore[misc]
         super().__init__(f"Lanes({item} x {count})")
 
 
-register_model(LanesType)(lambda manager, it: models.PrimitiveModel(manager, it, it.vector))
+WHOLES, FLAGS = LanesType(numba.int32, LANES), LanesType(numba.boolean, LANES)
+register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 def least(first: Lanes, second: Lanes) -> Lanes:
@@ -153,13 +157,9 @@ def _type_choose(typing: Any) -> Any:
 def _lower_choose(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     (flags, _), *choices = zip(arguments, signature.args, strict=True)
     wanted = signature.return_type
-    chosen = builder.select(flags, *(_convert(context, builder, *it, wanted) for it in choices))
+    chosen = builder.select(flags, *(_convert(context, builder, *way, wanted) for way in choices))
     chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
     return chosen
-
-
-LANES = 16  # of 32-bit numbers, which fill the widest registers
-WHOLES, FLAGS = LanesType(numba.int32, LANES), LanesType(numba.boolean, LANES)
 
 
 @compiles_to(lambda _: constant_lanes(range(LANES)), WHOLES)
@@ -167,7 +167,7 @@ def lane_numbers() -> Lanes:
     return np.arange(LANES)
 
 
-@compiles_to(lambda it, bits: bits_as_flags(it, bits, LANES), FLAGS)
+@compiles_to(lambda builder, bits: bits_as_flags(builder, bits, LANES), FLAGS)
 def flags_of(bits: int) -> Lanes:
     return bits >> np.arange(LANES) & 1 != 0
 
@@ -241,16 +241,16 @@ def as_whole(floats: Lanes) -> Lanes:
     return np.int64(floats)
 
 
-def _each(function: str) -> Any:
-    return lambda it, floats: call(it, f"{function}.{name_of(floats.type)}", floats.type, floats)
+def _each(function: str, builder: Any, floats: Any) -> Any:
+    return call(builder, f"{function}.{name_of(floats.type)}", floats.type, floats)
 
 
-@compiles_to(_each("rint"), _wide)
+@compiles_to(partial(_each, "rint"), _wide)
 def rounded(floats: Lanes) -> Lanes:
     return np.rint(floats)
 
 
-@compiles_to(_each("floor"), _wide)
+@compiles_to(partial(_each, "floor"), _wide)
 def floored(floats: Lanes) -> Lanes:
     return np.floor(floats)
 
@@ -265,10 +265,6 @@ def _reduce(builder: Any, floats: Any) -> Any:
 def largest(floats: Lanes) -> float:
     """None may be NaN."""
     return float(floats.max())
-
-
-_LANE = WHOLES.vector.element
-_COORDINATES = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
 class ShortPoint(Struct, packed=True):
@@ -300,18 +296,14 @@ def point_of(points: Row[ShortPoint], index: int) -> Lanes:
     return np.full(LANES, as_array(points).view(np.int32)[index], np.int64)
 
 
-@compiles_to(lambda it, point: spread(it, it.trunc(point, _LANE), LANES), WHOLES)
-def _everywhere(point: int) -> Lanes:
-    return np.full(LANES, point, np.int64)
-
-
 @kernel
 def point_at(x: int, y: int) -> Lanes:
-    return _everywhere(joined(x, y))
+    """In every lane."""
+    return lane_numbers() * 0 + joined(int(x), int(y))
 
 
 def _subtract(builder: Any, first: Any, second: Any) -> Any:
-    halves = (builder.bitcast(it, _COORDINATES) for it in (first, second))
+    halves = (builder.bitcast(points, _COORDINATES) for points in (first, second))
     return builder.bitcast(builder.sub(*halves), WHOLES.vector)
 
 

@@ -1,9 +1,8 @@
 """A limit on the loops in users' compiled code, which nothing could otherwise interrupt.
 
 Each function counts the passes of all its loops, and raises past the limit. A count, unlike a
-clock, gives the same result on every machine.
-
-What a kernel can reach: the functions that it may call, and the values that those read.
+clock, gives the same result on every machine. The functions to rewrite are found by following the
+names that a kernel's code mentions.
 """
 
 import ast
@@ -16,16 +15,14 @@ from typing import Any
 
 _ARENA = Path(__file__).parents[1]
 _LIBRARIES = Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib")
+MAX_PASSES = 10_000_000  # in one call of one function
+WHILE_WEIGHT = 10  # these are the loops that fail to end, so they are given up sooner
+_COUNT = "_loop_passes"
 
 
 def users_functions(kernel: Any) -> list[FunctionType]:
     """The Python functions of a kernel and of all that it can call, where they are the user's."""
-    files = {function: Path(function.__code__.co_filename) for function in _functions(kernel)}
-    return [it for it, file in files.items() if file.is_file() and not file.is_relative_to(_ARENA)]
-
-
-def _functions(kernel: Any) -> list[FunctionType]:
-    pending, found = [kernel], []
+    pending, found, users = [kernel], [], []
     while pending:
         function = getattr(candidate := pending.pop(), "py_func", candidate)
         if isinstance(function, FunctionType) and function not in found:
@@ -33,7 +30,9 @@ def _functions(kernel: Any) -> list[FunctionType]:
             if file.is_relative_to(_ARENA) or not any(map(file.is_relative_to, _LIBRARIES)):
                 found.append(function)
                 pending += named_by(function)
-    return found
+                if file.is_file() and not file.is_relative_to(_ARENA):
+                    users.append(function)
+    return users
 
 
 def named_by(function: FunctionType) -> list[object]:
@@ -57,11 +56,6 @@ def all_code(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from all_code(constant)
-
-
-MAX_PASSES = 10_000_000  # in one call of one function
-WHILE_WEIGHT = 10  # these are the loops that fail to end, so they are given up sooner
-_COUNT = "_loop_passes"
 
 
 def limit_loops(kernel: Any) -> None:

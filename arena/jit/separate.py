@@ -1,14 +1,17 @@
-"""Kernels that are compiled on their own, and only for games that need them.
+"""Calls by address: of kernels that are compiled on their own, and of pilots.
 
 numba copies a called kernel into its caller and optimises it again, at every level of calls. A
 separate kernel is called through a slot that holds its address. So it is compiled and cached once,
-and its callers can be compiled without it. A call that finds the slot empty fills it first.
-That holds up a frame, so `load` does it beforehand for the kernels that a game is known to need.
+and its callers can be compiled without it. A call that finds the slot empty fills it first. That
+holds up a frame, so a kernel says with `separate_when` which games should load it beforehand.
+
+This is the only module that uses numba's private calling convention.
 """
 
 import ctypes
 import gc
 import inspect
+import math
 import os
 import pkgutil
 import traceback
@@ -32,6 +35,7 @@ _STARTED = "started"  # a file in the cache
 
 _slots: dict[Callable[..., Any], ctypes.c_void_p] = {}
 _loaded: list[Any] = []  # dispatchers and callbacks, whose code lives as long as they do
+_conditions: dict[Callable[..., Any], Callable[[Any, Any], object]] = {}
 
 
 def separate(function: F) -> F:
@@ -44,24 +48,83 @@ def separate(function: F) -> F:
     _loaded.append(loader := ctypes.CFUNCTYPE(None)(partial(_load_for_a_caller, function)))
     llvmlite.binding.add_symbol(f"{symbol}.load", ctypes.cast(loader, ctypes.c_void_p).value)
 
-    def typer(*_: Any) -> Any:
-        return _signature(function)
-
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        result, types = signature.return_type, signature.args
-        pointer = context.call_conv.get_function_type(result, types).as_pointer()
+        pointer = _function_pointer(context, signature)
         module = builder.module
         slot = module.globals.get(symbol) or ir.GlobalVariable(module, pointer, symbol)
         with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(slot))):
             plain = ir.FunctionType(ir.VoidType(), [])
             builder.call(cgutils.get_or_insert_function(module, plain, f"{symbol}.load"), [])
-        callee = builder.load(slot)
-        return context.call_conv.call_function(builder, callee, result, types, arguments)[1]
+        return _call(context, builder, builder.load(slot), signature, arguments)[1]
+
+    return _define(function, lower)
+
+
+def separate_when(is_needed: Callable[[Any, Any], object]) -> Callable[[F], F]:
+    """A separate kernel that a game loads before it begins, if `is_needed(state, world)`."""
+
+    def declare(function: F) -> F:
+        _conditions[function] = is_needed
+        return separate(function)
+
+    return declare
+
+
+def always(*_: object) -> bool:
+    return True
+
+
+def needed_by(state: Struct, world: Struct) -> list[Callable[..., Any]]:
+    return [function for function, is_needed in _conditions.items() if is_needed(state, world)]
+
+
+def calls_address(function: F) -> F:
+    """In kernels, it calls the `compiled_address` that is its first argument, with the others.
+
+    Those are records, or their addresses. The result is a named tuple, which begins with NaN if
+    the callee raised.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, *records = arguments
+        # Every record is passed as a pointer, so one function type fits all callees.
+        signature = signature.return_type(*[numba.types.voidptr] * len(records))
+        for place, record in enumerate(records):
+            convert = builder.inttoptr if record.type == address.type else builder.bitcast
+            records[place] = convert(record, cgutils.voidptr_t)
+        callee = builder.inttoptr(address, _function_pointer(context, signature))
+        status, result = _call(context, builder, callee, signature, records)
+        first = builder.extract_value(result, 0)
+        first = builder.select(status.is_error, first.type(math.nan), first)
+        return builder.insert_value(result, first, 0)
+
+    return _define(function, lower)
+
+
+def compiled_address(dispatcher: Any, signature: Any) -> int:
+    dispatcher.compile(signature)
+    result = dispatcher.overloads[signature.args]
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+def _define(function: F, lower: Callable[..., Any]) -> F:
+    def typer(*_: Any) -> Any:
+        return _signature(function)
 
     typer.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     type_callable(function)(lambda _: typer)
     lower_builtin(function, numba.types.VarArg(numba.types.Any))(lower)
     return function
+
+
+def _function_pointer(context: Any, signature: Any) -> Any:
+    return context.call_conv.get_function_type(signature.return_type, signature.args).as_pointer()
+
+
+def _call(context: Any, builder: Any, callee: Any, signature: Any, arguments: Any) -> Any:
+    """Its status and its result."""
+    result, types = signature.return_type, signature.args
+    return context.call_conv.call_function(builder, callee, result, types, arguments)
 
 
 def load(*functions: Callable[..., Any]) -> None:
@@ -99,7 +162,7 @@ def loading_meanwhile(functions: Sequence[Callable[..., Any]]) -> Iterator[None]
 
         helper = None
         if cpu_count() > 1 and not (directory / _STARTED).exists():  # it may have, in the wait
-            names = [f"{it.__module__}:{it.__name__}" for it in functions]
+            names = [f"{function.__module__}:{function.__name__}" for function in functions]
             helper = children.enter_context(Child(f"{__name__}:_fill_cache", *names))
         yield
         if helper:
@@ -116,12 +179,8 @@ def _fill_cache(*names: str) -> None:
 
 
 def _fill_slot(function: Callable[..., Any]) -> None:
-    dispatcher: Any = entry_kernel(function, no_cpython_wrapper=True)
-    signature = _signature(function)
-    dispatcher.compile(signature)
-    result = dispatcher.overloads[signature.args]
-    _loaded.append(dispatcher)
-    _slots[function].value = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    _loaded.append(dispatcher := entry_kernel(function, no_cpython_wrapper=True))
+    _slots[function].value = compiled_address(dispatcher, _signature(function))
 
 
 def _signature(function: Callable[..., Any]) -> Any:

@@ -87,7 +87,7 @@ def _note_unknown_blocks(top_down: Grid, first_line: int, is_race: bool, notes: 
     unknown = np.argwhere(~marked(top_down, [*_KNOWN, *(CHECKPOINTS if is_race else "")]))
     if len(unknown):
         row, column = unknown[0]
-        characters = [repr(str(it)) for it in np.unique(top_down[tuple(unknown.T)])]
+        characters = [repr(str(block)) for block in np.unique(top_down[tuple(unknown.T)])]
         notes.append(
             f"{first_few(characters)} in mapData is open space, not a block (a wall is 'x'): "
             f"{len(unknown)} in all, first at line {first_line + row}, column {column + 1}"

@@ -3,15 +3,8 @@
 Each option is in exactly one group. A second name for an option follows a slash.
 """
 
-_NOT_FROM_MAPS = """
-help version dump expand shotHitFuelDrainUsesKineticEnergy robotFile idleRun/rawMode noQuit
-logRobots mapFileName/map contactPort/port serverHost reportToMetaServer/reportMeta
-searchDomainForXPilot denyHosts maxClientsPerIP/maxPerIP ignore20MaxFPS defaultsFileName/defaults
-passwordFileName motdFileName/motd scoreTableFileName/scoretable adminMessageFileName/adminMessage
-adminMessageFileSizeLimit/adminMessageLimit pLockServer timerResolution password clientPortStart
-clientPortEnd
-"""
-_SIMULATED = """
+_GROUPS = {
+    "simulated": """
 mapData mapWidth mapHeight extraBorder edgeWrap edgeBounce shipMass initialFuel maxFuel shotMass
 shotSpeed shotLife fireRepeatRate/fireRepeat maxPlayerShots/shots selfImmunity
 allowPlayerKilling/killings allowPlayerCrashes allowPlayerBounces allowShields/shields
@@ -25,12 +18,12 @@ objectWallBounceLifeFactor useWreckage wreckageCollisionMayKill/wreckageUnshield
 friction blockFriction coriolis gravity gravityAngle gravityPoint gravityPointSource
 gravityClockwise gravityAnticlockwise shotsGravity wormTime cannonSmartness cannonFlak/cannonAAA
 cannonDeadTime teamImmunity
-"""
-_RULES = """
+""",
+    "rules": """
 framesPerSecond/FPS limitedLives worldLives/lives reset maxRoundTime teamPlay/teams teamFuel
 teamCannons timing/race roundDelay/roundDelaySeconds gameDuration/time
-"""
-_REFUSED = """
+""",
+    "refused": """
 turnThrust/turnFuel defaultShipShape limitedVisibility cannonsUseItems/cannonsPickupItems
 playersOnRadar/playersRadar itemProbMult/itemProbFact maxItemDensity asteroidProb maxAsteroidDensity
 itemEnergyPackProb itemTankProb itemECMProb itemArmorProb itemMineProb itemMissileProb itemCloakProb
@@ -41,28 +34,9 @@ initialECMs initialArmor/initialArmors initialMines initialMissiles initialCloak
 initialWideangles initialRearshots initialAfterburners initialTransporters initialMirrors
 initialDeflectors initialHyperJumps initialPhasings initialLasers initialEmergencyThrusts
 initialTractorBeams initialAutopilots initialEmergencyShields maxVisibleObject/maxVisibleObjects
-"""
-_SPARKS = """
-sparksWallBounce
-"""
-_SCORES = """
-tankScoreDecrement/tankDecrement teamShareScore shotKillScoreMult torpedoKillScoreMult
-smartKillScoreMult heatKillScoreMult clusterKillScoreMult laserKillScoreMult tankKillScoreMult
-runoverKillScoreMult ballKillScoreMult explosionKillScoreMult shoveKillScoreMult crashScoreMult
-mineScoreMult selfKillScoreMult selfDestructScoreMult unownedKillScoreMult asteroidPoints
-cannonPoints asteroidMaxScore cannonMaxScore
-"""
-_PLAYERS = """
-maxRobots/robots minRobots robotsTalk robotsLeave robotLeaveLife robotLeaveScore robotLeaveRatio
-robotTeam restrictRobots reserveRobotTeam robotRealName robotHostName resetOnHuman/humanReset
-allowAlliances/alliances announceAlliances keepShots teamAssign ecmsReprogramRobots
-allowShipShapes/ShipShapes allowViewing lockOtherTeam roundsToPlay maxPauseTime
-"""
-_DISPLAY = """
-mapName mapAuthor gravityVisible wormholeVisible itemConcentratorVisible asteroidConcentratorVisible
-blockFrictionVisible
-"""
-_ABSENT = """
+""",
+    "sparks": "sparksWallBounce",
+    "absent": """
 ballMass minItemMass tankRealName tankHostName tankShipShape ballsWallBounce ballCollisions
 ballSparkCollisions minesWallBounce itemsWallBounce missilesWallBounce asteroidsWallBounce
 cloakedExhaust cloakedShield wallBounceDestroyItemProb minVisibilityDistance/minVisibility
@@ -86,18 +60,32 @@ rogueHeatProb rogueMineProb maxTanks maxECMs maxMines maxMissiles maxCloaks maxS
 maxRearshots maxAfterburners maxTransporters maxArmor/maxArmors maxMirrors maxDeflectors maxPhasings
 maxHyperJumps maxEmergencyThrusts maxLasers maxTractorBeams maxAutopilots maxEmergencyShields
 checkpointRadius raceLaps loseItemDestroys maxOffensiveItems maxDefensiveItems
-"""
-
-_GROUPS = {
-    "simulated": _SIMULATED,
-    "rules": _RULES,
-    "refused": _REFUSED,
-    "sparks": _SPARKS,
-    "absent": _ABSENT,
-    "scores": _SCORES,
-    "players": _PLAYERS,
-    "display": _DISPLAY,
-    "not from maps": _NOT_FROM_MAPS,
+""",
+    "scores": """
+tankScoreDecrement/tankDecrement teamShareScore shotKillScoreMult torpedoKillScoreMult
+smartKillScoreMult heatKillScoreMult clusterKillScoreMult laserKillScoreMult tankKillScoreMult
+runoverKillScoreMult ballKillScoreMult explosionKillScoreMult shoveKillScoreMult crashScoreMult
+mineScoreMult selfKillScoreMult selfDestructScoreMult unownedKillScoreMult asteroidPoints
+cannonPoints asteroidMaxScore cannonMaxScore
+""",
+    "players": """
+maxRobots/robots minRobots robotsTalk robotsLeave robotLeaveLife robotLeaveScore robotLeaveRatio
+robotTeam restrictRobots reserveRobotTeam robotRealName robotHostName resetOnHuman/humanReset
+allowAlliances/alliances announceAlliances keepShots teamAssign ecmsReprogramRobots
+allowShipShapes/ShipShapes allowViewing lockOtherTeam roundsToPlay maxPauseTime
+""",
+    "display": """
+mapName mapAuthor gravityVisible wormholeVisible itemConcentratorVisible asteroidConcentratorVisible
+blockFrictionVisible
+""",
+    "not from maps": """
+help version dump expand shotHitFuelDrainUsesKineticEnergy robotFile idleRun/rawMode noQuit
+logRobots mapFileName/map contactPort/port serverHost reportToMetaServer/reportMeta
+searchDomainForXPilot denyHosts maxClientsPerIP/maxPerIP ignore20MaxFPS defaultsFileName/defaults
+passwordFileName motdFileName/motd scoreTableFileName/scoretable adminMessageFileName/adminMessage
+adminMessageFileSizeLimit/adminMessageLimit pLockServer timerResolution password clientPortStart
+clientPortEnd
+""",
 }
 
 GROUPS = {

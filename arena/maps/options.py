@@ -1,9 +1,8 @@
-"""The options that the arena simulates. Where the server clamps a value, so does the arena.
+"""The options that the arena simulates, read as the server's `option.c` reads them.
 
-Option values, read as the server's `option.c` reads them with `strtol` and `strtod`.
-
-A number is as much of the text as makes one, so `2,5` is 2, and `060` is octal. Text that gives no
-value leaves the default. Either way a note says so, since the map's author meant something else.
+A number is as much of the text as `strtol` or `strtod` makes one of, so `2,5` is 2, and `060` is
+octal. Text that gives no value leaves the default. Either way a note says so, since the map's
+author meant something else. Where the server clamps a value, so does the arena.
 """
 
 import re
@@ -17,6 +16,7 @@ from arena import units
 from arena.maps.xpfile import Entry
 from protocol.plumbing.errors import InputError, explain
 
+Entries = dict[str, Entry]
 Point = tuple[int, int]
 
 _BOOLEANS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
@@ -24,6 +24,7 @@ _INTEGER = re.compile(r"\s*([+-]?)(?:0x([0-9a-f]+)|(0[0-7]*)|([0-9]+))", re.IGNO
 _HEXADECIMAL = re.compile(r"[+-]?0x[0-9a-f]{1,32}", re.IGNORECASE)
 _DECIMAL = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|nan)", re.IGNORECASE)
 _LONGEST = 100  # characters of a value that are looked at
+MAX_TANK = 2600  # units of fuel that a ship holds
 
 
 class Options(BaseModel):
@@ -35,12 +36,12 @@ class Options(BaseModel):
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 
-def read_values(model: type[AnyOptions], entries: dict[str, Entry], notes: list[str]) -> AnyOptions:
+def read_values(model: type[AnyOptions], entries: Entries, notes: list[str]) -> AnyOptions:
     values = {}
     for field in model.model_fields.values():
         name = str(field.alias)
         if name in entries:
-            values[name] = read_value(name, entries[name], field.default, notes, field.annotation)
+            values[name] = read_value(name, entries, field.default, notes, field.annotation)
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -48,7 +49,9 @@ def read_values(model: type[AnyOptions], entries: dict[str, Entry], notes: list[
         raise InputError(f"line {line}: {explain(error)}") from None
 
 
-def read_value(name: str, entry: Entry, default: Any, notes: list[str], kind: Any = float) -> Any:
+def read_value(name: str, entries: Entries, default: Any, notes: list[str], kind: Any) -> Any:
+    if (entry := entries.get(name)) is None:
+        return default
     text = entry.text[:_LONGEST]
     value = _READERS[kind](text)
     where = f"line {entry.line}: {name} is {text[:40]!r}"
@@ -96,9 +99,6 @@ _READERS: dict[Any, Callable[[str], Any]] = {
     float: _real,
     Point: _point,
 }
-
-
-MAX_TANK = 2600  # units of fuel that a ship holds
 
 
 def _clamped(low: float, high: float) -> Any:
@@ -187,19 +187,6 @@ class MapRules(Options):
     race: bool = Field(False, alias="timing")
     round_delay: int = Field(0, alias="roundDelay")
     game_minutes: float = Field(0, alias="gameDuration")
-
-    def beyond_a_trial(self) -> tuple[str, ...]:
-        """A phrase for each of these rules that differs from a trial's."""
-        differs = {
-            f"{self.fps} frames a second": self.fps != units.FPS,
-            "limited lives": self.limited_lives,
-            "timed rounds": self.round_seconds > 0,
-            "teams": self.team_play,
-            "a race": self.race,
-            "a delay before each round": self.round_delay > 0,
-            "a game of fixed length": self.game_minutes > 0,
-        }
-        return tuple(phrase for phrase, holds in differs.items() if holds)
 
 
 TRIAL_RULES = MapRules.model_validate({"fps": units.FPS})

@@ -1,12 +1,13 @@
 """A map from its file: blocks, bases and options, and notes on what was not taken as written.
 
-The pull in each block, in pixels a frame each frame.
+A map that needs what the arena lacks is refused, with the change to the map that removes the need.
 
-It is summed in the order and the 32-bit arithmetic of `Compute_gravity` in the server's `map.c`,
-so that flights agree to the click.
+The pull of gravity in each block, in pixels a frame each frame, is summed in the order and the
+32-bit arithmetic of `Compute_gravity` in the server's `map.c`, so that flights agree to the click.
 """
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -16,91 +17,40 @@ from typing import NamedTuple
 import numpy as np
 import structlog
 from numpy.typing import NDArray
+from pydantic import Field
 
 from arena import units
 from arena.maps import blocks
 from arena.maps.catalogue import GROUPS
-from arena.maps.options import TRIAL_RULES, Extent, Gravity, MapRules, Physics, read_values
-from arena.maps.refusals import refuse_what_is_missing
+from arena.maps.options import (
+    TRIAL_RULES,
+    Entries,
+    Extent,
+    Gravity,
+    MapRules,
+    Options,
+    Physics,
+    read_value,
+    read_values,
+)
 from arena.maps.xpfile import first_few, read_options, write_map
 from arena.units import BLOCK_PIXELS
 from protocol.plumbing.errors import InputError
 
 Pulls = NDArray[np.float32]  # [row from the bottom, column, axis]
 
-_SOURCE_STRENGTH = np.float32(2.7)  # at one block; it falls with the square of the distance
-_SOURCE_REACH = 10  # blocks on each axis
-
-
-def gravity_table(grid: blocks.Grid, gravity: Gravity, wraps: bool) -> Pulls:
-    rows, columns = grid.shape
-    table = np.empty((rows, columns, 2), np.float32)
-    table[:] = (
-        _around_point(rows, columns, gravity, wraps) if gravity.from_point else _even(gravity)
-    )
-    sources = _source_pulls()
-    for column, row in blocks.places(grid, blocks.GRAVITY_SOURCES):
-        xs, ys = _within_reach(column, columns, wraps), _within_reach(row, rows, wraps)
-        pulls = sources[grid[row, column]][
-            np.ix_(ys - row + _SOURCE_REACH, xs - column + _SOURCE_REACH)
-        ]
-        # On a small wrapped map a source reaches one block from both sides.
-        np.add.at(table, np.ix_(ys % rows, xs % columns), pulls)
-    return table
-
-
-def _even(gravity: Gravity) -> tuple[float, float]:
-    angle, strength = float(np.float32(gravity.angle)), float(np.float32(gravity.strength))
-    return math.cos(angle * math.pi / 180) * strength, math.sin(angle * math.pi / 180) * strength
-
-
-def _around_point(rows: int, columns: int, gravity: Gravity, wraps: bool) -> Pulls:
-    width = columns * BLOCK_PIXELS
-    offsets = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1)
-    offsets = (offsets - np.array(gravity.point, float).clip(-1e6, 1e6)) * BLOCK_PIXELS
-    if wraps:  # the server wraps both axes by the width
-        offsets -= np.sign(offsets) * width * (abs(offsets) > width // 2)
-    distances = np.hypot(offsets[..., :1], offsets[..., 1:])
-    scale = np.float32(gravity.strength) / np.maximum(distances, 1)
-    if gravity.clockwise:
-        offsets = offsets[..., ::-1] * (1, -1)
-    elif gravity.anticlockwise:
-        offsets = offsets[..., ::-1] * (-1, 1)
-    pulls: Pulls = offsets.astype(np.float32) * scale.astype(np.float32)
-    return pulls
-
-
-def _within_reach(source: int, size: int, wraps: bool) -> NDArray[np.int64]:
-    beyond = min(_SOURCE_REACH, size) if wraps else 0
-    first, last = max(source - _SOURCE_REACH, -beyond), source + _SOURCE_REACH
-    return np.arange(first, min(last, size - 1 + beyond) + 1)
-
-
-def _source_pulls() -> dict[str, Pulls]:
-    """What each kind of gravity block adds to the square of blocks around it."""
-    span = np.arange(-_SOURCE_REACH, _SOURCE_REACH + 1)
-    dx, dy = np.meshgrid(span, span)
-    falloff = np.maximum(dx * dx + dy * dy, 1) ** -1.5
-    x, y = ((offset * falloff).astype(np.float32) * _SOURCE_STRENGTH for offset in (dx, dy))
-    centre, none = ((dx == 0) & (dy == 0)) * _SOURCE_STRENGTH, np.zeros_like(x)
-    pairs = {
-        "+-": (x, y),
-        "><": (y, -x),
-        "im": (none, abs(x) + centre),
-        "kj": (abs(y) + centre, none),
-    }
-    return {
-        character: sign * np.stack(pull, -1).astype(np.float32)
-        for characters, pull in pairs.items()
-        for character, sign in zip(characters, (1, -1), strict=True)
-    }
-
-
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.xp"))}
 MAX_FILE_BYTES = 4_000_000
 MAX_GRAVITY_BLOCKS = 50_000
 
 _SIDES = {units.NORTH: (0, 1), units.SOUTH: (0, -1), units.EAST: (1, 0), units.WEST: (-1, 0)}
+_SOURCE_STRENGTH = np.float32(2.7)  # at one block; it falls with the square of the distance
+_SOURCE_REACH = 10  # blocks on each axis
+
+_DEFAULT_HULL = "(sh:15,0-9,8-9,-8)"
+_DEFAULT_ITEM_ODDS = 1e-9  # for each kind of item, in each block and frame
+_ITEM_ODDS = [name for name in GROUPS["refused"] if re.fullmatch(r"item\w+Prob", name)]
+_STARTING_ITEMS = [name for name in GROUPS["refused"] if name.startswith("initial")]
 
 
 class Base(NamedTuple):
@@ -127,7 +77,7 @@ class Map:
 
     @cached_property
     def pulls(self) -> Pulls:
-        return gravity_table(self.grid, self.gravity, self.physics.wraps)
+        return _gravity_table(self.grid, self.gravity, self.physics.wraps)
 
     @cached_property
     def bases(self) -> tuple[Base, ...]:
@@ -144,10 +94,11 @@ class Map:
         """Its blocks and options as an .xp file: all that a server tells a player of it."""
         models = self.physics, self.gravity, self.rules
         options = {
-            name: it for model in models for name, it in model.model_dump(by_alias=True).items()
+            name: _spelled(value)
+            for model in models
+            for name, value in model.model_dump(by_alias=True).items()
         }
-        spelled = {name: _spelled(value) for name, value in options.items()} | {"itemProbMult": "0"}
-        return write_map(spelled, ["".join(row) for row in self.grid[::-1]])
+        return write_map(options | {"itemProbMult": "0"}, ["".join(row) for row in self.grid[::-1]])
 
     def plays_like(self, other: "Map") -> bool:
         """Whether the two differ at most in their rules, their teams and their decoration."""
@@ -160,7 +111,17 @@ class Map:
 
     def overridden(self) -> tuple[str, ...]:
         """The rules of this map that a trial replaces with its own."""
-        return self.rules.beyond_a_trial()
+        rules = self.rules
+        differs = {
+            f"{rules.fps} frames a second": rules.fps != units.FPS,
+            "limited lives": rules.limited_lives,
+            "timed rounds": rules.round_seconds > 0,
+            "teams": rules.team_play,
+            "a race": rules.race,
+            "a delay before each round": rules.round_delay > 0,
+            "a game of fixed length": rules.game_minutes > 0,
+        }
+        return tuple(phrase for phrase, holds in differs.items() if holds)
 
     def _facing(self, column: int, row: int) -> int:
         """Against gravity, unless there is an attractor beside the base but not on that side."""
@@ -233,7 +194,7 @@ def parse_map(text: str, walls_only: bool = False) -> Map:
         grid[blocks.marked(grid, blocks.STATION)] = "x"
         return Map(grid, box.physics, box.gravity, notes=tuple(notes))
     physics, gravity = read_values(Physics, entries, notes), read_values(Gravity, entries, notes)
-    refuse_what_is_missing(entries, grid, notes)
+    _refuse_what_is_missing(entries, grid, notes)
     _check_count(grid, "cannons", blocks.CANNONS, 0, units.MAX_FIXTURES)
     _check_count(grid, "wormholes", blocks.WORMHOLES, 0, units.MAX_FIXTURES)
     _check_count(grid, "fuel stations", blocks.STATION, 0, units.MAX_FIXTURES)
@@ -248,3 +209,139 @@ def _check_count(grid: blocks.Grid, what: str, kinds: Iterable[str], least: int,
     count = int(blocks.marked(grid, kinds).sum())
     if not least <= count <= most:
         raise InputError(f"it has {count} {what} within its size; a map takes {least} to {most}")
+
+
+class _Extras(Options):
+    turn_thrust: bool = Field(False, alias="turnThrust")
+    on_radar: bool = Field(True, alias="playersOnRadar")
+    limited_visibility: bool = Field(False, alias="limitedVisibility")
+    visible_objects: int = Field(1000, alias="maxVisibleObject")
+    asteroid_odds: float = Field(5e-7, alias="asteroidProb")
+    asteroid_density: float = Field(0, alias="maxAsteroidDensity")
+    item_factor: float = Field(1, alias="itemProbMult")
+    item_density: float = Field(0.00012, alias="maxItemDensity")
+    cannons_use_items: bool = Field(False, alias="cannonsUseItems")
+    sparks_bounce: bool = Field(False, alias="sparksWallBounce")
+
+
+def _refuse_what_is_missing(entries: Entries, grid: blocks.Grid, notes: list[str]) -> None:
+    extras = read_values(_Extras, entries, notes)
+    odds = [read_value(name, entries, _DEFAULT_ITEM_ODDS, notes, float) for name in _ITEM_ODDS]
+    item_odds = np.max(odds) * extras.item_factor * (extras.item_density > 0)
+    starting = _starting_items(entries, notes)
+    armed_cannons = extras.cannons_use_items and blocks.holds(grid, blocks.CANNONS)
+    hull = entries["defaultShipShape"].text if "defaultShipShape" in entries else _DEFAULT_HULL
+    needs = {
+        "items (set itemProbMult: 0)": item_odds > _DEFAULT_ITEM_ODDS,
+        f"starting items (set {first_few([f'{name}: 0' for name in starting], 20)})": starting,
+        "cannons with items (set cannonsUseItems: no)": armed_cannons and item_odds > 0,
+        "asteroids (set maxAsteroidDensity: 0)": (
+            min(extras.asteroid_odds, extras.asteroid_density) > 0
+        ),
+        "targets (remove each '!')": blocks.holds(grid, blocks.TARGETS),
+        "balls (remove each '*' and '^')": blocks.holds(grid, blocks.TREASURES),
+        "fuel for turning (set turnThrust: no)": extras.turn_thrust,
+        "ships hidden from radar (set playersOnRadar: yes)": not extras.on_radar,
+        "limited visibility (set limitedVisibility: no)": extras.limited_visibility,
+        "hidden shots (set maxVisibleObject: 1000)": extras.visible_objects < 1000,
+        "another hull (remove defaultShipShape)": _DEFAULT_HULL
+        not in "".join(hull.lower().split()),
+    }
+    if missing := [feature for feature, needed in needs.items() if needed]:
+        raise InputError(
+            f"it needs {', '.join(missing)}, which the arena lacks. Change the map, or play its "
+            "walls and bases under box's physics with --walls-only (the setting walls_only)"
+        )
+    if item_odds > 0:
+        notes.append(
+            "a server scatters a few items by default and the arena has none; "
+            "with itemProbMult: 0 the two agree"
+        )
+    if extras.sparks_bounce:
+        notes.append("sparksWallBounce has no effect, since the arena has no exhaust sparks")
+
+
+def refuse_missing_rules(rules: MapRules) -> None:
+    """For a game that keeps the map's rules."""
+    needs = {
+        "a race (set timing: no)": rules.race,
+        "a delay before each round (set roundDelay: 0)": rules.round_delay > 0,
+        "rounds that never end (set gameDuration: 0)": rules.game_minutes < 0,
+    }
+    if missing := [feature for feature, needed in needs.items() if needed]:
+        raise InputError(
+            f"the map's own rules need {', '.join(missing)}, which the arena lacks. "
+            "Change the map, or play it by a trial's rules"
+        )
+
+
+def _starting_items(entries: Entries, notes: list[str]) -> list[str]:
+    def has_any(name: str, default: int) -> bool:
+        return bool(read_value(name, entries, default, notes, int) > 0)
+
+    limits = {name: name.replace("initial", "max") for name in _STARTING_ITEMS}
+    return [name for name, limit in limits.items() if has_any(name, 0) and has_any(limit, 1)]
+
+
+def _gravity_table(grid: blocks.Grid, gravity: Gravity, wraps: bool) -> Pulls:
+    rows, columns = grid.shape
+    table = np.empty((rows, columns, 2), np.float32)
+    table[:] = (
+        _around_point(rows, columns, gravity, wraps) if gravity.from_point else _even(gravity)
+    )
+    sources = _source_pulls()
+    for column, row in blocks.places(grid, blocks.GRAVITY_SOURCES):
+        xs, ys = _within_reach(column, columns, wraps), _within_reach(row, rows, wraps)
+        pulls = sources[grid[row, column]][
+            np.ix_(ys - row + _SOURCE_REACH, xs - column + _SOURCE_REACH)
+        ]
+        # On a small wrapped map a source reaches one block from both sides.
+        np.add.at(table, np.ix_(ys % rows, xs % columns), pulls)
+    return table
+
+
+def _even(gravity: Gravity) -> tuple[float, float]:
+    angle, strength = float(np.float32(gravity.angle)), float(np.float32(gravity.strength))
+    return math.cos(angle * math.pi / 180) * strength, math.sin(angle * math.pi / 180) * strength
+
+
+def _around_point(rows: int, columns: int, gravity: Gravity, wraps: bool) -> Pulls:
+    width = columns * BLOCK_PIXELS
+    offsets = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1)
+    offsets = (offsets - np.array(gravity.point, float).clip(-1e6, 1e6)) * BLOCK_PIXELS
+    if wraps:  # the server wraps both axes by the width
+        offsets -= np.sign(offsets) * width * (abs(offsets) > width // 2)
+    distances = np.hypot(offsets[..., :1], offsets[..., 1:])
+    scale = np.float32(gravity.strength) / np.maximum(distances, 1)
+    if gravity.clockwise:
+        offsets = offsets[..., ::-1] * (1, -1)
+    elif gravity.anticlockwise:
+        offsets = offsets[..., ::-1] * (-1, 1)
+    pulls: Pulls = offsets.astype(np.float32) * scale.astype(np.float32)
+    return pulls
+
+
+def _within_reach(source: int, size: int, wraps: bool) -> NDArray[np.int64]:
+    beyond = min(_SOURCE_REACH, size) if wraps else 0
+    first, last = max(source - _SOURCE_REACH, -beyond), source + _SOURCE_REACH
+    return np.arange(first, min(last, size - 1 + beyond) + 1)
+
+
+def _source_pulls() -> dict[str, Pulls]:
+    """What each kind of gravity block adds to the square of blocks around it."""
+    span = np.arange(-_SOURCE_REACH, _SOURCE_REACH + 1)
+    dx, dy = np.meshgrid(span, span)
+    falloff = np.maximum(dx * dx + dy * dy, 1) ** -1.5
+    x, y = ((offset * falloff).astype(np.float32) * _SOURCE_STRENGTH for offset in (dx, dy))
+    centre, none = ((dx == 0) & (dy == 0)) * _SOURCE_STRENGTH, np.zeros_like(x)
+    pairs = {
+        "+-": (x, y),
+        "><": (y, -x),
+        "im": (none, abs(x) + centre),
+        "kj": (abs(y) + centre, none),
+    }
+    return {
+        character: sign * np.stack(pull, -1).astype(np.float32)
+        for characters, pull in pairs.items()
+        for character, sign in zip(characters, (1, -1), strict=True)
+    }

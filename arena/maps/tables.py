@@ -1,6 +1,7 @@
 """Tables of the space around each block, which let most frames ignore the walls.
 
-The walls of a map as bits, for testing many blocks at a time.
+`clearances` and `rooms` measure that space. `wall_words` holds the walls as bits, for testing many
+blocks at a time.
 
 A ray sees the map turned or mirrored, so that it runs *ahead* and drifts *aside* no faster than
 that. There is one such view for each eighth of the circle. A view is cut into bands that run ahead.
@@ -23,6 +24,12 @@ Counts = NDArray[np.int32]
 
 _FARTHEST = 255  # half blocks
 _WORTH_COMPILING = 10_000  # blocks; on a smaller map Python is done before a kernel is loaded
+
+OCTANTS = 8
+UNTURNED = 0  # the first, which sees the map as it is
+BAND_BITS = 3  # a band is 2 ** this many blocks wide
+_OVERHANG = 40  # blocks past the edges of the map that a view holds too, at least
+_WORD_BITS = 32
 
 
 def clearances(shapes: NDArray[np.uint8], obstacles: Mask, wraps: bool) -> NDArray[np.int16]:
@@ -103,13 +110,6 @@ def _lay_out_rooms(sums: Counts, bounds: Counts, choice: Counts, area: Counts) -
                         area[y, x], choice[y, x] = size, count
             count += 1
     return count
-
-
-OCTANTS = 8
-UNTURNED = 0  # the first, which sees the map as it is
-BAND_BITS = 3  # a band is 2 ** this many blocks wide
-_OVERHANG = 40  # blocks past the edges of the map that a view holds too, at least
-_WORD_BITS = 32
 
 
 def view_side(blocks: int) -> int:

@@ -1,6 +1,7 @@
 """A map as kernels read it. Nothing in a world changes while games are played in it.
 
-Whether a small box on the map is free of walls.
+`build_world` lays out the options, sites and tables of a `Map` in one record. The kernels here
+answer questions about places in it, which are in clicks.
 """
 
 import math
@@ -12,16 +13,15 @@ from numpy.typing import NDArray
 
 from arena import units
 from arena.jit.compiling import kernel
-from arena.jit.integers import bits_of, quotient
-from arena.jit.lanes import LANES, lanes_from
+from arena.jit.instructions import bits_of, quotient
+from arena.jit.lanes import LANES, Lanes, choose, lanes_from
 from arena.jit.pointers import at_address
 from arena.jit.structs import Int8, Int16, Int32, Row, Single, Struct, as_array, unsigned
 from arena.maps import blocks, tables
 from arena.maps.options import TRIAL_RULES, MapRules, Physics
-from arena.maps.reader import Base, Map
-from arena.maps.refusals import refuse_missing_rules
+from arena.maps.reader import Base, Map, refuse_missing_rules
 from arena.maps.tables import BAND_BITS, UNTURNED, word_index
-from arena.units import BLOCK
+from arena.units import BLOCK, CLICK_BITS
 
 # What a block holds besides its shape. The last two stop or move what flies into them.
 PLAIN, FRICTION, STATION, WORMHOLE_EXIT, WORMHOLE, CANNON = range(6)
@@ -30,6 +30,7 @@ NO_TEAM = -1
 _USUAL_WORMHOLE_FRAMES = 64
 _DERIVED = {"bounce_angle", "shielded_bounce_angle", "max_initial_fuel", "coriolis"}
 _DERIVED |= {"wormhole_seconds", "cannon_dead_seconds"}
+_SMALL = (LANES - 1) * BLOCK  # the largest box that `is_open` looks into
 
 
 class Room(Struct):
@@ -134,10 +135,8 @@ class World(Struct):
     cannons: Annotated[Row[Site], units.MAX_FIXTURES]
     wormholes: Annotated[Row[Site], units.MAX_FIXTURES]
     stations: Annotated[Row[Site], units.MAX_FIXTURES]
-    ways_out: Annotated[
-        Row[Int8], units.MAX_FIXTURES
-    ]  # 1 for the wormholes that a ship can leave by
-    view_side: int  # see `views.py`, for this and the next
+    ways_out: Annotated[Row[Int8], units.MAX_FIXTURES]  # 1 for wormholes that a ship can leave by
+    view_side: int  # see `tables.py`, for this and the next
     wall_words: Annotated[Row[Int32], tables.MAX_WORDS]
     blocks: Annotated[Row[Block], units.MAX_BLOCKS_A_SIDE**2]  # unused pages are never touched
 
@@ -179,6 +178,51 @@ def gravity_at(world: World, x: int, y: int) -> tuple[float, float]:
 def friction_at(world: World, x: int, y: int) -> float:
     """The share of its velocity that a ship loses in each frame."""
     return world.block_friction if block_at(world, x, y).holds == FRICTION else world.friction
+
+
+@kernel
+def is_open(world: World, left: int, bottom: int, right: int, top: int) -> bool:
+    """In clicks. It says no of a box that is large, or that is not all on the map."""
+    on_map = min(left, bottom, world.width - 1 - right, world.height - 1 - top) >= 0
+    if not on_map or max(right - left, top - bottom) > _SMALL:
+        return False
+    first, low = blocks_in(left), blocks_in(bottom)
+    band = low >> BAND_BITS
+    rows = (2 << blocks_in(top) - low) - 1 << low - (band << BAND_BITS)
+    words = lanes_from(world.wall_words, word_index(world.view_side, UNTURNED, band, first))
+    return bits_of(words & rows != 0) & (2 << blocks_in(right) - first) - 1 == 0
+
+
+@kernel
+def wrapped(world: World, x: int, y: int) -> tuple[int, int]:
+    """The place on the map of a point less than a map's width beyond it."""
+    if not world.wraps:
+        return x, y
+    width, height = world.width, world.height
+    return _within(x, 0, width - 1, width), _within(y, 0, height - 1, height)
+
+
+@kernel
+def short_way(world: World, dx: int, dy: int) -> tuple[int, int]:
+    """Between two points on the map that are so far apart, where its edges may be joined."""
+    if not world.wraps:
+        return dx, dy
+    across, up = world.width >> 1, world.height >> 1
+    return _within(dx, -across, across, world.width), _within(dy, -up, up, world.height)
+
+
+@kernel
+def _within(value: Lanes, low: int, high: int, size: int) -> Lanes:
+    return value + choose(value < low, size, choose(value > high, -size, 0))
+
+
+@kernel
+def pixel_offset(world: World, from_x: int, from_y: int, to_x: int, to_y: int) -> tuple[int, int]:
+    """The short way in pixels, between the whole pixels that two points are in."""
+    dx = ((to_x >> CLICK_BITS) - (from_x >> CLICK_BITS)) << CLICK_BITS
+    dy = ((to_y >> CLICK_BITS) - (from_y >> CLICK_BITS)) << CLICK_BITS
+    dx, dy = short_way(world, dx, dy)
+    return dx >> CLICK_BITS, dy >> CLICK_BITS
 
 
 def build_world(game_map: Map, keep_rules: bool = False) -> World:
@@ -289,25 +333,9 @@ def _measure_space(table: NDArray[Any], wraps: bool) -> None:
     for side, clicks in zip(("left", "bottom", "right", "top"), bounds.T * BLOCK, strict=True):
         table["room"][side] = clicks[choice]
     for row, column in np.argwhere(fixtures).tolist():
-        table["room"][row, column] = tuple(BLOCK * it for it in (column, row, column + 1, row + 1))
+        table["room"][row, column] = tuple(BLOCK * np.array([column, row, column + 1, row + 1]))
     left, bottom, right, top = bounds.T
     sums = tables.running_sums(np.pad(walls, 1))
     frame = sums[top + 2, right + 2] - sums[top + 2, left] - sums[bottom, right + 2]
     walled_in = frame + sums[bottom, left] == 2 * (right - left + top - bottom) + 4
     table["walled_in"] = walled_in[choice]
-
-
-_SMALL = (LANES - 1) * BLOCK
-
-
-@kernel
-def is_open(world: World, left: int, bottom: int, right: int, top: int) -> bool:
-    """In clicks. It says no of a box that is large, or that is not all on the map."""
-    on_map = min(left, bottom, world.width - 1 - right, world.height - 1 - top) >= 0
-    if not on_map or max(right - left, top - bottom) > _SMALL:
-        return False
-    first, low = blocks_in(left), blocks_in(bottom)
-    band = low >> BAND_BITS
-    rows = (2 << blocks_in(top) - low) - 1 << low - (band << BAND_BITS)
-    words = lanes_from(world.wall_words, word_index(world.view_side, UNTURNED, band, first))
-    return bits_of(words & rows != 0) & (2 << blocks_in(right) - first) - 1 == 0

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from arena.jit.compiling import kernel
-from arena.jit.separate import separate
+from arena.jit.separate import always, separate_when
 from arena.jit.structs import single
-from arena.maps.world import World
-from arena.physics.cannons import heading_of
-from arena.physics.fuel import FULL_TANK, spend
+from arena.maps.world import World, pixel_offset, short_way
+from arena.physics.fixtures import heading_of
+from arena.physics.ships import FULL_TANK, spend
 from arena.physics.shots import end_shot
 from arena.physics.state import (
     CANNON_SHOT,
@@ -29,9 +29,6 @@ from arena.physics.state import (
     GameState,
     Ship,
     Shot,
-    offset_x,
-    offset_y,
-    pixel_offset,
     ship_at,
     shot_at,
 )
@@ -95,7 +92,7 @@ def _passes_within(ship: Sweep, other: Sweep, radius: int) -> bool:
     return nearest_is_between & (across * across < radius * radius * length_squared)
 
 
-@separate
+@separate_when(always)
 def touches(world: World, ship: Ship, other: Sweep, radius: int) -> bool:
     """Whether something came within `radius` pixels of the ship in this frame."""
     if world.wraps:
@@ -103,7 +100,7 @@ def touches(world: World, ship: Ship, other: Sweep, radius: int) -> bool:
     return _passes_within(sweep_of_ship(ship), other, radius)
 
 
-@separate
+@separate_when(lambda _, world: world.wraps)
 def touches_across_edges(world: World, ship: Ship, other: Sweep, radius: int) -> bool:
     """As on the server, things on opposite sides of an edge touch only if one crosses it."""
     own = sweep_of_ship(ship)
@@ -155,12 +152,12 @@ def is_hit_by(state: GameState, world: World, index: int, shot: Shot) -> bool:
 
 @kernel
 def _blocks_squared(world: World, ship: Ship, shot: Shot) -> int:
-    columns = offset_x(world, (shot.x // BLOCK - ship.x // BLOCK) * BLOCK) // BLOCK
-    rows = offset_y(world, (shot.y // BLOCK - ship.y // BLOCK) * BLOCK) // BLOCK
-    return columns * columns + rows * rows
+    columns, rows = shot.x // BLOCK - ship.x // BLOCK, shot.y // BLOCK - ship.y // BLOCK
+    dx, dy = short_way(world, columns * BLOCK, rows * BLOCK)
+    return (dx * dx + dy * dy) // (BLOCK * BLOCK)
 
 
-@separate
+@separate_when(always)
 def take_shots(state: GameState, world: World, index: int) -> None:
     """Of several shots that hit at once, the newest in the nearest block comes first."""
     ship = ship_at(state, index)
@@ -168,10 +165,8 @@ def take_shots(state: GameState, world: World, index: int) -> None:
         first, nearest = NOBODY, NEVER
         for candidate in range(state.shot_count):
             shot = shot_at(state, candidate)
-            if (
-                is_hit_by(state, world, index, shot)
-                and _blocks_squared(world, ship, shot) <= nearest
-            ):
+            hits = is_hit_by(state, world, index, shot)
+            if hits and _blocks_squared(world, ship, shot) <= nearest:
                 first, nearest = candidate, _blocks_squared(world, ship, shot)
         if first == NOBODY:
             return
@@ -187,7 +182,7 @@ def take_shots(state: GameState, world: World, index: int) -> None:
             ship.fate, ship.killer = SHOT_ITSELF if shot.owner == index else SHOT, shot.owner
 
 
-@separate
+@separate_when(lambda _, world: world.has_shields or not world.shots_kill)
 def absorb(world: World, ship: Ship, shot: Shot) -> None:
     mass = single(shot.mass)
     usual_energy = world.shot_speed * world.shot_speed * world.shot_mass
@@ -200,7 +195,7 @@ def absorb(world: World, ship: Ship, shot: Shot) -> None:
     shot.vy = ship.vy = (ship.vy * ship.mass + shot.vy * mass) / (ship.mass + mass)
 
 
-@separate
+@separate_when(always)
 def take_debris(world: World, ship: Ship, piece: Shot) -> None:
     """Debris pushes a ship and drains its fuel. It kills one that it leaves with none."""
     vx, vy = np.float64(piece.vx), np.float64(piece.vy)
@@ -213,7 +208,7 @@ def take_debris(world: World, ship: Ship, piece: Shot) -> None:
         ship.fate, ship.killer = HIT_BY_DEBRIS, piece.owner
 
 
-@separate
+@separate_when(always)
 def collide(state: GameState, world: World, first: int, second: int) -> None:
     """Two ships have touched."""
     one, other = ship_at(state, first), ship_at(state, second)
@@ -226,15 +221,12 @@ def collide(state: GameState, world: World, first: int, second: int) -> None:
             one.shoved_by, other.shoved_by = second, first
             one.shoved_at = other.shoved_at = state.frame
     for ship, killer in ((one, second), (other, first)):
-        if (
-            world.collisions_kill
-            and ship.fate == UNHARMED
-            and not (ship.shielded and ship.fuel > 0)
-        ):
+        is_protected = ship.shielded and ship.fuel > 0
+        if world.collisions_kill and ship.fate == UNHARMED and not is_protected:
             ship.fate, ship.killer = COLLIDED, killer
 
 
-@separate
+@separate_when(lambda _, world: world.has_shields or not world.collisions_kill)
 def repel(world: World, one: Ship, other: Ship) -> bool:
     dx, dy = pixel_offset(world, one.x, one.y, other.x, other.y)
     force = single(min(_REPEL_RADIUS - math.sqrt(dx * dx + dy * dy), _STRONGEST_REPULSION))

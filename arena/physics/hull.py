@@ -5,10 +5,19 @@ import math
 import numpy as np
 
 from arena.jit.compiling import kernel
-from arena.jit.separate import separate
+from arena.jit.separate import always, separate_when
 from arena.jit.structs import single
-from arena.maps.world import CANNON, WORMHOLE, World, block_at, is_open, on_map, well_inside
-from arena.physics.cannons import destroy_cannon, up_to_cannon
+from arena.maps.world import (
+    CANNON,
+    WORMHOLE,
+    World,
+    block_at,
+    is_open,
+    on_map,
+    well_inside,
+    wrapped,
+)
+from arena.physics.fixtures import destroy_cannon, enters_wormhole, up_to_cannon
 from arena.physics.state import (
     COSINES,
     CRASHED_ASKEW,
@@ -18,8 +27,6 @@ from arena.physics.state import (
     UNHARMED,
     GameState,
     Ship,
-    wrap_x,
-    wrap_y,
 )
 from arena.physics.walls import (
     A_CANNON,
@@ -40,7 +47,6 @@ from arena.physics.walls import (
     rest_of,
     stride,
 )
-from arena.physics.wormholes import enters_wormhole
 from arena.units import CLICKS, FUEL_UNIT, HEADINGS
 
 HULL = ((15, 0), (-9, 8), (-9, -8))  # pixels: the nose, then the tail corners
@@ -77,7 +83,7 @@ def _is_in_the_open(world: World, ship: Ship, dx: int, dy: int) -> bool:
     return not has_fixtures and is_open(world, left, bottom, right, top)
 
 
-@separate
+@separate_when(always)
 def turn_near_wall(state: GameState, world: World, ship: Ship, goal: int) -> None:
     """Turn one heading at a time, and stop before a wall."""
     if _is_in_the_open(world, ship, 0, 0):
@@ -143,7 +149,7 @@ def _hull_leg(
     return leg
 
 
-@separate
+@separate_when(lambda _, world: world.cannon_count or world.wormhole_count)
 def meet_fixture(
     state: GameState,
     world: World,
@@ -167,7 +173,7 @@ def meet_fixture(
     return Leg(leg.dx, leg.dy, NOTHING, 0)
 
 
-@separate
+@separate_when(always)
 def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int) -> None:
     """The ship's centre stays on the map whatever befalls it, since tables are read by it."""
     if is_too_fast(ship.vx, ship.vy):
@@ -181,7 +187,7 @@ def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int)
     met_something = False
     while ship.fate == UNHARMED:
         leg = _shortest_leg(state, world, ship, motion)
-        x, y = wrap_x(world, ship.x + leg.dx), wrap_y(world, ship.y + leg.dy)
+        x, y = wrapped(world, ship.x + leg.dx, ship.y + leg.dy)
         if not on_map(world, x, y):  # rounding chose too long a leg: the server's `CrashUniverse`
             x, y, leg = ship.x, ship.y, Leg(0, 0, BURIED, 0)
         ship.x, ship.y = x, y

@@ -6,7 +6,7 @@ from arena.jit.compiling import kernel
 from arena.jit.groups import GROUP
 from arena.jit.lanes import Lanes, as_float, as_whole, choose
 from arena.jit.rng import below, uniform
-from arena.jit.separate import separate
+from arena.jit.separate import always, separate_when
 from arena.jit.structs import single
 from arena.maps.world import Room, World, block_at, well_inside
 from arena.physics.state import (
@@ -95,7 +95,7 @@ def _place(shot: Shot, source: Source, kind: int, mass: float) -> None:
     shot.armed_at, shot.clear_until = NEVER_ARMED, 0
 
 
-@separate
+@separate_when(always)
 def scatter(
     state: GameState, source: Source, spray: Spray, mass: float, count: int, kind: int
 ) -> None:
@@ -107,11 +107,8 @@ def scatter(
         _place(piece, source, kind, mass)
         piece.step_x = int((source.vx + COSINES[heading] * speed) * CLICKS)
         piece.step_y = int((source.vy + SINES[heading] * speed) * CLICKS)
-        piece.vx, piece.vy, piece.radius = (
-            piece.step_x / CLICKS,
-            piece.step_y / CLICKS,
-            spray.radius,
-        )
+        piece.vx, piece.vy = piece.step_x / CLICKS, piece.step_y / CLICKS
+        piece.radius = spray.radius
         piece.last_frame = state.frame + spray.least_life + below(state.rng, spray.lives)
 
 

@@ -1,21 +1,44 @@
-"""A ship's own part of a frame: turning, shield, fuel, thrust, gravity, friction and moving."""
+"""A ship's own part of a frame: turning, shield, thrust, gravity, friction, moving and fuel."""
+
+import math
 
 from arena.jit.compiling import kernel
-from arena.jit.separate import separate
+from arena.jit.separate import separate_when
 from arena.jit.structs import single, unsigned
-from arena.maps.world import WORMHOLE, World, block_at, friction_at, gravity_at, well_inside
-from arena.physics.fuel import refuel, spend, weigh
+from arena.maps.options import MAX_TANK
+from arena.maps.world import (
+    NO_TEAM,
+    STATION,
+    WORMHOLE,
+    Site,
+    World,
+    block_at,
+    friction_at,
+    gravity_at,
+    on_map,
+    short_way,
+    well_inside,
+    wrapped,
+)
+from arena.physics.fixtures import warp
 from arena.physics.hull import HULL_REACH, move_near_wall, turn_near_wall, wrap_heading
-from arena.physics.state import COSINES, NOBODY, SINES, GameState, Ship
-from arena.physics.wormholes import warp
-from arena.units import CLICKS, EXACT_TURN_SPEED, FUEL_UNIT, HEADINGS
+from arena.physics.state import COSINES, NOBODY, SINES, GameState, Ship, station_at
+from arena.units import BLOCK, CLICK_BITS, CLICKS, EXACT_TURN_SPEED, FUEL_UNIT, HEADINGS
 
 SHIELD_FUEL = 51  # in each frame
 _LONGEST_TURN = 5 * HEADINGS
 
+FULL_TANK = MAX_TANK * FUEL_UNIT
+STATION_START = 20 * FUEL_UNIT
+_STATION_FULL = 500 * FUEL_UNIT
+_STATION_GAIN = 0.06 * FUEL_UNIT  # in each frame, for each ship in the game
+_FLOW = 5 * FUEL_UNIT  # from a station to a ship in each frame
+_REACH = 90 * CLICKS
+_REACH_BLOCKS = 3
+
 
 @kernel
-def fly(state: GameState, world: World, ship: Ship, plain: bool) -> None:
+def fly(state: GameState, world: World, ship: Ship) -> None:
     block = block_at(world, ship.x, ship.y)
     in_the_open = well_inside(block.room, ship.x, ship.y, HULL_REACH) & (block.holds < WORMHOLE)
     heading = _steer(ship)
@@ -23,11 +46,11 @@ def fly(state: GameState, world: World, ship: Ship, plain: bool) -> None:
         ship.heading = heading
     else:
         turn_near_wall(state, world, ship, heading)
-    if not plain and ship.shielded | (world.station_count > 0) | (ship.wormhole_entered != NOBODY):
+    if ship.shielded | (world.station_count > 0) | (ship.wormhole_entered != NOBODY):
         use_equipment(state, world, ship)
     _thrust(ship)
     weigh(ship, world)
-    if not plain and world.has_forces:
+    if world.has_forces:
         _feel_forces(ship, world)
     else:
         ship.vx, ship.vy = ship.vx + ship.thrust_x, ship.vy + ship.thrust_y
@@ -90,7 +113,7 @@ def work_shield_key(state: GameState, world: World, ship: Ship) -> None:
     ship.shield_was_held = held
 
 
-@separate
+@separate_when(lambda _, world: world.has_shields or world.station_count or world.wormhole_count)
 def use_equipment(state: GameState, world: World, ship: Ship) -> None:
     """The shield, a fuel station and a wormhole, in the server's order."""
     if ship.shielded and not world.allow_shields:
@@ -104,3 +127,51 @@ def use_equipment(state: GameState, world: World, ship: Ship) -> None:
     ship.shielded &= ship.fuel > 0
     if ship.wormhole_entered != NOBODY:
         warp(state, world, ship)
+
+
+@kernel
+def spend(ship: Ship, fuel: int) -> None:
+    ship.fuel = max(0, ship.fuel - fuel)
+
+
+@kernel
+def weigh(ship: Ship, world: World) -> None:
+    ship.mass = world.ship_mass + ship.fuel * 0.005 / FUEL_UNIT
+
+
+@separate_when(lambda _, world: world.station_count)
+def refuel(state: GameState, world: World, ship: Ship) -> None:
+    """Draw from the nearest station, and stay with it until it is dry or out of reach."""
+    index = ship.station if ship.station != NOBODY else _nearest_station(world, ship)
+    ship.station = NOBODY
+    if index == NOBODY or ship.fuel >= FULL_TANK:
+        return
+    site, station = world.stations[index], station_at(state, index)
+    if _distance(world, ship, site) > _REACH or site.team not in (NO_TEAM, ship.team):
+        return
+    gained = (state.frame - station.counted_at) * int(state.ship_count * _STATION_GAIN)
+    stock = min(_STATION_FULL, station.fuel + gained)
+    station.fuel, station.counted_at = max(0, stock - _FLOW), state.frame
+    ship.fuel = min(FULL_TANK, ship.fuel + stock - station.fuel)
+    if station.fuel > 0 and ship.fuel <= FULL_TANK - _FLOW:
+        ship.station = index
+
+
+@kernel
+def _nearest_station(world: World, ship: Ship) -> int:
+    nearest = (math.inf, NOBODY)
+    for columns in range(-_REACH_BLOCKS, _REACH_BLOCKS + 1):
+        for rows in range(-_REACH_BLOCKS, _REACH_BLOCKS + 1):
+            x, y = wrapped(world, ship.x + columns * BLOCK, ship.y + rows * BLOCK)
+            if on_map(world, x, y) and block_at(world, x, y).holds == STATION:
+                index = int(block_at(world, x, y).fixture)
+                found = (_distance(world, ship, world.stations[index]), index)
+                nearest = found if found < nearest else nearest
+    return nearest[1]
+
+
+@kernel
+def _distance(world: World, ship: Ship, site: Site) -> float:
+    x, y = ship.x >> CLICK_BITS << CLICK_BITS, ship.y >> CLICK_BITS << CLICK_BITS
+    dx, dy = short_way(world, x - site.x, y - site.y)
+    return math.sqrt(dx * dx + dy * dy)

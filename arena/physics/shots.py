@@ -7,12 +7,12 @@ import numpy as np
 
 from arena.jit.compiling import kernel
 from arena.jit.groups import among_first, copy_member
-from arena.jit.integers import bits_of, lowest_bit
+from arena.jit.instructions import bits_of, lowest_bit
 from arena.jit.lanes import Lanes, choose
-from arena.jit.separate import separate
+from arena.jit.separate import always, separate_when
 from arena.jit.structs import single
-from arena.maps.world import WORMHOLE, World, block_at, blocks_in, on_map, well_inside
-from arena.physics.cannons import destroy_cannon, up_to_cannon
+from arena.maps.world import WORMHOLE, World, block_at, blocks_in, on_map, well_inside, wrapped
+from arena.physics.fixtures import destroy_cannon, exit_for_shots, up_to_cannon
 from arena.physics.hull import HULL
 from arena.physics.launching import Source, new_shot, plan_flight, set_velocity
 from arena.physics.state import (
@@ -29,8 +29,6 @@ from arena.physics.state import (
     ship_at,
     shot_at,
     shots_from,
-    wrap_x,
-    wrap_y,
 )
 from arena.physics.walls import (
     A_CANNON,
@@ -48,14 +46,13 @@ from arena.physics.walls import (
     off_wall,
     rest_of,
 )
-from arena.physics.wormholes import exit_for_shots
 from arena.units import BLOCK, CLICK_BITS, CLICKS, OPEN, WALL
 
 GUN_OFFSET = HULL[0][0]  # pixels ahead of the centre: the nose
 SHOT_FUEL = 51
 
 
-@separate
+@separate_when(always)
 def pull_trigger(state: GameState, world: World, index: int) -> None:
     """Fire a gun that is ready. The wait begins even if no shot comes out."""
     ship = ship_at(state, index)
@@ -119,7 +116,7 @@ def glide(group: Shot, chosen: Lanes) -> None:
     group.x, group.y = choose(chosen, x + group.step_x, x), choose(chosen, y + group.step_y, y)
 
 
-@separate
+@separate_when(always)
 def fly_with_care(state: GameState, world: World, shot: Shot) -> None:
     """A frame of flight that may curve or meet something."""
     falls = world.has_gravity and (world.shots_gravity or shot.kind >= DEBRIS)
@@ -145,11 +142,8 @@ def _passes_by_walls(world: World, from_x: int, from_y: int, x: int, y: int) -> 
     """Whether a short move, with a click to spare, lies in open blocks. The map has a rim."""
     left, right = min(from_x, x) - 1, max(from_x, x) + 1
     bottom, top = min(from_y, y) - 1, max(from_y, y) + 1
-    if (
-        max(right - left, top - bottom) > BLOCK
-        or not on_map(world, right, top)
-        or min(left, bottom) < 0
-    ):
+    is_long = max(right - left, top - bottom) > BLOCK
+    if is_long or not on_map(world, right, top) or min(left, bottom) < 0:
         return False
     lower = block_at(world, left, bottom).solid | block_at(world, right, bottom).solid
     return lower | block_at(world, left, top).solid | block_at(world, right, top).solid == OPEN
@@ -173,7 +167,7 @@ def _fly_near_wall(state: GameState, world: World, shot: Shot) -> bool:
         leg = next_leg(world, shot.x, shot.y, motion)
         if leg.meets == FIXTURE:
             leg = pass_fixture(state, world, shot, motion, leg)
-        shot.x, shot.y = wrap_x(world, shot.x + leg.dx), wrap_y(world, shot.y + leg.dy)
+        shot.x, shot.y = wrapped(world, shot.x + leg.dx, shot.y + leg.dy)
         motion = rest_of(motion, leg)
         stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
         met_something |= leg.meets != NOTHING
@@ -194,7 +188,7 @@ def _fly_near_wall(state: GameState, world: World, shot: Shot) -> bool:
     return flies_on
 
 
-@separate
+@separate_when(lambda _, world: world.shots_bounce or world.debris_bounces)
 def survives_bounce(state: GameState, world: World, shot: Shot) -> bool:
     """A bounce shortens its life, and so brings forward the frame in which it is armed."""
     life = shot.last_frame - state.frame + 1
@@ -205,7 +199,7 @@ def survives_bounce(state: GameState, world: World, shot: Shot) -> bool:
     return lost < life and shot.vx * shot.vx + shot.vy * shot.vy <= limit * limit
 
 
-@separate
+@separate_when(lambda _, world: world.cannon_count or world.wormhole_count)
 def pass_fixture(state: GameState, world: World, shot: Shot, motion: Motion, leg: Leg) -> Leg:
     """A leg through the block of a cannon or a wormhole, which may move the shot to its exit."""
     block = block_ahead(world, shot.x, shot.y, motion)
@@ -230,7 +224,7 @@ def end_shot(state: GameState, shot: Shot) -> None:
         state.sweep_at = state.frame
 
 
-@separate
+@separate_when(always)
 def sweep_shots(state: GameState) -> None:
     """Remove the shots that have ended, and keep the others in order."""
     kept, state.sweep_at = 0, NEVER

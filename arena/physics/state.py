@@ -1,23 +1,23 @@
 """All that changes in a game. Positions are in clicks and velocities in pixels a frame.
 
-A `GameState` is a header. Its ships, shots and so on lie behind it, in rows sized for the game.
-
-Positions and distances on a map whose opposite edges may be joined. All are in clicks.
+A `GameState` is a header. Its ships, shots and so on lie behind it, in rows that `new_state`
+sizes for the game.
 """
 
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.jit.compiling import kernel
-from arena.jit.groups import Grouped, groups_behind, members_of
-from arena.jit.lanes import choose
+from arena.jit.groups import GROUP, Grouped, groups_behind, members_of
 from arena.jit.pointers import address_of, array_at, at_address, row_behind
 from arena.jit.rng import Rng
-from arena.jit.structs import Int16, Int32, Single, Struct
+from arena.jit.structs import Int16, Int32, Single, Struct, as_array
 from arena.maps.world import World
-from arena.units import CLICK_BITS, HEADINGS
+from arena.units import CLICK_BITS, HEADINGS, MAX_SHIPS
+from protocol.plumbing.errors import InputError
 
 NEVER = 1 << 62
 NEVER_ARMED = 1 << 30  # a frame that no game reaches, and that a shot's record can hold
@@ -35,6 +35,15 @@ SHIP_SHOT, CANNON_SHOT, FLAK, DEBRIS, WRECKAGE = range(5)
 
 COSINES = np.cos(np.arange(HEADINGS) * (2 * np.pi / HEADINGS)).astype(np.float32)
 SINES = np.sin(np.arange(HEADINGS) * (2 * np.pi / HEADINGS)).astype(np.float32)
+
+MAX_OBJECTS = 16_384  # the server's limit; here it holds for shots, and again for debris
+_PIECES_A_SHIP = 128  # one with the usual fuel makes up to 110
+_PIECES_A_CANNON = 16  # few are firing or exploding at any time
+_NARROWEST_STRIP_BITS = CLICK_BITS + 5
+
+STRIPS = 64  # of the index of ships, at most, on each axis
+SHIPS_IN_WORD = 62
+LINE = 64  # bytes that the cache fetches at once
 
 
 class Controls(Struct):
@@ -178,37 +187,70 @@ def shots_of(state: GameState, *fields: str) -> NDArray[Any]:
     return members_of(Shot, address_of(state) + state.shots_start, state.shot_count, *fields)
 
 
-@kernel
-def wrap_x(world: World, x: int) -> int:
-    """The place on the map of a point less than a map's width beyond it."""
-    return _within(x, 0, world.width - 1, world.width) if world.wraps else x
+def new_state(world: World, teams: Sequence[int], respawn: int = AT_RANDOM) -> GameState:
+    """A ship for each entry of `teams`. Set its generator and handicaps, then call `start_game`.
+
+    Where the map's teams hold, a ship's team becomes the number of its bases on the map.
+    """
+    if not 1 <= len(teams) <= MAX_SHIPS:
+        raise InputError(f"a game has 1 to {MAX_SHIPS} ships, not {len(teams)}")
+    teams, homes = share_out_bases(world, teams)
+    state = _allocate(world, len(teams))
+    state.respawn, state.has_debris = respawn, True
+    state.is_duel = bool(world.is_plain) and len(teams) == len(set(teams)) == 2
+    longer_side = int(max(world.width, world.height))
+    state.strip_bits = max(_NARROWEST_STRIP_BITS, (longer_side // STRIPS).bit_length())
+    fleet = ships_of(state)
+    fleet["team"], fleet["home"] = teams, homes
+    return state
 
 
-@kernel
-def wrap_y(world: World, y: int) -> int:
-    return _within(y, 0, world.height - 1, world.height) if world.wraps else y
+def share_out_bases(world: World, teams: Sequence[int]) -> tuple[list[int], list[int]]:
+    """Each ship's team and fixed base. A team's ships spread from its first base to its last."""
+    base_teams = as_array(world.bases)["team"][: world.base_count]
+    numbers, on_map = sorted(set(teams)), sorted(set(base_teams.tolist()))
+    if world.team_play and len(numbers) > len(on_map):
+        raise InputError(
+            f"the game has {len(numbers)} teams, but the map has bases for {len(on_map)}"
+        )
+    if world.team_play and not set(numbers) <= set(on_map):
+        teams = [on_map[numbers.index(team)] for team in teams]
+    groups = np.array(teams) * world.team_play
+    homes = np.zeros(len(teams), int)
+    for group, count in Counter(groups.tolist()).items():
+        bases = np.flatnonzero(base_teams * world.team_play == group)
+        if count > len(bases):
+            whose = f" of team {group}" if world.team_play else ""
+            raise InputError(
+                f"{count} ships{whose} need a base each, but the map has {len(bases)}; "
+                "add bases to the map, or fly fewer ships"
+            )
+        homes[groups == group] = bases[np.arange(count) * (len(bases) - 1) // max(1, count - 1)]
+    return list(teams), homes.tolist()
 
 
-@kernel
-def offset_x(world: World, dx: int) -> int:
-    """The short way between two points on the map that are `dx` apart."""
-    return _within(dx, -(world.width >> 1), world.width >> 1, world.width) if world.wraps else dx
-
-
-@kernel
-def offset_y(world: World, dy: int) -> int:
-    return _within(dy, -(world.height >> 1), world.height >> 1, world.height) if world.wraps else dy
-
-
-@kernel
-def _within(value: int, low: int, high: int, size: int) -> int:
-    wrapped: int = value + choose(value < low, size, choose(value > high, -size, 0))
-    return wrapped
-
-
-@kernel
-def pixel_offset(world: World, from_x: int, from_y: int, to_x: int, to_y: int) -> tuple[int, int]:
-    """The short way in pixels, between the whole pixels that two points are in."""
-    dx = ((to_x >> CLICK_BITS) - (from_x >> CLICK_BITS)) << CLICK_BITS
-    dy = ((to_y >> CLICK_BITS) - (from_y >> CLICK_BITS)) << CLICK_BITS
-    return offset_x(world, dx) >> CLICK_BITS, offset_y(world, dy) >> CLICK_BITS
+def _allocate(world: World, ship_count: int) -> GameState:
+    shots_a_ship = min(world.max_shots, -(-world.shot_life // world.fire_repeat))
+    from_cannons = world.cannon_count and 256 + world.cannon_count * _PIECES_A_CANNON
+    shot_capacity = min(MAX_OBJECTS, ship_count * shots_a_ship + from_cannons)
+    piece_capacity = min(MAX_OBJECTS, ship_count * _PIECES_A_SHIP + from_cannons)
+    strip_words = -(-ship_count // SHIPS_IN_WORD)
+    rows = {
+        "shots_start": (Shot.group, -(-shot_capacity // GROUP)),
+        "pieces_start": (Shot.group, -(-piece_capacity // GROUP)),
+        "cannons_start": (Cannon.dtype, world.cannon_count),
+        "stations_start": (Station.dtype, world.station_count),
+        "wormholes_start": (Wormhole.dtype, world.wormhole_count),
+        "base_users_start": (Word.dtype, world.base_count),
+        "strips_start": (Word.dtype, 2 * STRIPS * strip_words),
+    }
+    header = GameState.dtype.itemsize
+    first = header + ship_count * Ship.dtype.itemsize
+    first += -first % LINE
+    *starts, size = np.cumsum([first, *(kind.itemsize * count for kind, count in rows.values())])
+    state = cast(GameState, GameState.array(-(-size // header))[0])
+    for field, start in zip(rows, starts, strict=True):
+        setattr(state, field, start)
+    state.size, state.ship_count, state.strip_words = size, ship_count, strip_words
+    state.shot_capacity, state.piece_capacity = shot_capacity, piece_capacity
+    return state

@@ -1,72 +1,39 @@
-"""The start of a game, and one frame of it in the server's order.
+"""The course of a game: its start, one frame in the server's order, and births, deaths and rounds.
 
-A new game's state: sized for its ships and its map, with the kernels that they need loaded.
+Whatever befalls a ship in a frame only sets its fate. It dies once all hits have been found.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, cast
-
-import numpy as np
-
-from arena import units
-from arena.jit.compiling import outer_kernel
-from arena.jit.groups import GROUP
-from arena.jit.prefetching import LINE
-from arena.jit.separate import load, separate
-from arena.jit.structs import as_array
+from arena.jit.compiling import kernel, outer_kernel
+from arena.jit.rng import below, uniform
+from arena.jit.separate import always, separate_when
 from arena.maps.world import World
-from arena.physics import (
-    cannons,
-    crowd,
-    duel,
-    fuel,
-    hits,
-    hull,
-    launching,
-    lives,
-    ships,
-    shots,
-    walls,
-    wormholes,
-)
-from arena.physics.cannons import burst_spent_shots, man_cannons
-from arena.physics.crowd import find_crowd_hits, move_crowd_shots
-from arena.physics.duel import find_duel_hits
-from arena.physics.fuel import STATION_START
-from arena.physics.lives import (
-    carry_out_deaths,
-    choose_base,
-    end_round_if_over,
-    respawn,
-    spawn,
-    start_round,
-)
-from arena.physics.ships import fly, work_shield_key
+from arena.physics.fixtures import burst_spent_shots, man_cannons, open_wormholes
+from arena.physics.hit_search import find_duel_hits, find_hits, move_shots
+from arena.physics.launching import explode
+from arena.physics.ships import FULL_TANK, STATION_START, fly, weigh, work_shield_key
 from arena.physics.shots import clear_shots, pull_trigger, sweep_shots
 from arena.physics.state import (
     AT_FIXED_BASES,
     AT_RANDOM,
+    CRASHED_ASKEW,
+    CRASHED_FAST,
+    HIT_CANNON,
     NOBODY,
+    ROUND_ENDED,
     SELF_DESTRUCTED,
     UNHARMED,
-    Cannon,
     GameState,
     Ship,
-    Shot,
-    Station,
-    Word,
-    Wormhole,
     base_user_at,
     ship_at,
-    ships_of,
     station_at,
 )
-from arena.physics.wormholes import open_wormholes
-from protocol.plumbing.errors import InputError
+
+_SHIELD_SECONDS = 2  # at the start of a life, where shields are not otherwise allowed
+_SHOVE_FRAMES = 20  # a crash this soon after a shove is the shover's kill
 
 
-@separate
+@separate_when(always)
 def start_game(state: GameState, world: World) -> None:
     """Begin anew from the state's generator. Ships keep their teams and handicaps."""
     state.frame = state.death_count = 0
@@ -91,171 +58,157 @@ def start_game(state: GameState, world: World) -> None:
         open_wormholes(state, world)
 
 
-def is_plain_duel(state: GameState, world: World) -> bool:
-    """Two enemies, among walls and nothing else."""
-    extras = world.has_forces, world.has_shields, world.has_rounds, world.station_count
-    return bool(state.is_duel) and not any((*extras, world.cannon_count, world.wormhole_count))
-
-
 @outer_kernel
-def step(state: GameState, world: World, plain: bool = False) -> None:
-    """Play one frame with the controls that the ships hold.
-
-    For a plain duel, a constant `plain` lets the compiler leave out all that cannot happen.
-    """
-    ship_count = 2 if plain else state.ship_count
+def step(state: GameState, world: World) -> None:
+    """Play one frame with the controls that the ships hold."""
+    ship_count = state.ship_count
     state.frame += 1
     state.death_count = 0
     for index in range(ship_count):
         ship = ship_at(state, index)
         ship.fate = SELF_DESTRUCTED if ship.alive & ship.controls.self_destruct else UNHARMED
         ship.killer = NOBODY
-        if not plain and world.has_shields and ship.alive:
+        if world.has_shields and ship.alive:
             work_shield_key(state, world, ship)
         can_fire = ship.alive & (not ship.shielded) & (state.frame >= ship.gun_ready_at)
         if can_fire & ship.controls.fire:
             pull_trigger(state, world, index)
-    if not (plain or state.is_duel):
-        move_crowd_shots(state, world)
+    if not state.is_duel:
+        move_shots(state, world)
     for index in range(ship_count):
         ship = ship_at(state, index)
         if (state.frame == ship.respawn_at) & (not ship.alive) & (ship.lives_left >= 0):
             respawn(state, world, index)
         if ship.alive:
-            fly(state, world, ship, plain)
-    if plain or state.is_duel:
+            fly(state, world, ship)
+    if state.is_duel:
         find_duel_hits(state, world)
     else:
-        find_crowd_hits(state, world)
+        find_hits(state, world)
     fates = UNHARMED
     for index in range(ship_count):
         fates |= ship_at(state, index).fate
     if fates != UNHARMED:
         carry_out_deaths(state, world)
     if state.frame >= state.sweep_at:
-        if not plain and world.cannon_count:
+        if world.cannon_count:
             burst_spent_shots(state, world)
         sweep_shots(state)
-    if not plain and world.has_rounds:
+    if world.has_rounds:
         end_round_if_over(state, world)
 
 
-MAX_OBJECTS = 16_384  # the server's limit; here it holds for shots, and again for debris
-USUAL_POWER = 45
-_PIECES_A_SHIP = 128  # one with the usual fuel makes up to 110
-_PIECES_A_CANNON = 16  # few are firing or exploding at any time
-_NARROWEST_STRIP_BITS = units.CLICK_BITS + 5
+@separate_when(always)
+def choose_base(state: GameState, world: World, index: int) -> None:
+    """Make any base of its team that is no other ship's home its own."""
+    ship = ship_at(state, index)
+    if ship.home != NOBODY:
+        base_user_at(state, ship.home).value = NOBODY
+    free = 0
+    for base in range(world.base_count):
+        free += _is_free(state, world, base, ship)
+    # Counted from the home of the ship before it.
+    base = ship_at(state, (index - 1) % state.ship_count).home
+    for _ in range(below(state.rng, free) + 1):
+        base = (base + 1) % world.base_count
+        while not _is_free(state, world, base, ship):
+            base = (base + 1) % world.base_count
+    ship.home, base_user_at(state, base).value = base, index
 
 
-def new_state(
-    world: World, teams: Sequence[int], respawn: int = AT_RANDOM, load_kernels: bool = True
-) -> GameState:
-    """A ship for each entry of `teams`. Set the generator, then call `start_game`.
-
-    Where the map's teams hold, a ship's team becomes the number of its bases on the map.
-    """
-    if not 1 <= len(teams) <= units.MAX_SHIPS:
-        raise InputError(f"a game has 1 to {units.MAX_SHIPS} ships, not {len(teams)}")
-    teams, homes = share_out_bases(world, teams)
-    state = _allocate(world, len(teams))
-    state.respawn, state.has_debris = respawn, True
-    state.is_duel = bool(world.is_plain) and len(teams) == len(set(teams)) == 2
-    longer_side = int(max(world.width, world.height))
-    state.strip_bits = max(_NARROWEST_STRIP_BITS, (longer_side // crowd.STRIPS).bit_length())
-    fleet = ships_of(state)
-    fleet["team"], fleet["home"] = teams, homes
-    fleet["power"], fleet["turn_speed"] = USUAL_POWER, units.EXACT_TURN_SPEED
-    fleet["shot_speed"] = world.shot_speed
-    if load_kernels:
-        load(*kernels_for(state, world))
-    return state
+@kernel
+def _is_free(state: GameState, world: World, base: int, ship: Ship) -> bool:
+    is_allowed = not world.team_play or world.bases[base].team == ship.team
+    return is_allowed & (base_user_at(state, base).value == NOBODY)
 
 
-def share_out_bases(world: World, teams: Sequence[int]) -> tuple[list[int], list[int]]:
-    """Each ship's team and fixed base. A team's ships spread from its first base to its last."""
-    base_teams = as_array(world.bases)["team"][: world.base_count]
-    numbers, on_map = sorted(set(teams)), sorted(set(base_teams.tolist()))
-    if world.team_play and len(numbers) > len(on_map):
-        raise InputError(
-            f"the game has {len(numbers)} teams, but the map has bases for {len(on_map)}"
-        )
-    if world.team_play and not set(numbers) <= set(on_map):
-        teams = [on_map[numbers.index(team)] for team in teams]
-    groups = np.array(teams) * world.team_play
-    homes = np.zeros(len(teams), int)
-    for group, count in Counter(groups.tolist()).items():
-        bases = np.flatnonzero(base_teams * world.team_play == group)
-        if count > len(bases):
-            whose = f" of team {group}" if world.team_play else ""
-            raise InputError(
-                f"{count} ships{whose} need a base each, but the map has {len(bases)}; "
-                "add bases to the map, or fly fewer ships"
-            )
-        homes[groups == group] = bases[np.arange(count) * (len(bases) - 1) // max(1, count - 1)]
-    return list(teams), homes.tolist()
+@separate_when(always)
+def spawn(state: GameState, world: World, ship: Ship, fuel: int) -> None:
+    """Put a ship at rest on its base."""
+    base = world.bases[ship.home]
+    ship.alive, ship.fate, ship.killer, ship.born_at = True, UNHARMED, NOBODY, state.frame
+    ship.x = ship.swept_from_x = base.x
+    ship.y = ship.swept_from_y = base.y
+    ship.vx = ship.vy = ship.thrust_x = ship.thrust_y = ship.turn_rate = 0
+    ship.fine_heading = ship.heading = base.heading
+    controls = ship.controls
+    controls.thrust = controls.fire = controls.shield = controls.refuel = False
+    controls.self_destruct = False
+    controls.turn_key = controls.pointer = 0
+    ship.shielded, ship.shield_was_held = world.has_shields, False
+    ship.shield_frames = _SHIELD_SECONDS * world.fps
+    ship.station = ship.wormhole_entered = ship.wormhole_left = ship.shoved_by = NOBODY
+    ship.fuel = fuel
+    weigh(ship, world)
 
 
-def _allocate(world: World, ship_count: int) -> GameState:
-    shots_a_ship = min(world.max_shots, -(-world.shot_life // world.fire_repeat))
-    from_cannons = world.cannon_count and 256 + world.cannon_count * _PIECES_A_CANNON
-    shot_capacity = min(MAX_OBJECTS, ship_count * shots_a_ship + from_cannons)
-    piece_capacity = min(MAX_OBJECTS, ship_count * _PIECES_A_SHIP + from_cannons)
-    strip_words = -(-ship_count // crowd.SHIPS_IN_WORD)
-    rows = {
-        "shots_start": (Shot.group, -(-shot_capacity // GROUP)),
-        "pieces_start": (Shot.group, -(-piece_capacity // GROUP)),
-        "cannons_start": (Cannon.dtype, world.cannon_count),
-        "stations_start": (Station.dtype, world.station_count),
-        "wormholes_start": (Wormhole.dtype, world.wormhole_count),
-        "base_users_start": (Word.dtype, world.base_count),
-        "strips_start": (Word.dtype, 2 * crowd.STRIPS * strip_words),
-    }
-    header = GameState.dtype.itemsize
-    first = header + ship_count * Ship.dtype.itemsize
-    first += -first % LINE
-    *starts, size = np.cumsum([first, *(kind.itemsize * count for kind, count in rows.values())])
-    state = cast(GameState, GameState.array(-(-size // header))[0])
-    for field, start in zip(rows, starts, strict=True):
-        setattr(state, field, start)
-    state.size, state.ship_count, state.strip_words = size, ship_count, strip_words
-    state.shot_capacity, state.piece_capacity = shot_capacity, piece_capacity
-    return state
+@separate_when(always)
+def respawn(state: GameState, world: World, index: int) -> None:
+    ship = ship_at(state, index)
+    refill = world.initial_fuel + int(uniform(state.rng, 0.0, 0.2 * world.initial_fuel))
+    if state.respawn == AT_RANDOM:
+        choose_base(state, world, index)
+    spawn(state, world, ship, min(max(int(0.9 * ship.fuel), refill), FULL_TANK))
 
 
-def kernels_for(state: GameState, world: World) -> Iterator[Callable[..., Any]]:
-    """The separate kernels that such a game may call, so that no frame waits for a compile."""
-    yield from (walls.next_leg, hull.turn_near_wall, hull.move_near_wall, launching.scatter)
-    yield from (shots.pull_trigger, shots.fly_with_care, shots.sweep_shots)
-    yield from (hits.touches, hits.take_shots, hits.take_debris, hits.collide)
-    yield from (
-        lives.choose_base,
-        lives.spawn,
-        lives.respawn,
-        lives.carry_out_deaths,
-        start_game,
-    )
-    if state.is_duel:
-        yield from (duel.resolve_duel_hits, duel.move_duel_debris)
-    else:
-        yield from (crowd.move_crowd_shots, crowd.find_crowd_hits, crowd.next_victim)
-    if world.has_slopes:
-        load(walls.up_to_slope)
-    if world.shots_bounce or world.debris_bounces:
-        load(shots.survives_bounce)
-    if world.wraps:
-        yield hits.touches_across_edges
-    if world.has_shields or not (world.shots_kill and world.collisions_kill):
-        yield from (hits.absorb, hits.repel)
-    if world.has_rounds:
-        yield lives.end_round_if_over
-    if world.has_shields or world.station_count or world.wormhole_count:
-        yield ships.use_equipment
-    if world.station_count:
-        yield fuel.refuel
-    if world.cannon_count or world.wormhole_count:
-        yield from (hull.meet_fixture, shots.pass_fixture)
-    if world.wormhole_count:
-        yield from (wormholes.open_wormholes, wormholes.warp)
-    if world.cannon_count:
-        yield from (cannons.up_to_cannon, cannons.destroy_cannon, cannons.man_cannons)
-        yield from (cannons.work_cannons, cannons.burst_spent_shots)
+@separate_when(always)
+def carry_out_deaths(state: GameState, world: World) -> None:
+    for index in range(state.ship_count):
+        ship = ship_at(state, index)
+        if ship.fate == UNHARMED:
+            continue
+        crashed = ship.fate in (CRASHED_FAST, CRASHED_ASKEW, HIT_CANNON)
+        if crashed and state.frame - ship.shoved_at <= _SHOVE_FRAMES:
+            ship.killer = ship.shoved_by
+        if state.has_debris:
+            explode(state, world, ship, index)
+        _die(state, world, ship)
+        ship.lives_left -= world.limited_lives
+
+
+@kernel
+def _die(state: GameState, world: World, ship: Ship) -> None:
+    state.death_count += ship.alive
+    ship.alive = ship.shielded = False
+    ship.respawn_at = state.frame + world.respawn_frames
+
+
+@kernel
+def start_round(state: GameState, world: World) -> None:
+    state.round_began_at = state.frame
+    for index in range(state.ship_count):
+        ship_at(state, index).lives_left = world.lives * world.limited_lives
+
+
+@separate_when(lambda _, world: world.has_rounds)
+def end_round_if_over(state: GameState, world: World) -> None:
+    time_is_up = 0 < world.round_frames <= state.frame - state.round_began_at
+    if not (time_is_up or _is_decided(state)):
+        return
+    for index in range(state.ship_count):
+        ship = ship_at(state, index)
+        if world.round_resets:
+            ship.fate = ROUND_ENDED if ship.alive else ship.fate
+            _die(state, world, ship)
+        elif not ship.alive and ship.respawn_at <= state.frame:
+            respawn(state, world, index)
+            ship.mass = world.ship_mass  # the server adds its fuel only in its first frame
+    if world.round_resets:
+        clear_shots(state)
+    start_round(state, world)
+
+
+@kernel
+def _is_decided(state: GameState) -> bool:
+    """Some team has no lives left, and at most one team has."""
+    team_left = NOBODY
+    for index in range(state.ship_count):
+        ship = ship_at(state, index)
+        if ship.lives_left >= 0:
+            if team_left not in (NOBODY, ship.team):
+                return False
+            team_left = ship.team
+    for index in range(state.ship_count):  # noqa: SIM110 (numba has no `any`)
+        if ship_at(state, index).team != team_left:
+            return True
+    return False

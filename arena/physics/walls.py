@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from arena.jit.compiling import kernel
-from arena.jit.separate import separate
+from arena.jit.separate import always, separate_when
 from arena.jit.structs import single
-from arena.maps.world import WORMHOLE, Block, World, block_at, on_map
-from arena.physics.state import wrap_x, wrap_y
+from arena.maps.world import WORMHOLE, Block, World, block_at, on_map, wrapped
 from arena.units import (
     BLOCK,
     EAST,
@@ -69,9 +68,9 @@ def stride(motion: Motion, half_blocks: int) -> Leg:
     return Leg(int(motion.dx * reach / longer), int(motion.dy * reach / longer), NOTHING, 0)
 
 
-@separate
+@separate_when(always)
 def next_leg(world: World, x: int, y: int, motion: Motion) -> Leg:
-    x, y = wrap_x(world, x), wrap_y(world, y)
+    x, y = wrapped(world, x, y)
     if not on_map(world, x, y):
         return Leg(0, 0, BURIED, 0)
     clearance = block_at(world, x, y).clearance
@@ -106,8 +105,8 @@ def next_leg(world: World, x: int, y: int, motion: Motion) -> Leg:
 @kernel
 def block_ahead(world: World, x: int, y: int, motion: Motion) -> Block:
     """A point on an edge is in the block that it heads into."""
-    x, y = x - int(motion.vx < 0), y - int(motion.vy < 0)
-    return block_at(world, wrap_x(world, x), wrap_y(world, y))
+    x, y = wrapped(world, x - int(motion.vx < 0), y - int(motion.vy < 0))
+    return block_at(world, x, y)
 
 
 @kernel
@@ -161,7 +160,7 @@ def _on_the_line(motion: Motion, dx: int, dy: int) -> Leg:
 
 @kernel
 def _covered(world: World, x: int, y: int, side: int) -> bool:
-    x, y = wrap_x(world, x), wrap_y(world, y)
+    x, y = wrapped(world, x, y)
     return not on_map(world, x, y) or block_at(world, x, y).solid & side != 0
 
 
@@ -193,7 +192,7 @@ def _diagonal(sign_x: int, sign_y: int) -> int:
     return (NORTH if sign_y > 0 else SOUTH) - sign_x * sign_y * NORTH // 2
 
 
-@separate
+@separate_when(lambda _, world: world.has_slopes)
 def up_to_slope(shape: int, x: int, y: int, motion: Motion, free: Leg) -> Leg:
     out_x = 1 if shape & SOLID_WEST else -1
     out_y = 1 if shape & SOLID_SOUTH else -1

@@ -10,8 +10,8 @@ _RADIANS = np.arange(DIRECTIONS) * (2 * np.pi / DIRECTIONS)
 # Rounded, since maths libraries differ in the last place.
 _COSINES = np.round(np.cos(_RADIANS), 9)
 _SINES = np.round(np.sin(_RADIANS), 9)
-SECANTS = 1 / np.maximum(np.abs(_COSINES), 1e-9)
-COSECANTS = 1 / np.maximum(np.abs(_SINES), 1e-9)
+SECANTS = 1 / np.maximum(np.abs(_COSINES), 1e-9)  # how far a ray goes to move by 1 in x
+COSECANTS = 1 / np.maximum(np.abs(_SINES), 1e-9)  # and in y
 
 
 @kernel
@@ -36,12 +36,6 @@ def direction_index(angle: Lanes) -> Lanes:
 def unit_vector(angle: float) -> tuple[float, float]:
     """Cosine and sine, of the nearest of 1,024 directions."""
     return _COSINES[direction_index(angle)], _SINES[direction_index(angle)]
-
-
-@kernel
-def unit_steps(angle: float) -> tuple[float, float]:
-    """How far one goes along `unit_vector(angle)` to move by 1 in x, and in y."""
-    return SECANTS[direction_index(angle)], COSECANTS[direction_index(angle)]
 
 
 @kernel

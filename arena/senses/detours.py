@@ -1,16 +1,15 @@
-"""The way round a wall that hides the enemy.
+"""Many feelers of one length, and with them the way round a wall that hides the enemy.
 
-Directions are tried by number: 0 is the enemy's bearing, then come one step to the left of it, one
-to the right, two to the left, and so on to a right angle. The first that is clear as far as the
-enemy is chosen, or else the clearest.
-
-Many feelers of one length, which on a map with walls cost much less together.
+On a map with walls, feelers cost much less together, as a fan. A detour tries directions by number:
+0 is the enemy's bearing, then come one step to the left of it, one to the right, two to the left,
+and so on to a right angle. The first that is clear as far as the enemy is chosen, or else the
+clearest.
 """
 
 from typing import NamedTuple
 
 from arena.jit.compiling import kernel
-from arena.jit.integers import bits_of, lowest_bit
+from arena.jit.instructions import bits_of, lowest_bit
 from arena.jit.lanes import (
     LANES,
     Lanes,
@@ -35,23 +34,26 @@ from arena.senses.queries import (
     wall_feeler,
 )
 
+_MOST_TRIED = 4096  # directions, which a step of 0 would never use up
 
-def needs_fans(world: World) -> bool:
-    """Whether `is_scanned` holds anywhere on this map, so that `scan_fan` must be loaded."""
+
+def load_fans(world: World) -> None:
+    """Compile what `detour` and `wall_feelers` need, if `_is_scanned` holds anywhere on the map."""
     blocks = as_array(world.blocks)[: world.rows * world.columns]
-    return bool((~blocks["walled_in"] & (blocks["solid"] == 0)).any())
+    if (~blocks["walled_in"] & (blocks["solid"] == 0)).any():
+        load(scan_fan, _clearest_of_fan)
 
 
 @kernel
-def is_scanned(senses: Senses) -> bool:
+def _is_scanned(senses: Senses) -> bool:
     """Elsewhere a feeler takes a single step, which is quicker still."""
     block = block_at(world_at(senses.world_address), *place_of(senses))
     return (not block.walled_in) & (block.solid == 0)
 
 
 @kernel
-def cast_fan(senses: Senses, length: float, wanted: int) -> None:
-    """Where `is_scanned`, in the directions that `senses.fan` has been given."""
+def _cast_fan(senses: Senses, length: float, wanted: int) -> None:
+    """Where `_is_scanned`, in the directions that `senses.fan` has been given."""
     x, y = place_of(senses)
     scan_fan(senses.fan, world_at(senses.world_address), x, y, length, wanted)
 
@@ -59,22 +61,13 @@ def cast_fan(senses: Senses, length: float, wanted: int) -> None:
 @kernel
 def wall_feelers(senses: Senses, length: float, angles: tuple[float, ...]) -> None:
     """As `wall_feeler`, for each of up to 16 angles. The results are in `senses.fan.reach`."""
-    if is_scanned(senses):
+    if _is_scanned(senses):
         for ray, angle in enumerate(angles):
             senses.fan.direction[ray] = direction_index(angle)
-        cast_fan(senses, length, (1 << len(angles)) - 1)
+        _cast_fan(senses, length, (1 << len(angles)) - 1)
     else:
         for ray, angle in enumerate(angles):
             senses.fan.reach[ray] = wall_feeler(senses, length, angle)
-
-
-_MOST_TRIED = 4096  # directions, which a step of 0 would never use up
-
-
-def load_fans(world: World) -> None:
-    """Compile what `detour` and `wall_feelers` need on this map."""
-    if needs_fans(world):
-        load(scan_fan, _clearest_of_fan)
 
 
 @kernel
@@ -85,7 +78,7 @@ def detour(senses: Senses, step: float) -> tuple[bool, float]:
     bearing, distance = enemy_bearing(senses), enemy_distance(senses)
     best, longest, number = 0, -1.0, 0
     while longest < distance and abs(_offset(number, step)) <= 90 and number < _MOST_TRIED:
-        if not is_scanned(senses) or (number == 0 and not senses.fan.was_hidden):
+        if not _is_scanned(senses) or (number == 0 and not senses.fan.was_hidden):
             reach = wall_feeler(senses, distance, bearing + _offset(number, step))
             clearest, number = number, number + 1
         else:
@@ -109,7 +102,7 @@ def _clearest_of_fan(
     offsets = _offset(lane_numbers() + first, step)
     wanted = (offsets >= -90) & (offsets <= 90)
     store_lanes(senses.fan.direction, direction_index(bearing + offsets))
-    cast_fan(senses, distance, bits_of(wanted))
+    _cast_fan(senses, distance, bits_of(wanted))
     reach = choose(wanted, lanes_from(senses.fan.reach, 0), -1.0)
     longest = largest(reach)
     return _Clearest(first + lowest_bit(bits_of(reach == longest)), longest)

@@ -1,11 +1,10 @@
 """Feelers: how far a ray from the ship goes before it enters a solid block.
 
-Sixteen feelers at once, with the same results as `walk_rooms` gives for each.
-
-A walk takes one room at a time, and each step waits for the last. Here each ray is tested against
-the blocks of 32 steps together, in the view of the map that `maps/views.py` gives it. The rays
-are taken a little too thick. That, and the shapes of the rooms, can matter only to a ray that ends
-beside the corner of a block. Those few are walked, as are those that leave the map.
+`walk_rooms` takes one ray a room at a time, and each step waits for the last. `scan_fan` gives the
+same results for sixteen rays at once. It tests each against the blocks of 32 steps together, in
+the view of the map that `maps/tables.py` gives it. The rays are taken a little too thick. That, and
+the shapes of the rooms, can matter only to a ray that ends beside the corner of a block. Those few
+are walked, as are those that leave the map.
 """
 
 from typing import Annotated, NamedTuple
@@ -13,7 +12,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from arena.jit.compiling import kernel
-from arena.jit.integers import bits_of, lowest_bit
+from arena.jit.instructions import bits_of, lowest_bit
 from arena.jit.lanes import (
     LANES,
     Lanes,
@@ -32,20 +31,32 @@ from arena.jit.lanes import (
 from arena.jit.separate import separate
 from arena.jit.structs import Int32, Row, Struct
 from arena.maps.tables import BAND_BITS, OCTANTS, orientation, word_index
-from arena.maps.world import World, block_at, on_map
-from arena.physics.state import wrap_x, wrap_y
-from arena.senses.angles import COSECANTS, DIRECTIONS, SECANTS, unit_steps, unit_vector
+from arena.maps.world import World, block_at, on_map, wrapped
+from arena.senses.angles import COSECANTS, DIRECTIONS, SECANTS, direction_index, unit_vector
 from arena.units import BLOCK, CLICKS
 
 OVERSTEP = 1.5  # clicks past the edge of a room, enough to land in the next block
 _LONGEST = 100_000  # pixels, where the map wraps and one might never meet a wall
+_FRACTION_BITS = 21  # of a distance aside, which is in blocks
+_WHOLE = 1 << _FRACTION_BITS
+_THICKNESS = int((OVERSTEP + 0.75) / BLOCK * _WHOLE)  # on each side; the drift's rounding adds 0.5
+_STEPS = 2 * LANES
+_FARTHEST = 1 << 30  # clicks
+
+# By a ray's slant, which is how many directions it lies off the one straight ahead.
+_SLANTS = DIRECTIONS // OCTANTS
+_PER_AHEAD, _PER_ASIDE = SECANTS[: _SLANTS + 1], COSECANTS[: _SLANTS + 1]
+_PER_CLICK = np.column_stack([_PER_AHEAD, _PER_ASIDE]).ravel()
+_DRIFTS = np.rint(_WHOLE * _PER_AHEAD / _PER_ASIDE).astype(np.int32)
+
+ForEachRay = Annotated[Row[Int32], LANES]
 
 
 @kernel
 def walk_rooms(world: World, x: int, y: int, length: float, angle: float) -> float:
     """From a point in clicks, as `wall_feeler`."""
     cosine, sine = unit_vector(angle)
-    per_x, per_y = unit_steps(angle)
+    per_x, per_y = SECANTS[direction_index(angle)], COSECANTS[direction_index(angle)]
     clicks = 0.0
     block = block_at(world, x, y)
     while not block.solid:  # cross a whole room at each step
@@ -61,25 +72,10 @@ def walk_rooms(world: World, x: int, y: int, length: float, angle: float) -> flo
         if not on_map(world, tip_x, tip_y):
             if not world.wraps or clicks > _LONGEST * CLICKS:
                 return length
-            shift_x, shift_y = wrap_x(world, tip_x) - tip_x, wrap_y(world, tip_y) - tip_y
-            x, y, tip_x, tip_y = x + shift_x, y + shift_y, tip_x + shift_x, tip_y + shift_y
+            on_x, on_y = wrapped(world, tip_x, tip_y)
+            x, y, tip_x, tip_y = x + on_x - tip_x, y + on_y - tip_y, on_x, on_y
         block = block_at(world, tip_x, tip_y)
     return min(length, float(np.floor(clicks * (1 / CLICKS) + 0.5)))
-
-
-_FRACTION_BITS = 21  # of a distance aside, which is in blocks
-_WHOLE = 1 << _FRACTION_BITS
-_THICKNESS = int((OVERSTEP + 0.75) / BLOCK * _WHOLE)  # on each side; the drift's rounding adds 0.5
-_STEPS = 2 * LANES
-_FARTHEST = 1 << 30  # clicks
-
-# By a ray's slant, which is how many directions it lies off the one straight ahead.
-_SLANTS = DIRECTIONS // OCTANTS
-_PER_AHEAD, _PER_ASIDE = SECANTS[: _SLANTS + 1], COSECANTS[: _SLANTS + 1]
-_PER_CLICK = np.column_stack([_PER_AHEAD, _PER_ASIDE]).ravel()
-_DRIFTS = np.rint(_WHOLE * _PER_AHEAD / _PER_ASIDE).astype(np.int32)
-
-ForEachRay = Annotated[Row[Int32], LANES]
 
 
 class Stretch(Struct):
@@ -209,9 +205,8 @@ def _measure(rays: Rays, progress: Progress, end: Lanes) -> tuple[Lanes, int]:
     to_flank = ((greatest(entry, progress.lowest) >> _FRACTION_BITS) + 1) * BLOCK - rays.aside
     to_wall = as_float(choose(on_flank != 0, to_flank, to_front)) + OVERSTEP
     at_corner = _is_at_corner(entry) | (_is_at_corner(entry + rays.drift) & (on_flank != 0))
-    return to_wall * gather(_PER_CLICK, 2 * rays.slant + on_flank), bits_of(
-        at_corner & (free < _STEPS)
-    )
+    clicks = to_wall * gather(_PER_CLICK, 2 * rays.slant + on_flank)
+    return clicks, bits_of(at_corner & (free < _STEPS))
 
 
 @kernel

@@ -8,11 +8,10 @@ bounces or dies, and no new shot appears.
 import math
 
 from arena.jit.compiling import kernel, rare_kernel
-from arena.maps.world import World, block_at, on_map, world_at
-from arena.physics.state import wrap_x, wrap_y
+from arena.maps.world import World, block_at, on_map, world_at, wrapped
 from arena.senses.angles import unit_vector
 from arena.senses.commands import SentCommand, command_of
-from arena.senses.queries import Senses, friction, gravity
+from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS, Senses, friction, gravity
 from arena.units import CLICKS
 
 _FUEL_MASS = 0.005  # of a unit of fuel
@@ -39,13 +38,13 @@ def _carry_forward(senses: Senses, world: World) -> None:
     if senses.enemy_on_radar:
         senses.enemy_dx += frames * senses.enemy_vx - moved_x
         senses.enemy_dy += frames * senses.enemy_vy - moved_y
-    for index in range(senses.other_count):
+    for index in range(min(senses.other_count, MAX_OTHERS)):
         other = senses.others[index]
         other.dx += frames * other.vx - moved_x
         other.dy += frames * other.vy - moved_y
     # What gravity adds to a shot's velocity; on average, half of it has been added.
     gain_x, gain_y = frames * fall_x * world.shots_gravity, frames * fall_y * world.shots_gravity
-    for index in range(senses.shot_count):
+    for index in range(min(senses.shot_count, MAX_SEEN_SHOTS)):
         shot = senses.shots[index]
         shot.dx += frames * (shot.vx + old_vx + 0.5 * gain_x) - moved_x
         shot.dy += frames * (shot.vy + old_vy + 0.5 * gain_y) - moved_y
@@ -73,8 +72,8 @@ def _push(senses: Senses, forward: float) -> None:
 @kernel
 def _move(senses: Senses, world: World) -> bool:
     """Says whether it could. Feelers need a place that is on the map and outside the walls."""
-    x = wrap_x(world, int((senses.x + senses.vx) * CLICKS))
-    y = wrap_y(world, int((senses.y + senses.vy) * CLICKS))
+    x, y = int((senses.x + senses.vx) * CLICKS), int((senses.y + senses.vy) * CLICKS)
+    x, y = wrapped(world, x, y)
     if not on_map(world, x, y) or block_at(world, x, y).solid:
         return False
     senses.x, senses.y = x * (1 / CLICKS), y * (1 / CLICKS)

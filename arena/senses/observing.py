@@ -1,17 +1,16 @@
-"""From the state of a game to what one ship sees of it.
+"""From the state of a game to what one ship sees of it: exactly, or as a client is sent it.
 
-Which ships are near each ship, in a game of many. A duel needs no survey.
-
-Each ship measures its distance to all the others, sixteen at a time. Even for the most ships that
-a game can have, that is quicker than keeping an index of them.
+In a crowd, a survey first finds the ships and shots near each ship. Each measures its distance to
+all the others, sixteen at a time. Even for the most ships that a game can have, that is quicker
+than keeping an index of them. A duel whose senses can hold all its shots needs no survey.
 """
 
 import math
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from arena.jit.compiling import kernel
-from arena.jit.groups import GROUP, among_first, keep, numbers_from, store_group
-from arena.jit.integers import bits_of, count_bits, lowest_bit, quotient
+from arena.jit.groups import GROUP, among_first, keep, places_in_group, store_group
+from arena.jit.instructions import bits_of, count_bits, lowest_bit
 from arena.jit.lanes import (
     LANES,
     Lanes,
@@ -25,19 +24,10 @@ from arena.jit.lanes import (
 )
 from arena.jit.separate import separate
 from arena.jit.structs import Int32, Row, Struct, single, unsigned
-from arena.maps.world import World
-from arena.physics.state import (
-    NOBODY,
-    GameState,
-    Ship,
-    offset_x,
-    offset_y,
-    ship_at,
-    shot_at,
-    shots_from,
-)
+from arena.maps.world import World, short_way
+from arena.physics.state import NOBODY, GameState, Ship, ship_at, shot_at, shots_from
+from arena.senses.client import Sight
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS, Senses
-from arena.senses.sights import Sight
 from arena.units import (
     BLOCK_PIXELS,
     CLICK_BITS,
@@ -50,6 +40,7 @@ from arena.units import (
 )
 
 _REACH = VIEW_REACH * CLICKS
+_PIXEL = 1 / CLICKS
 _NO_ENEMY = -(2.0**53)  # below any rank
 
 ForEachShip = Annotated[Row[Int32], MAX_SHIPS]
@@ -64,6 +55,7 @@ class Nearby(Struct):
     """What one ship can see, as indices into the game's ships and shots."""
 
     enemy: int  # the nearest that is alive, at any distance, or NOBODY
+    is_surveyed: bool  # else the rows are empty, and any shot may be in view
     other_count: int
     shot_count: int
     others: Annotated[Row[Neighbour], MAX_OTHERS + 1]  # nearest first; without `enemy`
@@ -92,20 +84,17 @@ def take_survey(survey: Survey, state: GameState, world: World) -> None:
         survey.team[index], survey.alive[index] = ship.team, ship.alive
     for index in range(state.ship_count):
         if survey.alive[index]:
+            survey.nearby[index].is_surveyed = True
             _find_ships(survey, state, world, index)
             _find_shots(survey.nearby[index], state, world, ship_at(state, index))
 
 
 @kernel
 def _find_shots(nearby: Nearby, state: GameState, world: World, ship: Ship) -> None:
-    count, x, y, wraps = 0, ship.x, ship.y, world.wraps
+    count = 0
     for first in range(0, state.shot_count, GROUP):
-        shots = shots_from(state, first)
-        dx, dy = shots.x - x, shots.y - y
-        if wraps:
-            dx, dy = offset_x(world, dx), offset_y(world, dy)
-        seen = bits_of(in_view(dx, dy) & among_first(state.shot_count - first))
-        store_group(nearby.shots, count, (keep(numbers_from(first), seen),))
+        seen = _group_in_view(state, world, ship, first)[2]
+        store_group(nearby.shots, count, (keep(places_in_group() + first, seen),))
         count = min(count + count_bits(seen), MAX_SEEN_SHOTS)
     nearby.shot_count = count
 
@@ -115,8 +104,8 @@ def _find_ships(survey: Survey, state: GameState, world: World, index: int) -> N
     ship, nearby = ship_at(state, index), survey.nearby[index]
     nearby.other_count, best = 0, as_float(lane_numbers()) * 0.0 + _NO_ENEMY
     for first in range(0, state.ship_count, LANES):
-        dx = offset_x(world, lanes_from(survey.x, first) - ship.x)
-        dy = offset_y(world, lanes_from(survey.y, first) - ship.y)
+        xs, ys = lanes_from(survey.x, first), lanes_from(survey.y, first)
+        dx, dy = short_way(world, xs - ship.x, ys - ship.y)
         alive, numbers = lanes_from(survey.alive, first) != 0, lane_numbers() + first
         # The nearest ranks highest, and then the first. A float holds all its digits.
         squares = as_float(dx) * as_float(dx) + as_float(dy) * as_float(dy)
@@ -135,8 +124,8 @@ def _find_ships(survey: Survey, state: GameState, world: World, index: int) -> N
 @kernel
 def _insert(nearby: Nearby, state: GameState, world: World, index: int, other: int) -> None:
     """Keep the row in order. Once it is full, the farthest ship drops out."""
-    dx = offset_x(world, ship_at(state, other).x - ship_at(state, index).x)
-    dy = offset_y(world, ship_at(state, other).y - ship_at(state, index).y)
+    own, near = ship_at(state, index), ship_at(state, other)
+    dx, dy = short_way(world, near.x - own.x, near.y - own.y)
     place, distance_squared = nearby.other_count, dx * dx + dy * dy
     nearby.other_count = min(place + 1, MAX_OTHERS + 1)
     while place > 0 and nearby.others[place - 1].distance_squared > distance_squared:
@@ -156,61 +145,45 @@ def _leave_out_enemy(nearby: Nearby) -> None:
     nearby.other_count = min(kept, MAX_OTHERS)
 
 
-_PIXEL = 1 / CLICKS
-
-
-class Outlook(NamedTuple):
-    enemy: int  # the nearest that is alive, or NOBODY
-    surveyed: bool  # else `Nearby` is unset: this is a duel, and the senses can hold all shots
-    wraps: bool
-
-
-@kernel
-def _short_way(world: World, outlook: Outlook, dx: int, dy: int) -> tuple[int, int]:
-    return (offset_x(world, dx), offset_y(world, dy)) if outlook.wraps else (dx, dy)
-
-
 @kernel
 def observe_exactly(
-    state: GameState, world: World, ship: Ship, outlook: Outlook, nearby: Nearby, senses: Senses
+    state: GameState, world: World, ship: Ship, nearby: Nearby, senses: Senses
 ) -> None:
     x, y, vx, vy = ship.x, ship.y, ship.vx, ship.vy
     senses.x, senses.y, senses.vx, senses.vy = x * _PIXEL, y * _PIXEL, vx, vy
     senses.speed = single(math.sqrt(vx * vx + vy * vy))
     senses.heading, senses.fuel = ship.heading * DEGREES_PER_HEADING, ship.fuel * (1 / FUEL_UNIT)
     senses.shielded = ship.shielded
-    on_radar = outlook.enemy != NOBODY
-    enemy = ship_at(state, outlook.enemy) if on_radar else ship
-    dx, dy = _short_way(world, outlook, enemy.x - x, enemy.y - y)
+    on_radar = nearby.enemy != NOBODY
+    enemy = ship_at(state, nearby.enemy) if on_radar else ship
+    dx, dy = short_way(world, enemy.x - x, enemy.y - y)
     seen = on_radar & in_view(dx, dy)
     senses.enemy_on_radar, senses.enemy_in_view = on_radar, seen
     senses.enemy_dx, senses.enemy_dy = dx * _PIXEL, dy * _PIXEL
     senses.enemy_vx, senses.enemy_vy = enemy.vx * seen, enemy.vy * seen
     senses.enemy_heading = enemy.heading * seen * DEGREES_PER_HEADING
     senses.enemy_shielded = enemy.shielded & seen
-    senses.other_count = others = nearby.other_count if outlook.surveyed else 0
+    senses.other_count = others = nearby.other_count
     for place in range(others):
         other, shown = ship_at(state, nearby.others[place].ship), senses.others[place]
-        shown.dx = offset_x(world, other.x - x) * _PIXEL
-        shown.dy = offset_y(world, other.y - y) * _PIXEL
+        dx, dy = short_way(world, other.x - x, other.y - y)
+        shown.dx, shown.dy = dx * _PIXEL, dy * _PIXEL
         shown.vx, shown.vy, shown.heading = other.vx, other.vy, other.heading * DEGREES_PER_HEADING
         shown.ally, shown.shielded = other.team == ship.team, other.shielded
-    _show_shots(state, world, ship, outlook, nearby, senses)
+    _show_shots(state, world, ship, nearby, senses)
 
 
 @kernel
-def _show_shots(
-    state: GameState, world: World, ship: Ship, outlook: Outlook, nearby: Nearby, senses: Senses
-) -> None:
+def _show_shots(state: GameState, world: World, ship: Ship, nearby: Nearby, senses: Senses) -> None:
     """Those that the survey has listed, or else all that are in view, a group at a time."""
-    count = nearby.shot_count if outlook.surveyed else 0
+    count = nearby.shot_count
     for place in range(count):
         shot, track = shot_at(state, nearby.shots[place]), senses.shots[place]
-        dx, dy = _short_way(world, outlook, shot.x - ship.x, shot.y - ship.y)
+        dx, dy = short_way(world, shot.x - ship.x, shot.y - ship.y)
         track.dx, track.dy, track.vx, track.vy = _as_seen(ship, dx, dy, shot.step_x, shot.step_y)
-    for first in range(0, 0 if outlook.surveyed else state.shot_count, GROUP):
+    for first in range(0, 0 if nearby.is_surveyed else state.shot_count, GROUP):
         shots = shots_from(state, first)
-        xs, ys, bits = _group_in_view(state, world, ship, outlook, first)
+        xs, ys, bits = _group_in_view(state, world, ship, first)
         steps = keep(shots.step_x, bits), keep(shots.step_y, bits)
         store_group(senses.shots, count, _as_seen(ship, keep(xs, bits), keep(ys, bits), *steps))
         count += count_bits(bits)
@@ -226,53 +199,50 @@ def _as_seen(ship: Ship, dx: Lanes, dy: Lanes, step_x: Lanes, step_y: Lanes) -> 
 
 @kernel
 def _group_in_view(
-    state: GameState, world: World, ship: Ship, outlook: Outlook, first: int
+    state: GameState, world: World, ship: Ship, first: int
 ) -> tuple[Lanes, Lanes, int]:
     """The offsets of the shots from `first`, and bits for those in view."""
     shots = shots_from(state, first)
-    xs, ys = _short_way(world, outlook, shots.x - ship.x, shots.y - ship.y)
+    xs, ys = short_way(world, shots.x - ship.x, shots.y - ship.y)
     return xs, ys, bits_of(in_view(xs, ys) & among_first(state.shot_count - first))
 
 
 @kernel
 def _on_radar(pixel: int, pixels: int, cells: int) -> int:
     """Where its cell begins, along an axis of so many pixels and cells."""
-    return quotient(quotient(pixel * cells, pixels) * pixels, cells)
+    return pixel * cells // pixels * pixels // cells  # `quotient` would overflow on a tall map
 
 
 @kernel
 def observe_as_client(
-    state: GameState, world: World, ship: Ship, outlook: Outlook, nearby: Nearby, sight: Sight
+    state: GameState, world: World, ship: Ship, nearby: Nearby, sight: Sight
 ) -> None:
     x, y = ship.x, ship.y
     sight.x, sight.y = x >> CLICK_BITS, y >> CLICK_BITS
     sight.vx, sight.vy = int(ship.vx), int(ship.vy)
     sight.heading, sight.fuel, sight.shielded = ship.heading, ship.fuel // FUEL_UNIT, ship.shielded
-    on_radar = outlook.enemy != NOBODY
-    enemy = ship_at(state, outlook.enemy) if on_radar else ship
-    seen = on_radar & in_view(*_short_way(world, outlook, enemy.x - x, enemy.y - y))
-    sight.enemy_on_radar, sight.enemy_in_view, sight.enemy_id = on_radar, seen, outlook.enemy
+    on_radar = nearby.enemy != NOBODY
+    enemy = ship_at(state, nearby.enemy) if on_radar else ship
+    seen = on_radar & in_view(*short_way(world, enemy.x - x, enemy.y - y))
+    sight.enemy_on_radar, sight.enemy_in_view, sight.enemy_id = on_radar, seen, nearby.enemy
     sight.enemy_heading, sight.enemy_shielded = enemy.heading, enemy.shielded
     sight.enemy_x, sight.enemy_y = enemy.x >> CLICK_BITS, enemy.y >> CLICK_BITS
     if on_radar and not seen:
         sight.enemy_x = _on_radar(sight.enemy_x, world.columns * BLOCK_PIXELS, RADAR_CELLS)
         sight.enemy_y = _on_radar(sight.enemy_y, world.rows * BLOCK_PIXELS, world.radar_rows)
-    sight.other_count = others = nearby.other_count if outlook.surveyed else 0
+    sight.other_count = others = nearby.other_count
     for place in range(others):
         sent = sight.others[place]
         sent.id = nearby.others[place].ship
         other = ship_at(state, sent.id)
         sent.x, sent.y, sent.heading = other.x >> CLICK_BITS, other.y >> CLICK_BITS, other.heading
         sent.ally, sent.shielded = other.team == ship.team, other.shielded
-    count = nearby.shot_count if outlook.surveyed else 0
+    count = nearby.shot_count
     for place in range(count):
         shot, point = shot_at(state, nearby.shots[place]), sight.shots[place]
         point.x, point.y = shot.x >> CLICK_BITS, shot.y >> CLICK_BITS
-    for first in range(0, 0 if outlook.surveyed else state.shot_count, GROUP):
-        shots, bits = (
-            shots_from(state, first),
-            _group_in_view(state, world, ship, outlook, first)[2],
-        )
+    for first in range(0, 0 if nearby.is_surveyed else state.shot_count, GROUP):
+        shots, bits = shots_from(state, first), _group_in_view(state, world, ship, first)[2]
         points = joined(shots.x >> CLICK_BITS, shots.y >> CLICK_BITS)
         store_group(sight.shots, count, (keep(points, bits),))
         count += count_bits(bits)

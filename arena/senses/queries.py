@@ -1,6 +1,7 @@
 """What a pilot knows, and the questions that it may ask. Pixels, frames and degrees.
 
-How the nearest enemy is flying, as told from one frame to the next.
+The questions are kernels, so each costs something only in a frame in which a pilot asks it. A pilot
+can write to its senses, so its place and its count of shots are not trusted as indices.
 """
 
 import math
@@ -8,7 +9,7 @@ from typing import Annotated, NamedTuple
 
 from arena.jit.compiling import kernel
 from arena.jit.groups import GROUP, among_first, group_loader
-from arena.jit.integers import bits_of, lowest_bit
+from arena.jit.instructions import bits_of, lowest_bit
 from arena.jit.lanes import least
 from arena.jit.structs import Row, Struct, unsigned
 from arena.maps.world import block_at, friction_at, gravity_at, is_open, well_inside, world_at
@@ -18,6 +19,11 @@ from arena.senses.feelers import Fan, walk_rooms
 from arena.units import CLICKS
 
 _SETTLING_FRAMES = 3  # in view, before a client knows the enemy's velocity
+NO_DANGER = 30000.0
+MAX_OTHERS = 32
+MAX_SEEN_SHOTS = 256
+# A feeler's direction and a spread are both rounded, which moves a tip by under 4 pixels in 500.
+_SLACK = 7 * CLICKS
 
 
 class Trend(Struct):
@@ -43,13 +49,6 @@ def follow(trend: Trend, frame: int, in_view: bool, vx: float, vy: float, headin
         trend.push = trend.turn = 0.0
     trend.frames_followed += in_view
     trend.frame, trend.vx, trend.vy, trend.heading = frame, vx, vy, heading
-
-
-NO_DANGER = 30000.0
-MAX_OTHERS = 32
-MAX_SEEN_SHOTS = 256
-# A feeler's direction and a spread are both rounded, which moves a tip by under 4 pixels in 500.
-_SLACK = 7 * CLICKS
 
 
 class SeenShot(Struct):
@@ -152,7 +151,7 @@ def worst_shot(senses: Senses, below: float, within: float = NO_DANGER) -> Threa
     With none, the alert is `NO_DANGER`.
     """
     worst = Threat(NO_DANGER, 0, 0.0, 0.0)
-    for first in range(0, senses.shot_count, GROUP):
+    for first in range(0, min(senses.shot_count, MAX_SEEN_SHOTS), GROUP):
         closer = _may_threaten(senses, first, below, min(below + 1, within))
         while closer:
             index, closer = first + lowest_bit(closer), closer & (closer - 1)
@@ -253,5 +252,13 @@ def friction(senses: Senses) -> float:
 
 @kernel
 def place_of(senses: Senses) -> tuple[int, int]:
-    """The centre of the ship's pixel, in clicks."""
-    return int(senses.x) * CLICKS + CLICKS // 2, int(senses.y) * CLICKS + CLICKS // 2
+    """The centre of the ship's pixel, in clicks, or the nearest such place on the map."""
+    world = world_at(senses.world_address)
+    return _centre_of(senses.x, world.width), _centre_of(senses.y, world.height)
+
+
+@kernel
+def _centre_of(pixel: float, size: int) -> int:
+    if 0 <= pixel < size * (1 / CLICKS):
+        return int(pixel) * CLICKS + CLICKS // 2
+    return size - CLICKS // 2 if pixel > 0 else CLICKS // 2

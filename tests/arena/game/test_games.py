@@ -15,6 +15,7 @@ from arena.game.setups import Lineup, Setup, ShipSetup, world_of
 from arena.game.trials import play, play_lineup
 from arena.physics.state import SHOT
 from arena.pilots.loading import load_pilot, outside_pilot
+from arena.senses.client import past_sight
 from protocol.plumbing.errors import InputError
 from tests.arena.scenes import WORLDS, open_map
 
@@ -104,7 +105,9 @@ def test_every_ship_of_a_crowd_senses_what_a_search_of_all_would_find(tmp_path, 
             assert (np.hypot(others["vx"], others["vy"]) < 60).all()
             seen_moving += others["vx"].any()
             in_view = (abs(offsets(shots, fleet[index])) < 512).all(axis=1).sum()
-            received = seen if senses == "exact" else games.sight(0, index)
+            received = (
+                seen if senses == "exact" else past_sight.py_func(games.pilot(0, index).sights, 1)
+            )
             assert received.shot_count == in_view
     assert seen_moving > 100
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from arena.jit.groups import group_among, group_loader, keep, store_group
-from arena.jit.integers import bits_of, count_bits
+from arena.jit.instructions import bits_of, count_bits
 from arena.jit.lanes import (
     LANES,
     as_float,

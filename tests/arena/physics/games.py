@@ -3,8 +3,9 @@
 from arena.jit.compiling import entry_kernel
 from arena.maps.reader import BUILT_IN, parse_map
 from arena.maps.world import build_world
-from arena.physics.state import AT_FIXED_BASES, ships_of
-from arena.physics.step import new_state, start_game, step
+from arena.physics.state import AT_FIXED_BASES, new_state, ships_of
+from arena.physics.step import start_game, step
+from arena.units import EXACT_TURN_SPEED
 
 
 def map_text(rows, **options):
@@ -35,6 +36,8 @@ class Game:
         self.world = build_world(parse_map(map_text(rows, **options)), keep_rules=True)
         self.state = new_state(self.world, teams, respawn)
         self.ships = ships_of(self.state)
+        self.ships["power"], self.ships["turn_speed"] = 45, EXACT_TURN_SPEED
+        self.ships["shot_speed"] = self.world.shot_speed
 
     def start(self, seed=0):
         self.state.rng.state = seed

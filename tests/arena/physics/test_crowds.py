@@ -35,13 +35,12 @@ def test_the_index_finds_every_hit_that_testing_all_pairs_finds(wraps):
     assert len(victims) > 50
 
 
-def test_a_duel_plays_as_a_crowd_of_two_does():
+def test_a_duels_own_search_for_hits_agrees_with_the_general_one():
     games = [Game(walled(*["_     _"] * 6), respawn=state.AT_RANDOM) for _ in range(2)]
-    Game(FIELD, [0])  # loads the kernels of a crowd
     games[1].state.is_duel = games[0].state.has_debris = games[1].state.has_debris = False
     columns, fates = ["x", "y", "vx", "fate", "killer", "fuel"], set()
-    for duel, crowd in zip(*(fly_at_random(game.start(), 3000) for game in games), strict=True):
-        assert duel[columns].tolist() == crowd[columns].tolist()
+    for duel, general in zip(*(fly_at_random(game.start(), 3000) for game in games), strict=True):
+        assert duel[columns].tolist() == general[columns].tolist()
         fates |= set(duel["fate"])
     assert {state.SHOT, state.COLLIDED, state.CRASHED_FAST} <= fates
 

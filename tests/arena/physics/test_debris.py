@@ -1,4 +1,4 @@
-"""Debris, in a duel and in a crowd, which find their hits in different ways."""
+"""Debris, with a duel's own search for hits and with the general one."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from arena.physics.state import HIT_BY_DEBRIS
 from tests.arena.physics.games import Game, walled
 
 
-@pytest.fixture(params=[{}, {"shotsWallBounce": "yes"}], ids=["duel", "crowd"])
+@pytest.fixture(params=[{}, {"shotsWallBounce": "yes"}], ids=["duel", "general"])
 def after_a_crash(request):
     def second_ships(wall=" ", fuel=256_000, teams=(0, 1), linger=0, **options):
         """A ship at rest when it is first pushed, after the other crashes to its left."""

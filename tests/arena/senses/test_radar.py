@@ -3,6 +3,7 @@ from arena.game.games import Games
 from arena.game.setups import Setup
 from arena.pilots.loading import load_pilot
 from arena.units import CLICKS
+from tests.arena.physics.games import map_text
 from tests.arena.scenes import open_map
 
 
@@ -23,3 +24,14 @@ def test_a_far_enemy_is_where_a_servers_radar_puts_it_on_a_map_that_is_not_squar
             assert senses.x + senses.enemy_dx == int(column * width / 256)
             assert senses.y + senses.enemy_dy == int(row * height / cells_high)
     assert blips > 10
+
+
+def test_the_radar_holds_on_the_tallest_and_thinnest_map(tmp_path):
+    (path := tmp_path / "tall.xp").write_text(map_text(["_", *" " * 898, "_"]))
+    idle = load_pilot("idle")
+    conditions = Conditions(map=str(path), opponent="idle", senses="client")
+    games = Games(Setup(idle, conditions, Rules()).lineup(idle.genes.defaults), 1)
+    games.reset(0, 0)
+    for ship in range(2):
+        senses, enemy = games.pilot(0, ship).senses, games.ships(0)[1 - ship]
+        assert abs(senses.y + senses.enemy_dy - enemy.y / CLICKS) <= 2

@@ -10,7 +10,7 @@ from arena.jit.pointers import address_of
 from arena.maps.reader import load_map
 from arena.maps.world import build_world
 from arena.senses.angles import direction_of, turn_between, unit_vector
-from arena.senses.client import interpret
+from arena.senses.client import Sights, interpret
 from arena.senses.queries import (
     NO_DANGER,
     Senses,
@@ -21,7 +21,6 @@ from arena.senses.queries import (
     wall_feeler,
     worst_shot,
 )
-from arena.senses.sights import Sights
 from tests.arena.scenes import open_map, situation
 
 PINWHEEL = load_map("pinwheel").shapes

@@ -1,4 +1,8 @@
-"""Cannons: their shape, their aim, their shots and their destruction (the server's `cannon.c`)."""
+"""Cannons and wormholes: the blocks that stop or move what flies into them.
+
+A cannon's shape, aim, shots and destruction are those of the server's `cannon.c`. A ship stops in a
+wormhole and leaves another in the next frame; a shot flies through.
+"""
 
 import math
 
@@ -6,25 +10,24 @@ import numpy as np
 
 from arena.jit.compiling import kernel
 from arena.jit.rng import below, uniform
-from arena.jit.separate import separate
+from arena.jit.separate import separate_when
 from arena.jit.structs import single
-from arena.maps.world import Site, World
+from arena.maps.world import WORMHOLE, Site, World, block_at, pixel_offset, short_way
 from arena.physics.launching import Source, Spray, new_shot, scatter, scatter_wreckage
 from arena.physics.state import (
     CANNON_SHOT,
     COSINES,
     DEBRIS,
     FLAK,
+    NEVER,
     NOBODY,
     SINES,
     GameState,
     Ship,
     cannon_at,
-    offset_x,
-    offset_y,
-    pixel_offset,
     ship_at,
     shot_at,
+    wormhole_at,
 )
 from arena.physics.walls import A_CANNON, NOTHING, Leg, Motion, block_ahead, nearest_click
 from arena.units import BLOCK, CLICK_BITS, CLICKS, HEADINGS, NORTH
@@ -39,6 +42,8 @@ _TIP_BEHIND_CENTRE = 0.167 * BLOCK
 _FLAK_SPEED, _FLAK_RADIUS = 20.0, 22
 _NO_AIM = -1
 
+_RANDOM_EXIT_ODDS = 0.1
+
 
 @kernel
 def heading_of(dx: float, dy: float) -> int:
@@ -47,7 +52,7 @@ def heading_of(dx: float, dy: float) -> int:
     return int((turns + single(turns < 0)) * single(HEADINGS)) & (HEADINGS - 1)
 
 
-@separate
+@separate_when(lambda _, world: world.cannon_count)
 def up_to_cannon(
     state: GameState,
     world: World,
@@ -65,7 +70,8 @@ def up_to_cannon(
         return Leg(leg.dx, leg.dy, NOTHING, 0)
     # Turned so that the cannon points up, and measured from the bottom left of its block.
     turn = (NORTH - site.heading) % HEADINGS
-    x, y = _turned(turn, offset_x(world, x - site.x), offset_y(world, y - site.y))
+    across, up = short_way(world, x - site.x, y - site.y)
+    x, y = _turned(turn, across, up)
     x, y = x + BLOCK // 2, y + BLOCK // 2
     dx, dy = _turned(turn, leg.dx, leg.dy)
     if _in_cannon(x, y):
@@ -106,7 +112,7 @@ def _to_side(slope: int, height: int, dx: int, dy: int, mostly_across: bool) -> 
     return int(up * (dx / dy)), up
 
 
-@separate
+@separate_when(lambda _, world: world.cannon_count)
 def destroy_cannon(state: GameState, world: World, index: int) -> None:
     cannon, site = cannon_at(state, index), world.cannons[index]
     cannon.destroyed, cannon.dead_frames = True, world.cannon_dead_frames
@@ -126,7 +132,7 @@ def _tip(site: Site) -> Source:
     return Source(x * CLICKS, y * CLICKS, 0.0, 0.0, NOBODY, site.team)
 
 
-@separate
+@separate_when(lambda _, world: world.cannon_count)
 def man_cannons(state: GameState, world: World) -> None:
     for index in range(world.cannon_count):
         cannon = cannon_at(state, index)
@@ -141,7 +147,7 @@ def _next_look(state: GameState) -> int:
     )
 
 
-@separate
+@separate_when(lambda _, world: world.cannon_count)
 def work_cannons(state: GameState, world: World) -> None:
     for index in range(world.cannon_count):
         cannon = cannon_at(state, index)
@@ -210,7 +216,7 @@ def _lead(world: World, tip: Source, ship: Ship, frames: int) -> tuple[int, int]
     return pixel_offset(world, tip.x, tip.y, x * CLICKS, y * CLICKS)
 
 
-@separate
+@separate_when(lambda _, world: world.cannon_count)
 def burst_spent_shots(state: GameState, world: World) -> None:
     """A cannon's shot ends in a puff of debris, or of flak if the map has it and it hit no ship."""
     for index in range(state.shot_count):
@@ -241,3 +247,68 @@ def _burst_into_flak(state: GameState, world: World, source: Source) -> None:
         life = 2 + below(state.rng, max(0, intensity // 10 - 1))
         piece = Source(source.x, source.y, vx, vy, NOBODY, source.team)
         new_shot(state, piece, FLAK, mass, state.frame + life).radius = _FLAK_RADIUS
+
+
+@separate_when(lambda _, world: world.wormhole_count)
+def open_wormholes(state: GameState, world: World) -> None:
+    for index in range(world.wormhole_count):
+        wormhole = wormhole_at(state, index)
+        wormhole.exit, wormhole.held_until = _random_exit(state, world, NOBODY), 0
+
+
+@kernel
+def enters_wormhole(world: World, ship: Ship, index: int) -> bool:
+    """For a hull point in this wormhole's block. The centre must have begun the frame in it."""
+    block = block_at(world, ship.swept_from_x, ship.swept_from_y)
+    around_centre = block.fixture if block.holds == WORMHOLE else NOBODY
+    if around_centre != ship.wormhole_left:
+        ship.wormhole_left = NOBODY
+        if around_centre == index:
+            ship.wormhole_entered = index
+    return ship.wormhole_entered == index
+
+
+@kernel
+def exit_for_shots(state: GameState, world: World, index: int) -> int:
+    """The wormhole itself, if shots now pass it by."""
+    wormhole = wormhole_at(state, index)
+    lapsed = world.wormholes_lapse and state.frame >= wormhole.held_until
+    return index if lapsed else wormhole.exit
+
+
+@separate_when(lambda _, world: world.wormhole_count)
+def warp(state: GameState, world: World, ship: Ship) -> None:
+    entered = ship.wormhole_entered
+    wormhole = wormhole_at(state, entered)
+    if state.frame >= wormhole.held_until:
+        aimed = uniform(state.rng, 0.0, 1.0) >= _RANDOM_EXIT_ODDS
+        ahead = _exit_ahead(world, ship) if aimed else NOBODY
+        wormhole.exit = ahead if ahead != NOBODY else _random_exit(state, world, entered)
+    wormhole.held_until = state.frame + world.wormhole_frames
+    ship.x, ship.y = world.wormholes[wormhole.exit].x, world.wormholes[wormhole.exit].y
+    ship.wormhole_entered, ship.wormhole_left = NOBODY, wormhole.exit
+
+
+@kernel
+def _exit_ahead(world: World, ship: Ship) -> int:
+    """The server's choice, by its own measure of being in line, which is no true distance."""
+    entered = world.wormholes[ship.wormhole_entered]
+    best, least = NOBODY, NEVER
+    for index in range(world.wormhole_count):
+        site = world.wormholes[index]
+        # The server wraps both axes by the width.
+        dx = single(short_way(world, site.x - entered.x, 0)[0] >> CLICK_BITS)
+        dy = single(short_way(world, site.y - entered.y, 0)[0] >> CLICK_BITS)
+        out_of_line = abs(int(ship.vy * dx + ship.vx * dy))
+        is_exit = world.ways_out[index] and index != ship.wormhole_entered
+        if is_exit and ship.vx * dx + ship.vy * dy >= 0 and out_of_line < least:
+            best, least = index, out_of_line
+    return best
+
+
+@kernel
+def _random_exit(state: GameState, world: World, other_than: int) -> int:
+    while True:
+        index = below(state.rng, world.wormhole_count)
+        if world.ways_out[index] and index != other_than:
+            return index
