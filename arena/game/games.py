@@ -19,7 +19,7 @@ from arena.game.loop import Match, Scorecard, ShipPlan, compile_advance
 from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
 from arena.game.scoring import set_clock
 from arena.game.setups import Lineup, ShipSetup
-from arena.jit.pointers import address_of, addresses_of, array_at
+from arena.jit.pointers import Word, address_of, addresses_of, array_at
 from arena.jit.separate import load, loading_meanwhile, needed_by
 from arena.jit.structs import zeros
 from arena.physics.state import (
@@ -29,7 +29,6 @@ from arena.physics.state import (
     LINE,
     NOBODY,
     GameState,
-    Word,
     new_state,
     ships_of,
     shots_of,

@@ -27,7 +27,6 @@ from arena.game.pilot_state import (
     sees,
     send,
     take_in,
-    word_in,
 )
 from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
 from arena.jit.compiling import (
@@ -38,7 +37,7 @@ from arena.jit.compiling import (
     kernel,
     outer_kernel,
 )
-from arena.jit.pointers import SharedCounter, at_address, in_row, overwrite, take_number
+from arena.jit.pointers import Word, at_address, in_row, overwrite, take_number, word_in
 from arena.jit.rng import next_word
 from arena.jit.separate import always, load, separate, separate_when
 from arena.jit.structs import Struct
@@ -51,7 +50,6 @@ from arena.physics.state import (
     UNHARMED,
     GameState,
     Ship,
-    Word,
     ship_at,
     state_at,
 )
@@ -96,7 +94,7 @@ class ShipPlan(Struct):
 class TrialBatch(Struct):
     """Trials that matches on several threads take, one at a time, until none is left."""
 
-    taken: SharedCounter
+    taken: Word
     count: int
     seeds_address: int
     tallies_address: int  # for the results, by trial and then by ship
@@ -126,7 +124,7 @@ class Match(Struct):
 
 
 batch_at, survey_at = at_address(TrialBatch), at_address(Survey)
-match_in, seed_in = in_row(Match), in_row(Word)
+match_in = in_row(Match)
 plan_in, pilot_in = in_row(ShipPlan), in_row(PilotState)
 scorecard_in, decision_in = in_row(Scorecard), in_row(Decision)
 tally_in, flight_stats_in = in_row(Tally), in_row(FlightStats)
@@ -323,4 +321,4 @@ def _take_next_trial(match: Match, state: GameState) -> None:
     trial = take_number(batch.taken)
     if trial < batch.count:
         match.phase, match.trial = STARTING, trial
-        match.seed = seed_in(batch.seeds_address, trial).value
+        match.seed = word_in(batch.seeds_address, trial).value

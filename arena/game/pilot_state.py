@@ -20,12 +20,12 @@ from numpy.typing import NDArray
 
 from arena.game.conditions import Handicaps
 from arena.jit.compiling import kernel
-from arena.jit.pointers import address_of, addresses_of, in_row
+from arena.jit.pointers import Word, address_of, addresses_of, word_in
 from arena.jit.rng import Rng, below, uniform
 from arena.jit.separate import always, separate_when
 from arena.jit.structs import Row, Struct, zeros
 from arena.maps.world import World
-from arena.physics.state import Controls, Word
+from arena.physics.state import Controls
 from arena.pilots.loading import Flyer
 from arena.senses.actions import call_pilot
 from arena.senses.client import Sights, interpret, load_client_senses
@@ -36,9 +36,6 @@ from arena.senses.queries import Senses
 from arena.units import DEGREES_PER_HEADING
 
 _QUEUE = 64  # frames; more than the longest lag and jitter
-
-
-word_in = in_row(Word)  # of a pilot's genes or memory
 
 
 class Decision(Struct):

@@ -43,8 +43,8 @@ def play(
     setup: Setup, values: Values, seeds: Seeds, threads: int = 1, flight_stats: bool = False
 ) -> Measures:
     """One trial for each row of `values` and its seed, as measured on the learning side."""
-    results = _Trials(setup.lineup(values), seeds, flight_stats, None).play(threads)
-    return setup.our_measures(results.measures(setup.our_ships))
+    trials = _Trials(setup.lineup(values), seeds, flight_stats, None)
+    return setup.our_measures(trials.play(threads, setup.our_ships))
 
 
 def play_lineup(
@@ -58,7 +58,7 @@ def play_lineup(
 
     `on_failure` is as for `Games`, and an error's `game` is the number of its trial.
     """
-    return _Trials(lineup, seeds, flight_stats, on_failure).play(threads).measures(slice(None))
+    return _Trials(lineup, seeds, flight_stats, on_failure).play(threads, slice(None))
 
 
 class _Trials:
@@ -80,8 +80,8 @@ class _Trials:
         if flight_stats:
             load(log_frame)
 
-    def play(self, threads: int) -> "_Trials":
-        threads = self._batch.taken.count = min(threads, len(self._seeds))
+    def play(self, threads: int, ships: slice) -> Measures:
+        threads = self._batch.taken.value = min(threads, len(self._seeds))
         self._untaken = count(threads)
         # Made here, so that whatever must be compiled is compiled where Ctrl-C is heard.
         idle = [] if self._lineup.has_drivers else self._idle_games()
@@ -98,9 +98,6 @@ class _Trials:
         for games, _ in shares:
             games.on_failure = None
             idle.append(games)
-        return self
-
-    def measures(self, ships: slice) -> Measures:
         measures = self._lineup.measures(self._tallies[:, ships])
         return measures | flight_measures(self._stats[:, ships]) if self._keeps_stats else measures
 

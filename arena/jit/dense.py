@@ -6,20 +6,22 @@ is therefore the same on every CPU, whatever the width of its vectors, and when 
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.errors import TypingError
-from numba.extending import intrinsic
+from numba.extending import lower_builtin, type_callable
 
-from arena.jit.compiling import INTERPRETED, compiled
+from arena.jit.compiling import compiled
 from arena.jit.instructions import call, spread
 from arena.jit.structs import Row, as_array
 
 LANES = 16  # outputs that are summed at once
+# These leave alone the memory of the lanes that their mask turns off.
+_MASKED_LOAD, _MASKED_STORE = f"masked.load.v{LANES}f64.p0", f"masked.store.v{LANES}f64.p0"
 
 Numbers = Row[float] | Sequence[float]
 
@@ -51,13 +53,14 @@ def _is_row(kind: Any) -> bool:
     return isinstance(kind, types.Array) and kind.ndim == 1 and kind.layout == "C"
 
 
-def _check_types(inputs: Any, weights: Any, outputs: Any) -> None:
+def _check_types(inputs: Any, weights: Any, outputs: Any, first: Any) -> Any:
     if not (_is_row(inputs) or isinstance(inputs, types.UniTuple)):
         raise TypingError("the inputs of dense must be a row, or a tuple of floats")
     if not all(_is_row(row) and row.dtype == types.float64 for row in (weights, outputs)):
         raise TypingError("the weights and the outputs of dense must be rows of floats")
     if not outputs.mutable:
         raise TypingError("the outputs of dense must be a row that can be written")
+    return types.void(inputs, weights, outputs, types.intp)
 
 
 def _items(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any, Any]:
@@ -67,11 +70,6 @@ def _items(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any, Any]
         return cgutils.gep(builder, copy, 0, 0), cgutils.intp_t(len(kind))
     array = context.make_array(kind)(context, builder, value)
     return array.data, array.nitems
-
-
-def _call_masked(builder: Any, operation: str, result: Any, arguments: list[Any]) -> Any:
-    """A load or a store that leaves alone the memory of the lanes that its mask turns off."""
-    return call(builder, f"masked.{operation}.v{LANES}f64.p0", result, *arguments)
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -90,28 +88,23 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
         )
         item = context.cast(builder, item, signature.args[0].dtype, types.float64)
         place = builder.gep(weights, [builder.add(builder.mul(loop.index, output_count), first)])
-        row = _call_masked(builder, "load", zeros.type, [place, alignment, used, zeros])
+        row = call(builder, _MASKED_LOAD, zeros.type, place, alignment, used, zeros)
         products = builder.fmul(row, spread(builder, item, LANES))
         builder.store(builder.fadd(builder.load(sums), products), sums)
     stored = [builder.load(sums), builder.gep(outputs, [first]), alignment, used]
-    _call_masked(builder, "store", ir.VoidType(), stored)
+    call(builder, _MASKED_STORE, ir.VoidType(), *stored)
     return context.get_dummy_value()
 
 
-if INTERPRETED or TYPE_CHECKING:
+def _sum_lanes(inputs: Numbers, weights: Row[float], outputs: Row[float], first: int) -> None:
+    """Set the outputs from `first` on, up to LANES of them, to their sums of products."""
+    lanes = slice(first, first + LANES)
+    table = as_array(weights)[: len(inputs) * len(outputs)].reshape(-1, len(outputs))[:, lanes]
+    sums = np.zeros(table.shape[1])
+    for index, row in enumerate(table):
+        sums += row * float(inputs[index])
+    as_array(outputs)[lanes] = sums
 
-    def _sum_lanes(inputs: Numbers, weights: Row[float], outputs: Row[float], first: int) -> None:
-        """Set the outputs from `first` on, up to LANES of them, to their sums of products."""
-        lanes = slice(first, first + LANES)
-        table = as_array(weights)[: len(inputs) * len(outputs)].reshape(-1, len(outputs))[:, lanes]
-        sums = np.zeros(table.shape[1])
-        for index, row in enumerate(table):
-            sums += row * float(inputs[index])
-        as_array(outputs)[lanes] = sums
 
-else:
-
-    @intrinsic
-    def _sum_lanes(context, inputs, weights, outputs, first):
-        _check_types(inputs, weights, outputs)
-        return types.void(inputs, weights, outputs, types.intp), _generate
+type_callable(_sum_lanes)(lambda _: _check_types)
+lower_builtin(_sum_lanes, types.VarArg(types.Any))(_generate)

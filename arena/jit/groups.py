@@ -162,15 +162,10 @@ def _lower_copy(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return context.get_dummy_value()
 
 
-@cache
-def _only(dtype: np.dtype[Any], fields: tuple[str, ...]) -> np.dtype[Any]:
-    return record([(field, dtype[field]) for field in fields])
-
-
 def members_of(struct: type[Grouped], address: int, count: int, *fields: str) -> NDArray[Any]:
     """A copy of so many, as plain records with only these fields."""
     groups = records_at(struct.group, address, -(-count // GROUP))
-    members = np.empty(count, _only(struct.dtype, fields))
+    members = np.empty(count, (np.record, struct.dtype[list(fields)]))
     for field in fields:
         members[field] = groups[field].flat[:count]
     return members

@@ -113,8 +113,11 @@ def overwrite(target: S, source: S) -> None:
     ctypes.memmove(address_of(target), address_of(source), target.dtype.itemsize)
 
 
-class SharedCounter(Struct):
-    count: int
+class Word(Struct):
+    value: int
+
+
+word_in = in_row(Word)
 
 
 def _add_one(builder: Any, counter: Any) -> Any:
@@ -123,8 +126,8 @@ def _add_one(builder: Any, counter: Any) -> Any:
 
 
 @compiles_to(_add_one, numba.int64)
-def take_number(counter: SharedCounter) -> int:
+def take_number(counter: Word) -> int:
     """Add one to the count, and return what it was. No two threads get the same number."""
     with _counting:
-        counter.count += 1
-        return counter.count - 1
+        counter.value += 1
+        return counter.value - 1

@@ -32,7 +32,7 @@ UInt64 = Annotated[int, np.uint64]
 # Rounds as the server's 32-bit arithmetic does.
 single = cast(Callable[[float], float], np.float32)
 
-# An index that is never negative, so that the compiler leaves out Python's rule for one that is.
+# In 64 bits with no sign. As an index, it spares the compiler Python's rule for negative ones.
 unsigned = cast(Callable[[int], int], np.uint64)
 
 

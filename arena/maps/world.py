@@ -44,7 +44,7 @@ class Room(Struct):
 
 class Block(Struct):
     room: Room  # a large one around this block; empty for a wall, the block itself for a fixture
-    gravity_x: Single
+    gravity_x: Single  # added to a velocity in each frame
     gravity_y: Single
     clearance: Int16  # half blocks to the nearest wall, cannon or wormhole
     fixture: Int16  # the index of its cannon, wormhole or fuel station
@@ -165,13 +165,6 @@ def well_inside(room: Room, x: int, y: int, margin: int) -> bool:
     reach = margin + 1
     across = (x - reach - room.left) | (room.right - reach - x)
     return across | (y - reach - room.bottom) | (room.top - reach - y) >= 0  # none is negative
-
-
-@kernel
-def gravity_at(world: World, x: int, y: int) -> tuple[float, float]:
-    """What is added to a velocity in each frame, in pixels a frame."""
-    block = block_at(world, x, y)
-    return block.gravity_x, block.gravity_y
 
 
 @kernel

@@ -14,7 +14,6 @@ from arena.maps.world import (
     World,
     block_at,
     friction_at,
-    gravity_at,
     on_map,
     short_way,
     well_inside,
@@ -95,8 +94,8 @@ def _thrust(ship: Ship) -> None:
 
 @kernel
 def _feel_forces(ship: Ship, world: World) -> None:
-    gravity_x, gravity_y = gravity_at(world, ship.x, ship.y)
-    vx, vy = ship.vx + (ship.thrust_x + gravity_x), ship.vy + (ship.thrust_y + gravity_y)
+    here = block_at(world, ship.x, ship.y)
+    vx, vy = ship.vx + (ship.thrust_x + here.gravity_x), ship.vy + (ship.thrust_y + here.gravity_y)
     kept = single(1) - friction_at(world, ship.x, ship.y)
     cosine, sine = COSINES[world.coriolis_heading], SINES[world.coriolis_heading]
     ship.vx, ship.vy = kept * (vx * cosine + vy * sine), kept * (vy * cosine - vx * sine)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arena.jit.groups import GROUP, Grouped, groups_behind, members_of
-from arena.jit.pointers import address_of, array_at, at_address, row_behind
+from arena.jit.pointers import Word, address_of, array_at, at_address, row_behind
 from arena.jit.rng import Rng
 from arena.jit.structs import Int16, Int32, Single, Struct, as_array
 from arena.maps.world import World
@@ -131,10 +131,6 @@ class Station(Struct):
 class Wormhole(Struct):
     exit: int
     held_until: int  # before this frame, a ship too comes out at `exit`
-
-
-class Word(Struct):
-    value: int
 
 
 class GameState(Struct):

@@ -12,7 +12,7 @@ from arena.jit.groups import GROUP, among_first, group_loader
 from arena.jit.instructions import bits_of, lowest_bit
 from arena.jit.lanes import least
 from arena.jit.structs import Row, Struct, unsigned
-from arena.maps.world import block_at, friction_at, gravity_at, is_open, well_inside, world_at
+from arena.maps.world import block_at, friction_at, is_open, well_inside, world_at
 from arena.senses.angles import direction_of, turn_between, unit_vector
 from arena.senses.commands import CommandLog
 from arena.senses.feelers import Fan, walk_rooms
@@ -238,16 +238,14 @@ def wall_hides_enemy(senses: Senses) -> bool:
 @kernel
 def gravity(senses: Senses) -> tuple[float, float]:
     """What gravity adds to the ship's velocity in each frame, where it is now."""
-    world = world_at(senses.world_address)
-    pull_x, pull_y = gravity_at(world, *place_of(senses))
-    return pull_x * 1.0, pull_y * 1.0
+    block = block_at(world_at(senses.world_address), *place_of(senses))
+    return block.gravity_x * 1.0, block.gravity_y * 1.0
 
 
 @kernel
 def friction(senses: Senses) -> float:
     """The share of its velocity that the ship loses in each frame, where it is now."""
-    world = world_at(senses.world_address)
-    return friction_at(world, *place_of(senses)) * 1.0
+    return friction_at(world_at(senses.world_address), *place_of(senses)) * 1.0
 
 
 @kernel
