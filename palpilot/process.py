@@ -1,6 +1,7 @@
 """How a palpilot process stops: signals, one-line errors and exit codes.
 
-What a process does differently as a service of Docker Compose.
+A service of Docker Compose differs in its name and its exit codes, since Compose restarts whatever
+fails. This module is imported before Ctrl-C is taken in hand, so it imports nothing slow.
 """
 
 import atexit
@@ -15,12 +16,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from threading import Event
 from typing import NoReturn
 
 from protocol.plumbing.errors import InputError, RunError
 
-IS_SERVICE = Event()  # set by `palpilot --compose`
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+STOP_SECONDS = 5.0  # from a request to stop until the process ends, whatever it is doing
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+IS_SERVICE = threading.Event()  # set by `palpilot --compose`
 
 REMEDY = (
     "This service has stopped, since a restart cannot help. Mend the setting or the file, and run "
@@ -42,11 +45,6 @@ def replica_name() -> str | None:
         if found := re.search(r"[^-]+-\d+$", container):
             return found[0]
     return None
-
-
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-STOP_SECONDS = 5.0  # from a request to stop until the process ends, whatever it is doing
-STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 def stop_on_signals() -> threading.Event:
@@ -75,6 +73,15 @@ def end_soon_after_signals() -> None:
 def exit_unfinished() -> NoReturn:
     """After a stop that cut the work short. Compose would take any code but 0 for a failure."""
     raise SystemExit(0 if IS_SERVICE.is_set() else INTERRUPTED)
+
+
+@contextmanager
+def resumable(work: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"Stopped. The same command resumes the {work}.", file=sys.stderr)
+        exit_unfinished()
 
 
 def skip_collecting_at_exit() -> None:

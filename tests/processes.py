@@ -4,7 +4,7 @@ import subprocess
 import sys
 import time
 
-from palpilot.bench.commands import Command as Running  # noqa: F401
+from palpilot.bench.processes import Command as Running  # noqa: F401
 from protocol.plumbing.processes import free_port  # noqa: F401
 
 PATIENCE = 180  # seconds; enough for a first compile on a busy machine

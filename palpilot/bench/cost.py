@@ -3,7 +3,6 @@
 It imports almost nothing, since a child's peak counts the size of the process that started it.
 """
 
-import json
 import resource
 import subprocess
 import sys
@@ -17,5 +16,5 @@ if __name__ == "__main__":
     command = [sys.executable, "-m", "palpilot", *sys.argv[1:]]
     code = subprocess.call(command, stdout=subprocess.DEVNULL)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(json.dumps({"seconds": used.ru_utime + used.ru_stime, "megabytes": megabytes(used)}))
+    print(f"{used.ru_utime + used.ru_stime:.1f} CPU-seconds and {megabytes(used):.0f} MB")
     sys.exit(code)

@@ -1,8 +1,7 @@
-"""The soak: a fleet under load, measured from outside.
+"""The soak: a real learner under load, measured from outside.
 
-Real agents whose arenas play no game, so that one process can hold thousands.
-
-The four measurements. Each works in an empty directory, and says whether it met its target.
+Each of the four measurements works in an empty directory, and says whether it met its target. The
+load comes from dummy agents: real ones whose arenas play no game, so one process holds thousands.
 """
 
 import gc
@@ -28,7 +27,7 @@ from agent.arenas.base import Ended, Totals, Trial
 from agent.service import POLL_SECONDS
 from arena.pilots.loading import load_pilot
 from learner.store.reader import DATABASE, History
-from palpilot.bench.commands import Command
+from palpilot.bench.processes import Command
 from protocol.genes import GeneTable, Values
 from protocol.messages import Receipt, TrialKey, TrialResults
 from protocol.plumbing.errors import InputError, RunError
@@ -39,14 +38,24 @@ from protocol.transport.sockets import Socket, allow_connections
 
 FILES_EACH = 4  # a socket, the two ends of its monitor, and a connection
 PATIENCE_SECONDS = 180.0  # enough for the learner to compile on a busy machine
+MAX_OVERHEAD_SECONDS = 2.0
+MAX_TIME_SHARE = 0.3
+MAX_GROWTH = 0.05
+MAX_WEEK_BYTES = 1e9
+ROUNDS_A_WEEK = 7 * 86_400 / (120 + 30)  # in real time, with an arena for every trial
+TIMED_ROUNDS = 20
+KILL_WITHIN_SECONDS = 0.3  # time for a few rounds
+
+# A round after every generation, and next to no time spent in simulation.
+BRISK = {"generations": 0, "interval": 1, "sim_trials": 1, "play_seconds": 0, "trial_seconds": 5}
 
 
-def standin_fitness(values: Values, seed: int) -> float:
+def dummy_fitness(values: Values, seed: int) -> float:
     """From 0 to 1. Like a real trial's, it follows from the chromosome and the seed alone."""
     return zlib.crc32(values.tobytes() + seed.to_bytes(8)) / 2**32
 
 
-class StandInArenas:
+class DummyArenas:
     sockets = ()
 
     def __init__(self, genes: GeneTable, count: int, trial_seconds: float) -> None:
@@ -77,7 +86,7 @@ class StandInArenas:
         over = [trial for trial, end in self.trials.values() if end <= self.totals.game_seconds]
         for trial in over:
             del self.trials[trial.key]
-            self.played[trial.key] = standin_fitness(trial.values, trial.seed)
+            self.played[trial.key] = dummy_fitness(trial.values, trial.seed)
         return [Ended(trial.key, {"fitness": self.played[trial.key]}) for trial in over]
 
     def poll_again_at(self, now: float) -> float:
@@ -91,11 +100,11 @@ class StandInArenas:
 class _Member:
     agent: Agent
     link: AgentLink
-    arenas: StandInArenas
+    arenas: DummyArenas
     due_at: float = 0.0  # when it is served, even if no message has come
 
 
-class Crowd:
+class DummyAgents:
     """Agents with one arena and one connection each, served by the caller's thread.
 
     Like an agent's own loop, it wakes each for its messages, and every `POLL_SECONDS` without.
@@ -106,7 +115,7 @@ class Crowd:
     ) -> None:
         if (room := allow_connections(size, FILES_EACH)) < size:
             raise InputError(
-                f"the hard limit on open files leaves room for {room} stand-in agents, not {size}; "
+                f"the hard limit on open files leaves room for {room} dummy agents, not {size}; "
                 "raise `ulimit -Hn`, or give fewer --agents"
             )
         self.acknowledged: dict[TrialKey, float] = {}  # the fitness of each
@@ -115,11 +124,11 @@ class Crowd:
         context.max_sockets = size * FILES_EACH
         self._members = [
             _Member(
-                Agent(f"standin-{n}", 1),
+                Agent(f"dummy-{number}", 1),
                 AgentLink(address, keys, context),
-                StandInArenas(GeneTable({}), 1, trial_seconds),
+                DummyArenas(GeneTable({}), 1, trial_seconds),
             )
-            for n in range(size)
+            for number in range(size)
         ]
 
     def play_until(self, condition: Callable[[], object]) -> None:
@@ -159,18 +168,6 @@ class Crowd:
         self._members[0].link.close()  # and with it their context
 
 
-MAX_OVERHEAD_SECONDS = 2.0
-MAX_TIME_SHARE = 0.3
-MAX_GROWTH = 0.05
-MAX_WEEK_BYTES = 1e9
-ROUNDS_A_WEEK = 7 * 86_400 / (120 + 30)  # in real time, with an arena for every trial
-TIMED_ROUNDS = 20
-KILL_WITHIN_SECONDS = 0.3  # time for a few rounds
-
-# A round after every generation, and next to no time spent in simulation.
-BRISK = {"generations": 0, "interval": 1, "sim_trials": 1, "play_seconds": 0, "trial_seconds": 5}
-
-
 class Figure(NamedTuple):
     found: str
     target: str
@@ -183,12 +180,12 @@ def overhead(directory: Path, agents: int) -> Figure:
     make_keys(keys)
     with (
         _start("learner", dir=run, bind=address, keys=keys, population=agents, **BRISK) as learner,
-        closing(Crowd(agents, address, AgentKeys.load(keys))) as crowd,
+        closing(DummyAgents(agents, address, AgentKeys.load(keys))) as dummies,
     ):
-        crowd.play_until(lambda: learner.count("agent_joined") >= agents)
+        dummies.play_until(lambda: learner.count("agent_joined") >= agents)
         gc.freeze()  # or all the agents would stand still together while their heap is searched
         first = learner.count("round_done") + 2  # the first to start with everyone there
-        crowd.play_until(lambda: learner.count("round_done") >= first + TIMED_ROUNDS)
+        dummies.play_until(lambda: learner.count("round_done") >= first + TIMED_ROUNDS)
         lost = learner.count("agent_lost")
     seconds = _round_seconds(run, first)[:TIMED_ROUNDS]
     return Figure(
@@ -253,18 +250,18 @@ def kills(directory: Path, count: int, preset: str) -> Figure:
     address, rng = free_address(), random.Random(0)
     lost: set[TrialKey] = set()
     checked = amid_results = between_rounds = 0
-    with closing(Crowd(8, address)) as crowd:
+    with closing(DummyAgents(8, address)) as dummies:
         for _ in range(count):
             with _start("learner", dir=directory, bind=address, preset=preset, **BRISK) as learner:
-                amid_results += _kill_at_work(crowd, learner, rng.uniform(0, KILL_WITHIN_SECONDS))
+                amid_results += _kill_at_work(dummies, learner, rng.uniform(0, KILL_WITHIN_SECONDS))
             with closing(History.of(directory)) as history:
                 # At once, because the next learner would have a lost trial played again.
-                lost |= _missing(history, dict(islice(crowd.acknowledged.items(), checked, None)))
+                lost |= _missing(history, dict(islice(dummies.acknowledged.items(), checked, None)))
                 last = history.rounds()[-1]
                 between_rounds += history.trials_ended(last.number) == last.size
-            checked = len(crowd.acknowledged)
+            checked = len(dummies.acknowledged)
     with closing(History.of(directory)) as history:
-        lost |= _missing(history, crowd.acknowledged)
+        lost |= _missing(history, dummies.acknowledged)
     return Figure(
         f"{count:,} kills of the learner lost {len(lost)} of {checked:,} acknowledged trials; "
         f"{amid_results} came between a result and its receipt, "
@@ -284,28 +281,29 @@ def _megabytes(process: Command) -> float:
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def _kill_at_work(crowd: Crowd, learner: Command, seconds: float) -> bool:
+def _kill_at_work(dummies: DummyAgents, learner: Command, seconds: float) -> bool:
     """So long after its first receipt. Says whether it had been sent a result that got none."""
     sent: set[TrialKey] = set()
 
     def kill() -> None:
-        sent.update(crowd.awaiting_receipts)
+        sent.update(dummies.awaiting_receipts)
         learner.kill()
 
-    crowd.play_until(lambda: learner.count("learner_started"))
-    before = len(crowd.acknowledged)
-    crowd.play_until(lambda: learner.count("agent_joined") and len(crowd.acknowledged) > before)
-    threading.Timer(seconds, kill).start()  # so that the crowd's pace does not pick the moment
-    crowd.play_until(lambda: not learner.alive)
+    dummies.play_until(lambda: learner.count("learner_started"))
+    before = len(dummies.acknowledged)
+    dummies.play_until(lambda: learner.count("agent_joined") and len(dummies.acknowledged) > before)
+    threading.Timer(seconds, kill).start()  # so that the dummies' pace does not pick the moment
+    dummies.play_until(lambda: not learner.alive)
     if learner.finish() != -signal.SIGKILL:
         learner.count("failed")  # raises, with the end of its log
-    crowd.serve()  # its last receipts
-    return bool(sent & crowd.awaiting_receipts)
+    dummies.serve()  # its last receipts
+    return bool(sent & dummies.awaiting_receipts)
 
 
 def _round_seconds(run: Path, first: int) -> list[float]:
     with closing(History.of(run)) as history:
-        return [it.finished - it.started for it in history.rounds()[first - 1 :] if it.finished]
+        rounds = history.rounds()[first - 1 :]
+    return [round_.finished - round_.started for round_ in rounds if round_.finished]
 
 
 def _missing(history: History, fitness: dict[TrialKey, float]) -> set[TrialKey]:

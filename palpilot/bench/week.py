@@ -1,6 +1,6 @@
-"""A long run, stored in seconds: one real generation and its games, varied again and again.
+"""The part of the benchmark that opens a short run and a week's, in every way that a user can.
 
-Probes of what opens a stored run and stays: the page, and a learner that resumes.
+The week is stored in seconds: it is one real generation and its games, varied again and again.
 """
 
 import time
@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from learner.service.learner import GENERATIONS_ALL_KEPT, THEN_ONE_IN
 from learner.simulator import Measures
 from learner.store.reader import DATABASE
 from learner.store.writer import Store
+from palpilot.bench.processes import afresh, cost_of
+from palpilot.bench.soak import ROUNDS_A_WEEK
 from palpilot.runs.experiment import resolve_run
 from palpilot.runs.learner import open_learner
 from palpilot.runs.local import on_any_port
@@ -30,12 +33,35 @@ from protocol.plumbing.errors import RunError
 
 ANYTIME_GENERATIONS = 1500  # in a round, at ten a second
 AGENTS = 8
+SHORT_RUN, WEEK = 10, round(ROUNDS_A_WEEK)  # rounds
 _ROUNDS_A_COMMIT = 200
+_EVERY_SECOND = "/api/status", "/api/details"
+_AT_FIRST = "/", "/plotly.min.js", *_EVERY_SECOND
 
 
-def long_run(directory: str, preset: str, rounds: int) -> dict[str, float]:
+def week() -> None:
+    for preset in ("paper", "strong"):
+        short = _uses_of_a_run(preset, SHORT_RUN)
+        print(f"a run under {preset}, after {SHORT_RUN} rounds and after a week's {WEEK:,}")
+        for use, cost in _uses_of_a_run(preset, WEEK).items():
+            print(f"  {use}: {short[use]}; then {cost}")
+
+
+def _uses_of_a_run(preset: str, rounds: int) -> dict[str, str]:
+    with TemporaryDirectory() as run:
+        long_run(Path(run), preset, rounds)
+        costs = {"its store": f"{Path(run, DATABASE).stat().st_size / 1e6:,.0f} MB"}
+        if rounds == SHORT_RUN:
+            cost_of("explain", run, "--trials", 2, "--set", "trial_seconds=1")  # it compiles
+        of_page = afresh(f"{__name__}:page", Path(run))
+        seconds = {"resuming": afresh(f"{__name__}:resume", Path(run))} | of_page
+        costs |= {command: cost_of(command, run) for command in ("status", "report", "export")}
+    return costs | {use: f"{seconds[use]:.2f} CPU-seconds" for use in seconds}
+
+
+def long_run(folder: Path, preset: str, rounds: int) -> None:
     """A learner can resume it. Each round has a new champion, which is the most to store."""
-    folder, given = Path(directory), Settings(preset=preset, generations=0)
+    given = Settings(preset=preset, generations=0)
     with open_learner(on_any_port(resolve_run(given, folder))) as running:
         plan, task = running.settings, running.task
     simulator, rng = task.simulator(1), np.random.default_rng(0)
@@ -68,7 +94,6 @@ def long_run(directory: str, preset: str, rounds: int) -> dict[str, float]:
             if number % _ROUNDS_A_COMMIT == 0 or number == rounds:
                 store.set_checkpoint(replace(run.checkpoint(), generation=latest))
                 store.commit()
-    return {"megabytes": (folder / DATABASE).stat().st_size / 1e6}
 
 
 def _as_live(played: Measures) -> list[LiveTrial]:
@@ -106,13 +131,7 @@ def _generations(run: Run, numbers: range, rng: np.random.Generator) -> Iterator
         yield Generation(number, chromosomes, first.fitness * luck[0], first.biases * luck[1])
 
 
-Figures = dict[str, float]
-
-_EVERY_SECOND = "/api/status", "/api/details"
-_AT_FIRST = "/", "/plotly.min.js", *_EVERY_SECOND
-
-
-def page(directory: str) -> Figures:
+def page(directory: Path) -> dict[str, float]:
     """CPU-seconds for what a browser asks of the server, and for asking."""
     from palpilot.web.server import PageServer
     from palpilot.web.watch.page import FRESH_SECONDS, watching
@@ -128,18 +147,22 @@ def page(directory: str) -> Figures:
         return time.process_time() - started
 
     site = PageServer.open(port=0)
-    with watching(Path(directory), site, None, None):
+    with watching(directory, site, None, None):
         first_load, refreshes = fetch(*_AT_FIRST), []
         for _ in range(3):
             time.sleep(FRESH_SECONDS)
             refreshes.append(fetch(*_EVERY_SECOND))
         replays = [fetch(f"/api/replay?round=1&opponent=sel&seed={seed}") for seed in (0, 1)]
-    return {"first_load": first_load, "refresh": min(refreshes), "replay": replays[-1]}
+    return {
+        "the page's first load": first_load,
+        "the page's refresh": min(refreshes),
+        "a replay on the page": replays[-1],
+    }
 
 
-def resume(directory: str) -> Figures:
+def resume(directory: Path) -> float:
     """From after the imports until the learner listens."""
     load_task(Settings())
     started = time.process_time()
-    with open_learner(on_any_port(resolve_run(Settings(), Path(directory)))):
-        return {"seconds": time.process_time() - started}
+    with open_learner(on_any_port(resolve_run(Settings(), directory))):
+        return time.process_time() - started

@@ -1,44 +1,44 @@
-"""The table of commands."""
+"""The table of commands. Each group that `--help` shows is a module of this package."""
 
 import signal
-from collections.abc import Callable
 from functools import wraps
 from threading import Event
 from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
+from typer.core import TyperGroup
 
 from palpilot import __version__, process
-from palpilot.cli.learning import (
-    agent,
-    coevolve,
-    health,
-    keys,
-    learner,
-    pack,
-    pause,
-    resume,
-    run,
-    status,
-)
-from palpilot.cli.looking import explain, play, watch
-from palpilot.cli.measuring import bench, export, report, soak, study
-from palpilot.cli.playing import duel, fidelity, fly, tournament
+from palpilot.cli import developing, learning, playing, runs, studies
+from palpilot.cli.opening import Command
 from palpilot.process import STOP_SIGNALS, exit_unfinished
 from protocol.plumbing.errors import RunError
 
-COMMANDS: tuple[Callable[..., None], ...] = (
-    *(run, coevolve, learner, agent, status, pause, resume, health, keys, pack),
-    *(duel, explain, tournament, watch, play, fly),
-    *(study, report, export, bench, soak, fidelity),
-)
-UNTIL_STOPPED = agent, watch, play, fly
+GROUPS: dict[str, tuple[Command, ...]] = {
+    "Learn": learning.COMMANDS,
+    "Look after a run": runs.COMMANDS,
+    "Play and compare pilots": playing.COMMANDS,
+    "Studies and reports": studies.COMMANDS,
+    "Tools for developers": developing.COMMANDS,
+}
+COMMANDS = [command for group in GROUPS.values() for command in group]
+UNTIL_STOPPED = learning.agent, runs.watch, playing.play, playing.fly
+
+
+class _GroupedHelp(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(len(command.__name__) for command in COMMANDS)
+        for title, group in GROUPS.items():
+            rows = [(command.__name__.ljust(width), command.__doc__) for command in group]
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 def build_app(stopped: Event) -> Typer:
     """`stopped` is set if a signal has come before a command could begin."""
     app = Typer(
         help="Evolve Xpilot pilots with Punctuated Anytime Learning.",
+        cls=_GroupedHelp,
         callback=_options,
         no_args_is_help=True,
         add_completion=False,
@@ -68,7 +68,7 @@ def _options(
         process.IS_SERVICE.set()
 
 
-def _prepared(command: Callable[..., None], stopped: Event) -> Callable[..., None]:
+def _prepared(command: Command, stopped: Event) -> Command:
     @wraps(command)
     def prepared(**arguments: Any) -> None:
         from palpilot.logs import configure_logs, write_console

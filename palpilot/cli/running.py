@@ -1,14 +1,14 @@
-"""The learner's process at a console: logs or a progress bar, and then a summary."""
+"""`run` and `learner` at a console: logs or a progress bar, and then a summary."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from threading import Event
 
 from learner.store.reader import CHAMPION
-from palpilot.cli.console import run_progress
 from palpilot.logs import SINKS, STDERR, Sink, configure_logs
+from palpilot.logs.console import run_progress
 from palpilot.logs.sentences import kills_to_deaths
-from palpilot.process import exit_after, exit_unfinished
+from palpilot.process import exit_unfinished
 from palpilot.runs.experiment import ResolvedRun, resolve_run
 from palpilot.runs.learner import RUNS, new_directory, open_learner
 from palpilot.runs.local import run_locally
@@ -20,29 +20,27 @@ DUEL_TRIALS, DUEL_GAME_SECONDS = 500, 60_000
 
 
 def run_with_agents(given: Settings, watch: bool, stop: Event) -> None:
-    with _process(given):
-        run = resolve_run(given, given.dir or new_directory(), with_agents=True)
-        page = LocalPage(run.directory, given.keys) if watch else None
-        if stop.is_set():
-            _end_stopped(run)
-            return
-        with _shown(run) as sink:
-            run_locally(run, sink, stop.is_set, page.start if page else lambda: None)
-        if given.log_format == "console" and not stop.is_set():
-            _compare_with_opponent(run)
-        if page and not stop.is_set():
-            print(f"The page stays at {page.url} until Ctrl-C.", flush=True)
-            stop.wait()
+    run = resolve_run(given, given.dir or new_directory(), with_agents=True)
+    page = LocalPage(run.directory, given.keys) if watch else None
+    if stop.is_set():
+        _end_stopped(run)
+        return
+    with _shown(run) as sink:
+        run_locally(run, sink, stop.is_set, page.start if page else lambda: None)
+    if given.log_format == "console" and not stop.is_set():
+        _compare_with_opponent(run)
+    if page and not stop.is_set():
+        print(f"The page stays at {page.url} until Ctrl-C.", flush=True)
+        stop.wait()
 
 
 def run_learner(given: Settings, stop: Event) -> None:
-    with _process(given):
-        run = resolve_run(given, given.dir or RUNS / "learner")
-        if stop.is_set():
-            _end_stopped(run)
-            return
-        with _shown(run), open_learner(run) as running:
-            running.serve(stop.is_set)
+    run = resolve_run(given, given.dir or RUNS / "learner")
+    if stop.is_set():
+        _end_stopped(run)
+        return
+    with _shown(run), open_learner(run) as running:
+        running.serve(stop.is_set)
 
 
 def _end_stopped(run: ResolvedRun) -> None:
@@ -72,13 +70,6 @@ def _compare_with_opponent(run: ResolvedRun) -> None:
         print(f"  {name:<13} fitness {side.fitness}, {kills_to_deaths(vars(side))}")
     verdicts = {"a": "The champion wins.", "b": f"The champion loses to {conditions.opponent}."}
     print(verdicts.get(score.winner or "", "It is too close to tell who wins."))
-
-
-@contextmanager
-def _process(settings: Settings) -> Iterator[None]:
-    configure_logs("learner", SINKS[settings.log_format])
-    with exit_after(json_errors=settings.log_format == "json"):
-        yield
 
 
 @contextmanager

@@ -1,9 +1,4 @@
-"""An explanation of a pilot, in words for the console and as sections of a report.
-
-An explanation in words, for the console and the page.
-
-An explanation as sections of a report.
-"""
+"""An explanation of a pilot, in words for the console and as sections of a report."""
 
 from pathlib import Path
 
@@ -12,11 +7,10 @@ from matplotlib import rc_context
 from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.figure import Figure
 from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
 from arena.units import BLOCK_PIXELS
 from learner.store.reader import History
+from palpilot.logs.console import print_table
 from palpilot.matches.explanation import Explanation, Rows, explain_flyer, live_settings
 from palpilot.reports.page import Section
 from palpilot.reports.plots import COLOURS, MARKERS, SINGLE_INCHES, STYLE, Pictures, save
@@ -25,6 +19,9 @@ from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import style_for
 
 MAX_PRINTED = 12  # genes or inputs
+MAX_BARS = 20
+MAX_DEATHS_DRAWN = 600
+WALL_COLOUR = "#555555"
 
 
 def headline(found: Explanation) -> str:
@@ -67,36 +64,26 @@ def readable(rows: Rows) -> list[dict[str, str]]:
 def print_explanation(found: Explanation) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     console.print(headline(found), whereabouts(found), sep="\n")
-    for rows in (found.cause_rows(), found.rule_rows()):
-        if rows:
-            console.print("", _text_table(rows))
+    _print_rows(found.cause_rows())
+    _print_rows(found.rule_rows())
     if rows := found.importance_rows():
-        console.print(f"\n{importance_note(found)}", _text_table(rows[:MAX_PRINTED]))
-    if len(rows) > MAX_PRINTED:
-        console.print(
-            f"{len(rows) - MAX_PRINTED} more matter less; --json and --out give them all."
-        )
+        console.print(f"\n{importance_note(found)}")
+        _print_rows(rows[:MAX_PRINTED])
+    if (more := len(rows) - MAX_PRINTED) > 0:
+        console.print(f"{more} more matter less; --json and --out give them all.")
 
 
-def _text_table(rows: Rows) -> Table:
-    shown = readable([row | {"about": ""} for row in rows])  # a sentence would not fit
-    worded = {name for name, value in rows[0].items() if isinstance(value, str)}
-    columns = (Column(name, justify="left" if name in worded else "right") for name in shown[0])
-    table = Table(*columns, box=None)
-    for row in shown:
-        table.add_row(*map(Text, row.values()))
-    return table
+def _print_rows(rows: Rows) -> None:
+    if rows:
+        shown = readable([row | {"about": ""} for row in rows])  # a sentence would not fit
+        worded = {name for name, value in rows[0].items() if isinstance(value, str)}
+        print_table(shown, to_the_right=shown[0].keys() - worded)
 
 
 def _cell(name: str, value: object, style: str) -> str:
     if not isinstance(value, float):
         return str(value)
     return format(value, ".1%" if name.startswith("share") else style)
-
-
-MAX_BARS = 20
-MAX_DEATHS_DRAWN = 600
-WALL_COLOUR = "#555555"
 
 
 def champion_sections(history: History, directory: Path) -> list[Section]:

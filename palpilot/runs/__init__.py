@@ -1,1 +1,9 @@
-"""A run as users meet it: starting, resuming, pausing and reading one."""
+"""A run: one experiment, kept in a directory.
+
+experiment    sets what a start is given against what the directory keeps
+learner       starts its learner, and `agent` starts an agent
+local         starts both on this machine
+status        reads where it stands, and `pause` holds its live play
+export        writes its results as CSV
+coevolution   takes two runs in turns
+"""

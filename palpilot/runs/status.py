@@ -1,35 +1,53 @@
-"""Where a run stands, read from its directory.
+"""Where a run stands, read from its directory: as plain data, and then in words and a table.
 
-Each agent's totals over a run, for a reader that asks again and again.
-
-Pausing a run's live play, and finding out whether its learner has heard.
+`read_status` gives what `status --json` prints and the page shows. For a new column in the table,
+add a line to `COLUMNS`; its key is one of those that `_agents` gives each agent.
 """
 
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
 from operator import add
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from learner.store.reader import CHAMPION, AgentTotals, History
-from learner.store.writer import PAUSE
+from palpilot.logs.console import print_table
 from palpilot.logs.sentences import count, kills_to_deaths
 from palpilot.process import printable
 from palpilot.tasks.beliefs import beliefs
 from protocol.messages import HEARTBEAT_SECONDS, SILENCE_SECONDS
-from protocol.plumbing.errors import RunError
 from protocol.plumbing.intervals import Estimate, estimate, format_duration, format_number
+
+STATES = {
+    "evolving": "evolving in simulation",
+    "waiting": "waiting for an agent",
+    "round": "playing a round",
+    "closing": "playing fresh trials of the champion",
+    "paused": "live play is paused; `palpilot resume` goes on",
+    "stopped": "stopped; start its learner again to resume",
+    "done": "done",
+}
+WITHOUT_A_LEARNER = {"done": "finished", "stopped": "detached"}  # an agent's state, by the run's
+GONE = "gone", "lost", "left"
+COLUMNS = {  # an agent's field, and its heading
+    "agent": "agent",
+    "activity": "doing",
+    "arenas": "arenas",
+    "fps": "fps",
+    "late_frames": "late frames",
+    "trials": "trials",
+    "live_mean": "live mean",
+    "sim_mean": "sim mean",
+    "last_contact_s": "seconds silent",
+}
+MAX_SHOWN = 5  # of failed trials, and of agents that are gone
 
 
 class AgentLedger:
-    """A round that has ended is read only once, so a second answer costs no more in a long run."""
+    """Each agent's totals, for a reader that keeps asking. A round that has ended is read once."""
 
     def __init__(self) -> None:
         self._of: tuple[str, int] | None = None  # the run, and how many changes it had accepted
@@ -52,31 +70,6 @@ def _added(first: dict[str, AgentTotals], more: dict[str, AgentTotals]) -> dict[
         agent: AgentTotals(*map(add, first.get(agent, AgentTotals()), totals))
         for agent, totals in more.items()
     }
-
-
-STATES = {
-    "evolving": "evolving in simulation",
-    "waiting": "waiting for an agent",
-    "round": "playing a round",
-    "closing": "playing fresh trials of the champion",
-    "paused": "live play is paused; `palpilot resume` goes on",
-    "stopped": "stopped; start its learner again to resume",
-    "done": "done",
-}
-WITHOUT_A_LEARNER = {"done": "finished", "stopped": "detached"}  # an agent's state, by the run's
-GONE = "gone", "lost", "left"
-COLUMNS = {
-    "agent": "agent",
-    "activity": "doing",
-    "arenas": "arenas",
-    "fps": "fps",
-    "late_frames": "late frames",
-    "trials": "trials",
-    "live_mean": "live mean",
-    "sim_mean": "sim mean",
-    "last_contact_s": "seconds silent",
-}
-MAX_SHOWN = 5  # of failed trials, and of agents that are gone
 
 
 def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str, Any]:
@@ -104,7 +97,7 @@ def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str,
             "last_round_fitness": last_live,
             "rounds_done": history.rounds_judged,
             "round": _open_round(history, state),
-            "live_trials": sum(it.trials for it in played.values()),
+            "live_trials": sum(totals.trials for totals in played.values()),
             "model": model,
             "beliefs": beliefs(model, notes, xpilot=not settings.get("task")),
             "failed_trials": [failure._asdict() for failure in history.failures()],
@@ -165,23 +158,20 @@ def _champion(history: History) -> dict[str, Any] | None:
 
 def _agents(history: History, state: str, played: dict[str, AgentTotals]) -> list[dict[str, Any]]:
     """Those on the learner's roll, and all others that have played a trial."""
-    agents: dict[str, dict[str, Any]] = {
-        row["agent"]: row | {"trials": 0, "live_mean": None, "sim_mean": None}
-        for row in history.agents()
-    }
+    blank = dict.fromkeys([*COLUMNS, "kills", "deaths"]) | {"trials": 0, "playing": 0}
+    agents: dict[str, dict[str, Any]] = {row["agent"]: blank | row for row in history.agents()}
     for agent in agents.values():
         agent["last_contact_s"] = round(max(0, time.time() - agent.pop("last_contact")), 1)
         if state in WITHOUT_A_LEARNER and agent["state"] == "present":
             agent |= {"state": WITHOUT_A_LEARNER[state], "playing": 0}
-    unknown = dict.fromkeys(("arenas", "fps", "late_frames", "kills", "deaths", "last_contact_s"))
     for name, (trials, compared, live, simulated) in played.items():
         means = (live / compared, simulated / compared) if compared else (None, None)
-        agent = agents.setdefault(name, unknown | {"state": "gone", "playing": 0, "agent": name})
+        agent = agents.setdefault(name, blank | {"state": "gone", "agent": name})
         agent |= {"trials": trials, "live_mean": means[0], "sim_mean": means[1]}
     for agent in agents.values():
         if agent["state"] != "present":
             agent["activity"] = agent["state"]
-    return [agents[name] for name in sorted(agents, key=lambda it: (len(it), it))]
+    return [agents[name] for name in sorted(agents, key=lambda name: (len(name), name))]
 
 
 def summary(status: dict[str, Any], directory: Path) -> list[str]:
@@ -245,13 +235,8 @@ def print_status(status: dict[str, Any], directory: Path) -> None:
     print("\n".join(summary(status, directory)))
     gone = [agent for agent in status["agents"] if agent["state"] in GONE]
     hidden = gone if len(gone) > MAX_SHOWN else []
-    table = Table(*COLUMNS.values(), box=None)
-    for agent in status["agents"]:
-        if not (hidden and agent["state"] in GONE):
-            table.add_row(*(Text(_cell(agent[name])) for name in COLUMNS))
-    if table.rows:
-        print()
-        Console(width=160).print(table)
+    shown = [agent for agent in status["agents"] if not (hidden and agent["state"] in GONE)]
+    print_table([{COLUMNS[key]: _cell(agent[key]) for key in COLUMNS} for agent in shown])
     if hidden:
         trials = count(sum(agent["trials"] for agent in hidden), "trial")
         print(f"{len(hidden)} agents that are gone played {trials}.")
@@ -259,38 +244,3 @@ def print_status(status: dict[str, Any], directory: Path) -> None:
 
 def _cell(value: str | float | None) -> str:
     return "-" if value is None else value if isinstance(value, str) else format_number(value)
-
-
-PATIENCE_SECONDS = 5.0
-
-
-def set_paused(directory: Path, paused: bool) -> str:
-    """Returns what to tell the user. The pause outlasts a restart of the learner."""
-    read = partial(read_status, directory, AgentLedger())
-    read()  # raises unless it holds a run
-    if paused:
-        (directory / PAUSE).touch()
-    else:
-        (directory / PAUSE).unlink(missing_ok=True)
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while (state := (status := read())["state"]) not in ("stopped", "done"):
-        if (state == "paused") == paused:
-            return _confirmation(paused, sum(agent["playing"] for agent in status["agents"]))
-        if time.monotonic() > deadline:
-            raise RunError("the learner has not answered, so its agents may go on as they were")
-        time.sleep(0.1)
-    if paused:
-        return (
-            "No learner is running, so the pause begins when one starts. "
-            "An agent that is still running may go on flying the champion."
-        )
-    return "The run is not paused. No learner is running: start it again to go on."
-
-
-def _confirmation(paused: bool, trials: int) -> str:
-    if not paused:
-        return "Live play goes on."
-    return (
-        f"Live play is paused. What is under way ends first, which is up to {trials} trials "
-        "and the champion's present game. `palpilot resume` goes on."
-    )

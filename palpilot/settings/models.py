@@ -92,7 +92,8 @@ class Scope(Flag):
     AGENT = auto()
     FLY = auto()
     PLAY = auto()  # alone
-    PERSON = auto()  # `play` as the agent of a learner
+    PLAY_CONNECT = auto()
+    PLAY_LEARN = auto()
     DUEL = auto()
     LIVE_DUEL = auto()
     EXPLAIN = auto()
@@ -116,7 +117,8 @@ class Scope(Flag):
         return {key for key in Settings.model_fields if self & _scope_of(key)}
 
 
-_LEARNER = Scope.RUN | Scope.LEARNER
+_PERSON = Scope.PLAY_CONNECT | Scope.PLAY_LEARN
+_LEARNER = Scope.RUN | Scope.LEARNER | Scope.PLAY_LEARN
 _LEARNING = _LEARNER | Scope.LEARNING
 _LIVE = Scope.RUN | Scope.AGENT | Scope.LIVE | Scope.TRIAL
 _REMOTE = Scope.AGENT | Scope.FLY
@@ -125,8 +127,8 @@ _SCORING = Scope.DUEL | Scope.LIVE_DUEL | Scope.EXPLAIN | Scope.EVALUATE
 _MATCHES = _SCORING | Scope.TOURNAMENT | Scope.RANKING
 _EVOLVED = _LEARNING | Scope.AGENT | Scope.EVALUATE | Scope.FILE
 _GAME = _LEARNING | Scope.GAME
-_OF_THE_PILOT = _EVOLVED | Scope.GAME | Scope.PERSON
-_PLAYING_LIVE = _MATCHES & ~Scope.DUEL | Scope.FLY | Scope.PLAY | Scope.PERSON
+_OF_THE_PILOT = _EVOLVED | Scope.GAME | _PERSON
+_PLAYING_LIVE = _MATCHES & ~Scope.DUEL | Scope.FLY | Scope.PLAY | _PERSON
 
 # The fields of `Plan`, whose package knows no commands. All of them are `_LEARNING` too.
 _OF_THE_PLAN = {
@@ -149,6 +151,7 @@ def _scope_of(key: str) -> Scope:
 
 _Fitness = Annotated[str, AfterValidator(_known_fitness)]
 _Arena = Annotated[Literal["builtin", "xpilot"], AnyCase]
+_LogFormat = Annotated[Literal["console", "json"], AnyCase]
 _Preset = Annotated[str, AnyCase, AfterValidator(_known_preset)]
 
 
@@ -159,7 +162,7 @@ class Settings(Plan):
     pilot: Annotated[str, _OF_THE_PILOT | Scope.RANKING] = "expert"
     hidden: Annotated[int | None, _GAME | Scope.EVALUATE] = None  # units of `net`
     imitate: Annotated[str | None, _GAME | Scope.FILE] = None  # what `net` starts by copying
-    task: Annotated[str | None, _EVOLVED | Scope.PATH] = None
+    task: Annotated[str | None, _EVOLVED & ~Scope.PLAY_LEARN | Scope.PATH] = None
     fitness: Annotated[_Fitness, _OF_THE_PILOT | _SCORING | Scope.TRIAL] = "combat"
     trial_seconds: Annotated[float, _GAME | _MATCHES | Scope.TRIAL] = Field(120, ge=1, le=36_000)
     play_seconds: Annotated[float, _LEARNING | Scope.EXTENT] = Field(30, ge=0, le=86_400)
@@ -172,7 +175,7 @@ class Settings(Plan):
     live: Annotated[Tree, _LIVE | _PLAYING_LIVE] = {}
     schedule: Annotated[dict[Annotated[int, Field(ge=1)], Tree], _LIVE] = {}  # changes, by round
     live_arena: Annotated[_Arena, _LIVE | Scope.LIVE_DUEL] = "builtin"
-    name: Annotated[Name | None, _REMOTE | Scope.PERSON] = None
+    name: Annotated[Name | None, _REMOTE | _PERSON] = None
     arenas: Annotated[int | None, Scope.RUN | Scope.AGENT] = Field(None, ge=1, le=MAX_ARENAS)
     speed: Annotated[float, Scope.RUN | Scope.AGENT] = Field(1, ge=0.001, le=1e6)
     xpilot: Annotated[tuple[str, ...], BeforeValidator(_one_or_many), _REMOTE] = ()  # HOST:PORT
@@ -188,8 +191,8 @@ class Settings(Plan):
     connect: Annotated[str, Scope.AGENT] = "tcp://127.0.0.1:5555"
     health_file: Annotated[Path | None, Scope.AGENT | Scope.PATH] = None
     metrics: Annotated[str | None, _LEARNER] = None  # [HOST:]PORT
-    keys: Annotated[Path | None, _FLEET | Scope.PERSON | Scope.PATH] = None
-    log_format: Annotated[Literal["console", "json"], AnyCase, _FLEET | Scope.FLY] = "console"
+    keys: Annotated[Path | None, _FLEET | _PERSON | Scope.PATH] = None
+    log_format: Annotated[_LogFormat, _FLEET & ~Scope.PLAY_LEARN | Scope.FLY] = "console"
 
     def given(self) -> Tree:
         """The settings that did not fall to their defaults."""

@@ -1,6 +1,7 @@
-"""A person at the keys: alone against one pilot, or as an agent of a learner.
+"""A person at the keys: alone against one pilot, as an agent of a learner, or beside a new one.
 
-The page of `palpilot play`: a person's keys in, and the game out.
+The page sends the keys that are down, and gets the latest scene. In each of the three ways to play,
+`invite` is called once the settings are found to be in order.
 """
 
 import time
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from multiprocessing.pool import ThreadPool
-from pathlib import Path
+from threading import Event
 from typing import Any
 
 import structlog
@@ -23,9 +24,10 @@ from arena.game.setups import Setup
 from arena.units import FPS
 from learner.store.reader import DATABASE
 from palpilot.runs.agent import play_as
-from palpilot.runs.experiment import ResolvedRun, resolve_run
-from palpilot.runs.learner import RunningLearner
-from palpilot.runs.local import local_address
+from palpilot.runs.experiment import resolve_run
+from palpilot.runs.learner import new_directory, open_learner
+from palpilot.runs.local import local_address, on_any_port
+from palpilot.runs.status import read_status, summary
 from palpilot.settings import Scope, Settings, merge, validated
 from palpilot.tasks.xpilot.games import named_game
 from palpilot.tasks.xpilot.task import XpilotTask
@@ -36,6 +38,17 @@ from protocol.plumbing.errors import InputError
 
 # The keys that are down, or None for a person who has paused or looks elsewhere.
 _KEYS: TypeAdapter[frozenset[Key] | None] = TypeAdapter(frozenset[Key] | None)
+# One person has one arena, so a round must be short.
+FOR_A_PERSON = {
+    "population": 12,
+    "trial_seconds": 20,
+    "play_seconds": 15,
+    "closing_trials": 8,
+    "generations": 0,
+}
+ENDLESS = Rules(frames=1_000_000)
+
+log = structlog.get_logger()
 
 
 class PlayPage:
@@ -78,67 +91,59 @@ class PlayPage:
                 self.pressed.leave()
 
 
-# One person has one arena, so a round must be short.
-FOR_A_PERSON = {
-    "population": 12,
-    "trial_seconds": 20,
-    "play_seconds": 15,
-    "closing_trials": 8,
-    "generations": 0,
-}
-ENDLESS = Rules(frames=1_000_000)
-
-log = structlog.get_logger()
-
-
 def lone_arena(enemy: str, settings: Settings, page: PlayPage) -> HumanArena:
     game, values = named_game(enemy, _against_a_person(settings), "live", _others(settings))
     endless = Setup(game.pilot, game.conditions, ENDLESS)
-    arena = HumanArena(Schedule(endless, {}, lambda it, _: it), page.pressed, page.show)
+    arena = HumanArena(Schedule(endless, {}, lambda setup, _: setup), page.pressed, page.show)
     arena.spar(values)
     return arena
 
 
-def play_alone(arena: HumanArena, should_stop: Callable[[], bool]) -> None:
-    while not should_stop():
+def play_alone(
+    enemy: str, settings: Settings, page: PlayPage, invite: Callable[[], None], stop: Event
+) -> None:
+    arena = lone_arena(enemy, settings, page)
+    invite()
+    while not stop.is_set():
         arena.poll(time.monotonic())
         now = time.monotonic()
         time.sleep(max(0, arena.poll_again_at(now) - now))
 
 
-def agent_settings(settings: Settings) -> Settings:
+def play_attached(
+    settings: Settings, page: PlayPage, invite: Callable[[], None], stop: Event
+) -> None:
+    def new_arena(told: Settings) -> Arenas:
+        return HumanArena(XpilotTask(told).live_schedule(), page.pressed, page.show)
+
+    own = _agent_settings(settings)
+    invite()
+    play_as(partial(_HumanAgent, page), 1, new_arena, own, stop.is_set)
+
+
+def play_and_learn(
+    given: Settings, page: PlayPage, invite: Callable[[], None], stop: Event
+) -> None:
+    """The person may play on against the champion when the run is done."""
+    directory = given.dir or new_directory()
+    if not (directory / DATABASE).exists():
+        given = validated(FOR_A_PERSON | given.given())
+    run = resolve_run(given, directory)
+    _agent_settings(run.settings)  # a refusal comes before the directory is touched
+    with open_learner(on_any_port(run)) as running, ThreadPool(1) as thread:
+        attached = running.settings.model_copy(update={"connect": local_address(running)})
+        game = thread.apply_async(play_attached, (attached, page, invite, stop))
+        running.serve(lambda: stop.is_set() or game.ready())
+        game.get()
+    print("", *summary(read_status(directory), directory), sep="\n")
+
+
+def _agent_settings(settings: Settings) -> Settings:
     """Those of a person's agent, checked."""
     own = _against_a_person(settings).model_dump(include=Scope.AGENT.keys, exclude_unset=True)
     checked = validated(own | {"name": settings.name or "person"})
     XpilotTask(checked).check_live()
     return checked
-
-
-def play_attached(settings: Settings, page: PlayPage, should_stop: Callable[[], bool]) -> None:
-    """`settings` come from `agent_settings`."""
-
-    def new_arena(told: Settings) -> Arenas:
-        return HumanArena(XpilotTask(told).live_schedule(), page.pressed, page.show)
-
-    play_as(partial(_HumanAgent, page), 1, new_arena, settings, should_stop)
-
-
-def run_for_a_person(given: Settings, directory: Path) -> ResolvedRun:
-    """The run in `directory`, or a new run that suits one person."""
-    if not (directory / DATABASE).exists():
-        given = validated(FOR_A_PERSON | given.given())
-    return resolve_run(given, directory)
-
-
-def play_and_learn(
-    running: RunningLearner, settings: Settings, page: PlayPage, should_stop: Callable[[], bool]
-) -> None:
-    """The person may play on against the champion when the run is done."""
-    attached = settings.model_copy(update={"connect": local_address(running)})
-    with ThreadPool(1) as thread:
-        game = thread.apply_async(play_attached, (attached, page, should_stop))
-        running.serve(lambda: should_stop() or game.ready())
-        game.get()
 
 
 def _others(settings: Settings) -> str:

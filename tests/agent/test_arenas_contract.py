@@ -10,7 +10,7 @@ from agent.arenas.base import Trial, Watchable
 from agent.arenas.human import HumanArena, PressedKeys
 from agent.xpilot.server import HOST, PrivateServer, find_xpilots
 from arena.maps.reader import BUILT_IN
-from palpilot.bench.soak import StandInArenas
+from palpilot.bench.soak import DummyArenas
 from palpilot.settings import validated
 from palpilot.tasks.base import load_task
 from protocol.messages import TrialKey
@@ -57,7 +57,7 @@ KINDS = {
     "teams": lambda *_: game(live={"ships": 2, "enemies": 3}).arenas(2),
     "person": lambda *_: PlayerAtTheKeys(),
     "file": lambda folder, _: load(folder).arenas(2),
-    "stand-in": lambda *_: StandInArenas(game().genes, 2, trial_seconds=0.01),
+    "dummy": lambda *_: DummyArenas(game().genes, 2, trial_seconds=0.01),
     "private": private,
     "remote": remote,
 }

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from palpilot.bench.soak import Crowd
+from palpilot.bench.soak import DummyAgents
 from palpilot.runs.status import read_status
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.processes import free_address
@@ -25,9 +25,9 @@ def learner(directory, address, *more):
     return Running("learner", "--dir", directory, "--bind", address, *quick, *more)
 
 
-def finish(directory, address, crowd):
+def finish(directory, address, dummies):
     with learner(directory, address, "--generations", 40) as running:
-        crowd.play_until(lambda: running.poll() is not None)
+        dummies.play_until(lambda: running.poll() is not None)
         assert running.finish() == 0, running.lines
     return course(directory)
 
@@ -38,49 +38,51 @@ def address():
 
 
 @pytest.fixture
-def crowd(address):
-    with closing(Crowd(3, address, trial_seconds=0.01)) as crowd:
-        yield crowd
+def dummies(address):
+    with closing(DummyAgents(3, address, trial_seconds=0.01)) as dummies:
+        yield dummies
 
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     address = free_address()
-    with closing(Crowd(3, address)) as crowd:
-        return finish(tmp_path_factory.mktemp("unbroken"), address, crowd)
+    with closing(DummyAgents(3, address)) as dummies:
+        return finish(tmp_path_factory.mktemp("unbroken"), address, dummies)
 
 
-def play_on(crowd, trials):
-    enough = len(crowd.acknowledged) + trials
-    crowd.play_until(lambda: len(crowd.acknowledged) >= enough)
+def play_on(dummies, trials):
+    enough = len(dummies.acknowledged) + trials
+    dummies.play_until(lambda: len(dummies.acknowledged) >= enough)
 
 
-def assert_all_kept(crowd, directory):
+def assert_all_kept(dummies, directory):
     _, _, trials, *_ = course(directory)
     kept = {(round_, trial): fitness for round_, trial, fitness, *_ in trials}
-    assert {(k.round, k.trial): it for k, it in crowd.acknowledged.items()}.items() <= kept.items()
+    assert {
+        (k.round, k.trial): it for k, it in dummies.acknowledged.items()
+    }.items() <= kept.items()
 
 
-def test_failure_3_kill_9_loses_nothing_and_resuming_is_exact(unbroken, tmp_path, address, crowd):
+def test_failure_3_kill_9_loses_nothing_and_resuming_is_exact(unbroken, tmp_path, address, dummies):
     rng = random.Random(0)
     for _ in range(3):
         with learner(tmp_path, address, "--generations", 40):
-            play_on(crowd, rng.randint(4, 20))
+            play_on(dummies, rng.randint(4, 20))
             time.sleep(rng.uniform(0, 0.01))
-        assert_all_kept(crowd, tmp_path)
-    assert finish(tmp_path, address, crowd) == unbroken
+        assert_all_kept(dummies, tmp_path)
+    assert finish(tmp_path, address, dummies) == unbroken
 
 
-def test_a_full_disk_stops_the_run_and_leaves_it_resumable(unbroken, tmp_path, address, crowd):
+def test_a_full_disk_stops_the_run_and_leaves_it_resumable(unbroken, tmp_path, address, dummies):
     with learner(tmp_path, address, "--generations", 40) as running:
-        play_on(crowd, 10)
+        play_on(dummies, 10)
         room = (tmp_path / "run.sqlite-wal").stat().st_size + 30_000
         resource.prlimit(running.pid, resource.RLIMIT_FSIZE, (room, room))
-        crowd.play_until(lambda: running.poll() is not None)
+        dummies.play_until(lambda: running.poll() is not None)
         assert running.finish() == 1
         assert "start again to resume" in running.wait_for("failed")["reason"]
-    assert_all_kept(crowd, tmp_path)
-    assert finish(tmp_path, address, crowd) == unbroken
+    assert_all_kept(dummies, tmp_path)
+    assert finish(tmp_path, address, dummies) == unbroken
 
 
 def test_a_learner_raises_its_limit_on_open_files_and_refuses_agents_beyond_it(tmp_path, address):
@@ -89,8 +91,11 @@ def test_a_learner_raises_its_limit_on_open_files_and_refuses_agents_beyond_it(t
 
     with Running("learner", "--dir", tmp_path, "--bind", address, *QUICK, preexec_fn=limit) as it:
         it.wait_for("learner_started")
-        with closing(Crowd(41, address)) as crowd, pytest.raises(InputError, match="40 agents"):
-            crowd.play_until(lambda: it.count("agent_joined") > 40)
+        with (
+            closing(DummyAgents(41, address)) as dummies,
+            pytest.raises(InputError, match="40 agents"),
+        ):
+            dummies.play_until(lambda: it.count("agent_joined") > 40)
 
 
 def test_a_burst_of_connections_past_the_limit_does_not_stop_the_learner(tmp_path, address):
@@ -100,13 +105,15 @@ def test_a_burst_of_connections_past_the_limit_does_not_stop_the_learner(tmp_pat
     options = "--dir", tmp_path, "--bind", address, *QUICK, "--set", "play_seconds=0"
     with (
         Running("learner", *options, "--generations", 12, preexec_fn=limit) as running,
-        closing(Crowd(3, address)) as crowd,
+        closing(DummyAgents(3, address)) as dummies,
         ExitStack() as held,
     ):
-        crowd.play_until(lambda: running.count("agent_joined") == 3 and running.count("round_done"))
+        dummies.play_until(
+            lambda: running.count("agent_joined") == 3 and running.count("round_done")
+        )
         for _ in range(300):
             held.enter_context(socket.create_connection(("127.0.0.1", urlsplit(address).port)))
-        crowd.play_until(lambda: running.poll() is not None)
+        dummies.play_until(lambda: running.poll() is not None)
         assert running.finish() == 0, running.lines
     assert any("ulimit" in event["reason"] for event in running.events("agent_refused"))
     assert json.loads((tmp_path / "champion.json").read_text())["generation"] == 12
@@ -129,8 +136,8 @@ def test_failure_15_a_stop_in_mid_generation_exits_with_130_and_can_resume(tmp_p
     hours_of_work += "--set", "trial_seconds=36000", "--set", "threads=1"
     with learner(tmp_path, address, *hours_of_work) as running:
         running.wait_for("learner_started")
-        with closing(Crowd(1, address)) as crowd:
-            crowd.play_until(lambda: running.events("agent_joined"))  # it answers while at work
+        with closing(DummyAgents(1, address)) as dummies:
+            dummies.play_until(lambda: running.events("agent_joined"))  # it answers while at work
         running.send_signal(signal.SIGINT)
         assert running.finish() == 130
     status = read_status(tmp_path)

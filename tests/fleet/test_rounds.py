@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from agent.arenas.base import Ended
 from learner.fleet.open_round import Leases, Offer
-from palpilot.bench.soak import standin_fitness
+from palpilot.bench.soak import dummy_fitness
 from protocol.messages import (
     HEARTBEAT_SECONDS,
     Champion,
@@ -56,7 +56,7 @@ def test_the_agent_scores_the_chromosome_and_seed_that_the_learner_meant(world):
     current = world.fleet.open
     world.run_until(lambda: world.events("round_done"))
     for index, trial in current.endings.items():
-        live = standin_fitness(
+        live = dummy_fitness(
             current.round.chromosomes[index].astype(float), int(current.round.seeds[index])
         )
         assert (trial.fitness, trial.bias) == (live, live / current.round.sim_fitness[index])

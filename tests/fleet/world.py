@@ -16,7 +16,7 @@ from learner.plan import Plan
 from learner.run import Run
 from learner.service.learner import Learner
 from learner.store.writer import Store
-from palpilot.bench.soak import StandInArenas
+from palpilot.bench.soak import DummyArenas
 from protocol.codec import TO_AGENT, TO_LEARNER, encode
 from protocol.genes import GeneTable, bits
 from protocol.genomes import genome_of
@@ -73,7 +73,7 @@ def course(directory):
 class Player:
     def __init__(self, id_, name, arenas, trial_seconds):
         self.id, self.agent = id_, Agent(name, arenas)
-        self.arenas = StandInArenas(None, arenas, trial_seconds)
+        self.arenas = DummyArenas(None, arenas, trial_seconds)
         self.inbox = []
         self.frozen = self.cut_off = self.compiling = False
 

@@ -1,6 +1,6 @@
-"""The page of `palpilot watch`. It only reads the run, from a process of its own.
+"""The page of `palpilot watch`: its routes, which only read the run.
 
-The page of `run --watch`, served by a child process so that it cannot slow the learner.
+Under `run --watch` a child process serves it, so that it cannot slow the learner.
 """
 
 import time
@@ -51,9 +51,9 @@ def check_run(directory: Path) -> None:
 
 @contextmanager
 def watching(
-    directory: Path, site: PageServer, learner_host: str | None, keys: AgentKeys | None
+    directory: Path, site: PageServer, learner_host: str | None, keys: Path | None
 ) -> Iterator[None]:
-    feed = SceneFeed(directory, learner_host, keys)
+    feed = SceneFeed(directory, learner_host, AgentKeys.load(keys) if keys else None)
     with feed.running(), site.serving(_app(directory, feed)):
         yield
 
@@ -145,11 +145,7 @@ class LocalPage:
 def serve(directory: Path, keys: Path | None) -> None:
     stop = stop_on_signals()
     with exit_after(json_errors=False):
-        from palpilot.web.server import PageServer
-
-        agent_keys = AgentKeys.load(keys) if keys else None
         site = PageServer.open()
-        parent().send(site.url)
-
-        with watching(directory, site, None, agent_keys):
+        with watching(directory, site, None, keys):
+            parent().send(site.url)
             stop.wait()

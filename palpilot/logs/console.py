@@ -1,13 +1,11 @@
-"""Long work in a terminal: its progress, and then its summary or its tables.
+"""What a terminal shows beside the log: tables, a bar that counts jobs, and a run's own bar.
 
-Studies and tournaments in a terminal: their progress, and their tables.
-
-A progress bar for a run in a terminal, driven by its log events.
+A run's bar is a log sink, so it knows only what the learner's events say.
 """
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,45 +24,46 @@ SECONDS_BETWEEN_LINES = 5
 
 
 @contextmanager
-def counted_progress(event: str, unit: str) -> Iterator[Callable[[int, int], None]]:
+def counting_bar(unit: str, event: str = "") -> Iterator[Callable[[float, int], None]]:
     """A function of (done, total) that draws a bar, or logs `event` where there is no terminal."""
+    due = -math.inf
+
+    def log(done: float, total: int) -> None:
+        nonlocal due
+        if event and (done == total or time.monotonic() >= due):
+            due = time.monotonic() + SECONDS_BETWEEN_LINES
+            structlog.get_logger().info(event, done=done, total=total)
+
     if not STDERR.is_terminal:
-        yield _progress_log(event)
+        yield log
         return
     columns = *Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(*columns, console=STDERR, transient=True, speed_estimate_period=86_400) as bar:
         task = bar.add_task(unit, total=None)
 
-        def show(done: int, total: int) -> None:
+        def show(done: float, total: int) -> None:
             if bar.tasks[0].total is None:  # work from before a resume says nothing of the pace
-                bar.reset(task, total=total, completed=done)
+                bar.reset(task, total=total, completed=int(done))
             bar.update(task, completed=done)
 
         yield show
 
 
-def _progress_log(event: str) -> Callable[[int, int], None]:
-    due = -math.inf
-
-    def show(done: int, total: int) -> None:
-        nonlocal due
-        if done == total or time.monotonic() >= due:
-            due = time.monotonic() + SECONDS_BETWEEN_LINES
-            structlog.get_logger().info(event, done=done, total=total)
-
-    return show
-
-
-def print_table(title: str, rows: Sequence[Mapping[str, str]]) -> None:
-    """Nothing, if there are no rows."""
+def print_table(
+    rows: Sequence[Mapping[str, str]], title: str = "", to_the_right: Container[str] = ()
+) -> None:
+    """Each row has its cells by their headings. Nothing is printed if there are no rows."""
     if not rows:
         return
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 1000
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in rows[0]:
-        table.add_column(Text(heading), overflow="fold")
+    ruled = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = ruled if title else Table(box=None)
+    for name in rows[0]:
+        table.add_column(
+            Text(name), justify="right" if name in to_the_right else "left", overflow="fold"
+        )
     for row in rows:
         table.add_row(*map(Text, row.values()))
     console.print(Text(title), table)

@@ -1,23 +1,57 @@
-"""A palpilot command in a process of its own, for measuring and testing it from outside."""
+"""Functions and commands in processes of their own, for measuring them from outside."""
 
 import json
 import os
+import pkgutil
 import subprocess
+import sys
 import threading
 import time
 from collections import defaultdict
 from typing import Any
 
+from palpilot.logs import configure_logs
+from palpilot.process import one_line_errors
 from palpilot.settings import ENV_PREFIX
 from protocol.plumbing.errors import RunError
-from protocol.plumbing.processes import Child
+from protocol.plumbing.processes import Child, parent
+
+
+def afresh(function: str, *arguments: object, **env: str) -> Any:
+    """What "module:function" returns in a new process. What it prints is printed."""
+    env = os.environ | {"PYTHONUNBUFFERED": "1"} | env
+    with Child(f"{__name__}:_answer", function, arguments, env=env) as child:
+        try:
+            return child.connection.recv()
+        except EOFError:
+            raise RunError(f"a measurement failed: {function}") from None
+
+
+def _answer(function: str, arguments: tuple[object, ...]) -> None:
+    configure_logs("bench", lambda _: None)
+    with one_line_errors():
+        parent().send(pkgutil.resolve_name(function)(*arguments))
+
+
+def cost_of(*command: object) -> str:
+    """Of a palpilot command, in words."""
+    return run_module("palpilot.bench.cost", *command).strip()
+
+
+def run_module(*arguments: object, **env: str) -> str:
+    """What `python -m` prints."""
+    command = [sys.executable, "-m", *map(str, arguments)]
+    done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+    if done.returncode:
+        raise RunError(f"a measurement failed: {done.stderr.strip().rpartition(chr(10))[2]}")
+    return done.stdout
 
 
 class Command(Child):
-    """It logs JSON, which is kept. Leaving its `with` block kills it."""
+    """A palpilot command. It logs JSON, which is kept. Leaving its `with` block kills it."""
 
     def __init__(self, *arguments: object, **options: Any) -> None:
-        plain = {key: it for key, it in os.environ.items() if not key.startswith(ENV_PREFIX)}
+        plain = {key: os.environ[key] for key in os.environ if not key.startswith(ENV_PREFIX)}
         words = [*map(str, arguments), "--log-format=json"]
         options = {"env": plain, "stderr": subprocess.PIPE} | options
         super().__init__("palpilot.cli.main:main", words, **options)
