@@ -177,7 +177,7 @@ class Agent:
             None if orders.paused else orders.champion, orders.rounds_done, stage, arenas, job
         )
         self._changed = False
-        self._announce(orders, job)
+        self._announce(orders, arenas)
         held = len(self._population) if self._round == round_ and not orders.paused else 0
         for key in wanted:
             its_key = TrialKey(round=stage, trial=key.trial)
@@ -192,7 +192,7 @@ class Agent:
             self._playing[its_key] = _Playing(key, part.sim_fitness[row])
             arenas.start(Trial(its_key, _values(chromosome, self._genome, job), part.seeds[row]))
 
-    def _announce(self, orders: Orders, job: Job) -> None:
+    def _announce(self, orders: Orders, arenas: Arenas) -> None:
         """Each turn between trials and the champion, once a round."""
         round_, in_trials = self._announced
         if orders.trials and round_ != orders.rounds_done + 1:
@@ -200,7 +200,7 @@ class Agent:
             log.info("playing_trials", round=orders.rounds_done + 1)
         elif in_trials and not orders.trials:
             self._announced = round_, False
-            flies = self._flying and (job.rules or job.play_seconds)  # a task may have no `play`
+            flies = self._flying and arenas.flies_champion
             log.info("flying_champion" if flies else "waiting_for_trials", round=round_)
 
     def _fly(

@@ -1,7 +1,7 @@
 """The settings of learning, and the random streams that follow from its seed."""
 
 from enum import IntEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,18 @@ from pydantic import BeforeValidator, Field
 from protocol.messages import MAX_POPULATION
 from protocol.plumbing.models import AnyCase, Strict
 
-OPTIMISERS = ("ga", "cma", "es")
+
+class OptimiserKind(NamedTuple):
+    path: str  # of its class, which is imported only if it is used
+    encoding: Literal["bits", "real"]
+    settings: tuple[str, ...]  # that only some optimisers take
+
+
+OPTIMISERS = {
+    "ga": OptimiserKind("ga:GeneticAlgorithm", "bits", ("selection", "crossover", "mutation")),
+    "cma": OptimiserKind("cma:CmaEs", "real", ("step_size",)),
+    "es": OptimiserKind("es:EvolutionStrategy", "real", ("step_size",)),
+}
 
 
 class Purpose(IntEnum):

@@ -1,17 +1,21 @@
-"""A generation, what a round asks, what comes back, and what is concluded from it."""
+"""A generation, what a round asks, what comes back, and what a method concludes from it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from learner.plan import Plan, Purpose, draw_seeds
 from learner.simulator import Measures, Model, Seeds
+from protocol.bias import Biasing
 from protocol.genes import Values
 from protocol.genomes import Chromosomes
+
+NO_FITNESS = "its fitness was not a finite number"
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,14 @@ class Failure:
     vetoed: bool = False
 
 
+@dataclass
+class FailureLog:
+    """Of the live trials of one run of a study."""
+
+    set_aside: dict[bytes, str] = field(default_factory=dict)  # the causes, by gene values
+    last_cause: str = NO_FITNESS
+
+
 @dataclass(frozen=True)
 class RoundResults:
     """The trials of a round that gave a fitness, in the order of its rows."""
@@ -108,6 +120,24 @@ class RoundOutcome:
         return RoundResults(played, trials, self.maps)
 
 
+class Notes(BaseModel, frozen=True):
+    """What a method says of a round, for logs and reports. Only what it has set is stored."""
+
+    conditions_changed: bool = False
+    model_changed: bool = False
+    explanation_changed: bool = False  # the model explains live play and did not, or the reverse
+    misfit: float = 0
+    heritability: float = 0
+    maps: int = 0  # how many it simulates on, if agents report any but its own
+    champion_estimate: float | None = None  # of its live fitness, by a contest
+
+    def stored(self, without: set[str] | None = None) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True, exclude=without)
+
+    def without_news(self) -> "Notes":
+        return Notes(**self.stored({"conditions_changed", "model_changed", "explanation_changed"}))
+
+
 @dataclass(frozen=True)
 class Update:
     """What the learner takes from a round."""
@@ -118,4 +148,14 @@ class Update:
     model: Model = field(default_factory=dict)  # to simulate under from now on
     maps: Sequence[str] = ()  # the texts of maps to simulate on; an empty one is the learner's own
     newcomers: Chromosomes | None = None  # to join the next generation
-    notes: dict[str, Any] = field(default_factory=dict)  # for logs and reports, as JSON
+    notes: Notes = field(default_factory=Notes)
+
+
+class Method(Protocol):
+    """What a run needs from a method of learning from live trials."""
+
+    biasing: Biasing  # how its biases correct simulated fitness
+    rounds_remembered: int
+
+    def conclude(self, rounds: Sequence[RoundResults], last: Update | None) -> Update:
+        """A pure function of the latest rounds, oldest first. Each has at least one trial."""

@@ -10,15 +10,12 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
-from numpy.typing import NDArray
 
 from learner.methods import biases, contest
-from learner.methods.base import Method
-from learner.mixtures import in_league, on_maps
-from learner.optimisers.base import Batch, Optimiser, State, TakesNewcomers
+from learner.optimisers.base import Batch, Optimiser, State
 from learner.plan import Plan, Purpose, draw_seeds
-from learner.rounds import Generation, Round, RoundOutcome, RoundResults, Update, make_round
-from learner.simulator import Model, Simulator, mean_fitness
+from learner.rounds import Generation, Method, Round, RoundOutcome, RoundResults, Update, make_round
+from learner.simulator import Model, Simulator, in_league, mean_fitness, on_maps
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome, chromosome_id
 from protocol.plumbing.errors import InputError
@@ -117,7 +114,7 @@ class Run:
     def open_round(self) -> Round:
         plan, number, reached = self.plan, self.rounds_done + 1, self.generation.number
         if self.next_step is not Step.CLOSE:
-            self.out = make_round(plan, number, reached, *self._entrants())
+            self.out = make_round(plan, number, reached, *self._round_rows())
         elif (champion := self.champion) is None:
             raise InputError("there is no champion: the live trial of every candidate has failed")
         else:
@@ -176,9 +173,10 @@ class Run:
         batch = self._optimiser.ask(self.plan.rng(Purpose.BREEDING, number))
         newcomers = self.update.newcomers if self.update and self._newcomers_due else None
         self._newcomers_due = False
-        if newcomers is None or not isinstance(self._optimiser, TakesNewcomers):
+        if newcomers is None:
             return batch, 0
-        return replace(batch, chromosomes=self._optimiser.admit(newcomers)), len(newcomers)
+        batch.chromosomes[-len(newcomers) :] = newcomers
+        return batch, len(newcomers)
 
     def _score(self, batch: Batch, number: int) -> Values:
         size, rng = len(batch.chromosomes), self.plan.rng(Purpose.SIMULATED_TRIALS, number)
@@ -197,12 +195,11 @@ class Run:
         return np.full(len(chromosomes), self.method.biasing.neutral)
 
     def _corrected(self) -> Values:
-        set_aside: NDArray[np.bool_] = np.zeros(len(self.generation.fitness), bool)
-        if self.set_aside:
-            set_aside[:] = [self.id_of(it) in self.set_aside for it in self.generation.chromosomes]
+        rows = self.generation.chromosomes
+        set_aside = bool(self.set_aside) and [self.id_of(row) in self.set_aside for row in rows]
         return np.where(set_aside, 0.0, biases.corrected(self.generation, self.method.biasing))
 
-    def _entrants(self) -> tuple[Chromosomes, Values]:
+    def _round_rows(self) -> tuple[Chromosomes, Values]:
         """The chromosomes of a round's trials, and their simulated fitness."""
         latest, size = self.generation, self.plan.round_size or self.plan.population
         if size == len(latest.fitness) and self.plan.champion != "contest":
@@ -210,9 +207,8 @@ class Run:
         rng = self.plan.rng(Purpose.SAMPLING, latest.number)
         rows, fitness = self._contestants(size, rng)
         sample = np.resize(rng.permutation(len(latest.fitness)), size - len(rows))
-        return np.vstack([rows, latest.chromosomes[sample]]), np.append(
-            fitness, latest.fitness[sample]
-        )
+        chromosomes = np.vstack([rows, latest.chromosomes[sample]])
+        return chromosomes, np.append(fitness, latest.fitness[sample])
 
     def _contestants(self, size: int, rng: np.random.Generator) -> tuple[Chromosomes, Values]:
         challenger = self._first_usable(self._best_of_generation())
@@ -220,10 +216,9 @@ class Run:
             return self.genome.unpack(b""), np.zeros(0)
         runner_up = self.update.runner_up if self.update else None
         field = [challenger, self.champion, self._first_usable([runner_up])]
-        rows = contest.contest_rows([it for it in field if it is not None], size)
-        distinct, places = np.unique(
-            [*map(self.id_of, rows)], return_index=True, return_inverse=True
-        )[1:]
+        rows = contest.contest_rows([row for row in field if row is not None], size)
+        ids = [*map(self.id_of, rows)]
+        _, distinct, places = np.unique(ids, return_index=True, return_inverse=True)
         seeds = np.tile(draw_seeds(rng, CONTESTANT_TRIALS), (len(distinct), 1))
         simulator = self._fitted(self.update)
         return rows, mean_fitness(simulator, self.genome, rows[distinct], seeds, self.model)[places]
@@ -242,7 +237,7 @@ class Run:
                 update = contest.decide(update, champion, results, self.genome, simulator, rng)
         else:  # nothing was learned; `champion` passes over a choice that is set aside
             kept = last or Update(np.zeros(0), outcome.round.chromosomes[0])
-            notes = {name: it for name, it in kept.notes.items() if "changed" not in name}
+            notes = kept.notes.without_news()
             update = replace(kept, biases=np.zeros(0), newcomers=None, notes=notes)
         all_biases = biases.with_failures(outcome, update.biases, self.method.biasing)
         return replace(update, biases=all_biases)
@@ -263,7 +258,5 @@ class Run:
         yield from (latest.chromosomes[row] for row in np.argsort(-fitness, kind="stable"))
 
     def _first_usable(self, candidates: Iterable[Chromosomes | None]) -> Chromosomes | None:
-        usable = (
-            it for it in candidates if it is not None and self.id_of(it) not in self.set_aside
-        )
-        return next(usable, None)
+        present = (row for row in candidates if row is not None)
+        return next((row for row in present if self.id_of(row) not in self.set_aside), None)

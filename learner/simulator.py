@@ -1,14 +1,23 @@
-"""The learner's one way into a game: score these chromosomes under these conditions."""
+"""The learner's one way into a game: score these rows of genes under these conditions.
 
-from collections.abc import Iterable, Mapping
+Simulators can be mixed, for lists of conditions and several opponents. A trial's seed then decides
+which of the alternatives it meets. So a trial stays a pure function of its genes and seed, and
+chromosomes that share a seed are compared under the same conditions.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self, runtime_checkable
+from itertools import chain
+from types import MappingProxyType
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome
+from protocol.plumbing.errors import InputError
 
 Setting = bool | int | float | str
 Model = Mapping[str, Setting]  # the conditions that differ from the simulator's own
@@ -50,39 +59,134 @@ class StandIn:
         return self.choice.items() <= model.items()
 
 
-class Simulator(Protocol):
-    @property
-    def knobs(self) -> Mapping[str, Knob]: ...
+class Simulator(ABC):
+    """Only `score` is required. The rest suits a game with no knobs, map or opponent."""
 
+    knobs: Mapping[str, Knob] = MappingProxyType({})
+    stand_in: StandIn | None = None
+    map_text = ""  # as an agent would report it; a model's `MAP_TEXT` gives it another
+
+    @abstractmethod
     def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
         """One trial a row, a pure function of its arguments. `detailed` asks for all measures."""
-        ...
 
-
-@runtime_checkable
-class HasMap(Protocol):
-    """A simulator with a map. A model's `MAP_TEXT` gives it another, as an .xp file's text."""
-
-    @property
-    def map_text(self) -> str:
-        """The map that it plays on, as an agent would report it."""
-        ...
+    def against(self, values: Values) -> "Simulator":
+        """The same game, against the evolving pilot with these genes."""
+        raise InputError("this game has no opponent for past champions to play")
 
     def is_new_map(self, text: str) -> bool:
         """Whether it can play on this map, and does not already."""
-        ...
+        return False
+
+    def close(self) -> None:  # noqa: B027
+        """End any processes of its own."""
 
 
-@runtime_checkable
-class HasOpponent(Protocol):
+class Wrapper(Simulator):
+    """It changes how another simulator's trials are played, and leaves the rest to that one."""
+
+    def __init__(self, inner: Simulator) -> None:
+        self.inner = inner
+        self.knobs, self.stand_in, self.map_text = inner.knobs, inner.stand_in, inner.map_text
+
+    def is_new_map(self, text: str) -> bool:
+        return self.inner.is_new_map(text)
+
+    def close(self) -> None:
+        self.inner.close()
+
+
+class Randomised(Wrapper):
+    """Each trial draws a value for each condition in `choices`, unless the model sets it."""
+
+    def __init__(self, inner: Simulator, choices: Mapping[str, Sequence[Setting]]) -> None:
+        super().__init__(inner)
+        self.choices = choices
+        # A condition that was given as a list is not fitted, and nor is one that depends on it.
+        self.knobs = {
+            name: knob
+            for name, knob in inner.knobs.items()
+            if name not in choices and not (knob.only_if and knob.only_if[0] in choices)
+        }
+
     def against(self, values: Values) -> Simulator:
-        """The same game, against the evolving pilot with these genes."""
-        ...
+        return Randomised(self.inner.against(values), self.choices)
+
+    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+        # A value that is listed twice is drawn twice as often, and its trials are played together.
+        draws = [
+            np.array([*map(options.index, options)])[_draw(seeds, name, len(options))]
+            for name, options in self.choices.items()
+        ]
+        combinations, groups = np.unique(np.column_stack(draws), axis=0, return_inverse=True)
+        games = [(self.inner, {**self._chosen(picks), **model}) for picks in combinations]
+        return score_in_groups(games, groups, values, seeds, detailed)
+
+    def _chosen(self, picks: NDArray[np.int64]) -> Model:
+        return {
+            name: self.choices[name][pick] for name, pick in zip(self.choices, picks, strict=True)
+        }
 
 
-def stand_in_of(simulator: Simulator) -> StandIn | None:
-    """A simulator may offer one, as its attribute `stand_in`."""
-    return getattr(simulator, "stand_in", None)
+def _draw(seeds: Seeds, name: str, count: int) -> NDArray[np.int64]:
+    """A number below `count` for each seed, unrelated to that of any other name."""
+    salt = np.random.SeedSequence(list(name.encode())).generate_state(1, np.uint64) | np.uint64(1)
+    return ((seeds.astype(np.uint64) * salt >> np.uint64(32)) % np.uint64(count)).astype(np.int64)
+
+
+@dataclass
+class Mixture(Simulator):
+    """Several simulators as one."""
+
+    members: Sequence[Simulator]
+
+    def against(self, values: Values) -> Simulator:
+        return Mixture([member.against(values) for member in self.members])
+
+    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+        games = [(member, model) for member in self.members]
+        return score_in_groups(games, seeds % len(games), values, seeds, detailed)
+
+
+def on_maps(simulator: Simulator, texts: Sequence[str]) -> Simulator:
+    """The simulator on an even mix of these maps. An empty text stands for its own."""
+    return Randomised(simulator, {MAP_TEXT: texts}) if texts else simulator
+
+
+def in_league(simulator: Simulator, past_champions: Values) -> Simulator:
+    """Half of the trials are against the usual opponents, and half against past champions."""
+    if not len(past_champions):
+        return simulator
+    rivals = [simulator.against(values) for values in past_champions]
+    return Mixture([*rivals, *[simulator] * len(rivals)])
+
+
+def join_trials(parts: Sequence[Measures]) -> Measures:
+    """The trials of each part in turn. NaN stands where a part lacks a measure."""
+    pairs = [(part, np.full(max(map(len, part.values()), default=0), np.nan)) for part in parts]
+    return {
+        name: np.concatenate([part.get(name, blank) for part, blank in pairs])
+        for name in dict.fromkeys(chain(*parts))
+    }
+
+
+def score_in_groups(
+    games: Sequence[tuple[Simulator, Model]],
+    groups: NDArray[np.int64],
+    values: Values,
+    seeds: Seeds,
+    detailed: bool,
+) -> Measures:
+    """Row i is played in `games[groups[i]]`."""
+    parts, present = [], np.unique(groups)
+    for group in present:
+        simulator, model = games[int(group)]
+        if len(present) == 1:  # no row need be copied
+            return simulator.score(values, seeds, model, detailed)
+        rows = groups == group
+        parts.append(simulator.score(values[rows], seeds[rows], model, detailed))
+    places = np.argsort(np.argsort(groups, kind="stable"))
+    return {name: column[places] for name, column in join_trials(parts).items()}
 
 
 def mean_fitness(

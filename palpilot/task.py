@@ -23,16 +23,18 @@ def knob(value: float, low: float, high: float, steps: int = 41) -> Any:
     value, low, high = float(value), float(low), float(high)
     if not (-np.inf < low <= value <= high < np.inf and low < high and 2 <= steps <= MAX_STEPS):
         raise ValueError(f"a knob needs low <= value <= high, and 2 to {MAX_STEPS} steps")
-    readable = (float(f"{it:.6g}") for it in np.linspace(low, high, steps))
-    return Knob.among(value, [min(max(it, low), high) for it in readable])
+    readable = (float(f"{step:.6g}") for step in np.linspace(low, high, steps))
+    return Knob.among(value, [min(max(step, low), high) for step in readable])
 
 
 def choice(value: Setting, *others: Setting) -> Any:
     """A condition that `adaptive` may fit: `value` at first, or one of the others."""
-    options = [it.item() if isinstance(it, np.generic) else it for it in (value, *others)]
-    kinds = {type(it) for it in options}
+    options = [
+        option.item() if isinstance(option, np.generic) else option for option in (value, *others)
+    ]
+    kinds = {type(option) for option in options}
     if kinds == {int, float}:
-        options = [float(it) for it in options]
+        options = [float(option) for option in options]
     elif len(kinds) > 1 or not isinstance(options[0], Setting):
         found = " and ".join(sorted(kind.__name__ for kind in kinds))
         raise TypeError(f"a choice is among numbers, strings or booleans alone, not {found}")

@@ -25,7 +25,7 @@ class BitGenome:
     def __init__(self, genes: GeneTable) -> None:
         self.widths = genes.widths
         self.bits = int(self.widths.sum())
-        self._genes = genes
+        self.genes = genes
         self._starts = np.cumsum(self.widths) - self.widths
         longer = [self.widths > place for place in range(self.widths.max())]
         self._places = [(has, self._starts + place * has) for place, has in enumerate(longer)]
@@ -37,14 +37,14 @@ class BitGenome:
         for has_bit, columns in self._places:  # a place at a time keeps the memory small
             levels <<= has_bit
             levels |= np.logical_and(chromosomes.take(columns, axis=-1), has_bit)
-        values = self._genes.low + self._step * levels
-        np.copyto(values, self._genes.high, where=levels == 2.0**self.widths - 1)  # not a hair off
-        return self._genes.within_range(values)
+        values = self.genes.low + self._step * levels
+        np.copyto(values, self.genes.high, where=levels == 2.0**self.widths - 1)  # not a hair off
+        return self.genes.within_range(values)
 
     def encode(self, values: Values) -> Chromosomes:
         """The chromosomes that come nearest to these values."""
-        inside = self._genes.within_range(values)
-        levels = np.rint((inside - self._genes.low) / self._step).astype(np.uint32)
+        inside = self.genes.within_range(values)
+        levels = np.rint((inside - self.genes.low) / self._step).astype(np.uint32)
         shifts = np.repeat(self._starts + self.widths - 1, self.widths) - np.arange(self.bits)
         repeated = np.repeat(levels, self.widths, axis=-1)
         chromosomes: Chromosomes = repeated >> shifts.astype(np.uint32) & 1
@@ -74,17 +74,17 @@ class RealGenome:
 
     def __init__(self, genes: GeneTable) -> None:
         self.bits = 32 * len(genes.low)
-        self._genes = genes
+        self.genes = genes
         self._span = genes.high - genes.low
 
     def decode(self, chromosomes: Chromosomes) -> Values:
         values = chromosomes.astype(np.float64)  # then in place, as a network's are megabytes
         values *= self._span
-        values += self._genes.low
-        return self._genes.within_range(values, out=values)
+        values += self.genes.low
+        return self.genes.within_range(values, out=values)
 
     def encode(self, values: Values) -> Chromosomes:
-        return ((values - self._genes.low) / self._span).astype(np.float32)
+        return ((values - self.genes.low) / self._span).astype(np.float32)
 
     def pack(self, chromosomes: Chromosomes) -> bytes:
         return chromosomes.astype("<f4").tobytes()

@@ -54,6 +54,7 @@ class Arenas(Protocol):
     """No method blocks. An arena with no trial flies the champion."""
 
     totals: Totals
+    flies_champion: bool  # a task may have no `play`
 
     @property
     def genes(self) -> GeneTable:

@@ -34,6 +34,7 @@ class BuiltInArenas:
     """Each arena plays in one stage at a time, and its games in the others stand still."""
 
     sockets = ()
+    flies_champion = True
 
     def __init__(self, schedule: Schedule[Setup], count: int, speed: float) -> None:
         self.totals = Totals()

@@ -32,7 +32,7 @@ from pydantic import Field, TypeAdapter
 from arena.bots import wire
 from arena.bots.client import launcher, main
 from arena.bots.files import data_files, library_names, refuse_linkoping
-from arena.bots.wire import SCREEN_REACH, BotReply, BotWelcome, Frame, shortest
+from arena.bots.wire import QUIT, SCREEN_REACH, BotReply, BotWelcome, Frame, shortest
 from arena.units import FPS
 from protocol.bundles import JOURNAL, Bundle
 from protocol.inputs import Inputs, parse_journal
@@ -164,6 +164,10 @@ class ForfeitError(InputError):
 
     def __str__(self) -> str:
         return f"{self.bot} forfeits: {self.cause}"
+
+
+class QuitError(ForfeitError):
+    """The bot chose to leave."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -326,7 +330,8 @@ class BotProcess:
 
     def _forfeit(self, cause: str) -> NoReturn:
         self.close()
-        raise ForfeitError(self._bot.name, _printable(cause))
+        kind = QuitError if cause == QUIT else ForfeitError
+        raise kind(self._bot.name, _printable(cause))
 
 
 def _printable(text: str) -> str:

@@ -1,20 +1,52 @@
-"""How a round's biases reach later generations, and correct their simulated fitness.
+"""Fitness biasing (Parker and Fritzsche, 2011), and how biases reach later generations.
 
 In the paper a round tests the whole population, and a child takes the mean of its parents' biases.
 Where there are no parents, or the population has moved on since the round went out, a chromosome
 takes the bias of the tested one that is most like it.
+
+A huge penalty, such as -1e20 for genes that break a constraint, ranks below every other score. But
+in a sum, a variance or a roulette wheel its size would swamp the differences among those scores,
+so there it is softened first.
 """
 
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from learner.methods.penalties import penalties, softened
+import numpy as np
+from numpy.typing import NDArray
+
 from learner.optimisers.base import Batch
-from learner.rounds import Generation, RoundOutcome
+from learner.rounds import Generation, RoundOutcome, RoundResults, Update
 from protocol.bias import Biasing
 from protocol.genes import Values
 from protocol.genomes import Chromosomes
 
+HUGE = 1000  # times the size of every better score, or of 1 if that is more
 _BATCH_NUMBERS = 2**22
+
+
+@dataclass
+class FitnessBiasing:
+    """The paper's method (section III): the agents' biases stand, and the best live trial wins."""
+
+    biasing: Biasing
+    rounds_remembered = 1
+
+    def conclude(self, rounds: Sequence[RoundResults], last: Update | None) -> Update:
+        latest = rounds[-1]
+        return Update(
+            biases=np.array([trial.bias for trial in latest.trials]),
+            champion=latest.round.chromosomes[latest.measures["fitness"].argmax()],
+        )
+
+
+class NoCorrection(FitnessBiasing):
+    """It trusts the simulator, and takes nothing from live trials."""
+
+    def conclude(self, rounds: Sequence[RoundResults], last: Update | None) -> Update:
+        round_ = rounds[-1].round
+        neutral = np.full(len(round_.seeds), self.biasing.neutral)
+        return Update(neutral, round_.chromosomes[round_.sim_fitness.argmax()])
 
 
 def inherited(batch: Batch, before: Values, newcomers: int) -> Values:
@@ -45,7 +77,7 @@ def by_likeness(chromosomes: Chromosomes, tested: Chromosomes, biases: Values) -
 
 
 def with_failures(outcome: RoundOutcome, biases: Values, biasing: Biasing) -> Values:
-    """Biases for all the round's rows, from those of the played ones. Failures rank last."""
+    """Biases for all the round's rows, from those of the played ones. FailureLog rank last."""
     failed, simulated = outcome.failed, outcome.round.sim_fitness
     whole = np.zeros(len(failed))
     whole[~failed] = biases
@@ -66,3 +98,22 @@ def corrected(generation: Generation, biasing: Biasing) -> Values:
     fitness = softened(biasing.apply(generation.fitness, biases))
     above_the_worst: Values = fitness - fitness.min()
     return above_the_worst
+
+
+def penalties(fitness: Values) -> NDArray[np.bool_]:
+    """Which of these scores are huge penalties."""
+    ordered = np.sort(fitness, axis=None)[::-1]
+    sizes = np.maximum.accumulate(np.maximum(np.abs(ordered), 1))
+    huge = ordered[1:][ordered[1:] < -HUGE * sizes[:-1]]
+    return fitness <= float(huge.max(initial=-np.inf))
+
+
+def softened(fitness: Values) -> Values:
+    """In the same order, with the penalties below the other scores by at most their spread."""
+    penalised = penalties(fitness)
+    if not penalised.any():
+        return fitness
+    others, soft = fitness[~penalised], fitness.copy()
+    ranks = 1 + np.unique(-fitness[penalised], return_inverse=True)[1]
+    soft[penalised] = others.min() - (np.ptp(others) or 1) * ranks / ranks.max()
+    return soft

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from learner.methods.penalties import penalties, softened
+from learner.methods.biases import penalties, softened
 from learner.plan import draw_seeds
 from learner.rounds import RoundResults, Update
 from learner.simulator import Simulator, fitness_table
@@ -26,7 +26,7 @@ MARGIN = 1.0  # standard errors by which a pilot must lead the champion
 
 def contest_rows(contestants: Sequence[Chromosomes], size: int) -> Chromosomes:
     """The contestants' share of a round of `size` trials. They get equal numbers of them."""
-    distinct = np.array(list({it.tobytes(): it for it in contestants}.values()))
+    distinct = np.array(list({row.tobytes(): row for row in contestants}.values()))
     each = max(1, int(size * (1 - SAMPLE_SHARE)) // len(distinct))
     return np.repeat(distinct, each, axis=0)[:size]
 
@@ -69,12 +69,12 @@ def decide(
     else:
         leads = may_win * (fitness - fitness[0] - MARGIN * np.sqrt(variance + variance[0]))
         winner = int(leads.argmax()) if leads.max() > 0 else 0
-    others = [int(it) for it in np.argsort(-caution, kind="stable") if it != winner]
+    others = [int(pilot) for pilot in np.argsort(-caution, kind="stable") if pilot != winner]
     return replace(
         update,
         champion=pilots[winner],
         runner_up=pilots[others[0]] if others else None,
-        notes=update.notes | {"champion_estimate": float(fitness[winner])},
+        notes=update.notes.model_copy(update={"champion_estimate": float(fitness[winner])}),
     )
 
 
@@ -86,16 +86,16 @@ def estimates(simulated: Sequence[Values], live: Sequence[Values]) -> tuple[Valu
     simulated mean's own, plus the simulator's error: the part of the squared surprises that
     chance does not explain. The live mean and the prior are then weighted by their precisions.
     """
-    sim_mean = np.array([it.mean() for it in simulated])
-    spreads, sizes = np.array([(it.var(ddof=1), len(it)) for it in simulated]).T
+    sim_mean = np.array([trials.mean() for trials in simulated])
+    spreads, sizes = np.array([(trials.var(ddof=1), len(trials)) for trials in simulated]).T
     # A few trials may agree by chance, so no pilot is taken to vary less than the usual one.
     sim_variance = np.maximum(spreads, np.average(spreads, weights=sizes - 1)) / sizes
-    counts = np.array([len(it) for it in live])
+    counts = np.array([len(trials) for trials in live])
     tested = counts > 0
-    live_mean = np.array([it.sum() for it in live]) / np.maximum(counts, 1)
+    live_mean = np.array([trials.sum() for trials in live]) / np.maximum(counts, 1)
     repeats = (counts - 1)[tested].sum()
     if repeats:
-        scatter = sum(it.var() * len(it) for it in live if len(it)) / repeats
+        scatter = sum(trials.var() * len(trials) for trials in live if len(trials)) / repeats
     else:
         scatter = spreads.mean()
     live_variance = scatter / np.maximum(counts, 1)

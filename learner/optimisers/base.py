@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ MOST_SPREAD = 0.5  # of a gene's range, to which a search widens on a plateau
 class Batch:
     """One generation, with a row for each chromosome."""
 
-    chromosomes: Chromosomes
+    chromosomes: Chromosomes  # under `ga`, its own array: a run may put newcomers in the last rows
     parents: NDArray[np.int64] | None = None  # (rows, 2): each one's rows in the batch before
     seed_groups: NDArray[np.int64] | None = None  # rows with one number play on the same seeds
 
@@ -27,30 +27,18 @@ class Batch:
 class Optimiser(Protocol):
     def ask(self, rng: np.random.Generator) -> Batch:
         """The next generation. All its randomness comes from `rng`."""
-        ...
 
     def tell(self, fitness: Values) -> None:
         """The corrected fitness of the last batch, just before the next `ask`. More is better."""
-        ...
 
     def recommend(self) -> Chromosomes | None:
         """Its own best guess, such as the centre of its search. None leaves it to the scores."""
-        ...
 
     def state(self) -> State:
         """All that it knows after `ask`, as arrays of numbers. They are never pickled."""
-        ...
 
     def restore(self, state: State) -> None:
         """Go on exactly as the optimiser that gave this state would, with `tell`."""
-        ...
-
-
-@runtime_checkable
-class TakesNewcomers(Protocol):
-    def admit(self, newcomers: Chromosomes) -> Chromosomes:
-        """Put these in the last places of the batch just asked for, and return that batch."""
-        ...
 
 
 def ranks(fitness: Values) -> NDArray[np.float32]:

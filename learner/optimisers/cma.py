@@ -56,8 +56,10 @@ class CmaEs:
 
     def state(self) -> State:
         numbers = (np.ndarray, int, float)
-        own = {name: it for name, it in vars(self._search).items() if isinstance(it, numbers)}
-        return {"asked": self._asked} | {name: np.array(it) for name, it in own.items()}
+        own = {
+            name: value for name, value in vars(self._search).items() if isinstance(value, numbers)
+        }
+        return {"asked": self._asked} | {name: np.array(value) for name, value in own.items()}
 
     def restore(self, state: State) -> None:
         self._asked = state["asked"]

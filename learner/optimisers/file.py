@@ -37,9 +37,12 @@ class FileOptimiser:
         return None if best is None else self._checked("recommend", best, self._shape[1:])
 
     def state(self) -> State:
-        attributes = {name: it for name, it in vars(self._theirs).items() if it is not None}
+        attributes = {
+            name: value for name, value in vars(self._theirs).items() if value is not None
+        }
         for name, value in attributes.items():
-            if not isinstance(value, int | float | np.generic | np.ndarray) or not _numeric(value):
+            is_plain = isinstance(value, int | float | np.generic | np.ndarray)
+            if not is_plain or np.asarray(value).dtype.kind not in "biuf":
                 raise InputError(
                     f"{self._path}: self.{name} is a {type(value).__name__}, which a run cannot "
                     "save; keep only numbers and NumPy arrays of numbers"
@@ -49,7 +52,9 @@ class FileOptimiser:
     def restore(self, state: State) -> None:
         attributes = vars(self._theirs)
         attributes |= dict.fromkeys(attributes)
-        attributes |= {name: it.copy() if it.ndim else it.item() for name, it in state.items()}
+        attributes |= {
+            name: value.copy() if value.ndim else value.item() for name, value in state.items()
+        }
 
     def _call(self, function: Callable[..., Any] | Any, *arguments: object) -> Any:
         try:
@@ -69,7 +74,3 @@ class FileOptimiser:
         if not np.isfinite(array).all():
             raise InputError(f"{self._path}: {method} returned a number that is NaN or infinite")
         return array
-
-
-def _numeric(value: Any) -> bool:
-    return np.asarray(value).dtype.kind in "biuf"

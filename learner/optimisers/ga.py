@@ -28,10 +28,6 @@ class GeneticAlgorithm:
         self._population = batch.chromosomes
         return batch
 
-    def admit(self, newcomers: Chromosomes) -> Chromosomes:
-        self._population[len(self._population) - len(newcomers) :] = newcomers
-        return self._population
-
     def tell(self, fitness: Values) -> None:
         self._fitness = fitness
 

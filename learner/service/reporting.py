@@ -94,10 +94,10 @@ class Reporter:
                 agent: float(np.mean(scores)) for agent, scores in by_agent.items()
             },
         )
-        if update.notes.get("conditions_changed"):
+        if update.notes.conditions_changed:
             log.warning("live_conditions_changed", round=number)
-        if update.notes.get("model_changed") or update.notes.get("explanation_changed"):
-            believes, misfit = self._beliefs(update.model, update.notes), update.notes["misfit"]
+        if update.notes.model_changed or update.notes.explanation_changed:
+            believes, misfit = self._beliefs(update.model, update.notes), update.notes.misfit
             log.info("model_changed", round=number, believes=believes, misfit=misfit)
 
     def champion_changed(self, name: str, chromosome: Chromosomes, round_: int) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from learner.rounds import Failure, Generation, LiveTrial, Round, RoundOutcome, Update
+from learner.rounds import Failure, Generation, LiveTrial, Notes, Round, RoundOutcome, Update
 from learner.run import Checkpoint
 from learner.store.database import (
     FORMAT,
@@ -186,7 +186,7 @@ class Store(History):
                 champion=self._genome.pack(update.champion),
                 model=json.dumps(update.model),
                 maps=json.dumps([map_id(text) for text in update.maps]),
-                notes=json.dumps(update.notes),
+                notes=json.dumps(update.notes.stored()),
                 **{name: self._genome.pack(rows) for name, rows in given.items()},
             )
 
@@ -294,7 +294,7 @@ class Store(History):
             model=json.loads(row["model"]),
             maps=[self._map_text(name) for name in json.loads(row["maps"])],
             newcomers=unpack(row["newcomers"]) if row["newcomers"] else None,
-            notes=json.loads(row["notes"]),
+            notes=Notes(**json.loads(row["notes"])),
         )
 
     def _map_text(self, name: str) -> str:

@@ -25,9 +25,8 @@ from palpilot.runs.agent import play
 from palpilot.runs.experiment import ResolvedRun
 from palpilot.runs.learner import open_learner
 from palpilot.settings import Settings
-from palpilot.studies.live import play_round
-from palpilot.tasks.base import load_task
-from palpilot.tasks.runs import new_run
+from palpilot.studies.methods import play_round
+from palpilot.tasks.base import load_task, new_run
 
 GENERATIONS = 30
 _SMALLEST_TASK = """\
@@ -143,7 +142,7 @@ def _vector_rate(
 ) -> float:
     """The best of three timings of `step` alone. A ship that aims lives longer, and costs more."""
     from palpilot.envs import Input
-    from palpilot.envs.vector import DuelVectorEnv
+    from palpilot.envs.duels import DuelVectorEnv
 
     env, rng = DuelVectorEnv(games, **options), np.random.default_rng(0)
     reflexes, offsets = [Input.AIM_TURN, Input.BRAKE_AHEAD, Input.AIMED], [0, 0.3, 0.5]
@@ -160,7 +159,7 @@ def _vector_rate(
 
 
 def _single_rate(steps: int = 50_000) -> float:
-    from palpilot.envs.duel import DuelEnv
+    from palpilot.envs.duels import DuelEnv
 
     env, actions = DuelEnv(), np.random.default_rng(0).uniform(-1, 1, (steps, 3))
     env.reset(seed=0)

@@ -26,8 +26,7 @@ from palpilot.runs.experiment import resolve_run
 from palpilot.runs.learner import open_learner
 from palpilot.runs.local import on_any_port
 from palpilot.settings import Settings
-from palpilot.tasks.base import load_task
-from palpilot.tasks.runs import new_run
+from palpilot.tasks.base import load_task, new_run
 from protocol.champions import ChampionFile
 from protocol.plumbing.errors import RunError
 

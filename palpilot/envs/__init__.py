@@ -19,8 +19,8 @@ __all__ = ["Input", "parallel_env"]
 
 gymnasium.register(
     "palpilot/Duel-v0",
-    entry_point="palpilot.envs.duel:DuelEnv",
-    vector_entry_point="palpilot.envs.vector:DuelVectorEnv",
+    entry_point="palpilot.envs.duels:DuelEnv",
+    vector_entry_point="palpilot.envs.duels:DuelVectorEnv",
 )
 
 

@@ -78,13 +78,12 @@ class EnvOptions:
             observing_pilot(), self.conditions, self._rules, world, opponent, self._map
         )
 
-    def episodes(self, count: int, teams: int | None = None) -> Episodes:
+    def episodes(self, count: int, teams: int | None = None) -> "EnvEpisodes":
         lineup = self._setup.lineup(self._setup.pilot.genes.defaults)
         lineup = lineup if teams is None else self._in_teams(lineup, teams)
+        learners = self.conditions.ships
         with logging_to(None):
-            episodes = _Copyable(
-                lineup, self.conditions.ships, count, self._rewards, self._discrete
-            )
+            episodes = EnvEpisodes(lineup, learners, count, self._rewards, self._discrete)
         episodes.made_from = self, count, teams
         return episodes
 
@@ -112,11 +111,23 @@ class EnvOptions:
         return spaces.Box(-1, 1, (CONTINUOUS_SIZE,), np.float32)
 
 
-class _Copyable(Episodes):
+class EnvEpisodes(Episodes):
     made_from: tuple[EnvOptions, int, int | None]
+    _painter: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return EnvOptions.episodes, self.made_from, self.__getstate__()
+
+    def picture(self, game: int) -> NDArray[np.uint8]:
+        from palpilot.web.pictures import ScenePainter
+
+        scene = self.scene(game)
+        if self._painter is None:
+            ours, *others = scene.ships
+            rivals = [ship.name for ship in others if ship.team != ours.team]
+            names = ours.name, rivals[0] if len(set(rivals)) == 1 else "others"
+            self._painter = ScenePainter(scene.wall_map, names)
+        return np.array(self._painter.paint([scene]))
 
 
 def observation_space(*shape: int) -> spaces.Space[Any]:
@@ -125,23 +136,3 @@ def observation_space(*shape: int) -> spaces.Space[Any]:
 
 def game_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**63))
-
-
-class Renderer:
-    def __init__(self, episodes: Episodes) -> None:
-        self._episodes = episodes
-        self._painter: Any = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Renderer, (self._episodes,)
-
-    def picture(self, game: int) -> NDArray[np.uint8]:
-        from palpilot.web.pictures import ScenePainter
-
-        scene = self._episodes.scene(game)
-        if self._painter is None:
-            ours, *others = scene.ships
-            rivals = [ship.name for ship in others if ship.team != ours.team]
-            names = ours.name, rivals[0] if len(set(rivals)) == 1 else "others"
-            self._painter = ScenePainter(scene.wall_map, names)
-        return np.array(self._painter.paint([scene]))

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
-from palpilot.envs.options import METADATA, EnvOptions, Renderer, game_seed, observation_space
+from palpilot.envs.options import METADATA, EnvOptions, game_seed, observation_space
 
 Observation = NDArray[np.float32]
 Infos = dict[str, dict[str, Any]]
@@ -31,7 +31,6 @@ class ShipsEnv(ParallelEnv[str, Observation, Any]):  # type: ignore[misc]
         self.action_spaces = {agent: chosen.action_space() for agent in self.possible_agents}
         self.state_space = observation_space(ships)
         self._episodes = chosen.episodes(1, ships if teams is None else teams)
-        self._renderer = Renderer(self._episodes)
         # Made at the first reset, so that copies of a new environment play different games.
         self._rng: np.random.Generator | None = None
 
@@ -62,7 +61,9 @@ class ShipsEnv(ParallelEnv[str, Observation, Any]):  # type: ignore[misc]
         rewards = self._episodes.step([[actions[agent] for agent in agents]])[0]
         over = self._episodes.over.item()
         measures = self._episodes.measures(0) if over else {}
-        infos = [{name: it.item(n) for name, it in measures.items()} for n in range(len(agents))]
+        infos = [
+            {name: measures[name].item(ship) for name in measures} for ship in range(len(agents))
+        ]
         self.agents = [] if over else agents
         return (
             self._by_agent(self.state()),
@@ -78,7 +79,7 @@ class ShipsEnv(ParallelEnv[str, Observation, Any]):  # type: ignore[misc]
         return observations
 
     def render(self) -> NDArray[np.uint8] | None:
-        return self._renderer.picture(0) if self.render_mode else None
+        return self._episodes.picture(0) if self.render_mode else None
 
     def close(self) -> None:
         self._episodes.stop()

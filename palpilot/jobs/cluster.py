@@ -1,11 +1,8 @@
 """Work on a Ray cluster, which palpilot joins and never starts.
 
-Joining a Ray cluster. palpilot never starts one.
-
-The learner's simulated trials, spread over a Ray cluster.
-
-A trial is a pure function of its genes, seed and model, so the cluster changes no result, and Ray
-may play a share again if its node is lost. The run's own copies of the user's files go along.
+The learner's simulated trials can be spread over one. A trial is a pure function of its genes,
+seed and model, so the cluster changes no result, and Ray may play a share again if its node is
+lost. The run's own copies of the user's files go along.
 """
 
 import json
@@ -13,17 +10,16 @@ import logging
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from copy import copy
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import numpy as np
 
-from learner.mixtures import Delegating
-from learner.simulator import HasOpponent, Measures, Model, Seeds, Simulator
+from learner.simulator import Measures, Model, Seeds, Simulator, Wrapper, join_trials
 from palpilot.logs import configure_logs, write_console
 from palpilot.settings import Tree, validated
 from palpilot.settings.files import add_journals, journals_in, locate_files
@@ -34,6 +30,7 @@ from protocol.inputs import Seen
 from protocol.plumbing.errors import InputError, RunError
 
 KNOCK_SECONDS = 10
+LEAST_SHARE = 8  # trials, below which sending a share costs more than playing it
 
 
 @contextmanager
@@ -76,56 +73,38 @@ def _knock(address: str) -> None:
         raise RunError(f"nothing answers at {address}: {error}") from None
 
 
-LEAST_SHARE = 8  # trials, below which sending a share costs more than playing it
-
-
-@dataclass(frozen=True)
-class _Experiment:
+class _Experiment(NamedTuple):
     settings: str  # as JSON, naming the kept files
     files: tuple[tuple[str, bytes], ...]
 
 
-@dataclass(frozen=True)
-class ClusterSimulator(Delegating):
-    """`simulator` is the same game on this machine. It answers all but the trials."""
+class ClusterSimulator(Wrapper):
+    """`local` is the same game on this machine. It answers all but the trials."""
 
-    ray: Any
-    experiment: Any  # a reference to an `_Experiment` in the cluster
-    play_share: Any
-    directory: Path  # the run's
-    rival: Values | None = None
+    def __init__(self, ray: Any, local: Simulator, record: Tree, directory: Path) -> None:
+        """`record` holds the settings as the run in `directory` keeps them."""
+        super().__init__(local)
+        kept = sorted(path for path in (directory / KEPT).rglob("*") if path.is_file())
+        files = tuple((str(path.relative_to(directory)), path.read_bytes()) for path in kept)
+        self._experiment = ray.put(_Experiment(json.dumps(record), files))
+        self._send = ray.remote(num_cpus=1, max_retries=10)(_play_share).remote
+        self._ray, self._directory = ray, directory
+        self._rival: Values | None = None
 
     def against(self, values: Values) -> Simulator:
-        return replace(self, rival=values)
+        other = copy(self)
+        other._rival = values
+        return other
 
     def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
-        cores = int(self.ray.cluster_resources().get("CPU", 1))
-        shares = np.array_split(
-            np.arange(len(seeds)), max(1, min(cores, len(seeds) // LEAST_SHARE))
-        )
-        parts = self.ray.get(
-            [
-                self.play_share.remote(
-                    self.experiment, self.rival, values[rows], seeds[rows], model, detailed
-                )
-                for rows in shares
-            ]
-        )
-        measures: Measures = {}
-        for rows, (part, journals) in zip(shares, parts, strict=True):
-            add_journals(self.directory, journals)
-            for name, column in part.items():
-                measures.setdefault(name, np.full(len(seeds), np.nan))[rows] = column
-        return measures
-
-
-def on_cluster(ray: Any, local: Simulator, record: Tree, directory: Path) -> Simulator:
-    """`record` holds the settings as the run in `directory` keeps them."""
-    kept = sorted(path for path in (directory / KEPT).rglob("*") if path.is_file())
-    files = tuple((str(path.relative_to(directory)), path.read_bytes()) for path in kept)
-    experiment = ray.put(_Experiment(json.dumps(record), files))
-    remote = ray.remote(num_cpus=1, max_retries=10)(_play_share)
-    return ClusterSimulator(local, ray, experiment, remote, directory)
+        cores = int(self._ray.cluster_resources().get("CPU", 1))
+        count = max(1, min(cores, len(seeds) // LEAST_SHARE))
+        shares = zip(np.array_split(values, count), np.array_split(seeds, count), strict=True)
+        send = partial(self._send, self._experiment, self._rival)
+        answers = self._ray.get([send(*share, model, detailed) for share in shares])
+        for _, journals in answers:
+            add_journals(self._directory, journals)
+        return join_trials([measures for measures, _ in answers])
 
 
 def _play_share(
@@ -137,7 +116,7 @@ def _play_share(
     detailed: bool,
 ) -> tuple[Measures, dict[str, Seen]]:
     simulator, folder = _simulator_of(experiment)
-    if rival is not None and isinstance(simulator, HasOpponent):
+    if rival is not None:
         simulator = simulator.against(rival)
     return simulator.score(values, seeds, model, detailed), journals_in(Path(folder.name))
 

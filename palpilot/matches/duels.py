@@ -6,7 +6,7 @@ own clock, as in a run, and the lead from both legs.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agent.xpilot.arenas.private import play
 from arena.game.conditions import SERVER_ROBOT, Handicaps
@@ -23,6 +22,7 @@ from arena.game.setups import Game, Lineup
 from arena.game.trials import play_lineup
 from arena.pilots.loading import Pilot, load_flyer
 from learner.plan import Purpose, draw_seeds
+from learner.simulator import Seeds, join_trials
 from palpilot.jobs.pool import in_processes
 from palpilot.matches.entrants import exceptions_of
 from palpilot.settings import Settings
@@ -85,14 +85,9 @@ class _Duel(NamedTuple):
     second: str
     settings: Settings
     side: Side
+    on_a_server: bool
     threads: int  # of each process
     folder: Path  # that relative paths start from; a worker may have begun in another
-
-
-class _Played(NamedTuple):
-    number: int  # of this share of the trials
-    legs: list[Leg]
-    exceptions: Counter[str]
 
 
 def duel(first: str, second: str, trials: int | None, settings: Settings, live: bool) -> DuelScore:
@@ -105,11 +100,12 @@ def duel(first: str, second: str, trials: int | None, settings: Settings, live: 
     cores = settings.threads or usable_cores()
     on_a_server = live and settings.live_arena == "xpilot"
     processes = 1 if on_a_server else _processes_for(pilots, trials, cores)
-    game = _Duel(first, second, settings, "live" if live else "sim", cores // processes, Path.cwd())
+    side: Side = "live" if live else "sim"
+    game = _Duel(first, second, settings, side, on_a_server, cores // processes, Path.cwd())
     shares = list(enumerate(np.array_split(seeds, processes)))
-    play_share = partial(_play_share, _on_a_server if on_a_server else _in_the_arena, game)
-    played = sorted(in_processes(play_share, shares, processes))
-    legs = [_joined(parts) for parts in zip(*(share.legs for share in played), strict=True)]
+    play_share = partial(_play_share, game)
+    _, parts, raised = zip(*sorted(in_processes(play_share, shares, processes)), strict=True)
+    legs = [*map(_joined, zip(*parts, strict=True))]
     a, b = legs[0].own, legs[1].own if legs[1:] else legs[0].other
     lead = (legs[0].lead - legs[1].lead) / 2 if legs[1:] else legs[0].lead
     return DuelScore(
@@ -124,7 +120,7 @@ def duel(first: str, second: str, trials: int | None, settings: Settings, live: 
             deaths=float(b["deaths"].mean()),
         ),
         lead=estimate(lead, step=1),
-        exceptions=dict(sum((share.exceptions for share in played), Counter())),
+        exceptions=dict(sum(raised, Counter())),
     )
 
 
@@ -141,25 +137,22 @@ def _processes_for(pilots: list[Pilot], trials: int, cores: int) -> int:
     return max(1, min(cores, trials // LEAST_TRIALS_A_PROCESS)) if apart else 1
 
 
-def _play_share(
-    play: Callable[..., list[Leg]], duel: _Duel, share: tuple[int, NDArray[np.int64]]
-) -> _Played:
+def _play_share(duel: _Duel, share: tuple[int, Seeds]) -> tuple[int, list[Leg], Counter[str]]:
+    """With the number of this share of the trials, and the exceptions that bots raised in it."""
     number, seeds = share
+    play = _on_a_server if duel.on_a_server else _in_the_arena
     with chdir(duel.folder):
         pilots = _pilots(duel.first, duel.second)
         before = sum(map(exceptions_of, pilots), Counter())
         legs = play(duel, seeds)
-    return _Played(number, legs, sum(map(exceptions_of, pilots), Counter()) - before)
+    return number, legs, sum(map(exceptions_of, pilots), Counter()) - before
 
 
 def _joined(parts: Sequence[Leg]) -> Leg:
-    def joined(side: Sequence[Measures]) -> Measures:
-        return {name: np.concatenate([part[name] for part in side]) for name in side[0]}
-
-    return Leg(*map(joined, zip(*parts, strict=True)))
+    return Leg(*map(join_trials, zip(*parts, strict=True)))
 
 
-def _in_the_arena(duel: _Duel, seeds: NDArray[np.int64]) -> list[Leg]:
+def _in_the_arena(duel: _Duel, seeds: Seeds) -> list[Leg]:
     game, values = named_game(duel.first, duel.settings, duel.side, duel.second)
     if not game.conditions.enemies:
         raise InputError("setting enemies: a duel needs one or more")
@@ -184,21 +177,19 @@ def _return_leg(duel: _Duel, lineup: Lineup) -> Lineup:
     return replace(home.in_arena().lineup(values), ships=tuple(ships))
 
 
-def _play_leg(lineup: Lineup, seeds: NDArray[np.int64], threads: int) -> Leg:
+def _play_leg(lineup: Lineup, seeds: Seeds, threads: int) -> Leg:
     measures = play_lineup(lineup, seeds, threads)
     timed = np.array([ship.timed for ship in lineup.ships])
-    return Leg(
-        *(
-            {name: measures[name][:, side].mean(axis=1) for name in _KEPT}
-            for side in (timed, ~timed)
-        )
+    own, other = (
+        {name: measures[name][:, side].mean(axis=1) for name in _KEPT} for side in (timed, ~timed)
     )
+    return Leg(own, other)
 
 
-def _on_a_server(duel: _Duel, seeds: NDArray[np.int64]) -> list[Leg]:
+def _on_a_server(duel: _Duel, seeds: Seeds) -> list[Leg]:
     """There is no return leg for the server's robot, or for enemies in several teams."""
     game, values = named_game(duel.first, duel.settings, "live", duel.second)
-    on_servers(game, duel.settings)
+    on_servers(game, duel.settings.model_copy(update={"xpilot": ()}))
     legs, usual = [_play_real_leg(game, values, seeds)], game.conditions
     if game.opponent and usual.enemy_teams == 1:
         places = {"opponent": duel.first, "ships": usual.enemies, "enemies": usual.ships}
@@ -209,7 +200,7 @@ def _on_a_server(duel: _Duel, seeds: NDArray[np.int64]) -> list[Leg]:
     return legs
 
 
-def _play_real_leg(game: Game, values: Values, seeds: NDArray[np.int64]) -> Leg:
+def _play_real_leg(game: Game, values: Values, seeds: Seeds) -> Leg:
     """The other side's measures are what our clients saw."""
     own = play(game, np.broadcast_to(values, (len(seeds), len(values))), seeds, False)
     ships, enemies = game.conditions.ships, game.conditions.enemies

@@ -32,7 +32,10 @@ def evaluate(candidates: Any, trials: int, given: Mapping[str, Any]) -> Values:
     seeds = draw_seeds(settings.rng(Purpose.MEASURING, 0), trials)
     rows = max(1, BATCH_VALUES // (trials * max(values.shape[1], 1)))
     batches = (values[first : first + rows] for first in range(0, len(values), rows))
-    scored = (simulator.score(it.repeat(trials, 0), np.tile(seeds, len(it)), {}) for it in batches)
+    scored = (
+        simulator.score(batch.repeat(trials, 0), np.tile(seeds, len(batch)), {})
+        for batch in batches
+    )
     fitness = np.concatenate([np.zeros(0), *(measures["fitness"] for measures in scored)])
     means: Values = fitness.reshape(-1, trials).mean(axis=1)
     return means
@@ -70,7 +73,7 @@ def _values(genes: GeneTable, candidates: Any) -> Values:
         if len(candidates) == 0:
             return np.zeros((0, size))
         if isinstance(candidates, list | tuple) and isinstance(candidates[0], Mapping):
-            return np.array([genes.parse(it, genes.defaults) for it in candidates])
+            return np.array([genes.parse(named, genes.defaults) for named in candidates])
         values = np.asarray(candidates, np.float64)
     except (TypeError, ValueError, AttributeError):
         raise InputError(wanted) from None

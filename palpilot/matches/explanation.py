@@ -1,14 +1,11 @@
-"""An explanation's figures: measured once, for the console, JSON and the page alike.
+"""What a pilot does in play, and which of its genes or inputs matter.
 
-What a pilot does in play: the rules that it follows, where it flies, and what kills it.
-
-Which genes or inputs matter: the fitness that a pilot loses without each.
+The figures are measured once, for the console, JSON and the page alike: the rules that it follows,
+where it flies, what kills it, and the fitness that it loses without each gene or input.
 
 A gene is drawn at random from its range, anew for each trial. A network's input is cut off by
 setting the weights that carry it to zero. The changed pilot plays from the same seeds as the
 whole one, and the interval is that of the paired differences.
-
-What to explain, and in which game: a named pilot, or a run's champion in the run's own game.
 """
 
 from collections import Counter
@@ -32,12 +29,16 @@ from learner.store.reader import CHAMPION, DATABASE, History
 from palpilot.runs.experiment import stored_settings
 from palpilot.settings import Settings, merge, validated
 from palpilot.tasks.xpilot.games import conditions_of, new_game, stored_champion
-from protocol.genes import Values
+from protocol.genes import GeneTable, Values
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import Estimate, estimate
 from protocol.plumbing.processes import usable_cores
 
 GAMES_AT_ONCE = 200
+MAX_ROW_APART = 32  # a longer row of genes is tested as one
+MAX_TRIALS = 10_000
+USUAL_TRIALS, FEWEST_TRIALS = 200, 20
+NO_RULE = "(unnamed)"
 CAUSES = {
     state.SHOT: "shot by another ship",
     state.SHOT_ITSELF: "hit by its own shot",
@@ -50,17 +51,17 @@ CAUSES = {
     state.SELF_DESTRUCTED: "destroyed itself",
 }
 
+Rows = list[dict[str, Any]]
 
-@dataclass(frozen=True)
-class Death:
+
+class Death(NamedTuple):
     cause: str
     rule: int  # the last that it followed
     x: float  # pixels
     y: float
 
 
-@dataclass(frozen=True)
-class Behaviour:
+class Behaviour(NamedTuple):
     """Totals over all trials, for the first of our ships while its clock ran."""
 
     rule_frames: Counter[int]
@@ -96,70 +97,33 @@ def _observe_frame(games: Games, seen: Behaviour) -> None:
         seen.deaths.append(Death(cause, int(rules[game]), x, y))
 
 
-MAX_ROW_APART = 32  # a longer row of genes is tested as one
-
-
 class Importance(NamedTuple):
     name: str
     about: str
     loss: Estimate  # of fitness
 
 
-class _Factor(NamedTuple):
-    name: str
-    about: str
-    places: NDArray[np.int64]  # among the pilot's values
-
-
-def measure_importance(
-    setup: Setup,
-    values: Values,
-    seeds: NDArray[np.int64],
-    fitness: Values,
-    rng: np.random.Generator,
-    threads: int,
-    on_progress: Callable[[float], None],
-) -> list[Importance]:
-    """The greatest loss first. `fitness` is what the unchanged pilot scores on these seeds."""
-    pilot, found = setup.pilot, []
-    factors = list(_factors(pilot))
-    changed = np.tile(values, (len(seeds), 1))
-    for name, about, places in factors:
-        changed[:, places] = 0 if pilot.inputs else _random_values(pilot, places, len(seeds), rng)
-        loss = fitness - play(setup, changed, seeds, threads)["fitness"]
-        changed[:, places] = values[places]
-        found.append(Importance(name, about, estimate(loss)))
-        on_progress(len(found) / len(factors))
-    return sorted(found, key=lambda it: -it.loss.mean)
-
-
-def _factors(pilot: Pilot) -> Iterator[_Factor]:
+def _factors(pilot: Pilot) -> Iterator[tuple[str, str, NDArray[np.int64]]]:
+    """Each gene or input: its name, what it is about, and its places among the pilot's values."""
     if pilot.inputs:
-        yield from (_Factor(name, "", places) for name, places in pilot.inputs.items())
+        yield from ((name, "", places) for name, places in pilot.inputs.items())
         return
     first = 0
     for name, gene in pilot.genes.items():
         places = first + np.arange(gene.count or 1)
         first += len(places)
         if gene.count is None or gene.count > MAX_ROW_APART:
-            yield _Factor(name, gene.about, places)
+            yield name, gene.about, places
         else:
-            yield from (_Factor(f"{name}[{n}]", "", places[n : n + 1]) for n in range(gene.count))
+            yield from ((f"{name}[{index}]", "", places[[index]]) for index in range(gene.count))
 
 
 def _random_values(
-    pilot: Pilot, places: NDArray[np.int64], trials: int, rng: np.random.Generator
+    genes: GeneTable, places: NDArray[np.int64], trials: int, rng: np.random.Generator
 ) -> Values:
-    low, high, whole = (it[places] for it in (pilot.genes.low, pilot.genes.high, pilot.genes.whole))
-    drawn: Values = rng.uniform(low, high + whole, (trials, len(places)))
+    whole = genes.whole[places]
+    drawn = rng.uniform(genes.low[places], genes.high[places] + whole, (trials, len(places)))
     return np.where(whole, np.floor(drawn), drawn)
-
-
-MAX_TRIALS = 10_000
-USUAL_TRIALS, FEWEST_TRIALS = 200, 20
-NO_RULE = "(unnamed)"
-
-Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -170,7 +134,7 @@ class Explanation:
     kills: float  # in a trial
     deaths: float
     behaviour: Behaviour
-    importance: list[Importance]
+    importance: list[Importance]  # the greatest loss first
 
     @property
     def subject(self) -> str:
@@ -258,8 +222,15 @@ def explain_pilot(
     if not 2 <= trials <= MAX_TRIALS:
         raise InputError(f"--trials takes 2 to {MAX_TRIALS:,}, not {trials}")
     seeds = draw_seeds(rng, trials)
-    measures = play(setup, values, seeds, threads)
-    fitness = measures["fitness"]
+    measures, pilot = play(setup, values, seeds, threads), setup.pilot
+    fitness, factors, importance = measures["fitness"], list(_factors(pilot)), []
+    changed = np.tile(values, (trials, 1))
+    for name, about, places in factors:
+        changed[:, places] = 0 if pilot.inputs else _random_values(pilot.genes, places, trials, rng)
+        loss = fitness - play(setup, changed, seeds, threads)["fitness"]
+        changed[:, places] = values[places]
+        importance.append(Importance(name, about, estimate(loss)))
+        on_progress(len(importance) / len(factors))
     return Explanation(
         setup,
         trials,
@@ -267,7 +238,7 @@ def explain_pilot(
         float(measures["kills"].mean()),
         float(measures["deaths"].mean()),
         observe_behaviour(setup, values, seeds),
-        measure_importance(setup, values, seeds, fitness, rng, threads, on_progress),
+        sorted(importance, key=lambda factor: -factor.loss.mean),
     )
 
 

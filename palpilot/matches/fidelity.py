@@ -12,9 +12,10 @@ from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.pilots.loading import load_flyer
 from learner.plan import Purpose, draw_seeds
-from learner.simulator import Measures, Simulator
+from learner.rounds import FailureLog
+from learner.simulator import Measures, join_trials
 from palpilot.settings import Settings
-from palpilot.tasks.runs import new_run
+from palpilot.tasks.base import new_run
 from palpilot.tasks.xpilot.games import named_game
 from palpilot.tasks.xpilot.real_server import on_servers
 from palpilot.tasks.xpilot.task import XpilotTask
@@ -62,12 +63,9 @@ def measure_pilot(
     for seeds in np.split(draw_seeds(rng, trials), range(_BATCH, trials, _BATCH)):
         real.append(private.play(game, np.tile(values, (len(seeds), 1)), seeds, False))
         on_trials(len(seeds))
+    seen = join_trials(real)
     return {
-        name: agreement(
-            arena[name],
-            np.concatenate([batch[name] for batch in real]),
-            step=0 if name == "fitness" else 1,
-        )
+        name: agreement(arena[name], seen[name], step=0 if name == "fitness" else 1)
         for name in COMPARED
     }
 
@@ -95,24 +93,19 @@ def measure_ranking(
     settings = settings.with_presets().model_copy(update={"live_arena": "xpilot", "xpilot": ()})
     task, threads = XpilotTask(settings), settings.threads or usable_cores()
     task.check_live()
-    games = {"arena": task.oracle(threads, 0), "real": task.unpaced_live(threads, 0)}
-    rng = settings.rng(Purpose.MEASURING, 0)
+    games = {"arena": task.oracle(threads, 0), "real": task.unpaced_live(threads, 0, FailureLog())}
+    rng, picks = settings.rng(Purpose.MEASURING, 0), settings.rng(Purpose.MEASURING, 1)
     results: dict[str, list[Measures]] = {side: [] for side in games}
-    for chromosome in varied_chromosomes(settings, task, task.simulator(threads), count):
+    # One at random from each generation of a run in simulation: from random to evolved.
+    run = new_run(settings, task, task.simulator(threads))
+    for _ in range(count):
+        chromosome = run.genome.decode(picks.choice(run.evolve().chromosomes))
         for side, game in games.items():
             seeds = draw_seeds(rng, trials * (ARENA_TRIALS if side == "arena" else 1))
             copies = np.tile(chromosome, (len(seeds), 1))
             results[side].append(game.score(copies, seeds, {}, detailed=True))
         on_trials(trials)
     return compare(results["arena"], results["real"])
-
-
-def varied_chromosomes(
-    settings: Settings, task: XpilotTask, simulator: Simulator, count: int
-) -> list[Values]:
-    """One at random from each generation of a run in simulation: from random to evolved."""
-    run, rng = new_run(settings, task, simulator), settings.rng(Purpose.MEASURING, 1)
-    return [run.genome.decode(rng.choice(run.evolve().chromosomes)) for _ in range(count)]
 
 
 def compare(arena: list[Measures], real: list[Measures]) -> Fidelity:
@@ -147,6 +140,5 @@ def _rank_correlation(first: Values, second: Values) -> float:
 
 
 def _means(results: list[Measures]) -> dict[str, float]:
-    columns = {name: np.concatenate([each[name] for each in results]) for name in results[0]}
-    known = {name: column[np.isfinite(column)] for name, column in columns.items()}
+    known = {name: column[np.isfinite(column)] for name, column in join_trials(results).items()}
     return {name: float(column.mean()) for name, column in known.items() if len(column)}

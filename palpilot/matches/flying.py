@@ -1,8 +1,7 @@
 """One pilot on real servers, with no learner."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 
 import structlog
@@ -11,7 +10,7 @@ from agent.meter import Meter
 from agent.xpilot.arenas.remote import POLL_SECONDS, RemoteArenas
 from agent.xpilot.server import ServerError
 from agent.xpilot.session.connection import wait
-from arena.bots.wire import QUIT
+from arena.bots.process import QuitError
 from arena.game.conditions import Rules
 from arena.pilots.loading import load_flyer
 from palpilot.settings import Settings
@@ -20,15 +19,6 @@ from palpilot.tasks.xpilot.real_server import addresses, nick_for, on_servers
 from protocol.plumbing.errors import InputError
 
 log = structlog.get_logger()
-
-
-@contextmanager
-def _until_a_bot_quits() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        if not str(error).endswith(QUIT):
-            raise
 
 
 def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
@@ -48,7 +38,8 @@ def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
     nick = nick_for(settings.name or name)
     team = team if settings.team is None else settings.team
     meter = Meter()
-    with closing(RemoteArenas(setups, servers, nick, team)) as arenas, _until_a_bot_quits():
+    arenas = RemoteArenas(setups, servers, nick, team)
+    try:
         arenas.fly_values(setups.at(0), values)
         while not should_stop():
             wait([game.connection for game in arenas.games], POLL_SECONDS)
@@ -57,6 +48,11 @@ def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
             for game in arenas.games:
                 if game.last_disconnect and not game.has_joined:
                     raise ServerError(game.last_disconnect.message)
+    except InputError as error:
+        if not isinstance(error.__cause__ or error, QuitError):
+            raise
+    finally:
+        arenas.close()
     totals = arenas.totals
     log.info(
         "flight_done",

@@ -10,8 +10,7 @@ from learner.rounds import Generation
 from learner.store.reader import History
 from palpilot.runs.experiment import stored_settings
 from palpilot.settings import validated
-from palpilot.tasks.base import load_task
-from palpilot.tasks.runs import genome_for
+from palpilot.tasks.base import genome_for, load_task
 from protocol.genes import GeneTable
 from protocol.genomes import Genome, chromosome_id
 from protocol.plumbing.errors import InputError

@@ -17,12 +17,11 @@ from learner.service.relay import InvitingLink
 from learner.store.database import write_error
 from learner.store.reader import History
 from learner.store.writer import Store
-from palpilot.jobs.cluster import joined, on_cluster
+from palpilot.jobs.cluster import ClusterSimulator, joined
 from palpilot.runs.experiment import ResolvedRun
 from palpilot.settings import Settings
-from palpilot.tasks.base import Task, load_task
+from palpilot.tasks.base import Task, genome_for, load_task, new_run, optimiser_for
 from palpilot.tasks.beliefs import beliefs
-from palpilot.tasks.runs import genome_for, new_optimiser, new_run
 from protocol.bundles import fingerprint
 from protocol.genomes import Genome
 from protocol.messages import MAX_POPULATION_BYTES, Job
@@ -60,7 +59,7 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
     task.simulator(threads)
     genome = genome_for(settings, task)
     job = _job(settings, task, genome, directory)
-    optimiser = new_optimiser(settings, task, resuming=_has_evolved(directory))
+    optimiser = optimiser_for(settings, task, resuming=_has_evolved(directory))
     # Twice as many, since a connection that has died may stay open beside its successor.
     most_agents = min(MAX_AGENTS, allow_connections(2 * MAX_AGENTS))
     with ExitStack() as stack:
@@ -73,9 +72,9 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
             record, settings = resolved.keep()
             task = load_task(settings)  # from the copies, which no edit can reach
             simulator = task.simulator(threads)
-            stack.callback(getattr(simulator, "close", lambda: None))  # it may have processes
+            stack.callback(simulator.close)  # it may have processes
             if ray:
-                simulator = on_cluster(ray, simulator, record, directory)
+                simulator = ClusterSimulator(ray, simulator, record, directory)
             run = new_run(settings, task, simulator, optimiser=optimiser)
             words = partial(beliefs, xpilot=not settings.task)
             learner = Learner(

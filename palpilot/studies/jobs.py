@@ -11,8 +11,7 @@ from learner.plan import Plan, Purpose, draw_seeds
 from palpilot.jobs.pool import cpu_seconds
 from palpilot.studies.definition import Case, MethodName
 from palpilot.studies.files import StudyFiles
-from palpilot.studies.live import LiveSide
-from palpilot.studies.methods import MethodRunner, begin
+from palpilot.studies.methods import LiveSide, MethodRunner, begin
 from palpilot.studies.records import Point, RunRecord
 from palpilot.tasks.base import Task, load_task
 from protocol.bundles import fingerprint

@@ -1,45 +1,130 @@
-"""The methods that a study compares. Each picks its champion only from what it saw.
+"""The methods that a study compares, and its live side: agents with no clock and no sockets.
 
-Under `champion = contest`, a method with no live side holds the same contests as the others, with
-its own simulator in the place of the live arena. So all choose their champions in one way.
+Each method picks its champion only from what it saw. Under `champion = contest`, one with no live
+side holds the same contests as the others, with its own simulator in the place of the live arena.
 
-Equal CPU time for every method: the setting `minutes` in a study.
-
-The study's generations then stand for equal shares of that time, and a method evolves as many true
-generations as fit in each. Only learning counts: evolving, fitting and choosing a champion. Live
-trials, measuring games and compiling do not.
+The setting `minutes` gives every method equal CPU time. The study's generations then stand for
+equal shares of it, and a method evolves as many true generations as fit in each. Only learning
+counts: evolving, fitting and choosing a champion. Live trials, measuring and compiling do not.
 """
 
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
 
-from learner.methods.paper import NoCorrection
-from learner.mixtures import Mixture
+from learner.methods.biases import NoCorrection
 from learner.plan import Purpose
-from learner.rounds import Failure, RoundOutcome, make_round
-from learner.simulator import HasOpponent, Simulator
+from learner.rounds import (
+    NO_FITNESS,
+    Failure,
+    FailureLog,
+    LiveTrial,
+    Round,
+    RoundOutcome,
+    make_round,
+)
+from learner.simulator import Mixture, Model, Seeds, Simulator, score_in_groups
 from palpilot.jobs.pool import cpu_seconds
 from palpilot.settings import Settings
 from palpilot.settings.files import named_files
 from palpilot.studies.definition import NO_LIVE_TRIALS, Case, MethodName
-from palpilot.studies.live import LiveSide, play_round
 from palpilot.studies.records import RoundRecord
-from palpilot.tasks.base import Task
-from palpilot.tasks.runs import biasing_for, genome_for, new_optimiser, new_run
+from palpilot.tasks.base import Task, biasing_for, genome_for, load_task, new_run, optimiser_for
 from protocol.bias import Biasing
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome
+from protocol.messages import map_id
 from protocol.plumbing.errors import InputError
 
 WARMING_TRIALS = 64  # enough to meet each alternative of a simulator that draws among several
 
 
-class CpuBudget:
+class LiveSide:
+    """It begins in round 1. Call `enter` with a round's number to get that round's conditions."""
+
+    def __init__(self, case: Case, threads: int) -> None:
+        self._tasks = {name: load_task(settings) for name, settings in case.agents.items()}
+        self._threads = threads
+        self._changes = {1, *case.settings.schedule}
+        self.stage = 0  # the round in which the present conditions began
+        self._agents: dict[str, Simulator] = {}
+        self._failures = FailureLog()
+        self.enter(1)
+
+    def enter(self, round_: int) -> None:
+        stage = max(start for start in self._changes if start <= round_)
+        if stage != self.stage:
+            self.stage = stage
+            for name, task in self._tasks.items():
+                self._agents[name] = task.unpaced_live(self._threads, stage, self._failures)
+
+    def oracles(self) -> list[Simulator]:
+        return [task.oracle(self._threads, self.stage) for task in self._tasks.values()]
+
+    def play(self, round_: Round, genome: Genome, biasing: Biasing) -> RoundOutcome:
+        outcome = play_round(self._agents, round_, genome, biasing, True, self._failures.set_aside)
+        if outcome.failed.all():
+            cause = self._failures.last_cause
+            raise InputError(f"every live trial of a round failed, the last because {cause}")
+        return outcome
+
+    def measure(self, values: Values, seeds: Seeds) -> dict[str, float]:
+        """The mean of each measure over one game a row, with every agent given equal weight.
+
+        Games that failed are left out, and their share is the measure `failed`.
+        """
+        players = np.arange(len(seeds)) % len(self._tasks)
+        games: list[tuple[Simulator, Model]] = [(agent, {}) for agent in self._agents.values()]
+        measures = score_in_groups(games, players, values, seeds, detailed=False)
+        played, weights = np.isfinite(measures["fitness"]), 1 / np.bincount(players)[players]
+        if not played.any():
+            raise InputError(
+                "every game that measures a pilot failed, the last because "
+                f"{self._failures.last_cause}. For a study to go on past such a pilot, "
+                "live_trial must give it a fitness"
+            )
+        means = {
+            name: float(np.average(column[played], weights=weights[played]))
+            for name, column in measures.items()
+        }
+        if not played.all():
+            means["failed"] = float(np.average(~played, weights=weights))
+        return {name: mean for name, mean in means.items() if math.isfinite(mean)}
+
+
+def play_round(
+    agents: Mapping[str, Simulator],
+    round_: Round,
+    genome: Genome,
+    biasing: Biasing,
+    detailed: bool,
+    causes: Mapping[bytes, str] = {},
+) -> RoundOutcome:
+    """The round's trials, dealt in its random order to each agent in turn."""
+    names = list(agents)
+    games: list[tuple[Simulator, Model]] = [(agent, {}) for agent in agents.values()]
+    players = np.argsort(round_.order) % len(names)
+    values = genome.decode(round_.chromosomes)
+    measures = score_in_groups(games, players, values, round_.seeds, detailed)
+    texts = [agent.map_text for agent in agents.values()]
+    ids = [*map(map_id, texts)]
+    endings: list[LiveTrial | Failure] = []
+    for trial, player in enumerate(players):
+        row = {name: float(column[trial]) for name, column in measures.items()}
+        if not math.isfinite(fitness := row.pop("fitness")):
+            endings.append(Failure(names[player], causes.get(values[trial].tobytes(), NO_FITNESS)))
+            continue
+        bias = biasing.between(fitness, float(round_.sim_fitness[trial]))
+        finite = {name: value for name, value in row.items() if math.isfinite(value)}
+        endings.append(LiveTrial(names[player], fitness, bias, finite, ids[player]))
+    return RoundOutcome(round_, endings, {map_id(text): text for text in texts if text})
+
+
+class _CpuBudget:
     """With no `minutes`, it only keeps count."""
 
     def __init__(self, settings: Settings) -> None:
@@ -59,7 +144,7 @@ class CpuBudget:
         return self.used + reserve < generation * self._share
 
 
-def warm_up(simulator: Simulator, values: Values) -> None:
+def _warm_up(simulator: Simulator, values: Values) -> None:
     """Play whatever may have to be compiled, such as each opponent that fitting may try."""
     seeds = np.random.default_rng(0).integers(2**63, size=WARMING_TRIALS)
     simulator.score(np.tile(values, (len(seeds), 1)), seeds, {}, detailed=True)
@@ -79,9 +164,7 @@ class MethodRunner(ABC):
         self.live_trials = 0
         self.rounds: list[RoundRecord] = []
         self.simulated: dict[str, float] = {}  # what its own simulator made of the population
-        self.effort: dict[
-            str, float
-        ] = {}  # under a CPU budget: what it has used, and how far it got
+        self.effort: dict[str, float] = {}  # under a CPU budget: what it used, and how far it got
 
     @abstractmethod
     def advance(self, generation: int) -> None:
@@ -100,9 +183,9 @@ class Learning(MethodRunner):
         endless = settings.model_copy(update={"generations": 0})
         self._run = new_run(endless, task, simulator, None if live else NoCorrection(self._biasing))
         self.genome = self._run.genome
-        self._budget = CpuBudget(settings)
+        self._budget = _CpuBudget(settings)
         if settings.minutes:
-            warm_up(simulator, task.genes.defaults)
+            _warm_up(simulator, task.genes.defaults)
         self._out: tuple[int, RoundOutcome] | None = None  # with the generation at which it is back
         self._best = -math.inf
         self._round_seconds = 0.0  # that the last one took to conclude
@@ -159,23 +242,18 @@ class Learning(MethodRunner):
                 live_mean=float(played.results.measures["fitness"].mean()),
                 bias_quartiles=np.quantile(update.biases, [0.25, 0.5, 0.75]).tolist(),
                 model=dict(update.model),
-                notes=update.notes,
+                notes=update.notes.stored(),
                 cpu_seconds=self._round_seconds,
-                failures=[it.cause for it in played.endings if isinstance(it, Failure)],
+                failures=[ending.cause for ending in played.endings if isinstance(ending, Failure)],
             )
         )
-
-
-class _TrueConditions(Mixture):
-    def against(self, values: Values) -> Simulator:
-        return Mixture([it.against(values) for it in self.members if isinstance(it, HasOpponent)])
 
 
 class Oracle(Learning):
     """Its simulator is told the live conditions, and follows their changes."""
 
     def __init__(self, case: Case, task: Task, live: LiveSide) -> None:
-        self._told, self._stage, self._truth = live, live.stage, _TrueConditions(live.oracles())
+        self._told, self._stage, self._truth = live, live.stage, Mixture(live.oracles())
         super().__init__(case, task, self._truth, None)
 
     def advance(self, generation: int) -> None:
@@ -191,7 +269,7 @@ class LiveOnly(MethodRunner):
         super().__init__()
         self._case, self._live, self._biasing = case, live, biasing_for(task)
         self.genome = genome_for(case.settings, task)
-        self._optimiser = new_optimiser(case.settings, task)
+        self._optimiser = optimiser_for(case.settings, task)
         self._rounds_done = 0
         self.population = self._ask()
         self.champion = self.population[0]  # having seen nothing, any is as good

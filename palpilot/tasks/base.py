@@ -1,83 +1,71 @@
-"""A task: all that a run needs to know of the game, or of whatever takes its place.
+"""A task: all that a run needs to know of the Xpilot game, or of a user's file in its place.
 
-The task that the settings ask for.
+It makes the learner's simulator and an agent's arenas. `load_task` gives the one that is set, and
+`new_run` adds the genome, optimiser and method that the settings ask for.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Protocol
 
 import numpy as np
 
 from agent.arenas.base import Arenas
+from learner.methods.adaptive.method import Adaptive
+from learner.methods.biases import FitnessBiasing
+from learner.optimisers.base import Optimiser
+from learner.optimisers.file import FileOptimiser
+from learner.plan import OPTIMISERS, Plan, Purpose
+from learner.rounds import FailureLog, Method
+from learner.run import Run
 from learner.simulator import Simulator
 from palpilot.settings import Settings, validated
+from protocol.bias import Biasing
+from protocol.champions import read_champion
 from protocol.genes import GeneTable, Values
+from protocol.genomes import Genome, genome_of
+from protocol.plumbing.errors import InputError
 
 
 class Task(Protocol):
     """Creating one checks its settings and files, and compiles nothing."""
 
-    @property
-    def name(self) -> str:
-        """Of the built-in pilot, or of the user's file."""
-        ...
-
-    @property
-    def source(self) -> Path | None:
-        """The user's file."""
-        ...
-
-    @property
-    def genes(self) -> GeneTable: ...
-
-    @property
-    def rules(self) -> dict[str, int | str]:
-        """What the learner tells its agents about a trial."""
-        ...
-
-    @property
-    def fitness_range(self) -> tuple[float, float]: ...
+    name: str  # of the built-in pilot, or of the user's file
+    source: Path | None  # the user's file
+    genes: GeneTable
+    rules: dict[str, int | str]  # what the learner tells its agents about a trial
+    fitness_range: tuple[float, float]
 
     def describe(self, values: Values) -> dict[str, Any]:
         """These genes, for a champion file."""
-        ...
 
     def parse(self, described: Mapping[str, Any]) -> Values:
         """The inverse of `describe`."""
-        ...
 
     def start(self, rng: np.random.Generator) -> Values | None:
         """Where the search begins, if the task has a better idea than the optimiser's own."""
-        ...
 
     def simulator(self, threads: int) -> Simulator:
         """The learner's, under the `sim` conditions."""
-        ...
 
     def oracle(self, threads: int, round_: int) -> Simulator:
         """The learner's simulator, were it told the live conditions of that round."""
-        ...
 
-    def unpaced_live(self, threads: int, round_: int) -> Simulator:
+    def unpaced_live(self, threads: int, round_: int, failures: FailureLog) -> Simulator:
         """The live trials of that round, played here and now with no clock, for studies."""
-        ...
 
     def usual_conditions(self, side: str) -> dict[str, Any]:
         """What holds on the `sim` or the `live` side where nothing is set, by dotted keys."""
-        ...
 
     def check_live(self) -> None:
         """Raise now for anything wrong with the `live` conditions."""
-        ...
 
     def arena_count(self, usual: int) -> int:
         """How many trials an agent plays at once. `usual` suits arenas that cost nothing."""
-        ...
 
     def arenas(self, count: int) -> Arenas:
         """An agent's, under the `live` conditions. This may compile."""
-        ...
 
 
 def load_task(settings: Settings) -> Task:
@@ -98,3 +86,63 @@ def with_task_defaults(settings: Settings) -> Settings:
     from palpilot.tasks.file.task import UserTask
 
     return validated(UserTask(Path(settings.task), settings).defaults() | settings.given())
+
+
+def new_run(
+    settings: Settings,
+    task: Task,
+    simulator: Simulator,
+    method: Method | None = None,
+    optimiser: Optimiser | None = None,
+) -> Run:
+    """The method and the optimiser are those of the settings, unless others are given."""
+    genome, biasing = genome_for(settings, task), biasing_for(task)
+    if settings.league and settings.task:
+        raise InputError("setting league: a task file has no opponent for past champions to play")
+    if method is None and settings.method == "adaptive":
+        method = Adaptive(settings, genome, biasing, simulator)
+    optimiser = optimiser or optimiser_for(settings, task)
+    return Run(settings, genome, optimiser, method or FitnessBiasing(biasing), simulator)
+
+
+def genome_for(plan: Plan, task: Task) -> Genome:
+    kind = OPTIMISERS.get(plan.optimiser)
+    return genome_of(task.genes, kind.encoding if kind else "real")
+
+
+def biasing_for(task: Task) -> Biasing:
+    return Biasing.for_fitness_from(task.fitness_range[0])
+
+
+def optimiser_for(settings: Settings, task: Task, resuming: bool = False) -> Optimiser:
+    """One that is about to be restored needs no start, which can be slow to work out."""
+    for key, field in Plan.model_fields.items():
+        takers = [name for name, kind in OPTIMISERS.items() if key in kind.settings]
+        if takers and settings.optimiser not in takers and getattr(settings, key) != field.default:
+            raise InputError(f"setting {key}: it is for the optimiser {' or '.join(takers)}")
+    start = None if resuming else _start(settings, task)
+    return new_optimiser(settings, genome_for(settings, task), start)
+
+
+def new_optimiser(plan: Plan, genome: Genome, start: Values | None) -> Optimiser:
+    genes = genome.genes
+    centre = genome.encode(genes.defaults if start is None else start)
+    if plan.optimiser not in OPTIMISERS:
+        return FileOptimiser(Path(plan.optimiser), centre, plan.population)
+    kind = OPTIMISERS[plan.optimiser]
+    make: Callable[..., Optimiser] = resolve_name(f"learner.optimisers.{kind.path}")
+    if kind.encoding == "bits":
+        return make(genome, plan.population, plan, None if start is None else centre)
+    return make(centre, plan.population, plan.step_size, genes.whole / (genes.high - genes.low))
+
+
+def _start(settings: Settings, task: Task) -> Values | None:
+    if not settings.start:
+        return task.start(settings.rng(Purpose.STARTING, 0))
+    champion = read_champion(Path(settings.start))
+    try:
+        if (pilot := champion.pilot).lower() != task.name.lower():
+            raise InputError(f"it is a champion of {pilot}, and this run evolves {task.name}")
+        return task.parse(champion.genes)
+    except InputError as error:
+        raise InputError(f"setting start: {settings.start}: {error}") from None

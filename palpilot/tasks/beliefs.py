@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from learner.methods.adaptive.misfit import is_explained
+from learner.rounds import Notes
 from learner.simulator import Model
 
 UNEXPLAINED = "it cannot explain the gap between its simulator and live play"
@@ -22,15 +23,14 @@ _XPILOT_PHRASES = {
 }
 
 
-def beliefs(model: Model, notes: Mapping[str, Any], *, xpilot: bool) -> list[str]:
+def beliefs(model: Model, notes: Notes | Mapping[str, Any], *, xpilot: bool) -> list[str]:
     """A phrase for each way in which the live arena differs from the simulator.
 
     A model that still errs on trials that it was not fitted to is no evidence of its parts.
     """
-    maps = notes.get("maps", 0)
-    seen = (
-        ["agents report another map" if maps == 1 else f"agents report {maps} maps"] if maps else []
-    )
+    notes = Notes.model_validate(notes)
+    maps = "another map" if notes.maps == 1 else f"{notes.maps} maps"
+    seen = [f"agents report {maps}"] if notes.maps else []
     if xpilot and model.get("opponent") == "standin":
         seen.append(STANDING_IN)
         own = {name: model[name] for name in model if name in _XPILOT_PHRASES.keys() - {"opponent"}}

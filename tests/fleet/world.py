@@ -8,13 +8,14 @@ import numpy as np
 
 from agent.agent import Agent
 from learner.fleet.membership import MAX_AGENTS
-from learner.methods.paper import FitnessBiasing
+from learner.methods.biases import FitnessBiasing
 from learner.optimisers.cma import CmaEs
 from learner.optimisers.es import EvolutionStrategy
 from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Plan
 from learner.run import Run
 from learner.service.learner import Learner
+from learner.simulator import Simulator
 from learner.store.writer import Store
 from palpilot.bench.soak import DummyArenas
 from protocol.codec import TO_AGENT, TO_LEARNER, encode
@@ -40,7 +41,7 @@ def genes_of(job):
     return GeneTable({"x": bits(1, count=job.bits // (32 if job.encoding == "real" else 1))})
 
 
-class CountingOnes:
+class CountingOnes(Simulator):
     knobs = {}
 
     def score(self, values, seeds, model, detailed=False):

@@ -4,10 +4,10 @@ import pytest
 from learner.methods.adaptive.fitting import confirmed
 from learner.methods.adaptive.misfit import MisfitScorer, Sample
 from learner.plan import Plan
+from learner.rounds import FailureLog
 from palpilot.settings import Settings
-from palpilot.tasks.base import load_task
+from palpilot.tasks.base import load_task, new_run
 from palpilot.tasks.beliefs import beliefs
-from palpilot.tasks.runs import new_run
 from tests.learner import toys
 from tests.learner.toys import GENOME, Target, play_round, play_run
 
@@ -24,7 +24,7 @@ def adapt(live_in_round, seed, simulator=None):
 def test_it_finds_the_live_conditions_and_evolves_for_them(seed):
     run, updates = adapt(lambda _: Target(aim=0.8, wind="gusty"), seed)
     assert updates[0].model == updates[-1].model == {"aim": 0.8, "wind": "gusty"}
-    assert not any(update.notes["conditions_changed"] for update in updates)
+    assert not any(update.notes.conditions_changed for update in updates)
     assert run.champion.mean() == pytest.approx(0.8, abs=0.07)
 
 
@@ -32,13 +32,13 @@ def test_it_finds_the_live_conditions_and_evolves_for_them(seed):
 def test_with_no_gap_it_leaves_the_model_and_the_biases_alone(seed):
     _, updates = adapt(lambda _: Target(), seed)
     assert all(update.model == {} for update in updates)
-    assert all(update.notes["heritability"] == 0 for update in updates)
+    assert all(update.notes.heritability == 0 for update in updates)
 
 
 @SEEDS
 def test_it_notices_a_change_in_the_round_that_shows_it(seed):
     _, updates = adapt(lambda round_: Target(aim=0.8 if round_ >= 3 else 0.5), seed)
-    assert [update.notes["conditions_changed"] for update in updates] == [0, 0, 1, 0]
+    assert [update.notes.conditions_changed for update in updates] == [0, 0, 1, 0]
     assert [update.model["aim"] for update in updates] == [0.5, 0.5, 0.8, 0.8]
 
 
@@ -47,7 +47,7 @@ def test_biases_carry_what_no_knob_can_express():
         Target(), lambda _: Target(hidden=300), method="adaptive", generations=1, interval=1
     )
     favoured = run.generation.chromosomes[:, 0] == 1
-    assert updates[0].notes["heritability"] > 0.5
+    assert updates[0].notes.heritability > 0.5
     assert updates[0].biases[favoured].mean() > 2 * updates[0].biases[~favoured].mean()
     assert run.champion[0] == 1
 
@@ -89,7 +89,7 @@ def test_it_discovers_lag_and_damage_in_the_real_arena():
     run = new_run(settings, task, task.simulator(1))
     for _ in range(3):
         run.evolve()
-    update = play_round(run, task.unpaced_live(1, 1))
+    update = play_round(run, task.unpaced_live(1, 1, FailureLog()))
     model = update.model
     assert model == {"lag": 2, "power": 30, "senses": "client"}
     assert "lag about 2 frames" in beliefs(model, update.notes, xpilot=True)

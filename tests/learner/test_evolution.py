@@ -6,13 +6,14 @@ from learner.optimisers.ga import cross, roulette
 from learner.plan import Plan
 from learner.rounds import LiveTrial, RoundOutcome
 from learner.run import Step
+from learner.simulator import Simulator
 from protocol.bias import Biasing
 from protocol.genes import GeneTable, bits, gene
 from protocol.genomes import BitGenome
 from tests.learner.toys import GENOME, Target, new_run, play_round, play_run
 
 
-class Scripted:
+class Scripted(Simulator):
     def __init__(self, *generations):
         self._generations = iter(generations)
 

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 
 from learner.methods.adaptive.method import Adaptive
-from learner.methods.biases import by_likeness
+from learner.methods.biases import FitnessBiasing, NoCorrection, by_likeness
 from learner.methods.contest import decide
-from learner.methods.paper import FitnessBiasing, NoCorrection
-from learner.mixtures import Randomised
 from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Plan, draw_seeds
 from learner.rounds import LiveTrial, RoundResults, Update, make_round
 from learner.run import Run
+from learner.simulator import Randomised, Simulator
 from palpilot.tasks.beliefs import UNEXPLAINED, beliefs
 from protocol.bias import Biasing
 from protocol.genes import GeneTable, gene
@@ -57,7 +56,7 @@ def test_a_chromosome_without_parents_takes_the_bias_of_the_most_like():
 ONE_GENE = RealGenome(GeneTable({"x": gene(0, 1)}))
 
 
-class Noisy:
+class Noisy(Simulator):
     def __init__(self, fitness, noise):
         self.fitness, self.noise = fitness, noise
 
@@ -97,7 +96,7 @@ def test_the_contest(simulated, live, least, most):
 
 
 def test_the_luckiest_of_many_samples_does_not_become_champion():
-    class Even:
+    class Even(Simulator):
         def score(self, values, seeds, model, detailed=False):
             return {"fitness": np.full(len(seeds), 100.0) + seeds % 3}
 
@@ -130,7 +129,7 @@ def test_a_belief_is_shown_only_if_it_explains_live_play():
         assert beliefs(update.model, update.notes, xpilot=False) == expected
 
 
-class Echo:
+class Echo(Simulator):
     knobs = {}
 
     def score(self, values, seeds, model, detailed=False):

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learner.methods.adaptive.judging import _heritable_part
-from learner.methods.biases import corrected
-from learner.methods.penalties import penalties, softened
+from learner.methods.adaptive.method import _heritable_part
+from learner.methods.biases import corrected, penalties, softened
 from learner.optimisers.ga import roulette
 from learner.rounds import Generation
+from learner.simulator import Simulator
 from protocol.bias import Biasing
 from tests.learner.toys import play_run
 
@@ -40,7 +40,7 @@ def test_a_wheel_still_favours_the_better_of_those_allowed(bias):
     assert picks == pytest.approx([0, 1000, 2000], rel=0.1)
 
 
-class Walled:
+class Walled(Simulator):
     """Each gene is best at 15, but the first is forbidden to pass 7."""
 
     knobs = {}

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from learner.simulator import Knob, StandIn
+from learner.simulator import Knob, Simulator, StandIn
 from palpilot.tasks.beliefs import STANDING_IN, beliefs
 from tests.learner.toys import play_run
 
 MIXING = np.array([[1, 1, 0], [0, 1, 1], [1, 0, 1], [1, -1, 0]])
 
 
-class Sparring:
+class Sparring(Simulator):
     """Its measures are mixtures of three habits. Two opponents are built in."""
 
     knobs = {"opponent": Knob.among("meek", ["fierce"]), "lag": Knob.among(0, range(4))}

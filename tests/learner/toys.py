@@ -3,12 +3,12 @@
 import numpy as np
 
 from learner.methods.adaptive.method import Adaptive
-from learner.methods.paper import FitnessBiasing
+from learner.methods.biases import FitnessBiasing
 from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Plan
 from learner.rounds import LiveTrial, RoundOutcome
 from learner.run import Run, Step
-from learner.simulator import Knob
+from learner.simulator import Knob, Simulator
 from protocol.bias import Biasing
 from protocol.genes import GeneTable, bits
 from protocol.genomes import BitGenome
@@ -20,7 +20,7 @@ def ones(values):
     return GENOME.encode(values)
 
 
-class Target:
+class Target(Simulator):
     """Fitness peaks where the share of ones is `aim`. Only `aim` and `wind` leave a trace."""
 
     knobs = {

@@ -9,13 +9,11 @@ import numpy as np
 import pytest
 
 from arena.maps.reader import BUILT_IN, load_map, parse_map
-from learner.mixtures import in_league
 from learner.rounds import LiveTrial, RoundOutcome
-from learner.simulator import MAP_TEXT
+from learner.simulator import MAP_TEXT, in_league
 from palpilot import api
 from palpilot.settings import Scope, load_settings
-from palpilot.tasks.base import load_task
-from palpilot.tasks.runs import new_run
+from palpilot.tasks.base import load_task, new_run
 from protocol.messages import map_id
 from protocol.plumbing.errors import InputError
 from tests.processes import QUICK, Running, palpilot

@@ -89,6 +89,8 @@ G = TypeVar("G", bound=ServerGame)
 class ServerArenas(Generic[G]):
     """A subclass's `poll` plays the games, and returns `collect()`."""
 
+    flies_champion = True
+
     def __init__(self, schedule: Schedule[Game], games: Sequence[G]) -> None:
         self.totals = Totals()
         self.genes = schedule.at(0).pilot.genes

@@ -57,7 +57,7 @@ class RemoteGame(ServerGame):
         try:
             react(self.pilot, self.connection, news, *self.attempts)
         except InputError as error:
-            raise InputError(f"on {self.connection.address}: {error}") from None
+            raise InputError(f"on {self.connection.address}: {error}") from error
         for event in news:
             self._report(event)
         self._warn_if_alone()

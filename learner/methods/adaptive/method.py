@@ -1,11 +1,21 @@
-"""What `adaptive` does with a round: it fits the simulator, and biases only for what is left."""
+"""What `adaptive` does with a round: it fits the simulator, and biases only for what is left.
 
+One live trial is mostly noise, so biases and the champion are judged from all the evidence.
+"""
+
+import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from learner.methods.adaptive.fitting import confirmed, evolve_model, unopposed
-from learner.methods.adaptive.judging import Judgement, judge, judging_cost, race
+from learner.methods.adaptive.fitting import (
+    confirmed,
+    evolve_model,
+    unopposed,
+    with_stand_in,
+    without_opponent,
+)
 from learner.methods.adaptive.misfit import (
     MAX_MISFIT,
     MIN_PAIRS,
@@ -14,19 +24,29 @@ from learner.methods.adaptive.misfit import (
     is_explained,
     misfit_of,
 )
-from learner.methods.adaptive.stand_in import with_stand_in, without_opponent
-from learner.mixtures import Randomised, on_maps
-from learner.plan import Plan, Purpose
-from learner.rounds import RoundResults, Update
-from learner.simulator import HasMap, Model, Simulator, stand_in_of
+from learner.methods.biases import penalties, softened
+from learner.plan import Plan, Purpose, draw_seeds
+from learner.rounds import Notes, RoundResults, Update
+from learner.simulator import Model, Randomised, Simulator, mean_fitness, on_maps
 from protocol.bias import Biasing
+from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome
 
+FIRST_TRIALS = 4  # for every chromosome
+HEATS = ((16, 16), (4, 64))  # those who go on, and the trials that each then plays
+SHARES = tuple(twentieths / 20 for twentieths in range(20))
+SIGNIFICANT = 5.4  # a fall in deviance that chance gives once in a hundred rounds
 MAX_SAMPLE = 64  # live trials that one scorer replays
 CONFIRMING_SHARE = 0.2  # of the budget
 CHANGE_MISFIT = 10.0  # between two rounds, beyond which live conditions have changed
 NEWCOMER_SHARE = 0.25
 NEWCOMER_MUTATION = 0.05
+
+
+class Judgement(NamedTuple):
+    simulated: Values  # each chromosome's fitness under the model
+    corrections: Values  # what live play adds to that, beyond what it adds for all
+    heritability: float  # the share of the live surprises that the genes explain
 
 
 class Adaptive:
@@ -35,7 +55,7 @@ class Adaptive:
     def __init__(self, plan: Plan, genome: Genome, biasing: Biasing, simulator: Simulator) -> None:
         self.biasing = biasing
         self._plan, self._genome, self._simulator = plan, genome, simulator
-        self._stand_in = stand_in_of(simulator)
+        self._stand_in = simulator.stand_in
 
     def conclude(self, rounds: Sequence[RoundResults], last: Update | None) -> Update:
         latest = rounds[-1]
@@ -53,27 +73,25 @@ class Adaptive:
         lowest = 0.0 if self.biasing is Biasing.RATIO else -np.inf
         expected = np.maximum(judgement.simulated + judgement.corrections, lowest)
         maps_changed = maps != list(last.maps if last else ())
-        was_explained = is_explained(last.notes if last else {})
+        was_explained = is_explained(last.notes if last else Notes())
         return Update(
             biases=np.array(list(map(self.biasing.between, expected, judgement.simulated))),
             champion=champion,
             model=model,
             maps=maps,
             newcomers=self._variations(champion, rng) if changed else None,
-            notes={
-                "conditions_changed": changed or (maps_changed and last is not None),
-                "model_changed": model != old or maps_changed,
-                "explanation_changed": is_explained({"misfit": misfit}) != was_explained,
-                "misfit": misfit,
-                "heritability": judgement.heritability,
-                "maps": len(maps),
-            },
+            notes=Notes(
+                conditions_changed=changed or (maps_changed and last is not None),
+                model_changed=model != old or maps_changed,
+                explanation_changed=is_explained(Notes(misfit=misfit)) != was_explained,
+                misfit=misfit,
+                heritability=judgement.heritability,
+                maps=len(maps),
+            ),
         )
 
     def _new_maps(self, rounds: Sequence[RoundResults]) -> dict[str, str]:
         """Of the maps that agents saw, the texts of those that are not the simulator's own."""
-        if not isinstance(self._simulator, HasMap):
-            return {}
         seen = {name: text for results in rounds for name, text in results.maps.items()}
         return {name: text for name, text in seen.items() if self._simulator.is_new_map(text)}
 
@@ -161,7 +179,7 @@ class Adaptive:
     ) -> list[MisfitScorer]:
         """Each on its own random part of the sample."""
         parts = np.array_split(rng.permutation(len(sample.values))[: count * MAX_SAMPLE], count)
-        return [MisfitScorer(sample.take(it), simulator, maps, model, rng) for it in parts]
+        return [MisfitScorer(sample.take(rows), simulator, maps, model, rng) for rows in parts]
 
     def _choose(
         self,
@@ -190,3 +208,82 @@ class Adaptive:
         if not count or self._plan.optimiser != "ga":  # the others keep their own spread
             return None
         return self._genome.vary(np.tile(champion, (count, 1)), NEWCOMER_MUTATION, rng)
+
+
+def judging_cost(population: int) -> int:
+    return population * FIRST_TRIALS + sum(field * trials for field, trials in HEATS)
+
+
+def judge(
+    results: RoundResults,
+    genome: Genome,
+    simulator: Simulator,
+    model: Model,
+    rng: np.random.Generator,
+) -> Judgement:
+    chromosomes = results.round.chromosomes
+    seeds = draw_seeds(rng, len(chromosomes) * FIRST_TRIALS).reshape(-1, FIRST_TRIALS)
+    simulated = mean_fitness(simulator, genome, chromosomes, seeds, model)
+    scores = np.stack([results.measures["fitness"], simulated])
+    surprises = np.subtract(*softened(scores))
+    agents = np.array([trial.agent for trial in results.trials])
+    for agent in set(agents):  # a harder arena says nothing of the chromosomes that it was dealt
+        surprises[agents == agent] -= surprises[agents == agent].mean()
+    corrections, heritability = _heritable_part(genome.decode(chromosomes), surprises)
+    in_play, in_simulation = penalties(scores)
+    unforeseen = in_play & ~in_simulation  # a huge penalty is no noise, so it counts in full
+    corrections[unforeseen] = (scores[0] - simulated)[unforeseen]
+    return Judgement(simulated, corrections, heritability)
+
+
+def _heritable_part(genes: Values, surprises: Values) -> tuple[Values, float]:
+    """What the genes predict of the surprises, and its share of their variance.
+
+    The surprises y are taken to be normal, with the covariance s (h G G' + (1 - h) I). G holds the
+    standardised genes, h is their share, and s is a scale. With the singular values d and the left
+    singular vectors U of G, y has the variance s (h d^2 + 1 - h) along each column of U, and
+    s (1 - h) in every other direction. `deviance` is minus twice the log-likelihood of h, at the
+    best s. The prediction is the mean of the genes' part given y, which is ridge regression: it
+    shrinks each component of y by h d^2 / (h d^2 + 1 - h). It is 0 unless h is significant.
+    """
+    spans = np.ptp(genes, axis=0)  # the deviation of equal numbers may round to above 0
+    varied = (genes - genes[0])[:, spans > 0] / spans[spans > 0]
+    if not varied.size or surprises @ surprises < np.finfo(float).tiny:
+        return np.zeros_like(surprises), 0.0
+    scaled = (varied - varied.mean(axis=0)) / varied.std(axis=0) / math.sqrt(varied.shape[1])
+    directions, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
+    components, count = directions.T @ surprises, len(surprises)
+    unexplained = max(surprises @ surprises - components @ components, 0.0)
+
+    def deviance(share: float) -> float:
+        variances = share * lengths**2 + 1 - share
+        squares = (components**2 / variances).sum() + unexplained / (1 - share)
+        log_determinant = np.log(variances).sum() + (count - len(lengths)) * math.log(1 - share)
+        return float(count * math.log(squares) + log_determinant)
+
+    share = min(SHARES, key=deviance)
+    if deviance(0) - deviance(share) < SIGNIFICANT:
+        return np.zeros_like(surprises), 0.0
+    shrinkage = share * lengths**2 / (share * lengths**2 + 1 - share)
+    return directions @ (shrinkage * components), share
+
+
+def race(
+    field: Chromosomes,
+    genome: Genome,
+    corrections: Values,
+    standing: Values,
+    simulator: Simulator,
+    model: Model,
+    rng: np.random.Generator,
+) -> int:
+    """The best of the field, by heats in simulation. A standing of infinity skips the first cut."""
+    entrants = np.arange(len(field))
+    totals, played = np.zeros(len(field)), 0
+    for size, trials in HEATS:
+        entrants = entrants[np.argsort(-standing[entrants], kind="stable")[:size]]
+        seeds = np.tile(draw_seeds(rng, trials), (len(entrants), 1))
+        totals[entrants] += trials * mean_fitness(simulator, genome, field[entrants], seeds, model)
+        played += trials
+        standing = totals / played + corrections
+    return int(entrants[standing[entrants].argmax()])

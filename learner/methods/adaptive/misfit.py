@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from learner.mixtures import score_in_groups
 from learner.plan import draw_seeds
-from learner.rounds import RoundResults
-from learner.simulator import MAP_TEXT, Model, Seeds, Simulator
+from learner.rounds import Notes, RoundResults
+from learner.simulator import MAP_TEXT, Model, Seeds, Simulator, score_in_groups
 from protocol.genes import Values
 from protocol.genomes import Genome
 
@@ -33,12 +32,12 @@ class Sample:
     @classmethod
     def of(cls, rounds: Sequence[RoundResults], names: Sequence[str], genome: Genome) -> Self:
         columns = [
-            [it.measures.get(name, np.full(len(it.trials), np.nan)) for name in names]
-            for it in rounds
+            [results.measures.get(name, np.full(len(results.trials), np.nan)) for name in names]
+            for results in rounds
         ]
-        values = genome.decode(np.concatenate([it.round.chromosomes for it in rounds]))
-        agents = np.array([trial.agent for it in rounds for trial in it.trials])
-        maps = np.array([trial.map for it in rounds for trial in it.trials])
+        values = genome.decode(np.concatenate([results.round.chromosomes for results in rounds]))
+        agents = np.array([trial.agent for results in rounds for trial in results.trials])
+        maps = np.array([trial.map for results in rounds for trial in results.trials])
         return cls(values, agents, maps, tuple(names), np.concatenate(columns, axis=1).T)
 
     def take(self, rows: NDArray[np.int64]) -> "Sample":
@@ -70,7 +69,7 @@ class MisfitScorer:
         self.spent = 0
         self.sample, self._simulator = sample, simulator
         ids, self._groups = np.unique(sample.maps, return_inverse=True)
-        self._maps = [{MAP_TEXT: maps[it]} if it in maps else {} for it in ids]
+        self._maps = [{MAP_TEXT: maps[map_id]} if map_id in maps else {} for map_id in ids]
         self._seeds = draw_seeds(rng, self.cost)
         replayed = self._replay(first)
         differences = sample.measures - replayed
@@ -122,8 +121,8 @@ def misfit_of(gaps: Values) -> Values:
     return beyond_chance
 
 
-def is_explained(notes: Mapping[str, Any]) -> bool:
-    return bool(notes.get("misfit", 0) <= MAX_MISFIT)
+def is_explained(notes: Notes) -> bool:
+    return notes.misfit <= MAX_MISFIT
 
 
 def _means(columns: Values) -> Values:

@@ -1,6 +1,6 @@
-"""What a task file declares, checked.
+"""What a task file declares, checked: its genes, functions, constants and `Conditions`.
 
-A task file's `Conditions`, and changes to them from `LIVE`, the settings and `adaptive`.
+`LIVE`, the settings and `adaptive` may change a condition, but only to a value of its own type.
 """
 
 import inspect
@@ -21,17 +21,20 @@ from protocol.messages import MAX_FITNESS
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.models import Strict
 
+REQUIRED = ("Genes", "simulate", "live_trial")
+_TRIAL = ("genes", "conditions", "seed")
+ARGUMENTS = {"simulate": _TRIAL, "live_trial": _TRIAL, "play": _TRIAL, "veto": _TRIAL[:2]}
 _NUMBER_TYPES: dict[object, type] = {int: int, "int": int, float: float, "float": float}
 
 
-class Situation(NamedTuple):
+class Overrides(NamedTuple):
     """The conditions of a trial, as a worker is told them: it reads the rest from the file."""
 
     live: bool  # whether `LIVE` applies
     changes: Mapping[str, Any]
 
-    def changed(self, changes: Mapping[str, Any]) -> "Situation":
-        return Situation(self.live, {**self.changes, **changes})
+    def changed(self, changes: Mapping[str, Any]) -> "Overrides":
+        return Overrides(self.live, {**self.changes, **changes})
 
 
 class DeclaredConditions:
@@ -39,36 +42,37 @@ class DeclaredConditions:
         members = vars(declaration) if declaration else {}
         annotations = getattr(declaration, "__annotations__", {})
         declared = {
-            name: _as_annotated(name, plain(it), annotations.get(name))
-            for name, it in members.items()
+            name: _as_annotated(name, _plain(value), annotations.get(name))
+            for name, value in members.items()
             if not name.startswith("_")
         }
         if odd := [name for name in declared if name != name.lower()]:
             raise InputError(f"Conditions.{odd[0]} must be named in lower case")
-        self.knobs = {name: it for name, it in declared.items() if isinstance(it, Knob)}
+        self.knobs = {name: value for name, value in declared.items() if isinstance(value, Knob)}
         self._usual = declared | {name: knob.start for name, knob in self.knobs.items()}
         self._usual_live = self._usual | self._typed(live, "LIVE.")
 
-    def change(self, situation: Situation, changes: Mapping[str, Any], table: str) -> Situation:
+    def change(self, overrides: Overrides, changes: Mapping[str, Any], table: str) -> Overrides:
         """Each change must name a condition, and have its type. `table` is where it was set."""
         self._typed(changes, f"{table}.")
-        return situation.changed(changes)
+        return overrides.changed(changes)
 
     def is_single(self, name: str) -> bool:
         return isinstance(self._usual.get(name), int | float | str)
 
-    def values_in(self, situation: Situation) -> dict[str, Any]:
-        usual = self._usual_live if situation.live else self._usual
-        return usual | self._typed(situation.changes, "")
+    def values_in(self, overrides: Overrides) -> dict[str, Any]:
+        usual = self._usual_live if overrides.live else self._usual
+        return usual | self._typed(overrides.changes, "")
 
     def _typed(self, changes: Mapping[str, Any], prefix: str) -> dict[str, Any]:
         refuse_unknown(changes, self._usual, prefix)
         return {
-            name: _like(self._usual[name], plain(it), prefix + name) for name, it in changes.items()
+            name: _like(self._usual[name], _plain(value), prefix + name)
+            for name, value in changes.items()
         }
 
 
-def plain(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     """A NumPy scalar as the Python value that it stands for."""
     return value.item() if isinstance(value, np.generic) else value
 
@@ -108,11 +112,6 @@ def _validator(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind, config=config)
 
 
-REQUIRED = ("Genes", "simulate", "live_trial")
-_TRIAL = ("genes", "conditions", "seed")
-ARGUMENTS = {"simulate": _TRIAL, "live_trial": _TRIAL, "play": _TRIAL, "veto": _TRIAL[:2]}
-
-
 class _Constants(Strict):
     model_config = ConfigDict(allow_inf_nan=True)  # FITNESS = (0, math.inf)
 
@@ -140,20 +139,19 @@ class TaskFile:
                 raise InputError("Genes declares no genes")
             constants = _constants(names)
             self.conditions = DeclaredConditions(names.get("Conditions"), constants.LIVE)
-            self.fitness_range = _fitness_range(*constants.FITNESS)
+            lowest, highest = constants.FITNESS
+            if not lowest < highest:
+                raise InputError(f"FITNESS must rise, and ({lowest}, {highest}) does not")
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
-        self.agents = constants.AGENTS
+        self.fitness_range = max(lowest, -MAX_FITNESS), min(highest, MAX_FITNESS)
+        self.agents, self.plays = constants.AGENTS, "play" in self.functions
         # `math.inf` is welcome, but messages and timers need a number.
         self.trial_seconds = min(constants.TRIAL_SECONDS, 1e6)
         self.simulate_seconds = min(constants.SIMULATE_SECONDS, 1e6)
 
-    @property
-    def plays(self) -> bool:
-        return "play" in self.functions
 
-
-def _function(name: str, function: Any) -> Callable[..., Any]:
+def _function(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """Checked now, so that a slip is not first found with the robot switched on."""
     try:
         inspect.signature(function).bind(*ARGUMENTS[name])
@@ -161,21 +159,14 @@ def _function(name: str, function: Any) -> Callable[..., Any]:
         raise InputError(f"{name} must be a function of ({', '.join(ARGUMENTS[name])})") from None
     except ValueError:
         pass  # a compiled function may not tell its arguments
-    checked: Callable[..., Any] = function
-    return checked
+    return function
 
 
 def _constants(names: Mapping[str, Any]) -> _Constants:
-    given = {name: plain(names[name]) for name in _Constants.model_fields if name in names}
+    given = {name: _plain(names[name]) for name in _Constants.model_fields if name in names}
     try:
         return _Constants.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         found = f"the {type(first['input']).__name__} {first['input']!r:.60}"
         raise InputError(f"{first['loc'][0]}: {first['msg']}, not {found}") from None
-
-
-def _fitness_range(lowest: float, highest: float) -> tuple[float, float]:
-    if not lowest < highest:
-        raise InputError(f"FITNESS must rise, and ({lowest}, {highest}) does not")
-    return max(lowest, -MAX_FITNESS), min(highest, MAX_FITNESS)

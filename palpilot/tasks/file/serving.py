@@ -1,14 +1,10 @@
-"""A worker's own side: it loads the task file once, and then answers requests.
+"""A worker's own side: it loads the task file once, calls its functions, and checks their answers.
 
 The file stays loaded so that it can keep its hardware open between trials. Replies are msgpack and
 never pickles, since they come from a process that runs the user's code.
 
-`input()` in a live trial: a person at the terminal is the measuring instrument.
-
-A worker shares the terminal of the command that started it. It tells its parent while a question
-is open, so that the trial's clock stops and the log keeps off the prompt.
-
-Calls to a task file's functions, and the checks on what they return. It runs in a worker.
+A live trial may ask a person with `input()`, at the terminal of the command that started it. The
+parent is told while a question is open, so that the trial's clock stops and the log keeps off it.
 """
 
 import builtins
@@ -20,7 +16,7 @@ import signal
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from enum import IntEnum
 from numbers import Real
@@ -32,7 +28,7 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from palpilot.tasks.file.declarations import Situation, TaskFile
+from palpilot.tasks.file.declarations import Overrides, TaskFile
 from protocol.bundles import blame
 from protocol.genes import GeneTable, Values
 from protocol.inputs import Seen
@@ -41,85 +37,104 @@ from protocol.plumbing.errors import InputError
 from protocol.plumbing.processes import ending_abruptly_with_parent, parent
 
 SETTLE_SECONDS = 0.1  # for log lines that are on their way to the terminal
+MAX_NAME = 64
+PROGRESS_SECONDS = 0.25
+_FILE_CLOCK_LAG = 0.01  # seconds by which a file's times may be early
 _STDIN = 0
 
 
-class NoTerminal(BaseException):
+class Request(NamedTuple):
+    function: str
+    values: Values  # (trials, genes)
+    seeds: NDArray[np.int64]
+    overrides: Overrides
+
+
+class Reply(IntEnum):
+    """Each comes with the content noted here."""
+
+    READY = 0  # the file is loaded
+    PROGRESS = 1  # a trial of the batch has ended
+    ASKING = 2  # whether a question to a person is open
+    DONE = 3  # each measure's column, as bytes
+    FAILED = 4  # the cause
+    VETOED = 5  # the reason
+    FATAL = 6  # why no trial can work, whatever its genes
+    INPUTS = 7  # those that the file's code has come to read or write
+
+
+class _NoTerminal(BaseException):
     """Not an `Exception`, so that a loop which asks until it gets a number does not swallow it."""
 
 
-class _Answers(io.TextIOBase):
-    """Stands in for `sys.stdin`."""
+class _RefusalError(InputError):
+    """A failure that has a reply of its own."""
 
-    def __init__(self, tell: Callable[[bool], None]) -> None:
-        self._tell = tell
-
-    def isatty(self) -> bool:
-        return os.isatty(_STDIN)
-
-    def fileno(self) -> int:
-        return _STDIN
-
-    def readline(self, size: int | None = -1, /) -> str:  # type: ignore[override]
-        return self.ask() + "\n"
-
-    def ask(self, prompt: object = "") -> str:
-        self._tell(True)
-        try:
-            with _one_question_at_a_time():
-                time.sleep(SETTLE_SECONDS if self.isatty() else 0)
-                print(prompt, end="", flush=True)
-                return _read_line()
-        finally:
-            self._tell(False)
+    def __init__(self, reply: Reply, reason: str) -> None:
+        super().__init__(reason)
+        self.reply = reply
 
 
-def take_questions(tell: Callable[[bool], None]) -> None:
-    """`tell` is called with True when a question opens, and with False when it is answered."""
-    answers = _Answers(tell)
-    sys.stdin = answers
-    builtins.input = answers.ask
-
-
-@contextmanager
-def _one_question_at_a_time() -> Iterator[None]:
-    """Several arenas may share the terminal."""
-    with ExitStack() as stack:
-        if os.isatty(_STDIN):
-            with suppress(OSError):  # it was opened for reading only
-                fcntl.lockf(_STDIN, fcntl.LOCK_EX)
-                stack.callback(fcntl.lockf, _STDIN, fcntl.LOCK_UN)
-        yield
-
-
-def _read_line() -> str:
-    """A byte at a time, so that answers which are piped in are left for the next worker."""
-    line = b""
-    with suppress(OSError):  # the terminal was closed
-        while not line.endswith(b"\n") and (byte := os.read(_STDIN, 1)):
-            line += byte
-    if not line:
-        print(flush=True)
-        raise NoTerminal(
-            "asks for input, but there is no terminal to answer from, or the input has ended. "
-            "Start the command in a terminal; a run goes on from where it stopped"
-        )
-    return line.decode("utf-8-sig", "replace").rstrip("\r\n")
-
-
-MAX_NAME = 64
-
-
-class VetoError(InputError):
-    """The task refused these genes, so they never went live."""
-
-
-class FatalError(InputError):
-    """No trial can work, whatever its genes."""
-
-
-class Stopping(BaseException):
+class _Stopping(BaseException):
     """Raised in the user's code when its worker must end, so that its `finally` blocks run."""
+
+
+def serve(source: Path, live: bool) -> None:
+    signal.signal(signal.SIGTERM, _stop)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    if live:
+        sys.stdin = answers = _Answers()
+        builtins.input = answers.ask
+    # A simulation has no hardware to stop, and may be stuck where Python handles no signal.
+    while_working = nullcontext if live else ending_abruptly_with_parent
+    with suppress(EOFError, ConnectionError, _Stopping):
+        try:
+            file = TaskFile(source)
+        except InputError as error:
+            _reply(Reply.FATAL, str(error))
+            return
+        file.inputs.own_this_process()
+        file.inputs.sensing = live
+        _reply(Reply.READY)
+        told: Seen = {}
+        while request := parent().recv():
+            with while_working():
+                answer = _answer(file, request)
+            if told != file.inputs.seen:
+                _reply(Reply.INPUTS, dict(file.inputs.seen.items() - told.items()))
+                told = dict(file.inputs.seen)
+            _reply(*answer)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # let the file's `atexit` handlers finish
+
+
+def _stop(*_: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut a `finally` short
+    raise _Stopping
+
+
+def _answer(file: TaskFile, request: Request) -> tuple[Reply, object]:
+    seeds = (request.seeds % 2**32).tolist()  # which every library takes for a seed
+    columns: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(seeds))
+    told_at = time.monotonic()
+    file.inputs.outputs_since = time.time() - _FILE_CLOCK_LAG  # of a program that it starts, say
+    try:
+        conditions = file.conditions.values_in(request.overrides)
+        trials = run_trials(file, request.function, request.values, seeds, conditions)
+        for row, measures in enumerate(trials):
+            for name, value in measures.items():
+                columns[name][row] = value
+            if time.monotonic() - told_at > PROGRESS_SECONDS:
+                _reply(Reply.PROGRESS)
+                told_at = time.monotonic()
+    except _RefusalError as refusal:
+        return refusal.reply, str(refusal)
+    except InputError as error:
+        return Reply.FAILED, str(error)
+    return Reply.DONE, {name: np.array(column).tobytes() for name, column in columns.items()}
+
+
+def _reply(kind: Reply, content: object = None) -> None:
+    parent().send_bytes(msgpack.packb((kind.value, content), unicode_errors="backslashreplace"))
 
 
 def run_trials(
@@ -155,16 +170,18 @@ def _arguments(genes: GeneTable, values: Values) -> Iterator[dict[str, Any]]:
 def _call(file: TaskFile, function: str, *arguments: object) -> Any:
     try:
         return file.functions[function](*arguments)
-    except Stopping:
+    except _Stopping:
         raise
-    except NoTerminal as error:
-        raise FatalError(f"{_place(file, function)}: {function} {error}") from None
+    except _NoTerminal as error:
+        raise _RefusalError(Reply.FATAL, f"{_place(file, function)}: {function} {error}") from None
     except BaseException as error:  # `sys.exit()` too
         raise blame(file.path, error) from None
 
 
 def _ask_veto(file: TaskFile, genes: Mapping[str, Any], conditions: Mapping[str, Any]) -> None:
-    copies = {name: it.copy() if isinstance(it, np.ndarray) else it for name, it in genes.items()}
+    copies = {
+        name: gene.copy() if isinstance(gene, np.ndarray) else gene for name, gene in genes.items()
+    }
     answer = _call(file, "veto", SimpleNamespace(**copies), SimpleNamespace(**conditions))
     if not isinstance(answer, str | bool | np.bool_ | None):
         raise InputError(
@@ -172,7 +189,9 @@ def _ask_veto(file: TaskFile, genes: Mapping[str, Any], conditions: Mapping[str,
             f"not {type(answer).__name__}"
         )
     if answer:
-        raise VetoError(str(answer) if isinstance(answer, str) else "veto returned True")
+        raise _RefusalError(
+            Reply.VETOED, str(answer) if isinstance(answer, str) else "veto returned True"
+        )
 
 
 def _place(file: TaskFile, function: str) -> str:
@@ -221,84 +240,50 @@ def _check_fitness(fitness: float, lowest: float, highest: float) -> None:
         raise ValueError(f"returned a fitness of {fitness}{outside}")
 
 
-PROGRESS_SECONDS = 0.25
-_FILE_CLOCK_LAG = 0.01  # seconds by which a file's times may be early
+class _Answers(io.TextIOBase):
+    """Takes the place of `sys.stdin`."""
 
+    def isatty(self) -> bool:
+        return os.isatty(_STDIN)
 
-class Request(NamedTuple):
-    function: str
-    values: Values  # (trials, genes)
-    seeds: NDArray[np.int64]
-    situation: Situation
+    def fileno(self) -> int:
+        return _STDIN
 
+    def readline(self, size: int | None = -1, /) -> str:  # type: ignore[override]
+        return self.ask() + "\n"
 
-class Reply(IntEnum):
-    """Each comes with the content noted here."""
-
-    READY = 0  # the file is loaded
-    PROGRESS = 1  # a trial of the batch has ended
-    ASKING = 2  # whether a question to a person is open
-    DONE = 3  # each measure's column, as bytes
-    FAILED = 4  # the cause
-    VETOED = 5  # the reason
-    FATAL = 6  # why no trial can work, whatever its genes
-    INPUTS = 7  # those that the file's code has come to read or write
-
-
-def serve(source: Path, live: bool) -> None:
-    signal.signal(signal.SIGTERM, _stop)
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    if live:
-        take_questions(lambda asking: _reply(Reply.ASKING, asking))
-    # A simulation has no hardware to stop, and may be stuck where Python handles no signal.
-    while_working = nullcontext if live else ending_abruptly_with_parent
-    with suppress(EOFError, ConnectionError, Stopping):
+    def ask(self, prompt: object = "") -> str:
+        _reply(Reply.ASKING, True)
         try:
-            file = TaskFile(source)
-        except InputError as error:
-            _reply(Reply.FATAL, str(error))
-            return
-        file.inputs.own_this_process()
-        file.inputs.sensing = live
-        _reply(Reply.READY)
-        told: Seen = {}
-        while request := parent().recv():
-            with while_working():
-                answer = _answer(file, request)
-            if told != file.inputs.seen:
-                _reply(Reply.INPUTS, dict(file.inputs.seen.items() - told.items()))
-                told = dict(file.inputs.seen)
-            _reply(*answer)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # let the file's `atexit` handlers finish
+            with _one_question_at_a_time():
+                time.sleep(SETTLE_SECONDS if self.isatty() else 0)
+                print(prompt, end="", flush=True)
+                return _read_line()
+        finally:
+            _reply(Reply.ASKING, False)
 
 
-def _stop(*_: object) -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut a `finally` short
-    raise Stopping
+@contextmanager
+def _one_question_at_a_time() -> Iterator[None]:
+    """Several arenas may share the terminal."""
+    with ExitStack() as stack:
+        if os.isatty(_STDIN):
+            with suppress(OSError):  # it was opened for reading only
+                fcntl.lockf(_STDIN, fcntl.LOCK_EX)
+                stack.callback(fcntl.lockf, _STDIN, fcntl.LOCK_UN)
+        yield
 
 
-def _answer(file: TaskFile, request: Request) -> tuple[Reply, object]:
-    seeds = (request.seeds % 2**32).tolist()  # which every library takes for a seed
-    columns: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(seeds))
-    told_at = time.monotonic()
-    file.inputs.outputs_since = time.time() - _FILE_CLOCK_LAG  # of a program that it starts, say
-    try:
-        conditions = file.conditions.values_in(request.situation)
-        trials = run_trials(file, request.function, request.values, seeds, conditions)
-        for row, measures in enumerate(trials):
-            for name, value in measures.items():
-                columns[name][row] = value
-            if time.monotonic() - told_at > PROGRESS_SECONDS:
-                _reply(Reply.PROGRESS)
-                told_at = time.monotonic()
-    except VetoError as error:
-        return Reply.VETOED, str(error)
-    except FatalError as error:
-        return Reply.FATAL, str(error)
-    except InputError as error:
-        return Reply.FAILED, str(error)
-    return Reply.DONE, {name: np.array(column).tobytes() for name, column in columns.items()}
-
-
-def _reply(kind: Reply, content: object = None) -> None:
-    parent().send_bytes(msgpack.packb((kind.value, content), unicode_errors="backslashreplace"))
+def _read_line() -> str:
+    """A byte at a time, so that answers which are piped in are left for the next worker."""
+    line = b""
+    with suppress(OSError):  # the terminal was closed
+        while not line.endswith(b"\n") and (byte := os.read(_STDIN, 1)):
+            line += byte
+    if not line:
+        print(flush=True)
+        raise _NoTerminal(
+            "asks for input, but there is no terminal to answer from, or the input has ended. "
+            "Start the command in a terminal; a run goes on from where it stopped"
+        )
+    return line.decode("utf-8-sig", "replace").rstrip("\r\n")

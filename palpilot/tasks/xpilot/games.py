@@ -28,7 +28,7 @@ Side = Literal["sim", "live"]
 def new_game(pilot: Pilot, settings: Settings, side: Side, given: Tree | None = None) -> Game:
     """`given` takes the place of the side's conditions in the settings. No file is read yet."""
     if given is None:
-        on_a_server = side == "live" and (settings.live_arena == "xpilot" or settings.xpilot)
+        on_a_server = side == "live" and settings.live_arena == "xpilot"
         given = ({"respawn": "home"} if on_a_server else {}) | getattr(settings, side)
     usual = Conditions(senses="client" if side == "live" else "exact")
     conditions = with_settings(usual.changed(home_conditions(pilot.name)), side, given)

@@ -1,7 +1,5 @@
 """The weights from which `net` starts: fitted to the games of another pilot, or random.
 
-Weights to start from: random ones, or ones fitted to what another pilot did.
-
 The fit is ordinary supervised learning. It uses `einsum` rather than BLAS, whose sums differ from
 one CPU to another, so that a seed gives the same start everywhere.
 """
@@ -22,6 +20,9 @@ from arena.pilots.net.network import EVEN_OUTPUTS, MAX_WEIGHT, ODD_OUTPUTS, matr
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 
+USUAL_TEACHER, NO_TEACHER = "expert", "none"
+_GAMES, _FRAMES_APART = 32, 4  # frames that follow each other are too alike to teach much
+_PROMPT = {"lag": 0, "jitter": 0, "every": 1, "drop": 0}  # the papers' pilots fly badly otherwise
 _SPREAD = 0.2  # of a random weight
 _STEPS, _BATCH, _RATE, _DECAY = 1500, 128, 0.02, 0.003
 
@@ -35,6 +36,46 @@ class Examples(NamedTuple):
     fire: NDArray[np.bool_]
 
 
+def load_teacher(name: str | None) -> Flyer | None:
+    if name is not None and name.lower() == NO_TEACHER:
+        return None
+    try:
+        teacher = load_flyer(name or USUAL_TEACHER)
+    except InputError as error:
+        raise InputError(f"setting imitate: {error}") from None
+    if teacher.pilot.fly is None:
+        raise InputError(f"setting imitate: {name} is not a compiled pilot")
+    return teacher
+
+
+def start_weights(
+    net: Pilot, teacher: Flyer | None, conditions: Conditions, rng: np.random.Generator
+) -> Values:
+    count = len(net.genes.defaults)
+    if teacher is None:
+        return random_weights(count, rng)
+    return _fitted_weights(count, _watch(net, teacher, conditions.changed(_PROMPT), rng), rng)
+
+
+def _watch(
+    net: Pilot, teacher: Flyer, conditions: Conditions, rng: np.random.Generator
+) -> Examples:
+    """Play the teacher's games, and show the network each moment to get its inputs."""
+    games = Games(Setup(teacher.pilot, conditions, Rules()).lineup(teacher.values), _GAMES)
+    games.reset(np.arange(_GAMES), rng.integers(1 << 62, size=_GAMES))
+    genes, memory = (np.zeros(1, layout)[0] for layout in net.layouts)
+    _, unused_rng, rows = net.address, Rng.new(), []  # asking for the address compiles it
+    while not games.over.all():
+        for game in np.flatnonzero(~games.over).tolist():
+            state = games.pilot(game, 0)
+            if state.has_seen:
+                net.fly(state.senses, genes, memory, unused_rng)
+                did = state.decision
+                rows.append((memory.inputs.copy(), did.turn, did.thrust, did.fire))
+        games.step(_FRAMES_APART)
+    return Examples(*map(np.array, zip(*rows, strict=True)))
+
+
 def random_weights(count: int, rng: np.random.Generator) -> Values:
     values = rng.normal(0, _SPREAD, count)
     to_outputs = matrices(values)[-1]
@@ -42,7 +83,7 @@ def random_weights(count: int, rng: np.random.Generator) -> Values:
     return values
 
 
-def fitted_weights(count: int, examples: Examples, rng: np.random.Generator) -> Values:
+def _fitted_weights(count: int, examples: Examples, rng: np.random.Generator) -> Values:
     """By Adam (Kingma and Ba, 2015), from random weights, with a rate that falls to 0."""
     values, mean, square = random_weights(count, rng), np.zeros(count), np.zeros(count)
     turns = np.clip(examples.turn / TURN_RATE, -1, 1)
@@ -71,10 +112,8 @@ def _gradient(values: Values, inputs: Values, turns: Values, keys: Values) -> Va
     turn_error = _error(direct_turn[:, 0] + np.einsum("np,p->n", one - other, to_turn), turns)
     key_errors = _error(direct_keys + np.einsum("np,kp->nk", one + other, to_keys), keys)
 
-    by_sum, by_difference = (
-        np.einsum("nk,kp->np", key_errors, to_keys),
-        np.outer(turn_error, to_turn),
-    )
+    by_sum = np.einsum("nk,kp->np", key_errors, to_keys)
+    by_difference = np.outer(turn_error, to_turn)
     by_one, by_other = (by_sum + by_difference) * (one > 0), (by_sum - by_difference) * (other > 0)
     slopes = (
         np.einsum("ni,np->ip", even_inputs, np.column_stack([key_errors, by_one + by_other])),
@@ -87,48 +126,3 @@ def _gradient(values: Values, inputs: Values, turns: Values, keys: Values) -> Va
 
 def _error(outputs: Values, targets: Values) -> Values:
     return np.where((abs(targets) == 1) & (outputs * targets > 1), 0.0, outputs - targets)
-
-
-USUAL_TEACHER, NO_TEACHER = "expert", "none"
-_GAMES, _FRAMES_APART = 32, 4  # frames that follow each other are too alike to teach much
-_PROMPT = {"lag": 0, "jitter": 0, "every": 1, "drop": 0}  # the papers' pilots fly badly otherwise
-
-
-def load_teacher(name: str | None) -> Flyer | None:
-    if name is not None and name.lower() == NO_TEACHER:
-        return None
-    try:
-        teacher = load_flyer(name or USUAL_TEACHER)
-    except InputError as error:
-        raise InputError(f"setting imitate: {error}") from None
-    if teacher.pilot.fly is None:
-        raise InputError(f"setting imitate: {name} is not a compiled pilot")
-    return teacher
-
-
-def start_weights(
-    net: Pilot, teacher: Flyer | None, conditions: Conditions, rng: np.random.Generator
-) -> Values:
-    count = len(net.genes.defaults)
-    if teacher is None:
-        return random_weights(count, rng)
-    return fitted_weights(count, _watch(net, teacher, conditions.changed(_PROMPT), rng), rng)
-
-
-def _watch(
-    net: Pilot, teacher: Flyer, conditions: Conditions, rng: np.random.Generator
-) -> Examples:
-    """Play the teacher's games, and show the network each moment to get its inputs."""
-    games = Games(Setup(teacher.pilot, conditions, Rules()).lineup(teacher.values), _GAMES)
-    games.reset(np.arange(_GAMES), rng.integers(1 << 62, size=_GAMES))
-    genes, memory = (np.zeros(1, layout)[0] for layout in net.layouts)
-    _, unused_rng, rows = net.address, Rng.new(), []  # asking for the address compiles it
-    while not games.over.all():
-        for game in np.flatnonzero(~games.over).tolist():
-            state = games.pilot(game, 0)
-            if state.has_seen:
-                net.fly(state.senses, genes, memory, unused_rng)
-                did = state.decision
-                rows.append((memory.inputs.copy(), did.turn, did.thrust, did.fire))
-        games.step(_FRAMES_APART)
-    return Examples(*map(np.array, zip(*rows, strict=True)))

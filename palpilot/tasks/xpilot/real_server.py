@@ -5,12 +5,8 @@ A setting that a server cannot honour is refused, with the reason.
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from agent.arenas.base import Schedule
 from agent.xpilot.arenas.private import play
@@ -18,7 +14,7 @@ from agent.xpilot.server import Hosting, ServerError, find_xpilots
 from arena.game.conditions import SERVER_ROBOT, Handicaps
 from arena.game.setups import Game
 from arena.maps.reader import load_map
-from learner.simulator import Knob, Measures, Model
+from learner.simulator import Measures, Model, Seeds, Simulator
 from palpilot.settings import Settings, flatten
 from palpilot.tasks.xpilot.games import scheduled
 from protocol.genes import Values
@@ -127,26 +123,13 @@ def _refuse_conditions(settings: Settings, reasons: Mapping[str, str]) -> None:
                 raise InputError(f"setting {table}.{key} cannot apply to the real game: {reason}")
 
 
-@dataclass(frozen=True)
-class ServerSimulator:
+class ServerSimulator(Simulator):
     """It uses one core. Its results do not follow from the seeds, since a server seeds itself."""
 
-    setup: Game
+    def __init__(self, game: Game) -> None:
+        self._game = game
+        self.map_text = load_map(game.conditions.map, game.conditions.walls_only).text
 
-    @property
-    def knobs(self) -> dict[str, Knob]:
-        return {}
-
-    @cached_property
-    def map_text(self) -> str:
-        """It started the server itself, so it knows what a client is told."""
-        return load_map(self.setup.conditions.map, self.setup.conditions.walls_only).text
-
-    def is_new_map(self, text: str) -> bool:
-        return False  # it is never a learner's simulator
-
-    def score(
-        self, values: Values, seeds: NDArray[np.int64], model: Model, detailed: bool = False
-    ) -> Measures:
-        setup = replace(self.setup, conditions=self.setup.conditions.changed(model))
-        return play(setup, values, seeds, detailed)
+    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+        game = replace(self._game, conditions=self._game.conditions.changed(model))
+        return play(game, values, seeds, detailed)

@@ -11,7 +11,7 @@ import pytest
 from learner.methods.biases import corrected
 from learner.rounds import Generation
 from palpilot.settings import Settings
-from palpilot.tasks.runs import genome_for, new_optimiser
+from palpilot.tasks.base import genome_for, optimiser_for
 from protocol.bias import Biasing
 from protocol.genes import Gene, GeneTable, bits, gene
 
@@ -77,7 +77,7 @@ def solve(problem, choice, seed, generations=100):
     settings, rng = Settings(**choice), np.random.default_rng(seed)
     genes = GeneTable({f"gene{place}": each for place, each in enumerate(problem.genes)})
     task = SimpleNamespace(genes=genes, start=lambda rng: None)
-    genome, optimiser = genome_for(settings, task), new_optimiser(settings, task)
+    genome, optimiser = genome_for(settings, task), optimiser_for(settings, task)
     for cost in filter(None, [problem.at_first, problem.cost]):
         for number in range(generations):
             chromosomes = optimiser.ask(rng).chromosomes

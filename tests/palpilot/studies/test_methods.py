@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from learner.mixtures import Randomised
 from learner.run import Run
+from learner.simulator import Randomised, Simulator
 from palpilot.settings.trees import split_choices
-from palpilot.studies import jobs, live, load_study, run_study, summarise
+from palpilot.studies import jobs, load_study, methods, run_study, summarise
 from protocol.genes import GeneTable, gene
 
 GENES = GeneTable({"x": gene(0, 10, bits=8)})
@@ -19,7 +19,7 @@ ALL = ["paper", "sim-only", "live-only", "oracle"]
 
 
 @dataclass
-class Hill:
+class Hill(Simulator):
     """Fitness is `height` at `peak`, and falls off by `slope`."""
 
     played: list
@@ -58,7 +58,7 @@ class HillTask:
     def oracle(self, threads, round_):
         return self._hill("sim", round_)
 
-    def unpaced_live(self, threads, round_):
+    def unpaced_live(self, threads, round_, failures):
         return self._hill("live", round_)
 
     def _hill(self, side, round_):
@@ -70,7 +70,7 @@ class HillTask:
 @pytest.fixture
 def played(monkeypatch):
     played = {"sim": [], "live": []}
-    for module in (jobs, live):
+    for module in (jobs, methods):
         monkeypatch.setattr(module, "load_task", lambda settings: HillTask(settings, played))
     return played
 

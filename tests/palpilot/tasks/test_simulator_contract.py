@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from agent.xpilot.server import find_xpilots
-from learner.mixtures import in_league
-from learner.simulator import Simulator
+from learner.rounds import FailureLog
+from learner.simulator import Simulator, in_league
 from palpilot.settings import validated
 from palpilot.tasks.base import Task, load_task
 from tests.palpilot.tasks.file.files import load
@@ -37,7 +37,7 @@ def learners(task, threads):
 
 
 def live(task, threads):
-    return task.unpaced_live(threads, 0)
+    return task.unpaced_live(threads, 0, FailureLog())
 
 
 def league(task, threads):
@@ -73,7 +73,7 @@ def it(request, tmp_path_factory):
     simulators = new_simulator(task, 1), new_simulator(task, 3)
     yield Subject(task, *simulators, values, is_seeded=request.param != "server")
     for simulator in simulators:
-        getattr(simulator, "close", lambda: None)()
+        simulator.close()
 
 
 def test_each_measure_has_a_row_for_each_trial_and_fitness_is_in_range(it):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from learner.rounds import FailureLog
 from protocol.plumbing.errors import InputError
 from tests.palpilot.tasks.file.files import load, notes
 
@@ -45,13 +46,12 @@ def test_a_study_plays_each_failing_trial_once(tmp_path):
             finally:
                 note("motors off")
         """
-    live = load(tmp_path, text).unpaced_live(1, 1)
+    live = load(tmp_path, text).unpaced_live(1, 1, failures := FailureLog())
     seeds = np.array([1, 2, 3, 4, 0])
-    fitness = live.score(seeds[:, None].astype(float), seeds, {})["fitness"]
+    fitness = live.score(seeds[:, None].astype(float), seeds, {}, detailed=True)["fitness"]
     np.testing.assert_array_equal(fitness, [np.nan] * 4 + [7])
     assert notes(tmp_path) == ["1", "motors off", "2", "3", "motors off", "0", "motors off"]
     causes = ["ZeroDivisionError", "ended with code 3", "outlasted TRIAL_SECONDS", "too high"]
-    assert [*live.failures] == [0, 1, 2, 3]
-    for cause, failure in zip(causes, live.failures.values(), strict=True):
-        assert cause in failure.cause
-        assert failure.vetoed == (cause == "too high")
+    assert [np.frombuffer(genes).item() for genes in failures.set_aside] == [1, 2, 3, 4]
+    for cause, found in zip(causes, failures.set_aside.values(), strict=True):
+        assert cause in found

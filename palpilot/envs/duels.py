@@ -1,24 +1,60 @@
-"""Many games as one Gymnasium vector environment, stepped in one compiled call.
+"""One learning ship's game as a Gymnasium environment, and many such as a vector environment.
 
-It gives just what a `SyncVectorEnv` of single environments would, on the same seeds.
+The second is stepped in one compiled call. It gives just what a `SyncVectorEnv` of the first would,
+on the same seeds.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from palpilot.envs.options import METADATA, EnvOptions, Renderer, game_seed, observation_space
+from palpilot.envs.options import METADATA, EnvOptions, game_seed, observation_space
 from protocol.plumbing.errors import InputError
 
 MAX_GAMES = 65_536
 _NO_LIMIT = 1 << 62  # steps
 
 Array = NDArray[Any]
+
+
+class DuelEnv(gymnasium.Env[Array, Any]):
+    """An episode is a trial. It ends by the clock, so it is truncated and never terminated."""
+
+    metadata = METADATA
+
+    def __init__(self, **options: Any) -> None:
+        chosen = EnvOptions(**options).for_one_ship()
+        self.metadata, self.render_mode = chosen.metadata, chosen.render_mode
+        self.observation_space, self.action_space = observation_space(), chosen.action_space()
+        self._episodes = chosen.episodes(1)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._episodes.begin(0, game_seed(self.np_random))
+        return self._episodes.observe()[0, 0], {}
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        episodes = self._episodes
+        reward = episodes.step(np.asarray(action)[np.newaxis, np.newaxis]).item()
+        over = episodes.over.item()
+        info = (
+            {name: column.item() for name, column in episodes.measures(0).items()} if over else {}
+        )
+        return episodes.observe()[0, 0], reward, False, over, info
+
+    def render(self) -> Any:
+        return self._episodes.picture(0) if self.render_mode else None
+
+    def close(self) -> None:
+        self._episodes.stop()
 
 
 class DuelVectorEnv(VectorEnv[Array, Any, Array]):
@@ -46,7 +82,6 @@ class DuelVectorEnv(VectorEnv[Array, Any, Array]):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._episodes = chosen.episodes(num_envs)
-        self._renderer = Renderer(self._episodes)
         self._rngs: dict[int, np.random.Generator] = {}  # of the games that have been reset
         self._ended = np.zeros(0, np.intp)  # games that wait for their next episode
 
@@ -94,7 +129,7 @@ class DuelVectorEnv(VectorEnv[Array, Any, Array]):
     def render(self) -> Any:
         if not self.render_mode:
             return None
-        return tuple(self._renderer.picture(game) for game in range(self.num_envs))
+        return tuple(self._episodes.picture(game) for game in range(self.num_envs))
 
     def close_extras(self, **_: Any) -> None:
         self._episodes.stop()

@@ -1,11 +1,18 @@
-"""A child process that runs a task file's functions, as its parent sees it."""
+"""The child processes that run a task file's functions, and an agent's arenas made of them.
+
+A call may block, fail or hang, and an arena may be a robot. So a call that has begun is never
+interrupted unless it hangs, none is queued behind another, and genes that have failed here are
+never given to `play`.
+"""
 
 import subprocess
 import threading
 import time
 import weakref
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.connection import wait
 from signal import Signals
 from typing import Any, NamedTuple
@@ -14,15 +21,21 @@ import msgpack
 import numpy as np
 import structlog
 
+from agent.arenas.base import Ended, Schedule, Totals, Trial
 from learner.simulator import Measures
 from palpilot.tasks.file import serving
-from palpilot.tasks.file.declarations import TaskFile
+from palpilot.tasks.file.declarations import Overrides, TaskFile
 from palpilot.tasks.file.serving import PROGRESS_SECONDS, Reply, Request
-from protocol.plumbing.errors import InputError
+from protocol.genes import Values
+from protocol.messages import TrialKey
+from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.processes import GRACE_SECONDS, Child
 
 LOADING_SECONDS = 600.0
 POLL_SECONDS = 0.1
+NEXT_TRIAL_SECONDS = 0.5  # `play` waits this long after a trial, lest it hold up the next one
+MAX_PLAY_FAILURES = 3  # in a row, each with other genes
+REMEMBERED_FAILURES = 256
 
 log = structlog.get_logger()
 
@@ -144,20 +157,10 @@ class Worker:
         function, self._function, self._loaded = self._function, None, False
         return CallFailure(f"{self._file.path}: {function} {how}") if function else None
 
-    def wait_until_ended(self) -> None:
-        self._child.stop()
-
 
 def wait_for_any(workers: Iterable[Worker]) -> None:
     """Until one has news, or it is time to look at the clock."""
     wait([worker.fileno() for worker in workers if worker.owes_reply], POLL_SECONDS)
-
-
-def make_ready(worker: Worker) -> None:
-    worker.poll()
-    while not worker.idle:
-        wait_for_any([worker])
-        worker.poll()
 
 
 def stop_all(workers: Iterable[Worker]) -> None:
@@ -165,7 +168,7 @@ def stop_all(workers: Iterable[Worker]) -> None:
     for worker in workers:
         worker.ask_to_stop()
     for worker in workers:
-        worker.wait_until_ended()
+        worker._child.stop()
 
 
 def _stop_in_background(child: Child) -> None:
@@ -182,3 +185,114 @@ def _manner_of_death(child: Child) -> str:
         return "it closed its link to palpilot"
     names = {signal.value: signal.name for signal in Signals}
     return f"its process ended with {names.get(-code, f'code {code}')}"
+
+
+@dataclass
+class _Arena:
+    worker: Worker
+    request: Request | None = None  # under way
+    key: TrialKey | None = None  # None in `play`, and once its trial is cancelled
+    play_from: float = 0.0
+
+
+class FileArenas:
+    def __init__(
+        self, file: TaskFile, schedule: Schedule[Overrides], count: int, speed: float
+    ) -> None:
+        self.totals, self.genes = Totals(), file.genes
+        self.trial_seconds, self.flies_champion = file.trial_seconds, file.plays
+        self._file, self._schedule, self._speed = file, schedule, speed
+        self._champion: tuple[Values, Overrides] | None = None
+        self._failed: deque[bytes] = deque(maxlen=REMEMBERED_FAILURES)  # values of genes
+        self._play_failures = 0
+        self._opened_at: float | None = None
+        self._rng = np.random.default_rng()
+        self._arenas = [_Arena(Worker(file, live=True)) for _ in range(count)]
+        for arena in self._arenas:
+            while arena.worker.poll() is None and not arena.worker.idle:
+                wait_for_any([arena.worker])
+
+    @property
+    def free(self) -> int:
+        return sum(arena.worker.idle for arena in self._arenas)
+
+    @property
+    def sockets(self) -> Sequence[int]:
+        return [arena.worker.fileno() for arena in self._arenas if arena.worker.owes_reply]
+
+    def start(self, trial: Trial) -> None:
+        arena = next(arena for arena in self._arenas if arena.worker.idle)
+        arena.key = trial.key
+        _begin(arena, "live_trial", trial.values, trial.seed, self._schedule.at(trial.key.round))
+
+    def cancel(self, key: TrialKey) -> None:
+        for arena in self._arenas:
+            if arena.key == key:
+                arena.key = None
+
+    def fly(self, champion: Values | None, round_: int) -> None:
+        self._champion = None
+        if champion is not None and self._file.plays:
+            self._champion = champion, self._schedule.at(round_)
+
+    def poll(self, now: float) -> list[Ended]:
+        if self._opened_at is None:
+            self._opened_at = now
+        self.totals.game_seconds = (now - self._opened_at) * self._speed
+        ended = []
+        for arena in self._arenas:
+            was_idle = arena.worker.idle  # one that has just become so is offered a trial first
+            outcome = arena.worker.poll()
+            if outcome is not None and arena.request:
+                ended += self._finish(arena, arena.request, outcome, now)
+            elif was_idle and arena.worker.idle and now >= arena.play_from:
+                self._play(arena)
+        return ended
+
+    def poll_again_at(self, now: float) -> float:
+        could_play = (arena.worker.idle and now >= arena.play_from for arena in self._arenas)
+        return now if self._champion and any(could_play) else now + POLL_SECONDS
+
+    def close(self) -> None:
+        stop_all(arena.worker for arena in self._arenas)
+
+    def _play(self, arena: _Arena) -> None:
+        if self._champion and self._champion[0].tobytes() in self._failed:
+            self._champion = None
+        if self._champion:
+            values, overrides = self._champion
+            _begin(arena, "play", values, int(self._rng.integers(2**32)), overrides)
+
+    def _finish(
+        self, arena: _Arena, request: Request, outcome: Measures | CallFailure, now: float
+    ) -> list[Ended]:
+        key, arena.key, arena.request = arena.key, None, None
+        failure = outcome if isinstance(outcome, CallFailure) else None
+        if failure:
+            self._failed.append(request.values.tobytes())
+        if request.function == "play":
+            self._finish_play(request.values[0], failure)
+            return []
+        arena.play_from = now + NEXT_TRIAL_SECONDS
+        if key is None:
+            return []
+        if isinstance(outcome, CallFailure):
+            return [Ended(key, None, failure=outcome.cause, vetoed=outcome.vetoed)]
+        return [Ended(key, {name: float(column[0]) for name, column in outcome.items()})]
+
+    def _finish_play(self, values: Values, failure: CallFailure | None) -> None:
+        if failure is None:
+            self._play_failures = 0
+            return
+        event = "play_vetoed" if failure.vetoed else "play_failed"
+        log.warning(event, reason=failure.cause, genes=self.genes.named(values))
+        self._play_failures += not failure.vetoed
+        if self._play_failures >= MAX_PLAY_FAILURES:
+            raise RunError(
+                f"play failed {MAX_PLAY_FAILURES} times in a row, last with: {failure.cause}"
+            )
+
+
+def _begin(arena: _Arena, function: str, values: Values, seed: int, overrides: Overrides) -> None:
+    arena.request = Request(function, values[np.newaxis], np.array([seed]), overrides)
+    arena.worker.send(arena.request)
