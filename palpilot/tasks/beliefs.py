@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from learner.methods.adaptive.misfit import is_explained
+from learner.methods.adaptive.fitting import is_explained
 from learner.rounds import Notes
 from learner.simulator import Model
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from learner.methods.adaptive.fitting import confirmed
-from learner.methods.adaptive.misfit import MisfitScorer, Sample
+from learner.methods.adaptive.fitting import MisfitScorer, Sample, confirmed
 from learner.plan import Plan
 from learner.rounds import FailureLog
 from palpilot.settings import Settings

@@ -10,19 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from learner.methods.adaptive.fitting import (
-    confirmed,
-    evolve_model,
-    unopposed,
-    with_stand_in,
-    without_opponent,
-)
-from learner.methods.adaptive.misfit import (
     MAX_MISFIT,
     MIN_PAIRS,
     MisfitScorer,
     Sample,
+    confirmed,
+    evolve_model,
     is_explained,
     misfit_of,
+    unopposed,
+    with_stand_in,
+    without_opponent,
 )
 from learner.methods.biases import penalties, softened
 from learner.plan import Plan, Purpose, draw_seeds

@@ -4,8 +4,7 @@ import pytest
 from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Setup
 from arena.pilots.loading import load_pilot
-from learner.methods.adaptive.fitting import fit_stand_in
-from learner.methods.adaptive.misfit import MisfitScorer, Sample
+from learner.methods.adaptive.fitting import MisfitScorer, Sample, fit_stand_in
 from palpilot.tasks.xpilot.task import ArenaSimulator
 
 SPRAYER = """
