@@ -15,7 +15,7 @@ from learner.methods import biases, contest
 from learner.optimisers.base import Batch, Optimiser, State
 from learner.plan import Plan, Purpose, draw_seeds
 from learner.rounds import Generation, Method, Round, RoundOutcome, RoundResults, Update, make_round
-from learner.simulator import Model, Simulator, in_league, mean_fitness, on_maps
+from learner.simulator import Model, Simulator, fitness_table, in_league, on_maps
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome, chromosome_id
 from protocol.plumbing.errors import InputError
@@ -184,7 +184,8 @@ class Run:
         if batch.seed_groups is not None:
             seeds = seeds[batch.seed_groups]
         simulator = in_league(self._fitted(self.update), self.genome.decode(self._league))
-        return mean_fitness(simulator, self.genome, batch.chromosomes, seeds, self.model)
+        table = fitness_table(simulator, self.genome.decode, batch.chromosomes, seeds, self.model)
+        return np.asarray(table.mean(axis=1))
 
     def _fitted(self, update: Update | None) -> Simulator:
         return on_maps(self._simulator, update.maps if update else ())
@@ -221,7 +222,8 @@ class Run:
         _, distinct, places = np.unique(ids, return_index=True, return_inverse=True)
         seeds = np.tile(draw_seeds(rng, CONTESTANT_TRIALS), (len(distinct), 1))
         simulator = self._fitted(self.update)
-        return rows, mean_fitness(simulator, self.genome, rows[distinct], seeds, self.model)[places]
+        table = fitness_table(simulator, self.genome.decode, rows[distinct], seeds, self.model)
+        return rows, table.mean(axis=1)[places]
 
     def _update_from(self, outcome: RoundOutcome) -> Update:
         results, champion = outcome.results, self.champion

@@ -6,7 +6,7 @@ chromosomes that share a seed are compared under the same conditions.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from types import MappingProxyType
@@ -16,13 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protocol.genes import Values
-from protocol.genomes import Chromosomes, Genome
+from protocol.genomes import Chromosomes
 from protocol.plumbing.errors import InputError
 
 Setting = bool | int | float | str
 Model = Mapping[str, Setting]  # the conditions that differ from the simulator's own
 Seeds = NDArray[np.int64]
 Measures = dict[str, Values]  # columns with a row for each trial; one is "fitness"
+Decode = Callable[[Chromosomes], Values]
 
 MAP_TEXT = "map_text"
 BATCH_VALUES = 2**21  # in one call of a simulator, so that memory does not grow with the trials
@@ -189,23 +190,15 @@ def score_in_groups(
     return {name: column[places] for name, column in join_trials(parts).items()}
 
 
-def mean_fitness(
-    simulator: Simulator, genome: Genome, chromosomes: Chromosomes, seeds: Seeds, model: Model
-) -> Values:
-    """Each chromosome's mean over its row of `seeds`."""
-    means: Values = fitness_table(simulator, genome, chromosomes, seeds, model).mean(axis=1)
-    return means
-
-
 def fitness_table(
-    simulator: Simulator, genome: Genome, chromosomes: Chromosomes, seeds: Seeds, model: Model
+    simulator: Simulator, decode: Decode, chromosomes: Chromosomes, seeds: Seeds, model: Model
 ) -> Values:
     """A trial for each seed, in the shape of `seeds`, which has a row for each chromosome."""
     fitness, flat = np.empty(seeds.size), seeds.ravel()
-    step = max(1, BATCH_VALUES // len(genome.decode(chromosomes[0])))
+    step = max(1, BATCH_VALUES // max(1, decode(chromosomes[:1]).shape[1]))
     for first in range(0, seeds.size, step):
         rows = np.arange(first, min(first + step, seeds.size)) // seeds.shape[1]
-        values = genome.decode(chromosomes[rows[0] : rows[-1] + 1])
+        values = decode(chromosomes[rows[0] : rows[-1] + 1])
         if len(values) < len(rows):
             values = values[rows - rows[0]]
         part = slice(first, first + step)

@@ -49,7 +49,8 @@ def decide(
     simulated = []
     for pilot, trials in zip(pilots, live.values(), strict=True):
         its_seeds = seeds[None, : SIMULATED_PER_LIVE * len(trials) or MAX_SIMULATED]
-        simulated.append(fitness_table(simulator, genome, pilot[None], its_seeds, update.model)[0])
+        table = fitness_table(simulator, genome.decode, pilot[None], its_seeds, update.model)
+        simulated.append(table[0])
     tables = [*simulated, *map(np.array, live.values())]
     scores, ends = np.concatenate(tables), np.cumsum([len(table) for table in tables[:-1]])
     soft = np.split(softened(scores), ends)

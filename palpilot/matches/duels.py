@@ -103,8 +103,8 @@ def duel(first: str, second: str, trials: int | None, settings: Settings, live: 
     side: Side = "live" if live else "sim"
     game = _Duel(first, second, settings, side, on_a_server, cores // processes, Path.cwd())
     shares = list(enumerate(np.array_split(seeds, processes)))
-    play_share = partial(_play_share, game)
-    _, parts, raised = zip(*sorted(in_processes(play_share, shares, processes)), strict=True)
+    played = sorted(in_processes(partial(_play_share, game), shares, processes))
+    _, parts, raised = zip(*played, strict=True)
     legs = [*map(_joined, zip(*parts, strict=True))]
     a, b = legs[0].own, legs[1].own if legs[1:] else legs[0].other
     lead = (legs[0].lead - legs[1].lead) / 2 if legs[1:] else legs[0].lead

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from learner.plan import Purpose, draw_seeds
-from learner.simulator import BATCH_VALUES, Simulator
+from learner.simulator import Simulator, fitness_table
 from palpilot.settings import Scope, Settings, script_settings, validated
 from palpilot.settings.files import named_files
 from palpilot.tasks.base import load_task
@@ -29,15 +29,8 @@ def evaluate(candidates: Any, trials: int, given: Mapping[str, Any]) -> Values:
     most = MAX_TRIALS // max(len(values), 1)
     if not isinstance(trials, int | np.integer) or not 1 <= trials <= most:
         raise InputError(f"trials is a whole number from 1 to {most:,} here, not {trials!r}")
-    seeds = draw_seeds(settings.rng(Purpose.MEASURING, 0), trials)
-    rows = max(1, BATCH_VALUES // (trials * max(values.shape[1], 1)))
-    batches = (values[first : first + rows] for first in range(0, len(values), rows))
-    scored = (
-        simulator.score(batch.repeat(trials, 0), np.tile(seeds, len(batch)), {})
-        for batch in batches
-    )
-    fitness = np.concatenate([np.zeros(0), *(measures["fitness"] for measures in scored)])
-    means: Values = fitness.reshape(-1, trials).mean(axis=1)
+    seeds = np.tile(draw_seeds(settings.rng(Purpose.MEASURING, 0), trials), (len(values), 1))
+    means: Values = fitness_table(simulator, np.ascontiguousarray, values, seeds, {}).mean(axis=1)
     return means
 
 

@@ -284,10 +284,9 @@ class LiveOnly(MethodRunner):
         plan, unknown = self._case.settings, fitness.copy()
         round_ = make_round(plan, self._rounds_done, generation, self.population, unknown)
         played = self._live.play(round_, self.genome, self._biasing)
-        if len(live := played.results.measures["fitness"]):
-            floor = live.min() if self._biasing is Biasing.DIFFERENCE else 0
-            fitness[~played.failed] = live - floor
-            self.champion = played.results.round.chromosomes[live.argmax()]
+        live = played.results.measures["fitness"]
+        fitness[~played.failed] = live - (live.min() if self._biasing is Biasing.DIFFERENCE else 0)
+        self.champion = played.results.round.chromosomes[live.argmax()]
         self._optimiser.tell(fitness)
         self.live_trials += len(fitness)
 

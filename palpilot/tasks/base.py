@@ -14,8 +14,7 @@ import numpy as np
 from agent.arenas.base import Arenas
 from learner.methods.adaptive.method import Adaptive
 from learner.methods.biases import FitnessBiasing
-from learner.optimisers.base import Optimiser
-from learner.optimisers.file import FileOptimiser
+from learner.optimisers.base import FileOptimiser, Optimiser
 from learner.plan import OPTIMISERS, Plan, Purpose
 from learner.rounds import FailureLog, Method
 from learner.run import Run

@@ -25,7 +25,7 @@ from learner.methods.adaptive.fitting import (
 from learner.methods.biases import penalties, softened
 from learner.plan import Plan, Purpose, draw_seeds
 from learner.rounds import Notes, RoundResults, Update
-from learner.simulator import Model, Randomised, Simulator, mean_fitness, on_maps
+from learner.simulator import Model, Randomised, Simulator, fitness_table, on_maps
 from protocol.bias import Biasing
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome
@@ -221,7 +221,7 @@ def judge(
 ) -> Judgement:
     chromosomes = results.round.chromosomes
     seeds = draw_seeds(rng, len(chromosomes) * FIRST_TRIALS).reshape(-1, FIRST_TRIALS)
-    simulated = mean_fitness(simulator, genome, chromosomes, seeds, model)
+    simulated = fitness_table(simulator, genome.decode, chromosomes, seeds, model).mean(axis=1)
     scores = np.stack([results.measures["fitness"], simulated])
     surprises = np.subtract(*softened(scores))
     agents = np.array([trial.agent for trial in results.trials])
@@ -281,7 +281,8 @@ def race(
     for size, trials in HEATS:
         entrants = entrants[np.argsort(-standing[entrants], kind="stable")[:size]]
         seeds = np.tile(draw_seeds(rng, trials), (len(entrants), 1))
-        totals[entrants] += trials * mean_fitness(simulator, genome, field[entrants], seeds, model)
+        fitness = fitness_table(simulator, genome.decode, field[entrants], seeds, model)
+        totals[entrants] += trials * fitness.mean(axis=1)
         played += trials
         standing = totals / played + corrections
     return int(entrants[standing[entrants].argmax()])

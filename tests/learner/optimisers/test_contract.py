@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from learner.optimisers.base import FileOptimiser
 from learner.optimisers.cma import CmaEs
 from learner.optimisers.es import EvolutionStrategy
-from learner.optimisers.file import FileOptimiser
 from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Breeding
 from learner.store.database import pack_arrays, unpack_arrays
