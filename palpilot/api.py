@@ -122,7 +122,7 @@ def tournament(
     from palpilot.settings import Scope, script_settings
 
     chosen = script_settings(settings, Scope.TOURNAMENT, "a tournament")
-    players, map_names = _listed(*entrants), [fspath(it) for it in _listed(maps)]
+    players, map_names = _listed(*entrants), [*map(fspath, _listed(maps))]
     processes = 1 if any(map(callable, players)) else chosen.threads  # a function is only here
     with _logging(), as_names(players) as names:
         games = load_tournament(names, map_names, trials, all_at_once, chosen)
@@ -154,7 +154,7 @@ def report(source: Place) -> Path:
     from palpilot.reports import write_report
 
     with _logging():
-        return write_report(_path(source), None)
+        return write_report(Path(source))
 
 
 def __getattr__(name: str) -> object:
@@ -166,8 +166,8 @@ def __getattr__(name: str) -> object:
 
 
 def _listed(*groups: Player | Iterable[Player]) -> list[Any]:
-    listed = ([it] if isinstance(it, str | PathLike) or callable(it) else it for it in groups)
-    return [item for group in listed for item in group]
+    listed = ([one] if isinstance(one, str | PathLike) or callable(one) else one for one in groups)
+    return [member for group in listed for member in group]
 
 
 def _path(place: Place) -> Path:

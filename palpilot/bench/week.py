@@ -145,7 +145,7 @@ def page(directory: Path) -> dict[str, float]:
                 raise RunError(f"the page answered {path} with {body!r}")
         return time.process_time() - started
 
-    site = PageServer.open(port=0)
+    site = PageServer(port=0)
     with watching(directory, site, None, None):
         first_load, refreshes = fetch(*_AT_FIRST), []
         for _ in range(3):

@@ -181,7 +181,7 @@ def play(
         from palpilot.web.server import PageServer
 
         page = PlayPage("the learner" if more else Path(pilot or "sel").stem)
-        site = PageServer.open(host, port, token)
+        site = PageServer(host, port, token)
         alone = partial(play_alone, pilot or "sel")
         mode = play_and_learn if learn else play_attached if connect else alone
         invite = partial(print, f"Play at {site.url}", flush=True)

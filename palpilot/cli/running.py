@@ -5,9 +5,8 @@ from contextlib import contextmanager, nullcontext
 from threading import Event
 
 from learner.store.reader import CHAMPION
-from palpilot.logs import SINKS, STDERR, Sink, configure_logs
+from palpilot.logs import SINKS, STDERR, Sink, configure_logs, kills_to_deaths
 from palpilot.logs.console import run_progress
-from palpilot.logs.sentences import kills_to_deaths
 from palpilot.process import exit_unfinished
 from palpilot.runs.experiment import ResolvedRun, resolve_run
 from palpilot.runs.learner import RUNS, new_directory, open_learner

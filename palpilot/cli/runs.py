@@ -32,14 +32,14 @@ def health(path: Annotated[Path, Argument(metavar="RUN_OR_HEALTH_FILE")]) -> Non
 
 def pause(directory: RunDirectory) -> None:
     """Hold live play: trials under way end, none start, and the champion rests."""
-    from palpilot.runs.pause import set_paused
+    from palpilot.runs.status import set_paused
 
     print(set_paused(directory, True))
 
 
 def resume(directory: RunDirectory) -> None:
     """Go on with live play after `pause`."""
-    from palpilot.runs.pause import set_paused
+    from palpilot.runs.status import set_paused
 
     print(set_paused(directory, False))
 
@@ -74,7 +74,7 @@ def watch(
         check_run(directory)
         if learner and ("/" in learner or ":" in learner.rpartition("]")[2]):
             raise InputError(f"--learner takes a host's name or address alone, not {learner}")
-        site = PageServer.open(host, port, token)
+        site = PageServer(host, port, token)
         with watching(directory, site, learner, opening.flags["keys"]):
             if settings.log_format == "json":
                 structlog.get_logger().info("page_served", url=site.url)

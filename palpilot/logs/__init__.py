@@ -1,10 +1,14 @@
-"""Logs on standard error: strict JSON lines, or short lines for a person."""
+"""Logs on standard error: strict JSON lines, or short lines for a person.
+
+Code logs events through structlog, and `configure_logs` hands each to one sink. For a person, an
+event has a sentence in the table at the end; one that has none shows its fields.
+"""
 
 import json
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from typing import Any
@@ -13,13 +17,16 @@ import structlog
 from rich.console import Console
 from rich.text import Text
 
-from palpilot.logs.sentences import sentence
+from palpilot.process import printable
+from protocol.plumbing.intervals import Estimate, format_duration, format_number
 
-Event = MutableMapping[str, Any]
+Event = dict[str, Any]
 Sink = Callable[[Event], None]
 
 STDERR = Console(stderr=True, highlight=False)
 MAX_HELD_EVENTS = 1000
+MAX_NAMES = 6
+_ENVELOPE = {"event", "timestamp", "level", "role"}
 # The shortest and the longest gap between lines, in seconds.
 _ROUTINE = {
     "generation_done": (2, 60),
@@ -36,12 +43,26 @@ def write_json(event: Event) -> None:
 
 
 class ConsoleLog:
-    """Lines for a person. A routine event shows soon at first, and ever more rarely after."""
+    """Lines for a person. A routine event shows soon at first, and ever more rarely after.
+
+    All are held back while a live trial waits for a person's answer.
+    """
 
     def __init__(self) -> None:
         self._routine: dict[tuple[str, object], tuple[float, float]] = {}  # next time, and gap
+        self._held: deque[Event] = deque(maxlen=MAX_HELD_EVENTS)
+        self._open_questions, self._lock = 0, threading.Lock()
 
     def __call__(self, event: Event) -> None:
+        with self._lock:
+            if step := {"question_asked": 1, "question_closed": -1}.get(event["event"]):
+                self._open_questions += step
+            else:
+                self._held.append(event)
+            while self._held and self._open_questions <= 0:
+                self._write(self._held.popleft())
+
+    def _write(self, event: Event) -> None:
         moment = datetime.fromisoformat(event["timestamp"]).astimezone()
         if self._is_news(event, moment.timestamp()):
             who = event.get("agent", "agent") if event["role"] == "agent" else event["role"]
@@ -67,33 +88,13 @@ class ConsoleLog:
 
 
 write_console = ConsoleLog()
-
-
-class _ClearOfQuestions:
-    """Holds the log back while a live trial waits for a person's answer."""
-
-    def __init__(self, sink: Sink) -> None:
-        self._sink, self._open_questions = sink, 0
-        self._held: deque[Event] = deque(maxlen=MAX_HELD_EVENTS)
-        self._lock = threading.Lock()
-
-    def __call__(self, event: Event) -> None:
-        with self._lock:
-            if step := {"question_asked": 1, "question_closed": -1}.get(event["event"]):
-                self._open_questions += step
-            else:
-                self._held.append(event)
-            while self._held and self._open_questions <= 0:
-                self._sink(self._held.popleft())
-
-
-SINKS: dict[str, Sink] = {"json": write_json, "console": _ClearOfQuestions(write_console)}
+SINKS: dict[str, Sink] = {"json": write_json, "console": write_console}
 
 
 def configure_logs(role: str, sink: Sink, **fields: object) -> None:
     """Each event gets the `fields`."""
 
-    def deliver(_logger: object, _method: str, event: Event) -> Event:
+    def deliver(_logger: object, _method: str, event: Mapping[str, Any]) -> Event:
         sink({"role": role, **fields, **event})
         raise structlog.DropEvent
 
@@ -120,3 +121,133 @@ def silent_by_default() -> Iterator[None]:
     """For a function that scripts call too. Left to itself, structlog would print each event."""
     with nullcontext() if structlog.is_configured() else logging_to(None):
         yield
+
+
+def sentence(event: Event) -> str:
+    """On one line, whatever the event holds."""
+    return printable(_SENTENCES.get(event["event"], _fields)(event))
+
+
+def count(number: float, noun: str) -> str:
+    figure = format_number(int(number) if number == int(number) else number)
+    return f"{figure} {noun}{'' if number == 1 else 's'}"
+
+
+def kills_to_deaths(record: Event) -> str:
+    return f"{count(record['kills'], 'kill')} to {count(record['deaths'], 'death')}"
+
+
+def _generation_done(event: Event) -> str:
+    mean, best = (format_number(event[key]) for key in ("mean_fitness", "best_fitness"))
+    return f"generation {event['generation']:,}: simulated fitness {mean}, best {best}"
+
+
+def _round_started(event: Event) -> str:
+    now, first = (format_number(event[key]) for key in ("sim_mean", "first_sim_mean"))
+    return (
+        f"round {event['round']}: {count(event['total'], 'live trial')}{_on_agents(event)}. "
+        f"Generation {event['generation']:,} has simulated fitness {now} (the first had {first})"
+    )
+
+
+def _closing_started(event: Event) -> str:
+    trials = count(event["total"], "fresh live trial")
+    return f"{trials} of the champion{_on_agents(event)}; then the run ends"
+
+
+def _round_progress(event: Event) -> str:
+    text = (
+        f"round {event['round']}: {event['done']:,} of {event['total']:,} trials"
+        f"{_on_agents(event)}, about {format_duration(event['eta_s'])} left"
+    )
+    if event["live_mean"] is not None:
+        text += f"; live fitness so far {format_number(event['live_mean'])}"
+    return text + _free_play(event)
+
+
+def _round_done(event: Event) -> str:
+    earlier = {"last round": event["last_live_mean"], "first": event["first_live_mean"]}
+    beside = [f"{name} {format_number(mean)}" for name, mean in earlier.items() if mean is not None]
+    beside.append(f"simulated {format_number(event['sim_mean'])}")
+    text = f"round {event['round']}: live fitness {format_number(event['live_mean'])}"
+    return f"{text} ({', '.join(beside)}){_free_play(event)}"
+
+
+def _free_play(event: Event) -> str:
+    flown = event["champion_flown"]
+    if not flown or not (flown["kills"] or flown["deaths"]):
+        return ""
+    return f"; champion in free play: {kills_to_deaths(flown)}"
+
+
+def _champion_changed(event: Event) -> str:
+    text, record = str(event["champion"]), event.get("record")
+    if not record:
+        return text
+    text += f": fitness {format_number(record['fitness'])}"
+    if "kills" in record:
+        text += f", {kills_to_deaths(record)}"
+    return f"{text}, in the {count(record['trials'], 'live trial')} that chose it"
+
+
+def _run_done(event: Event) -> str:
+    fitness = Estimate(event["champion_fitness"], *event["champion_ci"])
+    return f"after {count(event['generation'], 'generation')}, the champion has fitness {fitness}"
+
+
+def _agent_stats(event: Event) -> str:
+    rate = f"{format_number(event['fps'])} frames a second, {event['late_frames']:,} late"
+    return f"{rate}; {kills_to_deaths(event)} since it joined"
+
+
+def _on_agents(event: Event) -> str:
+    if event["agents"] > MAX_NAMES:
+        return f" on {event['agents']:,} agents"
+    return f" on {', '.join(event['agent_names'])}" if event["agents"] else ""
+
+
+def _fields(event: Event) -> str:
+    hidden = _ENVELOPE | {"agent"} if event.get("role") == "agent" else _ENVELOPE
+    return " ".join(f"{key}={_brief(event[key])}" for key in event if key not in hidden)
+
+
+def _brief(value: Any) -> str:
+    match value:
+        case float():
+            return format_number(value)
+        case dict():
+            return "{" + ", ".join(f"{_brief(key)}: {_brief(value[key])}" for key in value) + "}"
+        case list() | tuple():
+            return "[" + ", ".join(map(_brief, value)) + "]"
+        case str() if set(value) & set(' ="'):
+            return json.dumps(value, ensure_ascii=False)
+    return str(value)
+
+
+_SENTENCES: dict[str, Callable[[Event], str]] = {
+    "generation_done": _generation_done,
+    "round_started": _round_started,
+    "closing_started": _closing_started,
+    "round_progress": _round_progress,
+    "round_done": _round_done,
+    "champion_changed": _champion_changed,
+    "run_done": _run_done,
+    "agent_stats": _agent_stats,
+    "learner_started": "run {run} in {dir}, listening on {address}".format_map,
+    "run_resumed": "at generation {generation:,}, after round {rounds}".format_map,
+    "waiting_for_agents": "round {round} has {done} of {total} trials, and no agent".format_map,
+    "agent_started": "looking for its learner at {learner}".format_map,
+    "agent_joined": lambda event: f"{event['agent']}, with {count(event['arenas'], 'arena')}",
+    "agent_lost": "{agent}: {reason}".format_map,
+    "run_joined": "run {run}, which evolves {pilot}".format_map,
+    "playing_trials": "round {round}".format_map,
+    "flying_champion": "its trials of round {round} are done".format_map,
+    "waiting_for_trials": "its trials of round {round} are done".format_map,
+    "agent_rejoined": "{was} is {agent}, restarted".format_map,
+    "learner_away": "it plays on, and holds {results_held} results until it can rejoin".format_map,
+    "learner_back": "this agent has rejoined its run".format_map,
+    "compiling": "{what}".format_map,
+    "map_note": "{map}: {note}".format_map,
+    "page_served": "{url}".format_map,
+    "file_changed": "{file}: {reason}".format_map,
+}

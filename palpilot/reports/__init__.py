@@ -1,6 +1,6 @@
-"""Reports: a study or a run as one page, with its pictures and tables beside it.
+"""Reports: a study or a run as one page, and a run's champion and report as one ZIP file.
 
-A run's champion and report as one ZIP file, which a container can write to its output.
+`of_run`, `of_study` and `of_pilot` make sections, `plots` draws them, and `page` writes the files.
 """
 
 from contextlib import closing
@@ -19,7 +19,7 @@ __all__ = ["write_report"]
 
 def write_report(source: str | Path, out: str | Path | None = None) -> Path:
     """Report on a study's or a run's directory, by default into its `report`. Returns the page."""
-    # Imported here, since the plotting library is slow to load and `status` does not need it.
+    # Imported here, since the plotting library and the studies are slow to load.
     from palpilot.reports.of_pilot import champion_sections
     from palpilot.reports.of_run import run_page
     from palpilot.reports.of_study import study_page

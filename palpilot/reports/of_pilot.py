@@ -25,10 +25,10 @@ WALL_COLOUR = "#555555"
 
 
 def headline(found: Explanation) -> str:
-    it = found.setup.conditions
+    game = found.setup.conditions
     return (
-        f"In {found.trials:,} trials against {Path(it.opponent).name} on {Path(it.map).name}, with"
-        f" {it.senses} senses and {it.lag} frames of lag, its fitness is {found.fitness}."
+        f"In {found.trials:,} trials against {Path(game.opponent).name} on {Path(game.map).name},"
+        f" with {game.senses} senses and {game.lag} frames of lag, its fitness is {found.fitness}."
         f" It makes {found.kills:.2f} kills to {found.deaths:.2f} deaths a trial."
     )
 
@@ -44,7 +44,7 @@ def whereabouts(found: Explanation) -> str:
 
 def importance_note(found: Explanation) -> str:
     change = "is cut off" if found.subject == "input" else "is drawn at random from its range"
-    clear = sum(it.loss.low > 0 for it in found.importance)
+    clear = sum(effect.loss.low > 0 for effect in found.importance)
     return (
         f"The fitness that it loses when one {found.subject} {change}, with a 95% interval."
         f" The interval is above zero for {clear} of {len(found.importance)}; chance alone"
@@ -150,7 +150,8 @@ def _draw_map(found: Explanation) -> Pictures:
         figure.colorbar(time, label="time in a block, %", shrink=0.8, extend="max")
         causes = [row["cause"] for row in found.cause_rows()]
         for cause, colour, marker in zip(causes, COLOURS[1:], MARKERS, strict=False):
-            x, y = ([getattr(it, axis) for it in deaths if it.cause == cause] for axis in "xy")
+            places = [(death.x, death.y) for death in deaths if death.cause == cause]
+            x, y = np.reshape(places, (-1, 2)).T
             axes.scatter(x, y, 7, colour, marker=marker, linewidths=0, label=cause)
         if causes:
             figure.legend(loc="outside lower center", ncols=2, markerscale=2)
@@ -159,11 +160,11 @@ def _draw_map(found: Explanation) -> Pictures:
 
 def _draw_importance(found: Explanation) -> Pictures:
     shown = found.importance[:MAX_BARS]
-    mean, low, high = np.array([it.loss for it in shown]).T
+    mean, low, high = np.array([effect.loss for effect in shown]).T
     with rc_context(STYLE):
         figure = Figure(figsize=(SINGLE_INCHES[0], 0.7 + 0.17 * len(shown)), layout="constrained")
         axes = figure.add_subplot(xlabel="fitness lost, with its 95% interval")
-        errors, bars = np.array([mean - low, high - mean]), {"elinewidth": 0.8}
-        axes.barh([it.name for it in shown], mean, xerr=errors, color=COLOURS[0], error_kw=bars)
+        names, errors = [effect.name for effect in shown], np.array([mean - low, high - mean])
+        axes.barh(names, mean, xerr=errors, color=COLOURS[0], error_kw={"elinewidth": 0.8})
         axes.invert_yaxis()
         return save(figure)

@@ -1,23 +1,14 @@
 """The report of a run, finished or not."""
 
-from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
 
-from learner.store.reader import History
-from palpilot.reports.page import (
-    NO_BELIEF,
-    Page,
-    Section,
-    ShownChampion,
-    champions_section,
-    plotted,
-)
+from learner.store.reader import History, RoundSummary, TrialFigures
+from palpilot.reports.page import NO_BELIEF, Page, Section, champions_section, plotted
 from palpilot.reports.plots import COLOURS, Curve, exactly
 from palpilot.studies.summary import brief
 from palpilot.tasks.beliefs import beliefs
-from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import Estimate, estimate
 
@@ -26,43 +17,27 @@ MAX_BARS = 40
 SIMULATED, LIVE, CHAMPION = COLOURS[-1], COLOURS[0], COLOURS[1]
 
 
-@dataclass(frozen=True)
-class PlayedRound:
-    number: int
-    generation: int
-    closing: bool
-    beliefs: list[str]
-    simulated: Values
-    live: Values
-    biases: Values
+Rounds = list[tuple[RoundSummary, TrialFigures]]
 
 
 def run_page(name: str, history: History) -> Page:
     last = history.generations_done
     if not last:
         raise InputError(f"the run {name} has not finished a generation yet")
-    played = _played_rounds(history)
-    rounds, closings = ([it for it in played if it.closing is kind] for kind in (False, True))
-    spent = list(accumulate(len(it.live) for it in rounds))
-    live = [estimate(it.live) for it in rounds]
+    finished = [round_ for round_ in history.rounds() if round_.finished]
+    played = [(round_, history.trial_figures(round_.number)) for round_ in finished]
+    played = [(round_, trials) for round_, trials in played if len(trials.fitness) > 1]
+    rounds = [(round_, trials) for round_, trials in played if round_.judged and not round_.closing]
+    live = [(round_.generation, estimate(trials.fitness)) for round_, trials in rounds]
+    closings = [(round_, trials) for round_, trials in played if round_.closing]
+    fresh = [(round_.generation, estimate(trials.fitness)) for round_, trials in closings]
+    simulated = [(row.number, row.estimate) for row in history.generations(MAX_GENERATIONS)]
+    spent = accumulate(len(trials.fitness) for _, trials in rounds)
+    by_trials = [(trials, mean) for trials, (_, mean) in zip(spent, live, strict=True)]
     by_generation = [
-        Curve(
-            "simulated",
-            [(it.number, it.estimate) for it in history.generations(MAX_GENERATIONS)],
-            SIMULATED,
-        ),
-        Curve(
-            "live",
-            [(it.generation, mean) for it, mean in zip(rounds, live, strict=True)],
-            LIVE,
-            "bars" if len(rounds) <= MAX_BARS else "line",
-        ),
-        Curve(
-            "champion, in fresh live trials",
-            [(it.generation, estimate(it.live)) for it in closings],
-            CHAMPION,
-            "bars",
-        ),
+        Curve("simulated", simulated, SIMULATED),
+        Curve("live", live, LIVE, "bars" if len(rounds) <= MAX_BARS else "line"),
+        Curve("champion, in fresh live trials", fresh, CHAMPION, "bars"),
     ]
     sections = [
         *plotted(
@@ -78,12 +53,12 @@ def run_page(name: str, history: History) -> Page:
             "live-trials",
             "Fitness by live trials",
             "The mean of each round, against the live trials played so far.",
-            {"": [Curve("live", list(zip(spent, live, strict=True)), LIVE)]},
+            {"": [Curve("live", by_trials, LIVE)]},
             "live trials",
             "fitness",
         ),
         *_gap(rounds),
-        *_rounds(rounds),
+        *_rounds(rounds, xpilot=not history.settings.get("task")),
         *_failures(history),
         *_champion(history),
     ]
@@ -93,30 +68,14 @@ def run_page(name: str, history: History) -> Page:
     return Page(f"Run: {name}", text, sections)
 
 
-def _played_rounds(history: History) -> list[PlayedRound]:
-    rounds, xpilot = [], not history.settings.get("task")
-    for it in history.rounds():
-        _, live, simulated, biases = history.trial_figures(it.number)
-        if it.finished and (it.judged or it.closing) and len(live) > 1:
-            words = beliefs(it.model, it.notes, xpilot=xpilot)
-            rounds.append(
-                PlayedRound(it.number, it.generation, it.closing, words, simulated, live, biases)
-            )
-    return rounds
-
-
-def _gap(rounds: list[PlayedRound]) -> list[Section]:
-    dots = [
-        Curve(
-            f"round {it.number}",
-            list(zip(it.simulated.tolist(), map(exactly, it.live.tolist()), strict=True)),
-            colour,
-            "dots",
-        )
-        for it, colour in zip(rounds[:1] + rounds[1:][-2:], COLOURS, strict=False)
-    ]
+def _gap(rounds: Rounds) -> list[Section]:
+    dots = []
+    for (round_, trials), colour in zip(rounds[:1] + rounds[1:][-2:], COLOURS, strict=False):
+        pairs = zip(trials.sim_fitness.tolist(), map(exactly, trials.fitness.tolist()), strict=True)
+        dots.append(Curve(f"round {round_.number}", list(pairs), colour, "dots"))
     biases = [
-        (it.number, Estimate(*np.quantile(it.biases, [0.5, 0.25, 0.75]).tolist())) for it in rounds
+        (round_.number, Estimate(*np.quantile(trials.biases, [0.5, 0.25, 0.75]).tolist()))
+        for round_, trials in rounds
     ]
     return [
         *plotted(
@@ -140,18 +99,19 @@ def _gap(rounds: list[PlayedRound]) -> list[Section]:
     ]
 
 
-def _rounds(rounds: list[PlayedRound]) -> list[Section]:
-    believes = any(it.beliefs for it in rounds)
+def _rounds(rounds: Rounds, xpilot: bool) -> list[Section]:
+    held = [beliefs(round_.model, round_.notes, xpilot=xpilot) for round_, _ in rounds]
+    believes = any(held)
     rows: list[dict[str, object]] = [
         {
-            "round": it.number,
-            "generation": it.generation,
-            "trials": len(it.live),
-            "simulated mean": float(it.simulated.mean()),
-            "live mean": float(it.live.mean()),
+            "round": round_.number,
+            "generation": round_.generation,
+            "trials": len(trials.fitness),
+            "simulated mean": float(trials.sim_fitness.mean()),
+            "live mean": float(trials.fitness.mean()),
         }
-        | ({"beliefs": "; ".join(it.beliefs) or NO_BELIEF} if believes else {})
-        for it in rounds
+        | ({"beliefs": "; ".join(phrases) or NO_BELIEF} if believes else {})
+        for (round_, trials), phrases in zip(rounds, held, strict=True)
     ]
     text = "Each round that is complete."
     if believes:
@@ -161,7 +121,7 @@ def _rounds(rounds: list[PlayedRound]) -> list[Section]:
 
 def _failures(history: History) -> list[Section]:
     shown = "round", "agent", "chromosome", "vetoed", "cause"
-    rows = [{name: getattr(it, name) for name in shown} for it in history.failures()]
+    rows = [{name: getattr(failure, name) for name in shown} for failure in history.failures()]
     if not rows:
         return []
     text = "These chromosomes gave no fitness in live play, and were set aside."
@@ -176,4 +136,4 @@ def _champion(history: History) -> list[Section]:
         text += f"In {len(fresh)} fresh live trials its fitness is {brief(estimate(fresh))}."
     else:
         text += "It plays fresh trials when the run closes; until then it has no figure."
-    return [champions_section("champion", text, [ShownChampion(champion.id, {}, champion)])]
+    return [champions_section("champion", text, [(champion.id, {}, champion)])]

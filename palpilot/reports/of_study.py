@@ -4,20 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import cycle
+from itertools import chain, cycle
 from pathlib import Path
 
 import numpy as np
 
 from palpilot.jobs.folders import read_stored
-from palpilot.reports.page import (
-    NO_BELIEF,
-    Page,
-    Section,
-    ShownChampion,
-    champions_section,
-    plotted,
-)
+from palpilot.reports.page import NO_BELIEF, Page, Section, champions_section, plotted
 from palpilot.reports.plots import COLOURS, DASHES, Curve, Panels, Style, exactly
 from palpilot.studies.folder import GIFS, MANIFEST, Manifest
 from palpilot.studies.records import Result, Results, columns
@@ -83,9 +76,9 @@ def by_generation(runs: list[Result], name: str) -> Points:
     """A figure's mean over the seeds, at each generation where they all have it."""
     alike = zip(*(run.record.points for run in runs), strict=True)
     return [
-        (points[0].generation, over_seeds([it.figures[name] for it in points]))
+        (points[0].generation, over_seeds([point.figures[name] for point in points]))
         for points in alike
-        if all(name in it.figures for it in points)
+        if all(name in point.figures for point in points)
     ]
 
 
@@ -117,8 +110,8 @@ def _summary(results: Results) -> Section:
         "Summary",
         "Fitness in fresh live games, at the generation of the last round. Differences are taken "
         "seed by seed. The gap is oracle minus sim-only.",
-        data=[it.row() for it in comparisons],
-        tables={it.replace("_", " ").capitalize(): in_words(comparisons, it) for it in FIGURES},
+        data=[comparison.row() for comparison in comparisons],
+        tables={FIGURE_NAMES[name].capitalize(): in_words(comparisons, name) for name in FIGURES},
     )
 
 
@@ -231,7 +224,7 @@ def _simulated_and_live(runs: list[Result]) -> Points:
 def _biases(runs: list[Result]) -> Points:
     points: Points = []
     for rounds in zip(*(run.record.rounds for run in runs), strict=True):
-        low, median, high = np.mean([it.bias_quartiles for it in rounds], axis=0).tolist()
+        low, median, high = np.mean([round_.bias_quartiles for round_ in rounds], axis=0).tolist()
         points.append((rounds[0].round, Estimate(median, low, high)))
     return points
 
@@ -242,20 +235,19 @@ def _beliefs(results: Results) -> list[Section]:
     tables: dict[str, list[dict[str, object]]] = {}
     for methods in results.by_case():
         for method, runs in methods.items():
-            if any(it.model for run in runs for it in run.record.rounds):
+            if any(round_.model for run in runs for round_ in run.record.rounds):
                 rows = tables.setdefault(_caption(_case_of(methods), method), [])
                 say = partial(beliefs, xpilot=runs[0].record.champion.pilot not in task_files)
                 for rounds in zip(*(run.record.rounds for run in runs), strict=True):
-                    held = Counter(
-                        it for one in rounds for it in say(one.model, one.notes) or [NO_BELIEF]
-                    )
-                    words = "; ".join(f"{it} ({seeds})" for it, seeds in held.most_common(6))
+                    said = (say(one.model, one.notes) or [NO_BELIEF] for one in rounds)
+                    held = Counter(chain.from_iterable(said))
+                    words = "; ".join(f"{text} ({seeds})" for text, seeds in held.most_common(6))
                     rows.append({"round": rounds[0].round, "beliefs (seeds)": words})
     data = [
-        columns(run.place) | {"round": it.round, "condition": name, "value": value}
+        columns(run.place) | {"round": round_.round, "condition": name, "value": value}
         for run in results.runs
-        for it in run.record.rounds
-        for name, value in it.model.items()
+        for round_ in run.record.rounds
+        for name, value in round_.model.items()
     ]
     text = (
         "How the learner took the live arena to differ from its simulator: the commonest beliefs."
@@ -272,10 +264,8 @@ def _flights(directory: Path) -> list[Section]:
 def _champions(results: Results) -> Section:
     firsts = [runs[0] for methods in results.by_case() for runs in methods.values()]
     champions = [
-        ShownChampion(
-            _caption(it.place.case, it.place.method), columns(it.place), it.record.champion
-        )
-        for it in firsts
+        (_caption(run.place.case, run.place.method), columns(run.place), run.record.champion)
+        for run in firsts
     ]
     text = "The first seed's champion of each method. The champions folder has every seed's."
     return champions_section("champions", text, champions)

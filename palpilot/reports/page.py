@@ -1,6 +1,6 @@
-"""A report's parts, and the files that they become.
+"""A report's parts, and the files that they become: a page, with pictures and CSV beside it.
 
-Champions' genes in a report, whether they are a few parameters or a network's weights.
+`plotted` and `champions_section` make the sections that the reports of runs and studies share.
 """
 
 import base64
@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, StrictUndefined
@@ -23,6 +23,7 @@ PAGE = "index.html"
 SIGNATURE = '<meta name="generator" content="palpilot">'
 NO_BELIEF = "no difference"
 MAX_ROWS = 500  # on the page; the CSV has them all
+LONGEST_LISTED = 16  # a gene with more values than this is summarised
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Section:
 
     @property
     def files(self) -> list[str]:
-        return [f"{self.name}.{it}" for it in (*self.pictures, *(["csv"] if self.data else []))]
+        suffixes = [*self.pictures, "csv"] if self.data else self.pictures
+        return [f"{self.name}.{suffix}" for suffix in suffixes]
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def plotted(
     name: str, title: str, text: str, panels: Panels, across: str, up: str, diagonal: bool = False
 ) -> list[Section]:
     """A section with a picture and its numbers, or none if there is nothing to draw."""
-    panels = {key: [it for it in curves if it.points] for key, curves in panels.items()}
+    panels = {key: [curve for curve in panels[key] if curve.points] for key in panels}
     panels = {key: curves for key, curves in panels.items() if curves}
     if not panels:
         return []
@@ -102,33 +104,23 @@ def _cell(value: object) -> str:
     return str(value)
 
 
-LONGEST_LISTED = 16  # a gene with more values than this is summarised
+def champions_section(
+    name: str, text: str, champions: Sequence[tuple[str, Row, ChampionFile]]
+) -> Section:
+    """Each champion comes with its caption, and the columns that tell it apart in the CSV file.
 
-
-class ShownChampion(NamedTuple):
-    caption: str
-    columns: Row  # that tell it from the others in the CSV file
-    file: ChampionFile
-
-
-def champions_section(name: str, text: str, champions: Sequence[ShownChampion]) -> Section:
-    """The page summarises a long gene, and draws the spread of its values. The CSV has each."""
-    long_genes = {
-        f"{it.caption}: {gene}": np.ravel(value).tolist()
-        for it in champions
-        for gene, value in it.file.genes.items()
-        if _is_long(value)
-    }
-    return Section(
-        name,
-        name.capitalize(),
-        text,
-        pictures=draw_histograms(long_genes, "value", "count") if long_genes else {},
-        data=[{**it.columns, **row} for it in champions for row in _every_value(it.file.genes)],
-        tables={
-            it.caption: [_summary(*gene) for gene in it.file.genes.items()] for it in champions
-        },
-    )
+    The page summarises a long gene, and draws the spread of its values. The CSV has each.
+    """
+    long_genes, tables = {}, {}
+    data: list[Row] = []
+    for caption, columns, champion in champions:
+        data += [{**columns, **row} for row in _every_value(champion.genes)]
+        tables[caption] = [_summary(*gene) for gene in champion.genes.items()]
+        for gene, value in champion.genes.items():
+            if _is_long(value):
+                long_genes[f"{caption}: {gene}"] = np.ravel(value).tolist()
+    pictures = draw_histograms(long_genes, "value", "count") if long_genes else {}
+    return Section(name, name.capitalize(), text, pictures, data, tables)
 
 
 def _is_long(value: object) -> bool:

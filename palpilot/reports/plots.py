@@ -5,6 +5,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -70,15 +71,13 @@ def draw(panels: Panels, across: str, up: str, diagonal: bool = False) -> Pictur
     with rc_context(STYLE):
         figure, grid = _grid([*panels], across, up)
         shown = [*panels.values()][: len(grid)]
-        places = [position for curves in shown for it in curves for position, _ in it.points]
-        words = [*dict.fromkeys(it for it in places if isinstance(it, str))]
+        places = [position for curve in chain(*shown) for position, _ in curve.points]
+        words = [*dict.fromkeys(place for place in places if isinstance(place, str))]
         legend: dict[str, Any] = {}
         for axes, curves in zip(grid, shown, strict=True):
             for number, curve in enumerate(curves):
                 shift = (number - (len(curves) - 1) / 2) * 0.08  # so that bars hide no others
-                x = [
-                    words.index(it) + shift if isinstance(it, str) else it for it, _ in curve.points
-                ]
+                x = [words.index(x) + shift if isinstance(x, str) else x for x, _ in curve.points]
                 legend[curve.label] = _draw_curve(axes, x, curve)
         if diagonal:
             _draw_diagonal(grid)

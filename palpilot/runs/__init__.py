@@ -3,7 +3,7 @@
 experiment    sets what a start is given against what the directory keeps
 learner       starts its learner, and `agent` starts an agent
 local         starts both on this machine
-status        reads where it stands, and `pause` holds its live play
+status        reads where it stands, and pauses its live play
 export        writes its results as CSV
 coevolution   takes two runs in turns
 """

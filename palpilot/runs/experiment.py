@@ -129,7 +129,7 @@ def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) 
             raise InputError(
                 f"{directory} holds a different run: {words}; {remedy}start a new run with --dir"
             )
-    change = "; ".join(it.record for it in differences) or None
+    change = "; ".join(difference.record for difference in differences) or None
     settings = validated(wanted if change else _as_stored(wanted, stored))
     _check_extent(settings, history, directory)
     return ResolvedRun(settings, directory, with_agents, change, others, history.seconds)
@@ -137,8 +137,9 @@ def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) 
 
 def _as_stored(wanted: Tree, stored: Tree) -> Tree:
     """The run's own spellings and copies, unless a file was never kept and must be now."""
-    own = {key: it for key, it in flatten(stored).items() if key not in Scope.EXTENT.keys}
-    return merge(wanted, {key: it for key, it in own.items() if not _is_lost(key, it)})
+    own = flatten(stored)
+    kept = (key for key in own if key not in Scope.EXTENT.keys and not _is_lost(key, own[key]))
+    return merge(wanted, {key: own[key] for key in kept})
 
 
 def _latest(kept: str, accepting: bool) -> str:

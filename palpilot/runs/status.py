@@ -1,12 +1,14 @@
 """Where a run stands, read from its directory: as plain data, and then in words and a table.
 
 `read_status` gives what `status --json` prints and the page shows. For a new column in the table,
-add a line to `COLUMNS`; its key is one of those that `_agents` gives each agent.
+add a line to `COLUMNS`; its key is one of those that `_agents` gives each agent. A pause is a file
+in the directory, and the status tells when the learner has heard of it.
 """
 
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from operator import add
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,13 @@ from typing import Any
 import numpy as np
 
 from learner.store.reader import CHAMPION, AgentTotals, History
+from learner.store.writer import PAUSE
+from palpilot.logs import count, kills_to_deaths
 from palpilot.logs.console import print_table
-from palpilot.logs.sentences import count, kills_to_deaths
 from palpilot.process import printable
 from palpilot.tasks.beliefs import beliefs
 from protocol.messages import HEARTBEAT_SECONDS, SILENCE_SECONDS
+from protocol.plumbing.errors import RunError
 from protocol.plumbing.intervals import Estimate, estimate, format_duration, format_number
 
 STATES = {
@@ -44,6 +48,11 @@ COLUMNS = {  # an agent's field, and its heading
     "last_contact_s": "seconds silent",
 }
 MAX_SHOWN = 5  # of failed trials, and of agents that are gone
+PATIENCE_SECONDS = 5.0
+_PAUSED = (
+    "Live play is paused. What is under way ends first, which is up to {} trials "
+    "and the champion's present game. `palpilot resume` goes on."
+)
 
 
 class AgentLedger:
@@ -244,3 +253,27 @@ def print_status(status: dict[str, Any], directory: Path) -> None:
 
 def _cell(value: str | float | None) -> str:
     return "-" if value is None else value if isinstance(value, str) else format_number(value)
+
+
+def set_paused(directory: Path, paused: bool) -> str:
+    """Returns what to tell the user. The pause outlasts a restart of the learner."""
+    read = partial(read_status, directory, AgentLedger())
+    read()  # raises unless it holds a run
+    if paused:
+        (directory / PAUSE).touch()
+    else:
+        (directory / PAUSE).unlink(missing_ok=True)
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while (state := (status := read())["state"]) not in ("stopped", "done"):
+        if (state == "paused") == paused:
+            trials = sum(agent["playing"] for agent in status["agents"])
+            return _PAUSED.format(trials) if paused else "Live play goes on."
+        if time.monotonic() > deadline:
+            raise RunError("the learner has not answered, so its agents may go on as they were")
+        time.sleep(0.1)
+    if paused:
+        return (
+            "No learner is running, so the pause begins when one starts. "
+            "An agent that is still running may go on flying the champion."
+        )
+    return "The run is not paused. No learner is running: start it again to go on."

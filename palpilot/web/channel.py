@@ -1,22 +1,15 @@
-"""A browser's WebSocket: it gets the latest scene, and misses what it is too slow for.
-
-Scenes as the pages' scripts read them.
-"""
+"""Scenes as the pages read them, and the WebSocket that brings a browser the latest one."""
 
 import asyncio
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import ValidationError
 
 from protocol.scenes import Scene, WallMap
-
-
-def scene_data(scene: Scene) -> dict[str, Any]:
-    return scene.model_dump(exclude={"wall_map"})
 
 
 def wall_data(wall_map: WallMap) -> dict[str, Any]:
@@ -33,23 +26,18 @@ def replay_json(scenes: Iterable[Scene]) -> str:
     return f'{{"map":{json.dumps(wall_data(scene.wall_map))},"scenes":[{",".join(texts)}]}}'
 
 
-class _PendingUpdate(NamedTuple):
-    scene: Scene | None
-    extras: dict[str, Any]
-
-
 class BrowserChannel:
     """It holds one update at most, so a stalled browser costs no memory."""
 
     def __init__(self, socket: WebSocket) -> None:
         self._socket = socket
         self._loop = asyncio.get_running_loop()
-        self._pending = _PendingUpdate(None, {})
+        self._pending: tuple[Scene | None, dict[str, Any]] = None, {}
         self._fresh = asyncio.Event()
 
     def post(self, scene: Scene | None, **extras: Any) -> None:
         """From any thread."""
-        self._pending = _PendingUpdate(scene, extras)
+        self._pending = scene, extras
         if not self._fresh.is_set():
             with suppress(RuntimeError):  # the server has stopped
                 self._loop.call_soon_threadsafe(self._fresh.set)
@@ -72,7 +60,7 @@ class BrowserChannel:
             while await self._fresh.wait():
                 self._fresh.clear()
                 scene, extras = self._pending
-                message = extras | {"scene": scene and scene_data(scene)}
+                message = extras | {"scene": scene and scene.model_dump(exclude={"wall_map"})}
                 if scene and scene.wall_map != wall_map:
                     wall_map, message["map"] = scene.wall_map, wall_data(scene.wall_map)
                 await self._socket.send_json(message)

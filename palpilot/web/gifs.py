@@ -1,7 +1,4 @@
-"""A fight as an animated GIF.
-
-GIFs of a study's champions, in live games.
-"""
+"""Fights as animated GIFs: a duel's first trial, and a study's champions in live games."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from arena import units
 from arena.game.scenes import play_scenes
 from arena.units import FPS
 from learner.plan import Purpose, draw_seeds
@@ -28,6 +24,7 @@ from protocol.plumbing.files import write_whole
 from protocol.scenes import Scene
 
 USUAL_SECONDS, MAX_SECONDS = 15.0, 120.0
+MAX_GIFS = 12
 
 
 def write_duel_gif(
@@ -43,9 +40,7 @@ def write_duel_gif(
         raise InputError("--gif shows the built-in arena only; leave out live_arena")
     game, values = named_game(first, settings, "live" if live else "sim", second)
     (seed,) = draw_seeds(settings.rng(Purpose.MEASURING, 0), 1)
-    scenes = list(
-        islice(play_scenes(game.in_arena(), values, int(seed)), round(seconds * units.FPS))
-    )
+    scenes = list(islice(play_scenes(game.in_arena(), values, int(seed)), round(seconds * FPS)))
     try:
         path.write_bytes(animate(scenes, (Path(first).stem, Path(second).stem)))
     except OSError as error:
@@ -61,15 +56,12 @@ def animate(scenes: Sequence[Scene], names: tuple[str, str]) -> bytes:
         for now in range(len(scenes))
     )
     # A GIF counts in hundredths of a second, and a frame is 6.25 of them.
-    delays = (10 * np.diff(np.arange(len(scenes) + 1) * 100 // units.FPS)).tolist()
+    delays = (10 * np.diff(np.arange(len(scenes) + 1) * 100 // FPS)).tolist()
     file = BytesIO()
     next(pictures).save(
         file, "GIF", save_all=True, append_images=pictures, duration=delays, loop=0, optimize=True
     )
     return file.getvalue()
-
-
-MAX_GIFS = 12
 
 
 def write_study_gifs(study: Study, results: Results) -> list[Path]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise, product
+from itertools import pairwise, product, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -134,12 +134,12 @@ class ScenePainter:
     def _ship(self, draw: ImageDraw.ImageDraw, track: list[ShipView], colour: Colour) -> None:
         """`track` runs from now into the past."""
         ship = track[0]
-        unchanged = next((n for n, it in enumerate(track) if it.alive != ship.alive), len(track))
+        unchanged = len([*takewhile(lambda past: past.alive == ship.alive, track)])
         if not ship.alive:
             if unchanged < BLAST_FRAMES:
                 self._blast(draw, ship, unchanged / BLAST_FRAMES, colour)
             return
-        trail = [self._at(it.x, it.y) for it in track[:unchanged]]
+        trail = [self._at(past.x, past.y) for past in track[:unchanged]]
         for age, ends in enumerate(pairwise(trail), 1):
             if math.dist(*ends) <= MAX_SPEED * self._scale:
                 draw.line(ends, _faded(colour, 0.5 * (1 - age / TRAIL_FRAMES)), FINE)
@@ -185,7 +185,8 @@ class ScenePainter:
 
 def palette() -> Image.Image:
     """One small palette for all frames keeps a GIF small and free of flicker."""
-    shades = [_faded(it, step / 7) for it in (OURS, *ENEMIES, FLAME, WALL) for step in range(1, 8)]
+    colours = OURS, *ENEMIES, FLAME, WALL
+    shades = [_faded(colour, step / 7) for colour in colours for step in range(1, 8)]
     picture = Image.new("P", (1, 1))
     picture.putpalette([level for colour in (SPACE, *shades) for level in colour])
     return picture

@@ -1,6 +1,6 @@
-"""Serving a page: its port, its files, and the thread that answers.
+"""Serving a page: its port, its files, the thread that answers, and who may use it.
 
-Who may use a page: this machine's own browser, or whoever holds the token.
+A page is open to this machine's own browser or, on any other address, to whoever holds its token.
 """
 
 import errno
@@ -11,9 +11,8 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Self
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -27,6 +26,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from protocol.plumbing.errors import InputError
 from protocol.transport.sockets import is_loopback
 
+STATIC = Path(__file__).with_name("static")
+USUAL_PORT = 8016
+MAX_CONNECTIONS = 512
+MAX_MESSAGE_BYTES = 4096  # from a browser
 HEADERS = {
     # Plotly writes styles into the page; nothing may write scripts.
     "content-security-policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -35,6 +38,7 @@ HEADERS = {
     "referrer-policy": "no-referrer",
     "cache-control": "no-cache",
 }
+_refusal = partial(PlainTextResponse, status_code=403)
 
 
 class RequestGuard:
@@ -83,30 +87,15 @@ class RequestGuard:
         return secrets.compare_digest((given or "").encode(), (self._token or "").encode())
 
 
-def _refusal(reason: str) -> Response:
-    return PlainTextResponse(reason, status_code=403)
-
-
-STATIC = Path(__file__).with_name("static")
-USUAL_PORT = 8016
-MAX_CONNECTIONS = 512
-MAX_MESSAGE_BYTES = 4096  # from a browser
-
-
-@dataclass(frozen=True)
 class PageServer:
-    listener: socket.socket
-    token: str | None
-
-    @classmethod
-    def open(cls, host: str = "127.0.0.1", port: int | None = None, token: str = "") -> Self:
+    def __init__(self, host: str = "127.0.0.1", port: int | None = None, token: str = "") -> None:
         """With no port given: the usual one, or any that is free."""
         if token and not re.fullmatch(r"[\w-]{16,128}", token, re.ASCII):
             raise InputError("a token is 16 to 128 letters, digits, '-' and '_'")
-        listener = _listen(host, port)
-        if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+        self.listener = _listen(host, port)
+        if not ipaddress.ip_address(self.listener.getsockname()[0]).is_loopback:
             token = token or secrets.token_urlsafe(24)
-        return cls(listener, token or None)
+        self.token = token or None
 
     @property
     def url(self) -> str:
@@ -139,10 +128,7 @@ def page_app(page: str) -> FastAPI:
     """An application that serves one of the pages in static/."""
     app = FastAPI(openapi_url=None)
     app.mount("/static", StaticFiles(directory=STATIC))
-
-    @app.get("/")
-    def index() -> FileResponse:
-        return FileResponse(STATIC / page)
+    app.get("/")(lambda: FileResponse(STATIC / page))
 
     @app.exception_handler(InputError)
     def refuse(_: Request, error: InputError) -> JSONResponse:

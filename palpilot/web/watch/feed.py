@@ -33,7 +33,7 @@ class SceneFeed:
         self._received_at = 0.0
 
     def watch(self, channel: BrowserChannel, view: View | None) -> None:
-        others = {it: seen for it, seen in self._watchers.items() if it is not channel}
+        others = {other: seen for other, seen in self._watchers.items() if other is not channel}
         self._watchers = others | {channel: view} if view else others
 
     @property
@@ -56,9 +56,8 @@ class SceneFeed:
     def _run(self, stop: threading.Event) -> None:
         subscribed, subscribed_at = Subscribe(views=()), 0.0
         while not stop.is_set():
-            subscription = Subscribe(
-                views=tuple(dict.fromkeys(self._watchers.values()))[:MAX_VIEWS]
-            )
+            views = tuple(dict.fromkeys(self._watchers.values()))
+            subscription = Subscribe(views=views[:MAX_VIEWS])
             if subscription != subscribed or time.monotonic() - subscribed_at > SUBSCRIBE_SECONDS:
                 subscribed, subscribed_at = subscription, time.monotonic()
                 self._subscribe(subscription, subscribed_at)

@@ -23,8 +23,7 @@ from palpilot.runs.status import AgentLedger, read_status
 from palpilot.web.channel import BrowserChannel
 from palpilot.web.server import PageServer, page_app
 from palpilot.web.watch.feed import SceneFeed
-from palpilot.web.watch.panels import gene_view, read_curves
-from palpilot.web.watch.replays import replay, replay_choices
+from palpilot.web.watch.panels import gene_view, read_curves, replay, replay_choices
 from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.processes import Child, parent
 from protocol.scenes import View
@@ -62,19 +61,9 @@ def _app(directory: Path, feed: SceneFeed) -> FastAPI:
     app = page_app("watch.html")
     ledger = AgentLedger()
     status = _shared(lambda: _status(directory, ledger) | {"lacks_keys": feed.lacks_keys})
-    details = _shared(lambda: _details(directory))
-
-    @app.get("/plotly.min.js")
-    def plotly() -> FileResponse:
-        return FileResponse(PLOTLY)
-
-    @app.get("/api/status")
-    def get_status() -> Response:
-        return status()
-
-    @app.get("/api/details")
-    def get_details() -> Response:
-        return details()
+    app.get("/api/status")(status)
+    app.get("/api/details")(_shared(lambda: _details(directory)))
+    app.get("/plotly.min.js")(lambda: FileResponse(PLOTLY))
 
     @app.get("/api/replay")
     def get_replay(round: Whole, opponent: str, seed: Whole) -> Response:
@@ -145,7 +134,7 @@ class LocalPage:
 def serve(directory: Path, keys: Path | None) -> None:
     stop = stop_on_signals()
     with exit_after(json_errors=False):
-        site = PageServer.open()
+        site = PageServer()
         with watching(directory, site, None, keys):
             parent().send(site.url)
             stop.wait()

@@ -1,24 +1,38 @@
-"""What the page's panels show of a run: its curves, and its champion's genes.
+"""What the page's panels show of a run: its curves, its champion's genes, and replays.
 
-What the page plots of a run. A long one is sampled, then averaged so that it stays legible.
-
-A champion's genes as the page lists them. Thousands of weights become a picture.
+A long run is sampled and then averaged, so that it stays legible, and thousands of weights become a
+picture. A replay flies a stored champion again, under the run's simulated conditions.
 """
 
+import json
+import re
+import threading
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from contextlib import closing
+from functools import lru_cache
+from itertools import groupby, islice
+from operator import attrgetter
+from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from arena.pilots.loading import is_built_in, load_pilot
+from arena.game.scenes import play_scenes
+from arena.pilots.loading import BUILT_IN, is_built_in, load_pilot
+from arena.units import FPS
 from learner.store.reader import GenerationFigures, History, RoundSummary
+from palpilot.runs.experiment import stored_settings
+from palpilot.settings import validated
+from palpilot.tasks.xpilot.games import conditions_of, new_game, runs_a_file, stored_champion
+from palpilot.web.channel import replay_json
 from protocol.champions import ChampionFile
+from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import estimate
 
 T = TypeVar("T")
+Entry = dict[str, Any]
 
 
 class CurveLimit(NamedTuple):
@@ -29,19 +43,30 @@ class CurveLimit(NamedTuple):
 GENERATIONS = CurveLimit(rows=4000, points=200)
 ROUNDS = CurveLimit(rows=300, points=30)
 MAX_TRIALS = 1000
+MAX_LISTED = 32  # numbers of a row; a longer row is drawn
+MAX_CELLS = 4096  # of a picture; a longer row is sampled evenly
+MAX_ENTRIES = 256
+MAX_FRAMES = 300 * FPS
+MAX_SHIP_FRAMES = 40_000  # a replay of many ships is shorter, which keeps it to some megabytes
+MAX_CHAMPIONS = 200  # to choose from; a longer run's are sampled evenly
+OWN_OPPONENT = "the run's own"
+
+_one_at_a_time = threading.Lock()
 
 
 def read_curves(history: History) -> dict[str, Any]:
     generations, rounds = history.generations(GENERATIONS.rows), history.rounds()
     changes = [change.after_generation for change in history.changes()]
-    finished = [it for it in rounds if it.finished and (it.judged or it.closing)]
+    finished = [
+        round_ for round_ in rounds if round_.finished and (round_.judged or round_.closing)
+    ]
     sample = np.linspace(0, len(finished) - 1, min(len(finished), ROUNDS.rows)).round().astype(int)
     tests = [finished[place] for place in sample if not finished[place].closing]
     closings = [[finished[place]] for place in sample if finished[place].closing]
-    by_generation = _stretches(generations, GENERATIONS, lambda it: bisect_left(changes, it.number))
+    stretches = _stretches(generations, GENERATIONS, lambda row: bisect_left(changes, row.number))
     return {
-        "generations": [_means(stretch) for stretch in by_generation],
-        "rounds": _live(history, _stretches(tests, ROUNDS, lambda it: it.changes_before)),
+        "generations": [*map(_means, stretches)],
+        "rounds": _live(history, _stretches(tests, ROUNDS, attrgetter("changes_before"))),
         "closings": _live(history, closings),
         "averaged": len(generations) > GENERATIONS.points or len(tests) > ROUNDS.points,
         "trials": _latest_trials(history, rounds),
@@ -66,9 +91,11 @@ def _live(history: History, stretches: Sequence[list[RoundSummary]]) -> list[dic
     """For each stretch of rounds, the mean of all its trials."""
     points = []
     for rounds in stretches:
-        fitness = np.concatenate([history.trial_figures(it.number).fitness for it in rounds])
+        fitness = np.concatenate(
+            [history.trial_figures(round_.number).fitness for round_ in rounds]
+        )
         if len(fitness) > 1:
-            generation = fmean(it.generation for it in rounds)
+            generation = fmean(round_.generation for round_ in rounds)
             points.append({"generation": generation} | estimate(fitness)._asdict())
     return points
 
@@ -83,13 +110,6 @@ def _latest_trials(history: History, rounds: list[RoundSummary]) -> list[dict[st
                 for agent, live, sim in zip(agents[:MAX_TRIALS], fitness, simulated, strict=False)
             ]
     return []
-
-
-MAX_LISTED = 32  # numbers of a row; a longer row is drawn
-MAX_CELLS = 4096  # of a picture; a longer row is sampled evenly
-MAX_ENTRIES = 256
-
-Entry = dict[str, Any]
 
 
 def gene_view(champion: ChampionFile) -> dict[str, list[Entry]]:
@@ -109,13 +129,13 @@ def gene_view(champion: ChampionFile) -> dict[str, list[Entry]]:
     ranked = sorted(sizes, key=lambda name: -sizes[name])
     return {
         "genes": genes,
-        "inputs": [{"name": it, "value": sizes[it], "range": span} for it in ranked],
+        "inputs": [{"name": name, "value": sizes[name], "range": span} for name in ranked],
     }
 
 
 def _shown(value: Any) -> Entry:
     is_long_row = isinstance(value, list) and len(value) > MAX_LISTED
-    if not (is_long_row and all(isinstance(it, int | float) for it in value)):
+    if not (is_long_row and all(isinstance(cell, int | float) for cell in value)):
         return {"value": value}
     row = np.array(value, np.float64)
     cells = row[:: -(-len(row) // MAX_CELLS)]
@@ -127,3 +147,54 @@ def _shown(value: Any) -> Entry:
         "highest": row.max(),
         "cells": np.clip(cells / scale, -1, 1).round(2).tolist(),
     }
+
+
+def replay_choices(history: History) -> dict[str, Any] | None:
+    """None for a user's own task, which has no arena."""
+    settings = validated(history.settings)
+    if settings.task:
+        return None
+    champions = history.champion_rounds()
+    spread = np.linspace(0, len(champions) - 1, min(len(champions), MAX_CHAMPIONS))
+    return {
+        "champions": [champions[round(place)] for place in spread],
+        "opponents": [OWN_OPPONENT, *BUILT_IN],
+        "runs_a_file": runs_a_file(settings, "sim"),
+    }
+
+
+def replay(directory: Path, round_: int, opponent: str, seed: int) -> str:
+    """As JSON. `opponent` is one of the choices or `round N`, and never a path."""
+    with closing(History.of(directory)) as history:
+        if history.settings.get("task"):
+            raise InputError("this run's task has no arena to show")
+        settings = json.dumps(stored_settings(history, directory))
+        champion = _champion(history, round_)
+        if rival := re.fullmatch(r"round (\d{1,18})", opponent):
+            opponent = _champion(history, int(rival[1]))
+        elif opponent not in (OWN_OPPONENT, *BUILT_IN):
+            raise InputError(f"there is no opponent {opponent!r}")
+    with _one_at_a_time:
+        return _replay(settings, champion, opponent, seed)
+
+
+def _champion(history: History, round_: int) -> str:
+    if champion := history.champion(round_):
+        return champion.model_dump_json()
+    raise InputError("this run has no champion yet")
+
+
+@lru_cache(8)
+def _replay(stored: str, champion: str, opponent: str, seed: int) -> str:
+    """`champion` is a champion file's text, and `opponent` is another or a name."""
+    settings = validated(json.loads(stored))
+    pilot, values = stored_champion(settings, ChampionFile.model_validate_json(champion))
+    conditions = conditions_of(settings, "sim")
+    if opponent != OWN_OPPONENT:
+        conditions |= {"opponent": opponent if opponent in BUILT_IN else "idle", "style": {}}
+    setup = new_game(pilot, settings, "sim", conditions).in_arena()
+    if opponent not in (OWN_OPPONENT, *BUILT_IN):
+        setup.opponent = stored_champion(settings, ChampionFile.model_validate_json(opponent))
+    ships = setup.conditions.ships + setup.conditions.enemies
+    frames = min(MAX_FRAMES, MAX_SHIP_FRAMES // ships)
+    return replay_json(islice(play_scenes(setup, values, seed), frames))

@@ -10,7 +10,7 @@ from PIL import Image
 
 from palpilot.reports import write_report
 from palpilot.reports.of_study import sweep_panels
-from palpilot.reports.page import Page, Section, ShownChampion, champions_section, write_page
+from palpilot.reports.page import Page, Section, champions_section, write_page
 from palpilot.reports.plots import COLOURS, Curve, draw, exactly
 from palpilot.runs.export import export_run
 from palpilot.studies import load_study, run_study
@@ -106,7 +106,7 @@ def test_a_sweep_is_plotted_against_its_value(tmp_path):
 
 def test_a_networks_weights_are_summarised_on_the_page_and_whole_in_the_csv_file(tmp_path):
     champion = ChampionFile(pilot="net", genes={"weights": [-1.0, 3.0] * 2500, "gain": 0.5})
-    section = champions_section("champion", "", [ShownChampion("it", {}, champion)])
+    section = champions_section("champion", "", [("it", {}, champion)])
     write_page(Page("title", "", [section]), tmp_path)
     weights, gain = section.tables["it"]
     assert list(weights.values()) == ["weights", 5000, 1, 2, -1, 3]

@@ -4,8 +4,7 @@ from datetime import UTC, datetime
 
 from structlog.testing import capture_logs
 
-from palpilot.logs import ConsoleLog
-from palpilot.logs.sentences import sentence
+from palpilot.logs import ConsoleLog, sentence
 from tests.fleet.world import World
 
 

@@ -32,7 +32,7 @@ def arena_socket(browser, **options):
 
 @contextmanager
 def watched(directory, host="127.0.0.1"):
-    site = PageServer.open(host, 0)
+    site = PageServer(host, 0)
     with watching(directory, site, None, None), client(site.url) as browser:
         yield site, browser
 
@@ -158,8 +158,8 @@ def test_run_goes_on_past_twenty_stalled_browsers_and_keeps_its_page_at_the_end(
 
 
 def test_a_port_that_is_asked_for_must_be_free():
-    with PageServer.open(port=0).listener as taken, pytest.raises(InputError, match="in use"):
-        PageServer.open(port=taken.getsockname()[1])
+    with PageServer(port=0).listener as taken, pytest.raises(InputError, match="in use"):
+        PageServer(port=taken.getsockname()[1])
 
 
 @pytest.mark.parametrize(
