@@ -54,7 +54,7 @@ def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunRes
     """As `palpilot run`, which it can resume. `log` is called with each log event."""
     from learner.store.reader import CHAMPION, History
     from palpilot.runs.experiment import resolve_run
-    from palpilot.runs.local import run_locally
+    from palpilot.runs.learner import run_locally
     from palpilot.runs.status import read_status
     from palpilot.settings import load_settings
     from protocol.champions import read_champion

@@ -23,8 +23,7 @@ from learner.store.writer import Store
 from palpilot.bench.processes import afresh, cost_of
 from palpilot.bench.soak import ROUNDS_A_WEEK
 from palpilot.runs.experiment import resolve_run
-from palpilot.runs.learner import open_learner
-from palpilot.runs.local import on_any_port
+from palpilot.runs.learner import on_any_port, open_learner
 from palpilot.settings import Settings
 from palpilot.tasks.base import load_task, new_run
 from protocol.champions import ChampionFile
@@ -133,7 +132,7 @@ def _generations(run: Run, numbers: range, rng: np.random.Generator) -> Iterator
 def page(directory: Path) -> dict[str, float]:
     """CPU-seconds for what a browser asks of the server, and for asking."""
     from palpilot.web.server import PageServer
-    from palpilot.web.watch.page import FRESH_SECONDS, watching
+    from palpilot.web.watch import FRESH_SECONDS, watching
 
     def fetch(*paths: str) -> float:
         started = time.process_time()

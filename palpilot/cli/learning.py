@@ -20,9 +20,9 @@ def run(
 ) -> None:
     """Run a learner and its agents as separate processes on this machine."""
     with opening.process("learner", "RUN") as given:
-        from palpilot.cli.running import run_with_agents
+        from palpilot.cli.running import learn
 
-        run_with_agents(given, watch, opening.stop)
+        learn(given, opening.stop, with_agents=True, watch=watch)
 
 
 @flags("speed generations seed dir accept_changes map config set log_format")
@@ -53,9 +53,9 @@ def coevolve(
 def learner(opening: Opening) -> None:
     """Run the learner, in runs/learner unless --dir is given. It resumes the run there."""
     with opening.process("learner", "LEARNER") as given:
-        from palpilot.cli.running import run_learner
+        from palpilot.cli.running import learn
 
-        run_learner(given, opening.stop)
+        learn(given, opening.stop, with_agents=False)
 
 
 @flags("connect xpilot arenas speed keys map walls_only config set log_format")

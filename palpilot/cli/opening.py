@@ -22,16 +22,11 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 RunDirectory = Annotated[Path, Argument(metavar="RUN")]
-Host = Annotated[str, Option(help="On an address other than loopback, a token is required.")]
-Port = Annotated[int | None, Option(help="8016 by default, or any free port if that is taken.")]
-Token = Annotated[
-    str, Option(envvar="WATCH_TOKEN", help="The token to require, in place of a random one.")
-]
 
 _ADDRESS = "tcp://127.0.0.1:5555 by default."
 _WALLS_ONLY = "Play the map's walls and bases under the default physics."
 _ACCEPT = "Resume although a file or a condition has changed. The run records the change."
-# The type of each, and its option. All but the last four are the settings of the same names.
+# The type of each, and its option. Those up to `log_format` are the settings of the same names.
 _FLAGS: dict[str, tuple[type, Any]] = {
     "agents": (int, Option(help="2 by default, and 1 for a task file.")),
     "arenas": (int, Option(help="Games that an agent plays at once.")),
@@ -55,11 +50,16 @@ _FLAGS: dict[str, tuple[type, Any]] = {
     "walls_only": (bool, Option("--walls-only", help=_WALLS_ONLY)),
     "config": (Path, Option(metavar="FILE", help="A TOML file of settings.")),
     "set": (list[str], Option(metavar="KEY=VALUE", help="Any setting; may be repeated.")),
+    "port": (int, Option(help="8016 by default, or any free port if that is taken.")),
+    "host": (str, Option(help="127.0.0.1 by default. Beyond loopback, a token is required.")),
+    "token": (str, Option(envvar="WATCH_TOKEN", help="To require, in place of a random one.")),
 }
 
 
 class Opening:
     def __init__(self, flags: dict[str, Any]) -> None:
+        site = {key: flags.pop(key, None) for key in ("host", "port", "token")}
+        self.site = {key: value for key, value in site.items() if value is not None}  # of a page
         self.flags = flags  # None for each that was not given
 
     def settings(self, scope: str, **more: Any) -> "Settings":
@@ -86,10 +86,11 @@ class Opening:
 
 def flags(names: str) -> Callable[[Command], Command]:
     """Adds these flags, whose names are parted by spaces, to a command's own options."""
-    shared = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=_annotation(name))
-        for name in names.split()
-    ]
+    shared = []
+    for name in names.split():
+        kind, option = _FLAGS[name]
+        typed: Any = Annotated[kind | None, option]
+        shared.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=typed))
 
     def with_flags(command: Command) -> Command:
         @wraps(command)
@@ -102,8 +103,3 @@ def flags(names: str) -> Callable[[Command], Command]:
         return opened
 
     return with_flags
-
-
-def _annotation(name: str) -> Any:
-    kind, option = _FLAGS[name]
-    return Annotated[kind | None, option]

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from palpilot.cli.opening import AsJson, Host, Opening, Port, Token, flags
+from palpilot.cli.opening import AsJson, Opening, flags
 from palpilot.process import resumable
 from protocol.plumbing.errors import InputError
 
@@ -145,7 +145,7 @@ def explain(
         print(f"The page is {page}", file=sys.stderr)
 
 
-@flags("dir keys map walls_only config set")
+@flags("dir keys map walls_only port host token config set")
 def play(
     opening: Opening,
     pilot: Annotated[
@@ -161,9 +161,6 @@ def play(
     connect: Annotated[
         str | None, Option(metavar="ADDRESS", help="Be an agent of the learner there.")
     ] = None,
-    port: Port = None,
-    host: Host = "127.0.0.1",
-    token: Token = "",
 ) -> None:
     """Fly a ship by keyboard, in a browser, against a pilot or against a learner."""
     if learn and connect:
@@ -181,7 +178,7 @@ def play(
         from palpilot.web.server import PageServer
 
         page = PlayPage("the learner" if more else Path(pilot or "sel").stem)
-        site = PageServer(host, port, token)
+        site = PageServer(**opening.site)
         alone = partial(play_alone, pilot or "sel")
         mode = play_and_learn if learn else play_attached if connect else alone
         invite = partial(print, f"Play at {site.url}", flush=True)

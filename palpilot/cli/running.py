@@ -9,37 +9,32 @@ from palpilot.logs import SINKS, STDERR, Sink, configure_logs, kills_to_deaths
 from palpilot.logs.console import run_progress
 from palpilot.process import exit_unfinished
 from palpilot.runs.experiment import ResolvedRun, resolve_run
-from palpilot.runs.learner import RUNS, new_directory, open_learner
-from palpilot.runs.local import run_locally
+from palpilot.runs.learner import RUNS, new_directory, open_learner, run_locally
 from palpilot.runs.status import read_status, summary
 from palpilot.settings import Settings
-from palpilot.web.watch.page import LocalPage
+from palpilot.web.watch import LocalPage
 
 DUEL_TRIALS, DUEL_GAME_SECONDS = 500, 60_000
 
 
-def run_with_agents(given: Settings, watch: bool, stop: Event) -> None:
-    run = resolve_run(given, given.dir or new_directory(), with_agents=True)
-    page = LocalPage(run.directory, given.keys) if watch else None
+def learn(given: Settings, stop: Event, with_agents: bool, watch: bool = False) -> None:
+    directory = given.dir or (new_directory() if with_agents else RUNS / "learner")
+    run = resolve_run(given, directory, with_agents)
+    page = LocalPage(directory, given.keys) if watch else None
     if stop.is_set():
         _end_stopped(run)
         return
     with _shown(run) as sink:
-        run_locally(run, sink, stop.is_set, page.start if page else lambda: None)
-    if given.log_format == "console" and not stop.is_set():
+        if with_agents:
+            run_locally(run, sink, stop.is_set, page.start if page else lambda: None)
+        else:
+            with open_learner(run) as running:
+                running.serve(stop.is_set)
+    if with_agents and given.log_format == "console" and not stop.is_set():
         _compare_with_opponent(run)
     if page and not stop.is_set():
         print(f"The page stays at {page.url} until Ctrl-C.", flush=True)
         stop.wait()
-
-
-def run_learner(given: Settings, stop: Event) -> None:
-    run = resolve_run(given, given.dir or RUNS / "learner")
-    if stop.is_set():
-        _end_stopped(run)
-        return
-    with _shown(run), open_learner(run) as running:
-        running.serve(stop.is_set)
 
 
 def _end_stopped(run: ResolvedRun) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from palpilot.cli.opening import AsJson, Host, Opening, Port, RunDirectory, Token, flags
+from palpilot.cli.opening import AsJson, Opening, RunDirectory, flags
 from protocol.plumbing.errors import InputError, RunError
 
 
@@ -53,13 +53,10 @@ def pack(directory: RunDirectory) -> None:
     pack_run(directory, sys.stdout.buffer)
 
 
-@flags("keys log_format")
+@flags("port host token keys log_format")
 def watch(
     opening: Opening,
     directory: RunDirectory,
-    port: Port = None,
-    host: Host = "127.0.0.1",
-    token: Token = "",
     learner: Annotated[
         str | None, Option(metavar="HOST", help="Where the learner runs, if not on this machine.")
     ] = None,
@@ -69,12 +66,12 @@ def watch(
         import structlog
 
         from palpilot.web.server import PageServer
-        from palpilot.web.watch.page import check_run, watching
+        from palpilot.web.watch import check_run, watching
 
         check_run(directory)
         if learner and ("/" in learner or ":" in learner.rpartition("]")[2]):
             raise InputError(f"--learner takes a host's name or address alone, not {learner}")
-        site = PageServer(host, port, token)
+        site = PageServer(**opening.site)
         with watching(directory, site, learner, opening.flags["keys"]):
             if settings.log_format == "json":
                 structlog.get_logger().info("page_served", url=site.url)

@@ -104,33 +104,25 @@ def champion_sections(history: History, directory: Path) -> list[Section]:
 
 
 def explanation_sections(found: Explanation) -> list[Section]:
-    causes, rules, places = found.cause_rows(), found.rule_rows(), _place_rows(found)
-    sections = [
-        _table("deaths", "How it dies", headline(found), causes),
-        Section("whereabouts", "Where it flies", whereabouts(found), _draw_map(found), places),
-    ]
-    if rules:
-        text = "How often it follows each rule, and which it was following when it died."
-        sections.append(_table("rules", "Its rules", text, rules))
-    if rows := found.importance_rows():
-        title, text = f"Which {found.subject}s matter", importance_note(found)
-        sections.append(_table("importance", title, text, rows, _draw_importance(found)))
-    return sections
+    def tabled(name: str, title: str, text: str, rows: Rows, pictures: Pictures) -> Section:
+        return Section(name, title, text, pictures, rows, {title: readable(rows)} if rows else {})
 
-
-def _table(
-    name: str, title: str, text: str, rows: Rows, pictures: Pictures | None = None
-) -> Section:
-    tables = {title: readable(rows)} if rows else {}
-    return Section(name, title, text, pictures or {}, rows, tables)
-
-
-def _place_rows(found: Explanation) -> Rows:
     visits = found.behaviour.visits
-    return [
+    places = [
         {"column": column, "row": row, "frames": int(visits[row, column])}
         for row, column in np.argwhere(visits).tolist()
     ]
+    sections = [
+        tabled("deaths", "How it dies", headline(found), found.cause_rows(), {}),
+        Section("whereabouts", "Where it flies", whereabouts(found), _draw_map(found), places),
+    ]
+    if rules := found.rule_rows():
+        text = "How often it follows each rule, and which it was following when it died."
+        sections.append(tabled("rules", "Its rules", text, rules, {}))
+    if rows := found.importance_rows():
+        title, text = f"Which {found.subject}s matter", importance_note(found)
+        sections.append(tabled("importance", title, text, rows, _draw_importance(found)))
+    return sections
 
 
 def _draw_map(found: Explanation) -> Pictures:

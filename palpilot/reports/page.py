@@ -65,7 +65,8 @@ def write_page(page: Page, directory: Path) -> Path:
     _refuse_to_overwrite(page, directory)
     directory.mkdir(parents=True, exist_ok=True)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters |= {"base64": _base64, "heading": heading_of, "cell": _cell}
+    environment.filters |= {"heading": heading_of, "cell": _cell}
+    environment.filters["base64"] = lambda picture: base64.b64encode(picture).decode()
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     write_whole(directory / PAGE, template.render(page=page, max_rows=MAX_ROWS))
     for section in page.sections:
@@ -85,10 +86,6 @@ def _refuse_to_overwrite(page: Page, directory: Path) -> None:
     names = [name for section in page.sections for name in section.files]
     if taken := [name for name in (PAGE, *names) if (directory / name).exists()]:
         raise InputError(f"{directory / taken[0]} is not a report's; choose another directory")
-
-
-def _base64(picture: bytes) -> str:
-    return base64.b64encode(picture).decode()
 
 
 def _cell(value: object) -> str:

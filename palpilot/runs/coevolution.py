@@ -18,7 +18,7 @@ from arena.game.conditions import Handicaps
 from learner.store.reader import CHAMPION, History
 from palpilot.logs import Sink
 from palpilot.runs.experiment import resolve_run, stored_settings, without_defaults
-from palpilot.runs.local import run_locally
+from palpilot.runs.learner import run_locally
 from palpilot.settings import Scope, Settings, Tree, flatten, merge, validated
 from palpilot.settings.files import changed_data, keep_files, locate_files, named_files
 from palpilot.tasks.base import load_task

@@ -168,13 +168,10 @@ def _differences(stored: Tree, wanted: Tree, history: History) -> Iterator[_Diff
         table, was = key.partition(".")[0], before.get(key)
         if table not in stored or table in Scope.EXTENT.keys:
             continue
-        if not may_name_a_file(key.split(".")) or was is None:
+        olds, news = _listed(was), _listed(value)
+        if not may_name_a_file(key.split(".")) or was is None or len(olds) != len(news):
             if not _same(was, value, any_case=not stored["task"]):
                 yield _other_value(key, was, value)
-            continue
-        olds, news = _listed(was), _listed(value)
-        if len(olds) != len(news):
-            yield _other_value(key, was, value)
             continue
         for old, new in zip(olds, news, strict=True):
             if not (is_path(old) and is_path(new) and Path(new).is_file()):

@@ -1,9 +1,14 @@
-"""Starting a learner: a new run, or the one in its directory."""
+"""Starting a learner on a new run or on the one in its directory: alone, or with agents here.
 
+`open_learner` checks all that it can, and only then takes the directory and listens. `run_locally`
+adds agents, each in a process of its own, whose logs join the learner's.
+"""
+
+import threading
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -18,20 +23,24 @@ from learner.store.database import write_error
 from learner.store.reader import History
 from learner.store.writer import Store
 from palpilot.jobs.cluster import ClusterSimulator, joined
+from palpilot.logs import Event, Sink, configure_logs
+from palpilot.process import BAD_INPUT, exit_after, stop_on_signals
+from palpilot.runs.agent import play
 from palpilot.runs.experiment import ResolvedRun
-from palpilot.settings import Settings
+from palpilot.settings import Scope, Settings, validated
 from palpilot.tasks.base import Task, genome_for, load_task, new_run, optimiser_for
 from palpilot.tasks.beliefs import beliefs
 from protocol.bundles import fingerprint
 from protocol.genomes import Genome
 from protocol.messages import MAX_POPULATION_BYTES, Job
-from protocol.plumbing.errors import InputError
-from protocol.plumbing.processes import usable_cores
+from protocol.plumbing.errors import InputError, RunError
+from protocol.plumbing.processes import GRACE_SECONDS, Child, parent, usable_cores
 from protocol.transport.keys import LearnerKeys
 from protocol.transport.links import LearnerLink
 from protocol.transport.sockets import Gate, allow_connections
 
 RUNS = Path("runs")
+DEFAULT_ARENAS = 32
 
 log = structlog.get_logger()
 
@@ -43,7 +52,6 @@ class RunningLearner:
     settings: Settings
     task: Task
     learner: Learner
-    gate: Gate
     link: LearnerLink
 
     def serve(self, should_stop: Callable[[], bool]) -> None:
@@ -58,8 +66,14 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
     task = load_task(settings)
     task.simulator(threads)
     genome = genome_for(settings, task)
-    job = _job(settings, task, genome, directory)
-    optimiser = optimiser_for(settings, task, resuming=_has_evolved(directory))
+    earlier, has_evolved = None, False
+    if history := History.read(directory):
+        with closing(history):
+            earlier, has_evolved = history.job, history.generations_done > 0
+    job = _job(settings, task, genome, earlier)
+    if earlier and earlier.bits != job.bits:
+        raise InputError(f"{task.name} has other genes than the run in {directory} evolved")
+    optimiser = optimiser_for(settings, task, resuming=has_evolved)
     # Twice as many, since a connection that has died may stay open beside its successor.
     most_agents = min(MAX_AGENTS, allow_connections(2 * MAX_AGENTS))
     with ExitStack() as stack:
@@ -86,7 +100,7 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
 
                 stack.enter_context(serve_metrics(settings.metrics, learner, link))
             log.info("learner_started", address=link.address, dir=str(directory), run=job.run)
-            yield RunningLearner(settings, task, learner, gate, link)
+            yield RunningLearner(settings, task, learner, link)
         except OSError as error:
             raise write_error(directory, error) from None
 
@@ -95,25 +109,12 @@ def new_directory() -> Path:
     return RUNS / f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3]
 
 
-def _has_evolved(directory: Path) -> bool:
-    if (history := History.read(directory)) is None:
-        return False
-    with closing(history):
-        return history.generations_done > 0
-
-
-def _job(settings: Settings, task: Task, genome: Genome, directory: Path) -> Job:
+def _job(settings: Settings, task: Task, genome: Genome, earlier: Job | None) -> Job:
     bits, trials = genome.bits, settings.round_size or settings.population
     if max(trials, settings.population, settings.closing_trials) * bits > 8 * MAX_POPULATION_BYTES:
         raise InputError(f"a population may take {MAX_POPULATION_BYTES} bytes; use a smaller one")
-    run = uuid.uuid4().hex[:12]
-    if history := History.read(directory):
-        with closing(history):
-            run = history.job.run
-        if history.job.bits != bits:
-            raise InputError(f"{task.name} has other genes than the run in {directory} evolved")
     return Job(
-        run=run,
+        run=earlier.run if earlier else uuid.uuid4().hex[:12],
         pilot=task.name,
         fingerprint=fingerprint(task.source) if task.source else "",
         encoding=genome.encoding,
@@ -123,3 +124,84 @@ def _job(settings: Settings, task: Task, genome: Genome, directory: Path) -> Job
         highest_fitness=task.fitness_range[1],
         play_seconds=settings.play_seconds,
     )
+
+
+class LocalAgent(Child):
+    """Its log comes over the connection, so nothing that a task prints can be taken for it."""
+
+    def __init__(self, settings: Settings, sink: Sink) -> None:
+        super().__init__(f"{__name__}:be_an_agent", settings.model_dump(include=Scope.AGENT.keys))
+        self._reason = ""
+        self._relay = threading.Thread(target=self._relay_logs, args=(sink,), daemon=True)
+        self._relay.start()
+
+    def _relay_logs(self, sink: Sink) -> None:
+        with suppress(EOFError, ConnectionError):
+            while event := self.connection.recv():
+                if event["event"] == "failed":
+                    self._reason = event["reason"]
+                    continue
+                with suppress(Exception):  # an agent whose log is not read would stall
+                    sink(event)
+
+    def stop(self) -> None:
+        super().stop()
+        self._relay.join(GRACE_SECONDS)
+
+    def failure(self) -> Exception:
+        self.stop()
+        if self.returncode == BAD_INPUT:
+            return InputError(self._reason)
+        ended = f"every agent has ended, the last with code {self.returncode}"
+        return RunError(self._reason or ended)
+
+
+def be_an_agent(settings: dict[str, object]) -> None:
+    stop, one_at_a_time = stop_on_signals(), threading.Lock()
+
+    def send(event: Event) -> None:
+        with one_at_a_time, suppress(ConnectionError):
+            parent().send(event)
+
+    configure_logs("agent", send, agent=settings["name"])
+    with exit_after(json_errors=True):
+        play(validated(settings), stop.is_set)
+
+
+def on_any_port(run: ResolvedRun) -> ResolvedRun:
+    """Unless an address was asked for, so that runs on one machine never collide."""
+    if "bind" in run.settings.model_fields_set:
+        return run
+    return replace(run, settings=run.settings.model_copy(update={"bind": "tcp://127.0.0.1:*"}))
+
+
+def local_address(running: RunningLearner) -> str:
+    return running.link.address.replace("0.0.0.0", "127.0.0.1")
+
+
+def run_locally(
+    run: ResolvedRun,
+    sink: Sink,
+    should_stop: Callable[[], bool],
+    when_listening: Callable[[], None] = lambda: None,
+) -> None:
+    # A settings file names real servers only for `palpilot agent`.
+    run = replace(run, settings=run.settings.model_copy(update={"xpilot": ()}))
+    load_task(run.settings).check_live()
+    with open_learner(on_any_port(run)) as running:
+        settings, task = running.settings, running.task
+        when_listening()
+        shared = {"connect": local_address(running), "arenas": task.arena_count(DEFAULT_ARENAS)}
+        agents = [
+            LocalAgent(settings.model_copy(update=shared | {"name": f"agent-{number + 1}"}), sink)
+            for number in range(settings.agents)
+        ]
+        try:
+            running.serve(lambda: should_stop() or not any(agent.alive for agent in agents))
+            if not running.learner.done and not should_stop():
+                raise agents[-1].failure()
+        finally:
+            for agent in agents:
+                agent.ask_to_stop()
+            for agent in agents:
+                agent.stop()

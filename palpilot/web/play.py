@@ -25,14 +25,12 @@ from arena.units import FPS
 from learner.store.reader import DATABASE
 from palpilot.runs.agent import play_as
 from palpilot.runs.experiment import resolve_run
-from palpilot.runs.learner import new_directory, open_learner
-from palpilot.runs.local import local_address, on_any_port
+from palpilot.runs.learner import local_address, new_directory, on_any_port, open_learner
 from palpilot.runs.status import read_status, summary
 from palpilot.settings import Scope, Settings, merge, validated
 from palpilot.tasks.xpilot.games import named_game
 from palpilot.tasks.xpilot.task import XpilotTask
-from palpilot.web.channel import BrowserChannel
-from palpilot.web.server import page_app
+from palpilot.web.server import BrowserChannel, page_app
 from protocol.messages import Orders, Population, ToAgent, ToLearner
 from protocol.plumbing.errors import InputError
 

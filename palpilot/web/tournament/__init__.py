@@ -25,7 +25,7 @@ from palpilot.matches.standings import (
     standings_in_words,
 )
 from palpilot.matches.tournaments import PAGE, Progress, run_tournament
-from palpilot.web.channel import replay_json
+from palpilot.web.server import replay_json
 from protocol.plumbing.files import write_whole
 from protocol.plumbing.processes import usable_cores
 

@@ -11,8 +11,7 @@ from arena.maps.reader import map_path
 from learner.store.reader import History
 from palpilot import api
 from palpilot.runs.experiment import resolve_run
-from palpilot.runs.learner import open_learner
-from palpilot.runs.local import on_any_port
+from palpilot.runs.learner import on_any_port, open_learner
 from palpilot.settings import validated
 from protocol.bundles import fingerprint
 from protocol.plumbing.errors import InputError

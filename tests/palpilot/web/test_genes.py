@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from arena.pilots.loading import load_pilot
-from palpilot.web.watch.panels import gene_view
+from palpilot.web.panels import gene_view
 from protocol.champions import ChampionFile
 
 

@@ -17,7 +17,7 @@ from arena.game.trials import play
 from arena.maps.reader import load_map
 from arena.pilots.loading import load_pilot
 from learner.service.relay import MAX_VIEWERS, Relay, Subscriptions
-from palpilot.web.channel import BrowserChannel, wall_data
+from palpilot.web.server import BrowserChannel, wall_data
 from protocol.codec import MessageError, encode
 from protocol.messages import Invitation
 from protocol.scenes import (

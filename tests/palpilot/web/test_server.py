@@ -14,9 +14,9 @@ from websockets.sync.client import connect
 
 from learner.store.reader import History
 from palpilot.runs.status import read_status
+from palpilot.web import panels
 from palpilot.web.server import PageServer
-from palpilot.web.watch import panels
-from palpilot.web.watch.page import watching
+from palpilot.web.watch import watching
 from protocol.plumbing.errors import InputError
 from tests.processes import PATIENCE, QUICK, Running, refused, wait_until
 

@@ -26,7 +26,7 @@ from learner.store.reader import GenerationFigures, History, RoundSummary
 from palpilot.runs.experiment import stored_settings
 from palpilot.settings import validated
 from palpilot.tasks.xpilot.games import conditions_of, new_game, runs_a_file, stored_champion
-from palpilot.web.channel import replay_json
+from palpilot.web.server import replay_json
 from protocol.champions import ChampionFile
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import estimate

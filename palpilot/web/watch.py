@@ -1,0 +1,234 @@
+"""The page of `palpilot watch`: its routes, which only read the run, and its live scenes.
+
+Scenes come from the learner's relay, and are fetched once however many browsers watch them. Under
+`run --watch` a child process serves the page, so that it cannot slow the learner.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
+from importlib.resources import files
+from pathlib import Path
+from threading import Lock
+from typing import Annotated, Any
+
+import structlog
+import zmq
+from fastapi import FastAPI, Query, Request, Response, WebSocket
+from fastapi.responses import FileResponse, JSONResponse
+from pydantic import TypeAdapter, ValidationError
+
+from learner.service.relay import NOTICE, Notice
+from learner.store.reader import DATABASE, History
+from learner.store.writer import LOCK
+from palpilot.process import exit_after, stop_on_signals
+from palpilot.runs.status import AgentLedger, read_status
+from palpilot.web.panels import gene_view, read_curves, replay, replay_choices
+from palpilot.web.server import BrowserChannel, PageServer, page_app
+from protocol.codec import MessageError, encode
+from protocol.messages import SILENCE_SECONDS
+from protocol.plumbing.errors import InputError, RunError
+from protocol.plumbing.processes import Child, parent
+from protocol.scenes import MAX_VIEWS, TO_VIEWER, Subscribe, View, WallMap
+from protocol.transport.keys import AgentKeys
+from protocol.transport.sockets import LinkError, Socket, connect, open_socket
+
+PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+FRESH_SECONDS = 0.5
+MAX_FAILURES = 20
+SUBSCRIBE_SECONDS = 0.5
+POLL_MS = 100
+
+Whole = Annotated[int, Query(ge=0, lt=2**63)]
+_VIEW: TypeAdapter[View | None] = TypeAdapter(View | None)
+
+
+class _SceneFeed:
+    """It is connected only while a browser watches."""
+
+    def __init__(self, directory: Path, learner_host: str | None, keys: AgentKeys | None) -> None:
+        self._directory, self._learner_host, self._keys = directory, learner_host, keys
+        self._watchers: dict[BrowserChannel, View] = {}  # replaced whole, as two threads read it
+        self._context: zmq.Context[Socket] = zmq.Context()
+        self._link: tuple[Notice, Socket] | None = None
+        self._received_at = 0.0
+
+    def watch(self, channel: BrowserChannel, view: View | None) -> None:
+        others = {other: seen for other, seen in self._watchers.items() if other is not channel}
+        self._watchers = others | {channel: view} if view else others
+
+    @property
+    def lacks_keys(self) -> bool:
+        notice = self._notice()
+        return bool(notice and notice.needs_keys and not self._keys)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        stop = threading.Event()
+        thread = threading.Thread(target=self._run, args=(stop,), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+            self._context.destroy(linger=0)
+
+    def _run(self, stop: threading.Event) -> None:
+        subscribed, subscribed_at = Subscribe(views=()), 0.0
+        while not stop.is_set():
+            views = tuple(dict.fromkeys(self._watchers.values()))
+            subscription = Subscribe(views=views[:MAX_VIEWS])
+            if subscription != subscribed or time.monotonic() - subscribed_at > SUBSCRIBE_SECONDS:
+                subscribed, subscribed_at = subscription, time.monotonic()
+                self._subscribe(subscription, subscribed_at)
+            if self._link is None:
+                stop.wait(POLL_MS / 1000)
+            elif self._link[1].poll(POLL_MS):
+                self._received_at = time.monotonic()
+                self._deliver(self._link[1].recv())
+
+    def _subscribe(self, subscription: Subscribe, now: float) -> None:
+        notice = self._notice() if subscription.views and not self.lacks_keys else None
+        # ZeroMQ never retries a refused connection, so silence calls for a new one.
+        if self._link and (self._link[0] != notice or now - self._received_at > SILENCE_SECONDS):
+            self._link[1].close(linger=0)
+            self._link = None
+        if notice and not self._link:
+            self._link, self._received_at = (notice, self._connect(notice)), now
+        if self._link and self._link[1].poll(POLL_MS, zmq.POLLOUT):
+            with suppress(zmq.Again):
+                self._link[1].send(encode(subscription), zmq.DONTWAIT)
+
+    def _connect(self, notice: Notice) -> Socket:
+        host, _, port = notice.address.removeprefix("tcp://").rpartition(":")
+        host = self._learner_host or {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(host, host)
+        socket = open_socket(self._context, zmq.DEALER, TO_VIEWER.max_bytes)
+        with suppress(LinkError):  # the page says that no scenes come
+            connect(socket, f"tcp://{host}:{port}", self._keys if notice.needs_keys else None)
+        return socket
+
+    def _deliver(self, frame: bytes) -> None:
+        try:
+            received = TO_VIEWER.decode(frame)
+            _check(received.scene.wall_map)
+        except (MessageError, ValueError):
+            return
+        for channel, view in self._watchers.items():
+            if view == received.view:
+                channel.post(received.scene, view=view.model_dump())
+
+    def _notice(self) -> Notice | None:
+        try:
+            return Notice.model_validate_json((self._directory / NOTICE).read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+
+@lru_cache(MAX_VIEWS)
+def _check(wall_map: WallMap) -> None:
+    wall_map.shapes()
+
+
+def check_run(directory: Path) -> None:
+    """An empty directory will do: the page waits for a run to begin there."""
+    if not directory.is_dir():
+        raise InputError(f"there is no directory {directory}")
+    names = {path.name for path in directory.iterdir()} - {LOCK, "lost+found"}
+    if names and DATABASE not in names:
+        raise InputError(f"{directory} holds no run")
+    if history := History.read(directory):
+        history.close()
+
+
+@contextmanager
+def watching(
+    directory: Path, site: PageServer, learner_host: str | None, keys: Path | None
+) -> Iterator[None]:
+    feed = _SceneFeed(directory, learner_host, AgentKeys.load(keys) if keys else None)
+    with feed.running(), site.serving(_app(directory, feed)):
+        yield
+
+
+def _app(directory: Path, feed: _SceneFeed) -> FastAPI:
+    app = page_app("watch.html")
+    ledger = AgentLedger()
+    status = _shared(lambda: _status(directory, ledger) | {"lacks_keys": feed.lacks_keys})
+    app.get("/api/status")(status)
+    app.get("/api/details")(_shared(lambda: _details(directory)))
+    app.get("/plotly.min.js")(lambda: FileResponse(PLOTLY))
+
+    @app.get("/api/replay")
+    def get_replay(round: Whole, opponent: str, seed: Whole) -> Response:
+        return Response(replay(directory, round, opponent, seed), media_type="application/json")
+
+    @app.websocket("/api/arena")
+    async def arena(socket: WebSocket) -> None:
+        channel = BrowserChannel(socket)
+        try:
+            await channel.serve(lambda text: feed.watch(channel, _VIEW.validate_json(text)))
+        finally:
+            feed.watch(channel, None)
+
+    @app.exception_handler(RunError)
+    def unreadable(_: Request, error: RunError) -> Response:
+        return JSONResponse({"error": str(error)}, status_code=503)
+
+    return app
+
+
+def _status(directory: Path, ledger: AgentLedger) -> dict[str, Any]:
+    name = {"name": directory.resolve().name}
+    if (history := History.read(directory)) is None:
+        return name | {"state": "empty", "agents": []}
+    history.close()
+    status = read_status(directory, ledger)
+    failures = status["failed_trials"]
+    latest = [failure | {"genes": None} for failure in failures[-MAX_FAILURES:]]  # they are large
+    return name | status | {"failed_trials": latest, "failure_count": len(failures)}
+
+
+def _details(directory: Path) -> dict[str, Any]:
+    with closing(History.of(directory)) as history:
+        curves, champion = read_curves(history), history.champion()
+        genes = gene_view(champion) if champion else {"genes": [], "inputs": []}
+        more = {"champion": champion and champion.id, "replays": replay_choices(history)}
+        return curves | genes | more
+
+
+def _shared(read: Callable[[], dict[str, Any]]) -> Callable[[], Response]:
+    """Any number of browsers then cost the run's database no more than one does."""
+    lock, body, read_at = Lock(), b"", -float("inf")
+
+    def answer() -> Response:
+        nonlocal body, read_at
+        with lock:
+            if time.monotonic() - read_at > FRESH_SECONDS:
+                body, read_at = bytes(JSONResponse(read()).body), time.monotonic()
+            return Response(body, media_type="application/json")
+
+    return answer
+
+
+class LocalPage:
+    def __init__(self, directory: Path, keys: Path | None) -> None:
+        self._arguments = directory, keys
+
+    def start(self) -> None:
+        self._child = Child(f"{__name__}:_serve", *self._arguments)
+        try:
+            self.url: str = self._child.connection.recv()
+        except EOFError:
+            raise RunError("the page could not be served") from None
+        structlog.get_logger().info("page_served", url=self.url)
+
+
+def _serve(directory: Path, keys: Path | None) -> None:
+    stop = stop_on_signals()
+    with exit_after(json_errors=False):
+        site = PageServer()
+        with watching(directory, site, None, keys):
+            parent().send(site.url)
+            stop.wait()
