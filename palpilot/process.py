@@ -18,7 +18,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import NoReturn
 
-from protocol.plumbing.errors import InputError, RunError
+from protocol.plumbing.errors import InputError, RunError, printable
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 STOP_SECONDS = 5.0  # from a request to stop until the process ends, whatever it is doing
@@ -87,11 +87,6 @@ def resumable(work: str) -> Iterator[None]:
 def skip_collecting_at_exit() -> None:
     """Python ends by searching all its objects for garbage. That is slow, with numba loaded."""
     atexit.register(gc.freeze)
-
-
-def printable(text: str) -> str:
-    """On one line, and with nothing in it that a terminal would obey."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 @contextmanager

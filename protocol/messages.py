@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from protocol.bias import Biasing
 from protocol.genomes import Encoding
+from protocol.plumbing.errors import printable
 
 HEARTBEAT_SECONDS = 1.0
 SILENCE_SECONDS = 10.0  # after which either end takes the other for lost
@@ -213,4 +214,4 @@ def map_id(text: str) -> str:
 
 def as_reason(text: str) -> str:
     """Any text, cut and cleaned to fit a message."""
-    return "".join(char if char.isprintable() else " " for char in text[:MAX_REASON])
+    return printable(text[:MAX_REASON], " ")

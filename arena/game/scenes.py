@@ -15,6 +15,7 @@ from arena.physics.state import NOBODY
 from arena.pilots import sel
 from arena.units import CLICKS, DEGREES_PER_HEADING
 from protocol.genes import Values
+from protocol.plumbing.errors import printable
 from protocol.scenes import MAX_SHOTS, Feature, Scene, ShipView, ShotView, WallMap
 
 # Where a built-in pilot feels for walls, given its genes, its course and its heading.
@@ -119,7 +120,7 @@ def _pixels(clicks: int) -> float:
 
 def label(text: object) -> str:
     """A user's pilot may call itself and its rules anything, and so may a player."""
-    return "".join(filter(str.isprintable, str(text)))[:64]
+    return printable(str(text), "")[:64]
 
 
 def play_scenes(setup: Setup, values: Values, seed: int) -> Iterator[Scene]:

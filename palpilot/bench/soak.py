@@ -15,7 +15,6 @@ import time
 import zlib
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -97,12 +96,11 @@ class DummyArenas:
         pass
 
 
-@dataclass
 class _Member:
-    agent: Agent
-    link: AgentLink
-    arenas: DummyArenas
-    due_at: float = 0.0  # when it is served, even if no message has come
+    def __init__(self, name: str, link: AgentLink, trial_seconds: float) -> None:
+        self.agent, self.link = Agent(name, 1), link
+        self.arenas = DummyArenas(GeneTable({}), 1, trial_seconds)
+        self.due_at = 0.0  # when it is served, even if no message has come
 
 
 class DummyAgents:
@@ -124,11 +122,7 @@ class DummyAgents:
         context: zmq.Context[Socket] = zmq.Context()
         context.max_sockets = size * FILES_EACH
         self._members = [
-            _Member(
-                Agent(f"dummy-{number}", 1),
-                AgentLink(address, keys, context),
-                DummyArenas(GeneTable({}), 1, trial_seconds),
-            )
+            _Member(f"dummy-{number}", AgentLink(address, keys, context), trial_seconds)
             for number in range(size)
         ]
 

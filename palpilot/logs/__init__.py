@@ -17,7 +17,7 @@ import structlog
 from rich.console import Console
 from rich.text import Text
 
-from palpilot.process import printable
+from protocol.plumbing.errors import printable
 from protocol.plumbing.intervals import Estimate, format_duration, format_number
 
 Event = dict[str, Any]

@@ -131,6 +131,7 @@ def sweep_panels(results: Results, key: str) -> Panels:
     """A panel for each arm, at each value of the other settings that it sweeps."""
     values = [run.place.swept[key] for run in results.runs if key in run.place.swept]
     numeric = not any(isinstance(value, str | bool) for value in values)
+    style: Style = "joined bars" if numeric else "bars"
     panels: dict[str, dict[str, list[tuple[float | str, Estimate]]]] = {}
     for methods in results.by_case():
         for method, runs in methods.items():
@@ -142,9 +143,7 @@ def sweep_panels(results: Results, key: str) -> Panels:
                 panels.setdefault(title, {}).setdefault(method, []).append((place, fitness))
     return {
         title: [
-            _curve(method, sorted(points), "joined bars")
-            if numeric
-            else _curve(method, points, "bars")
+            _curve(method, sorted(points) if numeric else points, style)
             for method, points in curves.items()
         ]
         for title, curves in panels.items()

@@ -23,7 +23,6 @@ from palpilot.settings.files import (
     map_files,
     may_name_a_file,
 )
-from palpilot.settings.models import with_presets
 from palpilot.tasks.base import load_task, with_task_defaults
 from protocol.bundles import Bundle, fingerprint
 from protocol.plumbing.errors import InputError
@@ -62,7 +61,7 @@ def resolve_run(given: Settings, directory: Path, with_agents: bool = False) -> 
     asked = _with_one_end(given.given())
     history = History.read(directory)
     if history is None:
-        run = ResolvedRun(validated(with_presets(asked)), directory, with_agents)
+        run = ResolvedRun(validated(asked).with_presets(), directory, with_agents)
     else:
         with closing(history):
             run = _resumed(asked, history, directory, with_agents)

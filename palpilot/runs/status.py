@@ -19,10 +19,9 @@ from learner.store.reader import CHAMPION, AgentTotals, History
 from learner.store.writer import PAUSE
 from palpilot.logs import count, kills_to_deaths
 from palpilot.logs.console import print_table
-from palpilot.process import printable
 from palpilot.tasks.beliefs import beliefs
 from protocol.messages import HEARTBEAT_SECONDS, SILENCE_SECONDS
-from protocol.plumbing.errors import RunError
+from protocol.plumbing.errors import RunError, printable
 from protocol.plumbing.intervals import Estimate, estimate, format_duration, format_number
 
 STATES = {

@@ -53,16 +53,6 @@ PRESETS: dict[str, dict[str, Tree]] = {
 }
 
 
-def with_presets(given: Mapping[str, Any]) -> Tree:
-    """The given settings, over the defaults of each preset that they call for."""
-    tree = dict(given)
-    for key, presets in PRESETS.items():
-        preset = presets.get(str(tree.get(key)).lower(), {})
-        left_out = {HOME, *(Scope.GAME.keys if tree.get("task") else ())}
-        tree = merge({name: preset[name] for name in preset if name not in left_out}, tree)
-    return tree
-
-
 def home_conditions(pilot: str) -> Tree:
     return dict(PRESETS["pilot"].get(pilot, {}).get(HOME, {}))
 
@@ -200,7 +190,13 @@ class Settings(Plan):
         return given | ({"preset": self.preset} if "preset" in self.model_fields_set else {})
 
     def with_presets(self) -> Self:
-        return self.model_validate(with_presets(self.given()))
+        """The given settings, over the defaults of each preset that they call for."""
+        tree = self.given()
+        for key, presets in PRESETS.items():
+            preset = presets.get(str(tree.get(key)).lower(), {})
+            left_out = {HOME, *(Scope.GAME.keys if tree.get("task") else ())}
+            tree = merge({name: preset[name] for name in preset if name not in left_out}, tree)
+        return self.model_validate(tree)
 
     def check_schedule(self) -> None:
         last_round = math.ceil(self.generations / self.interval)

@@ -14,6 +14,13 @@ class RunError(Exception):
     """The work cannot go on, through no fault in its settings."""
 
 
+def printable(text: str, instead: str | None = None) -> str:
+    """On one line, with nothing that a terminal would obey: that is escaped, or replaced."""
+    unfit = (char for char in set(text) if not char.isprintable())
+    table = {ord(char): ascii(char)[1:-1] if instead is None else instead for char in unfit}
+    return text.translate(table)
+
+
 def explain(error: "ValidationError", prefix: str = "") -> str:
     """The first complaint of a failed validation, as one line that names the key."""
     first = error.errors()[0]
