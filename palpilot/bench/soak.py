@@ -56,7 +56,7 @@ def dummy_fitness(values: Values, seed: int) -> float:
 
 class DummyArenas:
     sockets = ()
-    flies_champion = True
+    flies_champion = False
 
     def __init__(self, genes: GeneTable, count: int, trial_seconds: float) -> None:
         self.totals, self.genes = Totals(), genes
