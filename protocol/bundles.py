@@ -1,12 +1,14 @@
-"""A user's file together with the files that it draws on: finding, comparing and loading them.
+"""A user's file with the code that it draws on. It can be kept, sent, located and loaded.
 
 A Python file draws on the modules that it imports from its own folder, and a champion file on its
-pilot. They are found by reading, never by running. Each Python file is loaded from the bytes that
-were digested, into a namespace of its own, so that a later edit cannot reach a lazy import and two
-folders' modules of one name never meet.
+pilot. They give it a digest, which must be known before it runs, so one scan of the source finds
+them. All else that it imports or reads is observed as it runs, as its `Inputs`.
 
-That code gives a file its digest, which must be known before it runs. All else that it imports or
-reads is observed as it runs, as its `Inputs`. A copy that a run or a study keeps has their journal.
+A run or a study keeps a copy in `files/DIGEST/`, so that no later copy overwrites it. Beside it are
+a note of where the original lies, and the journal of its inputs.
+
+Each Python file is loaded from the bytes that were digested, into a namespace of its own, so that a
+later edit cannot reach a lazy import and two folders' modules of one name never meet.
 """
 
 import ast
@@ -14,20 +16,23 @@ import builtins
 import codecs
 import hashlib
 import importlib
+import os
 import sys
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any, Self
 
 from protocol.champions import read_champion
-from protocol.inputs import OWNER, Inputs, add_to_journal, changed, changed_files, read_journal
+from protocol.inputs import OWNER, Inputs, Seen, digest_of, observing
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import write_whole
 from protocol.plumbing.processes import PACKAGE_ROOT, PACKAGES
@@ -37,7 +42,6 @@ KEPT = "files"  # the folder of a run's or a study's copies
 JOURNAL = ".inputs-1.jsonl"  # beside a kept copy; the number is that of its format
 _NAMESPACE_PREFIX = "palpilot_file_"
 
-_inputs: dict[tuple[Path, str], Inputs] = {}  # by place and digest
 _namespaces: dict[str, "_Namespace"] = {}
 
 
@@ -45,69 +49,49 @@ _namespaces: dict[str, "_Namespace"] = {}
 class Bundle:
     path: Path  # the user's file, absolute
     files: Mapping[str, bytes]  # by their paths within its folder; the user's file is the first
+    digest: str  # line endings, a byte-order mark, and the file's name and place do not count
+    folder: str  # the name of its copy's folder
+    origin: Path  # the file that it was copied from, while that one's folder exists; or else `path`
+    code: "Bundle | None"  # a champion's pilot file
 
     @classmethod
     def of(cls, path: Path) -> Self:
-        files = {path.name: _read(path)}
+        files, code = {path.name: _read(path)}, None
         if path.suffix.lower() == ".py":
             _add_imported(path.resolve().parent, path.name, files)
-        elif pilot := _pilot_file_of(path):
-            files |= cls.of(pilot).files
-        return cls(path.resolve().with_name(path.name), files)
+        elif code := _pilot_of(path):
+            files |= code.files
+        path, digest = path.resolve().with_name(path.name), _digest(files)
+        kept = path.parent / KEPT / digest / path.name  # if it is in a run's folder
+        notes = filter(Path.is_file, map(_origin_note, (path, kept)))
+        origin = next((Path(note.read_text("utf-8")) for note in notes), path)
+        return cls(path, files, digest, digest, origin if origin.parent.is_dir() else path, code)
 
-    @cached_property
-    def digest(self) -> str:
-        """Line endings, a byte-order mark, and the name and place of the file do not count."""
-        own, *others = self.files
-        digest = hashlib.sha256(_plain(self.files[own]))
-        for name in sorted(others):
-            digest.update(b"\0%b\0%b" % (name.encode(), _plain(self.files[name])))
-        return digest.hexdigest()[:16]
+    @classmethod
+    def of_each(cls, paths: Iterable[str]) -> dict[str, Self]:
+        """The same code from a further folder is kept apart, since its data may differ."""
+        homes: dict[str, dict[Path | None, int]] = {}
+        files = filter(os.path.isfile, dict.fromkeys(paths))  # a condition may only look like one
+        bundles = {path: cls.of(Path(path)) for path in files}
+        for path, bundle in bundles.items():
+            known = homes.setdefault(bundle.digest, {})
+            if earlier := known.setdefault(bundle.home if bundle.is_code else None, len(known)):
+                bundles[path] = replace(bundle, folder=f"{bundle.digest}-{earlier + 1}")
+        return bundles
 
     @property
-    def origin(self) -> Path:
-        """The file that this one was copied from, while its folder exists; or else this one."""
-        kept = self.path.parent / KEPT / self.digest / self.path.name  # if it is in a run's folder
-        notes = filter(Path.is_file, map(_origin_note, (self.path, kept)))
-        origin = next((Path(note.read_text("utf-8")) for note in notes), self.path)
-        return origin if origin.parent.is_dir() else self.path
+    def is_code(self) -> bool:
+        return (self.code or self).path.suffix.lower() == ".py"
 
-    @cached_property
-    def code(self) -> "Bundle":
-        """Its own, or those of a champion's pilot."""
-        first = next((name for name in self.files if name.lower().endswith(".py")), self.path.name)
-        return self if first == self.path.name else self.of(self.path.with_name(first))
+    @property
+    def home(self) -> Path:
+        """The user's own folder, where its code finds its data."""
+        return (self.code or self).origin.parent
 
     @property
     def inputs(self) -> Inputs:
         """What its code has read in this process so far. They start afresh if any has changed."""
-        code = _as_original(self.code)
-        home, inputs = code.origin.parent, _inputs.get((code.path, code.digest))
-        if inputs is None or inputs.home != home or changed(inputs.seen, home):
-            if inputs:
-                inputs.forget_modules()
-            files = (str(place / name) for place in (home, code.path.parent) for name in code.files)
-            inputs = _inputs[code.path, code.digest] = Inputs(home, files)
-        if (journal := self.path.with_name(JOURNAL)).is_file():
-            inputs.journal = journal
-            add_to_journal(journal, inputs.seen)
-        return inputs
-
-    def changed_since(self, kept: Path) -> list[str]:
-        """The files that its copy in this folder read, and that it would now find changed."""
-        return changed_files(read_journal(kept / JOURNAL), self.code.origin.parent)
-
-    def keep_in(self, folder: Path) -> Path:
-        """Returns a copy whose inputs are recorded. Any that have changed are taken as they are."""
-        copy, journal = self.copy_to(folder, note_origin=True), folder / JOURNAL
-        if copy.suffix.lower() == ".py" or self.code is not self:
-            self.code.copy_to(folder, note_origin=True)
-            seen = read_journal(journal)
-            if (outdated := changed(seen, self.code.origin.parent)) or not seen:
-                write_whole(journal, "")
-                add_to_journal(journal, {name: seen[name] for name in seen.keys() - outdated})
-            _ = self.of(copy).inputs  # with those that the original has read already
-        return copy
+        return _namespace_of(self).inputs
 
     def copy_to(self, folder: Path, note_origin: bool = False) -> Path:
         """Returns the copy of the user's file.
@@ -120,9 +104,49 @@ class Bundle:
             if not copy.is_file() or copy.read_bytes() != content:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 write_whole(copy, content)
-        if note_origin:
-            write_whole(_origin_note(folder / self.path.name), str(self.origin))
+        for bundle in filter(None, (self, self.code)) if note_origin else ():
+            write_whole(_origin_note(folder / bundle.path.name), str(bundle.origin))
         return folder / self.path.name
+
+    def folder_in(self, directory: Path) -> Path:
+        return directory / KEPT / self.folder
+
+    def journal(self, folder: Path) -> Inputs:
+        """What its copy in this folder has read."""
+        return Inputs.from_journal(self.home, folder / JOURNAL)
+
+    def changed_since(self, folder: Path) -> list[str]:
+        """The files that its copy in this folder read, and that it would now find changed."""
+        return list(self.journal(folder).changed().values())
+
+    def keep_in(self, directory: Path) -> Path:
+        """Returns a copy whose inputs are recorded. Any that have changed are taken as they are."""
+        copy = self.copy_to(self.folder_in(directory), note_origin=True)
+        if self.is_code:
+            old = self.journal(copy.parent)
+            if (outdated := old.changed()) or not old.seen:
+                write_whole(copy.with_name(JOURNAL), "")
+                standing = {name: old.seen[name] for name in old.seen if name not in outdated}
+                self.journal(copy.parent).add(standing)
+            _namespace_of(self.of(copy))  # which adds what the original has read already
+        return copy
+
+    def locate(self, directory: Path) -> Path:
+        """Its copy there, or a temporary one if it was sent to a machine that cannot see that."""
+        copy = self.folder_in(directory) / self.path.name
+        if copy.is_file() and fingerprint(copy) == self.digest:
+            return copy
+        scratch = Path(_scratch().name)
+        return self.keep_in(scratch) if directory == scratch else self.locate(scratch)
+
+    def reads(self, directory: Path) -> Seen:
+        """What the copy that `locate` gives has read, for that machine to send back."""
+        return self.journal(self.locate(directory).parent).seen
+
+    def add_reads(self, directory: Path, seen: Seen) -> None:
+        """A file that only the other machine has cannot be checked here."""
+        here = {name: seen[name] for name in seen if name[0] != "/" or digest_of(name)}
+        self.journal(self.folder_in(directory)).add(here)
 
 
 def fingerprint(path: Path) -> str:
@@ -131,33 +155,37 @@ def fingerprint(path: Path) -> str:
 
 def load_module(path: Path) -> ModuleType:
     """Run the file, once for each place, content and inputs. `__spec__.origin` is its path."""
-    bundle = Bundle.of(path)
-    inputs, bundle = bundle.inputs, _as_original(bundle)
-    place = hashlib.sha256(bytes(bundle.path)).hexdigest()[:8]
-    name = f"{_NAMESPACE_PREFIX}{bundle.digest}_{place}"
-    if (old := _namespaces.get(name)) is None or old.inputs is not inputs:
-        for module in [module for module in sys.modules if module.startswith(name)]:
-            del sys.modules[module]
-        _namespaces[name] = _Namespace(name, bundle, inputs)
-        sys.meta_path[:] = _namespaces[name], *(other for other in sys.meta_path if other != old)
+    namespace = _namespace_of(Bundle.of(path))
+    source = namespace.bundle.path
+    if namespace not in sys.meta_path:
+        sys.meta_path.insert(0, namespace)
     try:
-        loaded = importlib.import_module(f"{name}.{_module_name(bundle.path.name)}")
+        with observing():
+            loaded = importlib.import_module(f"{namespace.name}.{_module_name(source.name)}")
     except KeyboardInterrupt:
         raise
     except BaseException as error:
         importlib.invalidate_caches()  # what it lacks may be installed before the next try
-        raise blame(bundle.path, error) from None
-    _note_named_files(vars(loaded).get("INPUT_FILES", ()), bundle.path, inputs)
+        raise blame(source, error) from None
+    _note_named_files(vars(loaded).get("INPUT_FILES", ()), source, namespace.inputs)
     return loaded
 
 
-def _as_original(bundle: Bundle) -> Bundle:
-    """Where it is unchanged, since errors should name the file that the user would edit."""
-    with suppress(InputError):
-        if (origin := bundle.origin) != bundle.path:
-            original = Bundle.of(origin)
-            return original if original.digest == bundle.digest else bundle
-    return bundle
+def _namespace_of(bundle: Bundle) -> "_Namespace":
+    code = bundle.code or bundle
+    with suppress(InputError):  # errors should name the file that the user would edit
+        if code.origin != code.path and (original := Bundle.of(code.origin)).digest == code.digest:
+            code = original
+    name = f"{_NAMESPACE_PREFIX}{code.digest}_{hashlib.sha256(bytes(code.path)).hexdigest()[:8]}"
+    old = _namespaces.get(name)
+    if old is None or old.inputs.home != code.home or old.inputs.changed():
+        if old:
+            old.forget()
+        _namespaces[name] = _Namespace(name, code)
+    if (journal := bundle.path.with_name(JOURNAL)).is_file():
+        _namespaces[name].inputs.journal = journal
+        bundle.journal(journal.parent).add(dict(_namespaces[name].inputs.seen))
+    return _namespaces[name]
 
 
 def _note_named_files(names: Any, source: Path, inputs: Inputs) -> None:
@@ -193,26 +221,35 @@ class _Namespace(MetaPathFinder, Loader):
     from that package.
     """
 
-    def __init__(self, name: str, bundle: Bundle, inputs: Inputs) -> None:
-        self._name, self._sources, self.inputs = name, bundle, inputs
+    def __init__(self, name: str, bundle: Bundle) -> None:
+        self.name, self.bundle = name, bundle
+        places = bundle.home, bundle.path.parent
+        code = frozenset(str(place / file) for place in places for file in bundle.files)
+        self.inputs = Inputs(bundle.home, code)
         self._files = {_module_name(file): file for file in bundle.files}
-        self._packages = {"", *(it for module in self._files for it in _with_parents(module))}
-        self._top_names = {module.partition(".")[0] for module in self._files}
-        self._builtins = vars(builtins) | {"__import__": self._import, OWNER: inputs}
+        self._packages = {"", *(name for module in self._files for name in _with_parents(module))}
+        self._builtins = vars(builtins) | {"__import__": self._import, OWNER: self.inputs}
+
+    def forget(self) -> None:
+        """So that the next import runs its modules again."""
+        self.inputs.forget_modules()
+        for module in [module for module in sys.modules if module.startswith(self.name)]:
+            del sys.modules[module]
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
 
     def find_spec(self, fullname: str, *_: object, **__: object) -> ModuleSpec | None:
         namespace, _dot, module = fullname.partition(".")
-        if namespace != self._name or not (module in self._files or module in self._packages):
+        if namespace != self.name or not (module in self._files or module in self._packages):
             return None
-        file = self._sources.path.parent / self._files.get(module, "__init__.py")
+        file = self.bundle.path.parent / self._files.get(module, "__init__.py")
         return ModuleSpec(fullname, self, origin=str(file), is_package=file.name == "__init__.py")
 
     def exec_module(self, module: ModuleType) -> None:
         if file := self._files.get(module.__name__.partition(".")[2]):
-            bundle = self._sources
-            module.__file__ = str(bundle.origin.parent / file)
+            module.__file__ = str(self.bundle.home / file)
             vars(module)["__builtins__"] = self._builtins
-            code = compile(bundle.files[file], bundle.path.parent / file, "exec")
+            code = compile(self.bundle.files[file], self.bundle.path.parent / file, "exec")
             exec(code, vars(module))
 
     def _import(
@@ -226,52 +263,57 @@ class _Namespace(MetaPathFinder, Loader):
         top = name.partition(".")[0]
         # A file called gymnasium.py that imports gymnasium means the library.
         importer = (globals or {}).get("__name__")
-        itself = top == self._sources.path.stem and importer == f"{self._name}.{top}"
-        if level or itself or top not in self._top_names or _is_ours(name, fromlist or ()):
+        itself = top == self.bundle.path.stem and importer == f"{self.name}.{top}"
+        if level or itself or top not in self._packages or _is_ours(name, fromlist or ()):
             module = builtins.__import__(name, globals, locals, fromlist, level)
             if not level and (file := getattr(sys.modules.get(name), "__file__", None)):
                 self.inputs.note_module(file)  # if it was loaded already, the hook saw nothing
             return module
-        module = builtins.__import__(f"{self._name}.{name}", None, None, fromlist)
-        return module if fromlist else sys.modules[f"{self._name}.{top}"]
+        module = builtins.__import__(f"{self.name}.{name}", None, None, fromlist)
+        return module if fromlist else sys.modules[f"{self.name}.{top}"]
 
 
-def _pilot_file_of(champion: Path) -> Path | None:
+def _pilot_of(champion: Path) -> Bundle | None:
     try:
-        pilot = read_champion(champion).pilot
+        pilot = Path(read_champion(champion).pilot).name
     except InputError:
         return None  # another kind of file
-    return champion.with_name(Path(pilot).name) if pilot.lower().endswith(".py") else None
+    return Bundle.of(champion.with_name(pilot)) if pilot.lower().endswith(".py") else None
 
 
 def _add_imported(folder: Path, file: str, files: dict[str, bytes]) -> None:
-    for name, members, level in _imports(files[file]):
+    for name, members, level in imports_of(files[file]):
         if level:
             above = Path(file).parts[:-level]
             name = ".".join([*above, name]).strip(".")
         elif _is_ours(name, members):
             _refuse_clash(folder, name)
             continue
-        for module in (*_with_parents(name), *(f"{name}.{it}".lstrip(".") for it in members)):
+        for module in (*_with_parents(name), *(f"{name}.{part}".lstrip(".") for part in members)):
             found = _file_of(folder, module)
             if found and found not in files:
                 files[found] = _read(folder / found)
                 _add_imported(folder, found, files)
 
 
-@lru_cache(256)
-def _imports(source: bytes) -> list[tuple[str, tuple[str, ...], int]]:
-    """The module, the names taken from it and the leading dots, of each import statement."""
+def nodes_of(source: bytes) -> list[ast.AST]:
+    """Its whole syntax, with the module first. None if it is faulty; running it will say where."""
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        with warnings.catch_warnings(action="ignore"):
+            return list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError):
-        return []  # loading it will name the line
-    found: list[tuple[str, tuple[str, ...], int]] = []
-    for node in nodes:
+        return []
+
+
+@lru_cache(256)
+def imports_of(source: bytes) -> list[tuple[str, list[str], int]]:
+    """The module, the names taken from it and the leading dots, of each import statement."""
+    found: list[tuple[str, list[str], int]] = []
+    for node in nodes_of(source):
         if isinstance(node, ast.Import):
-            found += [(alias.name, (), 0) for alias in node.names]
+            found += [(alias.name, [], 0) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            found.append((node.module or "", tuple(it.name for it in node.names), node.level))
+            found.append((node.module or "", [alias.name for alias in node.names], node.level))
     return found
 
 
@@ -320,5 +362,16 @@ def _read(path: Path) -> bytes:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
+def _digest(files: Mapping[str, bytes]) -> str:
+    own, *others = files
+    named = (b"\0%b\0%b" % (name.encode(), _plain(files[name])) for name in sorted(others))
+    return hashlib.sha256(b"".join([_plain(files[own]), *named])).hexdigest()[:16]
+
+
 def _plain(content: bytes) -> bytes:
     return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="palpilot-files-")

@@ -9,6 +9,7 @@ lies there, so that the folder may move, and begins with "./" if it follows the 
 They are kept in journals: files to which any process may add a line for each input.
 """
 
+import fnmatch
 import glob
 import hashlib
 import json
@@ -18,14 +19,14 @@ import sys
 import sysconfig
 import threading
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from fnmatch import fnmatch
-from functools import cache, lru_cache, wraps
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from importlib.util import source_from_cache
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, Self
 
 from protocol.plumbing.processes import PACKAGE_ROOT, PACKAGES
 
@@ -54,30 +55,61 @@ _NO_INPUTS_WITH = ("/site-packages/", "/dist-packages/", "/__pycache__/", "/.inp
 _importers: dict[str, list["Inputs"]] = {}  # of each module from outside the users' own folders
 _whole_process: list["Inputs"] = []
 _in_hook = threading.local()
+_plain_stat = os.stat
 
 
+@dataclass(eq=False)
 class Inputs:
-    """Those of one user's file. `home` is its folder, and `code` are files that count elsewhere."""
+    """Those of one user's file."""
 
-    def __init__(self, home: Path, code: Iterable[str]) -> None:
-        self.home, self.code = home, frozenset(code)
-        self.seen: Seen = {}
-        self.journal: Path | None = None
-        self.sensing = False  # what is read now is a measurement
-        self.outputs_since = math.inf  # a file that changed after this time is the code's own work
-        self.sandbox: Path | None = None  # which holds copies, in the place of the home's parent
-        _install_hook()
+    home: Path  # its folder
+    code: frozenset[str] = frozenset()  # files that its digest covers already
+    seen: Seen = field(default_factory=dict)
+    journal: Path | None = None
+    sandbox: Path | None = None  # which holds copies, in the place of the home's parent
+    sensing: bool = False  # what is read now is a measurement
+    outputs_since: float = math.inf  # a file that changed after this time is the code's own work
+
+    @classmethod
+    def from_journal(cls, home: Path, journal: Path) -> Self:
+        inputs = cls(home)
+        inputs.add_lines(journal.read_bytes() if journal.is_file() else b"")
+        inputs.journal = journal
+        return inputs
 
     def own_this_process(self) -> None:
         """In a child that runs nothing else. All that it reads then counts."""
         _whole_process.append(self)
+        _add_hook()
+        os.stat = _stat
 
     def add(self, seen: Mapping[str, str]) -> None:
         """What this process or a child has seen. A file's first digest stands."""
         for name, digest in seen.items():
             if name not in self.seen or digest == WRITTEN != self.seen[name]:
                 self.seen[name] = digest
-                _append(self.journal, {name: digest})
+                if self.journal and self.journal.is_file():
+                    with suppress(OSError), self.journal.open("a") as file:  # it may be read-only
+                        file.write(f"\n{json.dumps([name, digest])}")
+
+    def add_lines(self, journal: bytes) -> None:
+        for line in journal.splitlines():
+            with suppress(ValueError):  # a power cut may have left half of one
+                self.add(dict([json.loads(line)]))
+
+    def locate(self, name: str) -> str:
+        return name if name.startswith(("/", "./")) else f"{self.home}/{name}"
+
+    def changed(self) -> dict[str, str]:
+        """The paths of those that are no longer as they were seen, by name."""
+        seen, changed = dict(self.seen), {}  # another thread may add to ours
+        written = [self.locate(name) for name, digest in seen.items() if digest == WRITTEN]
+        for name, digest in seen.items():
+            if digest != WRITTEN and digest_of(self.locate(name)) != digest:
+                path = self.locate(name).replace("\0", "")
+                if not ("\0" in name and fnmatch.filter(written, path)):  # it lists its outputs
+                    changed[name] = os.path.normpath(path)
+        return changed
 
     def note(self, path: str, written: bool = False) -> None:
         full = os.path.abspath(path)  # noqa: PTH100 (a link is followed anew at each check)
@@ -104,7 +136,7 @@ class Inputs:
             self.note(file)
             for first in importers[:1]:
                 for name, digest in list(first.seen.items()):
-                    self.note(locate(name, first.home), digest == WRITTEN)
+                    self.note(first.locate(name), digest == WRITTEN)
             importers.append(self)
 
     def forget_modules(self) -> None:
@@ -117,29 +149,15 @@ class Inputs:
             del _importers[file]
 
 
-def changed(seen: Mapping[str, str], home: Path) -> list[str]:
-    """The names of the inputs that are no longer as they were seen."""
-    seen = dict(seen)  # to which another thread may add
-    written = [locate(name, home) for name, digest in seen.items() if digest == WRITTEN]
-
-    def lists_outputs(path: str) -> bool:
-        return _LISTING in path and any(fnmatch(file, path.replace("\0", "")) for file in written)
-
-    paths = {name: locate(name, home) for name, digest in seen.items() if digest != WRITTEN}
-    return [
-        name
-        for name, path in paths.items()
-        if digest_of(path) != seen[name] and not lists_outputs(path)
-    ]
-
-
-def changed_files(seen: Mapping[str, str], home: Path) -> list[str]:
-    """As `changed`, in words for the user."""
-    return [os.path.normpath(locate(name, home).replace("\0", "")) for name in changed(seen, home)]
-
-
-def locate(name: str, home: Path) -> str:
-    return name if name.startswith(("/", "./")) else f"{home}/{name}"
+@contextmanager
+def observing() -> Iterator[None]:
+    """While a user's file loads. The hook stays afterwards, but `os.stat` is Python's own again."""
+    _add_hook()
+    usual, os.stat = os.stat, _stat
+    try:
+        yield
+    finally:
+        os.stat = usual
 
 
 def digest_of(path: str) -> str:
@@ -157,38 +175,6 @@ def digest_of(path: str) -> str:
     return ABSENT
 
 
-def read_journal(path: Path) -> Seen:
-    return parse_journal(path.read_bytes()) if path.is_file() else {}
-
-
-def parse_journal(text: bytes) -> Seen:
-    entries = []
-    for line in text.splitlines():
-        with suppress(ValueError):  # a power cut may have left half of one
-            entries.append(json.loads(line))
-    return _merged(entries)
-
-
-def add_to_journal(path: Path, seen: Mapping[str, str]) -> None:
-    known = read_journal(path).items()
-    _append(path, dict(_merged([*known, *seen.items()]).items() - known))
-
-
-def _append(path: Path | None, seen: Seen) -> None:
-    """A journal that has been deleted, or that cannot be written, is left alone."""
-    if path and seen:
-        with suppress(OSError), os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as file:
-            file.write("".join(f"\n{json.dumps(entry)}" for entry in sorted(seen.items())).encode())
-
-
-def _merged(entries: Iterable[tuple[str, str]]) -> Seen:
-    seen: Seen = {}
-    for name, digest in entries:
-        if name not in seen or digest == WRITTEN:
-            seen[name] = digest
-    return seen
-
-
 @lru_cache(1 << 16)
 def _hashed(path: str, stamp: object) -> str:
     with Path(path).open("rb") as file:
@@ -200,22 +186,19 @@ def _may_be_input(path: str) -> bool:
 
 
 @cache
-def _install_hook() -> None:
-    """Python raises no event for `stat`, which is how code asks whether a file exists."""
-    plain_stat = os.stat
-
-    @wraps(plain_stat)
-    def stat(path: Any, **options: Any) -> os.stat_result:
-        try:
-            return plain_stat(path, **options)
-        except FileNotFoundError:
-            _hook("open", (path, "r", os.O_RDONLY))
-            raise
-
-    for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-        abilities.add(stat)
-    os.stat = stat
+def _add_hook() -> None:
     sys.addaudithook(_hook)
+    for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        abilities.add(_stat)
+
+
+def _stat(path: Any, **options: Any) -> os.stat_result:
+    """Python raises no event for `stat`, which is how code asks whether a file exists."""
+    try:
+        return _plain_stat(path, **options)
+    except FileNotFoundError:
+        _hook("open", (path, "r", os.O_RDONLY))
+        raise
 
 
 def _hook(event: str, arguments: tuple[Any, ...]) -> None:

@@ -1,14 +1,18 @@
-"""A bot's files, found by reading alone: whether it is a bot, its library, and what to copy."""
+"""What a file's source shows before it runs: its kind, and the data that it seems to name.
+
+The data is what a bot's folder is given. It also counts among the inputs of a bot or a policy,
+since no hook sees a C library open a model.
+"""
 
 import ast
 import re
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import structlog
 
-from protocol.bundles import Bundle
+from protocol.bundles import Bundle, imports_of, nodes_of
+from protocol.inputs import Inputs
 from protocol.plumbing.errors import InputError
 
 LIBRARY = "libpyAI"
@@ -21,6 +25,7 @@ _LINKOPING_NAME = re.compile(
 _IMPORT_LINE = re.compile(rf"^\W*(import|from)\s+{LIBRARY}\b".encode(), re.MULTILINE)
 _NOT_IN_A_NAME = re.compile(r"[/*?]|\{[^}]*\}|%[\d.]*\w")
 _SHORTEST_PART = 3
+_FILE_NAME = re.compile(r"[\w./-]{1,200}\.\w+")
 
 
 def is_bot(bundle: Bundle) -> bool:
@@ -28,9 +33,18 @@ def is_bot(bundle: Bundle) -> bool:
     return any(map(_imports_library, bundle.files.values()))
 
 
+def top_level_names(bundle: Bundle) -> set[str] | None:
+    """Those that a Python file defines or assigns. None if it cannot be parsed."""
+    if not (nodes := nodes_of(bundle.files[bundle.path.name])):
+        return None
+    statements = list(ast.iter_child_nodes(nodes[0]))
+    targets = [target for statement in statements for target in getattr(statement, "targets", ())]
+    return {getattr(node, "name", getattr(node, "id", "")) for node in statements + targets}
+
+
 def library_names(bundle: Bundle) -> list[str]:
     """The names under which the bot imports the library. Some keep it in a folder of theirs."""
-    names = (name for source in bundle.files.values() for name in _imported(_nodes(source)))
+    names = (name for source in bundle.files.values() for name in _imported(source))
     inner = {name.partition(f".{LIBRARY}")[0] for name in names if LIBRARY in name.split(".")[1:]}
     return [LIBRARY, *(f"{package}.{LIBRARY}" for package in sorted(inner))]
 
@@ -59,13 +73,13 @@ def data_files(bundle: Bundle) -> dict[str, Path]:
     f"pop_{n}.txt". The folder above is searched too if the code mentions ".." or `sys.path`, or
     lies in a package. Copying no more than these keeps a game's start quick, wherever the bot lies.
     """
-    nodes = [node for source in bundle.files.values() for node in _nodes(source)]
-    parts = {part for text in _strings(nodes) for part in _NOT_IN_A_NAME.split(text)}
-    modules = {name.partition(".")[0] for name in _imported(nodes)}
+    sources = bundle.files.values()
+    parts = {part for text in _strings(sources) for part in _NOT_IN_A_NAME.split(text)}
+    modules = {name.partition(".")[0] for source in sources for name in _imported(source)}
     ends = tuple(part for part in parts if len(part) >= _SHORTEST_PART)
     home = bundle.origin.parent
     entries = {entry.name: entry for entry in _visible(home)}
-    extends_path = any(b"sys.path" in source for source in bundle.files.values())
+    extends_path = any(b"sys.path" in source for source in sources)
     if ".." in parts or extends_path or "__init__.py" in entries:
         entries |= {f"../{entry.name}": entry for entry in _visible(home.parent) if entry != home}
     found: dict[str, Path] = {}
@@ -76,6 +90,14 @@ def data_files(bundle: Bundle) -> dict[str, Path]:
     return {name: path for name, path in found.items() if name not in bundle.files}
 
 
+def inputs_with_data(bundle: Bundle) -> Inputs:
+    """With each file that the code seems to name, even one that does not exist yet."""
+    inputs, whole = bundle.inputs, filter(_FILE_NAME.fullmatch, _strings(bundle.files.values()))
+    for path in (*data_files(bundle).values(), *(bundle.home / name for name in whole)):
+        inputs.note(str(path))
+    return inputs
+
+
 def _add_within_limits(found: dict[str, Path], name: str, entry: Path) -> None:
     added, size = {}, sum(path.stat().st_size for path in found.values())
     for path in _files_in(entry):
@@ -83,7 +105,7 @@ def _add_within_limits(found: dict[str, Path], name: str, entry: Path) -> None:
         size += path.stat().st_size
         if len(found) + len(added) > MAX_DATA_FILES or size > MAX_DATA_BYTES:
             limit = f"{MAX_DATA_FILES} files and {MAX_DATA_BYTES // 10**6} MB"
-            structlog.get_logger().warning("not copied for the bot", path=str(entry), limit=limit)
+            structlog.get_logger().warning("data left out", path=str(entry), limit=limit)
             return
     found |= added
 
@@ -98,48 +120,36 @@ def _files_in(entry: Path) -> Iterator[Path]:
 
 
 def _visible(folder: Path) -> list[Path]:
-    return sorted(it for it in folder.glob("[!.]*") if it.name != "__pycache__")
+    return sorted(entry for entry in folder.glob("[!.]*") if entry.name != "__pycache__")
 
 
-def _nodes(source: bytes) -> list[ast.AST]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError, RecursionError):
-        return []  # running it will name the line
+def _strings(sources: Iterable[bytes]) -> list[str]:
+    constants = (node for text in sources for node in nodes_of(text) if type(node) is ast.Constant)
+    return [node.value for node in constants if isinstance(node.value, str)]
 
 
-def _strings(nodes: list[ast.AST]) -> list[str]:
-    return [it.value for it in nodes if isinstance(it, ast.Constant) and isinstance(it.value, str)]
-
-
-def _imported(nodes: list[ast.AST]) -> list[str]:
-    plain = [alias.name for it in nodes if isinstance(it, ast.Import) for alias in it.names]
-    taking = [it for it in nodes if isinstance(it, ast.ImportFrom)]
-    return plain + [f"{it.module}.{alias.name}" for it in taking for alias in it.names]
+def _imported(source: bytes) -> list[str]:
+    return [f"{module}.{name}" for module, names, _ in imports_of(source) for name in names or [""]]
 
 
 def _imports_library(source: bytes) -> bool:
     if LIBRARY.encode() not in source:
         return False
-    nodes = _nodes(source)
-    by_name = [
-        node.args[0]
-        for node in nodes
-        if isinstance(node, ast.Call) and node.args and "import" in ast.unparse(node.func)
-    ]
-    if nodes:
-        return any(LIBRARY in name.split(".") for name in _imported(nodes) + _strings([*by_name]))
-    return bool(_IMPORT_LINE.search(source))
+    names = _imported(source)
+    for node in (nodes := nodes_of(source)):
+        match node:
+            case ast.Call(call, [ast.Constant(str(name)), *_]) if "import" in ast.unparse(call):
+                names.append(name)
+    is_named = any(LIBRARY in name.split(".") for name in names)
+    return is_named if nodes else bool(_IMPORT_LINE.search(source))
 
 
 def _library_calls(source: bytes) -> Iterator[tuple[ast.Call, str]]:
-    nodes = _nodes(source)
-    aliases = {
-        it.asname or it.name for it in nodes if isinstance(it, ast.alias) and it.name == LIBRARY
-    }
-    takes_names = any(isinstance(it, ast.ImportFrom) and it.module == LIBRARY for it in nodes)
-    own = {it.name for it in nodes if isinstance(it, ast.FunctionDef)}
+    nodes = nodes_of(source)
+    library = [node for node in nodes if isinstance(node, ast.alias) and node.name == LIBRARY]
+    aliases = {alias.asname or LIBRARY for alias in library}
+    takes_names = any(module == LIBRARY and names for module, names, _ in imports_of(source))
+    own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     for node in nodes:
         match node:
             case ast.Call(ast.Attribute(ast.Name(module), name)) if module in aliases:

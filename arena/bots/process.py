@@ -20,7 +20,7 @@ import weakref
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -31,11 +31,11 @@ from pydantic import Field, TypeAdapter
 
 from arena.bots import wire
 from arena.bots.client import launcher, main
-from arena.bots.files import data_files, library_names, refuse_linkoping
+from arena.bots.files import data_files, inputs_with_data, library_names, refuse_linkoping
 from arena.bots.wire import QUIT, SCREEN_REACH, BotReply, BotWelcome, Frame, shortest
 from arena.units import FPS
 from protocol.bundles import JOURNAL, Bundle
-from protocol.inputs import Inputs, parse_journal
+from protocol.inputs import Inputs
 from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.processes import Child
 
@@ -74,7 +74,7 @@ class _Launch:
         root = Path(self._folder.name).resolve()
         file = _copy(sources, data, root / (sources.origin.parent.name or "bot"))
         self._inputs, self._journal = inputs, (root / JOURNAL).open("w+b")  # outlasts its folder
-        known = inputs.home, inputs.code, dict(inputs.seen), root / JOURNAL
+        known = replace(inputs, seen=dict(inputs.seen), journal=root / JOURNAL, sandbox=root)
         self._launcher = _take_launcher()
         self.link, their_link = socket.socketpair()
         self.output, their_output = socket.socketpair()
@@ -112,7 +112,7 @@ class _Launch:
             self.exit_code(None)
         self.output.close()
         with self._journal:
-            self._inputs.add(parse_journal(self._journal.read()))
+            self._inputs.add_lines(self._journal.read())
         self._folder.cleanup()
         _idle_launchers.append(self._launcher)
 
@@ -189,11 +189,7 @@ class Bot:
 
     @cached_property
     def inputs(self) -> Inputs:
-        """Each file that is copied for it counts, since a C library may open it."""
-        inputs = self.sources.inputs
-        for path in self.data.values():
-            inputs.note(str(path))
-        return inputs
+        return inputs_with_data(self.sources)
 
     @cached_property
     def library_names(self) -> list[str]:

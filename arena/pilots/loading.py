@@ -22,7 +22,7 @@ from numba.core.errors import NumbaError, NumbaWarning
 from numpy.typing import NDArray
 
 from arena.bots.driver import BotDriver
-from arena.bots.files import is_bot
+from arena.bots.files import inputs_with_data, is_bot
 from arena.bots.process import Bot, load_bot
 from arena.jit.compiling import INTERPRETED, cached, compiling
 from arena.jit.loops import limit_loops, named_by, users_functions
@@ -132,7 +132,7 @@ def load_pilot(name: str) -> Pilot:
     if hasattr(module, "policy") and not hasattr(module, "fly"):
         policy = Policy(module.policy, sources.path)
         file |= {"policy": policy, "board": partial(PolicyDriver, policy)}
-        return replace(observing_pilot(), reads=sources.inputs, **file)
+        return replace(observing_pilot(), reads=inputs_with_data(sources), **file)
     return _pilot_of(module, sources.digest, sources.inputs)
 
 

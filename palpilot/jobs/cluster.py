@@ -11,10 +11,10 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -22,9 +22,9 @@ import numpy as np
 from learner.simulator import Measures, Model, Seeds, Simulator, Wrapper, join_trials
 from palpilot.logs import configure_logs, write_console
 from palpilot.settings import Tree, validated
-from palpilot.settings.files import add_journals, journals_in, locate_files
+from palpilot.settings.files import kept_digest, map_files, named_files
 from palpilot.tasks.base import load_task
-from protocol.bundles import KEPT
+from protocol.bundles import Bundle
 from protocol.genes import Values
 from protocol.inputs import Seen
 from protocol.plumbing.errors import InputError, RunError
@@ -73,9 +73,11 @@ def _knock(address: str) -> None:
         raise RunError(f"nothing answers at {address}: {error}") from None
 
 
-class _Experiment(NamedTuple):
+@dataclass(frozen=True)
+class _Experiment:
     settings: str  # as JSON, naming the kept files
-    files: tuple[tuple[str, bytes], ...]
+    directory: Path  # the run's
+    files: dict[str, Bundle] = field(compare=False)  # by their paths in the settings
 
 
 class ClusterSimulator(Wrapper):
@@ -84,9 +86,12 @@ class ClusterSimulator(Wrapper):
     def __init__(self, ray: Any, local: Simulator, record: Tree, directory: Path) -> None:
         """`record` holds the settings as the run in `directory` keeps them."""
         super().__init__(local)
-        kept = sorted(path for path in (directory / KEPT).rglob("*") if path.is_file())
-        files = tuple((str(path.relative_to(directory)), path.read_bytes()) for path in kept)
-        self._experiment = ray.put(_Experiment(json.dumps(record), files))
+        self._files = {
+            path: replace(Bundle.of(directory / path), folder=Path(path).parent.name)
+            for path in filter(kept_digest, named_files(record))
+        }
+        experiment = _Experiment(json.dumps(record), directory.resolve(), self._files)
+        self._experiment = ray.put(experiment)
         self._send = ray.remote(num_cpus=1, max_retries=10)(_play_share).remote
         self._ray, self._directory = ray, directory
         self._rival: Values | None = None
@@ -102,8 +107,9 @@ class ClusterSimulator(Wrapper):
         shares = zip(np.array_split(values, count), np.array_split(seeds, count), strict=True)
         send = partial(self._send, self._experiment, self._rival)
         answers = self._ray.get([send(*share, model, detailed) for share in shares])
-        for _, journals in answers:
-            add_journals(self._directory, journals)
+        for _, reads in answers:
+            for path, seen in reads.items():
+                self._files[path].add_reads(self._directory, seen)
         return join_trials([measures for measures, _ in answers])
 
 
@@ -115,19 +121,16 @@ def _play_share(
     model: Model,
     detailed: bool,
 ) -> tuple[Measures, dict[str, Seen]]:
-    simulator, folder = _simulator_of(experiment)
+    simulator = _simulator_of(experiment)
     if rival is not None:
         simulator = simulator.against(rival)
-    return simulator.score(values, seeds, model, detailed), journals_in(Path(folder.name))
+    measures, files = simulator.score(values, seeds, model, detailed), experiment.files
+    return measures, {path: file.reads(experiment.directory) for path, file in files.items()}
 
 
 @lru_cache(1)
-def _simulator_of(experiment: _Experiment) -> tuple[Simulator, "TemporaryDirectory[str]"]:
-    """With the folder of its files, which lasts as long as it does."""
+def _simulator_of(experiment: _Experiment) -> Simulator:
     configure_logs("worker", write_console)
-    folder = TemporaryDirectory(prefix="palpilot-")
-    for name, content in experiment.files:
-        (path := Path(folder.name, name)).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    settings = validated(locate_files(json.loads(experiment.settings), Path(folder.name)))
-    return load_task(settings).simulator(1), folder
+    copies = {path: file.locate(experiment.directory) for path, file in experiment.files.items()}
+    settings = map_files(json.loads(experiment.settings), lambda path: str(copies.get(path, path)))
+    return load_task(validated(settings)).simulator(1)

@@ -42,7 +42,7 @@ def in_processes(
         with closing(parallel(delayed(_with_log)(work, job) for job in jobs)) as finished:
             for done, events in finished:
                 for event in events:
-                    fields = {key: it for key, it in event.items() if key not in _STAMPS}
+                    fields = {key: event[key] for key in event if key not in _STAMPS}
                     getattr(structlog.get_logger(), event["level"])(**fields)
                 yield done
     except BrokenExecutor:

@@ -1,26 +1,26 @@
 """Who takes part in a tournament, and under what name. Finding them runs none of their files."""
 
-import ast
 import hashlib
 import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from uuid import UUID, uuid4
 
 import structlog
 
-from arena.bots.files import data_files, is_bot
+from arena.bots.files import data_files, is_bot, top_level_names
 from arena.pilots.loading import BUILT_IN, Pilot, load_flyer
 from learner.store.reader import CHAMPION
 from protocol.bundles import Bundle
-from protocol.plumbing.errors import InputError
+from protocol.plumbing.errors import InputError, printable
 
 MAX_ENTRANTS = 200
 MAX_FILES = 10_000  # looked at, in one folder and those below it
-_ENTRY_POINTS = {"fly", "policy"}  # a pilot file defines one of these functions
+_ENTRY_POINTS = frozenset({"fly", "policy"})  # a pilot file defines one of these functions
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Entrant:
     source: str  # a built-in pilot's name, or an absolute path
     digest: str = ""  # of its file, with those that it draws on
     is_bot: bool = False
+    entry_points: frozenset[str] = frozenset()  # all of them, if its file cannot be parsed
+    home: Path = Path()  # where its code finds its data
     fault: str = ""  # why it cannot start a game; it then forfeits every game
     entry: UUID = field(default_factory=uuid4, compare=False)  # each tournament loads it anew
 
@@ -54,7 +56,7 @@ def find_entrants(given: Sequence[str]) -> list[Entrant]:
     ((commonest, times),) = Counter(sources).most_common(1)
     if times > 1:
         raise InputError(f"{commonest} is entered twice")
-    return sorted(map(_entrant, _names(sources), sources), key=lambda it: it.name)
+    return sorted(map(_entrant, _names(sources), sources), key=lambda entrant: entrant.name)
 
 
 def exceptions_of(pilot: Pilot) -> Counter[str]:
@@ -62,45 +64,46 @@ def exceptions_of(pilot: Pilot) -> Counter[str]:
     return Counter(pilot.bot.exceptions if pilot.bot else ())
 
 
-def _entrant(name: str, source: str) -> Entrant:
-    if source in BUILT_IN:
-        return Entrant(name, source)
-    try:
-        sources = Bundle.of(Path(source))
-        return Entrant(name, source, sources.digest, is_bot(sources))
-    except InputError as error:
-        return Entrant(name, source, fault=str(error))
-
-
 def format_1_data(entrant: Entrant) -> str:
     """The digest of a bot's or a policy's data by which release 0.2.0 named its games."""
-    if not entrant.digest:
-        return ""
-    sources = Bundle.of(Path(entrant.source))
-    is_policy = not entrant.source.lower().endswith(".json") and "policy" in _defined(sources)
-    if not (entrant.is_bot or is_policy):
+    if not (entrant.is_bot or "policy" in entrant.entry_points):
         return ""
     data = hashlib.sha256()
-    for file, path in sorted(data_files(sources).items()):
+    for file, path in sorted(data_files(Bundle.of(Path(entrant.source))).items()):
         data.update(b"%b\0%b\0" % (os.fsencode(file), path.read_bytes()))
     return data.hexdigest()
 
 
+def _entrant(name: str, source: str) -> Entrant:
+    if source in BUILT_IN:
+        return Entrant(name, source)
+    try:
+        bundle = Bundle.of(Path(source))
+    except InputError as error:
+        return Entrant(name, source, fault=str(error))
+    defined = top_level_names(bundle) if source.lower().endswith(".py") else set()
+    entry_points = _ENTRY_POINTS if defined is None else _ENTRY_POINTS & defined
+    return Entrant(name, source, bundle.digest, is_bot(bundle), entry_points, bundle.home)
+
+
 def _in_folder(top: Path) -> list[Path]:
-    files = []
-    for count, file in enumerate(_files_below(top)):
-        if count == MAX_FILES:
-            raise InputError(f"{top} holds over {MAX_FILES:,} Python and JSON files")
-        files.append(file)
-    pilot_of = {it: _champions_pilot(it) for it in files if it.suffix.lower() == ".json"}
-    evolved = {it.parent / pilot for it, pilot in pilot_of.items() if pilot}
-    imported = {module for it in files if it not in pilot_of for module in _imported_by(it)}
-    parts = evolved | imported
-    files = [it for it in files if it not in parts]
-    entered = [it for it in files if (pilot_of[it] if it in pilot_of else _may_fly(it))]
-    if not entered:
+    """A file that cannot be read is entered, and one that is a part of another is not."""
+    if len(files := list(islice(_files_below(top), MAX_FILES + 1))) > MAX_FILES:
+        raise InputError(f"{top} holds over {MAX_FILES:,} Python and JSON files")
+    parts, able = set(), set()
+    for file in files:
+        if file.suffix.lower() == ".json":
+            if pilot := _champions_pilot(file):
+                parts.add(file.parent / pilot)
+                able.add(file)
+            continue
+        if (entrant := _entrant("", str(file))).fault or entrant.is_bot or entrant.entry_points:
+            able.add(file)
+        if not entrant.fault:
+            parts |= {file.parent / name for name in Bundle.of(file).files} - {file}
+    if not (entered := [file for file in files if file in able and file not in parts]):
         raise InputError(f"{top} holds no pilot, champion or bot")
-    if others := [str(it.relative_to(top)) for it in files if it not in entered]:
+    if others := [str(file.relative_to(top)) for file in sorted({*files} - able - parts)]:
         reason = "they are not pilots, champions or bots"
         structlog.get_logger().info("files_left_out", folder=str(top), files=others, reason=reason)
     return entered
@@ -133,42 +136,15 @@ def _champions_pilot(path: Path) -> str | None:
     return str(content["pilot"]) if is_champion else None
 
 
-def _imported_by(path: Path) -> list[Path]:
-    try:
-        return [path.parent / file for file in Bundle.of(path).files if file != path.name]
-    except InputError:
-        return []
-
-
-def _may_fly(path: Path) -> bool:
-    """False for a module that only helps others. A file that cannot be read is entered."""
-    try:
-        sources = Bundle.of(path)
-        return is_bot(sources) or bool(_defined(sources))
-    except InputError:
-        return True
-
-
-def _defined(sources: Bundle) -> set[str]:
-    """The entry points that a Python file defines; all of them, if it cannot be parsed."""
-    try:
-        statements = ast.parse(sources.files[sources.path.name]).body
-    except (SyntaxError, ValueError, RecursionError):
-        return _ENTRY_POINTS
-    names = {getattr(it, "name", "") for it in statements}
-    names |= {getattr(name, "id", "") for it in statements for name in getattr(it, "targets", ())}
-    return names & _ENTRY_POINTS
-
-
 def _names(sources: Sequence[str]) -> list[str]:
     """For each, the shortest of its possible names that no other has."""
     choices = [list(_possible_names(source)) for source in sources]
     uses = Counter(name for names in choices for name in set(names))
-    return [next((it for it in names if uses[it] == 1), names[-1]) for names in choices]
+    return [next((name for name in names if uses[name] == 1), names[-1]) for names in choices]
 
 
 def _possible_names(source: str) -> Iterator[str]:
-    path = Path("".join(char if char.isprintable() else "?" for char in source))
+    path = Path(printable(source, "?"))
     short = path.parent if path.name == CHAMPION else path.with_suffix("")
     for depth in range(1, min(len(short.parts), 3) + 1):
         yield "/".join(short.parts[-depth:])

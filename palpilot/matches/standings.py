@@ -3,13 +3,11 @@
 In each game, an entrant beats every other that has a lower score: kills minus deaths. A forfeit
 is a loss to each that did not forfeit.
 
-Ratings on the Elo scale, with 95% intervals.
-
-The model is Bradley and Terry's (1952), fitted by `choix`: an entrant rated 400 points above
-another wins ten games to its one. A draw is half a win each way. All games count alike, so the
-order in which they were played changes nothing. Each entrant also gets half a win and half a loss,
-spread over its opponents (Jeffreys's prior). So one that won every game has a finite rating, and
-an interval that admits that it might have lost.
+Ratings are on the Elo scale, from Bradley and Terry's model (1952), fitted by `choix`: an entrant
+rated 400 points above another wins ten games to its one. A draw is half a win each way. All games
+count alike, so the order in which they were played changes nothing. Each entrant also gets half a
+win and half a loss, spread over its opponents (Jeffreys's prior). So one that won every game has a
+finite rating, and a 95% interval that admits that it might have lost.
 
 An interval's width comes from the model's information. Its shape is that of Jeffreys's interval
 for a share of wins, since a run of wins sets a floor to a rating but hardly a ceiling. The pairs in
@@ -157,7 +155,7 @@ class PlayedGame(NamedTuple):
 
     @property
     def scores(self) -> dict[str, float]:
-        return {it.name: self.record.score(it.name) for it in self.matchup.entrants}
+        return {entrant.name: self.record.score(entrant.name) for entrant in self.matchup.entrants}
 
 
 @dataclass(frozen=True, repr=False)
@@ -183,7 +181,7 @@ def tally(
         for number, game in zip(matchup.games, record.games, strict=True)
     ]
     pairs = _pairs(games)
-    standings = sorted(_standings(tournament, games, pairs), key=lambda it: -round(it.rating, 1))
+    standings = sorted(_standings(tournament, games, pairs), key=lambda row: -round(row.rating, 1))
     exceptions: Counter[tuple[str, str]] = Counter()
     for _, record in played:
         for name, raised in record.exceptions.items():
@@ -191,7 +189,7 @@ def tally(
     return TournamentResults(
         standings=standings,
         pairs=[pairs[ours.name, theirs.name] for ours, theirs in permutations(standings, 2)],
-        forfeits=_problems(Counter(it for game in games for it in game.record.forfeits.items())),
+        forfeits=_problems(Counter(one for game in games for one in game.record.forfeits.items())),
         exceptions=_problems(exceptions),
         games=games,
         tournament=tournament,
@@ -209,8 +207,8 @@ def _pairs(games: Sequence[PlayedGame]) -> dict[tuple[str, str], PairResult]:
 def _standings(
     tournament: Tournament, games: Sequence[PlayedGame], pairs: dict[tuple[str, str], PairResult]
 ) -> Iterator[Standing]:
-    numbers = {it.name: number for number, it in enumerate(tournament.entrants)}
-    scores = (tuple((numbers[name], it) for name, it in game.scores.items()) for game in games)
+    numbers = {entrant.name: number for number, entrant in enumerate(tournament.entrants)}
+    scores = (tuple((numbers[name], own) for name, own in game.scores.items()) for game in games)
     records: defaultdict[str, list[GameRecord]] = defaultdict(list)
     for game in games:
         for entrant in game.matchup.entrants:
@@ -218,48 +216,50 @@ def _standings(
     for entrant, rating in zip(tournament.entrants, rate(len(numbers), scores), strict=True):
         name = entrant.name
         own = [pairs[name, other] for other in numbers if other != name]
-        flown = [it for it in records[name] if name in it.kills]
+        flown = [game for game in records[name] if name in game.kills]
         yield Standing(
             name=name,
             rating=rating.mean,
             rating_ci=(rating.low, rating.high),
-            wins=sum(it.wins for it in own),
-            draws=sum(it.draws for it in own),
-            losses=sum(it.losses for it in own),
-            kills=fmean([it.kills[name] for it in flown] or [0]),
-            deaths=fmean([it.deaths[name] for it in flown] or [0]),
-            forfeits=sum(name in it.forfeits for it in records[name]),
+            wins=sum(pair.wins for pair in own),
+            draws=sum(pair.draws for pair in own),
+            losses=sum(pair.losses for pair in own),
+            kills=fmean([game.kills[name] for game in flown] or [0]),
+            deaths=fmean([game.deaths[name] for game in flown] or [0]),
+            forfeits=sum(name in game.forfeits for game in records[name]),
             source=entrant.source,
         )
 
 
 def _problems(counts: Counter[tuple[str, str]]) -> list[Problem]:
     problems = [Problem(name, cause, times) for (name, cause), times in counts.items()]
-    return sorted(problems, key=lambda it: (it.name, -it.times))
+    return sorted(problems, key=lambda problem: (problem.name, -problem.times))
 
 
 def standings_in_words(results: TournamentResults) -> list[dict[str, str]]:
     return [
         {
             "place": str(place),
-            "name": it.name,
-            "rating": f"{it.rating:.0f}",
-            "95% interval": "{:.0f} to {:.0f}".format(*it.rating_ci),
-            "won": str(it.wins),
-            "drawn": str(it.draws),
-            "lost": str(it.losses),
-            "kills": f"{it.kills:.2f}",
-            "deaths": f"{it.deaths:.2f}",
-            "forfeits": str(it.forfeits),
+            "name": row.name,
+            "rating": f"{row.rating:.0f}",
+            "95% interval": "{:.0f} to {:.0f}".format(*row.rating_ci),
+            "won": str(row.wins),
+            "drawn": str(row.draws),
+            "lost": str(row.losses),
+            "kills": f"{row.kills:.2f}",
+            "deaths": f"{row.deaths:.2f}",
+            "forfeits": str(row.forfeits),
         }
-        for place, it in enumerate(results.standings, 1)
+        for place, row in enumerate(results.standings, 1)
     ]
 
 
 def pairs_in_words(results: TournamentResults) -> list[dict[str, str]]:
     """A row for each entrant, and a column for each opponent's place."""
-    cells = {(it.name, it.opponent): f"{it.wins}-{it.draws}-{it.losses}" for it in results.pairs}
-    places = list(enumerate((it.name for it in results.standings), 1))
+    cells = {
+        (row.name, row.opponent): f"{row.wins}-{row.draws}-{row.losses}" for row in results.pairs
+    }
+    places = list(enumerate((standing.name for standing in results.standings), 1))
     return [
         {"place": str(place), "name": name}
         | {str(column): cells.get((name, opponent), "") for column, opponent in places}
@@ -268,4 +268,4 @@ def pairs_in_words(results: TournamentResults) -> list[dict[str, str]]:
 
 
 def problems_in_words(problems: Sequence[Problem]) -> list[dict[str, str]]:
-    return [{"name": it.name, "times": f"{it.times:,}", "cause": it.cause} for it in problems]
+    return [{"name": row.name, "times": f"{row.times:,}", "cause": row.cause} for row in problems]

@@ -24,7 +24,7 @@ def write_report(source: str | Path, out: str | Path | None = None) -> Path:
     from palpilot.reports.of_run import run_page
     from palpilot.reports.of_study import study_page
     from palpilot.reports.page import write_page
-    from palpilot.studies.folder import MANIFEST, read_results
+    from palpilot.studies.records import MANIFEST, read_results
 
     source = Path(source).expanduser()
     if (source / MANIFEST).is_file():

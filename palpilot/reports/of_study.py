@@ -12,8 +12,7 @@ import numpy as np
 from palpilot.jobs.folders import read_stored
 from palpilot.reports.page import NO_BELIEF, Page, Section, champions_section, plotted
 from palpilot.reports.plots import COLOURS, DASHES, Curve, Panels, Style, exactly
-from palpilot.studies.folder import GIFS, MANIFEST, Manifest
-from palpilot.studies.records import Result, Results, columns
+from palpilot.studies.records import GIFS, MANIFEST, Manifest, Result, Results, columns
 from palpilot.studies.summary import FIGURES, in_words, over_seeds, summarise
 from palpilot.tasks.beliefs import beliefs
 from protocol.plumbing.intervals import Estimate

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
+from palpilot.jobs.folders import ResultsFolder
 from palpilot.reports.plots import Panels, Pictures, curve_rows, draw, draw_histograms
 from protocol.champions import ChampionFile
-from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import Row, heading_of, write_csv, write_whole
 from protocol.plumbing.intervals import format_number
 
@@ -62,8 +62,9 @@ def plotted(
 
 
 def write_page(page: Page, directory: Path) -> Path:
-    _refuse_to_overwrite(page, directory)
-    directory.mkdir(parents=True, exist_ok=True)
+    is_ours = (directory / PAGE).is_file() and SIGNATURE.encode() in (directory / PAGE).read_bytes()
+    names = [name for section in page.sections for name in section.files]
+    ResultsFolder(directory, "report").claim([PAGE, *names], is_ours)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {"heading": heading_of, "cell": _cell}
     environment.filters["base64"] = lambda picture: base64.b64encode(picture).decode()
@@ -75,17 +76,6 @@ def write_page(page: Page, directory: Path) -> Path:
         if section.data:
             write_csv(directory / f"{section.name}.csv", section.data)
     return directory / PAGE
-
-
-def _refuse_to_overwrite(page: Page, directory: Path) -> None:
-    """An earlier report may be replaced, and nothing else."""
-    if directory.exists() and not directory.is_dir():
-        raise InputError(f"{directory} is a file; a report needs a directory")
-    if (directory / PAGE).is_file() and SIGNATURE.encode() in (directory / PAGE).read_bytes():
-        return
-    names = [name for section in page.sections for name in section.files]
-    if taken := [name for name in (PAGE, *names) if (directory / name).exists()]:
-        raise InputError(f"{directory / taken[0]} is not a report's; choose another directory")
 
 
 def _cell(value: object) -> str:

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import structlog
-from pydantic import ValidationError
 
 from arena.game.conditions import Handicaps
 from learner.store.reader import CHAMPION, History
+from palpilot.jobs.folders import ResultsFolder, read_stored
 from palpilot.logs import Sink
 from palpilot.runs.experiment import resolve_run, stored_settings, without_defaults
 from palpilot.runs.learner import run_locally
@@ -23,7 +23,7 @@ from palpilot.settings import Scope, Settings, Tree, flatten, merge, validated
 from palpilot.settings.files import changed_data, keep_files, locate_files, named_files
 from palpilot.tasks.base import load_task
 from protocol.bundles import Bundle
-from protocol.plumbing.errors import InputError, explain
+from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import write_whole
 from protocol.plumbing.models import Strict
 
@@ -66,7 +66,7 @@ def prepare(given: Settings, directory: Path, rival: str | None, stages: int) ->
     if not 1 <= stages <= min(MAX_STAGES, first.generations):
         raise InputError(f"--stages takes 1 to {MAX_STAGES}, and a generation or more for each")
     asked = given.given()
-    experiment = {key: it for key, it in asked.items() if key in Scope.EXPERIMENT.keys}
+    experiment = {key: asked[key] for key in asked if key in Scope.EXPERIMENT.keys}
     sides = _sides(asked, rival)
     for side in sides.values():  # so that nothing is written for bad input
         task = load_task(validated(side).with_presets())
@@ -95,7 +95,7 @@ def coevolve(plan: Coevolution, sink: Sink, should_stop: Callable[[], bool]) -> 
             draft = snapshot.parent.with_suffix(".draft")
             champion = Bundle.of(plan.directory / side / CHAMPION)
             champion.copy_to(draft)
-            if champion.code is not champion:
+            if champion.code:
                 champion.code.copy_to(draft, note_origin=True)  # so that it finds its data
             draft.rename(snapshot.parent)
     return True
@@ -116,7 +116,8 @@ def _refuse_changed_data(run: Path) -> None:
 def _sides(asked: Tree, rival: str | None) -> dict[str, Tree]:
     second = asked | {table: _mirrored(asked.get(table, {})) for table in ("sim", "live")}
     if rival:
-        second = {k: it for k, it in second.items() if k not in _FIRST_SIDES_OWN} | {"pilot": rival}
+        second = {key: second[key] for key in second if key not in _FIRST_SIDES_OWN}
+        second["pilot"] = rival
     return dict(zip(SIDES, (asked, second), strict=True))
 
 
@@ -141,16 +142,11 @@ def _for_stage(side: Tree, share: float, rivals: list[str]) -> Tree:
 def _keep(directory: Path, settings: Tree, stages: int) -> Tree:
     """The settings, naming copies of the user's files. A resume must ask for the same."""
     path = directory / MANIFEST
-    if not path.exists() and directory.exists() and any(directory.iterdir()):
-        raise InputError(f"{directory} holds other files; give a new or empty directory")
-    directory.mkdir(parents=True, exist_ok=True)
+    ResultsFolder(directory, "coevolution").claim(["*"], is_ours=path.exists())
     manifest = CoevolutionManifest(stages=stages, settings=keep_files(settings, directory))
     if not path.exists():
         write_whole(path, manifest.model_dump_json(indent=2))
-    try:
-        stored = CoevolutionManifest.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        raise InputError(f"{path} is damaged or of another version: {explain(error)}") from None
+    stored = read_stored(CoevolutionManifest, path)
     was, now = (_in_effect(begun, directory) for begun in (stored, manifest))
     for key in sorted(was.keys() | now.keys()):
         if was.get(key) != now.get(key):

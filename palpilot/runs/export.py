@@ -1,19 +1,19 @@
 """A run's games and populations as CSV, for analysis elsewhere."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 
 from learner.rounds import Generation
 from learner.store.reader import History
+from palpilot.jobs.folders import ResultsFolder
 from palpilot.runs.experiment import stored_settings
 from palpilot.settings import validated
 from palpilot.tasks.base import genome_for, load_task
 from protocol.genes import GeneTable
 from protocol.genomes import Genome, chromosome_id
-from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import as_csv, write_lines
 
 GAMES, POPULATIONS = "games.csv", "populations.csv"
@@ -29,28 +29,25 @@ def export_run(source: str | Path, out: str | Path | None = None) -> list[Path]:
     with closing(History.of(source)) as history:
         settings = validated(stored_settings(history, source))
         task = load_task(settings)
-        _refuse_to_overwrite(folder / GAMES, _GAME_COLUMNS)
-        _refuse_to_overwrite(folder / POPULATIONS, _POPULATION_COLUMNS)
-        folder.mkdir(parents=True, exist_ok=True)
+        for name, columns in ((GAMES, _GAME_COLUMNS), (POPULATIONS, _POPULATION_COLUMNS)):
+            ResultsFolder(folder, "CSV export").claim([name], _has_heading(folder / name, columns))
         write_lines(folder / GAMES, _games(history))
         heading = [*_POPULATION_COLUMNS, *_value_names(task.genes)]
         genome = genome_for(settings, task)
         batches = _populations(history, genome, _BATCH_CELLS // len(heading))
-        write_lines(folder / POPULATIONS, [heading], (_as_text(it, genome) for it in batches))
+        write_lines(folder / POPULATIONS, [heading], (_as_text(rows, genome) for rows in batches))
     return [folder / GAMES, folder / POPULATIONS]
 
 
-def _refuse_to_overwrite(path: Path, columns: Sequence[str]) -> None:
-    if path.exists():
-        start = ",".join(columns).encode()
-        with path.open("rb") as file:
-            if file.read(len(start)) != start:
-                raise InputError(f"{path} is not an export's; choose another directory")
+def _has_heading(path: Path, columns: Sequence[str]) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.readline(1000).startswith(",".join(columns).encode())
+    return False
 
 
 def _games(history: History) -> Iterator[list[object]]:
     names = history.measure_names()
-    yield [*_GAME_COLUMNS, *(f"measure.{it}" if it in _GAME_COLUMNS else it for it in names)]
+    yield [*_GAME_COLUMNS, *(f"measure.{key}" if key in _GAME_COLUMNS else key for key in names)]
     for round_ in history.rounds():
         trials = history.live_trials(round_.number).items()
         simulated = history.trial_figures(round_.number).sim_fitness.tolist()
@@ -76,12 +73,12 @@ def _populations(history: History, genome: Genome, rows: int) -> Iterator[list[G
 
 
 def _as_text(generations: list[Generation], genome: Genome) -> str:
-    chromosomes = np.concatenate([it.chromosomes for it in generations])
+    chromosomes = np.concatenate([generation.chromosomes for generation in generations])
     packed = np.frombuffer(genome.pack(chromosomes), np.uint8).reshape(len(chromosomes), -1)
-    numbers = [it.number for it in generations for _ in range(len(it.fitness))]
+    numbers = [generation.number for generation in generations for _ in generation.fitness]
     labels = (
         f"{number},{chromosome_id(row.tobytes())}"
         for number, row in zip(numbers, packed, strict=True)
     )
-    scores = np.hstack([(it.fitness, it.biases) for it in generations]).T
+    scores = np.hstack([(generation.fitness, generation.biases) for generation in generations]).T
     return as_csv(labels, np.hstack([scores, genome.decode(chromosomes)]))

@@ -1,8 +1,4 @@
-"""Settings that name a user's file, and the copies of those files that a run keeps.
-
-A copy lies in `files/DIGEST/`, with all that it draws on. So its path says what it must hold, and
-no later copy overwrites it. Beside it is the journal of the data that its code has read.
-"""
+"""Settings that name a user's file, and settings that name the copies which a run keeps."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,8 +7,7 @@ from typing import Any
 
 from palpilot.settings.models import Scope
 from palpilot.settings.trees import Tree, key_parts
-from protocol.bundles import JOURNAL, KEPT, Bundle
-from protocol.inputs import ABSENT, Seen, add_to_journal, digest_of, read_journal
+from protocol.bundles import KEPT, Bundle
 
 # Each of these holds a built-in name, a file, or a list of them.
 CONDITION_FILE_KEYS = {"map", "opponent"}
@@ -41,9 +36,9 @@ def map_text(tree: Mapping[Any, Any], change: Callable[[Sequence[str], str], str
 
     def changed(key: Sequence[str], value: Any) -> Any:
         if isinstance(value, Mapping):
-            return {name: changed([*key, *key_parts(name)], it) for name, it in value.items()}
+            return {name: changed([*key, *key_parts(name)], value[name]) for name in value}
         if isinstance(value, list):
-            return [changed(key, it) for it in value]
+            return [changed(key, item) for item in value]
         return change(key, value) if isinstance(value, str) else value
 
     return dict(changed([], tree))
@@ -51,64 +46,34 @@ def map_text(tree: Mapping[Any, Any], change: Callable[[Sequence[str], str], str
 
 def map_files(tree: Mapping[Any, Any], change: Callable[[str], str]) -> Tree:
     """The tree with `change(path)` for each path of a user's file in it."""
-    return map_text(tree, lambda key, it: change(it) if names_a_file(key, it) else it)
+    return map_text(tree, lambda key, text: change(text) if names_a_file(key, text) else text)
 
 
 def named_files(tree: Mapping[Any, Any]) -> list[str]:
-    paths: list[str] = []
-
-    def note(path: str) -> str:
-        paths.append(path)
-        return path
-
-    map_files(tree, note)
-    return paths
+    paths: dict[str, str] = {}
+    map_files(tree, lambda path: paths.setdefault(path, path))
+    return list(paths)
 
 
 def keep_files(tree: Mapping[Any, Any], directory: Path) -> Tree:
     """Copy the files that these settings name. Returns settings that name the copies."""
-    # A task's condition may only look like a path.
-    files = {path: Bundle.of(Path(path)) for path in named_files(tree) if Path(path).is_file()}
     copies = {
-        path: files[path].keep_in(directory / KEPT / folder).relative_to(directory).as_posix()
-        for path, folder in folder_names(files).items()
+        path: bundle.keep_in(directory).relative_to(directory).as_posix()
+        for path, bundle in Bundle.of_each(named_files(tree)).items()
     }
     return map_files(tree, lambda path: copies.get(path, path))
 
 
-def folder_names(files: Mapping[str, Bundle]) -> dict[str, str]:
-    """Each one's digest. The same code from a further folder gets a number: its data may differ."""
-    homes: dict[str, list[Path]] = {}
-    names = {}
-    for path, sources in files.items():
-        known, code = homes.setdefault(sources.digest, []), sources.code.origin
-        home = code.parent if code.suffix.lower() == ".py" else Path()
-        known += [] if home in known else [home]
-        names[path] = sources.digest + (f"-{known.index(home) + 1}" if home != known[0] else "")
-    return names
+def locate_files(kept: Mapping[Any, Any], directory: Path) -> Tree:
+    """What `keep_files` returned, with paths that hold from any working folder."""
+    top = directory.resolve()
+    return map_files(kept, lambda path: str(top / path) if kept_digest(path) else path)
 
 
 def changed_data(paths: Iterable[str]) -> list[str]:
     """The files that these kept copies read, and that have changed since."""
-    copies = [Path(path) for path in paths if kept_digest(path) and Path(path).is_file()]
-    return [file for copy in copies for file in Bundle.of(copy).changed_since(copy.parent)]
-
-
-def journals_in(directory: Path) -> dict[str, Seen]:
-    return {path.parent.name: read_journal(path) for path in directory.glob(f"{KEPT}/*/{JOURNAL}")}
-
-
-def add_journals(directory: Path, journals: Mapping[str, Seen]) -> None:
-    """Those of another machine. A file that only that machine has cannot be checked here."""
-    for folder, seen in journals.items():
-        elsewhere = {name for name in seen if name[0] == "/" and digest_of(name) == ABSENT}
-        here = {name: seen[name] for name in seen.keys() - elsewhere}
-        add_to_journal(directory / KEPT / folder / JOURNAL, here)
-
-
-def locate_files(kept: Mapping[Any, Any], directory: Path) -> Tree:
-    """What `keep_files` returned, with paths that hold from any working folder."""
-    return map_files(kept, lambda it: str(directory.resolve() / it) if kept_digest(it) else it)
+    copies = Bundle.of_each(filter(kept_digest, paths)).values()
+    return [file for copy in copies for file in copy.changed_since(copy.path.parent)]
 
 
 def kept_digest(path: str) -> str | None:

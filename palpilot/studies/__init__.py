@@ -1,8 +1,7 @@
 """Studies: many seeds and methods, played with no clock, and compared on fresh games."""
 
 from palpilot.studies.definition import Study, load_study
-from palpilot.studies.folder import read_results
-from palpilot.studies.records import Result, Results
+from palpilot.studies.records import Result, Results, read_results
 from palpilot.studies.running import run_study
 from palpilot.studies.summary import Comparison, summarise
 

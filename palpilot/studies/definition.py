@@ -1,6 +1,7 @@
 """A study file, and the cases that its arms and sweeps come to.
 
-A case of a study: one set of settings, under which methods are compared.
+A case is one set of settings, under which methods are compared. Each arm changes the file's
+settings, and each list in them is a sweep, which gives a case for each of its values.
 """
 
 import math
@@ -25,18 +26,34 @@ from palpilot.settings import (
     refuse_unknown,
     validated,
 )
+from palpilot.settings.files import map_files, named_files
 from protocol.messages import Name
 from protocol.plumbing.errors import InputError, explain
-from protocol.plumbing.models import Strict
+from protocol.plumbing.models import AnyCase, Strict
 
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("built_in").glob("*.toml"))}
+MAX_CASES = 1000
+MAX_RUNS = 100_000
+MAX_FLEET = 64
 
-def _method_name(word: object) -> str:
-    return str(word).strip().lower().replace("_", "-").replace("randomized", "randomised")
+_INSTEAD = {"seed": "seeds and first_seed", "method": "methods"}
+_UNUSED = {"play_seconds", "closing_trials", *_INSTEAD}
+RUN_KEYS = Scope.EXPERIMENT.keys - _UNUSED
 
+# What `randomised` draws from in the game, unless the study has a [randomise] table.
+USUAL_RANDOMISE: Tree = {
+    "lag": [0, 1, 2, 4],
+    "power": [45, 30],
+    "turn_limit": [15, 10],
+    "opponent": ["sel", "robot"],
+    "map": ["box", "pinwheel"],
+}
+_Model = TypeVar("_Model", bound=Strict)
 
 MethodName = Annotated[
     Literal["paper", "adaptive", "sim-only", "randomised", "live-only", "oracle"],
-    BeforeValidator(_method_name),
+    BeforeValidator(lambda word: str(word).replace("_", "-").replace("randomized", "randomised")),
+    AnyCase,
 ]
 NO_LIVE_SIDE = {"sim-only", "randomised"}  # these evolve alike under any live conditions
 NO_LIVE_TRIALS = {*NO_LIVE_SIDE, "oracle"}
@@ -78,6 +95,19 @@ class Case:
         }
 
     @property
+    def paths(self) -> list[str]:
+        """Of the user's files."""
+        everyone = self.settings, *self.agents.values()
+        return [path for settings in everyone for path in named_files(settings.given())]
+
+    def with_copies(self, copies: Mapping[str, Path]) -> Self:
+        def located(tree: Tree) -> Tree:
+            return map_files(tree, lambda path: str(copies.get(path, path)))
+
+        fleet = {name: located({"live": live})["live"] for name, live in self.fleet.items()}
+        return replace(self, settings=validated(located(self.settings.given())), fleet=fleet)
+
+    @property
     def compared_at(self) -> int:
         """The generation of the last round. Later ones give a live method nothing new."""
         last, interval = self.settings.generations, self.settings.interval
@@ -98,26 +128,6 @@ class Case:
         return generation in always or generation % self.measuring.measure_every == 0
 
 
-BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("built_in").glob("*.toml"))}
-MAX_CASES = 1000
-MAX_RUNS = 100_000
-MAX_FLEET = 64
-
-_INSTEAD = {"seed": "seeds and first_seed", "method": "methods"}
-_UNUSED = {"play_seconds", "closing_trials", *_INSTEAD}
-RUN_KEYS = Scope.EXPERIMENT.keys - _UNUSED
-
-# What `randomised` draws from in the game, unless the study has a [randomise] table.
-USUAL_RANDOMISE: Tree = {
-    "lag": [0, 1, 2, 4],
-    "power": [45, 30],
-    "turn_limit": [15, 10],
-    "opponent": ["sel", "robot"],
-    "map": ["box", "pinwheel"],
-}
-_Model = TypeVar("_Model", bound=Strict)
-
-
 class Heading(Strict):
     """What holds for a whole study."""
 
@@ -131,7 +141,8 @@ class Heading(Strict):
 
 class _Methods(Strict):
     methods: Annotated[
-        list[MethodName], BeforeValidator(lambda it: it.split(",") if isinstance(it, str) else it)
+        list[MethodName],
+        BeforeValidator(lambda text: text.split(",") if isinstance(text, str) else text),
     ] = Field(["paper", "sim-only"], min_length=1)
 
 
@@ -172,7 +183,7 @@ def load_study(
             cases += _cases(arm, merge(tree, tables[arm], final), MAX_CASES - len(cases))
         except InputError as error:
             raise InputError(f"arm {arm!r}: {error}" if arm else str(error)) from None
-    if "randomise" in tree and not arms and not any("randomised" in it.methods for it in cases):
+    if "randomise" in tree and not arms and not any("randomised" in case.methods for case in cases):
         structlog.get_logger().warning("setting_unused", setting="randomise", needs="randomised")
     if heading.gif_seconds and any(case.settings.task for case in cases):
         raise InputError("setting gif_seconds: a task file has no arena to show")
@@ -230,7 +241,7 @@ def _randomise(tree: Tree) -> Tree:
         raise InputError("randomised needs a [randomise] table of the task's conditions")
     table = tree.get("randomise", USUAL_RANDOMISE)
     if not isinstance(table, dict) or not all(
-        isinstance(it, list) for it in flatten(table).values()
+        isinstance(choices, list) for choices in flatten(table).values()
     ):
         raise InputError("setting randomise: give each condition a list, as in lag = [0, 2, 4]")
     return table

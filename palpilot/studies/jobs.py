@@ -1,23 +1,26 @@
 """The unit of a study's work: one evolution, measured under each case that shares it."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from learner.plan import Plan, Purpose, draw_seeds
+from palpilot.jobs.cluster import joined
 from palpilot.jobs.pool import cpu_seconds
 from palpilot.studies.definition import Case, MethodName
-from palpilot.studies.files import StudyFiles
 from palpilot.studies.methods import LiveSide, MethodRunner, begin
 from palpilot.studies.records import Point, RunRecord
-from palpilot.tasks.base import Task, load_task
-from protocol.bundles import fingerprint
+from palpilot.tasks.base import load_task
+from protocol.bundles import Bundle, fingerprint
 from protocol.champions import ChampionFile
 from protocol.genomes import chromosome_id
+from protocol.inputs import Seen
 from protocol.plumbing.errors import InputError
+
+Finished = Generator[dict[str, RunRecord], None, None]  # each job's records, by their runs' names
 
 
 @dataclass(frozen=True)
@@ -25,34 +28,37 @@ class StudyJob:
     method: MethodName
     seed: int
     cases: dict[str, Case]  # by the names of their runs
-    files: StudyFiles
+    files: dict[str, Bundle]  # by the paths that the cases give
     directory: Path  # the study's
 
 
 def play_job(job: StudyJob, threads: int) -> dict[str, RunRecord]:
-    directory = job.files.copies_near(job.directory)
-    cases = {name: job.files.using_copies(case, directory) for name, case in job.cases.items()}
-    return _play(replace(job, cases=cases), threads)
-
-
-def _play(job: StudyJob, threads: int) -> dict[str, RunRecord]:
     started = cpu_seconds()
-    first_name, first = next(iter(job.cases.items()))
+    copies = {path: bundle.locate(job.directory) for path, bundle in job.files.items()}
+    cases = {name: case.with_copies(copies) for name, case in job.cases.items()}
+    first_name, first = next(iter(cases.items()))
     first = first.changed({"seed": job.seed})
     settings = first.settings
     task = load_task(settings)
-    sides = {name: LiveSide(case, threads) for name, case in job.cases.items()}
+    sides = {name: LiveSide(case, threads) for name, case in cases.items()}
     runner = begin(job.method, first, task, sides[first_name], threads)
-    points: dict[str, list[Point]] = {name: [] for name in job.cases}
+    points: dict[str, list[Point]] = {name: [] for name in cases}
     for generation in range(1, settings.generations + 1):
         for side in sides.values():
             side.enter(math.ceil(generation / settings.interval))
         runner.advance(generation)
-        for name, case in job.cases.items():
+        for name, case in cases.items():
             if case.measures(generation):
                 points[name].append(_measure(runner, generation, settings, case, sides[name]))
         if generation == first.compared_at:
-            champion = _champion_file(runner, generation, task)
+            champion = ChampionFile(
+                pilot=task.name,
+                fingerprint=fingerprint(task.source) if task.source else "",
+                id=chromosome_id(runner.genome.pack(runner.champion)),
+                round=len(runner.rounds),
+                generation=generation,
+                genes=task.describe(runner.genome.decode(runner.champion)),
+            )
     spent = cpu_seconds() - started
     return {
         name: RunRecord(
@@ -60,10 +66,28 @@ def _play(job: StudyJob, threads: int) -> dict[str, RunRecord]:
             rounds=runner.rounds,
             compared_at=first.compared_at,
             champion=champion,
-            cpu_seconds=spent / len(job.cases),
+            cpu_seconds=spent / len(cases),
         )
-        for name in job.cases
+        for name in cases
     }
+
+
+def on_ray(jobs: Sequence[StudyJob], address: str) -> Finished:
+    """Ray plays a job again if its node is lost."""
+    with joined(address) as ray:
+        remote = ray.remote(num_cpus=1, max_retries=10)(_play_on_a_node)
+        waiting = {remote.remote(job): job for job in jobs}
+        while waiting:
+            (finished,), _ = ray.wait(list(waiting))
+            job, (records, reads) = waiting.pop(finished), ray.get(finished)
+            for path, bundle in job.files.items():
+                bundle.add_reads(job.directory, reads[path])
+            yield records
+
+
+def _play_on_a_node(job: StudyJob) -> tuple[dict[str, RunRecord], dict[str, Seen]]:
+    """A node that does not see the study's directory keeps its own journals."""
+    return play_job(job, 1), {path: file.reads(job.directory) for path, file in job.files.items()}
 
 
 def _measure(
@@ -87,17 +111,6 @@ def _measure(
         population_fitness=measures.pop("population_fitness") * how.fitness_scale,
         champion_fitness=measures.pop("champion_fitness") * how.fitness_scale,
         measures=measures | runner.effort,
-    )
-
-
-def _champion_file(runner: MethodRunner, generation: int, task: Task) -> ChampionFile:
-    return ChampionFile(
-        pilot=task.name,
-        fingerprint=fingerprint(task.source) if task.source else "",
-        id=chromosome_id(runner.genome.pack(runner.champion)),
-        round=len(runner.rounds),
-        generation=generation,
-        genes=task.describe(runner.genome.decode(runner.champion)),
     )
 
 

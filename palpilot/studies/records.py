@@ -1,14 +1,20 @@
-"""What a study keeps of each of its runs."""
+"""What a study's directory holds: a manifest that lists its runs, and a record of each."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from learner.simulator import Setting
+from palpilot.jobs.folders import ResultsFolder, read_stored
 from protocol.champions import ChampionFile
+from protocol.plumbing.errors import InputError
 from protocol.plumbing.models import Strict
+
+MANIFEST = "study.json"
+RUNS, CHAMPIONS, GIFS = "runs", "champions", "gifs"
 
 
 class Point(Strict):
@@ -66,6 +72,23 @@ class Place(Strict):
         return ", ".join(filter(None, parts))
 
 
+class Manifest(Strict):
+    format: Literal[1, 2] = 2  # of the whole directory
+    name: str
+    description: str
+    baseline: str = ""
+    cases: list[dict[str, Any]]  # their settings, for whoever reads the results later
+    identities: dict[str, dict[str, Any]] = {}  # what each digest in a run's name stands for
+    runs: list[tuple[Place, str]]  # each with the name of its file
+
+    def identities_by_case(self) -> dict[tuple[str, str], dict[str, Any]]:
+        """For each case and method. Format 1 has none."""
+        return {
+            (place.case, place.method): self.identities[name.rpartition("-")[2]]
+            for place, name in (self.runs if self.identities else ())
+        }
+
+
 @dataclass(frozen=True)
 class Result:
     place: Place
@@ -93,6 +116,20 @@ class Results:
         """Arms that share a run share its record, which counts once."""
         records = {id(run.record): run.record for run in self.runs}
         return sum(record.cpu_seconds for record in records.values())
+
+
+def read_results(directory: str | Path) -> Results:
+    """Of a finished study."""
+    directory = Path(directory).expanduser()
+    if not (directory / MANIFEST).is_file():
+        raise InputError(f"{directory} holds no study")
+    manifest = read_stored(Manifest, directory / MANIFEST)
+    file = ResultsFolder(directory, "study", RUNS).file
+    if missing := sum(not file(name).exists() for _, name in manifest.runs):
+        raise InputError(f"{directory} lacks {missing} of its runs; `palpilot study` resumes it")
+    record = cache(lambda name: read_stored(RunRecord, file(name)))
+    runs = tuple(Result(place, record(name)) for place, name in manifest.runs)
+    return Results(manifest.name, manifest.description, runs, directory, manifest.baseline)
 
 
 def columns(place: Place) -> dict[str, Setting]:

@@ -1,70 +1,155 @@
-"""A study from start to finish.
+"""A study from start to finish: its directory, its jobs here or on Ray, and its champions.
 
-The names of a study's runs: METHOD-SEED-DIGEST.
-
-The digest covers what the case sets to other than its default, and the contents of its files. So
-it stays the same when files move, and when a later release adds a setting.
-
-Where jobs are played: on this machine's cores, or on a Ray cluster.
+A run is named METHOD-SEED-DIGEST. The digest covers what the case sets to other than its default,
+and the contents of its files. So it stays the same when files move, and when a later release adds
+a setting. A directory may grow by more seeds, methods or arms, and never loses a finished run.
 """
 
 import hashlib
 import json
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from palpilot.jobs.cluster import joined
-from palpilot.jobs.folders import sole_use
+from palpilot.jobs.folders import Progress, ResultsFolder, read_stored
 from palpilot.jobs.pool import in_processes
 from palpilot.logs import silent_by_default
-from palpilot.settings import Tree, flatten
-from palpilot.settings.files import add_journals, is_path, journals_in, map_text, may_name_a_file
-from palpilot.settings.models import Scope
-from palpilot.studies import folder
+from palpilot.runs.experiment import without_defaults
+from palpilot.settings import Scope, Tree, flatten, merge
+from palpilot.settings.files import is_path, map_text, may_name_a_file
 from palpilot.studies.definition import NO_LIVE_SIDE, Case, MethodName, Study
-from palpilot.studies.files import StudyFiles
-from palpilot.studies.jobs import StudyJob, check_cases, play_job
-from palpilot.studies.records import Place, Results, RunRecord
-from protocol.inputs import Seen
+from palpilot.studies.jobs import Finished, StudyJob, check_cases, on_ray, play_job
+from palpilot.studies.records import MANIFEST, RUNS, Manifest, Place, Results, read_results
+from palpilot.studies.summary import OUTPUTS, write_champions, write_tables
+from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
+from protocol.plumbing.files import write_whole
 from protocol.plumbing.processes import usable_cores
 
-
-def run_name(method: str, seed: int, digest: str) -> str:
-    return f"{method}-{seed}-{digest}"
+_Files = Mapping[str, Bundle]  # by the paths that the settings give
 
 
-def identity(case: Case, files: StudyFiles) -> Tree:
+class _Run(NamedTuple):
+    case: Case
+    method: MethodName
+    place: Place
+    digest: str
+    identity: Tree
+
+    @property
+    def name(self) -> str:
+        return f"{self.method}-{self.place.seed}-{self.digest}"
+
+
+@silent_by_default()
+def run_study(
+    study: Study, out: str | Path, *, ray: str | None = None, progress: Progress | None = None
+) -> Results:
+    """Play the runs that `out` lacks, and write its tables. `ray` is a cluster's address."""
+    out = Path(out).expanduser()
+    if ray is not None and study.heading.threads:
+        raise InputError("setting threads: it has no effect on a Ray cluster")
+    check_cases(study.cases)
+    cases = [case.for_method(method) for case in study.cases for method in case.methods]
+    files = Bundle.of_each(path for case in cases for path in case.paths)
+    folder = ResultsFolder(out, "study", RUNS)
+    folder.claim(OUTPUTS, is_ours=(out / MANIFEST).exists())
+    with folder.lock():
+        runs = _begin(folder, study, files)
+        sizes, kept = {run.name: 1 for run in runs}, folder.finished()
+        jobs = _jobs([run for run in runs if run.name not in kept], files, out)
+        played = _play(jobs, study.heading.threads or usable_cores(), ray, files)
+        folder.fill(sizes, kept & sizes.keys(), played, progress)
+        results = read_results(out)
+        write_tables(results)
+        pilots = [files.get(run.case.settings.task or run.case.settings.pilot) for run in runs]
+        write_champions(results, [run.name for run in runs], pilots)
+    return results
+
+
+def _begin(folder: ResultsFolder, study: Study, files: _Files) -> list[_Run]:
+    """Check the study against what the folder holds, and keep its manifest and its files there."""
+    path = folder.path / MANIFEST
+    stored = read_stored(Manifest, path) if path.exists() else None
+    known = stored.identities_by_case() if stored else {}
+    runs, finished = list(_runs(study, files, known)), folder.finished()
+    played = [run for run in runs if run.name in finished]
+    _refuse_changed_data(_used_by(played, files), folder.path)
+    manifest = Manifest(
+        name=study.name,
+        description=study.heading.description,
+        cases=[_settings_of(case) for case in study.cases],
+        identities={run.digest: run.identity for run in runs},
+        baseline=study.heading.baseline,
+        runs=[(run.place, run.name) for run in runs],
+    )
+    # Renaming is the whole migration of format 1, and one that was cut short can be repeated.
+    is_old = stored and stored.format == 1
+    names = {_format_1_name(run) if is_old else run.name: run.name for run in runs}
+    for place, name in stored.runs if stored else ():
+        if name in finished and name not in names:
+            raise InputError(
+                f"{folder.path} holds a run that is not part of this study "
+                f"({_told(place, known, manifest)}); "
+                "repeat the settings that made it, or choose another directory"
+            )
+    for name in finished & names.keys():
+        folder.file(name).replace(folder.file(names[name]))
+    write_whole(path, manifest.model_dump_json())
+    for bundle in files.values():
+        bundle.keep_in(folder.path)
+    return runs
+
+
+def _runs(study: Study, files: _Files, known: Mapping[tuple[str, str], Tree]) -> Iterator[_Run]:
+    for case in study.cases:
+        for method in case.methods:
+            place = partial(Place, arm=case.arm, swept=case.swept, method=method)
+            own = case.for_method(method)
+            now = identity(own, files)
+            if (then := known.get((place(seed=0).case, method))) is not None:
+                now = then if _differ_by_defaults(own, now, then) else now
+            digest = digest_of(now)
+            yield from (_Run(own, method, place(seed=seed), digest, now) for seed in study.seeds)
+
+
+def identity(case: Case, files: _Files) -> Tree:
     """All that decides the results of a case's run, but its method and seed, by dotted key."""
+
+    def by_content(key: Sequence[str], text: str) -> str:
+        if not may_name_a_file(key):
+            return text
+        if is_path(text):
+            return files[text].folder if text in files else text
+        return text if case.settings.task else text.lower()  # the game's names are read in any case
+
     tree = case.settings.model_dump(mode="json", exclude_defaults=True)
     tree |= case.measuring.model_dump(exclude_defaults=True)
     if case.final_round and case.settings.generations % case.settings.interval:
         tree["final_round"] = True
     if case.fleet:
         agents = enumerate(case.fleet.items(), 1)
-        tree["fleet"] = {str(place): {"name": name, "live": it} for place, (name, it) in agents}
-    return flatten(files.by_content(tree if case.settings.task else map_text(tree, _in_lower_case)))
+        tree["fleet"] = {str(at): {"name": name, "live": live} for at, (name, live) in agents}
+    return flatten(map_text(tree, by_content))
 
 
-def _in_lower_case(key: Sequence[str], text: str) -> str:
-    """The game's built-in names, which are read in any case."""
-    return text.lower() if may_name_a_file(key) and not is_path(text) else text
+def _differ_by_defaults(case: Case, now: Tree, then: Tree) -> bool:
+    """Whether one identity only spells out conditions that hold in the other anyway."""
+    extra = now.keys() ^ then.keys()
+    if extra and all(now[key] == then[key] for key in now.keys() - extra):
+        with suppress(InputError):  # the stored key is not one of these settings
+            both = merge(case.settings.given(), {key: then[key] for key in then.keys() & extra})
+            return flatten(both).keys() - flatten(without_defaults(both, extra)).keys() == extra
+    return False
 
 
-def simulation_digest(case: Case) -> str:
-    """Cases with the same one have the same evolution, under a method with no live side."""
-    return digest_of(case.settings.model_dump(exclude=Scope.LIVE.keys))
-
-
-def format_1_digest(case: Case) -> str:
-    """The digest by which release 0.1.0 named the case's runs."""
+def _format_1_name(run: _Run) -> str:
+    """As release 0.1.0 named it."""
     agents = []
-    for name, settings in case.agents.items():
+    for name, settings in run.case.agents.items():
         given = flatten(settings.model_dump(mode="json", exclude_defaults=True))
         for key, value in given.items():
             is_file_key = key.split(".")[-1] in ("pilot", "task", "map", "opponent")
@@ -72,138 +157,65 @@ def format_1_digest(case: Case) -> str:
                 given[key] = hashlib.sha256(Path(value).read_bytes()).hexdigest()
         agents.append((name, given))
     measuring = {"measure_every", "population_games", "champion_games", "fitness_scale"}
-    return digest_of("0.1.0", agents, case.measuring.model_dump(include=measuring))
+    digest = digest_of("0.1.0", agents, run.case.measuring.model_dump(include=measuring))
+    return run._replace(digest=digest).name
 
 
 def digest_of(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-Finished = Generator[dict[str, RunRecord], None, None]
+def _told(place: Place, known: Mapping[tuple[str, str], Tree], wanted: Manifest) -> str:
+    """A stored run in words, with how the run that would take its place differs."""
+    words = [place.case, place.method, f"seed {place.seed}"]
+    if (then := known.get((place.case, place.method))) is not None:
+        now = wanted.identities_by_case().get((place.case, place.method), then)
+        if changed := sorted(key for key in then | now if then.get(key) != now.get(key)):
+            words.append(f"with another {' and '.join(changed)}")
+    return ", ".join(filter(None, words))
 
 
-def on_this_machine(jobs: Sequence[StudyJob], cores: int) -> Finished:
-    processes = min(cores, len(jobs))
-    return in_processes(partial(play_job, threads=cores // processes), jobs, processes)
+def _settings_of(case: Case) -> Tree:
+    given = case.settings.model_dump(mode="json", exclude_unset=True)
+    return {"arm": case.arm, **given, **case.measuring.model_dump(), "fleet": case.fleet}
 
 
-def on_ray(jobs: Sequence[StudyJob], address: str) -> Finished:
-    """Ray plays a job again if its node is lost."""
-    with joined(address) as ray:
-        remote = ray.remote(num_cpus=1, max_retries=10)(_play_on_a_node)
-        waiting = [remote.remote(job) for job in jobs]
-        while waiting:
-            (finished,), waiting = ray.wait(waiting)
-            records, journals = ray.get(finished)
-            add_journals(jobs[0].directory, journals)
-            yield records
+def _used_by(runs: Iterable[_Run], files: _Files) -> dict[str, Bundle]:
+    cases = {run.digest: run.case for run in runs}.values()
+    return {path: files[path] for case in cases for path in case.paths if path in files}
 
 
-def _play_on_a_node(job: StudyJob) -> tuple[dict[str, RunRecord], dict[str, Seen]]:
-    """A node that does not see the study's directory keeps its own journals."""
-    directory = job.files.copies_near(job.directory)
-    return play_job(replace(job, directory=directory), 1), journals_in(directory)
+def _refuse_changed_data(files: _Files, out: Path) -> None:
+    for bundle in files.values():
+        if changed := bundle.changed_since(bundle.folder_in(out)):
+            raise InputError(
+                f"{', '.join(changed[:5])}, which {bundle.path.name} reads, has changed since "
+                f"the runs in {out} read it; restore it, or choose another directory"
+            )
 
 
-class _PlannedRun(NamedTuple):
-    case: Case
-    method: MethodName
-    seed: int
-    digest: str
-    format_1_digest: str
-
-    @property
-    def name(self) -> str:
-        return run_name(self.method, self.seed, self.digest)
-
-    @property
-    def place(self) -> Place:
-        return Place(arm=self.case.arm, swept=self.case.swept, method=self.method, seed=self.seed)
-
-
-@silent_by_default()
-def run_study(
-    study: Study,
-    out: str | Path,
-    *,
-    ray: str | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Results:
-    """Play the runs that `out` lacks, and write its tables. `ray` is a cluster's address."""
-    out = Path(out).expanduser()
-    if ray is not None and study.heading.threads:
-        raise InputError("setting threads: it has no effect on a Ray cluster")
-    check_cases(study.cases)
-    files = StudyFiles.of(case.for_method(it) for case in study.cases for it in case.methods)
-    runs = list(_planned_runs(study, files))
-    renamed = {run_name(it.method, it.seed, it.format_1_digest): it.name for it in runs}
-    with sole_use(out, "study"):
-        finished_cases = {run.digest: run.case for run in runs if folder.is_finished(out, run.name)}
-        files.used_by(finished_cases.values()).refuse_changed_data(out)
-        folder.begin_folder(out, _manifest(study, files, runs), renamed)
-        files.keep(out)
-        jobs = _jobs([it for it in runs if not folder.is_finished(out, it.name)], files, out)
-        total = len({it.name for it in runs})
-        done = total - sum(len(job.cases) for job in jobs)
-        progress(done, total)
-        if jobs:
-            cores = study.heading.threads or usable_cores()
-            finished = on_this_machine(jobs, cores) if ray is None else on_ray(jobs, ray)
-            with closing(finished):
-                for records in finished:
-                    files.refuse_changed_data(out)  # in mid-study
-                    for name, record in records.items():
-                        folder.keep_run(out, name, record)
-                    done += len(records)
-                    progress(done, total)
-        results = folder.read_results(out)
-        folder.write_tables(out, results)
-        paths = [run.case.settings.task or run.case.settings.pilot for run in runs]
-        pilots = [(files.folders.get(path, ""), files.sources.get(path)) for path in paths]
-        folder.write_champions(out, results, [it.name for it in runs], pilots)
-    return results
-
-
-def _planned_runs(study: Study, files: StudyFiles) -> Iterator[_PlannedRun]:
-    for case in study.cases:
-        for method in case.methods:
-            own = case.for_method(method)
-            digests = digest_of(identity(own, files)), format_1_digest(own)
-            yield from (_PlannedRun(own, method, seed, *digests) for seed in study.seeds)
-
-
-def _manifest(study: Study, files: StudyFiles, runs: list[_PlannedRun]) -> folder.Manifest:
-    cases = {run.digest: run.case for run in runs}
-    return folder.Manifest(
-        name=study.name,
-        description=study.heading.description,
-        cases=[_settings_of(case) for case in study.cases],
-        identities={digest: identity(case, files) for digest, case in cases.items()},
-        baseline=study.heading.baseline,
-        runs=[(it.place, it.name) for it in runs],
-    )
-
-
-def _jobs(runs: list[_PlannedRun], files: StudyFiles, out: Path) -> list[StudyJob]:
-    """The fewest that play these runs."""
-    cases = {run.digest: run.case for run in reversed(runs)}
-    simulations = {digest: simulation_digest(case) for digest, case in cases.items()}
-    sharing: dict[tuple[int, MethodName, str], list[_PlannedRun]] = {}
-    for run in sorted(runs, key=lambda it: it.seed):
+def _jobs(runs: list[_Run], files: _Files, out: Path) -> list[StudyJob]:
+    """The fewest that play these runs. With no live side, cases that simulate alike share one."""
+    simulations = {
+        digest: digest_of(case.settings.model_dump(exclude=Scope.LIVE.keys))
+        for digest, case in {run.digest: run.case for run in runs}.items()
+    }
+    sharing: dict[tuple[int, MethodName, str], list[_Run]] = {}
+    for run in sorted(runs, key=lambda run: run.place.seed):
         evolution = simulations[run.digest] if run.method in NO_LIVE_SIDE else run.digest
-        sharing.setdefault((run.seed, run.method, evolution), []).append(run)
+        sharing.setdefault((run.place.seed, run.method, evolution), []).append(run)
+    out = out.resolve()
     return [
-        StudyJob(
-            method,
-            seed,
-            {it.name: cases[it.digest] for it in shared},
-            files.used_by(cases[run.digest] for run in shared),
-            out.resolve(),
-        )
+        StudyJob(method, seed, {run.name: run.case for run in shared}, _used_by(shared, files), out)
         for (seed, method, _), shared in sharing.items()
     ]
 
 
-def _settings_of(case: Case) -> dict[str, Any]:
-    given = case.settings.model_dump(mode="json", exclude_unset=True)
-    return {"arm": case.arm, **given, **case.measuring.model_dump(), "fleet": case.fleet}
+def _play(jobs: Sequence[StudyJob], cores: int, ray: str | None, files: _Files) -> Finished:
+    if processes := min(cores, len(jobs)):
+        play = partial(play_job, threads=cores // processes)
+        played = in_processes(play, jobs, processes) if ray is None else on_ray(jobs, ray)
+        with closing(played):
+            for records in played:
+                _refuse_changed_data(files, jobs[0].directory)  # in mid-study
+                yield records

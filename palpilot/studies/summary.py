@@ -1,5 +1,6 @@
-"""Methods compared seed by seed, with 95% intervals."""
+"""Methods compared seed by seed, with 95% intervals, and a study's tables and champions."""
 
+import json
 import math
 from dataclasses import dataclass
 
@@ -7,10 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from palpilot.studies.records import Place, Result, Results, columns
+from palpilot.studies.records import CHAMPIONS, GIFS, RUNS, Place, Result, Results, columns
+from protocol.bundles import Bundle
+from protocol.champions import write_champion
 from protocol.genes import Values
+from protocol.plumbing.files import write_csv, write_whole
 from protocol.plumbing.intervals import Estimate, estimate, format_number, style_for
 
+OUTPUTS = RUNS, CHAMPIONS, GIFS, "results.csv", "measures.csv", "summary.csv", "rounds.jsonl"
 BASELINE, CEILING = "sim-only", "oracle"
 FIGURES = ("champion_fitness", "population_fitness")
 
@@ -35,15 +40,11 @@ class Comparison:
     def row(self) -> dict[str, object]:
         row: dict[str, object] = {k: v for k, v in columns(self.place).items() if k != "seed"}
         row |= {k: getattr(self, k) for k in ("figure", "seeds", "generation", "live_trials")}
-        for name in (
-            "fitness",
-            "gain",
-            "gap_closed",
-            *(["over_baseline"] if self.baseline else []),
-        ):
+        for name in ["fitness", "gain", "gap_closed"] + ["over_baseline"] * bool(self.baseline):
             values = getattr(self, name) or (None, None, None)
             row |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
-        return row | {k: it for k in ("learning_seconds", "failed") if (it := getattr(self, k))}
+        optional = {"learning_seconds": self.learning_seconds, "failed": self.failed}
+        return row | {name: value for name, value in optional.items() if value}
 
 
 def summarise(results: Results) -> list[Comparison]:
@@ -121,26 +122,28 @@ def ratio_of_means(above: Values, below: Values) -> Estimate | None:
 
 def in_words(comparisons: list[Comparison], figure: str) -> list[dict[str, str]]:
     """The rows of one figure's table, for people. Columns with nothing to say are left out."""
-    chosen = [it for it in comparisons if it.figure == figure]
-    with_gap = {it.place.case for it in chosen if it.place.method == CEILING and it.gain}
+    chosen = [line for line in comparisons if line.figure == figure]
+    with_gap = {line.place.case for line in chosen if line.place.method == CEILING and line.gain}
     rows = []
-    for it in chosen:
-        unclear = it.place.case in with_gap and it.place.method not in (BASELINE, CEILING)
+    for line in chosen:
+        unclear = line.place.case in with_gap and line.place.method not in (BASELINE, CEILING)
         rows.append(
             {
-                "case": it.place.case,
-                "method": it.place.method,
-                "generation": str(it.generation),
-                "live trials": f"{it.live_trials:,}",
-                "CPU-seconds": format_number(it.learning_seconds) if it.learning_seconds else "",
-                "fitness": brief(it.fitness),
-                "games failed": f"{it.failed:.1%}" if it.failed else "",
-                f"over arm {it.baseline}": brief(it.over_baseline, sign="+"),
-                f"over {BASELINE}": brief(it.gain, sign="+"),
-                "gap closed": brief(it.gap_closed, ".0%") or ("no clear gap" if unclear else ""),
+                "case": line.place.case,
+                "method": line.place.method,
+                "generation": str(line.generation),
+                "live trials": f"{line.live_trials:,}",
+                "CPU-seconds": format_number(line.learning_seconds)
+                if line.learning_seconds
+                else "",
+                "fitness": brief(line.fitness),
+                "games failed": f"{line.failed:.1%}" if line.failed else "",
+                f"over arm {line.baseline}": brief(line.over_baseline, sign="+"),
+                f"over {BASELINE}": brief(line.gain, sign="+"),
+                "gap closed": brief(line.gap_closed, ".0%") or ("no clear gap" if unclear else ""),
             }
         )
-    return [{name: row[name] for name in row if any(it[name] for it in rows)} for row in rows]
+    return [{name: row[name] for name in row if any(row[name] for row in rows)} for row in rows]
 
 
 def brief(value: Estimate | None, style: str = "", sign: str = "") -> str:
@@ -149,3 +152,41 @@ def brief(value: Estimate | None, style: str = "", sign: str = "") -> str:
     style = style or style_for(np.nanmax(np.abs(value)))
     mean, low, high = (f"{number:{sign}{style}}" for number in value)
     return mean if math.isnan(value.low) else f"{mean} ({low} to {high})"
+
+
+def write_tables(results: Results) -> None:
+    directory = results.directory
+    swept = [key for run in results.runs for key in run.place.swept]
+    arm = ["arm"] if results.runs[0].place.arm else []
+    first = [*arm, *swept, "method"]
+    points = [(columns(run.place), point) for run in results.runs for point in run.record.points]
+    fitness = [place | point.model_dump(exclude={"measures"}) for place, point in points]
+    others = [place | {"generation": at.generation} | at.measures for place, at in points]
+    write_csv(directory / "results.csv", fitness, first)
+    write_csv(directory / "measures.csv", others, first)
+    write_csv(directory / "summary.csv", [result.row() for result in summarise(results)], first)
+    rounds = (
+        columns(run.place) | round_.model_dump(mode="json")
+        for run in results.runs
+        for round_ in run.record.rounds
+    )
+    write_whole(directory / "rounds.jsonl", "".join(json.dumps(row) + "\n" for row in rounds))
+
+
+def write_champions(results: Results, names: list[str], pilots: list[Bundle | None]) -> None:
+    """Each is named as its run. A user's pilot or task gets a folder, with its champions."""
+    top = results.directory / CHAMPIONS
+    top.mkdir(exist_ok=True)
+    for own in filter(None, set(pilots)):
+        own.copy_to(top / own.folder, note_origin=True)
+    rows = []
+    for name, run, pilot in zip(names, results.runs, pilots, strict=True):
+        champion, file = run.record.champion, f"{name}.json"
+        if pilot:
+            file = f"{pilot.folder}/{file}"
+            beside = {"pilot": pilot.path.name, "fingerprint": pilot.digest}
+            champion = champion.model_copy(update=beside)
+        write_champion(top / file, champion)
+        fitness = run.record.compared.champion_fitness
+        rows.append(columns(run.place) | {"file": file, "fitness": fitness})
+    write_csv(top / "index.csv", rows)

@@ -14,11 +14,11 @@ from arena.units import FPS
 from learner.plan import Purpose, draw_seeds
 from palpilot.settings import Settings
 from palpilot.studies import Results, Study
-from palpilot.studies.files import StudyFiles
-from palpilot.studies.folder import GIFS
+from palpilot.studies.records import GIFS
 from palpilot.tasks.xpilot.games import named_game
 from palpilot.tasks.xpilot.task import XpilotTask
 from palpilot.web.pictures import TRAIL_FRAMES, ScenePainter, palette
+from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import write_whole
 from protocol.scenes import Scene
@@ -75,9 +75,9 @@ def write_study_gifs(study: Study, results: Results) -> list[Path]:
         for runs in methods.values()
     ]
     (out / GIFS).mkdir(exist_ok=True)
-    paths, files = [], StudyFiles.of(study.cases)
+    files, paths = Bundle.of_each(path for case in study.cases for path in case.paths), []
     for number, (case, run) in enumerate(firsts[:MAX_GIFS], 1):
-        kept = files.using_copies(case, out)
+        kept = case.with_copies({path: bundle.locate(out) for path, bundle in files.items()})
         task = XpilotTask(next(iter(kept.agents.values())))
         setup = task.live_schedule().at(max(kept.settings.schedule, default=1))
         scenes = list(islice(play_scenes(setup, task.parse(run.record.champion.genes), 0), frames))

@@ -1,9 +1,4 @@
-"""Files: reading users' text within a limit, writing whole or not at all, and CSV tables.
-
-Reading users' text files within a limit, and writing files whole or not at all.
-
-CSV that a spreadsheet cannot mistake.
-"""
+"""Reading users' text within a limit, writing whole or not at all, and CSV for spreadsheets."""
 
 import codecs
 import csv
@@ -19,6 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protocol.plumbing.errors import InputError
+
+Row = Mapping[str, object]
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -49,10 +47,6 @@ def drafting(path: Path) -> Iterator[BinaryIO]:
     draft.replace(path)
 
 
-Row = Mapping[str, object]
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-
-
 def heading_of(rows: Sequence[Row]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
@@ -67,7 +61,7 @@ def write_lines(path: Path, lines: Iterable[Iterable[object]], more: Iterable[st
     """One at a time, so that a table need not fit in memory. `more` is CSV text, to follow them."""
     with drafting(path) as file:
         text = codecs.getwriter("utf-8")(file)
-        csv.writer(text).writerows([_cell(it) for it in line] for line in lines)
+        csv.writer(text).writerows([_cell(value) for value in line] for line in lines)
         for part in more:
             text.write(part)
 
@@ -78,7 +72,7 @@ def as_csv(labels: Iterable[str], numbers: NDArray[np.float64]) -> str:
     Each distinct number is written out once, which is far quicker where many are the same.
     """
     distinct, places = np.unique(numbers.view(np.int64), return_inverse=True)  # -0 is not 0
-    cells = np.array([_cell(it) or "" for it in distinct.view(np.float64).tolist()], object)
+    cells = np.array([_cell(number) or "" for number in distinct.view(np.float64).tolist()], object)
     rows = zip(labels, cells[places].tolist(), strict=True)
     return "".join([f"{label},{','.join(row)}\r\n" for label, row in rows])
 

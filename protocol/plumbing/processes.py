@@ -1,12 +1,8 @@
-"""Child processes that cannot outlive their parent, and free ports for them to listen on.
+"""Child processes that cannot outlive their parent, and the ports and cores that they use.
 
 A child holds one end of a pipe, its lifeline. When the parent closes the other end, or dies in any
 way, the child's main thread gets SIGTERM, and `GRACE_SECONDS` later the child ends regardless.
 A fork of the parent has no part in its children: to the fork, they have all ended.
-
-Keeping processes that take turns on one core. Waking each other across two costs far more.
-
-How many threads are worth running.
 """
 
 import ctypes
@@ -36,8 +32,10 @@ GRACE_SECONDS = 2.0  # for `finally` blocks, which may have hardware to stop
 # The child takes our packages from where we did, whatever else its path holds.
 _BOOTSTRAP = (
     f"import sys; sys.path.insert(0, {str(PACKAGE_ROOT)!r}); import {', '.join(PACKAGES)}; "
-    f"del sys.path[0]; import {__name__} as it; it._be_a_child()"
+    f"del sys.path[0]; import {__name__} as child; child._be_a_child()"
 )
+_LIBC = ctypes.CDLL(None)
+_children: "WeakSet[Child]" = WeakSet()
 
 
 class Child(subprocess.Popen[bytes]):
@@ -80,9 +78,6 @@ class Child(subprocess.Popen[bytes]):
         self.stop()
         self.connection.close()
         super().__exit__(*details)
-
-
-_children: WeakSet[Child] = WeakSet()
 
 
 def _disown_children() -> None:
@@ -158,12 +153,12 @@ def _end_with(lifeline: int) -> None:
     os._exit(1)
 
 
-_LIBC = ctypes.CDLL(None)
-
-
 @contextmanager
 def sharing_a_core(process_ids: Sequence[int]) -> Iterator[None]:
-    """Hold this thread to its present core, and move those processes there for good."""
+    """Hold this thread to its present core, and move those processes there for good.
+
+    They take turns, and waking each other across two cores costs far more.
+    """
     if sys.platform != "linux" or not process_ids:
         yield
         return

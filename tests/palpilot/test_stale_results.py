@@ -12,9 +12,8 @@ from palpilot.matches.tournaments import run_tournament
 from palpilot.runs import coevolution
 from palpilot.settings import validated
 from palpilot.studies import load_study
-from palpilot.studies.files import StudyFiles
-from palpilot.studies.jobs import StudyJob
-from palpilot.studies.running import _play_on_a_node
+from palpilot.studies.jobs import StudyJob, _play_on_a_node
+from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -135,6 +134,34 @@ def test_data_that_is_read_in_mid_game_counts_and_a_log_does_not(kind, tmp_path)
     assert [tournament("own/a.py")[0] for _ in range(2)] == [2, 0]
 
 
+@pytest.mark.parametrize("name", ['"model.onnx"', """f"{'model'}.onnx\""""])
+def test_a_model_that_only_a_c_library_opens_counts_with_no_declaration(name):
+    text = f"""
+import ctypes
+from pathlib import Path
+libc = ctypes.CDLL(None)
+model = libc.open(bytes(Path(__file__).with_name({name})), 0)
+libc.close(model)
+def policy(observation):
+    return 0.0, False, model < 0
+"""
+    write({"own/a.py": text, "own/model.onnx": "0"})
+    assert [tournament("own/a.py")[0] for _ in range(2)] == [2, 0]
+    write({"own/model.onnx": "1", "out/replays/other": ""})
+    (played,) = Path("out/matchups").iterdir()
+    write({f"out/replays/{played.stem}-0.json.gz": "of the old model"})
+    assert [tournament("own/a.py")[0] for _ in range(2)] == [2, 0]
+    assert os.listdir("out/replays") == ["other"]  # noqa: PTH208
+
+
+def test_a_file_that_a_policy_looks_for_in_mid_game_counts_when_it_appears():
+    looks = "Path(__file__).with_name('w.npy').exists()"
+    write({"own/a.py": f"{READ}def policy(observation):\n    return 0.0, False, {looks}"})
+    assert [tournament("own/a.py")[0] for _ in range(2)] == [2, 0]
+    write({"own/w.npy": ""})
+    assert tournament("own/a.py")[0] == 2
+
+
 def test_a_forfeit_is_played_again(tmp_path):
     write({"a.py": f"import sys; sys.path.append({str(tmp_path / 'site')!r})\nimport fuzzy\n"})
     write({"a.py": Path("a.py").read_text() + BOT.format(data="a.py")})
@@ -184,6 +211,6 @@ def test_a_study_pools_no_runs_of_different_data():
 
 def test_a_node_that_cannot_see_the_study_returns_what_was_read():
     (case,) = load_study(STUDY, {"task": task()}).cases
-    files = StudyFiles.of([case])
+    files = Bundle.of_each(case.paths)
     _, journals = _play_on_a_node(StudyJob("sim-only", 0, {"run": case}, files, Path("unseen")))
-    assert journals[files.folders[case.settings.task]].keys() == {"data", "task.py.out"}
+    assert journals[case.settings.task].keys() == {"data", "task.py.out"}

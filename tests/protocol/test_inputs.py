@@ -1,6 +1,7 @@
 """What a user's code is seen to read."""
 
 import json
+import os
 import pickle
 import sys
 
@@ -8,7 +9,6 @@ import numpy as np
 import pytest
 
 from protocol.bundles import Bundle, load_module
-from protocol.inputs import changed_files
 from protocol.plumbing.errors import InputError
 
 HEAD = (
@@ -81,6 +81,13 @@ def test_a_file_that_was_looked_for_counts_when_it_appears(tmp_path, looking):
     assert load_module(main).found
 
 
+def test_stat_is_pythons_own_once_a_file_has_loaded_or_failed_to(tmp_path):
+    load_module(code(tmp_path, "Path('absent').exists()"))
+    with pytest.raises(InputError, match="ZeroDivisionError"):
+        load_module(code(tmp_path, "1 / 0"))
+    assert os.stat is sys.modules["posix"].stat
+
+
 def test_what_the_code_writes_is_no_input(tmp_path):
     text = "log = HERE / 'log'\nlog.write_text(log.read_text() + 'x' if log.exists() else '')\n"
     main = code(tmp_path, text + "(HERE / f'{len(os.listdir(HERE))}.out').touch()")
@@ -111,9 +118,9 @@ def test_files_that_no_hook_sees_can_be_named(tmp_path):
         load_module(main)
     save(tmp_path / "model/arm.xml", 1)
     load_module(main)
-    seen = Bundle.of(main).inputs.seen
+    inputs = Bundle.of(main).inputs
     save(tmp_path / "model/arm.xml", 2)
-    assert changed_files(seen, tmp_path) == [str(tmp_path / "model/arm.xml")]
+    assert list(inputs.changed().values()) == [str(tmp_path / "model/arm.xml")]
 
 
 def test_a_kept_champions_pilot_finds_its_data_and_notices_a_change(tmp_path):

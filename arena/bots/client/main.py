@@ -41,7 +41,7 @@ _OPTIONS = {"-power": wire.POWER, "-turnspeed": wire.TURN_SPEED, "-turnresistanc
 
 
 def run_bot(
-    link: int, folder: str, file: str, known: Any, library_names: list[str], welcome: list[Any]
+    link: int, folder: str, file: str, inputs: Inputs, library_names: list[str], welcome: list[Any]
 ) -> None:
     """`file` is the bot's copy, and `folder` holds all that was copied with it."""
     for limit, most in (
@@ -54,9 +54,6 @@ def run_bot(
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     os.chdir(Path(file).parent)
     os.environ.update(HOME=folder, TMPDIR=folder)
-    home, code, seen, journal = known
-    inputs = Inputs(home, code)
-    inputs.seen, inputs.journal, inputs.sandbox = seen, journal, Path(folder)
     inputs.own_this_process()
     client = Client(Path(file), folder, BotWelcome(*welcome), link)
     try:

@@ -1,20 +1,19 @@
 """A tournament's page: one file, with its tables and replays inside it."""
 
-import base64
 import gzip
 import re
+from base64 import b64encode
 from dataclasses import replace
 from itertools import combinations, islice, pairwise
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import structlog
 from jinja2 import Environment, StrictUndefined
 
 from arena.units import FPS
 from palpilot import __version__
-from palpilot.jobs.folders import sole_use
+from palpilot.jobs.folders import Progress, ResultsFolder
 from palpilot.jobs.pool import in_processes
 from palpilot.matches.matchups import Tournament, replay
 from palpilot.matches.standings import (
@@ -24,61 +23,52 @@ from palpilot.matches.standings import (
     problems_in_words,
     standings_in_words,
 )
-from palpilot.matches.tournaments import PAGE, Progress, run_tournament
+from palpilot.matches.tournaments import PAGE, REPLAYS, run_tournament
 from palpilot.web.server import replay_json
 from protocol.plumbing.files import write_whole
 from protocol.plumbing.processes import usable_cores
 
 HERE = Path(__file__).parent
 STATIC = HERE.with_name("static")
-REPLAYS = "replays"
 MAX_REPLAYS = 32
 MAX_REPLAY_FRAMES = 120 * FPS
 _IMPORT = re.compile(r'from "(\.[\w./]*/)([\w.]+)"')
-
-
-class PackedReplay(NamedTuple):
-    title: str
-    packed: str  # its scenes as JSON, gzipped, in base 64
 
 
 def publish_tournament(
     tournament: Tournament, out: Path, cores: int | None, progress: Progress | None = None
 ) -> TournamentResults:
     """Play the tournament in `out`, and write its page there."""
-    with sole_use(out, "tournament"):
-        results = run_tournament(tournament, out, cores, progress)
+    results = run_tournament(tournament, out, cores, progress)
+    with ResultsFolder(out, "tournament").lock():
         (out / REPLAYS).mkdir(exist_ok=True)
-        files = [(out / REPLAYS / _replay_name(it), it) for it in _games_to_replay(results)]
+        files = [(out / REPLAYS / _replay_name(game), game) for game in _games_to_replay(results)]
         missing = [(file, game) for file, game in files if not file.exists()]
         if missing:
             structlog.get_logger().info("recording_replays", games=len(missing))
         list(in_processes(_write_replay, missing, cores or usable_cores()))
-        replays = [
-            PackedReplay(_title(game), base64.b64encode(file.read_bytes()).decode())
-            for file, game in files
-        ]
+        replays = [(_title(game), b64encode(file.read_bytes()).decode()) for file, game in files]
         write_whole(out / PAGE, _page(results, replays))
     return replace(results, page=out / PAGE)
 
 
 def _games_to_replay(results: TournamentResults) -> list[PlayedGame]:
     """A typical game of each pair on each map. If they are too many, of neighbours in the table."""
-    tournament, names = results.tournament, [it.name for it in results.standings]
+    tournament, names = results.tournament, [standing.name for standing in results.standings]
     groups: list[tuple[str, ...]] = list(combinations(names, 2))
     if tournament.all_at_once:
         groups = [tuple(names)]
-    elif len(groups) * len(tournament.venues) > MAX_REPLAYS:
+    elif len(groups) * len(tournament.maps) > MAX_REPLAYS:
         groups = list(pairwise(names))
     flown: dict[tuple[frozenset[str], str], list[PlayedGame]] = {}
     for game in results.games:
         if game.record.kills:
-            flown.setdefault((frozenset(game.scores), game.matchup.venue.name), []).append(game)
+            flown.setdefault((frozenset(game.scores), game.matchup.map_name), []).append(game)
     return [
         _typical(games, group[0])
         for group in groups
-        for venue in tournament.venues
-        if (games := flown.get((frozenset(group), venue.name)))
+        for map_name in tournament.maps
+        if (games := flown.get((frozenset(group), map_name)))
     ][:MAX_REPLAYS]
 
 
@@ -86,12 +76,12 @@ def _typical(games: list[PlayedGame], name: str) -> PlayedGame:
     """One in which this entrant has about its median score."""
     scores = [game.record.kills.get(name, 0) - game.record.deaths.get(name, 0) for game in games]
     middle = median(scores)
-    return games[min(range(len(games)), key=lambda it: abs(scores[it] - middle))]
+    return games[min(range(len(games)), key=lambda game: abs(scores[game] - middle))]
 
 
 def _replay_name(game: PlayedGame) -> str:
     """With the release, since only that release's page is sure to draw its scenes."""
-    return f"{game.matchup.key}-{game.number}-{__version__}.json.gz"
+    return f"{game.matchup.key()}-{game.number}-{__version__}.json.gz"
 
 
 def _write_replay(job: tuple[Path, PlayedGame]) -> None:
@@ -103,15 +93,16 @@ def _write_replay(job: tuple[Path, PlayedGame]) -> None:
 def _title(game: PlayedGame) -> str:
     names = list(game.record.kills)
     who = " against ".join(names) if len(names) == 2 else f"All {len(names)}"
-    return f"{who}, on {game.matchup.venue.name}"
+    return f"{who}, on {game.matchup.map_name}"
 
 
-def _page(results: TournamentResults, replays: list[PackedReplay]) -> str:
+def _page(results: TournamentResults, replays: list[tuple[str, str]]) -> str:
+    """Each replay is a title, and its scenes as JSON, gzipped, in base 64."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     return environment.from_string((HERE / "page.html").read_text("utf-8")).render(
         results=results,
         tournament=results.tournament,
-        seconds=results.tournament.venues[0].rules.frames / FPS,
+        seconds=results.games[0].matchup.rules.frames / FPS,
         standings=standings_in_words(results),
         pairs=pairs_in_words(results),
         forfeits=problems_in_words(results.forfeits),
@@ -125,7 +116,7 @@ def _page(results: TournamentResults, replays: list[PackedReplay]) -> str:
 def _scripts(path: Path) -> dict[str, str]:
     """A script and all that it imports, each as a data address under the name of its file."""
     text = path.read_text("utf-8")
-    inlined = base64.b64encode(_IMPORT.sub(r'from "\2"', text).encode()).decode()
+    inlined = b64encode(_IMPORT.sub(r'from "\2"', text).encode()).decode()
     scripts = {path.name: f"data:text/javascript;base64,{inlined}"}
     for folder, name in _IMPORT.findall(text):
         scripts |= _scripts(path.parent / folder / name)

@@ -12,10 +12,9 @@ from pydantic import create_model
 from palpilot.settings import Settings
 from palpilot.studies import load_study, read_results, run_study
 from palpilot.studies.definition import Measuring
-from palpilot.studies.files import StudyFiles
 from palpilot.studies.jobs import StudyJob, play_job
 from palpilot.studies.running import digest_of, identity
-from protocol.bundles import fingerprint
+from protocol.bundles import Bundle, fingerprint
 from protocol.champions import read_champion
 from protocol.plumbing.errors import InputError
 
@@ -72,9 +71,20 @@ def test_an_edit_in_mid_study_reaches_no_run(tmp_path):
 
 def test_a_job_brings_its_files_to_a_machine_that_lacks_them(tmp_path):
     (case,) = load_study(TINY, {"task": task_in(tmp_path / "a", 3.0)}).cases
-    job = StudyJob("sim-only", 0, {"run": case}, StudyFiles.of([case]), tmp_path / "unseen")
+    job = StudyJob("sim-only", 0, {"run": case}, Bundle.of_each(case.paths), tmp_path / "unseen")
     shutil.rmtree(tmp_path / "a")
     assert 3 <= play_job(job, 1)["run"].compared.champion_fitness <= 6
+
+
+@pytest.mark.parametrize(("first", "then"), [({}, {"live.lag": 0}), ({"live.lag": 0}, {})])
+def test_a_default_that_is_spelt_out_is_no_difference(tmp_path, first, then):
+    tiny = TINY | {"trial_seconds": 1}
+    before = run_study(load_study(tiny, first), tmp_path)
+    for _ in range(2):
+        assert run_study(load_study(tiny, then | {"seeds": 2}), tmp_path).runs[:1] == before.runs
+    for key in ("live.drop", "fitness_scale"):
+        with pytest.raises(InputError, match=f"with another {key}"):
+            run_study(load_study(tiny, first | {key: 0.5}), tmp_path)
 
 
 def test_a_name_outlasts_new_settings_and_releases():
@@ -85,7 +95,7 @@ def test_a_name_outlasts_new_settings_and_releases():
         measuring=create_model("Later", __base__=Measuring, new=(int, 3))(champion_games=9),
     )
     expected = {"generations": 30, "champion_games": 9, "live.opponent": "robot"}
-    assert identity(case, StudyFiles({})) == identity(later, StudyFiles({})) == expected
+    assert identity(case, {}) == identity(later, {}) == expected
     assert digest_of(expected) == "e792ab0472d5f502"
 
 
