@@ -22,9 +22,11 @@ def afresh(function: str, *arguments: object, **env: str) -> Any:
     env = os.environ | {"PYTHONUNBUFFERED": "1"} | env
     with Child(f"{__name__}:_answer", function, arguments, env=env) as child:
         try:
-            return child.connection.recv()
+            answer = child.connection.recv()
         except EOFError:
             raise RunError(f"a measurement failed: {function}") from None
+        child.wait()  # to stop it would interrupt its own tidying
+    return answer
 
 
 def _answer(function: str, arguments: tuple[object, ...]) -> None:
