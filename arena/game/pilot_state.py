@@ -198,9 +198,8 @@ def send(state: PilotState, frame: int, controls: Controls) -> None:
     due = frame + state.lag
     if state.jitter > 0:
         # Commands arrive in order. Of two that arrive together, the newer holds.
-        due = state.latest_due = max(
-            due + below(state.link_rng, state.jitter + 1), state.latest_due
-        )
+        due = max(due + below(state.link_rng, state.jitter + 1), state.latest_due)
+    state.latest_due = max(due, state.latest_due)
     decision = state.decision
     turn = min(max(decision.turn, -state.turn_limit), state.turn_limit)
     pointer = -int(turn * (1 / DEGREES_PER_HEADING) * (1 + 1e-9))
@@ -220,7 +219,7 @@ def deliver(state: PilotState, frame: int, controls: Controls) -> None:
     """Set the controls for the frame after this one. Keys stay down; a turn happens once."""
     command = queued_command(state, frame)
     controls.pointer = 0
-    if command.due == frame:
+    if frame <= state.latest_due and command.due == frame:  # with no lag, the queue is never read
         _set_keys(controls, command, command.pointer)
         state.echo = command.decided
 

@@ -2,7 +2,7 @@
 
 import math
 
-from arena.jit.compiling import kernel
+from arena.jit.compiling import kernel, rare_kernel
 from arena.jit.separate import separate_when
 from arena.jit.structs import single, unsigned
 from arena.maps.options import MAX_TANK
@@ -92,7 +92,7 @@ def _thrust(ship: Ship) -> None:
         spend(ship, int(single(ship.power * 0.0008) * single(FUEL_UNIT)))
 
 
-@kernel
+@rare_kernel
 def _feel_forces(ship: Ship, world: World) -> None:
     here = block_at(world, ship.x, ship.y)
     vx, vy = ship.vx + (ship.thrust_x + here.gravity_x), ship.vy + (ship.thrust_y + here.gravity_y)
@@ -101,7 +101,7 @@ def _feel_forces(ship: Ship, world: World) -> None:
     ship.vx, ship.vy = kept * (vx * cosine + vy * sine), kept * (vy * cosine - vx * sine)
 
 
-@kernel
+@rare_kernel
 def work_shield_key(state: GameState, world: World, ship: Ship) -> None:
     """Raise or lower the shield. Where only a starting shield exists, a tap ends it early."""
     held = ship.controls.shield

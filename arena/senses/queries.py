@@ -24,6 +24,7 @@ MAX_OTHERS = 32
 MAX_SEEN_SHOTS = 256
 # A feeler's direction and a spread are both rounded, which moves a tip by under 4 pixels in 500.
 _SLACK = 7 * CLICKS
+_LOW_BITS = 2**32 - 1  # they leave no number negative
 
 
 class Trend(Struct):
@@ -250,13 +251,12 @@ def friction(senses: Senses) -> float:
 
 @kernel
 def place_of(senses: Senses) -> tuple[int, int]:
-    """The centre of the ship's pixel, in clicks, or the nearest such place on the map."""
+    """The centre of the ship's pixel, in clicks. It is on the map, whatever the senses say."""
     world = world_at(senses.world_address)
     return _centre_of(senses.x, world.width), _centre_of(senses.y, world.height)
 
 
 @kernel
 def _centre_of(pixel: float, size: int) -> int:
-    if 0 <= pixel < size * (1 / CLICKS):
-        return int(pixel) * CLICKS + CLICKS // 2
-    return size - CLICKS // 2 if pixel > 0 else CLICKS // 2
+    """With no branch, so that all of a pilot's feelers can share the result."""
+    return min(int(pixel) * CLICKS & _LOW_BITS, size - CLICKS) + CLICKS // 2

@@ -6,19 +6,16 @@ import pytest
 
 from arena.pilot import NO_DANGER, foresee, gravity, open_space, wall_feeler, worst_shot
 from arena.senses.queries import Senses, place_of
-from arena.units import BLOCK, CLICKS
+from arena.units import BLOCK
 from tests.arena.scenes import situation
 
-FIRST, LAST = CLICKS // 2, 32 * BLOCK - CLICKS // 2  # both in the wall round `box`
 
-
-@pytest.mark.parametrize(
-    ("pixel", "clicks"), [(1e9, LAST), (math.inf, LAST), (-1e9, FIRST), (math.nan, FIRST)]
-)
-def test_a_place_off_the_map_counts_as_the_nearest_on_it(pixel, clicks):
+@pytest.mark.parametrize("pixel", [1e9, -1e9, 32 * 35, -1.0, math.inf, math.nan])
+def test_a_place_off_the_map_counts_as_one_on_it(pixel):
     senses = situation(Senses.new(), x=pixel, y=pixel)
-    assert place_of(senses) == (clicks, clicks)
-    assert (wall_feeler(senses, 500.0, 0.0), open_space(senses), *gravity(senses)) == (0, 0, 0, 0)
+    assert all(0 <= clicks < 32 * BLOCK for clicks in place_of(senses))
+    assert 0 <= open_space(senses) <= wall_feeler(senses, 2000.0, 0.0) < 32 * 35
+    assert gravity(senses) == (0, 0)
 
 
 def test_counts_beyond_their_rows_reach_no_further():
