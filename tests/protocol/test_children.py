@@ -2,17 +2,17 @@ import subprocess
 
 from protocol.plumbing.processes import Child
 
-ECHO = "from protocol.common.processes import parent; parent().send(parent().recv() + 1)"
+ECHO = "from protocol.plumbing.processes import parent; parent().send(parent().recv() + 1)"
 STUBBORN = """
 import signal, time
-from protocol.common.processes import parent
+from protocol.plumbing.processes import parent
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 parent().send("ready")
 time.sleep(600)
 """
 GRANDPARENT = f"""
 import time
-from protocol.common.processes import Child, parent
+from protocol.plumbing.processes import Child, parent
 child = Child("builtins:exec", {STUBBORN!r}, {{}})
 parent().send(child.connection.recv())
 time.sleep(600)
