@@ -53,3 +53,10 @@ def test_the_tutorial_ends_with_a_pilot_that_beats_sel(tmp_path):
     assert after.kills > after.deaths
     assert after.winner == "a"
     assert (tmp_path / "fight.gif").stat().st_size
+
+
+def test_every_path_in_the_pages_for_developers_exists():
+    text = "".join(map(prose, (PROJECT / "docs/architecture.md", PROJECT / "CONTRIBUTING.md")))
+    paths = re.findall(r"`((?:agent|arena|learner|palpilot|protocol|tests)/[\w/.]*)`", text)
+    assert len(paths) > 30
+    assert [path for path in paths if not (PROJECT / path).exists()] == []
