@@ -1,6 +1,6 @@
 """An agent without its sockets: a message and the time go in, messages come out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 import structlog
@@ -18,6 +18,7 @@ from protocol.messages import (
     Job,
     MapReport,
     MapRequest,
+    Observation,
     Orders,
     Population,
     Receipt,
@@ -37,6 +38,8 @@ from protocol.plumbing.errors import InputError, explain
 from protocol.plumbing.throttle import Throttle
 
 KNOCK_SECONDS = 0.2  # between statuses until a learner first answers
+# Between two observations: seconds of the game, and the least of the clock.
+OBSERVED_SECONDS, OBSERVATION_GAP = 2.0, 0.1
 
 log = structlog.get_logger()
 
@@ -49,14 +52,23 @@ class _Playing(NamedTuple):
 class Agent:
     """When `job` is set and `arenas` is not, the shell opens arenas for it and calls `equip`."""
 
-    def __init__(self, name: str, arena_count: int, fingerprint: str = "") -> None:
+    def __init__(
+        self,
+        name: str,
+        arena_count: int,
+        fingerprint: str = "",
+        times: Sequence[int] = (),
+        counts_rounds: bool = False,
+    ) -> None:
+        """Its conditions change at these `times`, in seconds of its game, or else by round."""
+        self._times, self._counts_rounds = times, counts_rounds
         self.job: Job | None = None
         self.arenas: Arenas | None = None
         self.heard_at: float | None = None
         self._name, self._arena_count, self._fingerprint = name, arena_count, fingerprint
         self._warnings = Throttle()
         self._last_status: Status | None = None
-        self._statuses_sent = self._learner_start = 0
+        self._statuses_sent = self._observations_sent = self._learner_start = 0
         self._beat_at = -float("inf")
         self._learner_is_away = False
         self._forget_run()
@@ -69,12 +81,14 @@ class Agent:
         self._orders: Orders | None = None
         self._round = 0  # whose population it holds
         self._population: list[Population] = []  # each trial's part
-        # By the key that the arenas know it by, whose round is counted as schedules count them.
+        # By the key that the arenas know it by, whose round is a place in the schedule.
         self._playing: dict[TrialKey, _Playing] = {}
         self._unacknowledged: dict[TrialKey, TrialResult | TrialFailure] = {}
         self._maps: dict[str, str] = {}  # the texts of those that its results name, by id
         self._maps_to_report: set[str] = set()
-        self._flying: tuple[str, int] | None = None  # the champion's id, and rounds done
+        self._flying: tuple[str, int] | None = None  # the champion's id, and the schedule's place
+        self._time = 0  # the last of `times` that has passed
+        self._observed_at = 0.0, -float("inf")  # in the game, and by the clock
         self._announced = 0, False  # a round whose trials it played, and whether it still does
         self._rest_until = 0.0  # in game time
         self._changed = True
@@ -115,11 +129,14 @@ class Agent:
 
     def tick(self, now: float) -> list[ToLearner]:
         fresh: list[TrialResult | TrialFailure] = []
+        observations: list[Observation] = []
         if self.arenas and self.job:
             champion = self._flying[0] if self._flying and not self._playing else None
             for ended in self.arenas.poll(now):
                 fresh += self._score(ended, self.job)
             self._meter.credit(champion, self.arenas.totals, self._arena_count)
+            observations += self._observe(self.arenas, self.job, now)
+            self._follow_schedule(self.arenas, self.job)
             if self._changed and self._orders:
                 self._carry_out(self._orders, self.arenas, self.job)
             self._meter.read(self.arenas.totals, now)
@@ -132,7 +149,31 @@ class Agent:
         maps = [MapReport(text=self._maps[name]) for name in self._maps_to_report]
         self._maps_to_report.clear()
         results = list(self._unacknowledged.values()) if beat or maps else fresh
-        return [*maps, *self._reports(results), *self._status(beat)]
+        return [*maps, *self._reports(results), *self._status(beat), *observations]
+
+    def _observe(self, arenas: Arenas, job: Job, now: float) -> Iterator[Observation]:
+        played, (last_played, last_now) = arenas.totals.game_seconds, self._observed_at
+        is_due = played - last_played >= OBSERVED_SECONDS and now - last_now >= OBSERVATION_GAP
+        if job.watches and is_due:
+            self._observed_at, (record, map_text) = (played, now), arenas.observe()
+            self._maps[map_id(map_text)] = map_text
+            self._observations_sent += 1
+            yield Observation(
+                run=job.run,
+                sequence=self._observations_sent,
+                record=record,
+                map=map_id(map_text),
+                flight=self._meter.take_flight(),
+            )
+
+    def _follow_schedule(self, arenas: Arenas, job: Job) -> None:
+        passed = max((at for at in self._times if at <= arenas.totals.game_seconds), default=0)
+        if passed != self._time:
+            self._time, self._changed = passed, True
+            log.info("schedule_advanced", seconds=passed)
+            for its_key in list(self._playing) if job.watches else ():  # they are played again
+                arenas.cancel(its_key)
+                del self._playing[its_key]
 
     def _join(self, job: Job) -> None:
         # A learner may resume with another `play_seconds`, or after an accepted change.
@@ -167,21 +208,20 @@ class Agent:
     def _carry_out(self, orders: Orders, arenas: Arenas, job: Job) -> None:
         """Make the arenas play just what the orders list."""
         round_ = orders.rounds_done + 1
-        stage = round_ - orders.rounds_unjudged
+        stage = self._time if self._times else round_ - orders.rounds_unjudged
         wanted = [TrialKey(round=round_, trial=trial) for trial in orders.trials]
         keys = set(wanted)
         for its_key in [key for key, playing in self._playing.items() if playing.key not in keys]:
             arenas.cancel(its_key)
             del self._playing[its_key]
-        self._fly(
-            None if orders.paused else orders.champion, orders.rounds_done, stage, arenas, job
-        )
+        self._fly(None if orders.paused else orders.champion, stage, arenas, job)
         self._changed = False
         self._announce(orders, arenas)
         held = len(self._population) if self._round == round_ and not orders.paused else 0
+        begun = {playing.key for playing in self._playing.values()}
         for key in wanted:
             its_key = TrialKey(round=stage, trial=key.trial)
-            if its_key in self._playing or key in self._unacknowledged or key.trial >= held:
+            if key in begun or key in self._unacknowledged or key.trial >= held:
                 continue
             if not arenas.free:
                 self._changed = True
@@ -203,10 +243,8 @@ class Agent:
             flies = self._flying and arenas.flies_champion
             log.info("flying_champion" if flies else "waiting_for_trials", round=round_)
 
-    def _fly(
-        self, champion: Champion | None, rounds_done: int, stage: int, arenas: Arenas, job: Job
-    ) -> None:
-        flying = (champion.id, rounds_done) if champion else None
+    def _fly(self, champion: Champion | None, stage: int, arenas: Arenas, job: Job) -> None:
+        flying = (champion.id, stage) if champion else None
         if flying == self._flying:
             return
         if champion and (not self._flying or self._flying[0] != champion.id):
@@ -255,6 +293,7 @@ class Agent:
                 trial_seconds=self.arenas.trial_seconds if self.arenas else 0.0,
                 stats=self._meter.stats(self.arenas.totals if self.arenas else Totals()),
                 flight=self._meter.flight,
+                counts_rounds=self._counts_rounds,
             )
             yield self._last_status
 

@@ -22,18 +22,27 @@ class Meter:
         self._reported = False
         self._credited = Totals()
         self.flight = Flight()
+        self._unreported = Flight()
 
     def credit(self, champion: str | None, totals: Totals, arenas: int) -> None:
         """Add the play since the last call to the champion's record, if every arena flew it."""
         before, self._credited = self._credited, replace(totals)
         if champion and totals != before:
-            so_far = self.flight if self.flight.champion == champion else Flight()
-            self.flight = Flight(
+            played = Flight(
                 champion=champion,
-                seconds=so_far.seconds + arenas * max(0, totals.game_seconds - before.game_seconds),
-                kills=so_far.kills + max(0, totals.kills - before.kills),
-                deaths=so_far.deaths + max(0, totals.deaths - before.deaths),
+                seconds=float(arenas * max(0, totals.game_seconds - before.game_seconds)),
+                kills=max(0, totals.kills - before.kills),
+                deaths=max(0, totals.deaths - before.deaths),
             )
+            self.flight = _sum(
+                self.flight if self.flight.champion == champion else Flight(), played
+            )
+            self._unreported = _sum(self._unreported, played)
+
+    def take_flight(self) -> Flight:
+        """Since the last call, under the name of the champion who flew last."""
+        flight, self._unreported = self._unreported, Flight()
+        return flight
 
     def read(self, totals: Totals, now: float) -> None:
         played, self._frames = totals.frames != self._frames, totals.frames
@@ -55,3 +64,12 @@ class Meter:
             kills=totals.kills,
             deaths=totals.deaths,
         )
+
+
+def _sum(earlier: Flight, later: Flight) -> Flight:
+    return Flight(
+        champion=later.champion,
+        seconds=earlier.seconds + later.seconds,
+        kills=earlier.kills + later.kills,
+        deaths=earlier.deaths + later.deaths,
+    )

@@ -35,6 +35,9 @@ class Purpose(IntEnum):
     STARTING = 7
     SAMPLING = 8  # who takes part in a round
     CONTEST = 9
+    OBSERVING = 10
+    SHARING = 11  # which group has the next generation
+    RACING = 12
 
 
 def _name_or_file(given: object) -> str:

@@ -1,8 +1,9 @@
 """A generation, what a round asks, what comes back, and what a method concludes from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
@@ -85,7 +86,6 @@ class RoundResults:
 
     round: Round
     trials: Sequence[LiveTrial]
-    maps: Mapping[str, str] = field(default_factory=dict)  # the texts of their maps, by id
 
     @cached_property
     def measures(self) -> Measures:
@@ -101,7 +101,6 @@ class RoundOutcome:
 
     round: Round
     endings: Sequence[LiveTrial | Failure]
-    maps: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def failed(self) -> NDArray[np.bool_]:
@@ -109,15 +108,18 @@ class RoundOutcome:
 
     @cached_property
     def results(self) -> RoundResults:
-        whole, rows = self.round, ~self.failed if self.failed.any() else slice(None)
-        played = replace(
+        played = self.part(~self.failed).round if self.failed.any() else self.round
+        return RoundResults(played, [end for end in self.endings if isinstance(end, LiveTrial)])
+
+    def part(self, rows: NDArray[np.bool_]) -> "RoundOutcome":
+        whole = self.round
+        chosen = replace(
             whole,
             chromosomes=whole.chromosomes[rows],
             sim_fitness=whole.sim_fitness[rows],
             seeds=whole.seeds[rows],
         )
-        trials = [ending for ending in self.endings if isinstance(ending, LiveTrial)]
-        return RoundResults(played, trials, self.maps)
+        return RoundOutcome(chosen, list(compress(self.endings, rows)))
 
 
 class Notes(BaseModel, frozen=True):
@@ -125,17 +127,14 @@ class Notes(BaseModel, frozen=True):
 
     conditions_changed: bool = False
     model_changed: bool = False
-    explanation_changed: bool = False  # the model explains live play and did not, or the reverse
+    believes: list[str] | None = None  # its model in words; release 0.2.0 stored none
     misfit: float = 0
     heritability: float = 0
-    maps: int = 0  # how many it simulates on, if agents report any but its own
+    maps: int = 0  # how many release 0.2.0 simulated on, if agents reported any but its own
     champion_estimate: float | None = None  # of its live fitness, by a contest
 
-    def stored(self, without: set[str] | None = None) -> dict[str, Any]:
-        return self.model_dump(exclude_unset=True, exclude=without)
-
-    def without_news(self) -> "Notes":
-        return Notes(**self.stored({"conditions_changed", "model_changed", "explanation_changed"}))
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
 
 
 @dataclass(frozen=True)
@@ -145,9 +144,7 @@ class Update:
     biases: Values  # for each of the round's rows
     champion: Chromosomes
     runner_up: Chromosomes | None = None  # who takes part in the next contest too
-    model: Model = field(default_factory=dict)  # to simulate under from now on
-    maps: Sequence[str] = ()  # the texts of maps to simulate on; an empty one is the learner's own
-    newcomers: Chromosomes | None = None  # to join the next generation
+    model: Model = field(default_factory=dict)  # under which it was concluded
     notes: Notes = field(default_factory=Notes)
 
 
@@ -157,5 +154,5 @@ class Method(Protocol):
     biasing: Biasing  # how its biases correct simulated fitness
     rounds_remembered: int
 
-    def conclude(self, rounds: Sequence[RoundResults], last: Update | None) -> Update:
+    def conclude(self, rounds: Sequence[RoundResults]) -> Update:
         """A pure function of the latest rounds, oldest first. Each has at least one trial."""

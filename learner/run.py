@@ -2,20 +2,24 @@
 
 Everything follows from the plan's seed, the rounds' results, and the generation at which each of
 them was taken in. So a study and a live learner drive the same object, and resuming is exact.
+
+This `Run` takes all agents for one group. `learner/adapting.py` extends it to many.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 import numpy as np
 
+from learner.groups import Group, News, Placing, Presence
 from learner.methods import biases, contest
 from learner.optimisers.base import Batch, Optimiser, State
 from learner.plan import Plan, Purpose, draw_seeds
 from learner.rounds import Generation, Method, Round, RoundOutcome, RoundResults, Update, make_round
-from learner.simulator import Model, Simulator, fitness_table, in_league, on_maps
+from learner.simulator import Simulator, fitness_table, in_league
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome, chromosome_id
 from protocol.plumbing.errors import InputError
@@ -35,11 +39,9 @@ class Step(Enum):
 class Checkpoint:
     """With its last rounds, all that a run needs to go on from here."""
 
-    generation: Generation
-    optimiser: State
-    league: Chromosomes
-    newcomers_due: bool = False
-    stale: bool = False  # its fitness is from before an accepted change
+    groups: list[tuple[Group, State]]  # each with its optimiser's state
+    main: int = 0
+    placings: Mapping[str, Placing] = field(default_factory=dict)
 
 
 class Run:
@@ -49,72 +51,89 @@ class Run:
         self, plan: Plan, genome: Genome, optimiser: Optimiser, method: Method, simulator: Simulator
     ) -> None:
         self.plan, self.genome, self.method = plan, genome, method
-        self.latest: Generation | None = None
+        self.main = Group(0, league=genome.unpack(b""))  # the one with the most arenas
+        self.groups = {0: self.main}
+        self.evolved = self.main  # the one that had the last generation
+        self.placings: dict[str, Placing] = {}  # by agent
+        self.news: list[News] = []  # for the caller to take
         self.out: Round | None = None
-        self.update: Update | None = None  # of the last round that had one
         self.rounds_done = 0
         self.set_aside: set[str] = set()  # the ids of chromosomes whose live trial failed
         self.time_is_up = False
-        self._optimiser, self._simulator = optimiser, simulator
+        self._optimisers, self._simulator = {0: optimiser}, simulator
         self._results: deque[RoundResults] = deque(maxlen=method.rounds_remembered)
-        self._tested: Round | None = None  # the round that gave the update
-        self._closed_at = 0  # a generation
-        self._league = genome.unpack(b"")
-        self._newcomers_due = self._stale = False
+        self._tested_at = self._closed_at = 0  # generations
+
+    @property
+    def latest(self) -> Generation | None:
+        return self.evolved.latest
 
     @property
     def generation(self) -> Generation:
-        if self.latest is None:
-            raise RuntimeError("nothing has evolved yet")
-        return self.latest
-
-    @property
-    def model(self) -> Model:
-        return self.update.model if self.update else {}
+        return self.evolved.generation
 
     @property
     def champion(self) -> Chromosomes | None:
+        return self.champion_of(self.main)
+
+    def champion_of(self, group: Group) -> Chromosomes | None:
         """None only if every candidate has been set aside."""
-        return self._first_usable(self._candidates())
+        return self._first_usable(self._candidates(group))
+
+    def group_of(self, agent: str) -> Group:
+        return self.groups[self.placings[agent].group] if agent in self.placings else self.main
+
+    @property
+    def is_finished(self) -> bool:
+        """With evolving. Rounds may remain."""
+        reached = self.latest.number if self.latest else 0
+        return self.time_is_up or 0 < self.plan.generations <= reached
 
     @property
     def next_step(self) -> Step:
-        plan = self.plan
-        if self.latest is None or self._stale:
+        plan, finished = self.plan, self.is_finished
+        if self.latest is None or self.evolved.stale:
             return Step.EVOLVE
         reached = self.latest.number
-        finished = self.time_is_up or 0 < plan.generations <= reached
         if self.out:
             free = plan.anytime and not finished and not self.out.closing
             return Step.EVOLVE if free else Step.WAIT
-        due = reached % plan.interval == 0 or (finished and plan.champion == "contest")
-        if due and reached > (self._tested.generation if self._tested else 0):
+        due = reached % plan.interval == 0 or (finished and self._needs_a_last_round)
+        if due and reached > self._tested_at and self.wants_rounds:
             return Step.ROUND
         if not finished:
             return Step.EVOLVE
         return Step.DONE if self._closed_at == reached else Step.CLOSE
 
+    @property
+    def wants_rounds(self) -> bool:
+        return True
+
+    def attend(self, present: Mapping[str, Presence], may_regroup: bool = True) -> None:
+        """Be told which agents are there. If it `may_regroup`, another group may become main."""
+
+    def players(self) -> Collection[str] | None:
+        """The agents who are to play the round that is out. None for all."""
+        return None
+
     def evolve(self) -> Generation:
         """The next generation. After an accepted change, the last one scored anew."""
-        if self._stale:
-            last, self._stale = self.generation, False
-            self.latest = replace(last, fitness=self._score(Batch(last.chromosomes), last.number))
-            return self.latest
-        number, before = self.latest.number + 1 if self.latest else 1, self.latest
-        if before:
-            self._optimiser.tell(self._corrected())
-        batch, newcomers = self._ask(number)
-        if before and batch.parents is not None:
-            its_biases = biases.inherited(batch, before.biases, newcomers)
-        else:
-            its_biases = self._biases_for(batch.chromosomes)
-        self.latest = Generation(number, batch.chromosomes, self._score(batch, number), its_biases)
-        return self.latest
+        if self.evolved.stale:
+            group, last = self.evolved, self.generation
+            fitness = self._score(group, Batch(last.chromosomes), last.number)
+            group.latest, group.stale = replace(last, fitness=fitness), False
+            return group.latest
+        number = self.latest.number + 1 if self.latest else 1
+        group = self._group_to_evolve(number)
+        generation = self._breed(group, number)
+        self.evolved = group
+        return generation
 
     def open_round(self) -> Round:
         plan, number, reached = self.plan, self.rounds_done + 1, self.generation.number
         if self.next_step is not Step.CLOSE:
-            self.out = make_round(plan, number, reached, *self._round_rows())
+            rows = self._round_rows(self._group_to_test(number))
+            self.out = make_round(plan, number, reached, *rows)
         elif (champion := self.champion) is None:
             raise InputError("there is no champion: the live trial of every candidate has failed")
         else:
@@ -125,27 +144,28 @@ class Run:
     def conclude(self, outcome: RoundOutcome) -> Update | None:
         """Take in a round. A closing round selects nothing, and has no update."""
         self.set_aside |= set(map(self.id_of, outcome.round.chromosomes[outcome.failed]))
-        update = None if outcome.round.closing else self._update_from(outcome)
+        update = None if outcome.round.closing else self._learn_from(outcome)
         self._take_in(outcome, update)
-        if update:
-            new_biases = self._biases_for(self.generation.chromosomes)
-            self.latest = replace(self.generation, biases=new_biases)
-            self._newcomers_due = update.newcomers is not None
-            if self.plan.league and not (self._league == update.champion).all(axis=1).any():
-                self._league = np.vstack([self._league, update.champion])[-self.plan.league :]
         return update
 
+    def drop_round(self) -> None:
+        """End the round that is out, and learn nothing from it."""
+        assert self.out
+        self.rounds_done, self.out = self.out.number, None
+
     def checkpoint(self) -> Checkpoint:
-        state = self._optimiser.state()
-        return Checkpoint(self.generation, state, self._league, self._newcomers_due, self._stale)
+        groups = [(copy(group), self._optimisers[n].state()) for n, group in self.groups.items()]
+        return Checkpoint(groups, self.main.number, dict(self.placings))
 
     def restore(
         self, checkpoint: Checkpoint, rounds: Iterable[tuple[RoundOutcome, Update | None]]
     ) -> None:
         """`rounds` are the last ones that ended, oldest first."""
-        self.latest, self._league = checkpoint.generation, checkpoint.league
-        self._newcomers_due, self._stale = checkpoint.newcomers_due, checkpoint.stale
-        self._optimiser.restore(checkpoint.optimiser)
+        self.groups = {group.number: copy(group) for group, _ in checkpoint.groups}
+        self.main, self.placings = self.groups[checkpoint.main], dict(checkpoint.placings)
+        self.evolved = max(self.groups.values(), key=lambda group: group.generation.number)
+        for group, state in checkpoint.groups:
+            self._optimisers[group.number].restore(state)
         for outcome, update in rounds:
             self._take_in(outcome, update)
 
@@ -159,103 +179,130 @@ class Run:
     def id_of(self, chromosome: Chromosomes) -> str:
         return chromosome_id(self.genome.pack(chromosome))
 
+    @property
+    def _needs_a_last_round(self) -> bool:
+        return self.plan.champion == "contest"
+
+    def _group_to_evolve(self, generation: int) -> Group:
+        return self.main
+
+    def _group_to_test(self, round_: int) -> Group:
+        return self.main
+
+    def _learn_from(self, outcome: RoundOutcome) -> Update:
+        return self._learn(self.main, outcome)
+
+    def _conclusion(self, group: Group, results: RoundResults) -> Update:
+        return self.method.conclude([*self._results, results][-self.method.rounds_remembered :])
+
     def _take_in(self, outcome: RoundOutcome, update: Update | None) -> None:
         self.out, self.rounds_done = None, outcome.round.number
         if update:
-            self.update, self._tested = update, outcome.round
+            self._tested_at = outcome.round.generation
             if outcome.results.trials:
                 self._results.append(outcome.results)
         elif not outcome.failed.any():
             self._closed_at = outcome.round.generation
 
-    def _ask(self, number: int) -> tuple[Batch, int]:
-        """The next batch, and how many newcomers are in it."""
-        batch = self._optimiser.ask(self.plan.rng(Purpose.BREEDING, number))
-        newcomers = self.update.newcomers if self.update and self._newcomers_due else None
-        self._newcomers_due = False
-        if newcomers is None:
-            return batch, 0
-        batch.chromosomes[-len(newcomers) :] = newcomers
-        return batch, len(newcomers)
+    def _breed(self, group: Group, number: int) -> Generation:
+        optimiser, before = self._optimisers[group.number], group.latest
+        if before:
+            optimiser.tell(self._corrected(before))
+        batch = optimiser.ask(self.plan.rng(Purpose.BREEDING, number))
+        if before and batch.parents is not None:
+            its_biases = biases.inherited(batch, before.biases)
+        else:
+            its_biases = self._biases_for(group, batch.chromosomes)
+        fitness = self._score(group, batch, number)
+        group.latest = Generation(number, batch.chromosomes, fitness, its_biases)
+        group.age += 1
+        return group.latest
 
-    def _score(self, batch: Batch, number: int) -> Values:
+    def _score(self, group: Group, batch: Batch, number: int) -> Values:
         size, rng = len(batch.chromosomes), self.plan.rng(Purpose.SIMULATED_TRIALS, number)
         seeds = draw_seeds(rng, size * self.plan.sim_trials).reshape(size, -1)
         if batch.seed_groups is not None:
             seeds = seeds[batch.seed_groups]
-        simulator = in_league(self._fitted(self.update), self.genome.decode(self._league))
-        table = fitness_table(simulator, self.genome.decode, batch.chromosomes, seeds, self.model)
+        simulator = in_league(self._simulator, self.genome.decode(group.league))
+        table = fitness_table(simulator, self.genome.decode, batch.chromosomes, seeds, group.model)
         return np.asarray(table.mean(axis=1))
 
-    def _fitted(self, update: Update | None) -> Simulator:
-        return on_maps(self._simulator, update.maps if update else ())
-
-    def _biases_for(self, chromosomes: Chromosomes) -> Values:
-        if self.update and self._tested:
-            return biases.by_likeness(chromosomes, self._tested.chromosomes, self.update.biases)
+    def _biases_for(self, group: Group, chromosomes: Chromosomes) -> Values:
+        if group.tested is not None and group.biases is not None:
+            return biases.by_likeness(chromosomes, group.tested, group.biases)
         return np.full(len(chromosomes), self.method.biasing.neutral)
 
-    def _corrected(self) -> Values:
-        rows = self.generation.chromosomes
+    def _corrected(self, generation: Generation) -> Values:
+        rows = generation.chromosomes
         set_aside = bool(self.set_aside) and [self.id_of(row) in self.set_aside for row in rows]
-        return np.where(set_aside, 0.0, biases.corrected(self.generation, self.method.biasing))
+        return np.where(set_aside, 0.0, biases.corrected(generation, self.method.biasing))
 
-    def _round_rows(self) -> tuple[Chromosomes, Values]:
+    def _round_rows(self, group: Group) -> tuple[Chromosomes, Values]:
         """The chromosomes of a round's trials, and their simulated fitness."""
-        latest, size = self.generation, self.plan.round_size or self.plan.population
+        latest, size = group.generation, self.plan.round_size or self.plan.population
         if size == len(latest.fitness) and self.plan.champion != "contest":
             return latest.chromosomes, latest.fitness
-        rng = self.plan.rng(Purpose.SAMPLING, latest.number)
-        rows, fitness = self._contestants(size, rng)
+        rng = self.plan.rng(Purpose.SAMPLING, self.generation.number)
+        rows, fitness = self._contestants(group, size, rng)
         sample = np.resize(rng.permutation(len(latest.fitness)), size - len(rows))
         chromosomes = np.vstack([rows, latest.chromosomes[sample]])
         return chromosomes, np.append(fitness, latest.fitness[sample])
 
-    def _contestants(self, size: int, rng: np.random.Generator) -> tuple[Chromosomes, Values]:
-        challenger = self._first_usable(self._best_of_generation())
+    def _contestants(
+        self, group: Group, size: int, rng: np.random.Generator
+    ) -> tuple[Chromosomes, Values]:
+        challenger = self._first_usable(self._best_of_generation(group))
         if self.plan.champion != "contest" or challenger is None:
             return self.genome.unpack(b""), np.zeros(0)
-        runner_up = self.update.runner_up if self.update else None
-        field = [challenger, self.champion, self._first_usable([runner_up])]
-        rows = contest.contest_rows([row for row in field if row is not None], size)
+        field = [challenger, self.champion_of(group), self._first_usable([group.runner_up])]
+        rows = contest.contest_rows([pilot for pilot in field if pilot is not None], size)
         ids = [*map(self.id_of, rows)]
         _, distinct, places = np.unique(ids, return_index=True, return_inverse=True)
         seeds = np.tile(draw_seeds(rng, CONTESTANT_TRIALS), (len(distinct), 1))
-        simulator = self._fitted(self.update)
-        table = fitness_table(simulator, self.genome.decode, rows[distinct], seeds, self.model)
+        decode, model = self.genome.decode, group.model
+        table = fitness_table(self._simulator, decode, rows[distinct], seeds, model)
         return rows, table.mean(axis=1)[places]
 
-    def _update_from(self, outcome: RoundOutcome) -> Update:
-        results, champion = outcome.results, self.champion
-        last = self.update
-        if last and champion is not None:
-            last = replace(last, champion=champion)
+    def _learn(self, group: Group, outcome: RoundOutcome) -> Update:
+        """Give the group the biases and the champion that follow from these trials."""
+        results, champion, rows = (
+            outcome.results,
+            self.champion_of(group),
+            outcome.round.chromosomes,
+        )
         if results.trials:
-            recent = [*self._results, results][-self.method.rounds_remembered :]
-            update = self.method.conclude(recent, last)
+            update = self._conclusion(group, results)
             if self.plan.champion == "contest":
                 rng = self.plan.rng(Purpose.CONTEST, outcome.round.generation)
-                simulator = self._fitted(update)
-                update = contest.decide(update, champion, results, self.genome, simulator, rng)
-        else:  # nothing was learned; `champion` passes over a choice that is set aside
-            kept = last or Update(np.zeros(0), outcome.round.chromosomes[0])
-            notes = kept.notes.without_news()
-            update = replace(kept, biases=np.zeros(0), newcomers=None, notes=notes)
+                update = contest.decide(
+                    update, champion, results, self.genome, self._simulator, rng
+                )
+        else:  # nothing was learned; `champion_of` passes over a choice that is set aside
+            kept = rows[0] if champion is None or group.champion is None else champion
+            update = Update(np.zeros(0), kept, group.runner_up, group.model)
         all_biases = biases.with_failures(outcome, update.biases, self.method.biasing)
-        return replace(update, biases=all_biases)
+        group.tested, group.biases = rows, all_biases
+        new_biases = self._biases_for(group, group.generation.chromosomes)
+        group.latest = replace(group.generation, biases=new_biases)
+        return self._crown_winner(group, replace(update, biases=all_biases))
 
-    def _candidates(self) -> Iterator[Chromosomes | None]:
+    def _crown_winner(self, group: Group, update: Update) -> Update:
+        group.champion, group.runner_up = update.champion, update.runner_up
+        if self.plan.league and not (group.league == update.champion).all(axis=1).any():
+            group.league = np.vstack([group.league, update.champion])[-self.plan.league :]
+        return update
+
+    def _candidates(self, group: Group) -> Iterator[Chromosomes | None]:
         """For champion, best first. The later ones matter only when the earlier have failed."""
-        if self.update:
-            yield from (self.update.champion, self.update.runner_up)
+        yield from (group.champion, group.runner_up)
         for results in reversed(self._results):
             ranks = np.argsort(-results.measures["fitness"], kind="stable")
             yield from (results.round.chromosomes[row] for row in ranks)
-        yield from self._best_of_generation()
+        yield from self._best_of_generation(group)
 
-    def _best_of_generation(self) -> Iterator[Chromosomes | None]:
-        yield self._optimiser.recommend()
-        latest = self.generation
+    def _best_of_generation(self, group: Group) -> Iterator[Chromosomes | None]:
+        yield self._optimisers[group.number].recommend()
+        latest = group.generation
         fitness = biases.corrected(latest, self.method.biasing)
         yield from (latest.chromosomes[row] for row in np.argsort(-fitness, kind="stable"))
 

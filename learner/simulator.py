@@ -25,7 +25,8 @@ Seeds = NDArray[np.int64]
 Measures = dict[str, Values]  # columns with a row for each trial; one is "fitness"
 Decode = Callable[[Chromosomes], Values]
 
-MAP_TEXT = "map_text"
+MAP_TEXT = "map_text"  # in a model: a map that an agent has reported
+_LONGEST_SHOWN = 60
 BATCH_VALUES = 2**21  # in one call of a simulator, so that memory does not grow with the trials
 
 
@@ -35,37 +36,20 @@ class Knob:
 
     start: Setting
     values: tuple[Setting, ...]  # numbers are in rising order
-    only_if: tuple[str, Setting] | None = None  # it matters only while that knob has that value
 
     @classmethod
-    def among(
-        cls, start: Setting, values: Iterable[Setting], only_if: tuple[str, Setting] | None = None
-    ) -> Self:
-        return cls(start, tuple(sorted({start, *values})), only_if)
+    def among(cls, start: Setting, values: Iterable[Setting]) -> Self:
+        return cls(start, tuple(sorted({start, *values})))
 
     @property
     def is_number(self) -> bool:
         return not isinstance(self.start, str | bool)
 
 
-@dataclass(frozen=True)
-class StandIn:
-    """An opponent with many settings, to be fitted to a live one that no knob can match."""
-
-    choice: Model  # the conditions that put it in the game
-    ranges: Mapping[str, tuple[float, float]]  # of its settings
-    measures: tuple[str, ...]  # those that serve only to fit it
-
-    def is_in(self, model: Model) -> bool:
-        return self.choice.items() <= model.items()
-
-
 class Simulator(ABC):
-    """Only `score` is required. The rest suits a game with no knobs, map or opponent."""
+    """Only `score` is required. The rest suits a game with no knobs or opponent."""
 
     knobs: Mapping[str, Knob] = MappingProxyType({})
-    stand_in: StandIn | None = None
-    map_text = ""  # as an agent would report it; a model's `MAP_TEXT` gives it another
 
     @abstractmethod
     def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
@@ -75,10 +59,6 @@ class Simulator(ABC):
         """The same game, against the evolving pilot with these genes."""
         raise InputError("this game has no opponent for past champions to play")
 
-    def is_new_map(self, text: str) -> bool:
-        """Whether it can play on this map, and does not already."""
-        return False
-
     def close(self) -> None:  # noqa: B027
         """End any processes of its own."""
 
@@ -87,11 +67,7 @@ class Wrapper(Simulator):
     """It changes how another simulator's trials are played, and leaves the rest to that one."""
 
     def __init__(self, inner: Simulator) -> None:
-        self.inner = inner
-        self.knobs, self.stand_in, self.map_text = inner.knobs, inner.stand_in, inner.map_text
-
-    def is_new_map(self, text: str) -> bool:
-        return self.inner.is_new_map(text)
+        self.inner, self.knobs = inner, inner.knobs
 
     def close(self) -> None:
         self.inner.close()
@@ -103,12 +79,8 @@ class Randomised(Wrapper):
     def __init__(self, inner: Simulator, choices: Mapping[str, Sequence[Setting]]) -> None:
         super().__init__(inner)
         self.choices = choices
-        # A condition that was given as a list is not fitted, and nor is one that depends on it.
-        self.knobs = {
-            name: knob
-            for name, knob in inner.knobs.items()
-            if name not in choices and not (knob.only_if and knob.only_if[0] in choices)
-        }
+        # A condition that was given as a list is not fitted.
+        self.knobs = {name: knob for name, knob in inner.knobs.items() if name not in choices}
 
     def against(self, values: Values) -> Simulator:
         return Randomised(self.inner.against(values), self.choices)
@@ -149,9 +121,9 @@ class Mixture(Simulator):
         return score_in_groups(games, seeds % len(games), values, seeds, detailed)
 
 
-def on_maps(simulator: Simulator, texts: Sequence[str]) -> Simulator:
-    """The simulator on an even mix of these maps. An empty text stands for its own."""
-    return Randomised(simulator, {MAP_TEXT: texts}) if texts else simulator
+def in_brief(model: Model) -> dict[str, Setting]:
+    """Without texts such as a map's, which no person would read."""
+    return {name: value for name, value in model.items() if len(str(value)) <= _LONGEST_SHOWN}
 
 
 def in_league(simulator: Simulator, past_champions: Values) -> Simulator:

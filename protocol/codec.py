@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from protocol.messages import MAX_MEASURES, MAX_POPULATION, Record, ToAgent, ToLearner
 
-VERSION = 2
+VERSION = 3
 
 M = TypeVar("M")
 

@@ -26,6 +26,7 @@ MAX_MEASURES = 64
 MAX_FITNESS = 1e100
 MAX_REASON = 500  # characters
 MAX_MAP_CHARACTERS = 2_000_000
+MAX_RECORD_BYTES = 32_000  # in one observation
 
 
 def _printable(text: str) -> str:
@@ -57,6 +58,7 @@ class Job(Record):
     lowest_fitness: Number
     highest_fitness: Number
     play_seconds: Amount
+    watches: bool = False  # agents are to send observations
 
     @property
     def chromosome_bytes(self) -> int:
@@ -123,12 +125,24 @@ class Status(Record):
     trial_seconds: Amount  # the longest that it expects a trial to take
     stats: Stats
     flight: Flight
+    counts_rounds: bool = False  # its conditions are scheduled by round
 
 
 class TrialResults(Record):
     kind: Literal["results"] = "results"
     run: Name
     results: Annotated[tuple[TrialResult | TrialFailure, ...], Field(max_length=MAX_RESULTS)]
+
+
+class Observation(Record):
+    """What an agent has seen since its last one. It is sent once, and a lost one is not missed."""
+
+    kind: Literal["observation"] = "observation"
+    run: Name
+    sequence: Count
+    record: Annotated[bytes, Field(max_length=MAX_RECORD_BYTES)]  # of its first arena's frames
+    map: Name  # the `map_id` of that arena's
+    flight: Flight  # in this time alone
 
 
 class MapReport(Record):
@@ -182,7 +196,7 @@ class Receipt(Record):
 
 
 class MapRequest(Record):
-    """A result names a map that the learner has not seen. It counts once the map has come."""
+    """A result or an observation names an unknown map. It counts once the map has come."""
 
     kind: Literal["map_request"] = "map_request"
     run: Name
@@ -203,7 +217,7 @@ class Invitation(Record):
     arenas: Annotated[tuple[Count, ...], Field(max_length=MAX_ARENAS)]
 
 
-ToLearner = Status | TrialResults | MapReport | Goodbye
+ToLearner = Status | TrialResults | Observation | MapReport | Goodbye
 ToAgent = Welcome | Population | Orders | Receipt | MapRequest | Refusal | Invitation
 
 

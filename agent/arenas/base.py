@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
+import numpy as np
+
 from arena.units import FPS
 from protocol.genes import GeneTable, Values
 from protocol.messages import TrialKey
@@ -55,6 +57,7 @@ class Arenas(Protocol):
 
     totals: Totals
     flies_champion: bool  # a task may have no `play`
+    rng: np.random.Generator  # for the seeds of the champion's games
 
     @property
     def genes(self) -> GeneTable:
@@ -77,10 +80,13 @@ class Arenas(Protocol):
     def cancel(self, key: TrialKey) -> None: ...
 
     def fly(self, champion: Values | None, round_: int) -> None:
-        """Take a new champion, or none. `round_` is the next one, for scheduled conditions."""
+        """Take a new champion, or none, in mid-game. `round_` is the place in the schedule."""
 
     def poll(self, now: float) -> list[Ended]:
         """Play up to `now`."""
+
+    def observe(self) -> tuple[bytes, str]:
+        """Any record of the first arena's frames since the last call, and its map."""
 
     def poll_again_at(self, now: float) -> float: ...
 
@@ -126,7 +132,7 @@ class FrameClock:
 
 
 class Schedule(Generic[T]):
-    """What holds in each round. Each change builds on those before it."""
+    """What holds from each round, or second, on. Each change builds on those before it."""
 
     def __init__(
         self,

@@ -6,8 +6,10 @@ from agent.arenas.base import Ended, FrameClock, Schedule, Totals, Trial, finite
 from arena.game.games import Games
 from arena.game.scenes import Camera
 from arena.game.setups import Lineup, Setup
+from arena.jit.pointers import address_of
 from arena.jit.separate import load
 from arena.senses.flight_stats import log_frame
+from arena.senses.logbook import Logbook, take_entries, write_entry
 from protocol.genes import Values
 from protocol.messages import TrialKey
 from protocol.scenes import Scene
@@ -19,10 +21,11 @@ DRIVER_COST = 200  # of a frame that Python takes part in, roughly, in compiled 
 class Stage:
     """A game for each arena, under the conditions of one part of the schedule."""
 
-    def __init__(self, setup: Setup, lineup: Lineup, count: int) -> None:
+    def __init__(self, setup: Setup, lineup: Lineup, count: int, logbook: Logbook) -> None:
         self.setup = setup
         self.games, self.camera = Games(lineup, count), Camera(lineup)
-        load(log_frame)  # now, since an agent that is silent during its first trial is dropped
+        self.games.pilot(0, 0).logbook_address = address_of(logbook)
+        load(log_frame, write_entry)  # now, since an agent that falls silent is dropped
         self.fps = int(setup.world.fps)
 
     def count(self, name: str) -> int:
@@ -41,8 +44,11 @@ class BuiltInArenas:
         self.genes = schedule.at(0).pilot.genes
         self.trials: dict[int, TrialKey] = {}  # by arena
         self._schedule, self._count = schedule, count
-        setups = schedule.stages.values()
-        self._stages = {setup: Stage(setup, self._lineup(setup), count) for setup in setups}
+        self._logbook = Logbook.new()
+        self._stages = {
+            setup: Stage(setup, self._lineup(setup), count, self._logbook)
+            for setup in schedule.stages.values()
+        }
         self._playing: dict[int, Stage] = {}  # by arena
         # One clock serves all, so a schedule of maps with their own frame rates has the first's.
         self._fps = self._stages[schedule.at(0)].fps
@@ -53,7 +59,7 @@ class BuiltInArenas:
             ships *= DRIVER_COST
         self._clock = FrameClock(speed, max(1, FRAMES_PER_POLL // ships), self._fps)
         self._champion: tuple[Setup, Values] | None = None
-        self._rng = np.random.default_rng()
+        self.rng = np.random.default_rng()
 
     @property
     def free(self) -> int:
@@ -71,8 +77,12 @@ class BuiltInArenas:
         self._playing[arena].games.stop(arena)
 
     def fly(self, champion: Values | None, round_: int) -> None:
-        self._champion = None if champion is None else (self._schedule.at(round_), champion)
+        setup, before = self._schedule.at(round_), self._champion
+        self._champion = None if champion is None else (setup, champion)
         idle = [arena for arena in range(self._count) if arena not in self.trials]
+        if before and before[0] is setup and champion is not None:
+            self._seat(idle, setup, champion)
+            return
         for stage in self._stages.values():
             stage.games.stop(idle)
 
@@ -93,8 +103,12 @@ class BuiltInArenas:
                 key, seen = self.trials.pop(arena), self._playing[arena].setup.map.text
                 ended.append(Ended(key, self._measures(arena), map_text=seen))
             if self._champion:
-                self._begin(arena, *self._champion, int(self._rng.integers(2**63)))
+                self._begin(arena, *self._champion, int(self.rng.integers(2**63)))
         return ended
+
+    def observe(self) -> tuple[bytes, str]:
+        stage = self._playing.get(0)
+        return take_entries(self._logbook), stage.setup.map.text if stage else ""
 
     def poll_again_at(self, now: float) -> float:
         return self._clock.next_at(now)
@@ -122,12 +136,18 @@ class BuiltInArenas:
         return frames
 
     def _begin(self, arena: int, setup: Setup, values: Values, seed: int) -> None:
-        if arena in self._playing:
-            self._playing[arena].games.stop(arena)
-        stage = self._playing[arena] = self._stages[setup]
-        for ship in range(setup.conditions.ships):
-            stage.games.genes(ship)[arena] = setup.pilot.stored(values)
+        stage = self._stages[setup]
+        if before := self._playing.get(arena):
+            before.games.stop(arena)
+        if arena == 0 and stage is not before:  # a record tells of one map
+            take_entries(self._logbook)
+        self._playing[arena] = stage
+        self._seat([arena], setup, values)
         stage.games.reset(arena, seed, flight_stats=arena in self.trials)
+
+    def _seat(self, arenas: list[int], setup: Setup, values: Values) -> None:
+        for ship in range(setup.conditions.ships):
+            self._stages[setup].games.genes(ship)[arenas] = setup.pilot.stored(values)
 
     def _measures(self, arena: int) -> dict[str, float]:
         stage = self._playing[arena]

@@ -53,8 +53,12 @@ class ServerPilot:
 
     def set_trial(self, trial: ServerTrial | None) -> None:
         """Change the pilot. With none, the ship idles."""
-        self.trial = trial
-        self._start_controller()
+        before, self.trial = self.trial, trial
+        flies_on = before and trial and before.setup is trial.setup and not trial.flight_stats
+        if trial and flies_on and isinstance(self.controller, CompiledController):
+            self.controller.take_genes(trial.values)
+        else:
+            self._start_controller()
 
     def watch(self, events: Iterable[ClientEvent]) -> None:
         for event in events:

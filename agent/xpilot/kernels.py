@@ -18,6 +18,7 @@ from arena.jit.structs import Row, Struct
 from arena.physics.state import Controls
 from arena.senses.client import SentShip, Sight, load_client_senses, next_sight
 from arena.senses.flight_stats import log_frame
+from arena.senses.logbook import write_entry
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -142,7 +143,7 @@ class ServerKernels:
 
 @cache
 def kernels() -> ServerKernels:
-    load(begin_life, log_frame)
+    load(begin_life, log_frame, write_entry)
     load_client_senses(wraps=True, crowded=True)  # the map is not known before joining
     with compiling("the senses for a real server; only the first start does"):
         return ServerKernels()

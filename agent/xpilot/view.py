@@ -24,6 +24,7 @@ from arena.maps.options import Gravity, MapRules, Physics
 from arena.maps.reader import Map, parse_map
 from arena.maps.world import World, build_world
 from arena.maps.xpfile import write_map
+from arena.senses.logbook import Logbook
 from arena.units import EAST, FPS, NORTH, SOUTH, WEST
 from protocol.plumbing.errors import InputError
 from protocol.scenes import WallMap
@@ -86,6 +87,7 @@ class GameView:
         self.frames = self.missed_frames = self.kills = self.deaths = 0
         self.fps = FPS
         self.map_with_rules = map_with_rules
+        self.logbook = Logbook.new()  # a compiled pilot writes in it
         self._leave()
 
     def _leave(self) -> None:
@@ -107,6 +109,7 @@ class GameView:
                 self._on_frame(event)
             case Joined(me, server_map, options):
                 self._leave()
+                self.logbook.taken = self.logbook.written  # a record tells of one map
                 self.me, self.options, self.fps = me, options, max(1, server_map.fps)
                 self.map = seen_map(server_map, options, self.map_with_rules)
                 self._radar_shows_all = (

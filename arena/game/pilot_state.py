@@ -32,6 +32,7 @@ from arena.senses.client import Sights, interpret, load_client_senses
 from arena.senses.commands import clear_commands, log_command, measure_lag
 from arena.senses.detours import load_fans
 from arena.senses.flight_stats import FlightStats, log_frame
+from arena.senses.logbook import write_entry
 from arena.senses.queries import Senses
 from arena.units import DEGREES_PER_HEADING
 
@@ -63,6 +64,7 @@ class PilotState(Struct):
     genes_address: int
     memory_address: int
     memory_words: int
+    logbook_address: int  # 0 if it keeps none
     control: int  # in the arena, how its ship is flown
     client_senses: bool
     keeps_flight_stats: bool
@@ -76,6 +78,7 @@ class PilotState(Struct):
     fire_repeat: int
     decision: Decision
     rule: int
+    born_at: int
     latest_due: int
     echo: int  # the frame on which the command now in force was decided
     pilot_rng: Rng
@@ -137,7 +140,7 @@ def set_pilot(
 def begin_life(state: PilotState, frame: int) -> None:
     state.sights.count = 0
     state.flight_stats.last.valid = False
-    state.latest_due = state.echo = frame
+    state.born_at = state.latest_due = state.echo = frame
     clear_commands(state.senses.sent, frame)
     state.senses.trend.frames_followed = 0
     for index in range(_QUEUE):
@@ -169,6 +172,8 @@ def take_in(state: PilotState, frame: int, echo: int, thrusting: bool) -> None:
     if state.keeps_flight_stats:
         log_frame(state.flight_stats, state.senses, frame, echo, thrusting)
     senses = state.senses
+    if state.logbook_address:
+        write_entry(state.logbook_address, senses, frame, state.born_at, echo, state.decision.turn)
     senses.lag = measure_lag(senses.sent, frame, echo, state.fire_repeat)
     senses.gun_wait = max(0, senses.sent.gun_ready_at - frame)
 

@@ -1,6 +1,6 @@
 """A stand-in for an opponent that the learner can watch but cannot run.
 
-Its genes are habits that show from another ship, so `adaptive` can fit them to what agents see:
+Its genes are habits that show from another ship, so `adaptive` can fit them to an enemy's moves:
 from a ship that spins and sprays until it meets a wall, to one that leads its aim and dodges.
 """
 

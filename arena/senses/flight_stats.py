@@ -43,7 +43,7 @@ class Means(Struct):
 
 
 class Habits(Struct):
-    """More of the enemy while it is in view, to which a stand-in for it is fitted."""
+    """More of the enemy while it is in view."""
 
     enemy_firing: Mean  # shots just in front of it, while it faces us
     enemy_spraying: Mean  # and while it faces away
@@ -55,9 +55,6 @@ class Habits(Struct):
     enemy_pushing: Mean  # speed gained along its heading in a frame
     enemy_parked: Mean  # how often it is nearly at rest
     enemy_racing: Mean  # and how often very fast
-
-
-HABITS: tuple[str, ...] = Habits.dtype.names or ()
 
 
 class LastFrame(Struct):
@@ -137,7 +134,7 @@ def _log_change(stats: FlightStats, senses: Senses, gap: int, thrusting: bool) -
 def _log_own_shots(means: Means, senses: Senses) -> None:
     for index in range(senses.shot_count):
         shot = senses.shots[index]
-        if _has_just_left(shot.dx, shot.dy, shot.vx, shot.vy):
+        if has_just_left(shot.dx, shot.dy, shot.vx, shot.vy):
             _add(means.muzzle_speed, math.sqrt(shot.vx * shot.vx + shot.vy * shot.vy))
 
 
@@ -178,12 +175,12 @@ def _fresh_enemy_shots(senses: Senses) -> int:
     for index in range(senses.shot_count):
         shot = senses.shots[index]
         vx, vy = shot.vx + senses.vx - senses.enemy_vx, shot.vy + senses.vy - senses.enemy_vy
-        count += _has_just_left(shot.dx - senses.enemy_dx, shot.dy - senses.enemy_dy, vx, vy)
+        count += has_just_left(shot.dx - senses.enemy_dx, shot.dy - senses.enemy_dy, vx, vy)
     return count
 
 
 @kernel
-def _has_just_left(dx: float, dy: float, vx: float, vy: float) -> bool:
+def has_just_left(dx: float, dy: float, vx: float, vy: float) -> bool:
     """Whether a shot at this place and velocity, relative to a ship, was fired by it."""
     distance, speed = math.sqrt(dx * dx + dy * dy), math.sqrt(vx * vx + vy * vy)
     return distance < _MUZZLE_RANGE and dx * vx + dy * vy > 0.98 * distance * speed

@@ -1,11 +1,14 @@
 """The learner's end of the conversation: a message and the time go in, messages come out."""
 
 import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
 from typing import Any
 
 import structlog
 
+from learner.beliefs import Stretch
 from learner.fleet.membership import MAX_AGENTS, Member, Membership
 from learner.fleet.open_round import Failures, Offer, OpenRound, TrialLengths
 from learner.rounds import Failure, LiveTrial, Round
@@ -18,6 +21,7 @@ from protocol.messages import (
     Job,
     MapReport,
     MapRequest,
+    Observation,
     Orders,
     Receipt,
     Refusal,
@@ -35,6 +39,7 @@ from protocol.plumbing.throttle import Throttle
 RESEND_SECONDS = 5.0  # for a part of a population, which may be slow to arrive
 REPEAT_SECONDS = 0.9 * HEARTBEAT_SECONDS  # before the same orders go again, in reply to a status
 GATHER_SECONDS = 0.3  # that the first deal waits for agents that are not yet ready
+KEPT_STRETCHES = 4  # of one agent, while the learner is too busy for them
 
 log = structlog.get_logger()
 
@@ -62,7 +67,11 @@ class Fleet:
         self.membership = Membership()
         self.warnings = Throttle()
         self.open: OpenRound | None = None
-        self.champion: Champion | None = None
+        self.champion: Champion | None = None  # for an agent that has none of its own
+        self.champions: Mapping[str, Champion] = {}  # by label
+        self.players: Collection[str] | None = None  # the labels of those dealt trials; None: all
+        self._stretches: dict[str, deque[Stretch]] = {}  # by label, the longest waiting first
+        self._map_text = lru_cache(64)(store.map_text)
         self.rounds_done = rounds_done
         self._job, self._store = job, store
         self._flights_kept_at = -math.inf
@@ -91,7 +100,11 @@ class Fleet:
 
     def seconds_left(self, now: float) -> float | None:
         """Of the open round. None while nobody plays it."""
-        statuses = [member.status for member in self.membership.present.values()]
+        statuses = [
+            member.status
+            for member in self.membership.present.values()
+            if self.players is None or member.label in self.players
+        ]
         if not self.open or self.paused or not statuses:
             return None
         ages = self.open.leases.ages(now)
@@ -118,10 +131,17 @@ class Fleet:
                 taken = [result for result in due if self._take(agent, message.run, result, now)]
                 keys = tuple(result.key for result in taken)
                 self._outbox.append((agent, Receipt(run=message.run, keys=keys)))
+            case Observation() if message.run == self._job.run and self._job.watches:
+                self._note(agent, message)
             case MapReport() if map_id(message.text) in self._maps_asked_for:
                 self._store.add_map(message.text)
             case Goodbye():
                 self._drop(agent, "left")
+
+    def take_stretches(self, agents: int) -> list[Stretch]:
+        """All of the few agents that have waited longest."""
+        labels = list(self._stretches)[:agents]
+        return [stretch for label in labels for stretch in self._stretches.pop(label)]
 
     def tick(self, now: float) -> list[tuple[str, ToAgent]]:
         for agent in self.membership.silent(now):
@@ -147,6 +167,22 @@ class Fleet:
         else:
             self.membership.hear(agent, status, now)
             self._to_brief.add(agent)
+
+    def _note(self, agent: str, seen: Observation) -> None:
+        member = self.membership.present.get(agent)
+        if member and seen.sequence > member.observed and self._has_map(agent, seen.map):
+            member.observed = seen.sequence
+            stretch = Stretch.of(member.label, seen.record, self._map_text(seen.map), seen.flight)
+            self._stretches.setdefault(member.label, deque(maxlen=KEPT_STRETCHES)).append(stretch)
+
+    def _has_map(self, agent: str, name: str) -> bool:
+        """If not, the agent is asked for it."""
+        if not name or self._store.has_map(name):
+            return True
+        self._maps_asked_for.add(name)
+        if (request := (agent, MapRequest(run=self._job.run, map=name))) not in self._outbox:
+            self._outbox.append(request)
+        return False
 
     def _objection(self, agent: str, status: Status) -> str | None:
         job = self._job
@@ -183,10 +219,7 @@ class Fleet:
             self.failures.add(current, trial, failure)
             current.leases.settle(trial)
             self._withdraw_failed(current)
-        elif result.map and not self._store.has_map(result.map):
-            self._maps_asked_for.add(result.map)
-            if (request := (agent, MapRequest(run=run, map=result.map))) not in self._outbox:
-                self._outbox.append(request)
+        elif not self._has_map(agent, result.map):
             return False
         else:
             label = current.labels[agent]
@@ -229,7 +262,9 @@ class Fleet:
         offers = {
             agent: Offer(member.status.arenas, member.status.trial_seconds)
             for agent in (self._to_brief if current.is_dealt else present)
-            if (member := present.get(agent)) and self._is_ready(member)
+            if (member := present.get(agent))
+            and self._is_ready(member)
+            and (self.players is None or member.label in self.players)
         }
         current.is_dealt = True
         for agent, trial in current.leases.deal(offers, now):
@@ -264,7 +299,8 @@ class Fleet:
 
     def _send_orders(self, agent: str, member: Member, now: float) -> None:
         """Unless the same have only just gone."""
-        champion = None if self.champion and self.champion.id in self.failures else self.champion
+        own = self.champions.get(member.label, self.champion)
+        champion = None if own and own.id in self.failures else own
         orders: dict[str, Any] = {
             "rounds_done": self.rounds_done,
             "trials": self.open.leases.held_by(agent) if self.open else (),

@@ -26,6 +26,7 @@ class Member:
     part_sent_at: float = 0.0
     orders_sent: Mapping[str, object] | None = None  # all but their sequence
     orders_sent_at: float = 0.0
+    observed: int = 0  # the sequence of its last observation
 
     def activity(self, trials_held: int, paused: bool) -> str:
         if not self.status.ready_for:

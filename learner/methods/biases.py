@@ -32,7 +32,7 @@ class FitnessBiasing:
     biasing: Biasing
     rounds_remembered = 1
 
-    def conclude(self, rounds: Sequence[RoundResults], last: Update | None) -> Update:
+    def conclude(self, rounds: Sequence[RoundResults]) -> Update:
         latest = rounds[-1]
         return Update(
             biases=np.array([trial.bias for trial in latest.trials]),
@@ -43,18 +43,16 @@ class FitnessBiasing:
 class NoCorrection(FitnessBiasing):
     """It trusts the simulator, and takes nothing from live trials."""
 
-    def conclude(self, rounds: Sequence[RoundResults], last: Update | None) -> Update:
+    def conclude(self, rounds: Sequence[RoundResults]) -> Update:
         round_ = rounds[-1].round
         neutral = np.full(len(round_.seeds), self.biasing.neutral)
         return Update(neutral, round_.chromosomes[round_.sim_fitness.argmax()])
 
 
-def inherited(batch: Batch, before: Values, newcomers: int) -> Values:
-    """The last `newcomers` rows have no parents, and take the mean bias."""
+def inherited(batch: Batch, before: Values) -> Values:
     assert batch.parents is not None
     mothers, fathers = batch.parents.T
     biases: Values = (before[mothers] + before[fathers]) / 2
-    biases[len(biases) - newcomers :] = biases.mean()
     return biases
 
 

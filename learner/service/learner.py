@@ -12,8 +12,10 @@ from typing import Any
 
 import structlog
 
+from learner.adapting import AdaptiveRun
 from learner.fleet.conversation import Fleet
 from learner.fleet.membership import MAX_AGENTS
+from learner.groups import BeliefNews, Group, Presence
 from learner.rounds import Generation, Round, RoundOutcome, Update
 from learner.run import Run, Step
 from learner.service.reporting import Reporter
@@ -28,6 +30,9 @@ from protocol.transport.sockets import outlasting_a_burst
 CHECKPOINT_SECONDS = 10.0  # a killed learner evolves at most this much again
 # An anytime learner makes millions of generations in a week, so later ones are thinned out.
 GENERATIONS_ALL_KEPT, THEN_ONE_IN = 100_000, 100
+# Between two generations, so that a crowd of agents cannot keep the learner from learning.
+AGENTS_AT_ONCE = 8
+ROLL_SECONDS = 0.25  # between two looks at who is there
 
 # Slow work, fit for another thread. It returns what must then be done on the learner's own.
 Work = Callable[[], Callable[[], None]]
@@ -47,7 +52,6 @@ class Learner:
         describe: Callable[[Values], dict[str, Any]],
         change: str | None = None,
         most_agents: int = MAX_AGENTS,
-        beliefs: Callable[..., list[str]] = lambda model, notes: [],  # a fitted model, in words
     ) -> None:
         self._run, self._store, self._job, self._describe = run, store, job, describe
         start = store.begin(job, settings, change)
@@ -55,8 +59,9 @@ class Learner:
         self.done = self._working = False
         self._seconds_before, self._now = store.seconds, 0.0
         self._began_at: float | None = None
-        self._saved_at = self._checkpoint_at = -float("inf")
-        self._reporter = Reporter(store, beliefs)
+        self._saved_at = self._checkpoint_at = self._roll_at = -float("inf")
+        self._observations, self._has_just_observed = count(start << 32), False
+        self._reporter = Reporter(store)
         self._resume(change)
         unjudged = sum(bool(past.finished and not past.judged) for past in store.rounds())
         self.fleet = Fleet(
@@ -65,7 +70,7 @@ class Learner:
         self._stored_champion = ""
         if champion := store.champion():
             self._stored_champion = champion.id
-            self._send_champion(champion.round)
+            self._send_champions(champion.round)
             if champion.fingerprint != job.fingerprint:  # it must name the file that was accepted
                 self._set_champion(champion.round, champion.generation)
                 store.commit()
@@ -77,6 +82,8 @@ class Learner:
             for accepted in store.changes()[-1:]:
                 run.forget_live_trials(accepted.after_round)
             run.out = store.open_round()
+            if last := store.last_round():  # it may have been dropped
+                run.rounds_done = last.number - (not last.finished)
             run.set_aside = {
                 failed.chromosome for failed in store.failures() if failed.round <= run.rounds_done
             }
@@ -91,10 +98,15 @@ class Learner:
         run.time_is_up = bool(run.plan.minutes and self._seconds >= 60 * run.plan.minutes)
         if run.out and not fleet.open:
             self._send_out(run.out)
+        if run.latest and now - self._roll_at >= ROLL_SECONDS:
+            self._call_roll()
         if fleet.open and fleet.open.is_complete:
             outcome = self._store.outcome(fleet.open.round, fleet.open.endings)
             return self._work(partial(run.conclude, outcome), partial(self._concluded, outcome))
-        if (step := run.next_step) is Step.CLOSE:
+        step = run.next_step
+        if work := self._observing(step):
+            return work
+        if step is Step.CLOSE:
             self._require_a_champion()
         match step:
             case Step.EVOLVE:
@@ -105,6 +117,52 @@ class Learner:
                 self.done = True
                 self._reporter.run_done(self.generation)
         return None
+
+    def _is_closing(self) -> bool:
+        """Then the champion must stay the one that its closing trials are of."""
+        run = self._run
+        return run.next_step is Step.DONE or bool(run.out and run.out.closing)
+
+    def _call_roll(self) -> None:
+        run, fleet, main = self._run, self.fleet, self._run.main
+        self._roll_at, statuses = self._now, fleet.membership.present.values()
+        roll = {m.label: Presence(m.status.arenas, m.status.counts_rounds) for m in statuses}
+        run.attend(roll, may_regroup=not self._is_closing())
+        fleet.players = run.players()
+        if run.out and not run.out.closing and not run.wants_rounds:
+            self._store.finish_round(run.out.number, None, self.generation)
+            log.info("round_dropped", round=run.out.number)
+            fleet.close_round(judged=False)
+            run.drop_round()
+        if run.main is not main:
+            self._keep_checkpoint()
+
+    def _observing(self, step: Step) -> Work | None:
+        """It takes turns with the other work."""
+        run, is_its_turn = self._run, step is Step.WAIT or not self._has_just_observed
+        self._has_just_observed = False
+        if not (isinstance(run, AdaptiveRun) and run.latest and is_its_turn):
+            return None
+        stretches = self.fleet.take_stretches(AGENTS_AT_ONCE)
+        for stretch in stretches:
+            if stretch.seconds:
+                self._store.add_stretch(stretch, *run.estimator.worth(stretch))
+        if not stretches or self._is_closing():
+            return None
+        self._has_just_observed = True
+        observe = partial(run.observe, stretches, next(self._observations))
+        return self._work(observe, lambda _: self._pass_on_news())
+
+    def _pass_on_news(self) -> None:
+        run = self._run
+        if not run.news:
+            return
+        news, run.news = run.news, []
+        for item in news:
+            if isinstance(item, BeliefNews):
+                self._store.add_revision(item)
+            self._reporter.tell(item, run, self.fleet, self._now)
+        self._keep_checkpoint()
 
     def tick(self, now: float) -> list[tuple[str, ToAgent]]:
         """Messages to send. All that they promise is on disk."""
@@ -187,33 +245,38 @@ class Learner:
 
     def _evolved(self, generation: Generation) -> None:
         self.generation = generation.number
-        self._reporter.generation_done(generation)
+        self._reporter.generation_done(generation, self._run.evolved.number)
         if generation.number <= GENERATIONS_ALL_KEPT or generation.number % THEN_ONE_IN == 0:
             self._keep_generation()
+        self._pass_on_news()
         if self._now - self._checkpoint_at >= CHECKPOINT_SECONDS:
             self._keep_checkpoint()
 
     def _keep_generation(self) -> None:
         run = self._run
         whole = run.genome.encoding == "bits" and not run.plan.anytime
-        self._store.add_generation(run.generation, whole)
+        self._store.add_generation(run.generation, whole, run.evolved.number)
 
     def _keep_checkpoint(self) -> None:
         run, self._checkpoint_at = self._run, self._now
         if self._store.generations_done < self.generation:
             self._keep_generation()
-        self._store.set_checkpoint(run.checkpoint())
+        self._store.set_checkpoint(run.checkpoint(), self._own_file)
         if (champion := run.champion) is not None and run.id_of(champion) != self._stored_champion:
             self._set_champion(run.rounds_done, self.generation)
+        else:
+            self._send_champions(run.rounds_done)
 
     def _opened(self, round_: Round) -> None:
         self._store.add_round(round_)
+        self._pass_on_news()
         self._keep_checkpoint()
         self._store.commit()
         self._send_out(round_)
 
     def _send_out(self, round_: Round) -> None:
         self.fleet.open_round(round_, self._now)
+        self.fleet.players = self._run.players()
         self._reporter.round_started(self.fleet, self._now)
 
     def _concluded(self, outcome: RoundOutcome, update: Update | None) -> None:
@@ -222,6 +285,7 @@ class Learner:
         self.fleet.close_round(judged=update is not None)
         if update:
             self._reporter.round_done(outcome, update)
+            self._pass_on_news()
             if self._run.plan.champion != "contest":  # a contest's champion stays until beaten
                 self._set_champion(round_.number, round_.generation)
         self._keep_checkpoint()
@@ -237,28 +301,47 @@ class Learner:
             )
 
     def _set_champion(self, round_: int, generation: int) -> None:
-        self._send_champion(round_)
+        self._send_champions(round_)
         if (chromosome := self._run.champion) is not None:
-            champion = ChampionFile(
-                pilot=self._job.pilot,
-                fingerprint=self._job.fingerprint,
-                id=self._run.id_of(chromosome),
-                round=round_,
-                generation=generation,
-                genes=self._genes_of(chromosome),
-            )
+            champion = self._file_of(chromosome, round_, generation)
             self._store.set_champion(champion)
             self._stored_champion = champion.id
 
-    def _send_champion(self, round_: int) -> None:
-        chromosome, before = self._run.champion if self._run.latest else None, self.fleet.champion
-        if chromosome is None:
-            self.fleet.champion = None
-            return
-        name, packed = self._run.id_of(chromosome), self._run.genome.pack(chromosome)
-        self.fleet.champion = Champion(id=name, round=round_, chromosome=packed)
-        if not before or before.id != name:
-            self._reporter.champion_changed(name, chromosome, round_)
+    def _own_file(self, group: Group) -> ChampionFile | None:
+        if group.champion is None or not isinstance(self._run, AdaptiveRun):
+            return None
+        return self._file_of(group.champion, self._run.rounds_done, self.generation)
+
+    def _file_of(self, chromosome: Chromosomes, round_: int, generation: int) -> ChampionFile:
+        return ChampionFile(
+            pilot=self._job.pilot,
+            fingerprint=self._job.fingerprint,
+            id=self._run.id_of(chromosome),
+            round=round_,
+            generation=generation,
+            genes=self._genes_of(chromosome),
+        )
+
+    def _send_champions(self, round_: int) -> None:
+        """Give the fleet each group's. One that it has already keeps the round that chose it."""
+        run, fleet, by_group = self._run, self.fleet, {}
+        sent = {
+            champion.id: champion
+            for champion in (*fleet.champions.values(), fleet.champion)
+            if champion
+        }
+        for number, group in run.groups.items():
+            if group.latest and (chromosome := run.champion_of(group)) is not None:
+                name, packed = run.id_of(chromosome), run.genome.pack(chromosome)
+                by_group[number] = sent.get(name) or Champion(
+                    id=name, round=round_, chromosome=packed
+                )
+                if group is run.main and name not in sent:
+                    self._reporter.champion_changed(name, chromosome, round_)
+        fleet.champion = by_group.get(run.main.number)
+        fleet.champions = {
+            agent: by_group[at.group] for agent, at in run.placings.items() if at.group in by_group
+        }
 
     def _genes_of(self, chromosome: Chromosomes) -> dict[str, Any]:
         return self._describe(self._run.genome.decode(chromosome))

@@ -1,14 +1,16 @@
 """What the learner logs: each figure beside the ones that it should be compared with."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import structlog
 
 from learner.fleet.conversation import Fleet
+from learner.groups import BeliefNews, ChampionNews, FlightNews, Group, News, RefusalNews
 from learner.rounds import Generation, LiveTrial, RoundOutcome, Update
+from learner.run import Run
 from learner.store.reader import History
 from protocol.genomes import Chromosomes
 from protocol.plumbing.intervals import estimate
@@ -20,15 +22,17 @@ log = structlog.get_logger()
 
 
 class Reporter:
-    def __init__(self, history: History, beliefs: Callable[..., list[str]]) -> None:
-        self._history, self._beliefs = history, beliefs
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._announced = ""  # the id of the last champion whose news has been told
         self._reported_at = -float("inf")
         self._chosen: tuple[Chromosomes, dict[str, float]] | None = None  # by the last round
 
-    def generation_done(self, generation: Generation) -> None:
+    def generation_done(self, generation: Generation, group: int) -> None:
         log.info(
             "generation_done",
             generation=generation.number,
+            group=group,
             mean_fitness=float(generation.fitness.mean()),
             best_fitness=float(generation.fitness.max()),
         )
@@ -94,16 +98,63 @@ class Reporter:
                 agent: float(np.mean(scores)) for agent, scores in by_agent.items()
             },
         )
-        if update.notes.conditions_changed:
-            log.warning("live_conditions_changed", round=number)
-        if update.notes.model_changed or update.notes.explanation_changed:
-            believes, misfit = self._beliefs(update.model, update.notes), update.notes.misfit
-            log.info("model_changed", round=number, believes=believes, misfit=misfit)
 
     def champion_changed(self, name: str, chromosome: Chromosomes, round_: int) -> None:
+        if name != self._announced:
+            log.info(
+                "champion_changed", champion=name, round=round_, record=self._record_of(chromosome)
+            )
+
+    def tell(self, news: News, run: Run, fleet: Fleet, now: float) -> None:
+        match news:
+            case RefusalNews(agent, reason):
+                fleet.warnings.warn(now, "observation_refused", agent=agent, reason=reason)
+            case BeliefNews(agent, placing, changed) if placing.group in run.groups:
+                belief, group = placing.belief, run.groups[placing.group]
+                about = {"round": run.rounds_done, "agent": agent}
+                if changed:
+                    log.warning("live_conditions_changed", **about)
+                log.info(
+                    "model_changed",
+                    believes=belief.words,
+                    grounds=belief.grounds,
+                    misfit=belief.misfit,
+                    **about | _about_group(run, group),
+                )
+            case ChampionNews(number, reason, gain) if number in run.groups:
+                group = run.groups[number]
+                about = _about_group(run, group) | _agents_of(run, group, fleet)
+                self._announced, chosen = str(about["champion"]), reason == "round"
+                log.info(
+                    "champion_changed",
+                    round=run.rounds_done,
+                    record=self._record_of(group.champion)
+                    if chosen and run.plan.champion == "contest"
+                    else {},
+                    reason=reason,
+                    predicted=group.standing.predicted,
+                    gain=gain,
+                    **about,
+                )
+            case FlightNews(number, fitness, error, predicted, withdrawn) if number in run.groups:
+                group = run.groups[number]
+                (log.warning if withdrawn else log.info)(
+                    "champion_withdrawn" if withdrawn else "champion_flown",
+                    fitness=fitness,
+                    fitness_ci=[fitness - 2 * error, fitness + 2 * error],
+                    predicted=predicted,
+                    before=group.standing.before,
+                    **_about_group(run, group) | _agents_of(run, group, fleet),
+                )
+
+    def _record_of(self, chromosome: Chromosomes | None) -> dict[str, float]:
+        """In the round that has just chosen it."""
         chosen = self._chosen
-        record = chosen[1] if chosen and np.array_equal(chosen[0], chromosome) else {}
-        log.info("champion_changed", champion=name, round=round_, record=record)
+        return (
+            chosen[1]
+            if chosen and chromosome is not None and np.array_equal(chosen[0], chromosome)
+            else {}
+        )
 
     def run_done(self, generation: int) -> None:
         champion = self._history.champion()
@@ -124,6 +175,17 @@ class Reporter:
 
 def _attached(fleet: Fleet) -> dict[str, Any]:
     names = sorted(fleet.membership.labels.values())
+    return {"agents": len(names), "agent_names": names[:MAX_NAMES]}
+
+
+def _about_group(run: Run, group: Group) -> dict[str, Any]:
+    champion = run.champion_of(group)
+    return {"group": group.number, "champion": None if champion is None else run.id_of(champion)}
+
+
+def _agents_of(run: Run, group: Group, fleet: Fleet) -> dict[str, Any]:
+    labels = (member.label for member in fleet.membership.present.values())
+    names = sorted(label for label in labels if run.group_of(label) is group)
     return {"agents": len(names), "agent_names": names[:MAX_NAMES]}
 
 

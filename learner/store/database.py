@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.intervals import standard_error
 
-FORMAT = 2
+FORMAT = 3
 _DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
 
@@ -223,4 +223,36 @@ def _make_checkpoint(database: Database) -> None:
         )
 
 
-_STEPS: dict[int, Callable[[Database], None]] = {1: _from_1}
+def _from_2(database: Database) -> None:
+    """Format 2 had one group, and took its champion, biases and model from its last round."""
+    database.begin_with("""
+        ALTER TABLE run ADD main_group INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE generations ADD group_number INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE checkpoint ADD group_number INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE checkpoint ADD model TEXT NOT NULL DEFAULT '{}';
+        ALTER TABLE checkpoint ADD standing TEXT NOT NULL DEFAULT '{}';
+        ALTER TABLE checkpoint ADD champion TEXT;
+        CREATE TABLE beliefs (agent TEXT PRIMARY KEY, group_number INTEGER NOT NULL,
+            arenas INTEGER NOT NULL, words TEXT NOT NULL, belief TEXT NOT NULL);
+        CREATE TABLE revisions (time REAL NOT NULL, agent TEXT NOT NULL,
+            group_number INTEGER NOT NULL, changed INTEGER NOT NULL, words TEXT NOT NULL);
+        CREATE INDEX revisions_of_agent ON revisions (agent);
+        CREATE TABLE stretches (time REAL NOT NULL, agent TEXT NOT NULL, champion TEXT NOT NULL,
+            seconds REAL NOT NULL, kills INTEGER NOT NULL, deaths INTEGER NOT NULL,
+            fitness REAL NOT NULL, trials REAL NOT NULL);
+        CREATE INDEX stretches_of_agent ON stretches (agent);
+    """)
+    judged = "SELECT rounds.*, arrays FROM rounds, checkpoint WHERE rounds.champion NOTNULL"
+    for last in database.rows(f"{judged} ORDER BY number DESC LIMIT 1"):
+        places, arrays = integers(last["places"]), unpack_arrays(last["arrays"])
+        packed = {name: last[name] for name in ("champion", "runner_up") if last[name]}
+        arrays |= {name: np.frombuffer(blob, np.uint8) for name, blob in packed.items()}
+        distinct = np.frombuffer(last["chromosomes"], np.uint8).reshape(-1, len(last["champion"]))
+        arrays |= {"tested": distinct[places].ravel(), "tested_biases": floats(last["biases"])}
+        maps = [name for name in json.loads(last["maps"]) if name]
+        model = json.loads(last["model"]) | ({"map_text": maps[0]} if maps else {})
+        change = "UPDATE checkpoint SET arrays = ?, model = ?"
+        database.rows(change, pack_arrays(arrays), json.dumps(model))
+
+
+_STEPS: dict[int, Callable[[Database], None]] = {1: _from_1, 2: _from_2}

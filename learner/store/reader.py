@@ -15,7 +15,7 @@ import numpy as np
 from pydantic_core import from_json
 
 from learner.rounds import Generation, LiveTrial
-from learner.simulator import Model
+from learner.simulator import MAP_TEXT, Model, in_brief
 from learner.store.database import FORMAT, Database, floats, migrate, unpack_arrays
 from protocol.champions import ChampionFile
 from protocol.genes import Values
@@ -86,6 +86,18 @@ class AcceptedChange(NamedTuple):
     after_generation: int
     time: float
     description: str
+
+
+class StoredBelief(NamedTuple):
+    group: int
+    words: list[str]
+    grounds: str  # how sure it is
+    ranges: dict[str, list[float]]
+
+
+def champion_file(group: int) -> str:
+    """Within the run's directory."""
+    return f"champion-{group}.json"
 
 
 class History:
@@ -311,6 +323,38 @@ class History:
     def agents(self) -> list[dict[str, Any]]:
         """Those that the learner knows of, with the columns of the table `agents`."""
         return self._db.rows("SELECT * FROM agents")
+
+    def beliefs(self) -> dict[str, StoredBelief]:
+        """The latest about each agent."""
+        query = (
+            "SELECT agent, group_number, words, json_extract(belief, '$.grounds') AS grounds,"
+            " json_extract(belief, '$.ranges') AS ranges FROM beliefs"
+        )
+        return {
+            row["agent"]: StoredBelief(
+                row["group_number"],
+                from_json(row["words"]),
+                row["grounds"],
+                from_json(row["ranges"]),
+            )
+            for row in self._db.rows(query)
+        }
+
+    def main_model(self) -> tuple[dict[str, Any], list[str] | None]:
+        """Of the group with the most arenas, and its words if they were stored."""
+        query = "SELECT model, standing FROM checkpoint, run WHERE group_number = main_group"
+        for row in self._db.rows(query):
+            model = from_json(row["model"])
+            model.pop(MAP_TEXT, None)
+            return in_brief(model), from_json(row["standing"]).get("words")
+        return {}, []
+
+    def group_champions(self) -> dict[int, ChampionFile]:
+        """Under `adaptive`, those that `champion_file` names."""
+        rows = self._db.rows("SELECT group_number, champion FROM checkpoint WHERE champion NOTNULL")
+        return {
+            row["group_number"]: ChampionFile.model_validate_json(row["champion"]) for row in rows
+        }
 
     def agent_totals(self, rounds: range) -> dict[str, AgentTotals]:
         """Of each agent that has played in these rounds."""

@@ -1,4 +1,4 @@
--- Format 2 of run.sqlite. Chromosomes are packed by their genome, each into whole bytes. Arrays
+-- Format 3 of run.sqlite. Chromosomes are packed by their genome, each into whole bytes. Arrays
 -- are little-endian 64-bit numbers. Times are seconds since 1970.
 CREATE TABLE run (
     job TEXT NOT NULL,      -- JSON
@@ -7,7 +7,8 @@ CREATE TABLE run (
     state TEXT NOT NULL,    -- evolving, waiting, round, closing, paused, stopped or done
     pulse REAL NOT NULL,    -- when the learner last wrote
     seconds REAL NOT NULL DEFAULT 0, -- for which learners have worked on this run
-    round_seconds_left REAL -- an estimate, while agents play a round
+    round_seconds_left REAL, -- an estimate, while agents play a round
+    main_group INTEGER NOT NULL DEFAULT 0 -- the one with the most arenas
 );
 CREATE TABLE generations (
     number INTEGER PRIMARY KEY,
@@ -16,14 +17,46 @@ CREATE TABLE generations (
     chromosomes BLOB NOT NULL, -- these three are empty where only the figures are kept
     fitness BLOB NOT NULL,
     biases BLOB NOT NULL,
-    standard_error REAL NOT NULL DEFAULT 0 -- of the mean
+    standard_error REAL NOT NULL DEFAULT 0, -- of the mean
+    group_number INTEGER NOT NULL DEFAULT 0
 );
 
-CREATE TABLE checkpoint (   -- one row: where a resumed run goes on from
+CREATE TABLE checkpoint (   -- where a resumed run goes on from: a row for each group of agents
     generation INTEGER NOT NULL,
     stale INTEGER NOT NULL, -- its fitness is from before an accepted change
-    arrays BLOB NOT NULL    -- NumPy's .npz, with no pickled objects
+    arrays BLOB NOT NULL,   -- NumPy's .npz, with no pickled objects
+    group_number INTEGER NOT NULL DEFAULT 0,
+    model TEXT NOT NULL DEFAULT '{}',    -- JSON, with a map by its id
+    standing TEXT NOT NULL DEFAULT '{}', -- JSON
+    champion TEXT           -- as champion-GROUP.json, under `adaptive`
 );
+
+CREATE TABLE beliefs (      -- the latest about each agent
+    agent TEXT PRIMARY KEY,
+    group_number INTEGER NOT NULL,
+    arenas INTEGER NOT NULL,
+    words TEXT NOT NULL,    -- JSON: a list of phrases
+    belief TEXT NOT NULL    -- JSON, with a map by its id
+);
+CREATE TABLE revisions (    -- each time that an agent's belief or group changed
+    time REAL NOT NULL,
+    agent TEXT NOT NULL,
+    group_number INTEGER NOT NULL,
+    changed INTEGER NOT NULL, -- its conditions did, and not only what was known of them
+    words TEXT NOT NULL
+);
+CREATE INDEX revisions_of_agent ON revisions (agent);
+CREATE TABLE stretches (    -- of agents' flight with their champions; the oldest are dropped
+    time REAL NOT NULL,     -- at its end
+    agent TEXT NOT NULL,
+    champion TEXT NOT NULL, -- the id of the last that flew in it
+    seconds REAL NOT NULL,  -- of game time, over all the agent's arenas
+    kills INTEGER NOT NULL,
+    deaths INTEGER NOT NULL,
+    fitness REAL NOT NULL,  -- the sum of this over the sum of the next is the fitness of a trial
+    trials REAL NOT NULL
+);
+CREATE INDEX stretches_of_agent ON stretches (agent);
 
 CREATE TABLE changes (      -- accepted with --accept-changes
     after_round INTEGER NOT NULL,
@@ -40,7 +73,7 @@ CREATE TABLE rounds (
     finished REAL,
     biases BLOB,            -- from here to `taken_in_at`, the update
     champion BLOB,
-    newcomers BLOB,
+    newcomers BLOB,         -- no longer written, and nor is `maps`
     model TEXT,             -- JSON
     notes TEXT,             -- JSON
     runner_up BLOB,

@@ -7,16 +7,21 @@ checkpoint, so a resumed run never has to guess when a result took effect.
 import errno
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
+from learner.beliefs import Belief, Stretch, Tried
+from learner.groups import BeliefNews, Group, Placing, Standing
+from learner.optimisers.base import State
 from learner.rounds import Failure, Generation, LiveTrial, Notes, Round, RoundOutcome, Update
 from learner.run import Checkpoint
+from learner.simulator import MAP_TEXT, Model, in_brief
 from learner.store.database import (
     FORMAT,
     Database,
@@ -28,7 +33,7 @@ from learner.store.database import (
     unpack_arrays,
     write_error,
 )
-from learner.store.reader import CHAMPION, DATABASE, History
+from learner.store.reader import CHAMPION, DATABASE, History, champion_file
 from protocol.champions import ChampionFile, write_champion
 from protocol.genomes import Genome, chromosome_id
 from protocol.messages import Flight, Job, map_id
@@ -38,6 +43,8 @@ from protocol.plumbing.intervals import standard_error
 LOCK = "learner.lock"
 PAUSE = "paused"  # live play holds for as long as this file is in the run's directory
 _OPTIMISER = "optimiser."  # before the names of its arrays in a checkpoint
+_PILOTS = "champion", "runner_up", "proven"  # of a group
+KEPT_ROWS = 500_000  # of stretches, and of revisions
 
 
 class Store(History):
@@ -50,6 +57,8 @@ class Store(History):
         self._db.rows("PRAGMA journal_mode = WAL")
         self._db.rows("PRAGMA synchronous = FULL")  # a receipt must outlast a power cut
         self._champion_is_due = False
+        self._files_due: dict[int, ChampionFile | None] = {}  # by group
+        self._kept = Checkpoint([])  # so that only what has changed is written
 
     def close(self) -> None:
         """What was not committed is dropped, as in a crash."""
@@ -61,17 +70,22 @@ class Store(History):
 
     def commit(self) -> None:
         self._db.commit()
-        if self._champion_is_due:
-            self._champion_is_due = False
-            try:
-                if champion := self.champion():
-                    write_champion(self.directory / CHAMPION, champion)
-                else:
-                    (self.directory / CHAMPION).unlink(missing_ok=True)
-            except OSError as error:
-                if error.errno != errno.EMFILE:
-                    raise write_error(self.directory, error) from None
-                self._champion_is_due = True  # a burst of connections has the files, for a moment
+        try:
+            if self._champion_is_due:
+                self._write_file(CHAMPION, self.champion())
+            for number, champion in self._files_due.items():
+                self._write_file(champion_file(number), champion)
+        except OSError as error:
+            if error.errno != errno.EMFILE:  # a burst of connections has the files, for a moment
+                raise write_error(self.directory, error) from None
+        else:
+            self._champion_is_due, self._files_due = False, {}
+
+    def _write_file(self, name: str, champion: ChampionFile | None) -> None:
+        if champion:
+            write_champion(self.directory / name, champion)
+        else:
+            (self.directory / name).unlink(missing_ok=True)
 
     def begin(self, job: Job, settings: Mapping[str, Any], change: str | None = None) -> int:
         """Record a start of the learner, and return how many there have been."""
@@ -84,11 +98,11 @@ class Store(History):
             db.insert("run", job="", settings="", starts=0, state="evolving", pulse=time.time())
         update = "UPDATE run SET job = ?, settings = ?, starts = starts + 1"
         db.rows(update, job.model_dump_json(), json.dumps(settings))
-        reached = db.value("SELECT generation FROM checkpoint") or 0
+        reached = db.value("SELECT max(generation) FROM checkpoint") or 0
         db.rows("DELETE FROM generations WHERE number > ?", reached)  # they are evolved again
         if change:
             self._accept(change, reached)
-        self._champion_is_due = True
+        self._champion_is_due, self._files_due = True, dict(self.group_champions())
         self.commit()
         return int(db.value("SELECT starts FROM run"))
 
@@ -100,6 +114,7 @@ class Store(History):
         db.insert("changes", time=now, **row)
         db.rows("UPDATE rounds SET finished = ? WHERE finished ISNULL", now)
         db.rows("UPDATE checkpoint SET stale = 1")
+        db.rows("DELETE FROM beliefs")  # they told how live play differed from another simulator
         db.rows("DELETE FROM leases")
         db.rows("DELETE FROM flights")
 
@@ -107,12 +122,13 @@ class Store(History):
     def is_paused(self) -> bool:
         return (self.directory / PAUSE).exists()
 
-    def add_generation(self, generation: Generation, whole: bool) -> None:
+    def add_generation(self, generation: Generation, whole: bool, group: int = 0) -> None:
         """With its chromosomes if `whole`, and otherwise its figures alone."""
         self._db.insert(
             "generations",
             "OR REPLACE",
             number=generation.number,
+            group_number=group,
             mean_fitness=generation.fitness.mean(),
             best_fitness=generation.fitness.max(),
             standard_error=standard_error(generation.fitness),
@@ -121,36 +137,122 @@ class Store(History):
             biases=to_blob(generation.biases) if whole else b"",
         )
 
-    def set_checkpoint(self, checkpoint: Checkpoint) -> None:
-        generation, pack = checkpoint.generation, self._genome.pack
-        arrays = {_OPTIMISER + name: array for name, array in checkpoint.optimiser.items()}
+    def set_checkpoint(
+        self, checkpoint: Checkpoint, file_of: Callable[[Group], ChampionFile | None]
+    ) -> None:
+        """`file_of` gives a group's champion, if it is to have a file of its own."""
+        kept = {group.number: group for group, _ in self._kept.groups}
+        for group, optimiser in checkpoint.groups:
+            before = vars(kept.pop(group.number, None) or Group(-1, group.league))
+            if any(value is not before[name] for name, value in vars(group).items()):
+                if group.champion is not before["champion"]:
+                    self._files_due[group.number] = file_of(group)
+                self._keep_group(group, optimiser)
+        for number in kept:
+            self._db.rows("DELETE FROM checkpoint WHERE group_number = ?", number)
+            self._files_due[number] = None
+        for agent in self._kept.placings.keys() - checkpoint.placings.keys():
+            self._db.rows("DELETE FROM beliefs WHERE agent = ?", agent)
+        rows = [
+            self._belief_row(agent, placing)
+            for agent, placing in checkpoint.placings.items()
+            if placing != self._kept.placings.get(agent) and placing.belief.grounds
+        ]
+        self._db.insert_all("beliefs", "OR REPLACE", rows)
+        self._db.rows("UPDATE run SET main_group = ?", checkpoint.main)
+        self._kept = checkpoint
+
+    def _keep_group(self, group: Group, optimiser: State) -> None:
+        generation, number = group.generation, group.number
+        packed = {name: getattr(group, name) for name in ("league", "tested", *_PILOTS)}
+        packed["chromosomes"] = generation.chromosomes
+        arrays = {_OPTIMISER + name: array for name, array in optimiser.items()}
         arrays |= {
-            "chromosomes": np.frombuffer(pack(generation.chromosomes), np.uint8),
-            "fitness": generation.fitness,
-            "biases": generation.biases,
-            "league": np.frombuffer(pack(checkpoint.league), np.uint8),
-            "newcomers_due": np.array(checkpoint.newcomers_due),
+            name: np.frombuffer(self._genome.pack(rows), np.uint8)
+            for name, rows in packed.items()
+            if rows is not None
         }
-        self._db.rows("DELETE FROM checkpoint")
-        row = {"generation": generation.number, "stale": checkpoint.stale}
-        self._db.insert("checkpoint", arrays=pack_arrays(arrays), **row)
+        arrays |= {"fitness": generation.fitness, "biases": generation.biases}
+        arrays |= {"age": np.array(group.age)}
+        arrays |= {} if group.biases is None else {"tested_biases": group.biases}
+        champion = self._db.value("SELECT champion FROM checkpoint WHERE group_number = ?", number)
+        if number in self._files_due:
+            champion = (file := self._files_due[number]) and file.model_dump_json()
+        self._db.rows("DELETE FROM checkpoint WHERE group_number = ?", number)
+        self._db.insert(
+            "checkpoint",
+            group_number=number,
+            generation=generation.number,
+            stale=group.stale,
+            arrays=pack_arrays(arrays),
+            model=json.dumps(self._with_map_id(group.model)),
+            standing=json.dumps(asdict(group.standing)),
+            champion=champion,
+        )
+
+    def _belief_row(self, agent: str, placing: Placing) -> dict[str, object]:
+        belief = placing.belief
+        fields = vars(belief) | {"model": self._with_map_id(belief.model), "scratch": None}
+        row = {"agent": agent, "group_number": placing.group, "arenas": placing.arenas}
+        return row | {"words": json.dumps(belief.words), "belief": json.dumps(fields)}
 
     def checkpoint(self) -> Checkpoint | None:
-        for row in self._db.rows("SELECT * FROM checkpoint"):
-            arrays, unpack = unpack_arrays(row["arrays"]), self._genome.unpack
-            chromosomes = unpack(arrays["chromosomes"].tobytes())
-            return Checkpoint(
-                Generation(row["generation"], chromosomes, arrays["fitness"], arrays["biases"]),
-                optimiser={
-                    name.removeprefix(_OPTIMISER): array
-                    for name, array in arrays.items()
-                    if name.startswith(_OPTIMISER)
-                },
-                league=unpack(arrays["league"].tobytes()),
-                newcomers_due=bool(arrays["newcomers_due"]),
-                stale=bool(row["stale"]),
-            )
-        return None
+        rows = self._db.rows("SELECT * FROM checkpoint ORDER BY group_number")
+        placings = {}
+        for row in self._db.rows("SELECT * FROM beliefs"):
+            fields = json.loads(row["belief"])
+            fields["model"] = self._with_map_text(fields["model"])
+            fields["ranges"] = {name: tuple(ends) for name, ends in fields["ranges"].items()}
+            fields["trials"] = [Tried(*trial) for trial in fields["trials"]]
+            placings[row["agent"]] = Placing(Belief(**fields), row["group_number"], row["arenas"])
+        main = self._db.value("SELECT main_group FROM run")
+        self._kept = Checkpoint([*map(self._group, rows)], main, placings)
+        return self._kept if rows else None
+
+    def _group(self, row: dict[str, Any]) -> tuple[Group, State]:
+        arrays = unpack_arrays(row["arrays"])
+        rows = {
+            name: self._genome.unpack(arrays[name].tobytes())
+            for name in arrays.keys() & {"chromosomes", "league", "tested", *_PILOTS}
+        }
+        latest = Generation(
+            row["generation"], rows["chromosomes"], arrays["fitness"], arrays["biases"]
+        )
+        pilots: dict[str, Any] = {name: rows[name][0] for name in rows.keys() & _PILOTS}
+        group = Group(
+            row["group_number"],
+            rows["league"],
+            self._with_map_text(json.loads(row["model"])),
+            latest,
+            age=int(arrays.get("age", latest.number)),
+            stale=bool(row["stale"]),
+            tested=rows.get("tested"),
+            biases=arrays.get("tested_biases"),
+            standing=Standing(**json.loads(row["standing"])),
+            **pilots,
+        )
+        own = (name for name in arrays if name.startswith(_OPTIMISER))
+        return group, {name.removeprefix(_OPTIMISER): arrays[name] for name in own}
+
+    def _with_map_id(self, model: Model) -> Model:
+        return {**model, MAP_TEXT: map_id(str(model[MAP_TEXT]))} if MAP_TEXT in model else model
+
+    def _with_map_text(self, model: Model) -> Model:
+        if MAP_TEXT not in model:
+            return model
+        return {**model, MAP_TEXT: self.map_text(str(model[MAP_TEXT]))}
+
+    def add_revision(self, news: BeliefNews) -> None:
+        row = {"agent": news.agent, "group_number": news.placing.group, "changed": news.changed}
+        self._add_to_log("revisions", words=json.dumps(news.placing.belief.words), **row)
+
+    def add_stretch(self, stretch: Stretch, fitness: float, trials: float) -> None:
+        row = {"agent": stretch.agent, "champion": stretch.champion, "seconds": stretch.seconds}
+        self._add_to_log("stretches", fitness=fitness, trials=trials, **row, **stretch.counts)
+
+    def _add_to_log(self, table: str, **row: object) -> None:
+        self._db.insert(table, time=time.time(), **row)
+        self._db.rows(f"DELETE FROM {table} WHERE rowid <= last_insert_rowid() - ?", KEPT_ROWS)
 
     def add_round(self, round_: Round) -> None:
         distinct: dict[bytes, int] = {}
@@ -178,16 +280,13 @@ class Store(History):
         self._db.rows("DELETE FROM leases")
         self._db.update_round(number, finished=time.time(), taken_in_at=generation)
         if update:
-            optional = {"newcomers": update.newcomers, "runner_up": update.runner_up}
-            given = {name: rows for name, rows in optional.items() if rows is not None}
             self._db.update_round(
                 number,
                 biases=to_blob(update.biases),
                 champion=self._genome.pack(update.champion),
-                model=json.dumps(update.model),
-                maps=json.dumps([map_id(text) for text in update.maps]),
+                runner_up=None if update.runner_up is None else self._genome.pack(update.runner_up),
+                model=json.dumps(in_brief(update.model)),
                 notes=json.dumps(update.notes.stored()),
-                **{name: self._genome.pack(rows) for name, rows in given.items()},
             )
 
     def last_rounds(self, count: int) -> Iterator[tuple[RoundOutcome, Update | None]]:
@@ -202,9 +301,7 @@ class Store(History):
                 yield self.outcome(self._round(row), endings), self._update(row)
 
     def outcome(self, round_: Round, endings: Mapping[int, LiveTrial | Failure]) -> RoundOutcome:
-        seen = {end.map for end in endings.values() if isinstance(end, LiveTrial) and end.map}
-        in_order = [endings[trial] for trial in range(len(endings))]
-        return RoundOutcome(round_, in_order, {name: self._map_text(name) for name in sorted(seen)})
+        return RoundOutcome(round_, [endings[trial] for trial in range(len(endings))])
 
     def endings(self, round_: int) -> dict[int, LiveTrial | Failure]:
         """Of the round's trials so far."""
@@ -292,12 +389,10 @@ class Store(History):
             champion=unpack(row["champion"])[0],
             runner_up=unpack(row["runner_up"])[0] if row["runner_up"] else None,
             model=json.loads(row["model"]),
-            maps=[self._map_text(name) for name in json.loads(row["maps"])],
-            newcomers=unpack(row["newcomers"]) if row["newcomers"] else None,
             notes=Notes(**json.loads(row["notes"])),
         )
 
-    def _map_text(self, name: str) -> str:
+    def map_text(self, name: str) -> str:
         return str(self._db.value("SELECT text FROM maps WHERE id = ?", name) or "")
 
 

@@ -19,6 +19,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import zmq
 
 from agent.agent import Agent
@@ -55,7 +56,7 @@ def dummy_fitness(values: Values, seed: int) -> float:
 
 
 class DummyArenas:
-    sockets = ()
+    sockets, rng = (), np.random.default_rng()
     flies_champion = False
 
     def __init__(self, genes: GeneTable, count: int, trial_seconds: float) -> None:
@@ -88,6 +89,9 @@ class DummyArenas:
             del self.trials[trial.key]
             self.played[trial.key] = dummy_fitness(trial.values, trial.seed)
         return [Ended(trial.key, {"fitness": self.played[trial.key]}) for trial in over]
+
+    def observe(self) -> tuple[bytes, str]:
+        return b"", ""
 
     def poll_again_at(self, now: float) -> float:
         return now

@@ -6,7 +6,6 @@ The week is stored in seconds: it is one real generation and its games, varied a
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -90,7 +89,8 @@ def long_run(folder: Path, preset: str, rounds: int) -> None:
                 )
             )
             if number % _ROUNDS_A_COMMIT == 0 or number == rounds:
-                store.set_checkpoint(replace(run.checkpoint(), generation=latest))
+                run.main.latest, run.main.champion = latest, tested[0]
+                store.set_checkpoint(run.checkpoint(), lambda _: None)
                 store.commit()
 
 

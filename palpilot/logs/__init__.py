@@ -26,6 +26,7 @@ Sink = Callable[[Event], None]
 STDERR = Console(stderr=True, highlight=False)
 MAX_HELD_EVENTS = 1000
 MAX_NAMES = 6
+NO_DIFFERENCE = "no difference from the simulator"
 _ENVELOPE = {"event", "timestamp", "level", "role"}
 # The shortest and the longest gap between lines, in seconds.
 _ROUTINE = {
@@ -33,6 +34,8 @@ _ROUTINE = {
     "round_progress": (30, 60),
     "waiting_for_agents": (30, 300),
     "agent_stats": (600, 600),
+    "champion_changed": (10, 60),  # by a race
+    "champion_flown": (10, 300),
 }
 _COLOURS = {"warning": "yellow", "error": "red"}
 
@@ -72,14 +75,15 @@ class ConsoleLog:
 
     def _is_news(self, event: Event, now: float) -> bool:
         name = event["event"]
-        if name == "champion_changed":  # before the first round, it changes in each generation
-            return bool(event["round"]) and event["role"] != "agent"
+        if name == "champion_changed" and event.get("reason") != "race":
+            # Before the first round, it may change in each generation.
+            return bool(event["round"] or "reason" in event) and event["role"] != "agent"
         if name == "round_started":
             self._routine.pop(("round_progress", None), None)
         if name not in _ROUTINE:
             return True
         shortest, longest = _ROUTINE[name]
-        key = name, event.get("agent")
+        key = name, event.get("agent", None if name == "generation_done" else event.get("group"))
         due, gap = self._routine.get(key, (now, shortest))
         if 0 < due - now <= longest:  # beyond that, the clock has been set back
             return False
@@ -182,12 +186,37 @@ def _free_play(event: Event) -> str:
 
 def _champion_changed(event: Event) -> str:
     text, record = str(event["champion"]), event.get("record")
+    if reason := event.get("reason"):
+        text += f" goes to {_names(event)}" * bool(event["agents"]) + f": {_REASONS[reason]}"
+        if event["predicted"] is not None:
+            gain = f", {format_number(event['gain'])} more than the last" if event["gain"] else ""
+            text += f", with a simulated fitness of {format_number(event['predicted'])}{gain}"
     if not record:
         return text
     text += f": fitness {format_number(record['fitness'])}"
     if "kills" in record:
         text += f", {kills_to_deaths(record)}"
     return f"{text}, in the {count(record['trials'], 'live trial')} that chose it"
+
+
+def _model_changed(event: Event) -> str:
+    believes = "; ".join(event["believes"]) or NO_DIFFERENCE
+    flies = f". It flies {event['champion']}, the pilot of group {event['group']}"
+    return f"{event['agent']}: {believes} ({event['grounds']}){flies}"
+
+
+def _champion_flown(event: Event) -> str:
+    live, predicted = Estimate(event["fitness"], *event["fitness_ci"]), event["predicted"]
+    text = f"{_names(event)}: live fitness {live}, where {format_number(predicted)} was predicted"
+    if event["event"] == "champion_withdrawn":
+        return f"{text}; so {event['champion']} flies again"
+    if (before := event["before"]) is None:
+        return text
+    return f"{text}. Its earlier pilot would score about {format_number(before)} here"
+
+
+def _names(event: Event) -> str:
+    return _on_agents(event).removeprefix(" on ") or f"group {event['group']}"
 
 
 def _run_done(event: Event) -> str:
@@ -224,6 +253,13 @@ def _brief(value: Any) -> str:
     return str(value)
 
 
+_REASONS = {
+    "race": "it won a simulated race",
+    "repertoire": "it is the best pilot known for these conditions",
+    "round": "it was the best of a round",
+    "withdrawal": "it was the last to do well live",
+}
+
 _SENTENCES: dict[str, Callable[[Event], str]] = {
     "generation_done": _generation_done,
     "round_started": _round_started,
@@ -231,6 +267,12 @@ _SENTENCES: dict[str, Callable[[Event], str]] = {
     "round_progress": _round_progress,
     "round_done": _round_done,
     "champion_changed": _champion_changed,
+    "model_changed": _model_changed,
+    "champion_flown": _champion_flown,
+    "champion_withdrawn": _champion_flown,
+    "live_conditions_changed": "{agent} no longer plays as it did".format_map,
+    "round_dropped": "round {round}: each agent's one arena flies its champion instead".format_map,
+    "schedule_advanced": "the conditions of second {seconds} now hold".format_map,
     "run_done": _run_done,
     "agent_stats": _agent_stats,
     "learner_started": "run {run} in {dir}, listening on {address}".format_map,

@@ -54,7 +54,7 @@ def agent_name(settings: Settings) -> str:
 
 
 def play_as(
-    new_agent: Callable[[str, int, str], Agent],
+    new_agent: Callable[..., Agent],
     count: int,
     new_arenas: Callable[[Settings], Arenas],
     settings: Settings,
@@ -63,7 +63,8 @@ def play_as(
     """`new_arenas` is given the settings as the learner's job completes them."""
     source = load_task(settings).source
     name = agent_name(settings)
-    agent = new_agent(name, count, fingerprint(source) if source else "")
+    times, by_round = settings.times, bool(settings.schedule) and not settings.times
+    agent = new_agent(name, count, fingerprint(source) if source else "", times, by_round)
     keys = AgentKeys.load(settings.keys) if settings.keys else None
 
     def open_arenas(job: Job) -> Arenas:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 import structlog
@@ -29,7 +28,6 @@ from palpilot.runs.agent import play
 from palpilot.runs.experiment import ResolvedRun
 from palpilot.settings import Scope, Settings, validated
 from palpilot.tasks.base import Task, genome_for, load_task, new_run, optimiser_for
-from palpilot.tasks.beliefs import beliefs
 from protocol.bundles import fingerprint
 from protocol.genomes import Genome
 from protocol.messages import MAX_POPULATION_BYTES, Job
@@ -90,10 +88,7 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
             if ray:
                 simulator = ClusterSimulator(ray, simulator, record, directory)
             run = new_run(settings, task, simulator, optimiser=optimiser)
-            words = partial(beliefs, xpilot=not settings.task)
-            learner = Learner(
-                run, store, job, record, task.describe, resolved.change, most_agents, words
-            )
+            learner = Learner(run, store, job, record, task.describe, resolved.change, most_agents)
             stack.enter_context(link.relaying(learner, job.run, directory, bool(settings.keys)))
             if settings.metrics:
                 from learner.service.metrics import serve_metrics  # slow to import
@@ -122,6 +117,7 @@ def _job(settings: Settings, task: Task, genome: Genome, earlier: Job | None) ->
         rules=task.rules,
         lowest_fitness=task.fitness_range[0],
         highest_fitness=task.fitness_range[1],
+        watches=settings.method == "adaptive" and not settings.task,
         play_seconds=settings.play_seconds,
     )
 

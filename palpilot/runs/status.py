@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from learner.store.reader import CHAMPION, AgentTotals, History
+from learner.store.reader import CHAMPION, AgentTotals, History, champion_file
 from learner.store.writer import PAUSE
-from palpilot.logs import count, kills_to_deaths
+from palpilot.logs import NO_DIFFERENCE, count, kills_to_deaths
 from palpilot.logs.console import print_table
 from palpilot.tasks.beliefs import beliefs
 from protocol.messages import HEARTBEAT_SECONDS, SILENCE_SECONDS
@@ -86,7 +86,9 @@ def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str,
         state = _state(history)
         settings = history.settings
         ends, judged = history.generations(at_most=2), history.last_round(judged=True)
-        model, notes = (judged.model, judged.notes) if judged else ({}, {})
+        model, words = history.main_model()
+        if words is None:  # as an earlier release stored it
+            words = beliefs(model, judged.notes if judged else {}, xpilot=not settings.get("task"))
         first_live, last_live = history.live_means_before(judged.number + 1 if judged else 0)
         played = (ledger or AgentLedger()).totals(history)
         return {
@@ -107,7 +109,7 @@ def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str,
             "round": _open_round(history, state),
             "live_trials": sum(totals.trials for totals in played.values()),
             "model": model,
-            "beliefs": beliefs(model, notes, xpilot=not settings.get("task")),
+            "beliefs": words,
             "failed_trials": [failure._asdict() for failure in history.failures()],
             "changes": [change._asdict() for change in history.changes()],
             "champion": _champion(history),
@@ -176,9 +178,16 @@ def _agents(history: History, state: str, played: dict[str, AgentTotals]) -> lis
         means = (live / compared, simulated / compared) if compared else (None, None)
         agent = agents.setdefault(name, blank | {"state": "gone", "agent": name})
         agent |= {"trials": trials, "live_mean": means[0], "sim_mean": means[1]}
-    for agent in agents.values():
+    believed, files = history.beliefs(), history.group_champions()
+    for name in believed.keys() - agents.keys():
+        agents[name] = blank | {"state": "gone", "agent": name}
+    for name, agent in agents.items():
         if agent["state"] != "present":
             agent["activity"] = agent["state"]
+        group, words, grounds, ranges = believed.get(name, (None, [], "", {}))
+        file = champion_file(group) if group is not None and group in files else CHAMPION
+        agent |= {"beliefs": words, "grounds": grounds, "ranges": ranges}
+        agent |= {"group": group, "champion_file": file}
     return [agents[name] for name in sorted(agents, key=lambda name: (len(name), name))]
 
 
@@ -230,6 +239,14 @@ def _champion_lines(status: dict[str, Any], directory: Path) -> Iterator[str]:
 
 
 def _troubles(status: dict[str, Any]) -> Iterator[str]:
+    kinds: dict[int, list[dict[str, Any]]] = {}
+    for agent in status["agents"]:
+        if agent["group"] is not None and agent["state"] not in GONE:
+            kinds.setdefault(agent["group"], []).append(agent)
+    for first, *others in kinds.values():
+        who = first["agent"] + f" and {count(len(others), 'other')}" * bool(others)
+        believes = "; ".join(first["beliefs"]) or NO_DIFFERENCE
+        yield f"{who}: {believes}. Its pilot is {first['champion_file']}"
     for change in status["changes"]:
         yield f"Accepted after round {change['after_round']}: {change['description']}"
     if failures := status["failed_trials"]:

@@ -6,6 +6,7 @@ Code that needs a set of settings asks a scope for its `keys`. `learner` is give
 
 import difflib
 import math
+import re
 from collections.abc import Iterable, Mapping
 from enum import Flag, auto
 from functools import cached_property
@@ -75,6 +76,22 @@ def _one_or_many(given: object) -> object:
     return given.replace(",", " ").split() if isinstance(given, str) else given
 
 
+def _round_or_time(given: object) -> int | str:
+    """A time is kept as whole seconds, as in `90s`."""
+    time = "".join(f"(?:([0-9]{{1,9}}){unit})?" for unit in "hms")
+    found = re.fullmatch(f"([0-9]{{1,9}})|{time}", str(given).strip().lower())
+    round_, hours, minutes, seconds = map(int, found.groups("0")) if found else (0, 0, 0, 0)
+    if not round_ + hours + minutes + seconds:
+        raise ValueError("give a round from 1, or a time such as 90s, 2m or 1m30s")
+    return round_ or f"{3600 * hours + 60 * minutes + seconds}s"
+
+
+def _one_kind(schedule: dict[int | str, Tree]) -> dict[int | str, Tree]:
+    if len(set(map(type, schedule))) > 1:
+        raise ValueError("it names both rounds and times; give only one of the two")
+    return schedule
+
+
 class Scope(Flag):
     # What uses a setting. Anything else refuses it in a `--set`.
     RUN = auto()
@@ -139,6 +156,8 @@ def _scope_of(key: str) -> Scope:
     return scope
 
 
+_When = Annotated[int | str, BeforeValidator(_round_or_time)]
+_Schedule = Annotated[dict[_When, Tree], AfterValidator(_one_kind)]
 _Fitness = Annotated[str, AfterValidator(_known_fitness)]
 _Arena = Annotated[Literal["builtin", "xpilot"], AnyCase]
 _LogFormat = Annotated[Literal["console", "json"], AnyCase]
@@ -163,7 +182,7 @@ class Settings(Plan):
 
     # The live conditions, and where an agent plays.
     live: Annotated[Tree, _LIVE | _PLAYING_LIVE] = {}
-    schedule: Annotated[dict[Annotated[int, Field(ge=1)], Tree], _LIVE] = {}  # changes, by round
+    schedule: Annotated[_Schedule, _LIVE] = {}  # changes to `live`, by round or by time
     live_arena: Annotated[_Arena, _LIVE | Scope.LIVE_DUEL] = "builtin"
     name: Annotated[Name | None, _REMOTE | _PERSON] = None
     arenas: Annotated[int | None, Scope.RUN | Scope.AGENT] = Field(None, ge=1, le=MAX_ARENAS)
@@ -198,9 +217,20 @@ class Settings(Plan):
             tree = merge({name: preset[name] for name in preset if name not in left_out}, tree)
         return self.model_validate(tree)
 
+    @property
+    def stages(self) -> dict[int, Tree]:
+        """The schedule's changes, by their rounds or else by their seconds."""
+        return {int(str(when).removesuffix("s")): tree for when, tree in self.schedule.items()}
+
+    @property
+    def times(self) -> list[int]:
+        """In seconds, if the schedule names times."""
+        return sorted(self.stages) if any(isinstance(when, str) for when in self.schedule) else []
+
     def check_schedule(self) -> None:
         last_round = math.ceil(self.generations / self.interval)
-        if self.generations and (late := max(self.schedule, default=0)) > last_round:
+        late = 0 if self.times else max(self.stages, default=0)
+        if self.generations and late > last_round:
             raise InputError(
                 f"setting schedule: the run ends before round {late}; "
                 f"it needs {late * self.interval} generations to reach it"

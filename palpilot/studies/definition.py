@@ -65,6 +65,7 @@ class Measuring(Strict):
     champion_games: int = Field(200, ge=1, le=1_000_000)
     fitness_scale: float = Field(1, gt=0)  # puts trials of unlike lengths on one axis
     round_delay: int = Field(0, ge=0)  # generations for which a round is out, under `anytime`
+    cores: float | None = Field(None, gt=0, le=1024)  # CPU-seconds in a second of game time
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,25 @@ class Case:
     def compared_at(self) -> int:
         """The generation of the last round. Later ones give a live method nothing new."""
         last, interval = self.settings.generations, self.settings.interval
-        return last if self.final_round else last // interval * interval or last
+        return (
+            last
+            if self.final_round or self.measuring.cores
+            else last // interval * interval or last
+        )
+
+    def seconds_at(self, generation: int) -> float:
+        """On game time, by the end of that share of it."""
+        return 60 * (self.settings.minutes or 0) * generation / self.settings.generations
+
+    def place_at(self, generation: int, is_over: bool) -> int:
+        """In the schedule: a round, or on game time a second."""
+        if self.measuring.cores:
+            return int(self.seconds_at(generation - (not is_over)))
+        return math.ceil(generation / self.settings.interval)
 
     def has_round(self, generation: int) -> bool:
+        if self.measuring.cores:
+            return False
         is_final = self.final_round and generation == self.settings.generations
         return is_final or generation % self.settings.interval == 0
 
@@ -279,6 +296,11 @@ def _check(case: Case) -> None:
     settings = case.settings
     if not settings.generations:
         raise InputError("setting generations: a study needs a last generation, not 0")
+    if case.measuring.cores:
+        _check_game_time(case)
+        return
+    if settings.times:
+        raise InputError("setting schedule: to name a time, a study needs the setting cores")
     live_methods = sorted(set(case.methods) - NO_LIVE_TRIALS)
     if live_methods and settings.generations < settings.interval and not case.final_round:
         raise InputError(
@@ -294,6 +316,16 @@ def _check(case: Case) -> None:
     trials = settings.round_size or settings.population
     if len(case.fleet) > min(trials, settings.population, case.measuring.champion_games):
         raise InputError("population and champion_games must give each agent of the fleet a trial")
+
+
+def _check_game_time(case: Case) -> None:
+    settings = case.settings
+    if not settings.minutes or settings.task:
+        raise InputError("setting cores: it needs minutes, and is for the Xpilot game")
+    if unfit := sorted(set(case.methods) - NO_LIVE_TRIALS - {"adaptive"}):
+        raise InputError(f"setting cores: no round is played on game time, as {unfit[0]} needs")
+    if settings.schedule and not settings.times:
+        raise InputError("setting schedule: with the setting cores, it names times, as in 20s")
 
 
 def _take(model: type[_Model], tree: Tree) -> _Model:

@@ -1,6 +1,5 @@
 """The unit of a study's work: one evolution, measured under each case that shares it."""
 
-import math
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,9 +44,10 @@ def play_job(job: StudyJob, threads: int) -> dict[str, RunRecord]:
     points: dict[str, list[Point]] = {name: [] for name in cases}
     for generation in range(1, settings.generations + 1):
         for side in sides.values():
-            side.enter(math.ceil(generation / settings.interval))
+            side.enter(first.place_at(generation, is_over=False))
         runner.advance(generation)
         for name, case in cases.items():
+            sides[name].enter(first.place_at(generation, is_over=True))
             if case.measures(generation):
                 points[name].append(_measure(runner, generation, settings, case, sides[name]))
         if generation == first.compared_at:
@@ -59,6 +59,7 @@ def play_job(job: StudyJob, threads: int) -> dict[str, RunRecord]:
                 generation=generation,
                 genes=task.describe(runner.genome.decode(runner.champion)),
             )
+    runner.close()
     spent = cpu_seconds() - started
     return {
         name: RunRecord(
@@ -95,11 +96,13 @@ def _measure(
 ) -> Point:
     """The games' seeds follow from the run's seed and the generation, so methods share them."""
     how, rng = case.measuring, plan.rng(Purpose.MEASURING, generation)
+    champions = runner.genome.decode(np.array([*map(runner.champion_of, live.tasks)]))
     flown = {
         "population": np.repeat(
             runner.genome.decode(runner.population), how.population_games, axis=0
         ),
-        "champion": np.tile(runner.genome.decode(runner.champion), (how.champion_games, 1)),
+        # Games are dealt to the agents in turn, so each flies its own champion.
+        "champion": np.resize(champions, (how.champion_games, champions.shape[1])),
     }
     measures = {name: value * how.fitness_scale for name, value in runner.simulated.items()}
     for who, chromosomes in flown.items():

@@ -6,6 +6,7 @@ side holds the same contests as the others, with its own simulator in the place 
 The setting `minutes` gives every method equal CPU time. The study's generations then stand for
 equal shares of it, and a method evolves as many true generations as fit in each. Only learning
 counts: evolving, fitting and choosing a champion. Live trials, measuring and compiling do not.
+With `cores`, the minutes are of game time, which passes as the learner uses its CPU.
 """
 
 import math
@@ -16,6 +17,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from learner.adapting import AdaptiveRun
+from learner.beliefs import Stretch
+from learner.groups import BeliefNews, FlightNews, Presence
 from learner.methods.biases import NoCorrection
 from learner.plan import Purpose
 from learner.rounds import (
@@ -27,43 +31,53 @@ from learner.rounds import (
     RoundOutcome,
     make_round,
 )
-from learner.simulator import Mixture, Model, Seeds, Simulator, score_in_groups
+from learner.simulator import Mixture, Model, Seeds, Simulator, in_brief, score_in_groups
 from palpilot.jobs.pool import cpu_seconds
-from palpilot.settings import Settings
+from palpilot.settings import Settings, flatten, merge
 from palpilot.settings.files import named_files
 from palpilot.studies.definition import NO_LIVE_TRIALS, Case, MethodName
+from palpilot.studies.flights import Flights, Told
 from palpilot.studies.records import RoundRecord
 from palpilot.tasks.base import Task, biasing_for, genome_for, load_task, new_run, optimiser_for
 from protocol.bias import Biasing
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome
-from protocol.messages import map_id
 from protocol.plumbing.errors import InputError
 
+FLIGHT_SECONDS = 30  # of its champion, that an agent reports to `adaptive` before each round
 WARMING_TRIALS = 64  # enough to meet each alternative of a simulator that draws among several
 
 
 class LiveSide:
-    """It begins in round 1. Call `enter` with a round's number to get that round's conditions."""
+    """Call `enter` with a round, or on game time a second, to get its conditions."""
 
     def __init__(self, case: Case, threads: int) -> None:
-        self._tasks = {name: load_task(settings) for name, settings in case.agents.items()}
-        self._threads = threads
-        self._changes = {1, *case.settings.schedule}
-        self.stage = 0  # the round in which the present conditions began
+        self.tasks = {name: load_task(settings) for name, settings in case.agents.items()}
+        self._case, self._threads = case, threads
+        self._changes = {0 if case.measuring.cores else 1, *case.settings.stages}
+        self.stage = -1  # the round, or the second, in which the present conditions began
         self._agents: dict[str, Simulator] = {}
         self._failures = FailureLog()
-        self.enter(1)
+        self.enter(min(self._changes))
 
     def enter(self, round_: int) -> None:
         stage = max(start for start in self._changes if start <= round_)
         if stage != self.stage:
             self.stage = stage
-            for name, task in self._tasks.items():
+            for name, task in self.tasks.items():
                 self._agents[name] = task.unpaced_live(self._threads, stage, self._failures)
 
     def oracles(self) -> list[Simulator]:
-        return [task.oracle(self._threads, self.stage) for task in self._tasks.values()]
+        return [task.oracle(self._threads, self.stage) for task in self.tasks.values()]
+
+    def conditions(self) -> dict[str, Model]:
+        """All that has been set for each agent by now, as a model for the learner's simulator."""
+        stages = sorted(self._case.settings.stages.items())
+        changes = [tree for start, tree in stages if start <= self.stage]
+        return {
+            name: {"senses": "client"} | flatten(merge(settings.live, *changes))
+            for name, settings in self._case.agents.items()
+        }
 
     def play(self, round_: Round, genome: Genome, biasing: Biasing) -> RoundOutcome:
         outcome = play_round(self._agents, round_, genome, biasing, True, self._failures.set_aside)
@@ -77,7 +91,7 @@ class LiveSide:
 
         Games that failed are left out, and their share is the measure `failed`.
         """
-        players = np.arange(len(seeds)) % len(self._tasks)
+        players = np.arange(len(seeds)) % len(self.tasks)
         games: list[tuple[Simulator, Model]] = [(agent, {}) for agent in self._agents.values()]
         measures = score_in_groups(games, players, values, seeds, detailed=False)
         played, weights = np.isfinite(measures["fitness"]), 1 / np.bincount(players)[players]
@@ -110,8 +124,6 @@ def play_round(
     players = np.argsort(round_.order) % len(names)
     values = genome.decode(round_.chromosomes)
     measures = score_in_groups(games, players, values, round_.seeds, detailed)
-    texts = [agent.map_text for agent in agents.values()]
-    ids = [*map(map_id, texts)]
     endings: list[LiveTrial | Failure] = []
     for trial, player in enumerate(players):
         row = {name: float(column[trial]) for name, column in measures.items()}
@@ -120,16 +132,16 @@ def play_round(
             continue
         bias = biasing.between(fitness, float(round_.sim_fitness[trial]))
         finite = {name: value for name, value in row.items() if math.isfinite(value)}
-        endings.append(LiveTrial(names[player], fitness, bias, finite, ids[player]))
-    return RoundOutcome(round_, endings, {map_id(text): text for text in texts if text})
+        endings.append(LiveTrial(names[player], fitness, bias, finite))
+    return RoundOutcome(round_, endings)
 
 
 class _CpuBudget:
     """With no `minutes`, it only keeps count."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, cores: float) -> None:
         self.used = 0.0
-        self._share = 60 * (settings.minutes or 0) / settings.generations
+        self._share = 60 * cores * (settings.minutes or 0) / settings.generations
         # Only a user's file runs in other processes, which are slow to add up.
         has_workers = settings.minutes and named_files(settings.given())
         self._clock = cpu_seconds if has_workers else time.process_time
@@ -145,12 +157,9 @@ class _CpuBudget:
 
 
 def _warm_up(simulator: Simulator, values: Values) -> None:
-    """Play whatever may have to be compiled, such as each opponent that fitting may try."""
+    """Play whatever may have to be compiled, such as each opponent in a list."""
     seeds = np.random.default_rng(0).integers(2**63, size=WARMING_TRIALS)
     simulator.score(np.tile(values, (len(seeds), 1)), seeds, {}, detailed=True)
-    for name, knob in simulator.knobs.items():
-        for choice in () if knob.is_number else knob.values:
-            simulator.score(values[None], seeds[:1], {name: choice})
 
 
 class MethodRunner(ABC):
@@ -170,6 +179,12 @@ class MethodRunner(ABC):
     def advance(self, generation: int) -> None:
         """Reach this generation, the next one, and play the round that falls on it."""
 
+    def champion_of(self, agent: str) -> Chromosomes:
+        return self.champion
+
+    def close(self) -> None:  # noqa: B027
+        """End any processes of its own."""
+
 
 class Learning(MethodRunner):
     """The learner of a live run. With no `live` side, it has only its simulator."""
@@ -183,7 +198,7 @@ class Learning(MethodRunner):
         endless = settings.model_copy(update={"generations": 0})
         self._run = new_run(endless, task, simulator, None if live else NoCorrection(self._biasing))
         self.genome = self._run.genome
-        self._budget = _CpuBudget(settings)
+        self._budget = _CpuBudget(settings, case.measuring.cores or 1)
         if settings.minutes:
             _warm_up(simulator, task.genes.defaults)
         self._out: tuple[int, RoundOutcome] | None = None  # with the generation at which it is back
@@ -209,7 +224,7 @@ class Learning(MethodRunner):
         self.champion = champion
         if case.settings.minutes:
             reached = self._run.generation.number
-            self.effort = {"learning_seconds": self._budget.used, "generations_evolved": reached}
+            self.effort |= {"learning_seconds": self._budget.used, "generations_evolved": reached}
 
     def _evolve(self) -> None:
         with self._budget.running():
@@ -241,12 +256,71 @@ class Learning(MethodRunner):
                 sim_mean=float(played.round.sim_fitness.mean()),
                 live_mean=float(played.results.measures["fitness"].mean()),
                 bias_quartiles=np.quantile(update.biases, [0.25, 0.5, 0.75]).tolist(),
-                model=dict(update.model),
+                model=in_brief(update.model),
                 notes=update.notes.stored(),
                 cpu_seconds=self._round_seconds,
                 failures=[ending.cause for ending in played.endings if isinstance(ending, Failure)],
             )
         )
+
+
+class Adapting(Learning):
+    """`adaptive`, whose agents fly their champions before each round, or on game time always."""
+
+    def __init__(self, case: Case, task: Task, live: LiveSide, threads: int, told: bool) -> None:
+        super().__init__(case.changed({"method": "adaptive"}), task, task.simulator(threads), live)
+        assert isinstance(self._run, AdaptiveRun)
+        self._adaptive, self._side = self._run, live
+        self._told = Told(self._run.estimator) if told else None
+        self._run.estimator = self._told or self._run.estimator
+        watched = live.tasks if self._run.estimator.watches else {}
+        self._flights = Flights(watched, case.settings.seed)
+        self._run.attend(dict.fromkeys(live.tasks, Presence(1, not case.measuring.cores)))
+        self._until = 0.0  # the second at which the present share of game time ends
+        if case.measuring.cores:
+            self.effort = {"changes_noticed": 0, "noticed_at": 0, "revised_at": 0, "withdrawals": 0}
+
+    def advance(self, generation: int) -> None:
+        self._until = self._case.seconds_at(generation) if self._case.measuring.cores else 0.0
+        if self._told:
+            self._told.truths = self._side.conditions()
+            if self._run.latest is None:
+                super()._evolve()
+            self._observe([Stretch(agent, b"") for agent in self._side.tasks])
+        super().advance(generation)
+        self._fly(self._until)
+
+    def champion_of(self, agent: str) -> Chromosomes:
+        own = self._run.champion_of(self._run.group_of(agent))
+        return self.champion if own is None else own
+
+    def close(self) -> None:
+        self._flights.close()
+
+    def _evolve(self) -> None:
+        super()._evolve()
+        if cores := self._case.measuring.cores:
+            self._fly(min(self._budget.used / cores, self._until))
+
+    def _play_round(self) -> RoundOutcome:
+        self._fly(self._flights.seconds + FLIGHT_SECONDS)
+        return super()._play_round()
+
+    def _fly(self, until: float) -> None:
+        for stretches in self._flights.fly(self._adaptive, self._side.stage, until):
+            self._observe(stretches)
+
+    def _observe(self, stretches: list[Stretch]) -> None:
+        seconds = self._flights.seconds
+        with self._budget.running():
+            self._adaptive.observe(stretches, int(seconds))
+        told, self._run.news = self._run.news, []
+        for news in told if self._case.measuring.cores else ():
+            if isinstance(news, BeliefNews):
+                self.effort["revised_at"] = seconds
+                self.effort["changes_noticed"] += news.changed
+                self.effort |= {"noticed_at": seconds} if news.changed else {}
+            self.effort["withdrawals"] += isinstance(news, FlightNews) and news.withdrawn
 
 
 class Oracle(Learning):
@@ -297,6 +371,8 @@ class LiveOnly(MethodRunner):
 
 def begin(method: MethodName, case: Case, task: Task, live: LiveSide, threads: int) -> MethodRunner:
     """`case` is the method's own form of it, with the run's seed."""
+    if method == "adaptive" or (method == "oracle" and case.measuring.cores):
+        return Adapting(case, task, live, threads, told=method == "oracle")
     if method == "oracle":
         return Oracle(case, task, live)
     if method == "live-only":

@@ -12,7 +12,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from agent.arenas.base import Arenas
-from learner.methods.adaptive.method import Adaptive
+from learner.adapting import AdaptiveRun
+from learner.beliefs import Estimator
 from learner.methods.biases import FitnessBiasing
 from learner.optimisers.base import FileOptimiser, Optimiser
 from learner.plan import OPTIMISERS, Plan, Purpose
@@ -47,6 +48,12 @@ class Task(Protocol):
 
     def simulator(self, threads: int) -> Simulator:
         """The learner's, under the `sim` conditions."""
+
+    def estimator(self, simulator: Simulator) -> Estimator:
+        """What turns live play into beliefs about that simulator's knobs. This may compile."""
+
+    def repertoire(self) -> list[Values]:
+        """Genes that ship with palpilot, from which `adaptive` may start when conditions change."""
 
     def oracle(self, threads: int, round_: int) -> Simulator:
         """The learner's simulator, were it told the live conditions of that round."""
@@ -98,10 +105,19 @@ def new_run(
     genome, biasing = genome_for(settings, task), biasing_for(task)
     if settings.league and settings.task:
         raise InputError("setting league: a task file has no opponent for past champions to play")
-    if method is None and settings.method == "adaptive":
-        method = Adaptive(settings, genome, biasing, simulator)
     optimiser = optimiser or optimiser_for(settings, task)
-    return Run(settings, genome, optimiser, method or FitnessBiasing(biasing), simulator)
+    if method or settings.method != "adaptive":
+        return Run(settings, genome, optimiser, method or FitnessBiasing(biasing), simulator)
+    return AdaptiveRun(
+        settings,
+        genome,
+        optimiser,
+        biasing,
+        simulator,
+        task.estimator(simulator),
+        lambda start: new_optimiser(settings, genome, genome.decode(start)),
+        [genome.encode(values) for values in task.repertoire()],
+    )
 
 
 def genome_for(plan: Plan, task: Task) -> Genome:

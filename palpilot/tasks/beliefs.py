@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from learner.methods.adaptive.fitting import is_explained
+from learner.beliefs import UNEXPLAINED
 from learner.rounds import Notes
-from learner.simulator import Model
+from learner.simulator import MAP_TEXT, Model, Setting
 
-UNEXPLAINED = "it cannot explain the gap between its simulator and live play"
 STANDING_IN = "the opponent is like no built-in pilot, so it trains against a stand-in for it"
 
 _XPILOT_PHRASES = {
@@ -20,22 +19,32 @@ _XPILOT_PHRASES = {
     "turn_limit": "turns of about {} degrees at most",
     "shot_speed": "shot speed about {}",
     "opponent": "the opponent flies like {}",
+    "opponent_genes": "the opponent is like no built-in pilot, so it trains against a copy of it",
+    MAP_TEXT: "another map",
 }
+
+
+def xpilot_phrase(name: str, value: Setting, limits: tuple[float, float] | None = None) -> str:
+    phrase = _XPILOT_PHRASES[name].format(value)
+    figure = "{:.0%}" if name == "drop" else "{:.0f}"
+    return f"{phrase} ({' to '.join(map(figure.format, limits))})" if limits else phrase
 
 
 def beliefs(model: Model, notes: Notes | Mapping[str, Any], *, xpilot: bool) -> list[str]:
     """A phrase for each way in which the live arena differs from the simulator.
 
-    A model that still errs on trials that it was not fitted to is no evidence of its parts.
+    A round's notes hold them, unless release 0.2.0 or an earlier one stored it.
     """
     notes = Notes.model_validate(notes)
+    if notes.believes is not None:
+        return notes.believes
     maps = "another map" if notes.maps == 1 else f"{notes.maps} maps"
-    seen = [f"agents report {maps}"] if notes.maps else []
+    seen, is_explained = [f"agents report {maps}"] * bool(notes.maps), notes.misfit <= 15
     if xpilot and model.get("opponent") == "standin":
         seen.append(STANDING_IN)
         own = {name: model[name] for name in model if name in _XPILOT_PHRASES.keys() - {"opponent"}}
-        return seen + (beliefs(own, {}, xpilot=True) if is_explained(notes) else [])
-    if not is_explained(notes):
+        return seen + (beliefs(own, {}, xpilot=True) if is_explained else [])
+    if not is_explained:
         return [*seen, UNEXPLAINED]
     if not xpilot:  # a task file's knob may share a name with one of the game's
         return seen + [f"{name} about {value}" for name, value in model.items()]

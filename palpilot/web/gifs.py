@@ -79,7 +79,7 @@ def write_study_gifs(study: Study, results: Results) -> list[Path]:
     for number, (case, run) in enumerate(firsts[:MAX_GIFS], 1):
         kept = case.with_copies({path: bundle.locate(out) for path, bundle in files.items()})
         task = XpilotTask(next(iter(kept.agents.values())))
-        setup = task.live_schedule().at(max(kept.settings.schedule, default=1))
+        setup = task.live_schedule().at(max(kept.settings.stages, default=1))
         scenes = list(islice(play_scenes(setup, task.parse(run.record.champion.genes), 0), frames))
         names = run.place.arm or run.place.method, Path(setup.conditions.opponent).stem
         words = re.findall(r"[a-z0-9]+", f"{run.place.case} {run.place.method}".lower())

@@ -148,4 +148,4 @@ def test_a_result_counts_once_its_map_has_come(world):
     add_robot(world, lambda key, _: Ended(key, {"fitness": 1.0}, map_text="mapData: x"))
     world.run_until(lambda: world.events("round_done"))
     ((outcome, _),) = world.store.last_rounds(1)
-    assert [outcome.maps[trial.map] for trial in outcome.endings] == ["mapData: x"] * 8
+    assert [world.store.map_text(trial.map) for trial in outcome.endings] == ["mapData: x"] * 8

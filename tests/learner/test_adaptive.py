@@ -1,14 +1,10 @@
-import numpy as np
 import pytest
 
-from learner.methods.adaptive.fitting import MisfitScorer, Sample, confirmed
 from learner.plan import Plan
-from learner.rounds import FailureLog
 from palpilot.settings import Settings
-from palpilot.tasks.base import load_task, new_run
-from palpilot.tasks.beliefs import beliefs
+from palpilot.tasks.base import load_task
 from tests.learner import toys
-from tests.learner.toys import GENOME, Target, play_round, play_run
+from tests.learner.toys import Target, play_round, play_run
 
 SEEDS = pytest.mark.parametrize("seed", range(4))
 
@@ -51,47 +47,20 @@ def test_biases_carry_what_no_knob_can_express():
     assert run.champion[0] == 1
 
 
-def test_a_change_that_fails_on_held_out_trials_is_dropped():
-    rng, toy = np.random.default_rng(0), Target()
-    chromosomes = GENOME.decode(rng.integers(2, size=(32, 32), dtype=np.uint8))
-    live = Target(wind="gusty").score(chromosomes, np.arange(32), {})
-    sample = Sample(
-        chromosomes,
-        np.full(32, "toy"),
-        np.full(32, ""),
-        tuple(live),
-        np.column_stack([*live.values()]),
-    )
-    fitted = {"aim": 0.6, "wind": "gusty", "paint": 3}
-    assert confirmed({}, fitted, toy.knobs, MisfitScorer(sample, toy, {}, {}, rng)) == {
-        "wind": "gusty"
-    }
-
-
 @SEEDS
-def test_it_fits_what_unlike_agents_share_and_not_their_average(seed):
+def test_unlike_agents_get_a_model_each(seed):
     fleet = [Target(wind="gusty"), Target(wind="gusty", aim=0.9)]
     run = toys.new_run(Target(), method="adaptive", interval=1, seed=seed)
     run.evolve()
-    assert play_round(run, *fleet).model == {"wind": "gusty"}
+    play_round(run, *fleet)
+    models = [run.group_of(agent).model for agent in ("toy-0", "toy-1")]
+    assert models == [{"wind": "gusty"}, {"aim": 0.9, "wind": "gusty"}]
 
 
 def test_a_round_stays_within_its_budget_of_simulated_trials():
     toy = Target()
     _, updates = adapt(lambda _: Target(aim=0.75, offset=500), 0, toy)
     assert toy.trials - 60 * 64 * 4 <= len(updates) * Plan().fit_trials
-
-
-def test_it_discovers_lag_and_damage_in_the_real_arena():
-    settings = Settings(method="adaptive", interval=3, sim_trials=1, live={"lag": 2, "power": 30})
-    task = load_task(settings)
-    run = new_run(settings, task, task.simulator(1))
-    for _ in range(3):
-        run.evolve()
-    update = play_round(run, task.unpaced_live(1, 1, FailureLog()))
-    model = update.model
-    assert model == {"lag": 2, "power": 30, "senses": "client"}
-    assert "lag about 2 frames" in beliefs(model, update.notes, xpilot=True)
 
 
 def test_an_opponents_name_in_capitals_has_the_same_knobs():

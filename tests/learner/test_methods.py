@@ -6,7 +6,6 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from learner.methods.adaptive.method import Adaptive
 from learner.methods.biases import FitnessBiasing, NoCorrection, by_likeness
 from learner.methods.contest import decide
 from learner.optimisers.ga import GeneticAlgorithm
@@ -23,7 +22,6 @@ from tests.learner.toys import GENOME, Target, new_run, play_round, play_run
 METHODS = {
     "paper": FitnessBiasing,
     "no correction": NoCorrection,
-    "adaptive": lambda biasing: Adaptive(Plan(), GENOME, biasing, Target()),
 }
 
 
@@ -40,9 +38,9 @@ def test_a_method_is_a_pure_function_of_its_rounds(new, biasing, trials):
     ]
     results = RoundResults(make_round(Plan(), 1, 15, chromosomes, simulated), played)
     method = new(biasing)
-    first = method.conclude([results], None)
-    method.conclude([results] * method.rounds_remembered, first)
-    np.testing.assert_equal(vars(method.conclude([results], None)), vars(first))
+    first = method.conclude([results])
+    method.conclude([results] * method.rounds_remembered)
+    np.testing.assert_equal(vars(method.conclude([results])), vars(first))
     assert first.biases.shape == (trials,)
     assert np.isfinite(first.biases).all()
     assert (chromosomes == first.champion).all(axis=1).any()

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learner.methods.adaptive.method import _heritable_part
 from learner.methods.biases import corrected, penalties, softened
+from learner.methods.judging import _heritable_part
 from learner.optimisers.ga import roulette
 from learner.rounds import Generation
 from learner.simulator import Simulator

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from learner.methods.adaptive.method import Adaptive
+from learner.adapting import AdaptiveRun
 from learner.methods.biases import FitnessBiasing
+from learner.methods.fitting import TrialFitter
 from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Plan
 from learner.rounds import LiveTrial, RoundOutcome
@@ -47,13 +48,17 @@ class Target(Simulator):
         }
 
 
-def new_run(simulator, biasing=Biasing.RATIO, **plan):
+def new_run(simulator, biasing=Biasing.RATIO, estimator=None, repertoire=(), **plan):
     plan = Plan(**plan)
-    method = FitnessBiasing(biasing)
-    if plan.method == "adaptive":
-        method = Adaptive(plan, GENOME, biasing, simulator)
-    optimiser = GeneticAlgorithm(GENOME, plan.population, plan, None)
-    return Run(plan, GENOME, optimiser, method, simulator)
+
+    def optimiser(start):
+        return GeneticAlgorithm(GENOME, plan.population, plan, start)
+
+    if plan.method == "paper":
+        return Run(plan, GENOME, optimiser(None), FitnessBiasing(biasing), simulator)
+    estimator = estimator or TrialFitter(simulator, plan.fit_trials)
+    first = optimiser(None)
+    return AdaptiveRun(plan, GENOME, first, biasing, simulator, estimator, optimiser, repertoire)
 
 
 def play_round(run, *agents, biasing=Biasing.RATIO):

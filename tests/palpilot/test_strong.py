@@ -9,12 +9,10 @@ import numpy as np
 import pytest
 
 from arena.maps.reader import BUILT_IN, load_map, parse_map
-from learner.rounds import LiveTrial, RoundOutcome
 from learner.simulator import MAP_TEXT, in_league
 from palpilot import api
 from palpilot.settings import Scope, load_settings
 from palpilot.tasks.base import load_task, new_run
-from protocol.messages import map_id
 from protocol.plumbing.errors import InputError
 from tests.processes import QUICK, Running, palpilot
 
@@ -59,22 +57,6 @@ def test_a_reported_map_plays_as_its_file_does(path):
     _, task, simulator = prepared("trial_seconds=20")
     told = scores(*prepared("trial_seconds=20", f"sim.map={path}")[1:])
     assert (scores(task, simulator, {MAP_TEXT: game_map.text}) == told).all()
-    assert simulator.is_new_map(game_map.text) == (path.stem != "box")
-
-
-def test_adaptive_takes_up_the_mix_of_maps_and_blames_nothing_else():
-    settings, task, simulator = prepared("method=adaptive", "interval=1", "sim_trials=1")
-    run = new_run(settings, task, simulator)
-    run.evolve()
-    round_, texts = run.open_round(), [load_map(name).text for name in ("box", "pinwheel")]
-    values, trials = run.genome.decode(round_.chromosomes), []
-    for row, seed in enumerate(round_.seeds):
-        text = texts[row % 2]
-        columns = simulator.score(values[row : row + 1], seed[None], {MAP_TEXT: text}, True)
-        measures = {name: it[0] for name, it in columns.items() if np.isfinite(it[0])}
-        trials.append(LiveTrial("a", measures.pop("fitness"), 1.0, measures, map_id(text)))
-    update = run.conclude(RoundOutcome(round_, trials, {map_id(it): it for it in texts}))
-    assert (update.maps, update.model) == (["", texts[1]], {})
 
 
 @pytest.mark.parametrize("optimiser", ["ga", "es", "cma", EXAMPLES / "own_optimiser.py"])
@@ -111,8 +93,8 @@ def test_the_preset_learns_what_it_is_not_told_and_beats_sel(tmp_path):
     events, live = [], {"map": "pinwheel", "lag": 2}
     settings = {"preset": "strong", "generations": 250, "interval": 10, "speed": 500, "agents": 1}
     api.run(tmp_path / "run", log=events.append, live=live, play_seconds=3000, **settings)
-    believes = next(event["believes"] for event in events if event["event"] == "model_changed")
-    assert believes == ["agents report another map", "lag about 2 frames"]
+    believes = [event["believes"] for event in events if event["event"] == "model_changed"][-1]
+    assert believes == ["lag about 2 frames", "another map"]
     score = api.duel(tmp_path / "run/champion.json", "sel", trials=200, live=live)
     assert score.winner == "a"
     assert score.kills > score.b.kills

@@ -17,6 +17,7 @@ from agent.xpilot.view import GameView
 from arena.game.fitness import Measures
 from arena.game.scenes import label
 from arena.game.setups import Game, team_means
+from arena.senses.logbook import take_entries
 from arena.units import DEGREES_PER_HEADING, FPS
 from protocol import scenes
 from protocol.genes import Values
@@ -98,7 +99,7 @@ class ServerArenas(Generic[G]):
         self._schedule = schedule
         self._trials: dict[G, TrialKey] = {}
         self._champion: tuple[Game, Values] | None = None
-        self._rng = np.random.default_rng()
+        self.rng = np.random.default_rng()
 
     @property
     def free(self) -> int:
@@ -133,6 +134,10 @@ class ServerArenas(Generic[G]):
                 ended.append(_result(key, game))
                 self._release(game)
         return ended
+
+    def observe(self) -> tuple[bytes, str]:
+        view = self.games[0].pilot.view
+        return take_entries(view.logbook), view.map.text if view.map else ""
 
     def scene(self, arena: int) -> Scene | None:
         game = self.games[arena]
@@ -172,7 +177,7 @@ class ServerArenas(Generic[G]):
 
     def _release(self, game: G) -> None:
         self._trials.pop(game, None)
-        seed = int(self._rng.integers(2**63))
+        seed = int(self.rng.integers(2**63))
         game.fly_unscored(ServerTrial(*self._champion, seed) if self._champion else None)
 
 

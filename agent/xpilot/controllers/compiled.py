@@ -25,11 +25,13 @@ from arena.bots.wire import Key
 from arena.game.failures import pilot_failure
 from arena.game.fitness import Measures
 from arena.game.pilot_state import set_pilot
+from arena.jit.pointers import address_of
 from arena.maps.world import World
 from arena.pilots.loading import Flyer
 from arena.senses.flight_stats import flight_measures
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
 from arena.units import CLICKS, VIEW_REACH
+from protocol.genes import Values
 
 _REACH = 64  # pixels between where a shot is expected and where it may be found
 _UNANSWERED = 256  # inputs remembered until the server echoes them
@@ -84,6 +86,7 @@ class CompiledController:
         self._storage = set_pilot(states, flyer, trial.setup.conditions, world, True)
         self._state = states[0]
         self._state.keeps_flight_stats = trial.flight_stats
+        self._state.logbook_address = address_of(view.logbook)
         seeds = np.random.SeedSequence(trial.seed).generate_state(2, np.uint64)
         self._state.pilot_rng.state, self._state.link_rng.state = seeds
         self._life_begins = True
@@ -97,6 +100,10 @@ class CompiledController:
         """The one that the pilot follows now, if it names its rules."""
         names, index = self._pilot.rules, int(self._state.rule)
         return names[index] if 0 <= index < len(names) else ""
+
+    def take_genes(self, values: Values) -> None:
+        """In mid-flight, with all that it knows of the game."""
+        self._storage.genes[0] = self._pilot.stored(values)
 
     def handle(self, event: ClientEvent) -> None:
         self._life_begins |= isinstance(event, Spawned)

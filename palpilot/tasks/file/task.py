@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from agent.arenas.base import Arenas, Schedule
+from learner.beliefs import Estimator
+from learner.methods.fitting import TrialFitter
 from learner.rounds import FailureLog
 from learner.simulator import Measures, Model, Randomised, Seeds, Simulator, join_trials
 from palpilot.settings import Settings
@@ -137,6 +139,12 @@ class UserTask:
         simulator = FileSimulator(self._file, declared.change(usual, sim | single, "sim"), threads)
         return Randomised(simulator, choices) if choices else simulator
 
+    def estimator(self, simulator: Simulator) -> Estimator:
+        return TrialFitter(simulator, self._settings.fit_trials)
+
+    def repertoire(self) -> list[Values]:
+        return []
+
     def oracle(self, threads: int, round_: int) -> Simulator:
         return FileSimulator(self._file, self._live_schedule().at(round_), threads)
 
@@ -169,6 +177,6 @@ class UserTask:
         change = self._file.conditions.change
         return Schedule(
             change(Overrides(live=True, changes={}), self._settings.live, "live"),
-            self._settings.schedule,
+            self._settings.stages,
             lambda overrides, changes: change(overrides, changes, "schedule"),
         )

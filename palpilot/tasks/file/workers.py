@@ -206,7 +206,7 @@ class FileArenas:
         self._failed: deque[bytes] = deque(maxlen=REMEMBERED_FAILURES)  # values of genes
         self._play_failures = 0
         self._opened_at: float | None = None
-        self._rng = np.random.default_rng()
+        self.rng = np.random.default_rng()
         self._arenas = [_Arena(Worker(file, live=True)) for _ in range(count)]
         for arena in self._arenas:
             while arena.worker.poll() is None and not arena.worker.idle:
@@ -249,6 +249,9 @@ class FileArenas:
                 self._play(arena)
         return ended
 
+    def observe(self) -> tuple[bytes, str]:
+        return b"", ""
+
     def poll_again_at(self, now: float) -> float:
         could_play = (arena.worker.idle and now >= arena.play_from for arena in self._arenas)
         return now if self._champion and any(could_play) else now + POLL_SECONDS
@@ -261,7 +264,7 @@ class FileArenas:
             self._champion = None
         if self._champion:
             values, overrides = self._champion
-            _begin(arena, "play", values, int(self._rng.integers(2**32)), overrides)
+            _begin(arena, "play", values, int(self.rng.integers(2**32)), overrides)
 
     def _finish(
         self, arena: _Arena, request: Request, outcome: Measures | CallFailure, now: float

@@ -49,7 +49,7 @@ def scheduled(game: Game, settings: Settings) -> Schedule[Game]:
     def changed(last: Game, changes: Mapping[str, Any]) -> Game:
         return replace(last, conditions=with_settings(last.conditions, "schedule", changes))
 
-    return Schedule(game, settings.schedule, changed)
+    return Schedule(game, settings.stages, changed)
 
 
 def named_game(

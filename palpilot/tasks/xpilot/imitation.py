@@ -4,19 +4,22 @@ The fit is ordinary supervised learning. It uses `einsum` rather than BLAS, whos
 one CPU to another, so that a seed gives the same start everywhere.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
+from arena.game.hindsight import Understudy
 from arena.game.setups import Setup
 from arena.jit.rng import Rng
 from arena.pilots.loading import Flyer, Pilot, load_flyer
 from arena.pilots.net.inputs import TURN_RATE
 from arena.pilots.net.layout import EVEN_COUNT
 from arena.pilots.net.network import EVEN_OUTPUTS, MAX_WEIGHT, ODD_OUTPUTS, matrices
+from arena.units import DEGREES_PER_HEADING
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 
@@ -25,6 +28,8 @@ _GAMES, _FRAMES_APART = 32, 4  # frames that follow each other are too alike to 
 _PROMPT = {"lag": 0, "jitter": 0, "every": 1, "drop": 0}  # the papers' pilots fly badly otherwise
 _SPREAD = 0.2  # of a random weight
 _STEPS, _BATCH, _RATE, _DECAY = 1500, 128, 0.02, 0.003
+_COPYING_STEPS, _SEARCHING_STEPS = 300, 24
+_LOYALTY = 2.0  # of a copy to the genes that it starts from, against the sum of its errors
 
 
 class Examples(NamedTuple):
@@ -84,22 +89,76 @@ def random_weights(count: int, rng: np.random.Generator) -> Values:
 
 
 def _fitted_weights(count: int, examples: Examples, rng: np.random.Generator) -> Values:
-    """By Adam (Kingma and Ba, 2015), from random weights, with a rate that falls to 0."""
-    values, mean, square = random_weights(count, rng), np.zeros(count), np.zeros(count)
     turns = np.clip(examples.turn / TURN_RATE, -1, 1)
     keys = np.where(np.column_stack([examples.thrust, examples.fire]), 1.0, -1.0)
-    for step in range(_STEPS):
+
+    def slope(values: Values) -> Values:
         rows = rng.integers(len(turns), size=_BATCH)
         inputs = examples.inputs[rows].astype(np.float64)
-        slope = _gradient(values, inputs, turns[rows], keys[rows]) / _BATCH + _DECAY * values
+        return _gradient(values, inputs, turns[rows], keys[rows], _error) / _BATCH + _DECAY * values
+
+    return _descend(random_weights(count, rng), slope, _STEPS)
+
+
+def copy_of(seat: Understudy, moments: NDArray[Any], rng: np.random.Generator) -> Flyer:
+    """That pilot, with its genes moved toward doing what the enemy did in these moments."""
+    pilot, start = seat.flyer
+    if not pilot.inputs:
+        return Flyer(pilot, _searched_genes(seat, moments, rng))
+    inputs, did = seat.guess(moments).inputs.astype(np.float64), moments["did"]
+    # A turn is cut to whole headings, so on average half of one more was asked for.
+    turns = ((did["turn"] + np.sign(did["turn"]) * DEGREES_PER_HEADING / 2) / TURN_RATE).clip(-1, 1)
+    keys = np.where(np.column_stack([did["thrust"], did["fire"]]), 1.0, -1.0)
+    keys[~moments["fire_shows"] & ~did["fire"], 1] = np.nan
+
+    def slope(values: Values) -> Values:
+        rows = rng.integers(len(turns), size=_BATCH)
+        fit = _gradient(values, inputs[rows], turns[rows], keys[rows], _forgiving_error) / _BATCH
+        return fit + _LOYALTY / len(turns) * (values - start)
+
+    return Flyer(pilot, _descend(start.copy(), slope, _COPYING_STEPS))
+
+
+def _searched_genes(seat: Understudy, moments: NDArray[Any], rng: np.random.Generator) -> Values:
+    """Rules have no gradient, but few genes."""
+    from cmaes import SepCMA  # slow to import
+
+    genes, span = (
+        seat.flyer.pilot.genes,
+        seat.flyer.pilot.genes.high - seat.flyer.pilot.genes.low,
+    )
+    start = (seat.flyer.values - genes.low) / span
+    search = SepCMA(start.copy(), 0.15, seed=int(rng.integers(2**31)), population_size=16)
+
+    def cost(point: Values) -> float:
+        errors = seat.errors(moments, genes.within_range(genes.low + point * span))
+        return float(errors.sum() + _LOYALTY * ((point - start) ** 2).sum())
+
+    for _ in range(_SEARCHING_STEPS):
+        points = [search.ask() for _ in range(search.population_size)]
+        search.tell([(point, cost(point)) for point in points])
+    return genes.within_range(genes.low + search.mean * span)
+
+
+def _descend(values: Values, slope_at: Callable[[Values], Values], steps: int) -> Values:
+    """By Adam (Kingma and Ba, 2015), with a rate that falls to 0."""
+    mean, square = np.zeros(len(values)), np.zeros(len(values))
+    for step in range(steps):
+        slope = slope_at(values)
         mean += 0.1 * (slope - mean)
         square += max(0.01, 1 / (step + 1)) * (slope * slope - square)
-        values -= _RATE * (1 - step / _STEPS) * mean / (np.sqrt(square) + 1e-8)
+        values -= _RATE * (1 - step / steps) * mean / (np.sqrt(square) + 1e-8)
     return np.clip(values, -MAX_WEIGHT, MAX_WEIGHT)
 
 
-def _gradient(values: Values, inputs: Values, turns: Values, keys: Values) -> Values:
-    """Of half the squared error. An output beyond a target of 1 or -1 acts rightly, so has none.
+def _gradient(
+    values: Values,
+    inputs: Values,
+    turns: Values,
+    keys: Values,
+    error: Callable[[Values, Values], Values],
+) -> Values:
+    """Of a loss whose slope at the outputs is `error`.
 
     Subscripts: n counts examples, i inputs, p sums or pairs, and k the two keys.
     """
@@ -109,8 +168,8 @@ def _gradient(values: Values, inputs: Values, turns: Values, keys: Values) -> Va
     direct_keys, even = np.hsplit(np.einsum("ni,ip->np", even_inputs, from_even), [EVEN_OUTPUTS])
     direct_turn, odd = np.hsplit(np.einsum("ni,ip->np", odd_inputs, from_odd), [ODD_OUTPUTS])
     one, other = np.maximum(even + odd, 0), np.maximum(even - odd, 0)
-    turn_error = _error(direct_turn[:, 0] + np.einsum("np,p->n", one - other, to_turn), turns)
-    key_errors = _error(direct_keys + np.einsum("np,kp->nk", one + other, to_keys), keys)
+    turn_error = error(direct_turn[:, 0] + np.einsum("np,p->n", one - other, to_turn), turns)
+    key_errors = error(direct_keys + np.einsum("np,kp->nk", one + other, to_keys), keys)
 
     by_sum = np.einsum("nk,kp->np", key_errors, to_keys)
     by_difference = np.outer(turn_error, to_turn)
@@ -124,5 +183,12 @@ def _gradient(values: Values, inputs: Values, turns: Values, keys: Values) -> Va
     return np.concatenate([slope.ravel() for slope in slopes])
 
 
+def _forgiving_error(outputs: Values, targets: Values) -> Values:
+    """For targets that were seen from afar: some are wrong, and NaN where nothing showed."""
+    errors: Values = np.nan_to_num((outputs.clip(-1, 1) - targets) / (1 + (outputs / 2) ** 2))
+    return errors
+
+
 def _error(outputs: Values, targets: Values) -> Values:
+    """Of half the square. An output beyond a target of 1 or -1 acts rightly, so has none."""
     return np.where((abs(targets) == 1) & (outputs * targets > 1), 0.0, outputs - targets)

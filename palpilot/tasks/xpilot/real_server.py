@@ -13,7 +13,6 @@ from agent.xpilot.arenas.private import play
 from agent.xpilot.server import Hosting, ServerError, find_xpilots
 from arena.game.conditions import SERVER_ROBOT, Handicaps
 from arena.game.setups import Game
-from arena.maps.reader import load_map
 from learner.simulator import Measures, Model, Seeds, Simulator
 from palpilot.settings import Settings, flatten
 from palpilot.tasks.xpilot.games import scheduled
@@ -128,7 +127,6 @@ class ServerSimulator(Simulator):
 
     def __init__(self, game: Game) -> None:
         self._game = game
-        self.map_text = load_map(game.conditions.map, game.conditions.walls_only).text
 
     def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
         game = replace(self._game, conditions=self._game.conditions.changed(model))

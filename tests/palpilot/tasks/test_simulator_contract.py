@@ -98,7 +98,7 @@ def test_a_knob_starts_where_the_simulator_is_and_takes_each_of_its_ends(it):
     def fitness(model):
         return it.simulator.score(it.values, SEEDS, model)["fitness"].tolist()
 
-    knobs = {name: knob for name, knob in it.simulator.knobs.items() if not knob.only_if}
+    knobs = it.simulator.knobs
     if not knobs:
         pytest.skip("it has no knobs")
     usual, starts = fitness({}), {name: knob.start for name, knob in knobs.items()}
@@ -106,5 +106,6 @@ def test_a_knob_starts_where_the_simulator_is_and_takes_each_of_its_ends(it):
     assert fitness(starts) == usual
     ends = [fitness({name: knob.values[end]}) for name, knob in knobs.items() for end in (0, -1)]
     assert np.isfinite(ends).all()
-    assert any(other != usual for other in ends)
+    is_searched = any(len(knob.values) > 1 for knob in knobs.values())
+    assert any(other != usual for other in ends) == is_searched
     assert fitness({}) == usual

@@ -1,1 +1,0 @@
-"""The method `adaptive`: fit the simulator to live results."""
