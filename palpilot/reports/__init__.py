@@ -1,20 +1,23 @@
 """Reports: a study or a run as one page, and a run's champion and report as one ZIP file.
 
 `of_run`, `of_study` and `of_pilot` make sections, `plots` draws them, and `page` writes the files.
+What the watch page also tells of a run is here, where it needs no plotting library.
 """
 
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import numpy as np
+
 from learner.store.reader import CHAMPION, History
 from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
+from protocol.plumbing.intervals import Estimate, estimate, format_number
 
-__all__ = ["write_report"]
+GENERATIONS_SAMPLED = 500
 
 
 def write_report(source: str | Path, out: str | Path | None = None) -> Path:
@@ -31,11 +34,34 @@ def write_report(source: str | Path, out: str | Path | None = None) -> Path:
         page = study_page(read_results(source))
     elif history := History.read(source):
         with closing(history):
-            page = run_page(source.resolve().name, history)
-            page = replace(page, sections=[*page.sections, *champion_sections(history, source)])
+            page = run_page(source, history, champion_sections(history, source))
     else:
         raise InputError(f"{source} is not the directory of a run or of a study")
     return write_page(page, source / "report" if out is None else Path(out))
+
+
+def progress(history: History) -> str:
+    """Whether fitness has risen by more than luck, since the last accepted change."""
+    changes = history.changes()
+    since = changes[-1].after_generation if changes else 0
+    rows = [row for row in history.generations(GENERATIONS_SAMPLED) if row.number > since]
+    if len(rows) < 2:
+        return "It is too early to tell whether it is learning."
+    # A generation's games may all be lucky at once, which shows only from one to the next.
+    luck = 3 * float(np.median(np.abs(np.diff([row.mean_fitness for row in rows]))))
+    text = _trend("in the simulator", rows[0].estimate, rows[-1].estimate, luck * (len(rows) > 10))
+    rounds = [one for one in history.rounds() if one.judged and one.changes_before == len(changes)]
+    ends = [history.trial_figures(round_.number).fitness for round_ in rounds[:1] + rounds[1:][-1:]]
+    if len(ends) == 2 and min(map(len, ends)) > 1:
+        text += f", and {_trend('in live trials', estimate(ends[0]), estimate(ends[1]))}"
+    return f"{'Since the last accepted change, mean' if changes else 'Mean'} fitness {text}."
+
+
+def _trend(where: str, first: Estimate, last: Estimate, luck: float = 0) -> str:
+    gain = last.mean - first.mean
+    luck = max(luck, float(np.hypot(first.high - first.low, last.high - last.low)) / 2)
+    verb = "risen" if gain > luck else "fallen" if gain < -luck else "not clearly changed"
+    return f"has {verb} {where} ({format_number(first.mean)} to {format_number(last.mean)})"
 
 
 def pack_run(directory: Path, stream: BinaryIO) -> None:

@@ -1,5 +1,6 @@
 """An explanation of a pilot, in words for the console and as sections of a report."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from arena.units import BLOCK_PIXELS
 from learner.store.reader import History
 from palpilot.logs.console import print_table
 from palpilot.matches.explanation import Explanation, Rows, explain_flyer, live_settings
-from palpilot.reports.page import Section
+from palpilot.reports.page import Page, Section
 from palpilot.reports.plots import COLOURS, MARKERS, SINGLE_INCHES, STYLE, Pictures, save
 from palpilot.tasks.xpilot.games import runs_a_file, stored_champion
 from protocol.plumbing.errors import InputError
@@ -86,20 +87,25 @@ def _cell(name: str, value: object, style: str) -> str:
     return format(value, ".1%" if name.startswith("share") else style)
 
 
+def pilot_page(name: str, found: Explanation) -> Page:
+    sections, facts = explanation_sections(found), {"found": found}
+    return Page(f"Pilot: {name}", headline(found), sections, "reports/of_pilot.html", facts)
+
+
 def champion_sections(history: History, directory: Path) -> list[Section]:
-    """For a run's report."""
+    """For a run's report, which never runs a Python file that came with the run."""
     settings, champion = live_settings(history, directory), history.champion()
     if settings.task or champion is None:
         return []
-    reason = "To fly it would run the Python files that this run holds, which a report never does."
+    text = "`palpilot explain RUN --out DIR` flies it, with this run's Python files, and shows how."
     if not runs_a_file(settings, "live"):
         try:
-            return explanation_sections(
-                explain_flyer(stored_champion(settings, champion), settings)
-            )
+            found = explain_flyer(stored_champion(settings, champion), settings)
         except InputError as error:
-            reason = f"It cannot be flown here: {error}."
-    text = f"{reason} `palpilot explain RUN --out DIR` writes a page of how it lives and dies."
+            text = f"`palpilot explain RUN --out DIR` shows how, once this is mended: {error}."
+        else:
+            first, *others = explanation_sections(found)
+            return [replace(first, title="How the champion dies", text=headline(found)), *others]
     return [Section("explanation", "How the champion lives and dies", text)]
 
 
@@ -112,8 +118,10 @@ def explanation_sections(found: Explanation) -> list[Section]:
         {"column": column, "row": row, "frames": int(visits[row, column])}
         for row, column in np.argwhere(visits).tolist()
     ]
+    causes = found.cause_rows()
+    dies = "The causes of its deaths, commonest first." if causes else "It did not die once."
     sections = [
-        tabled("deaths", "How it dies", headline(found), found.cause_rows(), {}),
+        tabled("deaths", "How it dies", dies, causes, {}),
         Section("whereabouts", "Where it flies", whereabouts(found), _draw_map(found), places),
     ]
     if rules := found.rule_rows():
@@ -121,7 +129,8 @@ def explanation_sections(found: Explanation) -> list[Section]:
         sections.append(tabled("rules", "Its rules", text, rules, {}))
     if rows := found.importance_rows():
         title, text = f"Which {found.subject}s matter", importance_note(found)
-        sections.append(tabled("importance", title, text, rows, _draw_importance(found)))
+        section = tabled("importance", title, text, rows, _draw_importance(found))
+        sections.append(replace(section, tables={"Every figure": readable(rows)}, folded=True))
     return sections
 
 

@@ -1,16 +1,19 @@
 """The report of a run, finished or not."""
 
 from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
 
 from learner.store.reader import History, RoundSummary, TrialFigures
+from palpilot.logs import count
+from palpilot.reports import progress
 from palpilot.reports.page import NO_BELIEF, Page, Section, champions_section, plotted
 from palpilot.reports.plots import COLOURS, Curve, exactly
-from palpilot.studies.summary import brief
+from palpilot.runs.status import read_status
 from palpilot.tasks.beliefs import beliefs
 from protocol.plumbing.errors import InputError
-from protocol.plumbing.intervals import Estimate, estimate
+from protocol.plumbing.intervals import Estimate, estimate, format_number
 
 MAX_GENERATIONS = 500  # drawn; a longer run is sampled evenly
 MAX_BARS = 40
@@ -20,9 +23,9 @@ SIMULATED, LIVE, CHAMPION = COLOURS[-1], COLOURS[0], COLOURS[1]
 Rounds = list[tuple[RoundSummary, TrialFigures]]
 
 
-def run_page(name: str, history: History) -> Page:
-    last = history.generations_done
-    if not last:
+def run_page(directory: Path, history: History, of_champion: list[Section]) -> Page:
+    name, status = directory.resolve().name, read_status(directory)
+    if not history.generations_done:
         raise InputError(f"the run {name} has not finished a generation yet")
     finished = [round_ for round_ in history.rounds() if round_.finished]
     played = [(round_, history.trial_figures(round_.number)) for round_ in finished]
@@ -60,12 +63,15 @@ def run_page(name: str, history: History) -> Page:
         *_gap(rounds),
         *_rounds(rounds, xpilot=not history.settings.get("task")),
         *_failures(history),
-        *_champion(history),
+        *of_champion,
+        *_genes(history),
     ]
-    text = f"Generations: {last:,}. Rounds: {len(rounds):,}. Pilot or task: {history.job.pilot}."
-    for change in history.changes():
-        text += f" A change was accepted after round {change.after_round}: {change.description}."
-    return Page(f"Run: {name}", text, sections)
+    result, champion = progress(history), status["champion"] or {}
+    if "fitness" in champion:
+        trials = f"{champion['fresh_trials']:,} fresh live trials"
+        result = f"The champion scores {format_number(champion['fitness'])} in {trials}. {result}"
+    title = f"Run: {name} · {status['pilot']} · method {status['method']}"
+    return Page(title, result, sections, "reports/of_run.html", {"status": status})
 
 
 def _gap(rounds: Rounds) -> list[Section]:
@@ -116,7 +122,8 @@ def _rounds(rounds: Rounds, xpilot: bool) -> list[Section]:
     text = "Each round that is complete."
     if believes:
         text += " Beliefs are how the learner took the live arena to differ from its simulator."
-    return [Section("rounds", "Rounds", text, data=rows, tables={"Rounds": rows})] if rows else []
+    tables, folded = {count(len(rows), "round"): rows}, len(rows) > MAX_BARS
+    return [Section("rounds", "Rounds", text, {}, rows, tables, folded=folded)] if rows else []
 
 
 def _failures(history: History) -> list[Section]:
@@ -128,12 +135,8 @@ def _failures(history: History) -> list[Section]:
     return [Section("failures", "Failed trials", text, data=rows, tables={"Failed trials": rows})]
 
 
-def _champion(history: History) -> list[Section]:
+def _genes(history: History) -> list[Section]:
     if not (champion := history.champion()):
         return []
-    text = f"Picked in generation {champion.generation}. "
-    if len(fresh := [trial.fitness for trial in history.closing_trials(champion)]) > 1:
-        text += f"In {len(fresh)} fresh live trials its fitness is {brief(estimate(fresh))}."
-    else:
-        text += "It plays fresh trials when the run closes; until then it has no figure."
-    return [champions_section("champion", text, [(champion.id, {}, champion)])]
+    text = f"The champion is {champion.id}, of generation {champion.generation:,}."
+    return [champions_section("champion", "The champion's genes", text, [("Genes", {}, champion)])]

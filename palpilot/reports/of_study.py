@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, cycle
+from itertools import chain, cycle, groupby
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,16 @@ from palpilot.jobs.folders import read_stored
 from palpilot.reports.page import NO_BELIEF, Page, Section, champions_section, plotted
 from palpilot.reports.plots import COLOURS, DASHES, Curve, Panels, Style, exactly
 from palpilot.studies.records import GIFS, MANIFEST, Manifest, Result, Results, columns
-from palpilot.studies.summary import FIGURES, in_words, over_seeds, summarise
+from palpilot.studies.summary import (
+    BASELINE,
+    CEILING,
+    FIGURES,
+    Comparison,
+    brief,
+    in_words,
+    over_seeds,
+    summarise,
+)
 from palpilot.tasks.beliefs import beliefs
 from protocol.plumbing.intervals import Estimate
 
@@ -30,7 +39,6 @@ FIGURE_NAMES = {
     "population_fitness": "population fitness",
     "sim_fitness": "simulated fitness",
 }
-
 Points = list[tuple[float, Estimate]]
 
 
@@ -39,8 +47,9 @@ def study_page(results: Results) -> Page:
     about = f"Seeds: {seeds}. Bands and brackets are 95% intervals over the seeds."
     if any("learning_seconds" in run.record.compared.measures for run in results.runs):
         about += " Each generation here stands for an equal share of a method's CPU time."
+    comparisons = summarise(results)
     sections = [
-        _summary(results),
+        _summary(comparisons),
         *_sweeps(results),
         *_learning_curves(results),
         *_by_case(results),
@@ -68,7 +77,36 @@ def study_page(results: Results) -> Page:
         *_flights(results.directory),
         _champions(results),
     ]
-    return Page(f"Study: {results.name}", f"{results.description} {about}", sections)
+    result, leaders = _result([line for line in comparisons if line.figure == FIGURES[0]])
+    named = [(_caption(line.place.case, line.place.method), line.fitness) for line in leaders]
+    facts = {"leaders": named, "about": f"{results.description} {about}"}
+    return Page(f"Study: {results.name}", result, sections, "reports/of_study.html", facts)
+
+
+def _result(lines: list[Comparison]) -> tuple[str, list[Comparison]]:
+    """Whose champions were fittest, and the lines that show it. A ceiling is no rival."""
+    rivals = [line for line in lines if line.place.method != CEILING] or lines
+    text = f"Leaving {CEILING} aside, the" if rivals != lines else "The"
+    cases = [list(case) for _, case in groupby(rivals, lambda line: line.place.case)]
+    contests = [case for case in cases if len(case) > 1] or [rivals]
+    ranked = [sorted(contest, key=lambda line: -line.fitness.mean) for contest in contests]
+    clear = sum(_is_ahead(*contest[:2]) for contest in ranked if len(contest) > 1)
+    if len(ranked) > 1:
+        wins = Counter(contest[0].place.method for contest in ranked).most_common()
+        tally = ", and from ".join(f"{method} in {won}" for method, won in wins)
+        text += f" fittest champions came from {tally} of {len(ranked)} cases."
+        return f"{text} The lead is clear in {clear or 'none'}.", [first for first, *_ in ranked]
+    best, *others = ranked[0]
+    name = best.place.method + f" ({best.place.case})" * bool(best.place.case)
+    text += f" fittest champions came from {name}, at {brief(best.fitness)}."
+    return text + f" The lead is {'clear' if clear else 'not clear'}." * bool(others), ranked[0]
+
+
+def _is_ahead(first: Comparison, second: Comparison) -> bool:
+    """By the difference seed by seed, where the summary has it."""
+    if first.gain and second.place.method == BASELINE:
+        return first.gain.low > 0
+    return first.fitness.low > second.fitness.high
 
 
 def by_generation(runs: list[Result], name: str) -> Points:
@@ -102,8 +140,7 @@ def _case_of(methods: dict[str, list[Result]]) -> str:
     return next(iter(methods.values()))[0].place.case
 
 
-def _summary(results: Results) -> Section:
-    comparisons = summarise(results)
+def _summary(comparisons: list[Comparison]) -> Section:
     return Section(
         "summary",
         "Summary",
@@ -266,7 +303,7 @@ def _champions(results: Results) -> Section:
         for run in firsts
     ]
     text = "The first seed's champion of each method. The champions folder has every seed's."
-    return champions_section("champions", text, champions)
+    return champions_section("champions", "The champions' genes", text, champions)
 
 
 def _caption(case: str, method: str) -> str:

@@ -1,23 +1,25 @@
 """A report's parts, and the files that they become: a page, with pictures and CSV beside it.
 
+Every page opens with its result, and holds the watch page's style sheet, so that all look alike.
 `plotted` and `champions_section` make the sections that the reports of runs and studies share.
 """
 
 import base64
+import html
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from palpilot.jobs.folders import ResultsFolder
 from palpilot.reports.plots import Panels, Pictures, curve_rows, draw, draw_histograms
 from protocol.champions import ChampionFile
 from protocol.plumbing.files import Row, heading_of, write_csv, write_whole
-from protocol.plumbing.intervals import format_number
+from protocol.plumbing.intervals import format_duration, format_number
 
 PAGE = "index.html"
 SIGNATURE = '<meta name="generator" content="palpilot">'
@@ -35,6 +37,7 @@ class Section:
     data: Sequence[Row] = ()  # for its CSV file
     tables: Mapping[str, Sequence[Row]] = field(default_factory=dict)  # shown, by caption
     animations: Mapping[str, bytes] = field(default_factory=dict)  # GIFs, by caption
+    folded: bool = False  # its tables are for looking up, and stay shut until then
 
     @property
     def files(self) -> list[str]:
@@ -45,8 +48,10 @@ class Section:
 @dataclass(frozen=True)
 class Page:
     title: str
-    text: str
+    result: str  # in a sentence or two
     sections: Sequence[Section]
+    template: str = "reports/page.html"  # or one that extends it, with a few figures
+    facts: Mapping[str, object] = field(default_factory=dict)  # for that template
 
 
 def plotted(
@@ -65,17 +70,31 @@ def write_page(page: Page, directory: Path) -> Path:
     is_ours = (directory / PAGE).is_file() and SIGNATURE.encode() in (directory / PAGE).read_bytes()
     names = [name for section in page.sections for name in section.files]
     ResultsFolder(directory, "report").claim([PAGE, *names], is_ours)
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters |= {"heading": heading_of, "cell": _cell}
-    environment.filters["base64"] = lambda picture: base64.b64encode(picture).decode()
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    write_whole(directory / PAGE, template.render(page=page, max_rows=MAX_ROWS))
+    write_whole(directory / PAGE, render(page))
     for section in page.sections:
         for suffix, picture in section.pictures.items():
             (directory / f"{section.name}.{suffix}").write_bytes(picture)
         if section.data:
             write_csv(directory / f"{section.name}.csv", section.data)
     return directory / PAGE
+
+
+def render(page: Page) -> str:
+    loader = PackageLoader("palpilot", ".")
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    pages.filters |= {
+        "heading": heading_of,
+        "cell": _cell,
+        "prose": _prose,
+        "duration": format_duration,
+    }
+    pages.filters["base64"] = lambda picture: base64.b64encode(picture).decode()
+    return pages.get_template(page.template).render(page.facts, page=page, max_rows=MAX_ROWS)
+
+
+def _prose(text: str) -> str:
+    """What stands in backticks is set as code. All else stays text."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(text))
 
 
 def _cell(value: object) -> str:
@@ -92,7 +111,7 @@ def _cell(value: object) -> str:
 
 
 def champions_section(
-    name: str, text: str, champions: Sequence[tuple[str, Row, ChampionFile]]
+    name: str, title: str, text: str, champions: Sequence[tuple[str, Row, ChampionFile]]
 ) -> Section:
     """Each champion comes with its caption, and the columns that tell it apart in the CSV file.
 
@@ -107,7 +126,7 @@ def champions_section(
             if _is_long(value):
                 long_genes[f"{caption}: {gene}"] = np.ravel(value).tolist()
     pictures = draw_histograms(long_genes, "value", "count") if long_genes else {}
-    return Section(name, name.capitalize(), text, pictures, data, tables)
+    return Section(name, title, text, pictures, data, tables, folded=True)
 
 
 def _is_long(value: object) -> bool:

@@ -23,6 +23,7 @@ from arena.game.scenes import play_scenes
 from arena.pilots.loading import BUILT_IN, is_built_in, load_pilot
 from arena.units import FPS
 from learner.store.reader import GenerationFigures, History, RoundSummary
+from palpilot.reports import progress
 from palpilot.runs.experiment import stored_settings
 from palpilot.settings import validated
 from palpilot.tasks.xpilot.games import conditions_of, new_game, runs_a_file, stored_champion
@@ -65,6 +66,7 @@ def read_curves(history: History) -> dict[str, Any]:
     closings = [[finished[place]] for place in sample if finished[place].closing]
     stretches = _stretches(generations, GENERATIONS, lambda row: bisect_left(changes, row.number))
     return {
+        "progress": progress(history),
         "generations": [*map(_means, stretches)],
         "rounds": _live(history, _stretches(tests, ROUNDS, attrgetter("changes_before"))),
         "closings": _live(history, closings),

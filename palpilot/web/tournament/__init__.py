@@ -9,7 +9,6 @@ from pathlib import Path
 from statistics import median
 
 import structlog
-from jinja2 import Environment, StrictUndefined
 
 from arena.units import FPS
 from palpilot import __version__
@@ -28,10 +27,13 @@ from palpilot.web.server import replay_json
 from protocol.plumbing.files import write_whole
 from protocol.plumbing.processes import usable_cores
 
-HERE = Path(__file__).parent
-STATIC = HERE.with_name("static")
+PLAYER = Path(__file__).with_name("player.js")
 MAX_REPLAYS = 32
 MAX_REPLAY_FRAMES = 120 * FPS
+SCORING = (
+    "A game goes to the higher score, which is kills minus deaths. An entrant rated 400 above"
+    " another wins ten games to its one. Kills and deaths are means for a game."
+)
 _IMPORT = re.compile(r'from "(\.[\w./]*/)([\w.]+)"')
 
 
@@ -98,19 +100,24 @@ def _title(game: PlayedGame) -> str:
 
 def _page(results: TournamentResults, replays: list[tuple[str, str]]) -> str:
     """Each replay is a title, and its scenes as JSON, gzipped, in base 64."""
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return environment.from_string((HERE / "page.html").read_text("utf-8")).render(
-        results=results,
-        tournament=results.tournament,
-        seconds=results.games[0].matchup.rules.frames / FPS,
-        standings=standings_in_words(results),
-        pairs=pairs_in_words(results),
-        forfeits=problems_in_words(results.forfeits),
-        exceptions=problems_in_words(results.exceptions),
-        replays=replays,
-        style=(STATIC / "style.css").read_text("utf-8"),
-        scripts={"imports": _scripts(HERE / "player.js")},
-    )
+    from palpilot.reports.page import Page, Section, render  # which workers need not load
+
+    tables = {
+        "Standings": (SCORING, standings_in_words(results)),
+        "Pairs": ("Games won, drawn and lost against each place.", pairs_in_words(results)),
+        "Forfeits": ("A forfeit counts as a loss.", problems_in_words(results.forfeits)),
+        "Exceptions": ("Bots raised these, and flew on.", problems_in_words(results.exceptions)),
+    }
+    sections = [
+        Section(title.lower(), title, text, tables={title: rows})
+        for title, (text, rows) in tables.items()
+        if rows
+    ]
+    first, second, *_ = results.standings
+    lead = "clearly" if first.rating_ci[0] > second.rating_ci[1] else "not yet clearly"
+    result = f"{first.name} comes first. It is rated {lead} above {second.name}."
+    facts = {"results": results, "fps": FPS, "replays": replays, "scripts": _scripts(PLAYER)}
+    return render(Page("Tournament", result, sections, "web/tournament/page.html", facts))
 
 
 def _scripts(path: Path) -> dict[str, str]:

@@ -1,23 +1,28 @@
 import csv
 import json
 import re
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from PIL import Image
 
-from palpilot.reports import write_report
-from palpilot.reports.of_study import sweep_panels
+from learner.store.reader import History
+from palpilot.reports import progress, write_report
+from palpilot.reports.of_study import study_page, sweep_panels
 from palpilot.reports.page import Page, Section, champions_section, write_page
 from palpilot.reports.plots import COLOURS, Curve, draw, exactly
 from palpilot.runs.export import export_run
 from palpilot.studies import load_study, run_study
+from palpilot.studies.records import read_results
 from protocol.champions import ChampionFile, read_champion
 from protocol.plumbing.errors import InputError
 from tests.processes import QUICK, palpilot, refused
 
+RELEASED = Path(__file__).parents[2] / "formats" / "format-2"
 NAME = r"=<script>$\oops{$"
 STUDY = {"seeds": 2, "threads": 1, "generations": 4, "interval": 2, "population": 6}
 STUDY |= {"trial_seconds": 10, "champion_games": 4, "measure_every": 1}
@@ -99,6 +104,7 @@ def test_a_sweep_is_plotted_against_its_value(tmp_path):
             it.record.compared.champion_fitness for it in results.runs if it.place.swept == swept
         ]
         assert fitness.mean == pytest.approx(sum(runs) / 2)
+    assert study_page(results).result.startswith("The fittest champions came from sim-only (live.")
     assert [lag for lag, _ in curve.points] == [0, 4]
     (curve,) = sweep_panels(results, "selection")["live.lag = 4"]
     assert [word for word, _ in curve.points] == ["roulette", "tournament"]
@@ -106,7 +112,7 @@ def test_a_sweep_is_plotted_against_its_value(tmp_path):
 
 def test_a_networks_weights_are_summarised_on_the_page_and_whole_in_the_csv_file(tmp_path):
     champion = ChampionFile(pilot="net", genes={"weights": [-1.0, 3.0] * 2500, "gain": 0.5})
-    section = champions_section("champion", "", [("it", {}, champion)])
+    section = champions_section("champion", "", "", [("it", {}, champion)])
     write_page(Page("title", "", [section]), tmp_path)
     weights, gain = section.tables["it"]
     assert list(weights.values()) == ["weights", 5000, 1, 2, -1, 3]
@@ -149,6 +155,44 @@ def test_a_runs_report_and_export_agree_with_its_store(tmp_path):
     champion = read_champion(tmp_path / "champion.json")
     row = next(it for it in populations if it["chromosome"] == champion.id)
     assert {gene: float(row[gene]) for gene in champion.genes} == pytest.approx(champion.genes)
+
+
+def test_a_studys_result_counts_only_cases_with_rivals_and_claims_no_lead_that_is_luck():
+    assert study_page(read_results(RELEASED / "study")).result == (
+        "The fittest champions came from paper (built-in), at 99 (45 to 153)."
+        " The lead is not clear."
+    )
+
+
+def test_a_runs_report_opens_with_its_result_and_ends_with_its_genes(tmp_path):
+    run = shutil.copytree(RELEASED / "adaptive", tmp_path / "run")  # its pilot is a file
+    page = write_report(run).read_text().partition("<main>")[2]
+    closed = rows(run / "report" / "generations.csv")[-1]
+    assert float(re.search(r"The champion scores ([\d,.]+)", page)[1].replace(",", "")) == (
+        pytest.approx(float(closed["fitness"]), abs=0.5)
+    )
+    assert page.index("The champion scores") < page.index("<section")
+    assert re.findall(r'<section id="(\w+)"', page)[-1] == "champion"
+    assert "<code>palpilot explain" in page
+    assert "`" not in page
+
+
+@pytest.mark.parametrize(
+    ("means", "verb"),
+    [
+        (range(100, 400, 10), "risen in the simulator (100 to 390)"),
+        (range(400, 100, -10), "fallen in the simulator (400 to 110)"),
+        ([100, 300] * 15, "not clearly changed in the simulator (100 to 300)"),
+    ],
+)
+def test_progress_is_told_from_luck(tmp_path, means, verb):
+    run = shutil.copytree(RELEASED / "paper", tmp_path / "run")
+    with closing(sqlite3.connect(run / "run.sqlite")) as store, store:
+        store.execute("DELETE FROM generations")
+        insert = "INSERT INTO generations VALUES (?, ?, 0, '', '', '', 1)"
+        store.executemany(insert, enumerate(means, 1))
+    with closing(History.of(run)) as history:
+        assert progress(history).startswith(f"Mean fitness has {verb}")
 
 
 def test_a_report_replaces_only_a_report(tmp_path):

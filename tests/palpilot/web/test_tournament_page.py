@@ -18,6 +18,7 @@ def test_the_page_replays_its_games_with_no_other_file(browser, tmp_path):
         page = context.new_page()
         page.goto(alone.as_uri())
         expect(page.locator("#standings tr")).to_have_count(4)
+        expect(page.locator("#result")).to_contain_text("sel comes first")
         page.locator("#replay").scroll_into_view_if_needed()
         page.select_option("#game", index=2)
         expect(page.locator(".scoreline")).to_contain_text("idle")

@@ -82,6 +82,8 @@ def test_a_finished_run_is_replayed_with_pause_and_seek(page, finished_run, tmp_
         expect(page.locator("#beliefs li")).to_contain_text(["lag about 2", MARKUP])
         expect(page.locator("#failures li")).to_have_text([f"Round 1, abc on agent-1: {MARKUP}"])
         expect(page.locator("#genes .about").first).to_contain_text("It ")
+        expect(page.locator("#genes")).to_be_hidden()
+        expect(page.locator("#progress")).to_contain_text("in the simulator")
         expect(page.locator("#changes-card")).to_be_hidden()
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 

@@ -10,6 +10,9 @@ export function number(value) {
 
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
+/** Every panel calls a champion by this. */
+export const championName = ({ generation }) => `generation ${number(generation)}`;
+
 export function duration(seconds) {
   if (seconds < 100) return `${Math.round(seconds)} s`;
   return seconds < 6000 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;

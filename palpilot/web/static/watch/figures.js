@@ -19,20 +19,19 @@ function showProgress(id, done, total) {
   byId(`${id}-bar`).value = total ? done / total : 0;
 }
 
-function showRound({ round, rounds_done: roundsDone, state, first_round_fitness: first, last_round_fitness: last }) {
+function showRound({ round, rounds_done: roundsDone, state }) {
   const name = state === "closing" ? "Closing trials" : `Trials of round ${round?.number}`;
   write(byId("round-name"), round ? name : "Rounds done");
   showProgress("round", round ? round.done : roundsDone, round?.total);
   if (state === "done") byId("round-bar").value = 1;
-  const trend = roundsDone > 1 && last != null ? `live mean ${number(first)} at first, now ${number(last)}` : "";
-  write(byId("round-note"), round?.seconds_left == null ? trend : `about ${duration(round.seconds_left)} left`);
+  write(byId("round-note"), round?.seconds_left == null ? "" : `about ${duration(round.seconds_left)} left`);
 }
 
 /** A run may end by the clock and not by its generations. */
 function showGeneration({ generation, generations, minutes, minutes_learnt: learnt }) {
   showProgress("generation", generation, generations);
   if (minutes) byId("generation-bar").value = Math.max(byId("generation-bar").value, learnt / minutes);
-  write(byId("generation-note"), minutes ? `${duration(60 * learnt)} of ${duration(60 * minutes)}` : "");
+  write(byId("generation-note"), minutes ? `${duration(60 * Math.min(learnt, minutes))} of ${duration(60 * minutes)}` : "");
 }
 
 /** Only from games that did not select the champion. */

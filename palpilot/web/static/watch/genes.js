@@ -1,7 +1,7 @@
 // The champion's genes: what each does and its place in its range, or a picture of a long row.
 
 import { byId, colour, element, write } from "../common/dom.js";
-import { number } from "../common/format.js";
+import { championName, number } from "../common/format.js";
 
 const PICTURE_ASPECT = 10; // cells across, for each one down
 
@@ -44,8 +44,7 @@ let shown; // the id of the champion
 
 export function showGenes(champion, details) {
   byId("champion-card").hidden = !details?.genes.length;
-  const origin = champion?.round ? `chosen in round ${champion.round}` : "the best in simulation";
-  write(byId("champion"), champion ? `${champion.id}, of generation ${number(champion.generation)}, ${origin}` : "");
+  write(byId("champion"), champion ? `${champion.id}, of ${championName(champion)}` : "");
   if (!details || details.champion === shown) return;
   shown = details.champion;
   byId("genes").replaceChildren(...details.genes.map(entry));

@@ -2,7 +2,7 @@
 
 import { animate, byId, offer, write } from "../common/dom.js";
 import { Recording } from "./recording.js";
-import { FPS } from "../common/format.js";
+import { FPS, championName } from "../common/format.js";
 import { SceneBuffer } from "../arena/buffer.js";
 import { ReconnectingSocket } from "../common/server.js";
 import { ArenaCanvas } from "../arena/canvas.js";
@@ -73,7 +73,7 @@ export function showArena(status, details) {
     recording.unload();
     arena.say(whyEmpty(status));
   }
-  write(byId("arena-title"), idleReplay ? "The champion, replayed in simulation" : "Live arena");
+  write(byId("arena-title"), idleReplay ? `The champion of ${championName(status.champion)}, replayed` : "Live arena");
 }
 
 animate(card, (seconds) => {

@@ -1,7 +1,7 @@
 // The watch page: asks where the run stands each second, and passes it on to the panels.
 
 import { showAgents } from "./agents.js";
-import { byId, showPill } from "../common/dom.js";
+import { announce, byId, showPill } from "../common/dom.js";
 import { showFigures } from "./figures.js";
 import { showGenes } from "./genes.js";
 import { showArena } from "./live.js";
@@ -26,6 +26,7 @@ async function refresh() {
   if (point !== detailsOf || !settled) {
     details = status.run ? await get("/api/details") : null;
     [settled, detailsOf] = [point === detailsOf, point];
+    announce(byId("progress"), details?.progress);
     showGenes(status.champion, details);
     offerReplays(details?.replays);
     showPlots(details, status.round?.number);

@@ -15,10 +15,10 @@ export function showNotices({ failed_trials: failures = [], failure_count: total
   write(byId("failures-note"), `${count(total, "chromosome")} set aside${latest}`);
   byId("changes-card").hidden = !changes.length;
   showList(byId("failures"), failures.toReversed().map(failure));
-  showList(byId("changes"), changes.map((it) => item(`After generation ${it.after_generation}: ${it.description}`)));
+  showList(byId("changes"), changes.map((change) => item(`After generation ${change.after_generation}: ${change.description}`)));
 }
 
 /** Leaves an unchanged list alone, so that it can be selected and scrolled. */
 function showList(list, items) {
-  if (list.textContent !== items.map((it) => it.textContent).join("")) list.replaceChildren(...items);
+  if (list.textContent !== items.map((entry) => entry.textContent).join("")) list.replaceChildren(...items);
 }

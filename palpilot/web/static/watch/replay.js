@@ -2,7 +2,7 @@
 
 import { animate, byId, offer, write } from "../common/dom.js";
 import { Recording } from "./recording.js";
-import { FPS, clock } from "../common/format.js";
+import { FPS, championName, clock } from "../common/format.js";
 import { ArenaCanvas } from "../arena/canvas.js";
 
 const [card, opponent, seed, seek, button] = ["replay", "opponent", "seed", "seek", "play"].map(byId);
@@ -20,15 +20,11 @@ let loadsUnasked = false;
 
 const lastFrame = () => Math.max(0, ...panes.map(({ recording }) => recording.scenes.length - 1));
 
-function championName({ round, generation }) {
-  return round ? `Round ${round}, generation ${generation}` : "Before any round";
-}
-
 export function offerReplays(choices) {
   card.hidden = !choices?.champions.length;
   if (card.hidden) return;
-  const champions = choices.champions.map((it) => [it.round, championName(it)]);
-  const rivals = champions.map(([round, name]) => [`round ${round}`, `champion: ${name.toLowerCase()}`]);
+  const champions = choices.champions.map((champion) => [champion.round, championName(champion)]);
+  const rivals = champions.map(([round, name]) => [`round ${round}`, `champion of ${name}`]);
   offer(opponent, [...choices.opponents.map((name) => [name, name]), ...rivals]);
   for (const { list } of panes) offer(list, champions);
   if (!touched) panes[1].list.value = champions.at(-1)[0];
