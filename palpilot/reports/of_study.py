@@ -78,7 +78,9 @@ def study_page(results: Results) -> Page:
         _champions(results),
     ]
     result, leaders = _result([line for line in comparisons if line.figure == FIGURES[0]])
-    named = [(_caption(line.place.case, line.place.method), line.fitness) for line in leaders]
+    named = [
+        (_caption(line.place.case, line.place.method), brief(line.fitness)) for line in leaders
+    ]
     facts = {"leaders": named, "about": f"{results.description} {about}"}
     return Page(f"Study: {results.name}", result, sections, "reports/of_study.html", facts)
 

@@ -82,12 +82,8 @@ def write_page(page: Page, directory: Path) -> Path:
 def render(page: Page) -> str:
     loader = PackageLoader("palpilot", ".")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    pages.filters |= {
-        "heading": heading_of,
-        "cell": _cell,
-        "prose": _prose,
-        "duration": format_duration,
-    }
+    pages.filters |= {"heading": heading_of, "cell": _cell, "prose": _prose}
+    pages.filters["duration"] = format_duration
     pages.filters["base64"] = lambda picture: base64.b64encode(picture).decode()
     return pages.get_template(page.template).render(page.facts, page=page, max_rows=MAX_ROWS)
 

@@ -114,8 +114,8 @@ def _page(results: TournamentResults, replays: list[tuple[str, str]]) -> str:
         if rows
     ]
     first, second, *_ = results.standings
-    lead = "clearly" if first.rating_ci[0] > second.rating_ci[1] else "not yet clearly"
-    result = f"{first.name} comes first. It is rated {lead} above {second.name}."
+    lead = "clear" if first.rating_ci[0] > second.rating_ci[1] else "not yet clear"
+    result = f"{first.name} comes first. Its lead over {second.name} is {lead}."
     facts = {"results": results, "fps": FPS, "replays": replays, "scripts": _scripts(PLAYER)}
     return render(Page("Tournament", result, sections, "web/tournament/page.html", facts))
 
