@@ -4,7 +4,7 @@ Values are flat rows of floats, in which a row of genes takes `count` places. Ho
 encodes them is the business of `genomes.py`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
@@ -30,10 +30,13 @@ class Gene:
     default: float
     whole: bool = False
     about: str = ""  # a sentence on what it does, for reports and the web page
+    log: bool = False  # its steps are equal ratios
 
     def __post_init__(self) -> None:
         if not -np.inf < self.low < self.high < np.inf:
             raise ValueError(f"a gene's range must rise, and {self.low} to {self.high} does not")
+        if self.log and self.low <= 0:
+            raise ValueError(f"with log=True, a gene's low must be above 0, not {self.low}")
         if not 1 <= self.bits <= MAX_GENE_BITS:
             raise ValueError(f"a gene has 1 to {MAX_GENE_BITS} bits, not {self.bits}")
         if self.count is not None and self.count < 1:
@@ -49,17 +52,20 @@ def gene(
     bits: int = 6,
     count: int | None = None,
     default: float | None = None,
+    log: bool = False,
     about: str = "",
 ) -> Any:
     """A number from `low` to `high` in equal steps, or a row of `count` such numbers.
 
+    With `log` the steps are equal ratios, which suits a range of several orders of magnitude.
     A pilot that is named without a chromosome flies with `default`, or else the middle value.
     Annotate the gene as an `int` to get whole numbers.
     """
     low, high = _number("low", low), _number("high", high)
-    default = (low + high) / 2 if default is None else _number("default", default)
+    middle = abs(low) ** 0.5 * abs(high) ** 0.5 if log else (low + high) / 2
+    default = middle if default is None else _number("default", default)
     rows = None if count is None else _whole_number("count", count)
-    return Gene(low, high, _whole_number("bits", bits), rows, default, about=str(about))
+    return Gene(low, high, _whole_number("bits", bits), rows, default, False, str(about), bool(log))
 
 
 def bits(width: int, *, count: int | None = None, about: str = "") -> Any:
@@ -110,6 +116,10 @@ class GeneTable(Mapping[str, Gene]):
     def whole(self) -> NDArray[np.bool_]:
         return self._column("whole", np.bool_)
 
+    @cached_property
+    def log(self) -> NDArray[np.bool_]:
+        return self._column("log", np.bool_)
+
     @property
     def widths(self) -> NDArray[np.int64]:
         return self._column("bits", np.int64)
@@ -122,6 +132,27 @@ class GeneTable(Mapping[str, Gene]):
         """The nearest values that these genes can take."""
         inside: Values = np.clip(values, self.low, self.high, out=out)
         return np.rint(inside, out=inside, where=self.whole) if self.whole.any() else inside
+
+    def scaled(self, values: Values) -> Values:
+        """On the scales that are searched: a `log` gene's value gives way to its logarithm."""
+        if not self.log.any():
+            return values
+        return np.log(np.maximum(values, self.low), out=values.astype(np.float64), where=self.log)
+
+    def to_unit(self, values: Values) -> Values:
+        """Places from 0 to 1 along each gene's scale."""
+        low = self.scaled(self.low)
+        return (self.scaled(values) - low) / (self.scaled(self.high) - low)
+
+    def from_unit(self, places: NDArray[Any]) -> Values:
+        """The inverse of `to_unit`. Beyond 0 and 1, a gene stays at the end of its range."""
+        values = places.astype(np.float64)  # then in place, as a network's are megabytes
+        values *= self.high - self.low
+        values += self.low
+        if (log := self.log).any():
+            share = np.clip(places[..., log], 0, 1, dtype=np.float64)
+            values[..., log] = self.low[log] ** (1 - share) * self.high[log] ** share
+        return self.within_range(values, out=values)
 
     def named(self, values: Values) -> dict[str, Any]:
         """Plain numbers and lists, each in its gene's declared type."""
@@ -145,6 +176,19 @@ class GeneTable(Mapping[str, Gene]):
     def _column(self, field: str, dtype: type) -> NDArray[Any]:
         each: NDArray[Any] = np.array([getattr(gene, field) for gene in self.values()], dtype)
         return np.repeat(each, [gene.count or 1 for gene in self.values()])
+
+
+def flat_names(name: str, count: int | None) -> list[str]:
+    """A row of genes or a trajectory has a name for each of its numbers."""
+    return [name] if count is None else [f"{name}[{index}]" for index in range(count)]
+
+
+def by_row(names: Iterable[str]) -> dict[str, list[str]]:
+    """Flat names under the name of their row, in its order. A single number is a row of one."""
+    rows: dict[str, list[str]] = {}
+    for name in names:
+        rows.setdefault(name.partition("[")[0], []).append(name)
+    return {row: sorted(flat, key=lambda name: (len(name), name)) for row, flat in rows.items()}
 
 
 def _number(name: str, value: object) -> Any:
@@ -172,7 +216,7 @@ def _checked(name: str, gene: Gene, value: Any) -> list[float]:
     numbers = list(value) if isinstance(value, list | tuple | np.ndarray) else [value] * size
     if len(numbers) != size:
         raise InputError(f"the gene {name} takes {size} values, not {len(numbers)}")
-    slack = 1e-9 * (gene.high - gene.low)  # for a rounding error in a stored champion
+    slack = 1e-9 * (abs(gene.high) + abs(gene.low))  # for the rounding in a champion or a CSV
     for number in numbers:
         if isinstance(number, bool) or not isinstance(number, Real):
             raise InputError(

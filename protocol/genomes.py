@@ -1,7 +1,7 @@
 """Genomes: how a chromosome encodes the values of its genes. No other code knows bits from floats.
 
 Arrays have a row for each chromosome. A chromosome is a row of 0s and 1s under a `BitGenome`, and
-a row of places from 0 to 1 in the genes' ranges under a `RealGenome`. The two have the same
+a row of places from 0 to 1 on the genes' scales under a `RealGenome`. The two have the same
 methods, and in both `bits` is the size of one chromosome.
 """
 
@@ -29,7 +29,8 @@ class BitGenome:
         self._starts = np.cumsum(self.widths) - self.widths
         longer = [self.widths > place for place in range(self.widths.max())]
         self._places = [(has, self._starts + place * has) for place, has in enumerate(longer)]
-        self._step = (genes.high - genes.low) / (2.0**self.widths - 1)
+        self._low, self._top = genes.scaled(genes.low), 2.0**self.widths - 1
+        self._step = (genes.scaled(genes.high) - self._low) / self._top
 
     def decode(self, chromosomes: Chromosomes) -> Values:
         """Each value lies in its gene's range, and is whole if the gene is."""
@@ -37,14 +38,16 @@ class BitGenome:
         for has_bit, columns in self._places:  # a place at a time keeps the memory small
             levels <<= has_bit
             levels |= np.logical_and(chromosomes.take(columns, axis=-1), has_bit)
-        values = self.genes.low + self._step * levels
-        np.copyto(values, self.genes.high, where=levels == 2.0**self.widths - 1)  # not a hair off
+        values = self._low + self._step * levels
+        if self.genes.log.any():
+            np.copyto(values, self.genes.from_unit(levels / self._top), where=self.genes.log)
+        np.copyto(values, self.genes.high, where=levels == self._top)  # not a hair off
         return self.genes.within_range(values)
 
     def encode(self, values: Values) -> Chromosomes:
         """The chromosomes that come nearest to these values."""
-        inside = self.genes.within_range(values)
-        levels = np.rint((inside - self.genes.low) / self._step).astype(np.uint32)
+        inside = self.genes.scaled(self.genes.within_range(values))
+        levels = np.rint((inside - self._low) / self._step).astype(np.uint32)
         shifts = np.repeat(self._starts + self.widths - 1, self.widths) - np.arange(self.bits)
         repeated = np.repeat(levels, self.widths, axis=-1)
         chromosomes: Chromosomes = repeated >> shifts.astype(np.uint32) & 1
@@ -75,22 +78,18 @@ class RealGenome:
     def __init__(self, genes: GeneTable) -> None:
         self.bits = 32 * len(genes.low)
         self.genes = genes
-        self._span = genes.high - genes.low
 
     def decode(self, chromosomes: Chromosomes) -> Values:
-        values = chromosomes.astype(np.float64)  # then in place, as a network's are megabytes
-        values *= self._span
-        values += self.genes.low
-        return self.genes.within_range(values, out=values)
+        return self.genes.from_unit(chromosomes)
 
     def encode(self, values: Values) -> Chromosomes:
-        return ((values - self.genes.low) / self._span).astype(np.float32)
+        return self.genes.to_unit(values).astype(np.float32)
 
     def pack(self, chromosomes: Chromosomes) -> bytes:
         return chromosomes.astype("<f4").tobytes()
 
     def unpack(self, data: bytes) -> Chromosomes:
-        chromosomes = np.frombuffer(data, "<f4").reshape(-1, len(self._span))
+        chromosomes = np.frombuffer(data, "<f4").reshape(-1, len(self.genes.low))
         if not np.isfinite(chromosomes).all():
             raise ValueError("a gene is not a finite number")
         return chromosomes

@@ -123,6 +123,9 @@ def _random_values(
 ) -> Values:
     whole = genes.whole[places]
     drawn = rng.uniform(genes.low[places], genes.high[places] + whole, (trials, len(places)))
+    if (log := genes.log[places]).any():  # the same draws, spread evenly over their ratios
+        low, high = genes.low[places][log], (genes.high[places] + whole)[log]
+        drawn[:, log] = low * (high / low) ** ((drawn[:, log] - low) / (high - low))
     return np.where(whole, np.floor(drawn), drawn)
 
 

@@ -80,3 +80,30 @@ def test_numpys_numbers_count_as_pythons():
 def test_a_wrong_value_names_its_gene(named, cause):
     with pytest.raises(InputError, match=cause):
         TABLE.parse(named, TABLE.defaults)
+
+
+class LogGenes:
+    shift = gene(-1, 1)
+    rate = gene(1e-6, 1, log=True)
+    units: int = gene(1, 1000, count=2, log=True)
+
+
+LOG_TABLE = GeneTable.of(LogGenes)
+
+
+@ENCODINGS
+def test_a_log_gene_gives_each_factor_an_equal_share_and_reaches_its_ends(encoding):
+    genome = genome_of(LOG_TABLE, encoding)
+    wanted = np.array([[-1, 1e-6, 1, 1], [1, 1e-4, 10, 100], [1, 1, 1000, 1000]])
+    found = genome.decode(genome.encode(wanted))
+    assert found[[0, 2]].tolist() == wanted[[0, 2]].tolist()
+    assert found[1] == pytest.approx(wanted[1], rel=1e-5)
+    assert LOG_TABLE.to_unit(wanted)[1] == pytest.approx([1, 1 / 3, 1 / 3, 2 / 3])
+    assert LOG_TABLE.defaults == pytest.approx([0, 1e-3, 32, 32])
+    assert LOG_TABLE.from_unit(np.array([0.5, 1e9, -1e9, 2])).tolist() == [0, 1, 1, 1000]
+
+
+@pytest.mark.parametrize("low", [0, -1])
+def test_a_log_gene_must_be_positive(low):
+    with pytest.raises(ValueError, match=f"low must be above 0, not {low}"):
+        gene(low, 1, log=True)
