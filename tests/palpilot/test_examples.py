@@ -3,11 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from agent.xpilot.server import find_xpilots
 from palpilot import api
 from palpilot.studies import load_study, run_study
+from palpilot.tasks.file.declarations import Overrides, TaskFile
+from palpilot.tasks.file.serving import run_trials
 from tests.processes import PATIENCE, QUICK, palpilot
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -64,3 +67,17 @@ def test_the_script(tmp_path):
     output = subprocess.check_output(command, text=True, timeout=PATIENCE)
     assert "The learner believes: lag about 2 frames" in output
     assert Path(output.split("Report: ")[1].strip()).is_file()
+
+
+@pytest.mark.parametrize("robot", ["arm", "servo", "hexapod"])
+def test_each_robot_differs_from_its_simulator_in_either_way(robot):
+    if robot == "hexapod":
+        pytest.importorskip("mujoco")
+    file = TaskFile(EXAMPLES / f"{robot}.py")
+    genes = file.genes.from_unit(np.random.default_rng(0).random((1, len(file.genes.low))))
+    fitness = set()
+    for gap in ("none", "parametric", "structural"):
+        conditions = file.conditions.values_in(Overrides(live=True, changes={"gap": gap}))
+        (measures,) = run_trials(file, "live_trial", genes, [0], conditions)
+        fitness.add(measures["fitness"])
+    assert len(fitness) == 3
