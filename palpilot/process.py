@@ -92,7 +92,11 @@ def skip_collecting_at_exit() -> None:
 @contextmanager
 def one_line_errors(json_errors: bool = False) -> Iterator[None]:
     try:
-        yield
+        try:
+            yield
+        except ModuleNotFoundError as error:
+            missing = f"{error}. The small install runs only a task's agent"
+            raise InputError(f"{missing}; for the rest, `pip install .` in full") from None
     except (InputError, RunError, OSError) as error:
         # Compose restarts whatever fails, and cannot be told to make an exception for bad input.
         for_good = isinstance(error, InputError) and IS_SERVICE.is_set()

@@ -5,14 +5,20 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
+import venv
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
-from tests.processes import QUICK, palpilot
+from tests.processes import PATIENCE, QUICK, free_port, palpilot
 
 PROJECT = Path(__file__).parents[2]
 PACKAGES = ("agent", "arena", "learner", "palpilot", "protocol")
+FOR_AN_AGENT = (PROJECT / "requirements-agent.txt").read_text().splitlines()[1:]
+ARM = "--set", f"task={PROJECT / 'examples/arm.py'}"
 
 
 @pytest.fixture(scope="module")
@@ -49,3 +55,62 @@ def test_the_installed_package_runs_the_job(installed, tmp_path):
     done = palpilot("run", *QUICK, *options, **away)
     assert done.returncode == 0, done.stderr
     assert json.loads(palpilot("status", "run", "--json", **away).stdout)["state"] == "done"
+
+
+def test_an_agents_requirements_are_among_the_projects():
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+    assert set(FOR_AN_AGENT) < set(project["dependencies"])
+
+
+def test_a_tasks_agent_imports_nothing_heavy():
+    modules = "palpilot.cli.app, palpilot.runs.agent, palpilot.tasks.file.task"
+    code = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    heavy = "numba scipy sklearn cmaes matplotlib plotly fastapi uvicorn filelock prometheus_client"
+    assert not {*loaded} & {*heavy.split()}
+
+
+def with_their_own(requirements):
+    for needed in map(Requirement, requirements):
+        if not needed.marker or needed.marker.evaluate({"extra": ""}):
+            yield (found := distribution(needed.name))
+            yield from with_their_own(found.requires or ())
+
+
+@pytest.fixture(scope="module")
+def small(installed, tmp_path_factory):
+    """What pip would install, linked from this environment so that nothing is fetched."""
+    venv.create(home := tmp_path_factory.mktemp("small"), symlinks=True)
+    (site,) = home.glob("lib/*/site-packages")
+    tops = {
+        package.locate_file(file.parts[0])
+        for package in with_their_own(FOR_AN_AGENT)
+        for file in package.files
+        if file.parts[0] not in ("..", "__pycache__")
+    }
+    for top in [*tops, *installed.iterdir()]:
+        (site / top.name).symlink_to(top)
+    return home
+
+
+@pytest.mark.slow
+def test_the_small_install_is_small_and_plays_a_learners_trials(small, tmp_path):
+    walk = os.walk(small / "lib", followlinks=True)
+    assert sum(Path(at, name).stat().st_size for at, _, names in walk for name in names) < 130e6
+    command, address = (
+        [small / "bin/python", "-I", "-m", "palpilot"],
+        f"tcp://127.0.0.1:{free_port()}",
+    )
+    away = {"cwd": tmp_path, "env": {"PATH": os.environ["PATH"]}, "text": True}
+    with subprocess.Popen([*command, "agent", "--connect", address, *ARM], **away) as agent:
+        try:
+            short = "--generations", 2, "--set", "population=4", "--set", "interval=2"
+            done = palpilot("learner", "--bind", address, "--dir", tmp_path / "run", *ARM, *short)
+        finally:
+            agent.terminate()
+    assert done.returncode == 0, done.stderr
+    assert "fresh live trials" in done.stdout
+    for other in ["run", *ARM], ["agent"], ["duel", "sel", "sel"], ["report", "run"]:
+        refusal = subprocess.run([*command, *other], capture_output=True, timeout=PATIENCE, **away)
+        assert refusal.returncode == 2, refusal.stderr
+        assert refusal.stderr.startswith("error: No module named"), refusal.stderr
