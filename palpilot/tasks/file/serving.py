@@ -30,7 +30,7 @@ from numpy.typing import NDArray
 
 from palpilot.tasks.file.declarations import Overrides, TaskFile
 from protocol.bundles import blame
-from protocol.genes import GeneTable, Values
+from protocol.genes import GeneTable, Values, flat_names
 from protocol.inputs import Seen
 from protocol.messages import MAX_FITNESS, MAX_MEASURES
 from protocol.plumbing.errors import InputError
@@ -205,21 +205,32 @@ def _measures(answer: Any, fitness_range: tuple[float, float]) -> dict[str, floa
         answer = {"fitness": answer}
     if "fitness" not in answer:
         raise ValueError("must return a number, or a dict of numbers with the key 'fitness'")
-    if len(answer) > MAX_MEASURES:
-        raise ValueError(f"may return {MAX_MEASURES} measures, not {len(answer)}")
-    measures = {}
-    for name, value in answer.items():
+    measures: dict[str, float] = {}
+    for name, value in _flattened(answer):
+        if len(measures) == MAX_MEASURES:
+            raise ValueError(f"may return {MAX_MEASURES:,} numbers in all, and {name} is one more")
         if not (isinstance(name, str) and len(name) <= MAX_NAME and name.isprintable()):
             raise ValueError(
                 f"must name each measure by a string of at most {MAX_NAME} printable characters, "
                 f"not the {type(name).__name__} {name!r:.70}"
             )
-        number = value if type(value) is float else _number(name, value)
-        if name == "fitness":
-            _check_fitness(number, *fitness_range)
-        if abs(number) <= MAX_FITNESS:  # a measure that could not be taken is left out
-            measures[name] = number
-    return measures
+        if name in measures:
+            raise ValueError(f"returned two measures called {name!r}")
+        measures[name] = value if type(value) is float else _number(name, value)
+    _check_fitness(measures["fitness"], *fitness_range)
+    # A measure that could not be taken is left out.
+    return {name: number for name, number in measures.items() if abs(number) <= MAX_FITNESS}
+
+
+def _flattened(answer: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
+    """Each number of a trajectory is a measure of its own, so no other code meets a row."""
+    for name, value in answer.items():
+        if isinstance(value, np.ndarray) and value.ndim == 1 and name != "fitness":
+            value = value[: MAX_MEASURES + 1].tolist()
+        if isinstance(value, list | tuple) and isinstance(name, str) and name != "fitness":
+            yield from zip(flat_names(name, min(len(value), MAX_MEASURES + 1)), value, strict=False)
+        else:
+            yield name, value
 
 
 def _number(name: str, value: Any) -> float:

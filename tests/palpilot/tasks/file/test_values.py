@@ -6,6 +6,7 @@ import pytest
 from palpilot.task import knob
 from palpilot.tasks.file.declarations import TaskFile
 from palpilot.tasks.file.serving import run_trials
+from protocol.genes import by_row
 from protocol.plumbing.errors import InputError
 from tests.palpilot.tasks.file.files import FIRST_LINE, load, notes, write
 
@@ -83,7 +84,11 @@ def test_a_faulty_declaration_names_the_cause(tmp_path, text, settings, cause):
         ("return -1", "outside FITNESS"),
         ("return", "for 'fitness', not NoneType"),
         ("return {'score': 1}", "with the key 'fitness'"),
-        ("return {'fitness': 1, 'path': np.ones(3)}", r"for 'path', not ndarray of shape \(3,\)"),
+        ("return {'fitness': 1, 'path': np.ones((3, 2))}", r"not ndarray of shape \(3, 2\)"),
+        ("return {'fitness': [1, 2]}", "for 'fitness', not list"),
+        ("return {'fitness': 1, 'path': [1, 'far']}", r"for 'path\[1\]', not str"),
+        ("return {'fitness': 1, 'path': np.ones(10**6)}", "numbers in all"),
+        ("return {'fitness': 1, 'x': [1], 'x[0]': 2}", "two measures called"),
         ("return {'fitness': 1, 2: 3}", "not the int 2"),
     ],
 )
@@ -91,3 +96,19 @@ def test_a_faulty_trial_names_its_line_and_the_cause(tmp_path, statement, cause)
     path = write(tmp_path, f"def simulate(*_): {statement}\nFITNESS = (0, 9)")
     with pytest.raises(InputError, match=f"task.py:{FIRST_LINE}: .*{cause}"):
         list(run_trials(TaskFile(path), "simulate", np.ones((1, 1)), [0], {}))
+
+
+def test_a_trajectory_becomes_a_measure_for_each_place_whatever_its_length(tmp_path):
+    source = """
+        def simulate(genes, conditions, seed):
+            return {"fitness": 0, "path": np.arange(seed), "pair": (True, np.nan), "none": []}
+        """
+    simulator = load(tmp_path, source).simulator(1)
+    measures = simulator.score(np.ones((2, 1)), np.array([2, 11]), {})
+    simulator.close()
+    rows = by_row(measures)
+    assert list(rows) == ["fitness", "pair", "path"]
+    assert rows["pair"] == ["pair[0]"]
+    short, long = np.transpose([measures[name] for name in rows["path"]])
+    np.testing.assert_array_equal(short, [0, 1, *[np.nan] * 9])
+    assert long.tolist() == list(range(11))

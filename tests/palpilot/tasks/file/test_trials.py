@@ -1,0 +1,73 @@
+"""Trials from a CSV, as people and spreadsheets save one."""
+
+import re
+
+import pytest
+from structlog.testing import capture_logs
+
+from palpilot.task import gene
+from palpilot.tasks.file.trials import MAX_TRIALS, read_trials
+from protocol.genes import GeneTable
+from protocol.plumbing.errors import InputError
+
+
+class Genes:
+    push = gene(0, 2000)
+    legs = gene(-1, 1, count=2)
+
+
+HEADING = "push,legs[0],legs[1],fitness,path[0],path[1]\n"
+CLEAN = HEADING + "1.125,-0.5,1,-2.5,3,\n4,0,0,failed,,\n"
+MEANT = [([1.125, -0.5, 1], {"fitness": -2.5, "path[0]": 3}), ([4, 0, 0], None)]
+
+
+def read(folder, text):
+    (path := folder / "mine.csv").write_bytes(text.encode())
+    trials = read_trials(path, GeneTable.of(Genes), (-10, 10), ["fitness", "path[0]"])
+    return [(trial.values.tolist(), trial.measures) for trial in trials]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n\r\n").upper(),
+        "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        "Fitness,,,\nMonday; lab 2\n,,,\n" + CLEAN.replace(",", " , ") + ",,,,,\n",
+        CLEAN.replace("-", "'-").replace("3,\n", "3,NaN\n"),
+        'fitness,legs,push,path\n-2.5,"[-0.5, 1]",1.125,[3]\nfailed,[0 0],4\n',
+    ],
+)
+def test_each_way_to_save_it_gives_the_same_trials(text, tmp_path):
+    assert read(tmp_path, text) == MEANT
+
+
+def test_a_column_that_is_not_used_is_named(tmp_path):
+    with capture_logs() as events:
+        assert read(tmp_path, "notes," + CLEAN.replace("\n", "\nwet,", 2)) == MEANT
+    assert events[0]["columns"] == ["notes"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "needs a column headed fitness"),
+        (HEADING, "holds no trials"),
+        (CLEAN.replace("push", "shove"), "needs a column headed push"),
+        (CLEAN.replace("path[1]", "Push"), "two columns are headed push"),
+        (CLEAN.replace("legs[0]", "legs[2]"), "line 2: the gene legs[0] has no value"),
+        (CLEAN.replace("path[0]", "legs[2]"), "line 2: there is no gene legs[2]"),
+        (CLEAN.replace("failed", ""), "line 3: the fitness is empty"),
+        (CLEAN.replace("failed", "11"), "line 3: the fitness 11.0 is outside"),
+        (CLEAN.replace("4,", "4 N,"), "line 3: push is '4 N'; write a plain number"),
+        (CLEAN.replace("4,", "-4,"), "line 3: the gene push runs from 0 to 2000, not -4"),
+        (CLEAN.replace("1.125", '"1,125"'), "line 2: push is '1,125', which is ambiguous"),
+        (CLEAN.replace(",", ";").replace(".5", ",5"), "write 1.1250 or 1125"),
+        (CLEAN.replace(".", ","), "line 2 has more cells than the heading"),
+        pytest.param(HEADING + "1,0,0,0\n" * (MAX_TRIALS + 1), "than 10,000 trials", id="long"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(text, message, tmp_path):
+    with pytest.raises(InputError, match=f"mine.csv.*{re.escape(message)}"):
+        read(tmp_path, text)
