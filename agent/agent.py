@@ -12,6 +12,7 @@ from protocol.genes import Values
 from protocol.genomes import Genome, genome_of
 from protocol.messages import (
     HEARTBEAT_SECONDS,
+    MAX_MEASURES_SENT,
     MAX_RESULTS,
     SILENCE_SECONDS,
     Champion,
@@ -266,8 +267,10 @@ class Agent:
         yield result
 
     def _reports(self, results: list[TrialResult | TrialFailure]) -> Iterator[TrialResults]:
-        for first in range(0, len(results), MAX_RESULTS):
-            batch = tuple(results[first : first + MAX_RESULTS])
+        sizes = [len(result.measures) for result in results if isinstance(result, TrialResult)]
+        step = min(MAX_RESULTS, MAX_MEASURES_SENT // max([1, *sizes]))
+        for first in range(0, len(results), step):
+            batch = tuple(results[first : first + step])
             yield TrialResults(run=self.job.run if self.job else "", results=batch)
 
     def _status(self, beat: bool) -> Iterator[Status]:

@@ -36,10 +36,15 @@ class Knob:
 
     start: Setting
     values: tuple[Setting, ...]  # numbers are in rising order
+    log: bool = False  # they are equal ratios apart
 
     @classmethod
-    def among(cls, start: Setting, values: Iterable[Setting]) -> Self:
-        return cls(start, tuple(sorted({start, *values})))
+    def among(cls, start: Setting, values: Iterable[Setting], log: bool = False) -> Self:
+        return cls(start, tuple(sorted({start, *values})), log)
+
+    def starting_at(self, start: Setting) -> Self:
+        """A start of 0 or less has no place on a log scale."""
+        return self.among(start, self.values, self.log and float(start) > 0)
 
     @property
     def is_number(self) -> bool:

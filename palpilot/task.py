@@ -13,8 +13,11 @@ __all__ = ["bits", "choice", "gene", "knob"]
 MAX_STEPS = 1000
 
 
-def knob(value: float, low: float, high: float, steps: int = 41) -> Any:
-    """A number that `adaptive` may fit: `value`, or one of `steps` from `low` to `high`."""
+def knob(value: float, low: float, high: float, steps: int = 41, *, log: bool = False) -> Any:
+    """A number that `adaptive` may fit: `value`, or one of `steps` from `low` to `high`.
+
+    With `log` the steps are equal ratios, which suits a range of several orders of magnitude.
+    """
     for name, number in {"value": value, "low": low, "high": high}.items():
         if not isinstance(number, Real):
             raise TypeError(f"a knob's {name} must be a number, not {type(number).__name__}")
@@ -23,8 +26,11 @@ def knob(value: float, low: float, high: float, steps: int = 41) -> Any:
     value, low, high = float(value), float(low), float(high)
     if not (-np.inf < low <= value <= high < np.inf and low < high and 2 <= steps <= MAX_STEPS):
         raise ValueError(f"a knob needs low <= value <= high, and 2 to {MAX_STEPS} steps")
-    readable = (float(f"{step:.6g}") for step in np.linspace(low, high, steps))
-    return Knob.among(value, [min(max(step, low), high) for step in readable])
+    if log and low <= 0:
+        raise ValueError(f"with log=True, a knob's low must be above 0, not {low}")
+    spaced = np.geomspace(low, high, steps) if log else np.linspace(low, high, steps)
+    readable = (float(f"{step:.6g}") for step in spaced)
+    return Knob.among(value, [min(max(step, low), high) for step in readable], bool(log))
 
 
 def choice(value: Setting, *others: Setting) -> Any:

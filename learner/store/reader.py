@@ -16,10 +16,10 @@ from pydantic_core import from_json
 
 from learner.rounds import Generation, LiveTrial
 from learner.simulator import MAP_TEXT, Model, in_brief
-from learner.store.database import FORMAT, Database, floats, migrate, unpack_arrays
+from learner.store.database import FORMAT, Database, floats, integers, migrate, unpack_arrays
 from protocol.champions import ChampionFile
 from protocol.genes import Values
-from protocol.genomes import Genome
+from protocol.genomes import Chromosomes, Genome
 from protocol.messages import Job
 from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.intervals import Estimate, student_factor
@@ -246,6 +246,16 @@ class History:
             )
             for row in self._db.rows("SELECT * FROM trials WHERE round = ? ORDER BY trial", round_)
         }
+
+    def tried(self, round_: int, genome: Genome) -> Chromosomes:
+        """The chromosome of each of that round's trials."""
+        (row,) = self._db.rows("SELECT chromosomes, places FROM rounds WHERE number = ?", round_)
+        return genome.unpack(row["chromosomes"])[integers(row["places"])]
+
+    def failed_live(self, round_: int) -> dict[int, str]:
+        """The agent of each trial that went live and failed."""
+        query = "SELECT trial, agent FROM failures WHERE round = ? AND agent != '' AND NOT vetoed"
+        return {row["trial"]: row["agent"] for row in self._db.rows(query, round_)}
 
     def measure_names(self) -> list[str]:
         """Of all trials, in the order in which they first came."""

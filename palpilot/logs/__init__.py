@@ -292,4 +292,5 @@ _SENTENCES: dict[str, Callable[[Event], str]] = {
     "map_note": "{map}: {note}".format_map,
     "page_served": "{url}".format_map,
     "file_changed": "{file}: {reason}".format_map,
+    "columns_unused": lambda event: f"the task has no gene or measure {event['columns']}",
 }

@@ -1,7 +1,8 @@
-"""A run's games and populations as CSV, for analysis elsewhere."""
+"""A run's games and populations, and a task file's trials, as CSV, for analysis elsewhere."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,17 @@ from learner.rounds import Generation
 from learner.store.reader import History
 from palpilot.jobs.folders import ResultsFolder
 from palpilot.runs.experiment import stored_settings
-from palpilot.settings import validated
-from palpilot.tasks.base import genome_for, load_task
-from protocol.genes import GeneTable
+from palpilot.settings import Settings, validated
+from palpilot.tasks.base import Task, genome_for, load_task
+from palpilot.tasks.file.trials import FAILED, PastTrial, column_names, read_trials
+from protocol.genes import GeneTable, by_row, flat_names
 from protocol.genomes import Genome, chromosome_id
 from protocol.plumbing.files import as_csv, write_lines
 
-GAMES, POPULATIONS = "games.csv", "populations.csv"
+GAMES, POPULATIONS, TRIALS = "games.csv", "populations.csv", "trials.csv"
 _GAME_COLUMNS = "round", "generation", "closing", "trial", "agent", "fitness", "sim_fitness", "bias"
 _POPULATION_COLUMNS = "generation", "chromosome", "sim_fitness", "bias"
+_TRIAL_COLUMNS = "agent", "fitness"
 _BATCH_CELLS = 2**17
 
 
@@ -29,14 +32,18 @@ def export_run(source: str | Path, out: str | Path | None = None) -> list[Path]:
     with closing(History.of(source)) as history:
         settings = validated(stored_settings(history, source))
         task = load_task(settings)
-        for name, columns in ((GAMES, _GAME_COLUMNS), (POPULATIONS, _POPULATION_COLUMNS)):
+        tables: dict[str, Sequence[str]] = {GAMES: _GAME_COLUMNS, POPULATIONS: _POPULATION_COLUMNS}
+        tables |= {TRIALS: _TRIAL_COLUMNS} if settings.task else {}
+        for name, columns in tables.items():
             ResultsFolder(folder, "CSV export").claim([name], _has_heading(folder / name, columns))
         write_lines(folder / GAMES, _games(history))
         heading = [*_POPULATION_COLUMNS, *_value_names(task.genes)]
         genome = genome_for(settings, task)
         batches = _populations(history, genome, _BATCH_CELLS // len(heading))
         write_lines(folder / POPULATIONS, [heading], (_as_text(rows, genome) for rows in batches))
-    return [folder / GAMES, folder / POPULATIONS]
+        if settings.task:
+            write_lines(folder / TRIALS, _trials(history, settings, task))
+    return [folder / name for name in tables]
 
 
 def _has_heading(path: Path, columns: Sequence[str]) -> bool:
@@ -46,7 +53,7 @@ def _has_heading(path: Path, columns: Sequence[str]) -> bool:
 
 
 def _games(history: History) -> Iterator[list[object]]:
-    names = history.measure_names()
+    names = [*chain(*by_row(history.measure_names()).values())]
     yield [*_GAME_COLUMNS, *(f"measure.{key}" if key in _GAME_COLUMNS else key for key in names)]
     for round_ in history.rounds():
         trials = history.live_trials(round_.number).items()
@@ -58,10 +65,38 @@ def _games(history: History) -> Iterator[list[object]]:
             yield [*place, trial.fitness, *compared, *map(trial.measures.get, names)]
 
 
+def _trials(history: History, settings: Settings, task: Task) -> Iterator[list[object]]:
+    """In the form that `past_trials` takes, beginning with those that the run was given."""
+    names, genome, trials = history.measure_names(), genome_for(settings, task), []
+    if settings.past_trials:
+        trials = read_trials(Path(settings.past_trials), task.genes, task.fitness_range, names)
+    measures = by_row(dict.fromkeys(chain(names, *(trial.measures or () for trial in trials))))
+    measures.pop("fitness", None)
+    heading, flat = [*_TRIAL_COLUMNS], [*chain(*measures.values())]
+    for shown, (kind, name) in [*column_names(task.genes, flat).items()][len(heading) :]:
+        row = flat_names(name, task.genes[name].count) if kind == "gene" else measures[name]
+        heading += [shown + each.removeprefix(name) for each in row]
+    yield [*heading]
+    for values, seen, agent in chain(trials, _played(history, genome)):
+        seen = seen or {}
+        yield [agent, seen.get("fitness", FAILED), *values.tolist(), *map(seen.get, flat)]
+
+
+def _played(history: History, genome: Genome) -> Iterator[PastTrial]:
+    for round_ in history.rounds():
+        values = genome.decode(history.tried(round_.number, genome))
+        for number, trial in history.live_trials(round_.number).items():
+            yield PastTrial(
+                values[number], trial.measures | {"fitness": trial.fitness}, trial.agent
+            )
+        for number, agent in history.failed_live(round_.number).items():
+            yield PastTrial(values[number], None, agent)
+
+
 def _value_names(genes: GeneTable) -> Iterator[str]:
     for name, gene in genes.items():
         name = f"gene.{name}" if name in _POPULATION_COLUMNS else name
-        yield from (f"{name}[{index}]" for index in range(gene.count)) if gene.count else [name]
+        yield from flat_names(name, gene.count)
 
 
 def _populations(history: History, genome: Genome, rows: int) -> Iterator[list[Generation]]:

@@ -177,6 +177,7 @@ class Settings(Plan):
     play_seconds: Annotated[float, _LEARNING | Scope.EXTENT] = Field(30, ge=0, le=86_400)
     sim: Annotated[Tree, _GAME | Scope.DUEL | Scope.RANKING | Scope.EVALUATE | Scope.TRIAL] = {}
     start: Annotated[str | None, _LEARNING | Scope.FILE] = None  # a champion to begin from
+    past_trials: Annotated[str | None, _LEARNING | Scope.FILE] = None  # a CSV of live trials
     # It only supplies defaults, so it is no part of the name of a study's run.
     preset: Annotated[_Preset, _LEARNING | Scope.EVALUATE] = Field("paper", exclude=True)
 

@@ -150,11 +150,11 @@ def test_failure_11_the_largest_messages_round_trip():
         seeds=(2**63 - 1,) * size,
     )
     assert TO_AGENT.decode(encode(population)) == population
-    longest = {chr(0x1F600 + index) * 64: 1.0 for index in range(m.MAX_MEASURES)}
+    longest = {chr(0x20000 + index) * 64: 1.0 for index in range(m.MAX_MEASURES)}
     result = m.TrialResult(
         key=m.TrialKey(round=1, trial=1), fitness=1.0, bias=1.0, measures=longest
     )
-    report = m.TrialResults(run="r", results=(result,) * m.MAX_RESULTS)
+    report = m.TrialResults(run="r", results=(result,) * (m.MAX_MEASURES_SENT // m.MAX_MEASURES))
     assert TO_LEARNER.decode(encode(report)) == report
 
 

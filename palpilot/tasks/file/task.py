@@ -37,7 +37,7 @@ class FileSimulator(Simulator):
         self._file, self._overrides, self._processes = file, overrides, processes
         self._workers: list[Worker] = []
         starts, knobs = file.conditions.values_in(overrides), file.conditions.knobs
-        self.knobs = {name: knob.among(starts[name], knob.values) for name, knob in knobs.items()}
+        self.knobs = {name: knob.starting_at(starts[name]) for name, knob in knobs.items()}
 
     def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
         count = min(len(seeds), SHARES * self._processes) if self._processes > 1 else 1

@@ -5,10 +5,13 @@ import re
 import pytest
 from structlog.testing import capture_logs
 
+from palpilot.runs.export import export_run
 from palpilot.task import gene
 from palpilot.tasks.file.trials import MAX_TRIALS, read_trials
 from protocol.genes import GeneTable
 from protocol.plumbing.errors import InputError
+from tests.palpilot.tasks.file.files import load, notes
+from tests.processes import palpilot
 
 
 class Genes:
@@ -71,3 +74,30 @@ def test_a_column_that_is_not_used_is_named(tmp_path):
 def test_what_is_wrong_or_ambiguous_is_named(text, message, tmp_path):
     with pytest.raises(InputError, match=f"mine.csv.*{re.escape(message)}"):
         read(tmp_path, text)
+
+
+def test_export_writes_a_runs_trials_in_the_form_that_is_read(tmp_path):
+    source = """
+        class Genes:
+            x = gene(1e-3, 1, log=True)
+            agent = gene(-1, 0, count=2)
+        def simulate(genes, conditions, seed):
+            return {"fitness": -genes.x, "x": 2, "-path": genes.x * np.arange(1021 - seed % 2)}
+        def live_trial(genes, conditions, seed):
+            note(genes.x)
+            tries = len(pathlib.Path(__file__).with_name("notes").read_text().split())
+            return simulate(genes, conditions, seed) if tries != 2 else None
+        """
+    task = load(tmp_path, source)
+    small = {"generations": 2, "interval": 2, "population": 12, "sim_trials": 1, "threads": 1}
+    sets = [f"--set={key}={value}" for key, value in small.items()]
+    done = palpilot("run", "--set", f"task={task.source}", *sets, "--dir", tmp_path / "run")
+    assert done.returncode == 0, done.stderr
+    *_, path = export_run(tmp_path / "run")
+    trials = read_trials(path, task.genes, task.fitness_range, ["x", "-path[0]"])
+    assert sorted(t.values[0] for t in trials) == pytest.approx(sorted(map(float, notes(tmp_path))))
+    played = [trial for trial in trials if trial.measures]
+    assert len(played) == len(trials) - 1
+    assert {len(trial.measures) for trial in played} == {1022, 1023}
+    for values, measures, _ in played:
+        assert (measures["x"], measures["-path[1000]"]) == pytest.approx((2, 1000 * values[0]))
