@@ -155,7 +155,7 @@ class Agent:
     def _observe(self, arenas: Arenas, job: Job, now: float) -> Iterator[Observation]:
         played, (last_played, last_now) = arenas.totals.game_seconds, self._observed_at
         is_due = played - last_played >= OBSERVED_SECONDS and now - last_now >= OBSERVATION_GAP
-        if job.watches and is_due:
+        if job.watches and is_due and arenas.flies_champion:
             self._observed_at, (record, map_text) = (played, now), arenas.observe()
             self._maps[map_id(map_text)] = map_text
             self._observations_sent += 1
@@ -296,7 +296,8 @@ class Agent:
                 trial_seconds=self.arenas.trial_seconds if self.arenas else 0.0,
                 stats=self._meter.stats(self.arenas.totals if self.arenas else Totals()),
                 flight=self._meter.flight,
-                counts_rounds=self._counts_rounds,
+                needs_trials=self._counts_rounds
+                or bool(self.arenas and not self.arenas.flies_champion),
             )
             yield self._last_status
 

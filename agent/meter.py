@@ -40,7 +40,7 @@ class Meter:
             self._unreported = _sum(self._unreported, played)
 
     def take_flight(self) -> Flight:
-        """Since the last call, under the name of the champion who flew last."""
+        """Since the last call, under the name of the champion who flew first."""
         flight, self._unreported = self._unreported, Flight()
         return flight
 
@@ -68,7 +68,7 @@ class Meter:
 
 def _sum(earlier: Flight, later: Flight) -> Flight:
     return Flight(
-        champion=later.champion,
+        champion=earlier.champion or later.champion,
         seconds=earlier.seconds + later.seconds,
         kills=earlier.kills + later.kills,
         deaths=earlier.deaths + later.deaths,

@@ -148,8 +148,8 @@ class AdaptiveRun(Run):
 
     def _takes_trials(self, agent: str) -> bool:
         """One arena is better spent on the champion, if its flight tells as much as a trial."""
-        arenas, counts_rounds = self._present[agent]
-        return arenas > 1 or counts_rounds or not (self.plan.anytime and self.estimator.watches)
+        arenas, needs_trials = self._present[agent]
+        return arenas > 1 or needs_trials or not (self.plan.anytime and self.estimator.watches)
 
     def _group_to_evolve(self, generation: int) -> Group:
         """A search gains about in inverse proportion to its age."""
@@ -298,8 +298,7 @@ class AdaptiveRun(Run):
             self._probations.pop(group.number, None)
             self._crown(group, best, finish, "repertoire")
             before = group.standing.before if group.latest else finish.defender
-            group.proven = best
-            group.standing = replace(group.standing, before=before, proven_fitness=finish.fitness)
+            group.standing = replace(group.standing, before=before)
         if finish.winner:
             self._restart(group, best)
         return best
@@ -361,6 +360,9 @@ class AdaptiveRun(Run):
             self.news.append(ChampionNews(group.number, reason, gain if finish.winner else None))
         group.champion, predictions[name] = pilot, finish.fitness
         group.standing = replace(group.standing, predicted=finish.fitness, spread=finish.spread)
+        if group.proven is None or reason in ("repertoire", "round"):  # nothing better is known
+            group.proven = pilot
+            group.standing = replace(group.standing, proven_fitness=finish.fitness)
         for old in [*predictions][:-FIELD]:
             del predictions[old]
 
@@ -383,7 +385,8 @@ class AdaptiveRun(Run):
         error = record.error(standing.spread)
         # The proven pilot's own figure may be as rough as one trial's.
         margin = _CLEARLY * np.hypot(error, standing.spread / np.sqrt(2 * probation.needed))
-        failing = fitness + margin < min(standing.proven_fitness, predicted)
+        expected = min(standing.proven_fitness, predicted)
+        failing = fitness + margin < expected - _TOLERANCE / 2 * abs(expected)
         withdrawn = bool(failing) and len(self._field([group.champion, proven])) == 2
         if not withdrawn and record.trials < probation.needed:
             return
@@ -452,7 +455,6 @@ class AdaptiveRun(Run):
         elif self.estimator.watches:
             finish = self._race(group, [update.champion], _FEWEST_FINALS)
             self._crown(group, update.champion, finish, "round")
-            group.proven = update.champion
         elif group.champion is None or not np.array_equal(group.champion, update.champion):
             self.news.append(ChampionNews(group.number, "round"))
         return super()._crown_winner(group, update)

@@ -54,7 +54,7 @@ class Presence(NamedTuple):
     """An agent that is there now."""
 
     arenas: int = 1
-    counts_rounds: bool = False  # its conditions are scheduled by round
+    needs_trials: bool = False  # even in its only arena
 
 
 class Placing(NamedTuple):

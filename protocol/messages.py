@@ -126,7 +126,7 @@ class Status(Record):
     trial_seconds: Amount  # the longest that it expects a trial to take
     stats: Stats
     flight: Flight
-    counts_rounds: bool = False  # its conditions are scheduled by round
+    needs_trials: bool = False  # it flies no champion, or its conditions are scheduled by round
 
 
 class TrialResults(Record):

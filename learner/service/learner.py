@@ -126,7 +126,7 @@ class Learner:
     def _call_roll(self) -> None:
         run, fleet, main = self._run, self.fleet, self._run.main
         self._roll_at, statuses = self._now, fleet.membership.present.values()
-        roll = {m.label: Presence(m.status.arenas, m.status.counts_rounds) for m in statuses}
+        roll = {m.label: Presence(m.status.arenas, m.status.needs_trials) for m in statuses}
         run.attend(roll, may_regroup=not self._is_closing())
         fleet.players = run.players()
         if run.out and not run.out.closing and not run.wants_rounds:

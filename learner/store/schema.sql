@@ -49,7 +49,7 @@ CREATE INDEX revisions_of_agent ON revisions (agent);
 CREATE TABLE stretches (    -- of agents' flight with their champions; the oldest are dropped
     time REAL NOT NULL,     -- at its end
     agent TEXT NOT NULL,
-    champion TEXT NOT NULL, -- the id of the last that flew in it
+    champion TEXT NOT NULL, -- the id of the first that flew in it
     seconds REAL NOT NULL,  -- of game time, over all the agent's arenas
     kills INTEGER NOT NULL,
     deaths INTEGER NOT NULL,

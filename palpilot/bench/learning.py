@@ -16,6 +16,7 @@ from unittest.mock import patch
 import numpy as np
 
 from arena.game.games import Games
+from learner.adapting import AdaptiveRun
 from palpilot.bench.cost import megabytes
 from palpilot.bench.games import NET_SIZES
 from palpilot.bench.processes import Command, afresh
@@ -25,7 +26,7 @@ from palpilot.runs.agent import play
 from palpilot.runs.experiment import ResolvedRun
 from palpilot.runs.learner import open_learner
 from palpilot.settings import Settings
-from palpilot.studies.methods import play_round
+from palpilot.studies.flights import Flights
 from palpilot.tasks.base import load_task, new_run
 
 GENERATIONS = 30
@@ -74,30 +75,23 @@ def generation() -> None:
 
 
 def fit() -> None:
-    """What `adaptive` does with its first round, on one thread."""
+    """What `adaptive` does with an agent's first two minutes of flight, on one thread."""
     cases: dict[str, dict[str, Any]] = {
-        "adaptive's first round, with live senses the only gap": {},
-        "  with lag": {"live": {"lag": 3}},
-        "  with lag and an opponent that needs a stand-in": {"live": {"lag": 3, "opponent": "ace"}},
-        "  with lag, under strong": {"preset": "strong", "live": {"lag": 3}},
+        "adaptive's first two minutes with an agent": {},
+        "  with lag": {"lag": 3},
+        "  with an opponent that must be copied": {"opponent": "standin", "style": {"spin": 1}},
     }
-    for title, given in cases.items():
-        for seed in (1, 0):  # the first compiles whatever a fit may try
-            settings = Settings(method="adaptive", interval=5, seed=seed, **given).with_presets()
-            task = load_task(settings)
-            run = new_run(settings, task, task.simulator(1))
-            with _timed(time.process_time) as evolving:
-                for _ in range(settings.interval):
-                    run.evolve()
-            live, round_ = {"live": task.oracle(1, 1)}, run.open_round()
-            outcome = play_round(live, round_, run.genome, run.method.biasing, detailed=True)
+    for title, live in cases.items():
+        settings = Settings(preset="strong", pilot="ace", live=live).with_presets()
+        task, seconds = load_task(settings), 0.0
+        run = new_run(settings, task, task.simulator(1))
+        assert isinstance(run, AdaptiveRun)
+        run.evolve()
+        for serial, stretches in enumerate(Flights({"agent": task}, 0).fly(run, 0, until=120)):
             with _timed(time.process_time) as figures:
-                run.conclude(outcome)
-        generations = settings.interval * figures["seconds"] / evolving["seconds"]
-        print(
-            f"{title}: {figures['seconds']:.2f} CPU-seconds, as much as {generations:.0f} "
-            f"generations; {figures['outside_kernel']:.0%} of it outside the kernel"
-        )
+                run.observe(stretches, serial)
+            seconds += figures["seconds"]
+        print(f"{title}: {seconds:.2f} CPU-seconds")
 
 
 def agent() -> None:

@@ -86,9 +86,13 @@ def _round_or_time(given: object) -> int | str:
     return round_ or f"{3600 * hours + 60 * minutes + seconds}s"
 
 
-def _one_kind(schedule: dict[int | str, Tree]) -> dict[int | str, Tree]:
-    if len(set(map(type, schedule))) > 1:
+def _check_moments(schedule: object) -> object:
+    """Before they are read, since `60s` and `1m` would become one key."""
+    moments = [*map(_round_or_time, schedule)] if isinstance(schedule, Mapping) else []
+    if len(set(map(type, moments))) > 1:
         raise ValueError("it names both rounds and times; give only one of the two")
+    if len(set(moments)) < len(moments):
+        raise ValueError("it names one moment twice")
     return schedule
 
 
@@ -157,7 +161,7 @@ def _scope_of(key: str) -> Scope:
 
 
 _When = Annotated[int | str, BeforeValidator(_round_or_time)]
-_Schedule = Annotated[dict[_When, Tree], AfterValidator(_one_kind)]
+_Schedule = Annotated[dict[_When, Tree], BeforeValidator(_check_moments)]
 _Fitness = Annotated[str, AfterValidator(_known_fitness)]
 _Arena = Annotated[Literal["builtin", "xpilot"], AnyCase]
 _LogFormat = Annotated[Literal["console", "json"], AnyCase]

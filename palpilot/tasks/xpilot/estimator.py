@@ -129,7 +129,7 @@ def _range_of_share(share: float, count: float) -> tuple[float, float]:
 
 
 def _rounded(value: float, low: float, high: float) -> float:
-    rounded = round(min(max(float(value), low), high), 3)
+    rounded = round(float(np.clip(value, low, high)), 3)
     return int(rounded) if rounded.is_integer() else rounded
 
 
