@@ -292,7 +292,7 @@ class AdaptiveRun(Run):
         field = self._field([group.champion, *self._champions(), *self._repertoire])
         if not field:
             return None
-        finish = self._race(group, field, _FEWEST_FINALS)
+        finish = self._race(group, field, 2 * _FEWEST_FINALS)  # a whole search rests on it
         best = field[finish.winner]
         if self.estimator.watches:  # a robot's champion changes only after a live trial
             self._probations.pop(group.number, None)
