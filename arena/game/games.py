@@ -21,12 +21,11 @@ from arena.game.scoring import set_clock
 from arena.game.setups import Lineup, ShipSetup
 from arena.jit.pointers import Word, address_of, addresses_of, array_at
 from arena.jit.separate import load, loading_meanwhile, needed_by
-from arena.jit.structs import zeros
+from arena.jit.structs import LINE, zeros
 from arena.physics.state import (
     AT_FIXED_BASES,
     AT_HOME,
     AT_RANDOM,
-    LINE,
     NOBODY,
     GameState,
     new_state,
@@ -35,8 +34,7 @@ from arena.physics.state import (
 )
 from arena.pilots.loading import Flyer
 from arena.senses.flight_stats import flight_measures, log_frame
-from arena.senses.observing import Survey
-from arena.senses.queries import MAX_SEEN_SHOTS
+from arena.senses.observing import Survey, needs_survey
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 
@@ -241,10 +239,9 @@ class Games:
         return storage
 
     def _link(self) -> None:
-        surveyed = not self.lineup.is_duel or self._states[0].shot_capacity > MAX_SEEN_SHOTS
-        self._advance = compile_advance(bool(surveyed))
+        self._survey.is_needed = needs_survey(self._states[0], self.lineup.world)
+        self._advance = compile_advance()
         for name, value in {
-            "is_surveyed": surveyed,
             "world_address": address_of(self.lineup.world),
             "state_address": [address_of(state) for state in self._states],
             "survey_address": address_of(self._survey),

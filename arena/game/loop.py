@@ -109,7 +109,6 @@ class Match(Struct):
     trial: int  # of the batch
     new_failures: bool  # it waits until these have been dealt with
     keeps_flight_stats: bool
-    is_surveyed: bool
     contested: bool  # ships of two teams were alive in the last frame counted
     counted_to: int  # that frame
     count_at: int  # the next in which a clock runs out
@@ -131,12 +130,12 @@ tally_in, flight_stats_in = in_row(Tally), in_row(FlightStats)
 
 
 @cache
-def compile_advance(surveyed: bool) -> Callable[[int, int, int], bool]:
-    """`advance`, ready for such matches, with no check of its arguments' types."""
+def compile_advance() -> Callable[[int, int, int], bool]:
+    """`advance`, compiled, with no check of its arguments' types."""
     if INTERPRETED:
         return advance
     with compiling(THE_ARENA):
-        load(_play, *[take_survey] * surveyed)
+        load(_play)
         entry: Callable[[int, int, int], bool] = cast(Any, advance).compile((numba.int64,) * 3)
     return entry
 
@@ -159,7 +158,7 @@ def advance(matches_address: int, match_count: int, frames: int) -> bool:
 @separate
 def _play(match: Match, frames: int) -> None:
     state, world = state_at(match.state_address), world_at(match.world_address)
-    ships, pilots = state.ship_count, match.pilots_address
+    ships, pilots, survey = state.ship_count, match.pilots_address, survey_at(match.survey_address)
     while match.phase != OVER and not match.new_failures:
         if match.phase == STARTING:
             begin(match, state, world)
@@ -175,18 +174,15 @@ def _play(match: Match, frames: int) -> None:
         if match.phase == OVER and match.batch_address:
             _take_next_trial(match, state)
             continue
-        if match.is_surveyed:
-            take_survey(survey_at(match.survey_address), state, world)
-        # Each ship does one thing in turn, so that none waits for what it has only just begun.
+        if survey.is_needed:
+            take_survey(survey, state, world)
+        # All look before any decides, so that none waits for senses that are still being stored.
         for index in range(ships):
             _look(match, state, world, pilot_in(pilots, index), index)
         for index in range(ships):
             pilot, keys = pilot_in(pilots, index), ship_at(state, index).controls
             if pilot.has_seen:
                 take_in(pilot, state.frame, pilot.echo, keys.thrust)
-        for index in range(ships):
-            pilot = pilot_in(pilots, index)
-            if pilot.has_seen:
                 decide(pilot)
                 if pilot.failed:
                     match.new_failures = True
@@ -215,13 +211,11 @@ def _look(match: Match, state: GameState, world: World, pilot: PilotState, index
     has_use = match.phase != OVER or pilot.control != BY_PILOT
     pilot.has_seen = ship.alive and has_use and not pilot.failed and sees(pilot, frame)
     if pilot.has_seen:
-        nearby = survey_at(match.survey_address).nearby[index]
-        if not match.is_surveyed:
-            nearby.enemy = 1 - index if ship_at(state, 1 - index).alive else NOBODY
+        survey = survey_at(match.survey_address)
         if pilot.client_senses:
-            observe_as_client(state, world, ship, nearby, next_sight(pilot.sights))
+            observe_as_client(state, world, index, survey, next_sight(pilot.sights))
         else:
-            observe_exactly(state, world, ship, nearby, pilot.senses)
+            observe_exactly(state, world, index, survey, pilot.senses)
 
 
 @separate_when(always)

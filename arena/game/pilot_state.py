@@ -23,7 +23,7 @@ from arena.jit.compiling import kernel
 from arena.jit.pointers import Word, address_of, addresses_of, word_in
 from arena.jit.rng import Rng, below, uniform
 from arena.jit.separate import always, separate_when
-from arena.jit.structs import Row, Struct, zeros
+from arena.jit.structs import LINE, Row, Struct, zeros
 from arena.maps.world import World
 from arena.physics.state import Controls
 from arena.pilots.loading import Flyer
@@ -59,7 +59,7 @@ class LaggedCommand(Struct):
     refuel: bool
 
 
-class PilotState(Struct):
+class PilotState(Struct, unit=LINE):
     pilot_address: int  # 0 for a ship with no compiled pilot
     genes_address: int
     memory_address: int
@@ -83,9 +83,9 @@ class PilotState(Struct):
     echo: int  # the frame on which the command now in force was decided
     pilot_rng: Rng
     link_rng: Rng
+    senses: Senses  # next to those, since every frame uses both
     flight_stats: FlightStats
     queue: Annotated[Row[LaggedCommand], _QUEUE]
-    senses: Senses
     sights: Sights
 
 

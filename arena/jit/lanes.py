@@ -267,7 +267,7 @@ def largest(floats: Lanes) -> float:
     return float(floats.max())
 
 
-class ShortPoint(Struct, packed=True):
+class ShortPoint(Struct, unit=1):
     x: Int16
     y: Int16
 

@@ -21,7 +21,8 @@ from numpy.typing import DTypeLike, NDArray
 T = TypeVar("T")
 
 _WORD = 8  # bytes
-_CACHE_LINE = 128  # bytes that two threads should not both write to
+LINE = 64  # bytes that the cache fetches at once
+_APART = 2 * LINE  # bytes that two threads should not both write to
 
 Single = Annotated[float, np.float32]
 Int8 = Annotated[int, np.int8]
@@ -49,15 +50,18 @@ class Struct:
 
     dtype: ClassVar[np.dtype[Any]]
 
-    def __init_subclass__(cls, packed: bool = False) -> None:
-        """A `packed` struct is not padded to whole words."""
+    def __init_subclass__(cls, unit: int = _WORD) -> None:
+        """It is padded to whole `unit`s of bytes.
+
+        With `LINE`, a field of whole cache lines begins on one, since a vector across two is slow.
+        """
         hints = get_type_hints(cls, include_extras=True)
         fields = [
             (name, _layout(hints[name]))
             for name in hints
             if get_origin(hints[name]) is not ClassVar
         ]
-        cls.dtype = record(fields, packed)
+        cls.dtype = record(fields, unit)
 
     @classmethod
     def array(cls, count: int) -> NDArray[Any]:
@@ -68,26 +72,28 @@ class Struct:
         return cast(Self, cls.array(1)[0])
 
 
-def record(fields: list[tuple[str, Any]], packed: bool = False) -> np.dtype[Any]:
+def record(fields: list[tuple[str, Any]], unit: int = _WORD) -> np.dtype[Any]:
     # Padded here, since numba rejects NumPy's own aligned records inside one another.
     layout: Any = {"names": [], "formats": [], "offsets": [], "itemsize": 0}
     for name, kind in fields:
         dtype = np.dtype(kind)
         alignment = _WORD if dtype.base.names else dtype.alignment
+        if unit == LINE and dtype.itemsize % LINE == 0:
+            alignment = LINE
         offset = layout["itemsize"] + -layout["itemsize"] % alignment
         layout["names"].append(name)
         layout["formats"].append(dtype)
         layout["offsets"].append(offset)
         layout["itemsize"] = offset + dtype.itemsize
-    layout["itemsize"] += 0 if packed else -layout["itemsize"] % _WORD
+    layout["itemsize"] += -layout["itemsize"] % unit
     return np.dtype((np.record, np.dtype(layout)))
 
 
 def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """An array that shares no cache line with another, which another thread may be writing."""
     size = np.dtype(dtype).itemsize * (shape if isinstance(shape, int) else math.prod(shape))
-    memory = np.zeros(size + 2 * _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    memory = np.zeros(size + 2 * _APART, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _APART)
 
 
 def as_array(row: Row[T]) -> NDArray[Any]:

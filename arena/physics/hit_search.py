@@ -190,7 +190,7 @@ def find_duel_hits(state: GameState, world: World) -> None:
     """It moves the shots too, in the same pass: on a plain map their order is of no account."""
     first, second = ship_at(state, 0), ship_at(state, 1)
     sweeps = sweep_of_ship(first), sweep_of_ship(second)
-    near = may_pass_within(sweeps[0], sweeps[1], COLLISION_RADIUS) & first.alive & second.alive
+    near = first.alive and second.alive and may_pass_within(sweeps[0], sweeps[1], COLLISION_RADIUS)
     for start in range(0, state.shot_count, GROUP):
         advance_shots(state, world, start)
         shots = shots_from(state, start)

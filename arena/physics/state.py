@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from arena.jit.groups import GROUP, Grouped, groups_behind, members_of
 from arena.jit.pointers import Word, address_of, array_at, at_address, row_behind
 from arena.jit.rng import Rng
-from arena.jit.structs import Int16, Int32, Single, Struct, as_array
+from arena.jit.structs import LINE, Int16, Int32, Single, Struct, as_array
 from arena.maps.world import World
 from arena.units import CLICK_BITS, HEADINGS, MAX_SHIPS
 from protocol.plumbing.errors import InputError
@@ -43,7 +43,6 @@ _NARROWEST_STRIP_BITS = CLICK_BITS + 5
 
 STRIPS = 64  # of the index of ships, at most, on each axis
 SHIPS_IN_WORD = 62
-LINE = 64  # bytes that the cache fetches at once
 
 
 class Controls(Struct):

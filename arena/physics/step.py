@@ -85,11 +85,10 @@ def step(state: GameState, world: World) -> None:
         find_duel_hits(state, world)
     else:
         find_hits(state, world)
-    fates = UNHARMED
     for index in range(ship_count):
-        fates |= ship_at(state, index).fate
-    if fates != UNHARMED:
-        carry_out_deaths(state, world)
+        if ship_at(state, index).fate != UNHARMED:
+            carry_out_deaths(state, world)
+            break
     if state.frame >= state.sweep_at:
         if world.cannon_count:
             burst_spent_shots(state, world)

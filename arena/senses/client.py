@@ -37,7 +37,7 @@ from arena.jit.lanes import (
     point_of,
 )
 from arena.jit.separate import load, separate
-from arena.jit.structs import Row, Struct, unsigned
+from arena.jit.structs import LINE, Row, Struct, unsigned
 from arena.maps.world import World, short_way, world_at
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS, Senses
 from arena.units import CLICK_BITS, DEGREES_PER_HEADING
@@ -64,7 +64,7 @@ class SentShip(Struct):
     shielded: bool
 
 
-class Sight(Struct):
+class Sight(Struct, unit=LINE):
     """One frame as the server sends it, in map pixels."""
 
     x: int
@@ -87,7 +87,7 @@ class Sight(Struct):
     others: Annotated[Row[SentShip], MAX_OTHERS]  # the other ships in view, nearest first
 
 
-class Sights(Struct):
+class Sights(Struct, unit=LINE):
     count: int  # received in this life
     ring: Annotated[Row[Sight], _KEPT]
 
@@ -211,7 +211,8 @@ def _follow_shots(now: Sight, last: Sight, older: Sight, senses: Senses) -> None
         points = lanes_from(now.shots, first)
         places = minus(points, point_at(now.x, now.y))
         steps = minus(minus(points, starts), point_at(now.vx, now.vy))
-        _report(senses, places, steps, found, 0)
+        if found:
+            _report(senses, places, steps, found, 0)
         if found >> GROUP:
             _report(senses, places, steps, found, GROUP)
         first += LANES
@@ -290,8 +291,10 @@ def _try_points(points: Lanes, last: Sight, first: int, older: Sight) -> tuple[i
 def _at_a_gun(points: Lanes, sight: Sight) -> Lanes:
     x, y = (sight.enemy_x, sight.enemy_y) if sight.enemy_in_view else (sight.x, sight.y)
     nearest = least(_apart(points, sight.x, sight.y), _apart(points, x, y))
-    for place in range(sight.other_count):
-        nearest = least(nearest, _apart(points, sight.others[place].x, sight.others[place].y))
+    others = (1 << sight.other_count) - 1  # LLVM would unroll a range, at a cost even to duels
+    while others:
+        other, others = sight.others[lowest_bit(others)], others & (others - 1)
+        nearest = least(nearest, _apart(points, other.x, other.y))
     return nearest <= _MUZZLE_REACH * _MUZZLE_REACH
 
 

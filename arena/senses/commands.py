@@ -53,6 +53,8 @@ def measure_lag(log: CommandLog, frame: int, echo: int, fire_repeat: int) -> int
     """Bring the log up to `frame`, and return the age of the oldest command in flight."""
     if log.frame != frame:
         _log_missed_frames(log, frame, fire_repeat)
+    if echo + 1 >= frame:
+        return 0
     for sent in range(max(echo + 1, frame - KEPT_FRAMES + 1), frame):
         if command_of(log, sent).is_new:
             return frame - sent

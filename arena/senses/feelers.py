@@ -29,7 +29,7 @@ from arena.jit.lanes import (
     store_lanes,
 )
 from arena.jit.separate import separate
-from arena.jit.structs import Int32, Row, Struct
+from arena.jit.structs import LINE, Int32, Row, Struct
 from arena.maps.tables import BAND_BITS, OCTANTS, orientation, word_index
 from arena.maps.world import World, block_at, on_map, wrapped
 from arena.senses.angles import COSECANTS, DIRECTIONS, SECANTS, direction_index, unit_vector
@@ -86,7 +86,7 @@ class Stretch(Struct):
     lowest: ForEachRay
 
 
-class Fan(Struct):
+class Fan(Struct, unit=LINE):
     direction: ForEachRay  # as `direction_index` gives it
     reach: Annotated[Row[float], LANES]
     # The rest is room to work in, where one ray's numbers can be picked out.

@@ -11,7 +11,7 @@ from arena.jit.compiling import kernel
 from arena.jit.groups import GROUP, among_first, group_loader
 from arena.jit.instructions import bits_of, lowest_bit
 from arena.jit.lanes import least
-from arena.jit.structs import Row, Struct, unsigned
+from arena.jit.structs import LINE, Row, Struct, unsigned
 from arena.maps.world import block_at, friction_at, is_open, well_inside, world_at
 from arena.senses.angles import direction_of, turn_between, unit_vector
 from arena.senses.commands import CommandLog
@@ -76,7 +76,7 @@ class SeenShip(Struct):
     shielded: bool
 
 
-class Senses(Struct):
+class Senses(Struct, unit=LINE):
     """`enemy_*` is the nearest enemy. Offsets take the short way round a map that wraps."""
 
     x: float
@@ -102,8 +102,8 @@ class Senses(Struct):
     world_address: int
     other_count: int
     shot_count: int
-    sent: CommandLog
     trend: Trend  # kept up by whoever asks for it
+    sent: CommandLog
     shots: Annotated[Row[SeenShot], MAX_SEEN_SHOTS]
     others: Annotated[Row[SeenShip], MAX_OTHERS]  # the other ships in view, nearest first
     fan: Fan  # the last that was cast
