@@ -202,7 +202,9 @@ def _place(file: TaskFile, function: str) -> str:
 def _measures(answer: Any, fitness_range: tuple[float, float]) -> dict[str, float]:
     """Raises ValueError with the rest of a sentence about the function."""
     if isinstance(answer, float) or not isinstance(answer, Mapping):
-        answer = {"fitness": answer}
+        fitness = answer if type(answer) is float else _number("fitness", answer)
+        _check_fitness(fitness, *fitness_range)
+        return {"fitness": fitness}
     if "fitness" not in answer:
         raise ValueError("must return a number, or a dict of numbers with the key 'fitness'")
     measures: dict[str, float] = {}
