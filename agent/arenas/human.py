@@ -79,7 +79,10 @@ class PlayView(NamedTuple):
 
 
 class HumanArena(BuiltInArenas):
-    """It stands still while the person is away, and a trial that they left is not scored."""
+    """It stands still while the person is away, and a trial that they left is not scored.
+
+    Outside trials the game has no clock, and a new champion takes over in flight.
+    """
 
     def __init__(
         self, schedule: Schedule[Setup], pressed: PressedKeys, show: Callable[[PlayView], None]
@@ -125,6 +128,8 @@ class HumanArena(BuiltInArenas):
 
     def _begin(self, arena: int, setup: Setup, values: Values, seed: int) -> None:
         super()._begin(arena, setup, values, seed)
+        if arena not in self.trials:
+            self._playing[arena].games.lift_clock(arena)
         self._begins_at = None
 
     def _lineup(self, setup: Setup) -> Lineup:

@@ -205,6 +205,10 @@ class Games:
         clocks = self._cards[game]["clock"]["frames_left"][self.plans["ends_game"]]
         return max(0, int(clocks.max()))
 
+    def lift_clock(self, game: int) -> None:
+        """Let it go on for as long as anyone would play."""
+        self._cards[game]["clock"]["frames_left"] = 10**9
+
     def ships(self, game: int) -> NDArray[Any]:
         return ships_of(self._states[game])
 

@@ -98,6 +98,10 @@ class Fleet:
         self.rounds_done += 1
         self._to_brief.update(self.membership.present)
 
+    @property
+    def has_timed_a_trial(self) -> bool:
+        return bool(self._lengths.ended)
+
     def seconds_left(self, now: float) -> float | None:
         """Of the open round. None while nobody plays it."""
         statuses = [

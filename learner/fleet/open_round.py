@@ -150,10 +150,10 @@ class OpenRound:
 
 class TrialLengths:
     def __init__(self) -> None:
-        self._ended: deque[float] = deque(maxlen=REMEMBERED_TRIALS)
+        self.ended: deque[float] = deque(maxlen=REMEMBERED_TRIALS)
 
     def add(self, seconds: float) -> None:
-        self._ended.append(seconds)
+        self.ended.append(seconds)
 
     def seconds_left(
         self, ages: Sequence[float], waiting: int, arenas: int, longest: float
@@ -182,9 +182,9 @@ class TrialLengths:
         estimate counts each trial under way as lasting at least its age. The share that it leaves
         over goes on ending at the rate at which trials ended last, and all of it by `longest`.
         """
-        seen = np.concatenate([self._ended, under_way, [0.0]])
+        seen = np.concatenate([self.ended, under_way, [0.0]])
         order = np.argsort(seen, kind="stable")
-        has_ended, at_risk = order < len(self._ended), np.arange(len(seen), 0, -1)
+        has_ended, at_risk = order < len(self.ended), np.arange(len(seen), 0, -1)
         ended_by = 1 - np.cumprod(1 - has_ended / at_risk)
         lengths, oldest, left_over = seen[order], seen.max(), 1 - ended_by[-1]
         beyond = np.linspace(oldest, max(longest, oldest) if left_over else oldest, TAIL_POINTS)

@@ -61,7 +61,7 @@ class Learner:
         self._began_at: float | None = None
         self._saved_at = self._checkpoint_at = self._roll_at = -float("inf")
         self._observations, self._has_just_observed = count(start << 32), False
-        self._reporter = Reporter(store)
+        self._reporter = Reporter(store, trials_are_timed=not settings.get("task"))
         self._resume(change)
         unjudged = sum(bool(past.finished and not past.judged) for past in store.rounds())
         self.fleet = Fleet(
@@ -284,7 +284,7 @@ class Learner:
         self._store.finish_round(round_.number, update, self.generation)
         self.fleet.close_round(judged=update is not None)
         if update:
-            self._reporter.round_done(outcome, update)
+            self._reporter.round_done(outcome, update, self.fleet)
             self._pass_on_news()
             if self._run.plan.champion != "contest":  # a contest's champion stays until beaten
                 self._set_champion(round_.number, round_.generation)

@@ -1,7 +1,8 @@
 """What the learner logs: each figure beside the ones that it should be compared with."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,19 @@ from protocol.genomes import Chromosomes
 from protocol.plumbing.intervals import estimate
 
 PROGRESS_SECONDS = 10.0
+LONG_ROUND_SECONDS = 600.0
 MAX_NAMES = 16  # of agents, in one event
+FAR_BEHIND, FALSE_ALARMS = 1 / 3, 0.005  # a share of the others' fitness, and of rounds
 
 log = structlog.get_logger()
 
 
 class Reporter:
-    def __init__(self, history: History) -> None:
-        self._history = history
+    def __init__(self, history: History, trials_are_timed: bool) -> None:
+        """Unless trials are timed, their length is unknown until one has ended."""
+        self._history, self._trials_are_timed = history, trials_are_timed
+        self._length_checked = 0  # the last round whose length has been estimated
+        self._scores: dict[str, list[float]] = {}  # each agent's, in the last round that it played
         self._announced = ""  # the id of the last champion whose news has been told
         self._reported_at = -float("inf")
         self._chosen: tuple[Chromosomes, dict[str, float]] | None = None  # by the last round
@@ -51,6 +57,19 @@ class Reporter:
             sim_mean=generations[-1].mean_fitness,
             **_attached(fleet),
         )
+        self._warn_of_length(fleet, now)
+
+    def _warn_of_length(self, fleet: Fleet, now: float) -> None:
+        """Once a round, as soon as there is an estimate."""
+        assert fleet.open
+        round_, is_known = fleet.open.round, self._trials_are_timed or fleet.has_timed_a_trial
+        if is_known and round_.number > self._length_checked and (left := fleet.seconds_left(now)):
+            self._length_checked = round_.number
+            if left > LONG_ROUND_SECONDS and len(round_.seeds) > 2:
+                setting = "closing_trials" if round_.closing else "round_size"
+                log.warning(
+                    "round_is_long", round=round_.number, eta_s=round(left), setting=setting
+                )
 
     def progress(self, fleet: Fleet, now: float) -> None:
         if not fleet.open or fleet.paused or now - self._reported_at < PROGRESS_SECONDS:
@@ -60,6 +79,7 @@ class Reporter:
         if not fleet.membership.present:
             log.warning("waiting_for_agents", round=number, done=done, total=total)
             return
+        self._warn_of_length(fleet, now)
         so_far = [end.fitness for end in current.endings.values() if isinstance(end, LiveTrial)]
         log.info(
             "round_progress",
@@ -72,7 +92,7 @@ class Reporter:
             **_attached(fleet),
         )
 
-    def round_done(self, outcome: RoundOutcome, update: Update) -> None:
+    def round_done(self, outcome: RoundOutcome, update: Update, fleet: Fleet) -> None:
         results, number = outcome.results, outcome.round.number
         if not results.trials:
             log.warning("round_failed", round=number, reason="no trial gave a fitness")
@@ -80,6 +100,9 @@ class Reporter:
         by_agent: dict[str, list[float]] = {}
         for trial in results.trials:
             by_agent.setdefault(trial.agent, []).append(trial.fitness)
+        # A round may have been one group's alone, so the others are judged by their last.
+        still_here = self._scores.keys() & fleet.membership.labels.values()
+        self._scores = {agent: self._scores[agent] for agent in still_here} | by_agent
         its_rows = np.flatnonzero((results.round.chromosomes == update.champion).all(axis=1))
         self._chosen = update.champion, _record([results.trials[row] for row in its_rows.tolist()])
         first, last = self._history.live_means_before(number)
@@ -97,6 +120,7 @@ class Reporter:
             live_mean_by_agent={
                 agent: float(np.mean(scores)) for agent, scores in by_agent.items()
             },
+            far_behind=far_behind(self._scores),
         )
 
     def champion_changed(self, name: str, chromosome: Chromosomes, round_: int) -> None:
@@ -171,6 +195,24 @@ class Reporter:
         """The champion's record outside trials. The trial that chose it would flatter it."""
         champion = self._history.champion()
         return self._history.flown(champion) if champion else None
+
+
+def far_behind(scores: Mapping[str, Sequence[float]]) -> dict[str, tuple[float, float]]:
+    """The agents that do far worse than the rest, worst first, with their mean and the rest's.
+
+    Fitness is skewed, so luck is ruled out by Mann and Whitney's test of ranks.
+    """
+    everyone, found = np.sort(np.concatenate(list(scores.values()))), {}
+    total, limit = everyone.sum(), NormalDist().inv_cdf(FALSE_ALARMS / len(scores))
+    for agent, own in scores.items() if len(scores) > 1 else ():
+        others = len(everyone) - len(own)
+        below, up_to = np.searchsorted(everyone, own), np.searchsorted(everyone, own, "right")
+        excess = (below + up_to - len(everyone)).sum() / 2  # of its ranks, over the middle one
+        is_sure = excess / np.sqrt(len(own) * others * (len(everyone) + 1) / 12) < limit
+        mean, rest = float(np.mean(own)), float((total - sum(own)) / others)
+        if is_sure and mean < rest - FAR_BEHIND * abs(rest):
+            found[agent] = mean, rest
+    return {agent: found[agent] for agent in sorted(found, key=found.__getitem__)[:MAX_NAMES]}
 
 
 def _attached(fleet: Fleet) -> dict[str, Any]:

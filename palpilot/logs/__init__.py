@@ -160,13 +160,18 @@ def _closing_started(event: Event) -> str:
 
 
 def _round_progress(event: Event) -> str:
-    text = (
+    """With no fitness so far, since the worst trials end first."""
+    return (
         f"round {event['round']}: {event['done']:,} of {event['total']:,} trials"
-        f"{_on_agents(event)}, about {format_duration(event['eta_s'])} left"
+        f"{_on_agents(event)}, about {format_duration(event['eta_s'])} left{_free_play(event)}"
     )
-    if event["live_mean"] is not None:
-        text += f"; live fitness so far {format_number(event['live_mean'])}"
-    return text + _free_play(event)
+
+
+def _round_is_long(event: Event) -> str:
+    return (
+        f"round {event['round']} may take {format_duration(event['eta_s'])}. To shorten it, "
+        f"attach more agents or arenas, or start a run with a smaller {event['setting']}"
+    )
 
 
 def _round_done(event: Event) -> str:
@@ -174,7 +179,11 @@ def _round_done(event: Event) -> str:
     beside = [f"{name} {format_number(mean)}" for name, mean in earlier.items() if mean is not None]
     beside.append(f"simulated {format_number(event['sim_mean'])}")
     text = f"round {event['round']}: live fitness {format_number(event['live_mean'])}"
-    return f"{text} ({', '.join(beside)}){_free_play(event)}"
+    text += f" ({', '.join(beside)}){_free_play(event)}"
+    for agent, (own, rest) in list(event["far_behind"].items())[:MAX_NAMES]:
+        text += f". {agent} does far worse than the rest: {format_number(own)}"
+        text += f" against {format_number(rest)}"
+    return text
 
 
 def _free_play(event: Event) -> str:
@@ -265,6 +274,7 @@ _SENTENCES: dict[str, Callable[[Event], str]] = {
     "round_started": _round_started,
     "closing_started": _closing_started,
     "round_progress": _round_progress,
+    "round_is_long": _round_is_long,
     "round_done": _round_done,
     "champion_changed": _champion_changed,
     "model_changed": _model_changed,

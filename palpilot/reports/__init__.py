@@ -12,8 +12,9 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
-from learner.store.reader import CHAMPION, History
+from learner.store.reader import CHAMPION, History, champion_file
 from protocol.bundles import Bundle
+from protocol.champions import write_champion
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import Estimate, estimate, format_number
 
@@ -65,13 +66,16 @@ def _trend(where: str, first: Estimate, last: Estimate, luck: float = 0) -> str:
 
 
 def pack_run(directory: Path, stream: BinaryIO) -> None:
-    """With the champion's pilot or task file, so that it flies wherever it is unpacked."""
+    """Every champion, with their pilot or task file, so that they fly where they are unpacked."""
     with closing(History.of(directory)) as history:
         if history.champion() is None:
             raise InputError(f"the run in {directory} has no champion yet")
+        of_groups = history.group_champions()
     champion = Bundle.of(directory / CHAMPION)
     with TemporaryDirectory(prefix="palpilot-pack-") as scratch:
         folder = champion.copy_to(Path(scratch)).parent
+        for group, its_own in of_groups.items():
+            write_champion(folder / champion_file(group), its_own)
         write_report(directory, folder / "report")
         with ZipFile(stream, "w", ZIP_DEFLATED) as archive:
             for path in sorted(folder.rglob("*")):

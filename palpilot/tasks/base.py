@@ -154,6 +154,8 @@ def new_optimiser(plan: Plan, genome: Genome, start: Values | None) -> Optimiser
 def _start(settings: Settings, task: Task) -> Values | None:
     if not settings.start:
         return task.start(settings.rng(Purpose.STARTING, 0))
+    if settings.start.lower() == "ace" and (shipped := task.repertoire()):
+        return shipped[0]
     champion = read_champion(Path(settings.start))
     try:
         if (pilot := champion.pilot).lower() != task.name.lower():

@@ -19,7 +19,6 @@ from pydantic import TypeAdapter
 from agent.agent import Agent
 from agent.arenas.base import Arenas, Schedule
 from agent.arenas.human import READY_SECONDS, HumanArena, Key, PlayView, PressedKeys
-from arena.game.conditions import Rules
 from arena.game.setups import Setup
 from arena.units import FPS
 from learner.store.reader import DATABASE
@@ -36,15 +35,12 @@ from protocol.plumbing.errors import InputError
 
 # The keys that are down, or None for a person who has paused or looks elsewhere.
 _KEYS: TypeAdapter[frozenset[Key] | None] = TypeAdapter(frozenset[Key] | None)
-# One person has one arena, so a round must be short.
-FOR_A_PERSON = {
-    "population": 12,
-    "trial_seconds": 20,
-    "play_seconds": 15,
-    "closing_trials": 8,
-    "generations": 0,
-}
-ENDLESS = Rules(frames=1_000_000)
+FOR_A_PERSON = {"closing_trials": 8, "generations": 0}
+# The enemy begins as a good pilot, and learns from how the person flies, with no trials.
+ADAPTING = {"preset": "strong", "start": "ace"}
+# Another pilot or method needs rounds, which in one arena must be short.
+IN_ROUNDS = {"population": 12, "trial_seconds": 20, "play_seconds": 15}
+_ITS_OWN_WAY = {"pilot", "hidden", "method", "preset", "optimiser", "population"}
 
 log = structlog.get_logger()
 
@@ -91,8 +87,8 @@ class PlayPage:
 
 def lone_arena(enemy: str, settings: Settings, page: PlayPage) -> HumanArena:
     game, values = named_game(enemy, _against_a_person(settings), "live", _others(settings))
-    endless = Setup(game.pilot, game.conditions, ENDLESS)
-    arena = HumanArena(Schedule(endless, {}, lambda setup, _: setup), page.pressed, page.show)
+    setup = Setup(game.pilot, game.conditions, game.rules)
+    arena = HumanArena(Schedule(setup, {}, lambda same, _: same), page.pressed, page.show)
     arena.spar(values)
     return arena
 
@@ -125,7 +121,10 @@ def play_and_learn(
     """The person may play on against the champion when the run is done."""
     directory = given.dir or new_directory()
     if not (directory / DATABASE).exists():
-        given = validated(FOR_A_PERSON | given.given())
+        chosen = given.given()
+        adapts = _ITS_OWN_WAY.isdisjoint(chosen)
+        usual = ADAPTING if adapts else {} if given.preset == "strong" else IN_ROUNDS
+        given = validated(FOR_A_PERSON | usual | chosen)
     run = resolve_run(given, directory)
     _agent_settings(run.settings)  # a refusal comes before the directory is touched
     with open_learner(on_any_port(run)) as running, ThreadPool(1) as thread:
@@ -161,8 +160,8 @@ def _against_a_person(settings: Settings) -> Settings:
 class _HumanAgent(Agent):
     """It keeps the person told of the run, and of how long a round will take."""
 
-    def __init__(self, page: PlayPage, name: str, arena_count: int, fingerprint: str) -> None:
-        super().__init__(name, arena_count, fingerprint)
+    def __init__(self, page: PlayPage, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self._page = page
         self._rounds_done = self._trials_a_round = 0
 

@@ -175,3 +175,24 @@ def test_a_disk_that_fills_stops_the_learner_with_a_clear_error(built):
     assert done.returncode == 1
     assert "disk is full" in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr
+
+
+def test_the_fleet_of_unlike_agents_gets_a_belief_for_each(stack):
+    files = "-f", "docker-compose.unlike.yml", "-f", "isolated.yml"
+    names = "plain", "lagging", "walled", "damaged"
+    services = "".join(f"  {name}: {{dns: 127.0.0.1}}\n" for name in ("learner", "watch", *names))
+    (stack.directory / "isolated.yml").write_text(f"services:\n{services}")
+
+    def beliefs():
+        agents = [agent for agent in stack.status().get("agents", ()) if agent["grounds"]]
+        found = {agent["agent"]: " ".join(agent["beliefs"]) for agent in agents}
+        return found if len(found) == len(names) else None
+
+    stack.compose(*files, "up", "--detach", "--no-build")
+    try:
+        found = eventually(beliefs)
+    finally:
+        stack.compose(*files, "down")
+    assert "lag" in found["lagging"]
+    assert "map" in found["walled"]
+    assert "lag" not in found["plain"]

@@ -39,6 +39,21 @@ def sitting():
     return Sitting()
 
 
+def test_play_against_the_champion_is_not_broken_by_the_clock_or_a_new_champion(sitting):
+    genes = sitting.arena.genes
+    sitting.arena.cancel(KEY)
+    sitting.arena.fly(genes.low, 0)
+    sitting.play(FPS + 4, "left")
+    sitting.sights.clear()
+    sitting.play(20 * FPS, "left")
+    sitting.arena.fly(genes.defaults, 0)
+    sitting.play(FPS, "left")
+    frames = [sight.scene.frame for sight in sitting.sights]
+    assert {sight.phase for sight in sitting.sights} == {"flying"}
+    assert frames == sorted(frames)
+    assert frames[-1] - frames[0] > 20 * FPS
+
+
 def test_a_tap_between_two_frames_turns_by_one_heading(sitting):
     before = sitting.ship.heading
     sitting.pressed.hold(frozenset({"left"}), sitting.now)

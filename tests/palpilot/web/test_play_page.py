@@ -1,13 +1,17 @@
 """The play page, in a browser."""
 
 import json
+import subprocess
 from contextlib import closing
+from io import BytesIO
+from zipfile import ZipFile
 
+import pytest
 from playwright.sync_api import expect
 
 from learner.store.reader import History
 from tests.palpilot.web.pages import Serving, moves
-from tests.processes import wait_until
+from tests.processes import COMMAND, wait_until
 
 HIDE = """() => {
     Object.defineProperty(document, "hidden", { value: true, configurable: true });
@@ -83,3 +87,27 @@ def test_a_persons_trials_count_unless_the_tab_was_hidden(page, tmp_path):
         with closing(History.of(run)) as history:
             assert [trial.agent for trial in history.live_trials(1).values()] == ["person"] * 2
         assert game.stop() == 0
+
+
+@pytest.mark.slow
+def test_a_learner_starts_from_ace_and_watches_the_person_with_no_trials(page, tmp_path):
+    run, keys = tmp_path / "run", ("ArrowLeft", "ArrowUp", "ArrowRight", "Space")
+
+    def believes():
+        for key in keys:
+            page.keyboard.press(key, delay=100)
+        with closing(History.of(run)) as history:
+            return (belief := history.beliefs().get("person")) and belief.grounds
+
+    with Serving("play", "--learn", "--dir", run, "--set", "threads=1") as game:
+        page.goto(game.url)
+        expect(page.locator("#now")).to_contain_text("It watches how you fly")
+        wait_until(believes)
+        assert game.stop() == 0
+    with closing(History.of(run)) as history:
+        assert history.live_trials(1) == {}
+        assert history.generations()[0].mean_fitness > 8000  # far above an untrained `net`
+    packed = subprocess.run([*COMMAND, "pack", run], capture_output=True, check=True).stdout
+    champions = {path.name for path in run.glob("champion*.json")}
+    assert len(champions) > 1
+    assert champions <= set(ZipFile(BytesIO(packed)).namelist())

@@ -51,6 +51,7 @@ function showEvent({ score, phase }) {
 
 function whatIsFlying({ learning, scene }) {
   if (!learning.connected) return "The learner is away. Its last champion flies on.";
+  if (!learning.trials) return "It watches how you fly, and its better pilots take over as you play.";
   if (scene.trial == null) return "You face the champion. This game is not a trial.";
   return `Round ${learning.round}: a trial, with ${clock(scene.frames_left)} left.`;
 }
@@ -62,7 +63,8 @@ function showLearning(update) {
   write(byId("now"), whatIsFlying(update));
   const length = `A round is ${count(trials, "trial")}: up to ${count(minutes, "minute")} of your flying.`;
   write(byId("round-length"), trials ? length : "");
-  write(byId("counted"), `${count(scored, "trial")} scored; ${dropped} not scored because you left.`);
+  const counted = `${count(scored, "trial")} scored; ${dropped} not scored because you left.`;
+  write(byId("counted"), trials ? counted : "");
 }
 
 function onMessage(update) {
