@@ -9,10 +9,11 @@ withdrawn if it does clearly worse than the pilot that was last proven live. Oth
 the simulator does not explain live play and there are arenas to spare, only a round can crown it.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,6 +50,8 @@ _FEWEST_FINALS = 96
 
 _TOLERANCE = 0.25  # of the predicted fitness, by which live play may differ and be explained
 _CLEARLY = 3.5  # standard errors
+# Flight counts only after so many more stretches, in which a change would have been noticed.
+_WAITING_STRETCHES = 8
 _FEWEST_TRIALS = 0.5  # that flight must be worth, for any judgement
 
 
@@ -58,9 +61,17 @@ class _Probation:
 
     record: Record = field(default_factory=Record)
     needed: float = 1.0  # trials' worth, for the next judgement
-    first: Chromosomes | None = None  # the champion when it began
+    first: Chromosomes | None = None  # the pilot that began it
     is_held: bool = False  # after a withdrawal, the proven pilot flies until then
-    predictions: dict[str, float] = field(default_factory=dict)  # by the ids of recent champions
+    champions: dict[str, tuple[Chromosomes, float]] = field(default_factory=dict)  # recent, by id
+
+
+class _Flown(NamedTuple):
+    probation: _Probation  # under which it was flown
+    pilot: Chromosomes
+    predicted: float
+    live: float
+    trials: float
 
 
 class AdaptiveRun(Run):
@@ -83,9 +94,8 @@ class AdaptiveRun(Run):
         self._present: Mapping[str, Presence] = {}
         self._awake = Counter({0: 0})  # the arenas of each group that has agents
         self._under_test: Group | None = None
-        self._told: set[bool] = (
-            set()
-        )  # `changed`, of each belief that was news since the last round
+        self._told: dict[str, bool] = {}  # whether it changed, by agent, since the last round
+        self._waiting: defaultdict[str, deque[_Flown]] = defaultdict(deque)  # by agent
         self._records: defaultdict[str, Record] = defaultdict(Record)  # by agent
         self._probations: defaultdict[int, _Probation] = defaultdict(_Probation)  # by group
 
@@ -137,8 +147,8 @@ class AdaptiveRun(Run):
         self.main = self.groups[checkpoint.main]
         for group in self.groups.values():
             if group.champion is not None and group.standing.predicted is not None:
-                predictions = self._probations[group.number].predictions
-                predictions[self.id_of(group.champion)] = group.standing.predicted
+                champions = self._probations[group.number].champions
+                champions[self.id_of(group.champion)] = group.champion, group.standing.predicted
 
     # Who gets the learner's time, and the agents'.
 
@@ -159,14 +169,10 @@ class AdaptiveRun(Run):
         return groups[rng.choice(len(groups), p=weights / weights.sum())]
 
     def _group_to_test(self, round_: int) -> Group:
-        """They take turns. Those that the simulator does not explain have every other turn too."""
-        numbers = sorted(
-            {self.group_of(a).number for a in filter(self._takes_trials, self._present)}
-        )
-        groups = [self.groups[number] for number in numbers] or [self.main]
-        unexplained = [group for group in groups if not group.standing.is_explained]
-        turns = unexplained * (len(groups) // max(1, len(unexplained)) - 1) + groups
-        self._under_test = turns[round_ % len(turns)]
+        """They take turns."""
+        willing = filter(self._takes_trials, self._present)
+        numbers = sorted({self.group_of(agent).number for agent in willing}) or [self.main.number]
+        self._under_test = self.groups[numbers[round_ % len(numbers)]]
         return self._under_test
 
     def _count_arenas(self) -> None:
@@ -203,11 +209,13 @@ class AdaptiveRun(Run):
         for agent in [*islice(self.placings, max(0, len(self.placings) - MAX_PLACINGS))]:
             del self.placings[agent]
             self._records.pop(agent, None)
+            self._waiting.pop(agent, None)
 
     def _place(self, agent: str, old: Placing, belief: Belief) -> None:
         changed, news_so_far = belief.changes > old.belief.changes, len(self.news)
         if changed or belief.model != old.belief.model:
             self._records.pop(agent, None)
+            self._waiting.pop(agent, None)
         if self.estimator.watches and not changed:
             belief = self._checked(belief, old, self._records[agent])
         group = self._group_for(agent, belief) if belief.grounds else self.groups[old.group]
@@ -217,7 +225,7 @@ class AdaptiveRun(Run):
         is_first = bool(belief.grounds) and not old.belief.grounds
         if changed or is_first or (belief.words, group.number) != (old.belief.words, old.group):
             self.news.insert(news_so_far, BeliefNews(agent, placing, changed))
-            self._told.add(changed)
+            self._told[agent] = changed or self._told.get(agent, False)
         if placing[1:] != old[1:]:
             self._count_arenas()
 
@@ -241,7 +249,9 @@ class AdaptiveRun(Run):
             return belief.distance(group.model, knobs) + unlike
 
         founder = f"{agent} {belief.changes}"
-        is_alone = agent in self.placings and self._awake[current.number] <= self.placings[agent][2]
+        is_alone = (
+            agent in self.placings and self._awake[current.number] <= self.placings[agent].arenas
+        )
         # Until its next change, a group that was made for one agent follows what is learned of it.
         follows = is_alone and current.standing.founder == founder
         if not distance(current) and not (follows and belief.model != current.model):
@@ -354,30 +364,33 @@ class AdaptiveRun(Run):
         return trials
 
     def _crown(self, group: Group, pilot: Chromosomes, finish: Finish, reason: str) -> None:
-        name, predictions = self.id_of(pilot), self._probations[group.number].predictions
+        name, champions = self.id_of(pilot), self._probations[group.number].champions
         if group.champion is None or name != self.id_of(group.champion):
             gain = None if group.champion is None else finish.fitness - finish.defender
             self.news.append(ChampionNews(group.number, reason, gain if finish.winner else None))
-        group.champion, predictions[name] = pilot, finish.fitness
+        champions.pop(name, None)  # the oldest come first
+        group.champion, champions[name] = pilot, (pilot, finish.fitness)
         group.standing = replace(group.standing, predicted=finish.fitness, spread=finish.spread)
         if group.proven is None or reason in ("repertoire", "round"):  # nothing better is known
             group.proven = pilot
             group.standing = replace(group.standing, proven_fitness=finish.fitness)
-        for old in [*predictions][:-FIELD]:
-            del predictions[old]
+        for old in [*champions][:-FIELD]:
+            del champions[old]
 
     def _follow_flight(self, stretch: Stretch) -> None:
-        group = self.group_of(stretch.agent)
+        group, waiting = self.group_of(stretch.agent), self._waiting[stretch.agent]
         probation, (live, trials) = self._probations[group.number], self.estimator.worth(stretch)
-        predicted, record = probation.predictions.get(stretch.champion), probation.record
-        if predicted is None or not trials or stretch.agent not in self.placings:
-            return
-        if not record.trials:
-            probation.first = group.champion
-        record.add(trials, live, predicted)
-        self._records[stretch.agent].add(trials, live, predicted)
-        if record.trials >= _FEWEST_TRIALS:
-            self._judge_flight(group, probation)
+        if trials and stretch.champion in probation.champions:
+            waiting.append(_Flown(probation, *probation.champions[stretch.champion], live, trials))
+        if (
+            len(waiting) > _WAITING_STRETCHES
+            and (flown := waiting.popleft()).probation is probation
+        ):
+            probation.first = probation.first if probation.record.trials else flown.pilot
+            for record in (probation.record, self._records[stretch.agent]):
+                record.add(flown.trials, flown.live, flown.predicted)
+            if probation.record.trials >= _FEWEST_TRIALS:
+                self._judge_flight(group, probation)
 
     def _judge_flight(self, group: Group, probation: _Probation) -> None:
         record, standing, proven = probation.record, group.standing, group.proven
@@ -392,15 +405,14 @@ class AdaptiveRun(Run):
             return
         self.news.append(FlightNews(group.number, fitness, error, predicted, withdrawn))
         if withdrawn and proven is not None:
+            self._probations[group.number] = _Probation(needed=probation.needed, is_held=True)
             self._crown(group, proven, self._race(group, [proven], _FEWEST_FINALS), "withdrawal")
             self._restart(group, proven)
         else:
-            group.proven, group.standing = (
-                probation.first,
-                replace(standing, proven_fitness=fitness),
-            )
+            group.proven = probation.first
+            group.standing = replace(standing, proven_fitness=fitness)
             probation.needed = min(1.5 * probation.needed, 4 * max(1, self._awake[group.number]))
-        probation.record, probation.is_held = Record(), withdrawn
+            probation.record, probation.is_held = Record(), False
 
     # Rounds.
 
@@ -419,12 +431,12 @@ class AdaptiveRun(Run):
             rows = (numbers == number) | outcome.failed  # a failure is a warning to all
             update = self._learn(self.groups[number], outcome.part(rows))
             all_biases[rows] = update.biases
-        told, self._told = self._told, set()
+        told, self._told = self._told, {}
         beliefs = [at.belief for at in self.placings.values() if at.group == number]
         notes = Notes(
             believes=list(self.groups[number].standing.words),
             misfit=max((belief.misfit for belief in beliefs), default=0.0),
-            conditions_changed=True in told,
+            conditions_changed=any(told.values()),
             model_changed=bool(told),
             **update.notes.stored(),
         )
@@ -436,8 +448,9 @@ class AdaptiveRun(Run):
         simulated, corrections, heritability = judge(
             results, self.genome, self._simulator, group.model, rng
         )
-        for trial, predicted in zip(results.trials, simulated, strict=True):
-            self._records[trial.agent].add(1, trial.fitness, predicted)
+        for trial, predicted in zip(results.trials, simulated.tolist(), strict=True):
+            if not self._told.get(trial.agent):  # or it may be from before the change
+                self._records[trial.agent].add(1, trial.fitness, predicted)
         expected = np.maximum(simulated + corrections, 0.0 if biasing is Biasing.RATIO else -np.inf)
         biases = np.array(list(map(biasing.between, expected, simulated)))
         group.tested, group.biases = results.round.chromosomes, biases

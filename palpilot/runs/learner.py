@@ -62,7 +62,9 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
     settings, directory = resolved.settings, resolved.directory
     threads = settings.threads or usable_cores()
     task = load_task(settings)
-    task.simulator(threads)
+    checked = task.simulator(threads)
+    if settings.method == "adaptive":  # it compiles, and agents that are kept waiting knock anew
+        task.estimator(checked)
     genome = genome_for(settings, task)
     earlier, has_evolved = None, False
     if history := History.read(directory):

@@ -214,6 +214,20 @@ def test_rounds_decide_where_the_simulator_does_not_explain_and_arenas_are_spare
     }
 
 
+def test_a_change_that_shows_late_in_one_agent_casts_no_doubt_on_the_others(world):
+    world.join("steady", 0.8)
+    player = world.join("many", 0.8, arenas=8)
+    world.run.plan = world.plan.model_copy(update={"interval": 10**6})
+    world.run_for(40)
+    player.arenas.truth = 0.1  # its fitness falls some seconds before the cause can be told
+    world.run_for(12)
+    player.arenas.aims = {0: 0.1}
+    world.run_for(30)
+    assert not world.events("champion_withdrawn")
+    believed = {phrase for event in world.events("model_changed") for phrase in event["believes"]}
+    assert believed == {"aim about 0.8", "aim about 0.1"}
+
+
 def test_beyond_the_limit_on_kinds_the_nearest_share(world, monkeypatch):
     monkeypatch.setattr(adapting, "MAX_KINDS", 2)
     for name, aim in {"low": 0.2, "high": 0.8, "higher": 0.85}.items():
