@@ -6,6 +6,7 @@ So titles above it do no harm. A number that could be read in two ways is refuse
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from io import StringIO
@@ -53,7 +54,9 @@ def read_trials(
         for line, cells in rows.items():
             place = f"setting past_trials: {path.name}, line {line}"
             trials.append(_trial(cells, marks, genes, fitness_range))
-    except (InputError, csv.Error) as error:
+    except csv.Error as error:
+        raise InputError(f"{place}: {error}; look for a stray quotation mark") from None
+    except InputError as error:
         raise InputError(f"{place}: {error}") from None
     return trials
 
@@ -77,15 +80,16 @@ def _rows(text: str, known: dict[str, tuple[str, str]]) -> tuple[dict[int, _Cell
         for above, row in enumerate(islice(read(lines, delimiter=mark), MAX_TITLE_ROWS))
     )
     _, above, separator = max(tops, key=lambda top: top[:2], default=(0, 0, ","))
-    reader, rows = read(lines, delimiter=separator), {}
+    reader, rows = read(lines, delimiter=separator, strict=True), {}
     heading = next(islice(reader, -above, None), [])
     columns = [*map(column_of, heading)]
     present = {(kind, name.partition("[")[0]) for kind, name in filter(None, columns)}
     for name, column in known.items():
         if column not in present and (column[0] == "gene" or name == "fitness"):
             raise InputError(f"it needs a column headed {name}")
+    counts = Counter(columns)
     for cell, found in zip(heading, columns, strict=True):
-        if found and columns.count(found) > 1:
+        if found and counts[found] > 1:
             raise InputError(f"two columns are headed {cell}; remove one")
     for row in reader:
         if any(map(_bare, row[len(heading) :])):

@@ -56,6 +56,7 @@ def test_a_column_that_is_not_used_is_named(tmp_path):
     ("text", "message"),
     [
         ("", "needs a column headed fitness"),
+        (CLEAN.replace("3,\n", '3,"\n'), "a stray quotation mark"),
         (HEADING, "holds no trials"),
         (CLEAN.replace("push", "shove"), "needs a column headed push"),
         (CLEAN.replace("path[1]", "Push"), "two columns are headed push"),
