@@ -38,15 +38,12 @@ else:
         )
 
 
-Stream = Rng  # the same thing, by its other name
-
 __all__ = [
     "NO_DANGER",
     "Action",
     "Rng",
     "Row",
     "Senses",
-    "Stream",
     "Struct",
     "Threat",
     "angle_apart",

@@ -4,7 +4,6 @@ Each kind of `Arenas` may use the two helpers here. A `FrameClock` makes frames 
 from the start, so it cannot drift. A `Schedule` holds conditions that change in mid-run.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
@@ -36,9 +35,9 @@ class Ended(NamedTuple):
     map_text: str = ""  # the map as its player was told it, in the form of an .xp file
 
 
-def finite_measures(columns: Mapping[str, Any]) -> dict[str, float]:
+def one_row(columns: Mapping[str, Any]) -> dict[str, float]:
     """For `Ended`, from columns of one row."""
-    return {name: float(value) for name, (value,) in columns.items() if math.isfinite(value)}
+    return {name: float(value) for name, (value,) in columns.items()}
 
 
 @dataclass

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from agent.arenas.base import Ended, FrameClock, Schedule, Totals, Trial, finite_measures
+from agent.arenas.base import Ended, FrameClock, Schedule, Totals, Trial, one_row
 from arena.game.games import Games
 from arena.game.scenes import Camera
 from arena.game.setups import Lineup, Setup
 from arena.jit.pointers import address_of
 from arena.jit.separate import load
-from arena.senses.flight_stats import log_frame
 from arena.senses.logbook import Logbook, take_entries, write_entry
 from protocol.genes import Values
 from protocol.messages import TrialKey
@@ -25,7 +24,7 @@ class Stage:
         self.setup = setup
         self.games, self.camera = Games(lineup, count), Camera(lineup)
         self.games.pilot(0, 0).logbook_address = address_of(logbook)
-        load(log_frame, write_entry)  # now, since an agent that falls silent is dropped
+        load(write_entry)  # now, since an agent that falls silent is dropped
         self.fps = int(setup.world.fps)
 
     def count(self, name: str) -> int:
@@ -143,7 +142,7 @@ class BuiltInArenas:
             take_entries(self._logbook)
         self._playing[arena] = stage
         self._seat([arena], setup, values)
-        stage.games.reset(arena, seed, flight_stats=arena in self.trials)
+        stage.games.reset(arena, seed)
 
     def _seat(self, arenas: list[int], setup: Setup, values: Values) -> None:
         for ship in range(setup.conditions.ships):
@@ -151,5 +150,5 @@ class BuiltInArenas:
 
     def _measures(self, arena: int) -> dict[str, float]:
         stage = self._playing[arena]
-        columns = stage.setup.our_measures(stage.games.measures([arena], flight_stats=True))
-        return finite_measures(columns)
+        columns = stage.setup.our_measures(stage.games.measures([arena]))
+        return one_row(columns)

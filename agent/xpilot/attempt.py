@@ -54,7 +54,7 @@ class ServerPilot:
     def set_trial(self, trial: ServerTrial | None) -> None:
         """Change the pilot. With none, the ship idles."""
         before, self.trial = self.trial, trial
-        flies_on = before and trial and before.setup is trial.setup and not trial.flight_stats
+        flies_on = before and trial and before.setup is trial.setup
         if trial and flies_on and isinstance(self.controller, CompiledController):
             self.controller.take_genes(trial.values)
         else:
@@ -167,13 +167,11 @@ class TrialAttempt:
             self._kernels.count_enemy_death(self._scores, ours)
 
     def _finish(self) -> None:
-        if not (self._view.enemies and (controller := self._pilot.controller)):
+        if not (self._view.enemies and self._pilot.controller):
             self._break_off("the opponent has gone")
             return
         self.over = True
         self.measures = tally_measures(self._scores["tally"], load_fitness(self._trial.setup.rules))
-        if self._trial.flight_stats and isinstance(controller, CompiledController):
-            self.measures |= controller.flight_stats()
 
     def _break_off(self, fault: str) -> None:
         self.over, self.fault = True, fault

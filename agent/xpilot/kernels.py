@@ -1,27 +1,21 @@
 """The arena's frame cycle and scoring, compiled to be fed one frame of a server at a time."""
 
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar, cast
-
-import numba
+from typing import Annotated, NamedTuple
 
 from agent.xpilot.codec.frames import OwnShip
 from arena.game.conditions import MAX_JITTER, MAX_LAG
 from arena.game.pilot_state import PilotState, begin_life, decide, deliver, sees, send, take_in
 from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
-from arena.jit.compiling import INTERPRETED, compiling, entry_kernel, kernel
+from arena.jit.compiling import compiled_for, compiling, kernel
 from arena.jit.lanes import ShortPoint
 from arena.jit.separate import load
 from arena.jit.structs import Row, Struct
 from arena.physics.state import Controls
 from arena.senses.client import SentShip, Sight, load_client_senses, next_sight
-from arena.senses.flight_stats import log_frame
 from arena.senses.logbook import write_entry
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class ServerShip(Struct):
@@ -79,7 +73,7 @@ def _look(
         sight = next_sight(state.sights)
         sight.shielded, sight.shot_count, sight.other_count = shielded, shot_count, other_count
         _fill(sight, ship, own, enemy)
-        take_in(state, frame, echo, own.thrusting)
+        take_in(state, frame, echo)
         decide(state)
     return state.has_seen
 
@@ -127,30 +121,23 @@ def _count_enemy_death(scores: Row[ServerScore], shot_by_us: bool) -> None:
 
 
 class ServerKernels:
-    """Each takes its record as an array of one, and checks no types: that would cost too much."""
+    """Each takes its record as an array of one."""
 
     def __init__(self) -> None:
-        ships, scores = ServerShip.array(1), ServerScore.array(1)
+        ships, scores, here = ServerShip.array(1), ServerScore.array(1), Path(__file__).parent
         own = OwnShip(0, 0, 0, 0, 0, 0, True, True)
         enemy = NearestEnemy(True, True, 0, 0, 0, 0, True)
-        self.begin = _compile(_begin, ships, 0)
-        self.look = _compile(_look, ships, 0, 0, own, True, enemy, 0, 0)
-        self.act = _compile(_act, ships)
-        self.count_frames = _compile(_count_frames, scores, 0, True, True)
-        self.count_death = _compile(_count_death, scores, 0)
-        self.count_enemy_death = _compile(_count_enemy_death, scores, True)
+        self.begin = compiled_for(_begin, (ships, 0), here)
+        self.look = compiled_for(_look, (ships, 0, 0, own, True, enemy, 0, 0), here)
+        self.act = compiled_for(_act, (ships,), here)
+        self.count_frames = compiled_for(_count_frames, (scores, 0, True, True), here)
+        self.count_death = compiled_for(_count_death, (scores, 0), here)
+        self.count_enemy_death = compiled_for(_count_enemy_death, (scores, True), here)
 
 
 @cache
 def kernels() -> ServerKernels:
-    load(begin_life, log_frame, write_entry)
+    load(begin_life, write_entry)
     load_client_senses(wraps=True, crowded=True)  # the map is not known before joining
     with compiling("the senses for a real server; only the first start does"):
         return ServerKernels()
-
-
-def _compile(function: F, *examples: object) -> F:
-    if INTERPRETED:
-        return function
-    dispatcher: Any = entry_kernel(function, Path(__file__).parent)
-    return cast(F, dispatcher.compile(tuple(map(numba.typeof, examples))))

@@ -13,7 +13,6 @@ class ServerTrial(NamedTuple):
     setup: Game
     values: Values
     seed: int  # of the pilot's and the link's random streams; a server seeds itself
-    flight_stats: bool = False
 
 
 def compile_pilots(*pilots: Pilot) -> None:

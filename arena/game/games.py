@@ -20,7 +20,7 @@ from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
 from arena.game.scoring import set_clock
 from arena.game.setups import Lineup, ShipSetup
 from arena.jit.pointers import Word, address_of, addresses_of, array_at
-from arena.jit.separate import load, loading_meanwhile, needed_by
+from arena.jit.separate import loading_meanwhile, needed_by
 from arena.jit.structs import LINE, zeros
 from arena.physics.state import (
     AT_FIXED_BASES,
@@ -33,7 +33,6 @@ from arena.physics.state import (
     shots_of,
 )
 from arena.pilots.loading import Flyer
-from arena.senses.flight_stats import flight_measures, log_frame
 from arena.senses.observing import Survey, needs_survey
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
@@ -96,13 +95,10 @@ class Games:
         self._drivers: dict[tuple[int, int], Driver] = {}  # by game and ship
         self._reported: set[tuple[int, int, int]] = set()  # failures, by game, trial and ship
 
-    def reset(self, games: Chosen, seeds: ArrayLike, flight_stats: bool = False) -> None:
+    def reset(self, games: Chosen, seeds: ArrayLike) -> None:
         """Begin these games. Every ship in them has then seen the first frame."""
         self.stop(games)
         self._phases[games], self.matches["seed"][games] = loop.STARTING, seeds
-        self.matches["keeps_flight_stats"][games] = flight_stats
-        if flight_stats:
-            load(log_frame)
         self.run(0)
         if self.lineup.has_drivers:
             for game in self._numbers(games):
@@ -180,12 +176,9 @@ class Games:
         senses: NDArray[Any] = self._pilots["senses"]
         return senses
 
-    def measures(self, games: Chosen = _ALL, flight_stats: bool = False) -> Measures:
-        """So far. Flight statistics need the same word to `reset`."""
-        measures = self.lineup.measures(self.tallies[games])
-        if flight_stats:
-            measures |= flight_measures(self._pilots["flight_stats"][games].copy())
-        return measures
+    def measures(self, games: Chosen = _ALL) -> Measures:
+        """So far."""
+        return self.lineup.measures(self.tallies[games])
 
     def genes(self, ship: int) -> Values:
         """A row for each game, in the form of `Pilot.stored`. Change it before `reset`."""

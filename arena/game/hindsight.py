@@ -9,15 +9,14 @@ whoever flies our own ship, and on whatever map.
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, NamedTuple, cast
+from typing import Annotated, Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from arena.game.conditions import Handicaps
 from arena.game.pilot_state import Decision, PilotState, decide, set_pilot
-from arena.jit.compiling import INTERPRETED, THE_ARENA, compiling, entry_kernel, kernel
+from arena.jit.compiling import THE_ARENA, compiled_for, compiling, kernel
 from arena.jit.pointers import overwrite
 from arena.jit.structs import Row, Struct
 from arena.maps.world import World
@@ -87,9 +86,8 @@ def moments_in(entries: NDArray[Any], world: World) -> NDArray[Any]:
     thrusts = (np.diff(steps, prepend=0) / noses).real > np.maximum(gaps, 1) * full_push / 2
     pushes = thrusts * noses * gaps * full_push
     # Whole pixels blur each step, so the steps on either side are heard too.
-    velocity = (
-        steps[rows - 1] + pushes[rows] + steps[rows] + steps[rows + 1] - pushes[rows + 1]
-    ) / 3
+    before, later = steps[rows - 1] + pushes[rows], steps[rows + 1]
+    velocity = (before + steps[rows] + later - pushes[rows + 1]) / 3
     moments["vx"], moments["vy"] = np.trunc([velocity.real, velocity.imag])  # as a client's is
     turn = (after["enemy_heading"] % 360 - moments["heading"] + 180) % 360 - 180
     moments["did"]["turn"], moments["did"]["thrust"] = turn / gaps[rows + 1], thrusts[rows + 1]
@@ -134,23 +132,17 @@ class Understudy:
         pilot, own = self.flyer
         self._storage.genes[0] = pilot.stored(own if values is None else values)
         self._states["pilot_rng"]["state"] = 0  # so that genes are compared on the same draws
-        guesses = Guesses(
-            Decision.array(len(moments)), np.zeros((len(moments), len(self._inputs)), np.float32)
-        )
+        inputs = np.zeros((len(moments), len(self._inputs)), np.float32)
+        guesses = Guesses(Decision.array(len(moments)), inputs)
         _replaying()(self._states, np.ascontiguousarray(moments), self._inputs, *guesses)
         return guesses
 
     def errors(self, moments: NDArray[Any], values: NDArray[np.float64] | None = None) -> Any:
         """For each moment, from 0 if it would have done the same to 1 if all is different."""
-        guessed, did, limit = (
-            self.guess(moments, values).decisions,
-            moments["did"],
-            _USUAL.turn_limit,
-        )
+        guessed, did = self.guess(moments, values).decisions, moments["did"]
+        limit = _USUAL.turn_limit
         steps = np.trunc(np.nan_to_num(guessed["turn"]).clip(-limit, limit) / DEGREES_PER_HEADING)
-        turning = np.minimum(
-            abs(steps * DEGREES_PER_HEADING - did["turn"].clip(-limit, limit)), limit
-        )
+        turning = abs(steps * DEGREES_PER_HEADING - did["turn"].clip(-limit, limit)).clip(0, limit)
         firing = (guessed["fire"] != did["fire"]) & moments["fire_shows"]
         return 0.45 * turning / limit + 0.45 * (guessed["thrust"] != did["thrust"]) + 0.1 * firing
 
@@ -188,10 +180,7 @@ def _show(moment: Moment, senses: Senses) -> None:
 
 @cache
 def _replaying() -> Callable[..., None]:
-    if INTERPRETED:
-        return _replay
     inputs = np.zeros((1, 1), np.float32)
     examples = PilotState.array(1), Moment.array(1), inputs[0], Decision.array(1), inputs
     with compiling(THE_ARENA):
-        dispatcher: Any = entry_kernel(_replay)
-        return cast(Callable[..., None], dispatcher.compile(tuple(map(numba.typeof, examples))))
+        return compiled_for(_replay, examples)

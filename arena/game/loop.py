@@ -14,9 +14,6 @@ The records point to one another by address. `Games` owns them all, and so keeps
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, cast
-
-import numba
 
 from arena.game.pilot_state import (
     Decision,
@@ -30,10 +27,9 @@ from arena.game.pilot_state import (
 )
 from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
 from arena.jit.compiling import (
-    INTERPRETED,
     THE_ARENA,
+    compiled_for,
     compiling,
-    entry_kernel,
     kernel,
     outer_kernel,
 )
@@ -55,7 +51,6 @@ from arena.physics.state import (
 )
 from arena.physics.step import start_game, step
 from arena.senses.client import next_sight
-from arena.senses.flight_stats import FlightStats
 from arena.senses.observing import Survey, observe_as_client, observe_exactly, take_survey
 from arena.units import EXACT_TURN_SPEED
 
@@ -88,7 +83,6 @@ class ShipPlan(Struct):
     trial_genes_address: int  # in a batch, where the first trial's genes are
     trial_genes_step: int  # bytes from there to the next trial's
     first_scorecard: Scorecard
-    first_flight_stats: FlightStats
 
 
 class TrialBatch(Struct):
@@ -98,7 +92,6 @@ class TrialBatch(Struct):
     count: int
     seeds_address: int
     tallies_address: int  # for the results, by trial and then by ship
-    flight_stats_address: int  # the same, if the matches keep them
 
 
 class Match(Struct):
@@ -108,7 +101,6 @@ class Match(Struct):
     seed: int
     trial: int  # of the batch
     new_failures: bool  # it waits until these have been dealt with
-    keeps_flight_stats: bool
     contested: bool  # ships of two teams were alive in the last frame counted
     counted_to: int  # that frame
     count_at: int  # the next in which a clock runs out
@@ -123,24 +115,19 @@ class Match(Struct):
 
 
 batch_at, survey_at = at_address(TrialBatch), at_address(Survey)
-match_in = in_row(Match)
+match_in, tally_in = in_row(Match), in_row(Tally)
 plan_in, pilot_in = in_row(ShipPlan), in_row(PilotState)
 scorecard_in, decision_in = in_row(Scorecard), in_row(Decision)
-tally_in, flight_stats_in = in_row(Tally), in_row(FlightStats)
 
 
 @cache
 def compile_advance() -> Callable[[int, int, int], bool]:
     """`advance`, compiled, with no check of its arguments' types."""
-    if INTERPRETED:
-        return advance
     with compiling(THE_ARENA):
         load(_play)
-        entry: Callable[[int, int, int], bool] = cast(Any, advance).compile((numba.int64,) * 3)
-    return entry
+        return compiled_for(advance, (0, 0, 0))
 
 
-@entry_kernel
 def advance(matches_address: int, match_count: int, frames: int) -> bool:
     """Start the matches that are starting, and play up to `frames` frames of each that runs.
 
@@ -180,9 +167,9 @@ def _play(match: Match, frames: int) -> None:
         for index in range(ships):
             _look(match, state, world, pilot_in(pilots, index), index)
         for index in range(ships):
-            pilot, keys = pilot_in(pilots, index), ship_at(state, index).controls
+            pilot = pilot_in(pilots, index)
             if pilot.has_seen:
-                take_in(pilot, state.frame, pilot.echo, keys.thrust)
+                take_in(pilot, state.frame, pilot.echo)
                 decide(pilot)
                 if pilot.failed:
                     match.new_failures = True
@@ -259,8 +246,6 @@ def _read_clocks(match: Match, state: GameState) -> None:
         if frames_left > 0:
             match.count_at = min(match.count_at, state.frame + frames_left)
             going_on |= plan_in(match.plans_address, index).ends_game
-        else:
-            pilot_in(match.pilots_address, index).keeps_flight_stats = False
     if not going_on:
         match.phase = OVER
 
@@ -286,8 +271,7 @@ def begin(match: Match, state: GameState, world: World) -> None:
         plan, pilot = plan_in(match.plans_address, index), pilot_in(match.pilots_address, index)
         pilot.pilot_rng.state = next_word(state.rng)
         pilot.link_rng.state = next_word(state.rng)
-        pilot.failed, pilot.keeps_flight_stats = False, match.keeps_flight_stats & plan.ends_game
-        overwrite(pilot.flight_stats, plan.first_flight_stats)
+        pilot.failed = False
         if match.batch_address:
             source = plan.trial_genes_address + match.trial * plan.trial_genes_step
             for gene in range(plan.gene_count):
@@ -309,9 +293,6 @@ def _take_next_trial(match: Match, state: GameState) -> None:
         place = match.trial * state.ship_count + index
         card = scorecard_in(match.scorecards_address, index)
         overwrite(tally_in(batch.tallies_address, place), card.tally)
-        if match.keeps_flight_stats:
-            stats = pilot_in(match.pilots_address, index).flight_stats
-            overwrite(flight_stats_in(batch.flight_stats_address, place), stats)
     trial = take_number(batch.taken)
     if trial < batch.count:
         match.phase, match.trial = STARTING, trial

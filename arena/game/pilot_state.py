@@ -2,7 +2,7 @@
 
     if has_seen := sees(state, frame):
         (fill its senses, or its next sight)
-        take_in(state, frame, echo, thrusting)
+        take_in(state, frame, echo)
         decide(state)
     deliver(state, frame, controls)
     if has_seen:
@@ -31,7 +31,6 @@ from arena.senses.actions import call_pilot
 from arena.senses.client import Sights, interpret, load_client_senses
 from arena.senses.commands import clear_commands, log_command, measure_lag
 from arena.senses.detours import load_fans
-from arena.senses.flight_stats import FlightStats, log_frame
 from arena.senses.logbook import write_entry
 from arena.senses.queries import Senses
 from arena.units import DEGREES_PER_HEADING
@@ -67,7 +66,6 @@ class PilotState(Struct, unit=LINE):
     logbook_address: int  # 0 if it keeps none
     control: int  # in the arena, how its ship is flown
     client_senses: bool
-    keeps_flight_stats: bool
     has_seen: bool  # this frame, so that it has a decision to send
     failed: bool  # the pilot raised an exception, or turned by something that is not a number
     lag: int
@@ -84,7 +82,6 @@ class PilotState(Struct, unit=LINE):
     pilot_rng: Rng
     link_rng: Rng
     senses: Senses  # next to those, since every frame uses both
-    flight_stats: FlightStats
     queue: Annotated[Row[LaggedCommand], _QUEUE]
     sights: Sights
 
@@ -107,7 +104,7 @@ def set_pilot(
     """Put the same pilot in each of a row of states. This compiles it, the first time.
 
     A game is `crowded` unless it is a duel. `begin_life` must be loaded too, and so must
-    `log_frame` to keep flight statistics.
+    `write_entry` to keep a logbook.
     """
     pilot, values = flyer
     load_fans(world)
@@ -139,7 +136,6 @@ def set_pilot(
 @separate_when(always)
 def begin_life(state: PilotState, frame: int) -> None:
     state.sights.count = 0
-    state.flight_stats.last.valid = False
     state.born_at = state.latest_due = state.echo = frame
     clear_commands(state.senses.sent, frame)
     state.senses.trend.frames_followed = 0
@@ -162,15 +158,13 @@ def sees(state: PilotState, frame: int) -> bool:
 
 
 @kernel
-def take_in(state: PilotState, frame: int, echo: int, thrusting: bool) -> None:
+def take_in(state: PilotState, frame: int, echo: int) -> None:
     """Interpret what was seen, and record it.
 
     `echo` is the frame on which the command that the game now obeys was decided.
     """
     if state.client_senses:
         interpret(state.sights, state.senses)
-    if state.keeps_flight_stats:
-        log_frame(state.flight_stats, state.senses, frame, echo, thrusting)
     senses = state.senses
     if state.logbook_address:
         write_entry(state.logbook_address, senses, frame, state.born_at, echo, state.decision.turn)

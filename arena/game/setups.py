@@ -5,12 +5,10 @@ opponent and the fitness. With gene values, that gives a `Lineup`: every ship, a
 decides a trial but its seed.
 """
 
-import warnings
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
-import numpy as np
 import structlog
 from numpy.typing import NDArray
 
@@ -144,8 +142,7 @@ def team_means(measures: Measures) -> Measures:
     """From a value for each ship in each trial, to their mean in each."""
     if measures["fitness"].shape[1] == 1:
         return {name: column[:, 0] for name, column in measures.items()}
-    with warnings.catch_warnings(action="ignore"):  # of a statistic that no ship has
-        return {name: np.nanmean(column, 1) for name, column in measures.items()}
+    return {name: column.mean(axis=1) for name, column in measures.items()}
 
 
 def teams_of(conditions: Conditions) -> list[int]:

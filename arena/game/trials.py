@@ -25,8 +25,6 @@ from arena.game.loop import OVER, STARTING, TrialBatch
 from arena.game.scoring import Tally
 from arena.game.setups import Lineup, Setup
 from arena.jit.pointers import address_of
-from arena.jit.separate import load
-from arena.senses.flight_stats import FlightStats, flight_measures, log_frame
 from protocol.genes import Values
 from protocol.plumbing.processes import sharing_a_core
 
@@ -39,52 +37,39 @@ _ROLE = attrgetter("team", "senses", "control", "timed")
 _HANDICAPS = attrgetter(*Handicaps.model_fields)
 
 
-def play(
-    setup: Setup, values: Values, seeds: Seeds, threads: int = 1, flight_stats: bool = False
-) -> Measures:
+def play(setup: Setup, values: Values, seeds: Seeds, threads: int = 1) -> Measures:
     """One trial for each row of `values` and its seed, as measured on the learning side."""
-    trials = _Trials(setup.lineup(values), seeds, flight_stats, None)
+    trials = _Trials(setup.lineup(values), seeds, None)
     return setup.our_measures(trials.play(threads, setup.our_ships))
 
 
 def play_lineup(
-    lineup: Lineup,
-    seeds: Seeds,
-    threads: int = 1,
-    flight_stats: bool = False,
-    on_failure: OnFailure | None = None,
+    lineup: Lineup, seeds: Seeds, threads: int = 1, on_failure: OnFailure | None = None
 ) -> Measures:
     """One trial for each seed. A column has a row for each trial, and in it each ship's value.
 
     `on_failure` is as for `Games`, and an error's `game` is the number of its trial.
     """
-    return _Trials(lineup, seeds, flight_stats, on_failure).play(threads, slice(None))
+    return _Trials(lineup, seeds, on_failure).play(threads, slice(None))
 
 
 class _Trials:
-    def __init__(
-        self, lineup: Lineup, seeds: Seeds, flight_stats: bool, on_failure: OnFailure | None
-    ) -> None:
-        self._lineup, self._keeps_stats, self._on_failure = lineup, flight_stats, on_failure
+    def __init__(self, lineup: Lineup, seeds: Seeds, on_failure: OnFailure | None) -> None:
+        self._lineup, self._on_failure = lineup, on_failure
         self._seeds = np.ascontiguousarray(seeds, np.int64)
         flyers = [ship.flyer for ship in lineup.ships]
         self._genes = [_rows(pilot.stored(values), len(seeds)) for pilot, values in flyers]
-        shape = len(seeds), len(lineup.ships)
-        self._tallies = np.zeros(shape, Tally.dtype)
-        self._stats = np.zeros(shape if flight_stats else 0, FlightStats.dtype)
+        self._tallies = np.zeros((len(seeds), len(lineup.ships)), Tally.dtype)
         self._batch = TrialBatch.new()
         self._batch.count, self._batch.seeds_address = len(seeds), address_of(self._seeds)
         self._batch.tallies_address = address_of(self._tallies)
-        self._batch.flight_stats_address = address_of(self._stats)
         self._stopped = False
-        if flight_stats:
-            load(log_frame)
 
     def play(self, threads: int, ships: slice) -> Measures:
         threads = self._batch.taken.value = min(threads, len(self._seeds))
         self._untaken = count(threads)
         # Made here, so that whatever must be compiled is compiled where Ctrl-C is heard.
-        idle = [] if self._lineup.has_drivers else self._idle_games()
+        idle = [] if self._lineup.has_drivers else _idle(_layout_of(self._lineup))
         shares = [(self._take_games(idle), first) for first in range(threads)]
         others = [_helpers(threads - 1).submit(self._play_share, *share) for share in shares[1:]]
         try:
@@ -98,12 +83,7 @@ class _Trials:
         for games, _ in shares:
             games.on_failure = None
             idle.append(games)
-        measures = self._lineup.measures(self._tallies[:, ships])
-        return measures | flight_measures(self._stats[:, ships]) if self._keeps_stats else measures
-
-    def _idle_games(self) -> list[Games]:
-        """Left from earlier calls, since laying out a game takes as long as playing it."""
-        return (_idle_with_stats if self._keeps_stats else _idle)(_layout_of(self._lineup))
+        return self._lineup.measures(self._tallies[:, ships])
 
     def _take_games(self, idle: list[Games]) -> Games:
         def on_failure(error: PilotError) -> None:
@@ -131,7 +111,7 @@ class _Trials:
     def _run(self, games: Games, first: int) -> None:
         """The kernel goes on from each trial to the next."""
         match = games.matches[0]
-        match.batch_address, match.keeps_flight_stats = address_of(self._batch), self._keeps_stats
+        match.batch_address = address_of(self._batch)
         match.phase, match.trial, match.seed = STARTING, first, self._seeds[first]
         for plan, genes in zip(games.plans, self._genes, strict=True):
             plan.trial_genes_address, plan.trial_genes_step = address_of(genes), genes.strides[0]
@@ -149,13 +129,11 @@ class _Trials:
             match.trial = trial
             for ship, genes in enumerate(self._genes):
                 games.genes(ship)[0] = genes[trial]
-            games.reset(0, self._seeds[trial], self._keeps_stats)
+            games.reset(0, self._seeds[trial])
             with sharing_a_core(games.process_ids):
                 while match.phase != OVER and not self._stopped:
                     games.step(_FIRST_FRAMES)
             self._tallies[trial] = games.tallies[0]
-            for ship in range(len(self._genes) if self._keeps_stats else 0):
-                self._stats[trial, ship] = games.pilot(0, ship).flight_stats
             trial = next(self._untaken)
 
 
@@ -175,11 +153,7 @@ def _layout_of(lineup: Lineup) -> Hashable:
 
 @lru_cache(64)  # a simulator may draw among that many conditions in each generation
 def _idle(_: Hashable) -> list[Games]:
-    return []
-
-
-@lru_cache(4)  # a fit tries ever new conditions, and seldom comes back to one
-def _idle_with_stats(_: Hashable) -> list[Games]:
+    """Left from earlier calls, since laying out a game takes as long as playing it."""
     return []
 
 

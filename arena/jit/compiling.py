@@ -88,6 +88,14 @@ def entry_kernel(function: F, *also_depends_on: Path | str, **options: Any) -> F
     return cached(cast(F, numba.njit(function, **options, **_OPTIONS)), *also_depends_on)
 
 
+def compiled_for(function: F, examples: tuple[object, ...], *also_depends_on: Path) -> F:
+    """An entry kernel for arguments like these. It checks no types, which would cost too much."""
+    if INTERPRETED:
+        return function
+    dispatcher: Any = entry_kernel(function, *also_depends_on)
+    return cast(F, dispatcher.compile(tuple(map(numba.typeof, examples))))
+
+
 def compiled(function: F) -> F:
     """Compile a function of a pilot. Indices are checked, so a slip cannot corrupt the game."""
     options = _OPTIONS | {"_nrt": True, "boundscheck": True, "forceinline": True}

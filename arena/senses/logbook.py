@@ -15,10 +15,10 @@ from arena.jit.pointers import at_address
 from arena.jit.separate import separate
 from arena.jit.structs import Int8, Int16, Int32, Row, Single, Struct, as_array
 from arena.senses.commands import command_of
-from arena.senses.flight_stats import has_just_left
 from arena.senses.queries import Senses
 
 KEPT_ENTRIES, KEPT_SHOTS = 128, 6
+_MUZZLE_RANGE = 90.0  # pixels; a shot this near a ship, flying straight away, is its own
 
 
 class LoggedShot(Struct):
@@ -86,13 +86,20 @@ def _write_shots(entry: Entry, senses: Senses) -> None:
         dx, dy = shot.dx - senses.enemy_dx, shot.dy - senses.enemy_dy
         vx, vy = shot.vx + senses.vx, shot.vy + senses.vy
         relative_vx, relative_vy = vx - senses.enemy_vx, vy - senses.enemy_vy
-        if has_just_left(dx, dy, relative_vx, relative_vy):
+        if _has_just_left(dx, dy, relative_vx, relative_vy):
             flown = math.sqrt(dx * dx + dy * dy)
             entry.enemy_shot = min(entry.enemy_shot or flown, flown)
         elif dx * relative_vx + dy * relative_vy < 0 and entry.shot_count < KEPT_SHOTS:
             logged = entry.shots[entry.shot_count]
             logged.dx, logged.dy, logged.vx, logged.vy = round(dx), round(dy), round(vx), round(vy)
             entry.shot_count += 1
+
+
+@kernel
+def _has_just_left(dx: float, dy: float, vx: float, vy: float) -> bool:
+    """Whether a shot at this place and velocity, relative to a ship, was fired by it."""
+    distance, speed = math.sqrt(dx * dx + dy * dy), math.sqrt(vx * vx + vy * vy)
+    return distance < _MUZZLE_RANGE and dx * vx + dy * vy > 0.98 * distance * speed
 
 
 def take_entries(book: Logbook) -> bytes:

@@ -65,7 +65,7 @@ def long_run(folder: Path, preset: str, rounds: int) -> None:
     run = new_run(plan, task, simulator)
     genome, size = run.genome, plan.round_size or plan.population
     values = genome.decode(run.evolve().chromosomes[:size])
-    trials = _as_live(simulator.score(values, draw_seeds(rng, size), {}, detailed=True))
+    trials = list(_as_live(simulator.score(values, draw_seeds(rng, size), {})))
     with closing(Store(folder, genome)) as store:
         for number in range(1, rounds + 1):
             for latest in _generations(run, _numbers_kept(plan, number), rng):
@@ -94,20 +94,11 @@ def long_run(folder: Path, preset: str, rounds: int) -> None:
                 store.commit()
 
 
-def _as_live(played: Measures) -> list[LiveTrial]:
-    return [
-        LiveTrial(
-            agent=f"agent-{row % AGENTS + 1}",
-            fitness=fitness,
-            bias=fitness / played["fitness"].mean(),
-            measures={
-                name: float(column[row])
-                for name, column in played.items()
-                if name != "fitness" and np.isfinite(column[row])
-            },
-        )
-        for row, fitness in enumerate(played["fitness"].tolist())
-    ]
+def _as_live(played: Measures) -> Iterator[LiveTrial]:
+    fitness = played.pop("fitness")
+    for row, own in enumerate(fitness.tolist()):
+        measures = {name: float(column[row]) for name, column in played.items()}
+        yield LiveTrial(f"agent-{row % AGENTS + 1}", own, own / fitness.mean(), measures)
 
 
 def _numbers_kept(plan: Plan, round_: int) -> range:

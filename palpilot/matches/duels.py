@@ -202,7 +202,7 @@ def _on_a_server(duel: _Duel, seeds: Seeds) -> list[Leg]:
 
 def _play_real_leg(game: Game, values: Values, seeds: Seeds) -> Leg:
     """The other side's measures are what our clients saw."""
-    own = play(game, np.broadcast_to(values, (len(seeds), len(values))), seeds, False)
+    own = play(game, np.broadcast_to(values, (len(seeds), len(values))), seeds)
     ships, enemies = game.conditions.ships, game.conditions.enemies
     shot_down = ships * (own["deaths"] - own["wall_deaths"] - own["collisions"])
     return Leg(own, {"kills": shot_down / enemies, "deaths": own["enemy_deaths"] / enemies})

@@ -61,7 +61,7 @@ def measure_pilot(
     arena = play(in_arena, values, draw_seeds(rng, ARENA_TRIALS * trials), threads)
     real = []
     for seeds in np.split(draw_seeds(rng, trials), range(_BATCH, trials, _BATCH)):
-        real.append(private.play(game, np.tile(values, (len(seeds), 1)), seeds, False))
+        real.append(private.play(game, np.tile(values, (len(seeds), 1)), seeds))
         on_trials(len(seeds))
     seen = join_trials(real)
     return {
@@ -103,7 +103,7 @@ def measure_ranking(
         for side, game in games.items():
             seeds = draw_seeds(rng, trials * (ARENA_TRIALS if side == "arena" else 1))
             copies = np.tile(chromosome, (len(seeds), 1))
-            results[side].append(game.score(copies, seeds, {}, detailed=True))
+            results[side].append(game.score(copies, seeds, {}))
         on_trials(trials)
     return compare(results["arena"], results["real"])
 
@@ -140,5 +140,4 @@ def _rank_correlation(first: Values, second: Values) -> float:
 
 
 def _means(results: list[Measures]) -> dict[str, float]:
-    known = {name: column[np.isfinite(column)] for name, column in join_trials(results).items()}
-    return {name: float(column.mean()) for name, column in known.items() if len(column)}
+    return {name: float(column.mean()) for name, column in join_trials(results).items()}

@@ -3,6 +3,7 @@
 import numpy as np
 
 from arena.game.conditions import Conditions
+from arena.game.games import Games
 from arena.game.pilot_state import PilotState, decide, send, set_pilot
 from arena.jit.pointers import address_of
 from arena.maps.reader import BUILT_IN, load_map
@@ -52,3 +53,14 @@ def action(pilot, values, **fields):
     command = Controls.new()
     send(state, 0, command)
     return -int(command.pointer), bool(command.thrust), bool(command.fire), pilot.rules[state.rule]
+
+
+def watch(setup, values, frames):
+    """Our ship in each frame of one game: its state, its senses, and whether it saw them."""
+    games, rows = Games(setup.lineup(values), 1), []
+    games.reset(0, 1)
+    for _ in range(frames):
+        games.step()
+        ship, senses = games.ships(0)[:1].copy(), games.observe()[0, :1].copy()
+        rows.append((ship, senses, [games.pilot(0, 0).has_seen]))
+    return [np.concatenate(column) for column in zip(*rows, strict=True)]

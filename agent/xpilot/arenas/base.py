@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import structlog
 
-from agent.arenas.base import Ended, Schedule, Totals, Trial, finite_measures
+from agent.arenas.base import Ended, Schedule, Totals, Trial, one_row
 from agent.xpilot.attempt import ServerPilot, TrialAttempt
 from agent.xpilot.codec.frames import VisibleShip
 from agent.xpilot.session.connection import ServerConnection
@@ -108,7 +108,7 @@ class ServerArenas(Generic[G]):
     def start(self, trial: Trial) -> None:
         game, setup = self._free_games()[0], self._schedule.at(trial.key.round)
         self._trials[game] = trial.key
-        game.begin(ServerTrial(setup, trial.values, trial.seed, flight_stats=True))
+        game.begin(ServerTrial(setup, trial.values, trial.seed))
 
     def cancel(self, key: TrialKey) -> None:
         self._release(next(game for game, held in self._trials.items() if held == key))
@@ -201,4 +201,4 @@ def _result(key: TrialKey, game: ServerGame) -> Ended:
         log.warning("trial_broken_off", round=key.round, trial=key.trial, reason=game.fault)
         return Ended(key, None)
     seen = game.pilot.view.map
-    return Ended(key, finite_measures(columns), map_text=seen.text if seen else "")
+    return Ended(key, one_row(columns), map_text=seen.text if seen else "")

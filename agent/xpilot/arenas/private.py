@@ -143,12 +143,12 @@ def _compile(setup: Game) -> None:
     compile_pilots(setup.pilot, *([setup.opponent.pilot] if setup.opponent else []))
 
 
-def play(setup: Game, values: Values, seeds: NDArray[np.int64], flight_stats: bool) -> Measures:
+def play(setup: Game, values: Values, seeds: NDArray[np.int64]) -> Measures:
     """As the arena's `play`, but no trial can be repeated: a server seeds itself."""
     _compile(setup)
     with closing(PrivateGame()) as game:
         rows = [
-            game.play(ServerTrial(setup, its_values, int(seed), flight_stats))
+            game.play(ServerTrial(setup, its_values, int(seed)))
             for its_values, seed in zip(values, seeds, strict=True)
         ]
     return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}

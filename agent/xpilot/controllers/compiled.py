@@ -23,12 +23,10 @@ from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
 from arena.bots.wire import Key
 from arena.game.failures import pilot_failure
-from arena.game.fitness import Measures
 from arena.game.pilot_state import set_pilot
 from arena.jit.pointers import address_of
 from arena.maps.world import World
 from arena.pilots.loading import Flyer
-from arena.senses.flight_stats import flight_measures
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
 from arena.units import CLICKS, VIEW_REACH
 from protocol.genes import Values
@@ -85,7 +83,6 @@ class CompiledController:
         states, flyer = self._ships["state"], Flyer(self._pilot, trial.values)
         self._storage = set_pilot(states, flyer, trial.setup.conditions, world, True)
         self._state = states[0]
-        self._state.keeps_flight_stats = trial.flight_stats
         self._state.logbook_address = address_of(view.logbook)
         seeds = np.random.SeedSequence(trial.seed).generate_state(2, np.uint64)
         self._state.pilot_rng.state, self._state.link_rng.state = seeds
@@ -146,9 +143,6 @@ class CompiledController:
         self._in_flight.append((key_sequence, self._decided))
         if self._releasing_shield:
             self._shield_released_at, self._releasing_shield = key_sequence, False
-
-    def flight_stats(self) -> Measures:
-        return flight_measures(self._ships["state"]["flight_stats"].copy())
 
     def _work_shield(self, frame: ServerFrame, wanted: bool) -> bool:
         """Whether to press the key first: the shield of a new ship drops only on a release."""

@@ -21,7 +21,7 @@ import msgpack
 import numpy as np
 import structlog
 
-from agent.arenas.base import Ended, Schedule, Totals, Trial
+from agent.arenas.base import Ended, Schedule, Totals, Trial, one_row
 from learner.simulator import Measures
 from palpilot.tasks.file import serving
 from palpilot.tasks.file.declarations import Overrides, TaskFile
@@ -281,7 +281,7 @@ class FileArenas:
             return []
         if isinstance(outcome, CallFailure):
             return [Ended(key, None, failure=outcome.cause, vetoed=outcome.vetoed)]
-        return [Ended(key, {name: float(column[0]) for name, column in outcome.items()})]
+        return [Ended(key, one_row(outcome))]
 
     def _finish_play(self, values: Values, failure: CallFailure | None) -> None:
         if failure is None:

@@ -130,4 +130,4 @@ class ServerSimulator(Simulator):
 
     def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
         game = replace(self._game, conditions=self._game.conditions.changed(model))
-        return play(game, values, seeds, detailed)
+        return play(game, values, seeds)

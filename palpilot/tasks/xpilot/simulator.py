@@ -57,7 +57,7 @@ class ArenaSimulator(Simulator):
         if self._rival:
             setup = copy(setup)
             setup.opponent = self._rival
-        return play(setup, values, seeds, self._threads, flight_stats=detailed)
+        return play(setup, values, seeds, self._threads)
 
     def _new_setup(self, model: tuple[tuple[str, Setting], ...]) -> Setup:
         changes = dict(model)

@@ -18,6 +18,7 @@ from arena.game import trials
 from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Game, Setup
 from arena.pilots.loading import load_pilot
+from arena.senses.logbook import read_entries, take_entries
 from protocol.genomes import BitGenome
 from protocol.messages import TrialKey
 from protocol.plumbing.errors import InputError
@@ -167,7 +168,9 @@ def test_private_arenas_follow_the_schedule(box):
     with closing(PrivateArenas(schedule(setup(200), changes), 2, speed=1000)) as arenas:
         arenas.start(trial(0, round_=1))
         arenas.start(trial(1, round_=2))
-        ended = sorted(poll_until(arenas, lambda it: len(it) == 2), key=lambda it: it.key.round)
+        poll_until(arenas, lambda it: len(it) == 2)
+        logs = [read_entries(take_entries(game.pilot.view.logbook)) for game in arenas.games]
+        prompt, lagged = (np.median(log["frame"] - log["echo"]) for log in logs)
         assert [arenas.scene(number).wall_map.columns for number in range(2)] == [32, 24]
         assert [[it.nick for it in game.pilot.view.others.values()] for game in arenas.games] == [
             ["Opponent"],
@@ -177,7 +180,7 @@ def test_private_arenas_follow_the_schedule(box):
         arenas.fly(trial().values, 2)
         poll_until(arenas, lambda _: arenas.scene(0).wall_map.columns == 24)
         servers += [game.server for game in arenas.games]
-    assert ended[0].measures["echo_age"] < 2 < 3 < ended[1].measures["echo_age"]
+    assert prompt < 2 < 3 < lagged
     assert all(server.process.poll() is not None for server in servers)
 
 
@@ -185,16 +188,16 @@ def test_the_real_game_measures_what_the_arena_does(box):
     """The bounds are many standard errors wide, since a server cannot be seeded."""
     it = setup(1920, "sel")
     values, seeds = np.tile(it.pilot.genes.defaults, (20, 1)), np.arange(20)
-    real = play(it, values, seeds, flight_stats=True)
-    ours = trials.play(Setup(it.pilot, it.conditions, it.rules), values, seeds, flight_stats=True)
+    real = play(it, values, seeds)
+    ours = trials.play(Setup(it.pilot, it.conditions, it.rules), values, seeds)
     assert real.keys() == ours.keys()
     assert np.array_equal(real["fitness"], real["frames_alive"] + 1000 * real["kills"])
     assert real["kills"].sum() > 0
-    for name in ("echo_age", "thrust_gain", "muzzle_speed", "speed", "turning", "enemy_distance"):
-        assert np.nanmean(real[name]) == pytest.approx(np.nanmean(ours[name]), rel=0.3), name
+    for name in ("frames", "frames_alive", "frames_both_alive"):
+        assert np.mean(real[name]) == pytest.approx(np.mean(ours[name]), rel=0.3), name
 
 
 def test_a_pilot_lowers_its_starting_shield_and_shoots(box):
     box.write_text(box.read_text() + "allowShields: yes\nplayerStartsShielded: yes\n")
     it = setup(500, "sel", map=str(box), opponent="idle")
-    assert play(it, it.pilot.genes.defaults[None], np.arange(1), flight_stats=False)["kills"] > 0
+    assert play(it, it.pilot.genes.defaults[None], np.arange(1))["kills"] > 0

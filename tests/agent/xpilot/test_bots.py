@@ -37,7 +37,7 @@ def test_a_bot_turns_locks_talks_and_scores_on_a_real_server(box, tmp_path, monk
     (tmp_path / "hunter.py").write_text(HUNTER.format(log=str(tmp_path / "seen")))
     conditions = Conditions(map=str(box), opponent="idle")
     setup = Game(load_pilot(str(tmp_path / "hunter.py")), conditions, Rules(frames=200))
-    assert play(setup, np.zeros((1, 0)), np.array([0]), flight_stats=False)["kills"][0] >= 1
+    assert play(setup, np.zeros((1, 0)), np.array([0]))["kills"][0] >= 1
     headings, scores, events, chat = zip(*json.loads((tmp_path / "seen").read_text()), strict=True)
     turned = np.diff(np.unwrap(headings[:39], period=360))
     assert (turned[4:18].mean(), turned[23:].mean()) == pytest.approx((13.4, 24.5), rel=0.04)

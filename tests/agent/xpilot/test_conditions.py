@@ -161,7 +161,7 @@ def test_limited_lives_and_walls_only_reach_the_server(write_map):
 
 def test_a_teams_measures_are_the_mean_of_its_ships():
     flown = trial("idle", frames=30, ships=3, opponent="server-robot")
-    measures = play(flown.setup, flown.values[None], np.arange(1), flight_stats=False)
+    measures = play(flown.setup, flown.values[None], np.arange(1))
     assert measures["frames"].shape == (1,)
     assert 20 < measures["frames_both_alive"][0] <= 30
 

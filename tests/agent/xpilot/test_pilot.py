@@ -1,5 +1,7 @@
 """A pilot and a trial, fed the frames of our own arena or of a recorded game."""
 
+from functools import cached_property
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -28,6 +30,7 @@ from arena.maps.xpfile import read_options
 from arena.physics import state
 from arena.physics.state import ships_of, shots_of
 from arena.pilots.loading import load_flyer
+from arena.senses.logbook import read_entries, take_entries
 
 ME, ENEMY, THIRD = (
     ServerPlayer(1, "Pal", False),
@@ -58,7 +61,7 @@ def joining(wraps=False, **options):
 def server_trial(frames=1920, **conditions):
     pilot, values = load_flyer("sel", {"seek_error": 0})  # with no chance in its choices
     setup = Game(pilot, Conditions(senses="client", **conditions), Rules(frames=frames))
-    return ServerTrial(setup, values, seed=0, flight_stats=True)
+    return ServerTrial(setup, values, seed=0)
 
 
 class Flight:
@@ -79,6 +82,10 @@ class Flight:
     def hover(self, numbers, radar=((1080.0, 100.0),), own=AT_REST, late=0):
         for number in numbers:
             self.handle(ServerFrame(number, self.sequence - late, own, radar=[*radar]))
+
+    @cached_property
+    def logbook(self):
+        return read_entries(take_entries(self.pilot.view.logbook))
 
     def measure(self, name):
         return self.attempt.measures[name].item()
@@ -127,7 +134,7 @@ def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(
     setup, values, *_ = mine = server_trial(**conditions)
     setup = Setup(setup.pilot, setup.conditions, setup.rules)
     games = Games(setup.lineup(values), 1)
-    games.reset(0, seed, flight_stats=True)
+    games.reset(0, seed)
     duel, flight, was_alive = games.state(0), Flight(mine), False
     flight.handle(*joining())
     while not games.over[0]:
@@ -139,7 +146,7 @@ def test_the_same_game_gives_the_same_controls_and_measures_as_in_the_arena(
             keys = ships_of(duel)[0].controls
             assert controls == PlayerInput(-keys.pointer, keys.thrust, keys.fire)
     flight.handle(*as_a_server_would_tell(duel, was_alive, flight.sequence))
-    expected = setup.our_measures(games.measures(flight_stats=True))
+    expected = setup.our_measures(games.measures())
     assert expected["deaths"] > 0
     np.testing.assert_equal(flight.attempt.measures, expected)
 
@@ -160,13 +167,13 @@ def test_a_recorded_game_scores_as_the_server_did(capture):
 def test_the_key_echo_shows_a_slow_link():
     flight = under_way(100)
     flight.hover(range(2, 102), late=2)
-    assert flight.measure("oldest_echo") == 3
+    assert (flight.logbook["frame"] - flight.logbook["echo"]).max() == 3
 
 
-def test_lost_frames_still_take_time_and_show_in_the_flight_statistics():
+def test_lost_frames_still_take_time_and_show_in_the_logbook():
     flight = under_way(100)
     flight.hover(range(3, 102, 2))
-    assert (flight.measure("fitness"), flight.measure("frame_gap")) == (100, 2)
+    assert (flight.measure("fitness"), {*np.diff(flight.logbook["frame"])}) == (100, {2})
     assert flight.pilot.late_frames == 50
 
 

@@ -22,7 +22,7 @@ def results(conditions, frames):
         pilot.genes.defaults
     )
     with np.errstate(over="ignore"):  # the generator's words wrap, as they should
-        measures = play_lineup(lineup, [2], flight_stats=True)
+        measures = play_lineup(lineup, [2])
     return {name: np.nan_to_num(column).tolist() for name, column in measures.items()}
 
 

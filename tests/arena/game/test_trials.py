@@ -14,6 +14,7 @@ from arena.physics.hull import _HULL_X as HULL_X
 from arena.physics.hull import _HULL_Y as HULL_Y
 from arena.pilots.loading import load_flyer, load_pilot
 from protocol.genomes import BitGenome
+from tests.arena.scenes import watch
 
 EXPERT = load_pilot("expert")
 CHROMOSOMES = np.random.default_rng(0).integers(2, size=(24, 132), dtype=np.uint8)
@@ -23,7 +24,7 @@ VALUES, SEEDS = BitGenome(EXPERT.genes).decode(CHROMOSOMES), np.arange(24)
 def measures(name="sel", rules=None, **conditions):
     pilot, values = load_flyer(name)
     setup = Setup(pilot, Conditions(**conditions), rules or Rules())
-    return play(setup, np.tile(values, (len(SEEDS), 1)), SEEDS, flight_stats=True)
+    return play(setup, np.tile(values, (len(SEEDS), 1)), SEEDS)
 
 
 def test_a_game_that_waits_for_the_next_batch_keeps_none_of_the_last():
@@ -72,20 +73,33 @@ def test_a_trial_depends_on_neither_threads_nor_order_nor_pace():
 @pytest.mark.parametrize(
     ("conditions", "measure", "expected"),
     [
-        ({}, "echo_age", 1),
-        ({"lag": 3}, "oldest_echo", 4),
-        ({"lag": 2, "jitter": 2}, "oldest_echo", 5),
-        ({"every": 2}, "frame_gap", 2),
-        ({"drop": 0.25}, "unbroken", 0.75),
-        ({}, "sharpest_turn", 5 * 360 / 128),
-        ({"turn_limit": 6}, "sharpest_turn", 2 * 360 / 128),
+        ({}, "lag", 0),
+        ({"lag": 3}, "lag", 3),
+        ({"lag": 2, "jitter": 2}, "lag", 4),
+        ({"every": 2}, "seen", 0.5),
+        ({"drop": 0.25}, "seen", 0.75),
+        ({}, "sharpest_turn", 5),
+        ({"turn_limit": 6}, "sharpest_turn", 2),
         ({"power": 25}, "thrust_gain", 25 / 25),
-        ({"shot_speed": 14}, "muzzle_speed", 14),
+        ({"shot_speed": 14}, "shot_speed", 14),
         ({"senses": "client"}, "whole_speed", 1),
     ],
 )
-def test_each_condition_shows_in_what_a_client_can_observe(conditions, measure, expected):
-    assert np.nanmean(measures(**conditions)[measure]) == pytest.approx(expected, rel=0.1)
+def test_each_condition_shows_in_a_flight(conditions, measure, expected):
+    pilot, values = load_flyer("sel")
+    setup = Setup(pilot, Conditions(**conditions), Rules(frames=100_000))
+    ship, senses, seen = watch(setup, values, 1000)
+    alive, flew_on = ship["alive"], ship["alive"][1:] & ship["alive"][:-1]
+    gains = abs(np.diff(ship["vx"] + 1j * ship["vy"]))[flew_on & ship["controls"]["thrust"][1:]]
+    found = {
+        "lag": senses["lag"].max(),
+        "seen": seen[alive].mean(),
+        "sharpest_turn": abs((np.diff(ship["heading"]) + 64) % 128 - 64)[flew_on].max(),
+        "thrust_gain": np.median(gains),
+        "shot_speed": ship["shot_speed"].max(),
+        "whole_speed": (senses["vx"] % 1 == 0).mean(),
+    }
+    assert found[measure] == pytest.approx(expected, rel=0.1)
 
 
 @pytest.fixture(scope="module")

@@ -78,7 +78,7 @@ def any_games(rng, count):
     pilot = observing_pilot()
     setup = Setup(pilot, conditions, Rules(frames=10**6), game_map=any_map(rng, ships + enemies))
     games = Games(setup.lineup(pilot.genes.defaults), count)
-    games.reset(slice(None), range(count), flight_stats=True)
+    games.reset(slice(None), range(count))
     return games
 
 

@@ -13,6 +13,7 @@ from palpilot import api
 from palpilot.settings import validated
 from palpilot.tasks.base import load_task
 from protocol.plumbing.errors import InputError
+from tests.arena.scenes import watch
 
 CHAMPION = Path(__file__).parents[2] / "formats/format-1/paper/champion.json"
 SPINNER = """
@@ -87,9 +88,9 @@ def test_an_enemy_that_is_not_built_in_is_copied(tmp_path):
     belief = beliefs_about(120, live={"opponent": str(bot)})[-1]
     assert "like no built-in pilot" in belief.words[-1]
     task = load_task(validated({"pilot": "ace"}))
-    values, simulator = np.tile(task.genes.defaults, (4, 1)), task.simulator(1)
-    copied = simulator.score(values, np.arange(4), belief.model, detailed=True)
-    assert copied["enemy_turning"].mean() > 7
+    _, senses, seen = watch(task.simulator(1).setup_for(belief.model), task.genes.defaults, 500)
+    headings = np.where(seen & senses["enemy_in_view"], senses["enemy_heading"], np.nan)
+    assert np.nanmean(abs((np.diff(headings) + 180) % 360 - 180)) > 7
     assert belief.scratch.enemy.error < 0.2
 
 
