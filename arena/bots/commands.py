@@ -109,7 +109,8 @@ class ShipControls:
                 self._change(value, operation == PRESS, alive)
                 fire |= value == _FIRE
         if alive:
-            self._steer(fire and frame + 1 >= self._ship["gun_ready_at"])
+            ship = self._ship
+            self._steer(fire and frame + 1 >= ship["gun_ready_at"] and not ship["shielded"])
 
     def _change(self, key: int, down: bool, alive: bool) -> None:
         (self._known.add if down else self._known.discard)(key)
@@ -117,6 +118,9 @@ class ShipControls:
             self._key_turn_speed = self._turn_speed
         elif key == _SHIELD:
             self._shield = down
+            if self._ship["shielded"] and not down:  # the gun waits, even if it is raised again
+                self._ship["shielded"] = False
+                self._ship["gun_ready_at"] = self._state.frame + 1 + self._world.fire_repeat
         elif down and key == _SELF_DESTRUCT and alive:
             self._countdown = 0 if self._countdown else SELF_DESTRUCT_FRAMES
         elif down and key in _LOCK_KEYS:
@@ -165,5 +169,3 @@ class ShipControls:
             self._ship["turn_speed"] = self._key_turn_speed
             self._ship["power"] = clamp(self._power / SETTING_UNIT, wire.POWERS)
             self._controls[0] = state
-        if fire and self._shield and self._world.allow_shields:
-            self._ship["shielded"] = False  # for this frame, without making the gun wait

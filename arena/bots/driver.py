@@ -69,7 +69,8 @@ class BotDriver:
         self._view = BotView(self._state, world, ship)
         self._controls = ShipControls(self._state, world, ship, self._view.lock)
         self._controls.apply(self._process.greeting.commands, self._view.alive, 0)
-        self._board = Scoreboard(ship)
+        has_allies = len(set(self._view.teams)) < len(self._view.teams)
+        self._board = Scoreboard(ship, bool(world.team_play) or has_allies)
         self._standings: list[BotStanding] = []  # when they have changed
         _aboard[address_of(self._state), ship] = self
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from arena.bots.commands import Lock
-from arena.bots.wire import BotStanding, BotWelcome, Frame, shortest
+from arena.bots.wire import NO_TEAM, BotStanding, BotWelcome, Frame, shortest
 from arena.jit.groups import GROUP
 from arena.jit.pointers import address_of, array_at, records_at
 from arena.jit.structs import as_array
@@ -51,18 +51,18 @@ class Player:
 class Scoreboard:
     """One bot's copy."""
 
-    def __init__(self, own: int) -> None:
+    def __init__(self, own: int, has_teams: bool) -> None:
+        """Without teams, a player's `team` is a side of its own, which no client is told of."""
         self.players: list[Player] = []
         self.messages: list[str] = []
         self._awards: list[tuple[str, float]] = []
-        self._own = own
+        self._own, self._has_teams = own, has_teams
 
     def admit(self, players: list[Player]) -> None:
         self.players = players
-        self.messages[:0] = (
-            f'{player.name} (palpilot, team {player.team}) has entered "Arena", made by palpilot.'
-            for player in players
-        )
+        for player in reversed(players):
+            who = f"palpilot, team {player.team}" if self._has_teams else "palpilot"
+            self.messages.insert(0, f'{player.name} ({who}) has entered "Arena", made by palpilot.')
 
     def take_news(self) -> tuple[list[str], list[tuple[str, float]]]:
         """The messages, and this bot's points with their labels, since the last call."""
@@ -71,8 +71,9 @@ class Scoreboard:
 
     def standings(self, lives_left: Sequence[int] | None) -> list[BotStanding]:
         lives = lives_left or [player.deaths for player in self.players]
+        teams = [player.team if self._has_teams else NO_TEAM for player in self.players]
         return [
-            BotStanding(number, player.name, player.team, lives[number], player.score)
+            BotStanding(number, player.name, teams[number], lives[number], player.score)
             for number, player in enumerate(self.players)
         ]
 
@@ -96,6 +97,8 @@ class Scoreboard:
         teams = {self.players[number].team for number in survivors}
         team = teams.pop() if len(teams) == 1 else None
         won = f"Team {team} has won the game by staying alive"
+        if survivors and not self._has_teams:
+            won = f"{self.players[survivors[0]].name} has won the game"
         self.messages.append(f" < {'We have a draw' if team is None else won}! >")
         mean = fmean(player.score for player in self.players)
         deadliest = self._reward_deadliest(mean)

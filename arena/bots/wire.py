@@ -11,6 +11,7 @@ from typing import NamedTuple
 from arena.units import BLOCK_PIXELS, MAX_POWER, MIN_POWER
 
 SCREEN_REACH = 384  # pixels on each axis, in the client's default window
+NO_TEAM = 255  # every player's, in a game without teams
 QUIT = "it left the game with quitAI"
 SETTING_UNIT = 1_000_000  # settings travel as whole numbers, so that none can be NaN
 POWERS, TURN_SPEEDS, RESISTANCES = (float(MIN_POWER), float(MAX_POWER)), (4.0, 64.0), (0.0, 1.0)

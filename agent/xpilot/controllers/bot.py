@@ -29,7 +29,6 @@ from arena.units import RADAR_CELLS
 
 _TURN_KEYS = {Key.TURN_LEFT, Key.TURN_RIGHT}
 _HELD_KEYS = {*_TURN_KEYS, Key.THRUST, Key.SHIELD, Key.REFUEL}
-_NO_TEAM = -1
 _MAX_POINTER_MOVES = 200  # that a datagram has room for
 
 
@@ -88,7 +87,7 @@ class BotController:
         view, rows = self._view, []
         for player in filter(None, (view.me, *view.others.values())):
             score = view.scores.get(player.id, PlayerScore(player.id, 0, 0))
-            team = _NO_TEAM if player.team is None else player.team
+            team = wire.NO_TEAM if player.team is None else player.team
             rows.append(
                 wire.BotStanding(player.id, player.nick, team, score.life, score.hundredths / 100)
             )

@@ -2,12 +2,12 @@
 
 from cmath import rect
 from collections import deque
-from math import atan2, hypot, tau
+from math import hypot
 
 from arena.bots.client import tracking
 from arena.bots.client.tracking import Enemy, TrackedShot, Trail
 from arena.bots.client.walls import Walls
-from arena.bots.wire import BotStanding, BotWelcome, Frame, shortest
+from arena.bots.wire import SCREEN_REACH, BotStanding, BotWelcome, Frame
 
 RADIANS_PER_HEADING = 0.049087  # as the original rounds it
 _MESSAGES_KEPT, _AWARDS_KEPT = 8, 10
@@ -51,7 +51,7 @@ class Screen:
         """The direction of flight in radians, or the heading at rest."""
         frame = self.frame
         if frame.vx or frame.vy:
-            return atan2(frame.vy, frame.vx) % tau
+            return tracking.course(frame.vx, frame.vy, tracking.ROUGH_PI)
         return frame.heading * RADIANS_PER_HEADING
 
     def velocity(self) -> complex:
@@ -59,9 +59,7 @@ class Screen:
         return rect(int(hypot(self.frame.vx, self.frame.vy)), self.tracking())
 
     def offset(self, dx: int, dy: int) -> complex:
-        if self.welcome.wraps:
-            return complex(shortest(dx, self.size[0]), shortest(dy, self.size[1]))
-        return complex(dx, dy)
+        return complex(_across_edge(dx, self.size[0]), _across_edge(dy, self.size[1]))
 
     def enemies(self) -> list[Enemy]:
         """The nearest first, and last those that have only just come on screen."""
@@ -95,8 +93,9 @@ class Screen:
             if player in older:
                 old_x, old_y = older[player]
                 velocity = self.offset(x - old_x, y - old_y) / 2
-                distance = abs(self.offset(x - frame.x, y - frame.y))
-                speed, course = abs(velocity), tracking.course(velocity)
+                width = self.size[0]  # for y too, as in the original
+                distance = hypot(_across_edge(x - frame.x, width), _across_edge(y - frame.y, width))
+                speed, course = abs(velocity), tracking.course(velocity.real, velocity.imag)
             enemies.append(
                 Enemy(distance, player, x, y, heading, shielded + 0, speed, course, player in older)
             )
@@ -119,3 +118,10 @@ class Screen:
             if trail.fired_by is not None:
                 self._fired_at[trail.fired_by] = self.frame.number
         return trails
+
+
+def _across_edge(offset: int, size: int) -> int:
+    """An offset that is wider than the screen is taken to cross the edge of a map that wraps."""
+    if abs(offset) <= 2 * SCREEN_REACH:
+        return offset
+    return offset - size if offset > 0 else offset + size

@@ -5,21 +5,20 @@
 
 from cmath import rect
 from collections.abc import Callable, Sequence
-from math import cos, degrees, dist, fmod, hypot, radians, sin
+from math import cos, dist, fmod, hypot, pi, sin
 from operator import attrgetter, index
 from typing import Any, TypeVar
 
 from arena.bots.client import tracking
 from arena.bots.client.screen import RADIANS_PER_HEADING, Screen
-from arena.bots.client.tracking import NO_ENEMY, NO_SHOT, Enemy
+from arena.bots.client.tracking import NO_ENEMY, NO_SHOT, ROUGH_PI, Enemy
 from arena.bots.client.walls import CLEAR
-from arena.bots.wire import BotStanding
+from arena.bots.wire import NO_TEAM, BotStanding
 from arena.units import DEGREES_PER_HEADING, RADAR_CELLS, radar_rows
 
 T = TypeVar("T")
 Functions = dict[str, Callable[..., Any]]
 
-_PI = 3.1415926536  # the original's; its error decides the last pixel of some feelers
 _AWARD_FRAMES = 100
 _NEVER_SEEN = (
     *("closestItemX", "closestItemY", "ballX", "ballY"),
@@ -56,7 +55,7 @@ def _own_ship(screen: Screen) -> Functions:
         "selfHeadingDeg": lambda: screen.frame.heading * DEGREES_PER_HEADING,
         "selfHeadingRad": lambda: screen.frame.heading * RADIANS_PER_HEADING,
         "selfTrackingDeg": lambda: (
-            degrees(screen.tracking())
+            screen.tracking() * 180 / ROUGH_PI
             if screen.frame.vx or screen.frame.vy
             else screen.frame.heading * DEGREES_PER_HEADING
         ),
@@ -92,7 +91,7 @@ def _radar(screen: Screen) -> Functions:
 
 
 def _tracking_degrees(enemy: Enemy) -> float:
-    return degrees(enemy.tracking) if enemy.followed else -1.0
+    return enemy.tracking * 180 / pi if enemy.followed else -1.0
 
 
 def _enemies_by_distance(screen: Screen) -> Functions:
@@ -125,10 +124,15 @@ def _enemies_by_distance(screen: Screen) -> Functions:
 
 def _enemies_by_id(screen: Screen) -> Functions:
     def ask(
-        question: Callable[[Enemy], object], absent: object, followed: bool = False
+        question: Callable[[Enemy], object],
+        absent: object,
+        followed: bool = False,
+        of_self: bool = False,
     ) -> Callable[[int], object]:
         def answer(player: int, /) -> object:
-            player = index(player)
+            player, frame = index(player), screen.frame
+            if of_self and frame.alive and player == frame.own_id:
+                return question(NO_ENEMY._replace(x=frame.x, y=frame.y, heading=frame.heading))
             for enemy in screen.enemies():
                 if enemy.id == player and (enemy.followed or not followed):
                     return question(enemy)
@@ -139,19 +143,24 @@ def _enemies_by_id(screen: Screen) -> Functions:
     def closest_id() -> int:
         x, y, ships = screen.frame.x, screen.frame.y, screen.frame.ships
         distances = [(abs(screen.offset(u - x, v - y)), player) for player, u, v, *_ in ships]
-        return min(distances)[1] if distances else -1
+        # The original knows its own ship by its place, and so passes over one that it watches.
+        return min((pair for pair in distances if pair[0]), default=(0, -1))[1]
 
     distance = ask(attrgetter("distance"), -1.0)
     return {
         "closestShipId": closest_id,
         "enemyDistanceId": lambda who, /: NO_ENEMY.distance if index(who) == -1 else distance(who),
-        "screenEnemyXId": ask(attrgetter("x"), -1),
-        "screenEnemyYId": ask(attrgetter("y"), -1),
+        "screenEnemyXId": ask(attrgetter("x"), -1, of_self=True),
+        "screenEnemyYId": ask(attrgetter("y"), -1, of_self=True),
         "enemySpeedId": ask(attrgetter("speed"), -1.0, followed=True),
         "enemyTrackingRadId": ask(attrgetter("tracking"), None, followed=True),
         "enemyTrackingDegId": ask(_tracking_degrees, None, followed=True),
-        "enemyHeadingDegId": ask(lambda enemy: enemy.heading * DEGREES_PER_HEADING, -1.0),
-        "enemyHeadingRadId": ask(lambda enemy: enemy.heading * RADIANS_PER_HEADING, -1.0),
+        "enemyHeadingDegId": ask(
+            lambda ship: ship.heading * DEGREES_PER_HEADING, -1.0, of_self=True
+        ),
+        "enemyHeadingRadId": ask(
+            lambda ship: ship.heading * RADIANS_PER_HEADING, -1.0, of_self=True
+        ),
         "enemyShieldId": ask(attrgetter("shielded"), -1),
         "enemyReloadId": ask(lambda enemy: screen.reload(enemy.id), None, followed=True),
     }
@@ -172,9 +181,12 @@ def _score_list(screen: Screen) -> Functions:
             f"enemy{name}Id": lambda player, /: look_up(index(player), by_id),
         }
 
+    teams = column("Team", attrgetter("team"), -1, -1, -1)
+    by_id = teams["enemyTeamId"]
+    teams["enemyTeamId"] = lambda player, /: -1 if (team := by_id(player)) == NO_TEAM else team
     return (
         column("Lives", attrgetter("lives"), -1, -1, -1)
-        | column("Team", attrgetter("team"), -1, -1, -1)
+        | teams
         | column("Name", attrgetter("name"), "", "", None)
         | column("Score", lambda row: round(row.score, 2), 0.0, None, -1.0)
     )
@@ -205,7 +217,7 @@ def _walls(screen: Screen) -> Functions:
 
     return {
         "wallFeeler": lambda length, angle, _drawn=0, _marked=0, /: feel(
-            length, index(angle) * _PI / 180
+            length, index(angle) * ROUGH_PI / 180
         ),
         "wallFeelerRad": feel,
         "wallBetween": lambda x1, y1, x2, y2, _drawn=0, _marked=0, /: between(
@@ -237,15 +249,20 @@ def _messages(screen: Screen) -> Functions:
 def _angles() -> Functions:
     def difference(first: int, second: int, /) -> int:
         """From -180 to 180. A half turn keeps its sign."""
-        turn = index(second) - index(first)
+        turn = _overflowed(index(second) - index(first))
         return (turn + 180) % 360 - 180 if turn < 0 else 180 - (180 - turn) % 360
 
     return {
         "angleDiff": difference,
-        "angleAdd": lambda first, second, /: int(fmod(index(first) + index(second), 360)),
-        "degToRad": lambda angle, /: radians(index(angle)),
-        "radToDeg": lambda angle, /: _whole(degrees(angle)),
+        "angleAdd": lambda first, second, /: int(fmod(_overflowed(index(first) + second), 360)),
+        "degToRad": lambda angle, /: index(angle) * (ROUGH_PI / 180),
+        "radToDeg": lambda angle, /: _whole(angle * (180 / ROUGH_PI)),
     }
+
+
+def _overflowed(number: int) -> int:
+    """As a 32-bit sum comes out. Bots add to the huge negative aim at a ship at rest."""
+    return (index(number) + 2**31) % 2**32 - 2**31
 
 
 def _whole(value: float) -> int:

@@ -6,11 +6,10 @@ rest, a huge negative aim at it) are the original's, and bots depend on them.
 
 from cmath import phase, rect
 from collections.abc import Sequence
-from math import acos, asin, cos, degrees, nan, radians, tau
+from math import acos, asin, atan, copysign, cos, degrees, inf, nan, pi, radians, tau
 from typing import NamedTuple
 
-from arena.units import DEGREES_PER_HEADING
-
+ROUGH_PI = 3.1415926536  # the original's; its error decides the last degree or pixel of an answer
 UNKNOWN_DISTANCE = 9999.0
 NO_AIM = -1
 UNDEFINED_AIM = -(2**31)  # what C makes of NaN on x86
@@ -56,13 +55,19 @@ class Trail(NamedTuple):
     fired_by: int | None  # if it was traced to a gun
 
 
-def course(velocity: complex) -> float:
-    """In radians from 0; NaN at rest."""
-    return phase(velocity) % tau if velocity else nan
+def course(x: float, y: float, half_turn: float = pi) -> float:
+    """Of a velocity, in radians from 0 and rounded as the original's. It is NaN at rest."""
+    slope = y / x if x else copysign(inf, y) if y else nan
+    return atan(slope) + (half_turn if x < 0 else 2 * half_turn if y < 0 else 0)
 
 
 def muzzle(position: complex, heading: int) -> complex:
-    return position + rect(_MUZZLE, radians(heading * DEGREES_PER_HEADING))
+    """The original takes a heading for degrees, so it finds the gun at only a few headings."""
+    return position + _truncated(rect(_MUZZLE, radians(heading)))
+
+
+def _truncated(point: complex) -> complex:
+    return complex(int(point.real), int(point.imag))
 
 
 def find_trails(
@@ -102,7 +107,9 @@ def _trail(
         first_length = abs(before - start)
         if abs(first_length - length) < slack:
             # The directions do not wrap, so a shot that flies almost due east can drop out.
-            first, second = degrees(course(before - start)), degrees(course(point - before))
+            first, second = (
+                degrees(phase(move) % tau) for move in (before - start, point - before)
+            )
             if abs(first - second) < slack:
                 return Trail(point, (length + first_length) / 2, (first + second) / 2, ship)
     return None
@@ -111,9 +118,10 @@ def _trail(
 def assess(trail: Trail, position: complex, velocity: complex) -> TrackedShot:
     """The alert is the distance at the closest pass, plus 5 for each frame until then."""
     offset = trail.point - position
-    motion = rect(trail.speed, radians(trail.direction)) - velocity
-    frames = int(-(offset / motion).real) if motion else 0
-    alert = int(abs(offset + frames * motion)) + _ALERT_PER_FRAME * frames
+    flight = rect(trail.speed, radians(trail.direction))
+    frames = int(-(offset / (flight - velocity)).real) if flight != velocity else 0
+    gap = _truncated(trail.point + frames * flight) - _truncated(position + frames * velocity)
+    alert = int(abs(gap)) + _ALERT_PER_FRAME * frames
     return TrackedShot(
         alert if frames > 0 else NO_ALERT,
         int(trail.point.real),

@@ -113,8 +113,33 @@ def test_a_round_ends_for_the_winner_too_with_its_bonus(probe, tmp_path):
     ask = "ai.selfScore(), ai.selfAlive(), ai.scanGameMsg(0), ai.scanMsg(0)"
     assert next(row for row in probe(HUNT, ask, 300, conditions=conditions) if row[0]) == [
         *(19.9, 0, "Probe is the Deadliest Player with a kill ratio of 1/0."),
-        " < Team 0 has won the game by staying alive! >",
+        " < Probe has won the game! >",
     ]
+
+
+def test_without_teams_all_players_have_one_team(probe):
+    ask = "ai.closestShipId(), ai.selfTeam(), ai.enemyTeam(0), ai.enemyTeamId(1)"
+    assert next(row for row in probe("pass", ask, 400, "sel") if row[0] == 1) == [1, 255, 255, -1]
+
+
+def test_allies_make_it_a_game_of_teams(tmp_path):
+    text = "import libpyAI as ai\nai.start(lambda: exit(f'{ai.selfTeam()} {ai.enemyTeamId(2)}'))"
+    (tmp_path / "bot.py").write_text(text)
+    duel = lineup(tmp_path / "bot.py", "idle", frames=1)
+    ships = duel.ships[0], ShipSetup(load_pilot("idle"), team=0), duel.ships[1]
+    with pytest.raises(PilotError, match=r": 0 1$"):
+        play_lineup(Lineup(duel.world, ships, duel.rules), np.array([0]))
+
+
+@pytest.mark.parametrize(("do", "first_shot"), [("", None), ("if frame == 20: ai.shield()", 34)])
+def test_a_shield_keeps_the_gun_waiting(probe, tmp_path, do, first_shot):
+    box = Path(EXAMPLE).parents[1] / "arena" / "maps" / "box.xp"
+    options = "allowShields: yes\nfireRepeatRate: 13\nselfImmunity: no\n"
+    (tmp_path / "shields.xp").write_text(options + box.read_text() + options)
+    conditions = Conditions(map=str(tmp_path / "shields.xp"))
+    seen = probe(f"{do}\nai.fireShot()", "ai.shotX(0)", 60, conditions=conditions)
+    # A shot is listed in its third frame.
+    assert next((frame - 2 for frame, x in enumerate(seen) if x != -1), None) == first_shot
 
 
 def test_self_destruction_and_talk(probe):

@@ -9,7 +9,7 @@ import pytest
 
 from arena.bots import wire
 from arena.bots.client.main import Client
-from arena.bots.client.tracking import aim
+from arena.bots.client.tracking import aim, muzzle
 from arena.bots.wire import BotStanding
 from tests.arena.bots.frames import AT_REST, WELCOME
 
@@ -62,6 +62,8 @@ def test_a_wrong_argument_is_a_type_error(ai, name, arguments):
 
 def test_own_motion(ai):
     assert exactly(ai.selfTrackingDeg(), ai.selfSpeed(), ai.selfAlive()) == exactly(90.0, 0.0, 1)
+    ai.show(vy=5)
+    assert int(ai.selfTrackingDeg()) == 89  # since the original's pi is a little large
     ai.show(vx=3, vy=-4, alive=False)
     assert (ai.selfSpeed(), ai.selfTrackingDeg()) == (5, pytest.approx(306.87, abs=0.01))
     assert (ai.selfAlive(), ai.selfShield(), ai.selfRadarX()) == (0, -1, -1)
@@ -123,14 +125,30 @@ def test_shots_are_listed_by_alert_from_their_third_frame(ai):
 
 
 def test_a_shot_traced_to_a_gun_shows_sooner_and_starts_the_reload(ai):
-    ship = [(7, 800, 500, 64, False)]
-    for shots in ([], [], [(764, 500)]):
+    ship = [(7, 200, 500, 0, False)]
+    for shots in ([], [], [(236, 500)]):
         ai.show(ships=ship, shots=shots)
     assert (ai.enemyReload(0), ai.shotX(0)) == (0, -1)
-    ai.show(ships=ship, shots=[(743, 500)])
-    assert (ai.enemyReload(0), ai.shotX(0)) == (12, 743)
-    ai.show(ships=ship, shots=[(722, 500)])
+    ai.show(ships=ship, shots=[(257, 500)])
+    assert (ai.enemyReload(0), ai.shotX(0)) == (12, 257)
+    ai.show(ships=ship, shots=[(278, 500)])
     assert ai.enemyReloadId(7) == 11
+
+
+def test_a_gun_is_sought_at_the_heading_taken_for_degrees(ai):
+    assert muzzle(100 + 100j, 64) == 107 + 116j
+    for shots in ([], [], [(764, 500)], [(743, 500)]):
+        ai.show(ships=[(7, 800, 500, 64, False)], shots=shots)
+    assert (ai.enemyReload(0), ai.shotX(0)) == (0, -1)
+
+
+def test_some_questions_by_id_find_the_bots_own_ship(ai):
+    ai.show(x=300, ships=[(7, 300, 500, 0, False)])
+    own = ai.selfID()
+    assert (ai.screenEnemyXId(own), ai.screenEnemyYId(own)) == (300, 500)
+    assert (ai.enemyHeadingDegId(own), ai.enemyShieldId(own), ai.closestShipId()) == (90, -1, -1)
+    ai.show(alive=False)
+    assert ai.screenEnemyXId(own) == -1
 
 
 def test_feelers(ai):
@@ -195,3 +213,5 @@ def test_angles(ai):
     pairs = (350, 10), (10, 350), (0, 180), (180, 0), (0, 900)
     assert [ai.angleDiff(*pair) for pair in pairs] == [20, -20, 180, -180, 180]
     assert (ai.angleAdd(350, 20), ai.angleAdd(10, -30), ai.radToDeg(-1.0)) == (10, -20, -57)
+    assert (ai.angleDiff(180, UNDEFINED), ai.angleAdd(UNDEFINED, -1)) == (-52, 127)
+    assert (ai.radToDeg(math.pi), ai.degToRad(180)) == (179, pytest.approx(3.1415926536, abs=1e-14))
