@@ -4,6 +4,9 @@ A Python file draws on the modules that it imports from its own folder, and a ch
 pilot. They give it a digest, which must be known before it runs, so one scan of the source finds
 them. All else that it imports or reads is observed as it runs, as its `Inputs`.
 
+A bot's arguments follow its name, as in `bot.py 0110`, or lie beside it in `bot.args`. Either way
+they are that file of its bundle, so every copy has them.
+
 A run or a study keeps a copy in `files/DIGEST/`, so that no later copy overwrites it. Beside it are
 a note of where the original lies, and the journal of its inputs.
 
@@ -17,6 +20,8 @@ import codecs
 import hashlib
 import importlib
 import os
+import re
+import shlex
 import sys
 import traceback
 import warnings
@@ -39,8 +44,10 @@ from protocol.plumbing.processes import PACKAGE_ROOT, PACKAGES
 
 MAX_FILE_BYTES = 64_000_000
 KEPT = "files"  # the folder of a run's or a study's copies
+ARGUMENTS = ".args"
 JOURNAL = ".inputs-1.jsonl"  # beside a kept copy; the number is that of its format
 _NAMESPACE_PREFIX = "palpilot_file_"
+_WITH_ARGUMENTS = re.compile(r"(.+?\.py)\s+(.*)", re.IGNORECASE | re.DOTALL)
 
 _namespaces: dict[str, "_Namespace"] = {}
 
@@ -56,14 +63,17 @@ class Bundle:
 
     @classmethod
     def of(cls, path: Path) -> Self:
+        path, arguments = split_arguments(path)
         files, code = {path.name: _read(path)}, None
         if path.suffix.lower() == ".py":
             _add_imported(path.resolve().parent, path.name, files)
+            if (beside := path.with_suffix(ARGUMENTS)).is_file() or arguments:
+                files[beside.name] = arguments.encode() or _read(beside)
         elif code := _pilot_of(path):
             files |= code.files
         path, digest = path.resolve().with_name(path.name), _digest(files)
         kept = path.parent / KEPT / digest / path.name  # if it is in a run's folder
-        notes = filter(Path.is_file, map(_origin_note, (path, kept)))
+        notes = filter(Path.is_file, map(origin_note, (path, kept)))
         origin = next((Path(note.read_text("utf-8")) for note in notes), path)
         return cls(path, files, digest, digest, origin if origin.parent.is_dir() else path, code)
 
@@ -71,7 +81,8 @@ class Bundle:
     def of_each(cls, paths: Iterable[str]) -> dict[str, Self]:
         """The same code from a further folder is kept apart, since its data may differ."""
         homes: dict[str, dict[Path | None, int]] = {}
-        files = filter(os.path.isfile, dict.fromkeys(paths))  # a condition may only look like one
+        # A condition may only look like a file.
+        files = (path for path in paths if os.path.isfile(split_arguments(path)[0]))  # noqa: PTH113
         bundles = {path: cls.of(Path(path)) for path in files}
         for path, bundle in bundles.items():
             known = homes.setdefault(bundle.digest, {})
@@ -82,6 +93,14 @@ class Bundle:
     @property
     def is_code(self) -> bool:
         return (self.code or self).path.suffix.lower() == ".py"
+
+    @property
+    def arguments(self) -> list[str]:
+        """Split as a shell would."""
+        try:
+            return shlex.split(_plain(self.files.get(self.path.stem + ARGUMENTS, b"")).decode())
+        except ValueError as error:
+            raise InputError(f"{self.origin}: cannot read its arguments: {error}") from None
 
     @property
     def home(self) -> Path:
@@ -105,7 +124,7 @@ class Bundle:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 write_whole(copy, content)
         for bundle in filter(None, (self, self.code)) if note_origin else ():
-            write_whole(_origin_note(folder / bundle.path.name), str(bundle.origin))
+            write_whole(origin_note(folder / bundle.path.name), str(bundle.origin))
         return folder / self.path.name
 
     def folder_in(self, directory: Path) -> Path:
@@ -149,12 +168,20 @@ class Bundle:
         self.journal(self.folder_in(directory)).add(here)
 
 
+def split_arguments(name: Path | str) -> tuple[Path, str]:
+    """`bot.py 0110` as the file and the rest, unless that is all one file's name."""
+    parts = None if os.path.isfile(name) else _WITH_ARGUMENTS.fullmatch(str(name))  # noqa: PTH113
+    return (Path(parts[1]), parts[2]) if parts else (Path(name), "")
+
+
 def fingerprint(path: Path) -> str:
     return Bundle.of(path).digest
 
 
 def load_module(path: Path) -> ModuleType:
     """Run the file, once for each place, content and inputs. `__spec__.origin` is its path."""
+    if split_arguments(path)[1]:
+        raise InputError(f"{path}: only a bot takes arguments")
     namespace = _namespace_of(Bundle.of(path))
     source = namespace.bundle.path
     if namespace not in sys.meta_path:
@@ -347,7 +374,7 @@ def _module_name(file: str) -> str:
     return ".".join(part.replace(".", "_") for part in parts)
 
 
-def _origin_note(path: Path) -> Path:
+def origin_note(path: Path) -> Path:
     return path.with_name(f".{path.name}.origin")
 
 

@@ -114,9 +114,10 @@ class Inputs:
     def note(self, path: str, written: bool = False) -> None:
         full = os.path.abspath(path)  # noqa: PTH100 (a link is followed anew at each check)
         if self.sandbox and Path(full).is_relative_to(self.sandbox):
-            if written:
-                return  # the original is as it was
             full = path = str(self.home.parent / Path(full).relative_to(self.sandbox))
+            if written and not Path(full).is_file():
+                return
+            written = False  # the original stays as it was, and the copy may be read too
         if full in self.code or not _may_be_input(full) or (self.sensing and not written):
             return
         name = full.removeprefix(f"{self.home}/")

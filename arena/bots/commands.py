@@ -107,10 +107,9 @@ class ShipControls:
                     self._change(key, True, alive)
             if (operation == PRESS) != (value in self._known):
                 self._change(value, operation == PRESS, alive)
-                fire |= value == _FIRE
+                fire |= value == _FIRE and not self._ship["shielded"]
         if alive:
-            ship = self._ship
-            self._steer(fire and frame + 1 >= ship["gun_ready_at"] and not ship["shielded"])
+            self._steer(fire and frame + 1 >= self._ship["gun_ready_at"])
 
     def _change(self, key: int, down: bool, alive: bool) -> None:
         (self._known.add if down else self._known.discard)(key)

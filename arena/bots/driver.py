@@ -61,10 +61,8 @@ class BotDriver:
         world, self._state, self._ships = self._lineup.world, games.state(game), games.ships(game)
         own_seed = int(np.random.SeedSequence([seed % 2**64, ship]).generate_state(1, np.uint64)[0])
         self._link = BotLink(bot.name, self._lineup.ships[ship].handicaps, own_seed)
-        welcome = welcome_to(world, own_seed)
-        self._process = BotProcess(
-            bot, welcome._replace(shot_speed=int(self._ships[ship].shot_speed))
-        )
+        welcome = welcome_to(world, own_seed)._replace(shot_speed=int(self._ships[ship].shot_speed))
+        self._process = BotProcess(bot, welcome, games.genes(ship)[game])
         self.name, self.process_id = self._process.greeting.name, self._process.id
         self._view = BotView(self._state, world, ship)
         self._controls = ShipControls(self._state, world, ship, self._view.lock)

@@ -1,7 +1,7 @@
 """What a file's source shows before it runs: its kind, and the data that it seems to name.
 
-The data is what a bot's folder is given. It also counts among the inputs of a bot or a policy,
-since no hook sees a C library open a model.
+No hook sees a C library open a file. So a bot gets true copies of that data, and it counts among
+the inputs of a bot or a policy.
 """
 
 import ast
@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import structlog
-
+from arena.bots.folders import UNSEEN
 from protocol.bundles import Bundle, imports_of, nodes_of
 from protocol.inputs import Inputs
 from protocol.plumbing.errors import InputError
@@ -71,7 +70,7 @@ def data_files(bundle: Bundle) -> dict[str, Path]:
 
     A file or folder counts if a string in the code is its name, or the start or end of it, as in
     f"pop_{n}.txt". The folder above is searched too if the code mentions ".." or `sys.path`, or
-    lies in a package. Copying no more than these keeps a game's start quick, wherever the bot lies.
+    lies in a package.
     """
     sources = bundle.files.values()
     parts = {part for text in _strings(sources) for part in _NOT_IN_A_NAME.split(text)}
@@ -104,14 +103,12 @@ def _add_within_limits(found: dict[str, Path], name: str, entry: Path) -> None:
         added[str(Path(name, path.relative_to(entry)))] = path
         size += path.stat().st_size
         if len(found) + len(added) > MAX_DATA_FILES or size > MAX_DATA_BYTES:
-            limit = f"{MAX_DATA_FILES} files and {MAX_DATA_BYTES // 10**6} MB"
-            structlog.get_logger().warning("data left out", path=str(entry), limit=limit)
             return
     found |= added
 
 
 def _files_in(entry: Path) -> Iterator[Path]:
-    """Links are left out, so that a stranger's folder cannot lead to the user's own files."""
+    """Links are left out, since they may lead anywhere, or in a circle."""
     if entry.is_dir() and not entry.is_symlink():
         for inner in _visible(entry):
             yield from _files_in(inner)
@@ -120,7 +117,7 @@ def _files_in(entry: Path) -> Iterator[Path]:
 
 
 def _visible(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.glob("[!.]*") if entry.name != "__pycache__")
+    return sorted(entry for entry in folder.glob("[!.]*") if entry.name not in UNSEEN)
 
 
 def _strings(sources: Iterable[bytes]) -> list[str]:

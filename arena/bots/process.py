@@ -1,8 +1,8 @@
 """A bot in its own process and folder, for one game. Whatever it does, it can only forfeit.
 
-A `_Launch` starts the process, and leaves nothing of it or its folder behind. A `BotProcess` trades
-frames for replies with it, within limits of time and output. Those guard against accidents, and
-are no defence against a bot that means harm.
+A `_Launch` starts the process, and leaves nothing behind but the files that the bot saved. A
+`BotProcess` trades frames for replies with it, within limits of time and output. Those guard
+against accidents, and are no defence against a bot that means harm.
 """
 
 import atexit
@@ -18,9 +18,9 @@ import tempfile
 import time
 import weakref
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -32,20 +32,24 @@ from pydantic import Field, TypeAdapter
 from arena.bots import wire
 from arena.bots.client import launcher, main
 from arena.bots.files import data_files, inputs_with_data, library_names, refuse_linkoping
+from arena.bots.folders import SAVED, lay_out, stamps
+from arena.bots.marks import Marks
 from arena.bots.wire import QUIT, SCREEN_REACH, BotReply, BotWelcome, Frame, shortest
 from arena.units import FPS
 from protocol.bundles import JOURNAL, Bundle
+from protocol.genes import Values
 from protocol.inputs import Inputs
 from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.processes import Child
 
-_KEPT_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
-_LEAVING_SECONDS = 0.25  # for the code after `start`
+_KEPT_VARIABLES = ("HOME", "PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
+_LEAVING_SECONDS = 2  # for the code after `start`, which may save what the bot has learnt
 # Time is counted in frames of real time that pass with no answer. A bot earns one for each
 # answer, up to its reserve. Being suspended along with its game therefore costs it nothing.
 START_SECONDS, RESERVE_SECONDS = 20, 3
 OUTPUT_RESERVE, OUTPUT_A_FRAME = 1_000_000, 10_000  # bytes
 MAX_COMMANDS = 2000  # in a frame
+MAX_SAVED_GAMES, MAX_SAVED_BYTES = 1000, 1_000_000_000  # of one bot, in each of our processes
 _MAX_ERRORS_LISTED = 50
 _CHUNK = 1 << 16
 _SHIPS = Frame._fields.index("ships")  # and the shots come next
@@ -64,25 +68,27 @@ _of_the_parent: list["_Launch"] = []  # in a fork, kept so that their folders ar
 class _Launch:
     """`link` carries the bot's frames and replies, and `output` what it prints."""
 
-    def __init__(
-        self, sources: Bundle, data: Mapping[str, Path], inputs: Inputs, *arguments: object
-    ) -> None:
-        """`arguments` are the last ones of `run_bot`."""
+    def __init__(self, bot: "Bot", source: bytes, welcome: BotWelcome) -> None:
         self._folder = tempfile.TemporaryDirectory(
             prefix="palpilot-bot-", ignore_cleanup_errors=True
         )
-        root = Path(self._folder.name).resolve()
-        file = _copy(sources, data, root / (sources.origin.parent.name or "bot"))
-        self._inputs, self._journal = inputs, (root / JOURNAL).open("w+b")  # outlasts its folder
-        known = replace(inputs, seen=dict(inputs.seen), journal=root / JOURNAL, sandbox=root)
-        self._launcher = _take_launcher()
+        root, sources, inputs = Path(self._folder.name).resolve(), bot.sources, bot.inputs
+        (root / main.TEMPORARY).mkdir(parents=True)
+        self._bot, self._journal = bot, (journal := root / main.TEMPORARY / JOURNAL).open("w+b")
+        self._place = sources.home if bot.attended else root / (sources.home.name or "bot")
+        if not bot.attended:
+            lay_out(self._place, sources.home, {**sources.files, bot.name: source}, bot.data)
+        self._root, self._at_first = root, stamps(root)
+        known = Inputs(inputs.home, inputs.code, dict(inputs.seen), journal)
+        how = bot.library_names, source, sources.arguments
+        self.launcher = _take_launcher()
         self.link, their_link = socket.socketpair()
         self.output, their_output = socket.socketpair()
         self._code: int | None = None
-        connection = self._launcher.connection
+        connection = self.launcher.connection
         try:
             with their_link, their_output, socket.socket(fileno=os.dup(connection.fileno())) as way:
-                connection.send((str(root), str(file), known, *arguments))
+                connection.send((root, self._place / bot.name, known, list(welcome), *how))
                 socket.send_fds(way, [b"\0"], [their_link.fileno(), their_output.fileno()])
             self.pid: int = connection.recv()
         except (EOFError, ConnectionError):
@@ -90,46 +96,35 @@ class _Launch:
 
     def exit_code(self, seconds: float | None) -> int | None:
         """None if the bot is still running after that long. A signal's number is negative."""
-        if self._code is None and self._launcher.connection.poll(seconds):
+        if self._code is None and self.launcher.connection.poll(seconds):
             try:
-                self._code = self._launcher.connection.recv()
+                self._code = self.launcher.connection.recv()
             except (EOFError, ConnectionError):  # someone has killed the launcher
-                self._kill()
+                self.kill()
                 self._code = -signal.SIGKILL
         return self._code
 
-    @property
-    def inherited(self) -> bool:
-        return self._launcher.inherited
-
     def close(self) -> None:
-        if self.inherited:
+        if self.launcher.inherited:
             _of_the_parent.append(self)
             return
         self.link.close()  # `start` returns
-        if self.exit_code(_LEAVING_SECONDS) is None:
-            self._kill()
+        if self.exit_code(START_SECONDS if self._bot.attended else _LEAVING_SECONDS) is None:
+            self.kill()
             self.exit_code(None)
         self.output.close()
         with self._journal:
-            self._inputs.add_lines(self._journal.read())
+            self._bot.inputs.add_lines(self._journal.read())
+        new, caches = stamps(self._root) - self._at_first, f"{self._root / main.HOME}/."
+        saved = {path: size for path, size, _ in new if not str(path).startswith(caches)}
+        if saved and sum(self._bot.saves) < MAX_SAVED_BYTES:
+            self._bot.keep(saved, self._place)
         self._folder.cleanup()
-        _idle_launchers.append(self._launcher)
+        _idle_launchers.append(self.launcher)
 
-    def _kill(self) -> None:
+    def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, signal.SIGKILL)
-
-
-def _copy(sources: Bundle, data: Mapping[str, Path], folder: Path) -> Path:
-    for name in (*sources.files, *data):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    for name, content in sources.files.items():
-        (folder / name).write_bytes(content)
-    for name, original in data.items():
-        with suppress(FileNotFoundError, PermissionError):  # the bot will say if it needed it
-            shutil.copyfile(original, folder / name)
-    return folder / sources.path.name
 
 
 def _take_launcher() -> Child:
@@ -158,12 +153,7 @@ def _stop_launchers() -> None:
 
 
 class ForfeitError(InputError):
-    def __init__(self, bot: str, cause: str) -> None:
-        super().__init__(bot, cause)
-        self.bot, self.cause = bot, cause
-
-    def __str__(self) -> str:
-        return f"{self.bot} forfeits: {self.cause}"
+    """The bot can play no more of its game."""
 
 
 class QuitError(ForfeitError):
@@ -174,7 +164,8 @@ class QuitError(ForfeitError):
 class Bot:
     sources: Bundle
     exceptions: Counter[str] = field(default_factory=Counter)  # over all its games in this process
-    attended: bool = False  # it keeps real time and luck, and what it prints is shown
+    saves: list[int] = field(default_factory=list)  # each one's share of the limit, in bytes
+    attended: bool = False  # it keeps its own folder, real time and luck, and its output is shown
 
     def __post_init__(self) -> None:
         refuse_linkoping(self.sources)
@@ -195,11 +186,38 @@ class Bot:
     def library_names(self) -> list[str]:
         return library_names(self.sources)
 
+    @cached_property
+    def marks(self) -> Marks | None:
+        """None if it has none, or one that cannot be read. It can play all the same."""
+        with suppress(InputError):
+            return Marks(self.sources)
+        return None
+
     def introduce(self) -> BotReply:
         """Runs it as far as `start`, for the name and team that it asks for."""
         nowhere = BotWelcome([b"\0"], wraps=False, shot_speed=1, fire_repeat=1, fps=FPS, seed=0)
-        with closing(BotProcess(self, nowhere)) as process:
+        rehearsing = replace(self, saves=[MAX_SAVED_BYTES])  # so that nothing is kept
+        with closing(BotProcess(rehearsing, nowhere)) as process:
             return process.greeting
+
+    def keep(self, sizes: dict[Path, int], folder: Path) -> None:
+        """The files that it saved in one game, where it worked in `folder`."""
+        top = Path.cwd() / SAVED / f"{folder.name}-{self.sources.path.stem}"
+        game = top / f"{datetime.now():%Y%m%d-%H%M%S-%f}"
+        names = {file: os.path.relpath(file, folder).replace("../", "above/", 1) for file in sizes}
+        log = structlog.get_logger().bind(bot=self.name, files=sorted(names.values())[:10])
+        self.saves.append(max(sum(sizes.values()), MAX_SAVED_BYTES // MAX_SAVED_GAMES))
+        try:
+            for file, name in names.items():
+                (game / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file, game / name)
+            if len(self.saves) == 1:
+                log.info("bot_saved_files", kept_for_each_game_in=str(top))
+            if sum(self.saves) >= MAX_SAVED_BYTES:
+                raise OSError(f"{top} has reached its limit")
+        except OSError as error:
+            log.warning("bot_files_no_longer_kept", reason=str(error))
+            self.saves.append(MAX_SAVED_BYTES)
 
     def count_exception(self, line: str) -> None:
         if line not in self.exceptions and len(self.exceptions) >= _MAX_ERRORS_LISTED:
@@ -223,13 +241,20 @@ def load_bot(sources: Bundle) -> Bot:
 class BotProcess:
     """Joins on creation. Creating one and `answer` raise ForfeitError, having cleaned up."""
 
-    def __init__(self, bot: Bot, welcome: BotWelcome) -> None:
+    def __init__(self, bot: Bot, welcome: BotWelcome, values: Values | None = None) -> None:
+        """`values` are for its genes, if it has any."""
         if bot.attended:
             welcome = welcome._replace(seed=None)
         self._bot, self._welcome = bot, welcome
-        self._size = welcome.size
-        arguments = bot.library_names, list(welcome)
-        self._launch = launch = _Launch(bot.sources, bot.data, bot.inputs, *arguments)
+        source, self._hint = bot.sources.files[bot.name], ""  # at why it may forfeit
+        if bot.marks and values is not None:
+            numbers = bot.marks.numbers(bot.marks.genes.named(values))
+            source = bot.marks.source_with(numbers)
+            self._hint = ", ".join(f"{name} = {number}" for name, number in numbers.items())
+        code = b"".join(bot.sources.files.values())
+        if (b"argv" in code or b"argparse" in code) and not bot.sources.arguments:
+            self._hint = f'it has no arguments; to give it some, name it as "{bot.name} 0110"'
+        self._launch = launch = _Launch(bot, source, welcome)
         self.id, self.close = launch.pid, weakref.finalize(self, launch.close)
         launch.link.setblocking(False)
         self._link, self._output = launch.link.fileno(), launch.output.fileno()
@@ -243,7 +268,7 @@ class BotProcess:
 
     def answer(self, frame: Frame) -> BotReply:
         """Ships and shots beyond the screen are left out here."""
-        if self._launch.inherited:
+        if self._launch.launcher.inherited:
             self._forfeit("its game began before this process was forked; begin a new one")
         self._patience = min(self._patience + 1, RESERVE_SECONDS * FPS)
         self._output_left = min(self._output_left + OUTPUT_A_FRAME, OUTPUT_RESERVE)
@@ -256,19 +281,13 @@ class BotProcess:
 
     def _on_screen(self, frame: Frame) -> tuple[object, ...]:
         x, y, ships, shots, reach = frame.x, frame.y, frame.ships, frame.shots, SCREEN_REACH
+        near = [ship[1:3] for ship in ships]
         if self._welcome.wraps:
-            width, height = self._size
+            width, height = self._welcome.size
             shots = [(x + shortest(u - x, width), y + shortest(v - y, height)) for u, v in shots]
-            ships = [
-                ship
-                for ship in ships
-                if abs(shortest(ship[1] - x, width)) < reach
-                and abs(shortest(ship[2] - y, height)) < reach
-            ]
-        else:
-            ships = [
-                ship for ship in ships if abs(ship[1] - x) < reach and abs(ship[2] - y) < reach
-            ]
+            near = [(x + shortest(u - x, width), y + shortest(v - y, height)) for u, v in near]
+        places = zip(ships, near, strict=True)
+        ships = [ship for ship, (u, v) in places if abs(u - x) < reach and abs(v - y) < reach]
         shots = [(u, v) for u, v in shots if abs(u - x) < reach and abs(v - y) < reach]
         return (*frame[:_SHIPS], ships, shots, *frame[_SHIPS + 2 :])
 
@@ -283,6 +302,7 @@ class BotProcess:
             if time.monotonic() - waiting_since >= 1 / FPS:
                 self._patience, waiting_since = self._patience - 1, time.monotonic()
             if self._patience < 0:
+                self._launch.kill()
                 self._forfeit(if_late)
 
     def _take_output(self) -> None:
@@ -291,6 +311,7 @@ class BotProcess:
             self._poll.unregister(self._output)
         self._output_left -= len(text)
         if self._output_left < 0:
+            self._launch.kill()
             self._forfeit(f"it flooded its output, beyond {OUTPUT_A_FRAME // 1000} kB a frame")
         if self._bot.attended:
             sys.stderr.buffer.write(text)
@@ -326,8 +347,8 @@ class BotProcess:
 
     def _forfeit(self, cause: str) -> NoReturn:
         self.close()
-        kind = QuitError if cause == QUIT else ForfeitError
-        raise kind(self._bot.name, _printable(cause))
+        kind, hint = QuitError if cause == QUIT else ForfeitError, self._hint and f" ({self._hint})"
+        raise kind(_printable(f"{self._bot.name} forfeits: {cause}{hint}"))
 
 
 def _printable(text: str) -> str:

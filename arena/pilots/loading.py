@@ -29,7 +29,7 @@ from arena.jit.loops import limit_loops, named_by, users_functions
 from arena.jit.structs import Struct, record
 from arena.pilots.policy import Policy, PolicyDriver
 from arena.senses.actions import Layouts, compile_pilot
-from protocol.bundles import Bundle, fingerprint, load_module
+from protocol.bundles import Bundle, fingerprint, load_module, split_arguments
 from protocol.champions import read_champion
 from protocol.genes import GeneTable, Values
 from protocol.inputs import OWNER, WRITTEN, Inputs
@@ -71,7 +71,7 @@ class Pilot:
 
     def stored(self, values: Values) -> Values:
         """Values as `fly` reads them from memory, where a whole number's word holds an integer."""
-        if not self.genes.whole.any():
+        if self.bot or not self.genes.whole.any():
             return values
         words = np.array(values, np.float64, order="C")
         words.view(np.int64)[..., self.genes.whole] = np.rint(words[..., self.genes.whole])
@@ -119,7 +119,7 @@ def load_pilot(name: str) -> Pilot:
         return _ace()
     if name.lower() in BUILT_IN:
         return _pilot_of(importlib.import_module(f"arena.pilots.{name.lower()}"), "")
-    if Path(name).suffix.lower() != ".py":
+    if split_arguments(name)[0].suffix.lower() != ".py":
         choices = ", ".join(sorted([*BUILT_IN, "net"]))
         raise InputError(f"there is no pilot {name!r}; give one of {choices}, or a .py file")
     sources = Bundle.of(Path(name))
@@ -127,6 +127,7 @@ def load_pilot(name: str) -> Pilot:
     if is_bot(sources):
         bot = load_bot(sources)
         board = partial(BotDriver, bot)
+        file["genes"] = bot.marks.genes if bot.marks else GeneTable({})
         return Pilot(**file, control="raw", board=board, bot=bot, reads=bot.inputs)
     module = load_module(Path(name))
     if hasattr(module, "policy") and not hasattr(module, "fly"):
@@ -145,7 +146,7 @@ def observing_pilot() -> Pilot:
 
 def load_flyer(name: str, style: Mapping[str, float] | None = None) -> Flyer:
     """A built-in name, a pilot file or a champion file. `style` changes some of its genes."""
-    path = Path(name)
+    path, _ = split_arguments(name)
     if is_built_in(name) or path.suffix.lower() == ".py":
         pilot = load_pilot(name)
         values = pilot.genes.defaults

@@ -59,6 +59,7 @@ class Store(History):
         self._champion_is_due = False
         self._files_due: dict[int, ChampionFile | None] = {}  # by group
         self._kept = Checkpoint([])  # so that only what has changed is written
+        self.write_champion = write_champion  # a task may have more to write
 
     def close(self) -> None:
         """What was not committed is dropped, as in a crash."""
@@ -83,7 +84,8 @@ class Store(History):
 
     def _write_file(self, name: str, champion: ChampionFile | None) -> None:
         if champion:
-            write_champion(self.directory / name, champion)
+            write = self.write_champion if name == CHAMPION else write_champion
+            write(self.directory / name, champion)
         else:
             (self.directory / name).unlink(missing_ok=True)
 

@@ -9,6 +9,7 @@ import shutil
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,6 +26,7 @@ from arena.units import FPS
 from palpilot import api
 from palpilot.bench.processes import afresh, cost_of, run_module
 from palpilot.jobs.pool import cpu_seconds
+from palpilot.matches.duels import LEAST_TRIALS_A_PROCESS
 from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
 from protocol.champions import ChampionFile, write_champion
 from protocol.plumbing.processes import usable_cores
@@ -161,8 +163,8 @@ def start() -> None:
 
 
 def bots() -> None:
-    """The CPU time of a bot's process counts too, and so does the start of a duel's workers."""
-    sel, cores, seconds, fitness = load_pilot("sel"), usable_cores(), [], []
+    """The CPU time of a bot's process counts too. Workers are started before they are timed."""
+    sel, cores = load_pilot("sel"), usable_cores()
     with TemporaryDirectory() as folder:
         for feelers, games in ((8, 20), (360, 2)):
             (file := Path(folder, f"bot{feelers}.py")).write_text(_BOT.format(feelers=feelers))
@@ -173,16 +175,21 @@ def bots() -> None:
             frames = play(setup, values, np.arange(games))["frames"].sum()
             speed = f"{frames / FPS / (cpu_seconds() - before):,.0f} times real time on one core"
             print(f"sel against a bot with {feelers} feelers: {speed}")
-        api.duel("sel", file := Path(folder, "bot8.py"), 2, trial_seconds=1)
-        for threads in (1, cores):
-            started = time.perf_counter()
-            fitness.append(api.duel("sel", file, TRIALS // 100, threads=threads).fitness.mean)
-            seconds.append(time.perf_counter() - started)
-    gain = f"{seconds[0] / seconds[1]:.2f} times as fast as with threads=1"
-    print(f"a duel with a bot on {cores} cores: {gain}; {_agree(*fitness)}")
+        bot, genes = str(Path(folder, "bot8.py")), sel.genes.defaults[None]
+        duel = partial(api.duel, "sel", bot)
+        training = partial(api.evaluate, genes, pilot="sel", sim={"opponent": bot})
+        for name, job in (("a duel", duel), ("training", training)):
+            seconds, fitness = [], []
+            for threads in (1, cores):
+                job(LEAST_TRIALS_A_PROCESS * threads, threads=threads, trial_seconds=1)
+                started = time.perf_counter()
+                fitness.append(repr(job(2 * LEAST_TRIALS_A_PROCESS * cores, threads=threads)))
+                seconds.append(time.perf_counter() - started)
+            gain = f"{seconds[0] / seconds[1]:.2f} times as fast as with threads=1"
+            print(f"{name} against a bot on {cores} cores: {gain}; {_agree(*fitness)}")
 
 
-def _agree(first: float, second: float) -> str:
+def _agree(first: object, second: object) -> str:
     return "the same results" if first == second else "DIFFERENT RESULTS"
 
 

@@ -169,7 +169,7 @@ def play(
         raise InputError("--dir has no effect without --learn")
     if opening.flags["keys"] and not (learn or connect):
         raise InputError("--keys has no effect without --connect or --learn")
-    if connect and pilot and not pilot.lower().endswith(".py"):
+    if connect and pilot and ".py" not in pilot.lower():
         raise InputError("with --connect the learner chooses the pilot; name only its .py file")
     scope = "PLAY_LEARN" if learn else "PLAY_CONNECT" if connect else "PLAY"
     more = {"pilot": pilot, "connect": connect} if learn or connect else {}

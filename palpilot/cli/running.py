@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from threading import Event
 
+from arena.bots.marks import evolved_in
 from learner.store.reader import CHAMPION
 from palpilot.logs import SINKS, STDERR, Sink, configure_logs, kills_to_deaths
 from palpilot.logs.console import run_progress
@@ -46,7 +47,8 @@ def _end_stopped(run: ResolvedRun) -> None:
 def _compare_with_opponent(run: ResolvedRun) -> None:
     """A duel under the live conditions, where one takes only a moment."""
     settings = run.settings
-    if settings.task or settings.schedule or settings.live_arena != "builtin":
+    is_slow = settings.task or settings.live_arena != "builtin" or evolved_in(run.directory)
+    if is_slow or settings.schedule:
         return
     from arena.pilots.loading import BUILT_IN
     from palpilot.matches.duels import duel

@@ -1,36 +1,46 @@
-"""Work on a Ray cluster, which palpilot joins and never starts.
+"""Simulated trials in other processes: this machine's, or those of a Ray cluster.
 
-The learner's simulated trials can be spread over one. A trial is a pure function of its genes,
-seed and model, so the cluster changes no result, and Ray may play a share again if its node is
-lost. The run's own copies of the user's files go along.
+A trial is a pure function of its genes, seed and model, so neither changes any result. Games with
+bots need this machine's, since Python takes part in each frame and threads could only take turns.
+A cluster is joined and never started. The run's own copies of the user's files go along, and Ray
+may play a share again if its node is lost.
 """
 
 import json
 import logging
+import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
+from uuid import UUID, uuid4
 
 import numpy as np
+import structlog
 
 from learner.simulator import Measures, Model, Seeds, Simulator, Wrapper, join_trials
-from palpilot.logs import configure_logs, write_console
-from palpilot.settings import Tree, validated
-from palpilot.settings.files import kept_digest, map_files, named_files
-from palpilot.tasks.base import load_task
+from palpilot.logs import Event, configure_logs, write_console
+from palpilot.settings import Settings, Tree, validated
+from palpilot.settings.files import kept_digest, map_files, named_files, names_a_bot
+from palpilot.tasks.base import Task, load_task
 from protocol.bundles import Bundle
 from protocol.genes import Values
 from protocol.inputs import Seen
 from protocol.plumbing.errors import InputError, RunError
+from protocol.plumbing.processes import Child, parent
 
 KNOCK_SECONDS = 10
+SHARES_A_PROCESS = 32  # so that none waits long for the last
 LEAST_SHARE = 8  # trials, below which sending a share costs more than playing it
+
+_idle_workers: list[Child] = []
+os.register_at_fork(after_in_child=_idle_workers.clear)
 
 
 @contextmanager
@@ -75,25 +85,26 @@ def _knock(address: str) -> None:
 
 @dataclass(frozen=True)
 class _Experiment:
-    settings: str  # as JSON, naming the kept files
-    directory: Path  # the run's
-    files: dict[str, Bundle] = field(compare=False)  # by their paths in the settings
+    settings: str  # as JSON
+    directory: Path  # that its paths start from: a run's, for its kept files
+    files: dict[str, Bundle] = field(compare=False)  # to be sent, by their paths in the settings
+    serial: UUID = field(default_factory=uuid4)  # a worker keeps no simulator from an earlier one
 
 
-class ClusterSimulator(Wrapper):
-    """`local` is the same game on this machine. It answers all but the trials."""
+def on_cores(settings: Settings, task: Task, cores: int) -> Simulator:
+    """The task's, in processes if a bot flies in it."""
+    local = task.simulator(cores)
+    if cores == 1 or settings.task or not names_a_bot({"pilot": settings.pilot} | settings.sim):
+        return local
+    return _PoolSimulator(local, _Experiment(json.dumps(settings.given()), Path.cwd(), {}), cores)
 
-    def __init__(self, ray: Any, local: Simulator, record: Tree, directory: Path) -> None:
-        """`record` holds the settings as the run in `directory` keeps them."""
+
+class _PoolSimulator(Wrapper):
+    """`local` is the same game in this process. It answers all but the trials."""
+
+    def __init__(self, local: Simulator, experiment: _Experiment, processes: int = 0) -> None:
         super().__init__(local)
-        self._files = {
-            path: replace(Bundle.of(directory / path), folder=Path(path).parent.name)
-            for path in filter(kept_digest, named_files(record))
-        }
-        experiment = _Experiment(json.dumps(record), directory.resolve(), self._files)
-        self._experiment = ray.put(experiment)
-        self._send = ray.remote(num_cpus=1, max_retries=10)(_play_share).remote
-        self._ray, self._directory = ray, directory
+        self._experiment, self._processes = experiment, processes
         self._rival: Values | None = None
 
     def against(self, values: Values) -> Simulator:
@@ -102,11 +113,61 @@ class ClusterSimulator(Wrapper):
         return other
 
     def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+        play = partial(_ask_a_worker, self._experiment, self._rival, dict(model), detailed)
+        count = max(1, min(len(seeds), SHARES_A_PROCESS * self._processes))
+        shares = np.array_split(values, count), np.array_split(seeds, count)
+        with ThreadPoolExecutor(self._processes) as threads:
+            return join_trials([*threads.map(play, *shares)])
+
+
+def _ask_a_worker(*job: Any) -> Measures:
+    """Workers wait for the next generation for as long as this process lives."""
+    try:
+        worker = _idle_workers.pop()
+    except IndexError:
+        worker = Child(f"{__name__}:{_work.__name__}")
+    try:
+        worker.connection.send(job)
+        answer, events = worker.connection.recv()
+    except (EOFError, ConnectionError):
+        raise RunError("a worker process died; the same command resumes the work") from None
+    _idle_workers.append(worker)
+    for event in events:
+        getattr(structlog.get_logger(), event["level"])(**event)
+    if isinstance(answer, Exception):
+        raise answer
+    return cast(Measures, answer)
+
+
+def _work() -> None:
+    with suppress(EOFError, ConnectionError):
+        while job := parent().recv():
+            events: list[Event] = []
+            configure_logs("learner", events.append)
+            try:
+                parent().send((_play_share(*job)[0], events))
+            except (InputError, RunError) as error:
+                parent().send((error, events))
+
+
+class ClusterSimulator(_PoolSimulator):
+    def __init__(self, ray: Any, local: Simulator, record: Tree, directory: Path) -> None:
+        """`record` holds the settings as the run in `directory` keeps them."""
+        self._files = {
+            path: replace(Bundle.of(directory / path), folder=Path(path).parent.name)
+            for path in filter(kept_digest, named_files(record))
+        }
+        experiment = _Experiment(json.dumps(record), directory.resolve(), self._files)
+        super().__init__(local, ray.put(experiment))
+        self._send = ray.remote(num_cpus=1, max_retries=10)(_play_share).remote
+        self._ray, self._directory = ray, directory
+
+    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
         cores = int(self._ray.cluster_resources().get("CPU", 1))
         count = max(1, min(cores, len(seeds) // LEAST_SHARE))
-        shares = zip(np.array_split(values, count), np.array_split(seeds, count), strict=True)
-        send = partial(self._send, self._experiment, self._rival)
-        answers = self._ray.get([send(*share, model, detailed) for share in shares])
+        send = partial(self._send, self._experiment, self._rival, model, detailed)
+        shares = map(send, np.array_split(values, count), np.array_split(seeds, count))
+        answers = self._ray.get([*shares])
         for _, reads in answers:
             for path, seen in reads.items():
                 self._files[path].add_reads(self._directory, seen)
@@ -114,23 +175,20 @@ class ClusterSimulator(Wrapper):
 
 
 def _play_share(
-    experiment: _Experiment,
-    rival: Values | None,
-    values: Values,
-    seeds: Seeds,
-    model: Model,
-    detailed: bool,
+    experiment: _Experiment, rival: Values | None, model: Model, detailed: bool, *share: Any
 ) -> tuple[Measures, dict[str, Seen]]:
     simulator = _simulator_of(experiment)
     if rival is not None:
         simulator = simulator.against(rival)
-    measures, files = simulator.score(values, seeds, model, detailed), experiment.files
+    measures, files = simulator.score(share[0], share[1], model, detailed), experiment.files
     return measures, {path: file.reads(experiment.directory) for path, file in files.items()}
 
 
 @lru_cache(1)
 def _simulator_of(experiment: _Experiment) -> Simulator:
-    configure_logs("worker", write_console)
+    if not structlog.is_configured():
+        configure_logs("worker", write_console)
     copies = {path: file.locate(experiment.directory) for path, file in experiment.files.items()}
-    settings = map_files(json.loads(experiment.settings), lambda path: str(copies.get(path, path)))
+    top = experiment.directory
+    settings = map_files(json.loads(experiment.settings), lambda at: str(top / copies.get(at, at)))
     return load_task(validated(settings)).simulator(1)

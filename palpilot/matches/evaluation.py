@@ -10,6 +10,7 @@ import numpy as np
 
 from learner.plan import Purpose, draw_seeds
 from learner.simulator import Simulator, fitness_table
+from palpilot.jobs.cluster import on_cores
 from palpilot.settings import Scope, Settings, script_settings, validated
 from palpilot.settings.files import named_files
 from palpilot.tasks.base import load_task
@@ -56,7 +57,7 @@ def _game(settings: Settings, live: bool) -> tuple[GeneTable, Simulator]:
 def _prepared(given: str, files: tuple[object, ...], live: bool) -> tuple[GeneTable, Simulator]:
     settings = validated(json.loads(given))
     task, threads = load_task(settings), settings.threads or usable_cores()
-    return task.genes, task.oracle(threads, 1) if live else task.simulator(threads)
+    return task.genes, task.oracle(threads, 1) if live else on_cores(settings, task, threads)
 
 
 def _values(genes: GeneTable, candidates: Any) -> Values:

@@ -16,6 +16,7 @@ from arena.pilots.loading import load_flyer
 from palpilot.settings import Settings
 from palpilot.tasks.xpilot.games import new_game
 from palpilot.tasks.xpilot.real_server import addresses, nick_for, on_servers
+from protocol.inputs import WRITTEN
 from protocol.plumbing.errors import InputError
 
 log = structlog.get_logger()
@@ -53,6 +54,9 @@ def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
             raise
     finally:
         arenas.close()
+        if pilot.bot and WRITTEN in (seen := pilot.bot.inputs.seen).values():
+            files = [name for name in seen if seen[name] == WRITTEN]
+            log.info("bot_saved_files", files=files[:10], folder=str(pilot.bot.sources.home))
     totals = arenas.totals
     log.info(
         "flight_done",

@@ -12,6 +12,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
+from arena.bots.marks import evolved_in
 from learner.store.reader import CHAMPION, History, champion_file
 from protocol.bundles import Bundle
 from protocol.champions import write_champion
@@ -76,6 +77,8 @@ def pack_run(directory: Path, stream: BinaryIO) -> None:
         folder = champion.copy_to(Path(scratch)).parent
         for group, its_own in of_groups.items():
             write_champion(folder / champion_file(group), its_own)
+        if bot := evolved_in(directory):
+            Bundle.of(bot).copy_to(folder)
         write_report(directory, folder / "report")
         with ZipFile(stream, "w", ZIP_DEFLATED) as archive:
             for path in sorted(folder.rglob("*")):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import structlog
 
+from arena.bots.marks import evolved_in
 from learner.store.reader import History
 from palpilot.settings import Scope, Settings, Tree, flatten, merge, validated
 from palpilot.settings.files import (
@@ -24,7 +25,7 @@ from palpilot.settings.files import (
     may_name_a_file,
 )
 from palpilot.tasks.base import load_task, with_task_defaults
-from protocol.bundles import Bundle, fingerprint
+from protocol.bundles import ARGUMENTS, Bundle, fingerprint, split_arguments
 from protocol.plumbing.errors import InputError
 
 log = structlog.get_logger()
@@ -45,7 +46,8 @@ class ResolvedRun:
         record = keep_files(self.settings.model_dump(mode="json", include=keys), self.directory)
         record["preset"] = self.settings.preset
         located = locate_files(record, self.directory)
-        if is_path(main := located["task"] or located["pilot"]):
+        main = located["task"] or located["pilot"]
+        if is_path(main) and self.directory / Path(main).name != evolved_in(self.directory):
             Bundle.of(Path(main)).copy_to(self.directory)  # champion.json looks beside itself
         return self.others_part | record, validated(self.settings.given() | located)
 
@@ -65,9 +67,10 @@ def resolve_run(given: Settings, directory: Path, with_agents: bool = False) -> 
     else:
         with closing(history):
             run = _resumed(asked, history, directory, with_agents)
+    run = replace(run, settings=with_task_defaults(run.settings))
     if with_agents:
         run.settings.check_schedule()
-    return replace(run, settings=with_task_defaults(run.settings))
+    return run
 
 
 def _with_one_end(asked: Tree) -> Tree:
@@ -145,10 +148,12 @@ def _latest(kept: str, accepting: bool) -> str:
     """The version of a kept file that a start stands for, when it does not name one."""
     if not (digest := kept_digest(kept)) or not Path(kept).is_file():
         return kept
-    origin = Bundle.of(Path(kept)).origin
-    if origin != Path(kept) and origin.is_file() and fingerprint(origin) != digest:
+    origin = named = (bundle := Bundle.of(Path(kept))).origin
+    if bundle.arguments and not origin.with_suffix(ARGUMENTS).exists():  # they followed its name
+        named = Path(f"{origin} {bundle.files[origin.stem + ARGUMENTS].decode()}")
+    if origin != Path(kept) and origin.is_file() and fingerprint(named) != digest:
         if accepting:
-            return str(origin)
+            return str(named)
         remedy = "the run goes on with its own copy; --accept-changes takes up the new one"
         log.warning("file_changed", file=str(origin), reason=remedy)
     return kept
@@ -158,7 +163,8 @@ def _edited_in_place(stored: Tree, directory: Path) -> Tree:
     """The pilot or task beside the champion, if it is the one that the user chose to mend."""
     key = "task" if stored["task"] else "pilot"
     digest, copy = kept_digest(stored[key]), directory / Path(stored[key]).name
-    return {key: str(copy)} if digest and copy.is_file() and fingerprint(copy) != digest else {}
+    is_theirs = digest and copy.is_file() and copy != evolved_in(directory)
+    return {key: str(copy)} if is_theirs and fingerprint(copy) != digest else {}
 
 
 def _differences(stored: Tree, wanted: Tree, history: History) -> Iterator[_Difference]:
@@ -173,7 +179,7 @@ def _differences(stored: Tree, wanted: Tree, history: History) -> Iterator[_Diff
                 yield _other_value(key, was, value)
             continue
         for old, new in zip(olds, news, strict=True):
-            if not (is_path(old) and is_path(new) and Path(new).is_file()):
+            if not (is_path(old) and is_path(new) and split_arguments(new)[0].is_file()):
                 if not _same(old, new, any_case=True):
                     yield _other_value(key, old, new)
             elif _digest_then(key, old, history) not in (None, fingerprint(Path(new))):

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import structlog
 
+from arena.bots.marks import Marks
 from learner.fleet.membership import MAX_AGENTS
 from learner.service.learner import Learner
 from learner.service.loop import serve
@@ -21,14 +22,15 @@ from learner.service.relay import InvitingLink
 from learner.store.database import write_error
 from learner.store.reader import History
 from learner.store.writer import Store
-from palpilot.jobs.cluster import ClusterSimulator, joined
+from palpilot.jobs.cluster import ClusterSimulator, joined, on_cores
 from palpilot.logs import Event, Sink, configure_logs
 from palpilot.process import BAD_INPUT, exit_after, stop_on_signals
 from palpilot.runs.agent import play
 from palpilot.runs.experiment import ResolvedRun
 from palpilot.settings import Scope, Settings, validated
+from palpilot.settings.files import names_a_bot
 from palpilot.tasks.base import Task, genome_for, load_task, new_run, optimiser_for
-from protocol.bundles import fingerprint
+from protocol.bundles import Bundle, fingerprint
 from protocol.genomes import Genome
 from protocol.messages import MAX_POPULATION_BYTES, Job
 from protocol.plumbing.errors import InputError, RunError
@@ -85,7 +87,9 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
             store = stack.enter_context(closing(Store(directory, genome)))
             record, settings = resolved.keep()
             task = load_task(settings)  # from the copies, which no edit can reach
-            simulator = task.simulator(threads)
+            if names_a_bot({"pilot": settings.pilot}):
+                store.write_champion = Marks(Bundle.of(Path(settings.pilot))).write_champions
+            simulator = on_cores(settings, task, threads)
             stack.callback(simulator.close)  # it may have processes
             if ray:
                 simulator = ClusterSimulator(ray, simulator, record, directory)

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from arena.bots.marks import evolved_in
 from learner.store.reader import CHAMPION, AgentTotals, History, champion_file
 from learner.store.writer import PAUSE
 from palpilot.logs import NO_DIFFERENCE, count, kills_to_deaths
@@ -227,6 +228,8 @@ def _champion_lines(status: dict[str, Any], directory: Path) -> Iterator[str]:
         return
     born = f"from generation {champion['generation']:,}"
     yield f"Champion {champion['id']}, {born}: {directory / CHAMPION}"
+    if bot := evolved_in(directory):
+        yield f"  your bot with its numbers: {bot}"
     if "fitness" in champion:
         fitness = Estimate(champion["fitness"], *champion["fitness_ci"])
         duels = f", {kills_to_deaths(champion)} a trial" if "kills" in champion else ""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from arena.bots.files import is_bot
 from palpilot.settings.models import Scope
 from palpilot.settings.trees import Tree, key_parts
 from protocol.bundles import KEPT, Bundle
@@ -53,6 +54,10 @@ def named_files(tree: Mapping[Any, Any]) -> list[str]:
     paths: dict[str, str] = {}
     map_files(tree, lambda path: paths.setdefault(path, path))
     return list(paths)
+
+
+def names_a_bot(tree: Mapping[Any, Any]) -> bool:
+    return any(map(is_bot, Bundle.of_each(named_files(tree)).values()))
 
 
 def keep_files(tree: Mapping[Any, Any], directory: Path) -> Tree:

@@ -21,6 +21,20 @@ from protocol.messages import MAX_ARENAS, Name
 from protocol.plumbing.errors import InputError, explain
 from protocol.plumbing.models import AnyCase
 
+# For a bot that evolves. It plays a few games a second, where a compiled pilot plays thousands.
+BOT_DEFAULTS: Tree = {
+    "optimiser": "cma",
+    "population": 16,
+    "sim_trials": 1,
+    "anytime": True,
+    "champion": "contest",
+    "interval": 25,
+    "round_size": 8,
+    "closing_trials": 12,
+    "arenas": 1,
+    "speed": 20,
+}
+
 HOME = "home"  # in a pilot's preset: its conditions on either side, which its champions have too
 
 # By the setting and the value that call for them. An earlier one wins, and may call for a later.

@@ -21,6 +21,8 @@ from learner.rounds import FailureLog, Method
 from learner.run import Run
 from learner.simulator import Simulator
 from palpilot.settings import Settings, validated
+from palpilot.settings.files import names_a_bot
+from palpilot.settings.models import BOT_DEFAULTS
 from protocol.bias import Biasing
 from protocol.champions import read_champion
 from protocol.genes import GeneTable, Values
@@ -86,9 +88,10 @@ def load_task(settings: Settings) -> Task:
 
 
 def with_task_defaults(settings: Settings) -> Settings:
-    """With a task file's own defaults, wherever nothing else was given."""
+    """With a task file's own defaults, or a bot's, wherever nothing else was given."""
     if not settings.task:
-        return settings
+        is_bot = names_a_bot({"pilot": settings.pilot})
+        return validated(BOT_DEFAULTS | settings.given()) if is_bot else settings
     from palpilot.tasks.file.task import UserTask
 
     return validated(UserTask(Path(settings.task), settings).defaults() | settings.given())

@@ -41,7 +41,7 @@ class BotController:
         self._view, self._link = view, BotLink(bot.name, trial.setup.conditions, trial.seed)
         welcome = welcome_to(world, trial.seed)._replace(fps=view.fps)
         self._cells_per_pixel = RADAR_CELLS / welcome.size[0]
-        self._process = BotProcess(bot, welcome)
+        self._process = BotProcess(bot, welcome, trial.values)
         self._keys = _Keys()
         self._keys.apply(self._process.greeting.commands)
         self._standings_changed = True

@@ -34,7 +34,11 @@ def serve() -> None:
             return run_bot(link, folder, *job)
         os.close(link)
         os.close(output)
-        _outlive(bot, folder)
+        try:
+            _outlive(bot)
+            parent().poll(None)  # the game takes what the bot saved, before its next job
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)  # even if the game's process has been killed
 
 
 def _detach(link: int, output: int) -> None:
@@ -46,13 +50,12 @@ def _detach(link: int, output: int) -> None:
     os.close(output)
 
 
-def _outlive(bot: int, folder: str) -> None:
+def _outlive(bot: int) -> None:
     try:
         parent().send(bot)
         code = os.waitstatus_to_exitcode(os.waitpid(bot, 0)[1])
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(bot, signal.SIGKILL)
-        shutil.rmtree(folder, ignore_errors=True)  # even if the game's process has been killed
     with suppress(ConnectionError):
         parent().send(code)

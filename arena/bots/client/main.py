@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from io import TextIOWrapper
 from itertools import pairwise
@@ -26,10 +27,12 @@ from arena.bots import wire
 from arena.bots.client.controls import Keyboard
 from arena.bots.client.screen import Screen
 from arena.bots.client.senses import senses
+from arena.bots.folders import copy_before_writing
 from arena.bots.wire import BotReply, BotWelcome, Frame
 from protocol.inputs import Inputs
 from protocol.plumbing.processes import PACKAGES
 
+HOME, TEMPORARY = "~", "~/.tmp"  # in the folder of a launch; what is hidden there is not kept
 _EPOCH = 1_500_000_000.0
 _TICK = 1e-5  # seconds that each look at the clock takes, so that a wait on it ends
 _LONGEST_NAP = 5.0  # seconds; a bot that sleeps longer in one frame has hung
@@ -40,10 +43,8 @@ _TEAMS = frozenset("0123456789")
 _OPTIONS = {"-power": wire.POWER, "-turnspeed": wire.TURN_SPEED, "-turnresistance": wire.RESISTANCE}
 
 
-def run_bot(
-    link: int, folder: str, file: str, inputs: Inputs, library_names: list[str], welcome: list[Any]
-) -> None:
-    """`file` is the bot's copy, and `folder` holds all that was copied with it."""
+def run_bot(link: int, root: Path, file: Path, inputs: Inputs, welcome: Any, *how: Any) -> None:
+    """`file` lies in the temporary `root`, unless the bot is attended. `how` is how to run it."""
     for limit, most in (
         (resource.RLIMIT_DATA, MAX_MEMORY_BYTES),
         (resource.RLIMIT_FSIZE, MAX_FILE_BYTES),
@@ -52,34 +53,40 @@ def run_bot(
         with suppress(ValueError):  # a lower limit is already in force
             resource.setrlimit(limit, (most, most))
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.chdir(Path(file).parent)
-    os.environ.update(HOME=folder, TMPDIR=folder)
+    os.chdir(file.parent)
+    os.environ["TMPDIR"] = str(root / TEMPORARY)
+    if file.is_relative_to(root):
+        inputs.sandbox, os.environ["HOME"] = root, str(root / HOME)
+        sys.addaudithook(partial(copy_before_writing, root))
     inputs.own_this_process()
-    client = Client(Path(file), folder, BotWelcome(*welcome), link)
+    client = Client(file, str(inputs.sandbox or inputs.home), BotWelcome(*welcome), link)
     try:
-        _run_as_main(Path(file), client.module(), library_names)
+        _run_as_main(file, client.module(), *how)
     except BaseException as error:
         client.report_ending(client.explain(error))
     else:
         client.report_ending("it ended without calling start")
 
 
-def _run_as_main(file: Path, library: ModuleType, names: list[str]) -> None:
+def _run_as_main(
+    file: Path, library: ModuleType, names: list[str], source: bytes, arguments: list[str]
+) -> None:
     # The bot may have modules of its own called `agent` or `arena`.
     for name in [*sys.modules]:
         if name.partition(".")[0] in PACKAGES:
             del sys.modules[name]
     main = sys.modules["__main__"] = ModuleType("__main__")
-    main.__file__, sys.argv[:] = str(file), [file.name]
-    sys.path.insert(0, str(file.parent))
-    sys.path.append(str(file.parents[1]))
+    main.__file__, sys.argv[:] = str(file), [file.name, *arguments]
+    sys.path[:] = str(file.parent), *sys.path, (temporary := os.environ["TMPDIR"])
+    if b"sys.path" in source or file.with_name("__init__.py").is_file():  # it imports from above
+        sys.path.append(str(file.parents[1]))
     sys.dont_write_bytecode = True
     for name in names:
         sys.modules[name] = library
         if package := name.rpartition(".")[0]:
-            file.parent.joinpath(*package.split(".")).mkdir(parents=True, exist_ok=True)
+            Path(temporary, *package.split(".")).mkdir(parents=True, exist_ok=True)
             vars(import_module(package))[library.__name__] = library
-    exec(compile(file.read_bytes(), file, "exec"), vars(main))
+    exec(compile(source, file, "exec"), vars(main))
 
 
 class Client:

@@ -122,6 +122,4 @@ class Screen:
 
 def _across_edge(offset: int, size: int) -> int:
     """An offset that is wider than the screen is taken to cross the edge of a map that wraps."""
-    if abs(offset) <= 2 * SCREEN_REACH:
-        return offset
-    return offset - size if offset > 0 else offset + size
+    return offset - size * (offset > 2 * SCREEN_REACH) + size * (offset < -2 * SCREEN_REACH)

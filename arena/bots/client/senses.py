@@ -20,6 +20,7 @@ T = TypeVar("T")
 Functions = dict[str, Callable[..., Any]]
 
 _AWARD_FRAMES = 100
+_OWN = NO_ENEMY._replace(distance=-1.0, shielded=-1)  # by its id, only its place and heading show
 _NEVER_SEEN = (
     *("closestItemX", "closestItemY", "ballX", "ballY"),
     *("connectorX0", "connectorY0", "connectorX1", "connectorY1"),
@@ -124,15 +125,12 @@ def _enemies_by_distance(screen: Screen) -> Functions:
 
 def _enemies_by_id(screen: Screen) -> Functions:
     def ask(
-        question: Callable[[Enemy], object],
-        absent: object,
-        followed: bool = False,
-        of_self: bool = False,
+        question: Callable[[Enemy], object], absent: object, followed: bool = False
     ) -> Callable[[int], object]:
         def answer(player: int, /) -> object:
             player, frame = index(player), screen.frame
-            if of_self and frame.alive and player == frame.own_id:
-                return question(NO_ENEMY._replace(x=frame.x, y=frame.y, heading=frame.heading))
+            if player == frame.own_id and frame.alive and not followed:
+                return question(_OWN._replace(x=frame.x, y=frame.y, heading=frame.heading))
             for enemy in screen.enemies():
                 if enemy.id == player and (enemy.followed or not followed):
                     return question(enemy)
@@ -150,17 +148,13 @@ def _enemies_by_id(screen: Screen) -> Functions:
     return {
         "closestShipId": closest_id,
         "enemyDistanceId": lambda who, /: NO_ENEMY.distance if index(who) == -1 else distance(who),
-        "screenEnemyXId": ask(attrgetter("x"), -1, of_self=True),
-        "screenEnemyYId": ask(attrgetter("y"), -1, of_self=True),
+        "screenEnemyXId": ask(attrgetter("x"), -1),
+        "screenEnemyYId": ask(attrgetter("y"), -1),
         "enemySpeedId": ask(attrgetter("speed"), -1.0, followed=True),
         "enemyTrackingRadId": ask(attrgetter("tracking"), None, followed=True),
         "enemyTrackingDegId": ask(_tracking_degrees, None, followed=True),
-        "enemyHeadingDegId": ask(
-            lambda ship: ship.heading * DEGREES_PER_HEADING, -1.0, of_self=True
-        ),
-        "enemyHeadingRadId": ask(
-            lambda ship: ship.heading * RADIANS_PER_HEADING, -1.0, of_self=True
-        ),
+        "enemyHeadingDegId": ask(lambda enemy: enemy.heading * DEGREES_PER_HEADING, -1.0),
+        "enemyHeadingRadId": ask(lambda enemy: enemy.heading * RADIANS_PER_HEADING, -1.0),
         "enemyShieldId": ask(attrgetter("shielded"), -1),
         "enemyReloadId": ask(lambda enemy: screen.reload(enemy.id), None, followed=True),
     }
@@ -181,15 +175,14 @@ def _score_list(screen: Screen) -> Functions:
             f"enemy{name}Id": lambda player, /: look_up(index(player), by_id),
         }
 
-    teams = column("Team", attrgetter("team"), -1, -1, -1)
-    by_id = teams["enemyTeamId"]
-    teams["enemyTeamId"] = lambda player, /: -1 if (team := by_id(player)) == NO_TEAM else team
-    return (
+    functions = (
         column("Lives", attrgetter("lives"), -1, -1, -1)
-        | teams
+        | column("Team", attrgetter("team"), -1, -1, -1)
         | column("Name", attrgetter("name"), "", "", None)
         | column("Score", lambda row: round(row.score, 2), 0.0, None, -1.0)
     )
+    team_of = functions["enemyTeamId"]
+    return functions | {"enemyTeamId": lambda at, /: -1 if team_of(at) == NO_TEAM else team_of(at)}
 
 
 def _shots(screen: Screen) -> Functions:

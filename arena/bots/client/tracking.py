@@ -85,17 +85,14 @@ def find_trails(
             for index in (*range(place, len(last)), *range(place))
             if abs(point - last[index]) <= _LONGEST_STEP
         )
-        from_gun = None
         for index in near:
-            if trail := _trail(point, last[index], [*older[index:], *older[:index]], _TRAIL_SLACK):
+            trail = _trail(point, last[index], [*older[index:], *older[:index]], _TRAIL_SLACK)
+            for ship, gun in muzzles.items():
+                trail = trail or _trail(point, last[index], [gun], _MUZZLE_SLACK, ship)
+            if trail:
                 trails.append(trail)
                 place = index + 1
                 break
-            for ship, gun in muzzles.items():
-                from_gun = from_gun or _trail(point, last[index], [gun], _MUZZLE_SLACK, ship)
-        else:
-            if from_gun:
-                trails.append(from_gun)
     return trails[:MAX_SHOTS_LISTED]
 
 

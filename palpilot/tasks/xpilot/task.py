@@ -5,6 +5,7 @@ starts, or on servers that others run.
 """
 
 from collections.abc import Mapping
+from pathlib import Path
 from secrets import token_hex
 from typing import Any, cast
 
@@ -14,6 +15,7 @@ from agent.arenas.base import Arenas, Schedule
 from agent.arenas.builtin import BuiltInArenas
 from agent.xpilot.arenas.private import PrivateArenas
 from agent.xpilot.arenas.remote import RemoteArenas
+from arena.bots.marks import Marks
 from arena.game.conditions import SERVER_ROBOT, Conditions
 from arena.game.fitness import fitness_name, fitness_range
 from arena.game.setups import Game, Setup
@@ -40,7 +42,9 @@ class XpilotTask:
         self._settings = settings
         self.pilot = _evolving_pilot(settings)
         self.name, self.genes = self.pilot.name, self.pilot.genes
-        self.source = self.pilot.source if self.pilot.fingerprint else None
+        self.source = Path(settings.pilot) if self.pilot.fingerprint else None
+        if self.pilot.bot and not self.genes:
+            Marks(self.pilot.bot.sources)  # which says what is wrong with them
         if not self.genes:
             raise InputError(f"the pilot {self.name} has no genes to evolve")
         rules = new_game(self.pilot, settings, "sim", {}).rules

@@ -55,22 +55,24 @@ def test_the_linkoping_fork_is_refused_by_name(tmp_path, call):
     bot_with(tmp_path, f"ai.thrust(1)\nai.{call}")  # a slip in a bot for Classic
 
 
-def test_it_runs_as_main_in_a_fresh_copy_of_what_it_names(tmp_path, monkeypatch):
+def test_it_runs_as_main_with_its_own_modules_and_none_of_our_secrets(tmp_path, monkeypatch):
     monkeypatch.setenv("SECRET", "1")
-    folder = tmp_path / "mine"
-    write(folder / "agent.py", "WORD = 'sibling'")
-    write(folder / "pop_3.dat", "genes")
-    write(folder / "diary.doc", "private")
-    write(tmp_path / "weights" / "w", "above")
-    loop = """
-        texts = open(f"pop_{3}.dat").read(), open("../weights/w").read()
-        open("pop_3.dat", "w").write("changed")
-        others = f"{len(os.listdir())} {os.getenv('SECRET')}"
-        ai.talk(f"{__name__} {sys.argv} {agent.WORD} {texts} {others}")
-    """
-    bot = bot_with(folder, loop, "import agent")
-    assert said(bot) == said(bot) == ["__main__ ['bot.py'] sibling ('genes', 'above') 3 None"]
-    assert (folder / "pop_3.dat").read_text() == "genes"
+    write(tmp_path / "agent.py", "WORD = 'sibling'")
+    loop = """ai.talk(f"{__name__} {sys.argv} {agent.WORD} {os.getenv('SECRET')}")"""
+    assert said(bot_with(tmp_path, loop, "import agent")) == ["__main__ ['bot.py'] sibling None"]
+
+
+def test_its_command_line_follows_its_name_or_lies_beside_it(tmp_path):
+    bot = bot_with(tmp_path, "ai.talk(str(words))", "words = sys.argv[1], sys.argv[2]")
+    with pytest.raises(ForfeitError, match=r"IndexError.*no arguments; to give it some"):
+        said(bot)
+    named = Bundle.of(tmp_path / "bot.py 0.5 'a b/c.py'")
+    assert said(Bot(named)) == ["('0.5', 'a b/c.py')"]
+    assert Bundle.of(named.copy_to(tmp_path / "copy")).digest == named.digest != bot.sources.digest
+    (tmp_path / "bot.args").write_bytes("\ufeff--fast\r\n\r\n0110\r\n".encode())
+    assert said(Bot(Bundle.of(tmp_path / "bot.py"))) == ["('--fast', '0110')"]
+    with pytest.raises(InputError, match="arguments: No closing quotation"):
+        said(Bot(Bundle.of(tmp_path / "bot.py 'open")))
 
 
 def test_it_may_import_the_library_from_a_folder_of_its_own(tmp_path):
