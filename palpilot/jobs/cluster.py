@@ -9,6 +9,7 @@ may play a share again if its node is lost.
 import json
 import logging
 import os
+import signal
 import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -148,6 +149,7 @@ def _work() -> None:
                 parent().send((_play_share(*job)[0], events))
             except (InputError, RunError) as error:
                 parent().send((error, events))
+    signal.pause()  # its lifeline ends it, and would otherwise cut its tidying short
 
 
 class ClusterSimulator(_PoolSimulator):
