@@ -155,7 +155,7 @@ class Bundle:
         copy = self.folder_in(directory) / self.path.name
         if copy.is_file() and fingerprint(copy) == self.digest:
             return copy
-        scratch = Path(_scratch().name)
+        scratch = Path(scratch_folder().name)
         return self.keep_in(scratch) if directory == scratch else self.locate(scratch)
 
     def reads(self, directory: Path) -> Seen:
@@ -400,5 +400,5 @@ def _plain(content: bytes) -> bytes:
 
 
 @cache
-def _scratch() -> TemporaryDirectory[str]:
+def scratch_folder() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="palpilot-files-")

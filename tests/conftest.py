@@ -18,3 +18,8 @@ def _no_outside_settings(monkeypatch):
         monkeypatch.delenv(name)
     yield
     structlog.reset_defaults()
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -32,15 +32,6 @@ def is_bot(bundle: Bundle) -> bool:
     return any(map(_imports_library, bundle.files.values()))
 
 
-def top_level_names(bundle: Bundle) -> set[str] | None:
-    """Those that a Python file defines or assigns. None if it cannot be parsed."""
-    if not (nodes := nodes_of(bundle.files[bundle.path.name])):
-        return None
-    statements = list(ast.iter_child_nodes(nodes[0]))
-    targets = [target for statement in statements for target in getattr(statement, "targets", ())]
-    return {getattr(node, "name", getattr(node, "id", "")) for node in statements + targets}
-
-
 def library_names(bundle: Bundle) -> list[str]:
     """The names under which the bot imports the library. Some keep it in a folder of theirs."""
     names = (name for source in bundle.files.values() for name in _imported(source))

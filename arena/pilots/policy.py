@@ -16,7 +16,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import product
 from os import fspath
@@ -93,14 +93,19 @@ class _Watchdog:
     """Lets one policy think at a time, and interrupts one that loops for ever."""
 
     def __init__(self) -> None:
-        self.turn = threading.Lock()
+        self._turn = threading.Lock()
         self.call: object = None  # the thread that is in a policy, in a list new for each call
-        self._thread: threading.Thread | None = None
+        self._thread = threading.Thread(target=self._watch, daemon=True)
 
-    def start(self) -> None:
-        if self._thread is None:
-            self._thread = threading.Thread(target=self._watch, daemon=True)
+    def __enter__(self) -> None:
+        self._turn.acquire()
+        if self._thread.ident is None:
             self._thread.start()
+        self.call = [threading.get_ident()]
+
+    def __exit__(self, *_: object) -> None:
+        self.call = None
+        self._turn.release()
 
     def _watch(self) -> None:
         watched, seconds = None, 0
@@ -123,23 +128,18 @@ class Policy:
             raise InputError(f"{source}: policy must be a function, not {type(function).__name__}")
         code = getattr(function, "__code__", None)
         self._function, self._source = function, Path(code.co_filename) if code else source
+        self.turn: AbstractContextManager[None] = _watchdog  # a tournament keeps time itself
 
     def decide(self, inputs: Observation) -> tuple[float, bool, bool]:
         """The turn in degrees, thrust and fire. Any failure is an error that names the file."""
-        with _watchdog.turn:
-            _watchdog.start()
-            try:
-                _watchdog.call = [threading.get_ident()]
+        try:
+            with self.turn:
                 action = self._function(inputs.copy())
-            except _Overdue as error:
-                reason = f"the policy gave no answer in {ANSWER_SECONDS:g} s"
-                raise blame(
-                    self._source, TimeoutError(reason).with_traceback(error.__traceback__)
-                ) from None
-            except (Exception, SystemExit) as error:
-                raise blame(self._source, error) from None
-            finally:
-                _watchdog.call = None
+        except _Overdue as error:
+            overdue = TimeoutError(f"the policy gave no answer in {ANSWER_SECONDS:g} s")
+            raise blame(self._source, overdue.with_traceback(error.__traceback__)) from None
+        except (Exception, SystemExit) as error:
+            raise blame(self._source, error) from None
         try:
             return decision_of(action)
         except ValueError as error:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from arena.jit.compiling import INTERPRETED
-from arena.jit.pointers import records_at
+from arena.jit.compiling import INTERPRETED, kernel
+from arena.jit.pointers import records_at, word_in
 from arena.jit.rng import Rng
 from arena.jit.separate import calls_address, compiled_address
 from arena.senses.queries import Senses
@@ -41,8 +41,20 @@ def compile_pilot(fly: Any, layouts: Layouts) -> int:
     return compiled_address(fly, _ACTION_TYPE(*arguments))
 
 
-@calls_address
+@kernel
 def call_pilot(address: int, senses: Senses, genes: int, memory: int, rng: Rng) -> Action:
+    """A negative address leads to two more: the code's, and that of a guard's counter of turns."""
+    if address > 0:
+        return _call(address, senses, genes, memory, rng)
+    counter = word_in(word_in(-address, 1).value, 0)
+    counter.value += 1
+    action = _call(word_in(-address, 0).value, senses, genes, memory, rng)
+    counter.value += 1
+    return action
+
+
+@calls_address
+def _call(address: int, senses: Senses, genes: int, memory: int, rng: Rng) -> Action:
     """`genes` and `memory` are addresses. A pilot that raises comes back with a turn of NaN."""
     fly, layouts = _interpreted_pilots[address - 1]
     own_genes, own_memory = map(records_at, layouts, (genes, memory), (1, 1))

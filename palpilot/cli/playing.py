@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -72,7 +73,7 @@ def _with_intervals(fields: dict[str, Any]) -> dict[str, Any]:
 def tournament(
     opening: Opening,
     entrants: Annotated[
-        list[str], Argument(metavar="A B ...", help="Pilots, champions, bots, or folders of them.")
+        list[str], Argument(metavar="A B ...", help="Pilots, champions, bots, folders or zips.")
     ],
     maps: Annotated[
         list[str] | None,
@@ -97,11 +98,14 @@ def tournament(
         settings = opening.settings("TOURNAMENT")
         chosen = load_tournament(entrants, maps or (), trials, all_at_once, settings)
         folder = (out or TOURNAMENTS / chosen.label).expanduser()
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            print_table(chosen.submissions, "Each student's entrant")
         with counting_bar("games", "tournament_progress") as progress:
             results = publish_tournament(chosen, folder, settings.threads, progress)
     if as_json:
         tables = "standings", "pairs", "forfeits", "exceptions"
         printed = {name: [*map(asdict, getattr(results, name))] for name in tables}
+        printed["submissions"] = results.tournament.submissions
         print(json.dumps(printed | {"games": len(results.games), "page": str(results.page)}))
         return
     title = f"Standings after {len(results.games):,} games; kills and deaths are for one game"

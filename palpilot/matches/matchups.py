@@ -3,12 +3,17 @@
 A matchup is the unit of work: a few games among the same entrants on one map. A game's seed follows
 from the tournament's seed, the entrants' names, the map and the game's number. So it is the same
 whoever else takes part, and on any number of cores.
+
+Users' code plays under guard. An entrant that brings its process down forfeits that game, which is
+then played without it.
 """
 
 import hashlib
 import json
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations, product
@@ -24,6 +29,7 @@ from arena.game.setups import Lineup, ShipSetup, world_of
 from arena.game.trials import play_lineup
 from arena.maps.world import World
 from arena.pilots.loading import Flyer, load_flyer, load_pilot
+from palpilot.jobs.guard import Failures, Turn, checkpoint, in_player
 from palpilot.matches.entrants import MAX_ENTRANTS, Entrant, exceptions_of, find_entrants
 from palpilot.settings import Settings
 from palpilot.tasks.xpilot.games import new_game
@@ -109,38 +115,44 @@ class MatchupRecord(Strict):
     inputs: dict[str, Seen] = {}  # the files that each entrant had read; not in format 1
 
 
-def qualify(entrant: Entrant, matchup: Matchup) -> Entrant:
-    """With its fault, if it cannot fly one frame. So nobody waits for it again in every game."""
-    fault = entrant.fault
-    for seed in range(0 if fault else CHANCES):
+def qualify(matchup: Matchup, entrant: Entrant, failures: Failures = (), *_: None) -> Entrant:
+    """With its fault, if it cannot fly one frame. A file that the user named must at least load."""
+    faults = [cause for _user, cause in failures]
+    if not entrant.student and not faults:
+        _flyer(entrant)
+    for seed in range(len(faults), CHANCES):
         try:
             # A ship by itself would need the frame loop of crowds, which is slow to compile.
             lineup = replace(matchup, rules=Rules(frames=1)).lineup([entrant, IDLE])
             play_lineup(lineup, np.array([seed]))
-            return entrant
+            reads = _flyer(entrant).pilot.reads
+            return replace(entrant, inputs=dict(reads.seen) if reads else {})
         except InputError as error:
-            fault = str(error)
-    return replace(entrant, fault=fault)
+            faults.append(str(error))
+    return replace(entrant, fault=faults[-1])
 
 
-def play_matchup(matchup: Matchup) -> dict[str, MatchupRecord]:
-    """By its key, since matchups finish in any order."""
+def play_matchup(
+    matchup: Matchup, failures: Failures = (), saved: MatchupRecord | None = None
+) -> dict[str, MatchupRecord]:
+    """By its key, since matchups finish in any order. The first games decide who flies in the rest.
+
+    Compiled pilots take one call for each order of the sides, since a call costs about a game. If
+    that fails they take one for each game, to find which it was, and that failure does not count.
+    """
     _refuse_changed_files(matchup)
-    faults = {entrant.name: entrant.fault for entrant in matchup.entrants if entrant.fault}
-    able = [entrant for entrant in matchup.entrants if not entrant.fault]
-    pilots = {entrant.name: _flyer(entrant).pilot for entrant in able}
-    before = {name: exceptions_of(pilot) for name, pilot in pilots.items()}
-    games = _play(matchup, faults, in_python=any(pilot.board for pilot in pilots.values()))
-    raised = {
-        name: dict(new) for name in pilots if (new := exceptions_of(pilots[name]) - before[name])
-    }
-    return {matchup.key(): MatchupRecord(games=games, exceptions=raised, inputs=inputs_of(able))}
-
-
-def inputs_of(entrants: Sequence[Entrant]) -> dict[str, Seen]:
-    """All that each has read in this process, since it may remember what an earlier game read."""
-    reads = {entrant.name: _flyer(entrant).pilot.reads for entrant in entrants}
-    return {name: dict(inputs.seen) for name, inputs in reads.items() if inputs}
+    record = saved or MatchupRecord(games=[], exceptions={})
+    names = {entrant.number: entrant.name for entrant in matchup.entrants}
+    compiled = not any(entrant.in_python for entrant in matchup.entrants)
+    while rest := matchup.games[len(record.games) :]:
+        first, last, *_ = (*record.games[:CHANCES], GameRecord(), GameRecord())
+        faults = {name: cause for name, cause in last.forfeits.items() if name in first.forfeits}
+        at_once = compiled and len(record.games) == CHANCES
+        faults |= {names[number]: cause for number, cause in failures[at_once:]}
+        _play(matchup, rest if at_once and not failures else rest[:1], faults, record)
+        failures = []
+        checkpoint(record)
+    return {matchup.key(): record}
 
 
 def replay(matchup: Matchup, game: int, record: GameRecord) -> Iterator[Scene]:
@@ -148,19 +160,24 @@ def replay(matchup: Matchup, game: int, record: GameRecord) -> Iterator[Scene]:
     return lineup_scenes(lineup, matchup.game_seed(game), on_failure=lambda error: None)
 
 
-def _play(matchup: Matchup, faults: dict[str, str], in_python: bool) -> list[GameRecord]:
-    """The forfeits of the first games decide who flies in the rest.
-
-    Compiled pilots take one call for each order of the sides, since a call costs about a game.
-    """
-    first, rest = matchup.games[:CHANCES], matchup.games[CHANCES:]
-    records = {game: _play_games(matchup, [game], faults)[0] for game in first}
-    earlier, last = records[first[0]].forfeits, records[first[-1]].forfeits
-    faults = {name: cause for name, cause in last.items() if name in earlier}
-    calls = len(rest) if in_python else min(len(rest), len(matchup.entrants))
-    for games in (rest[call::calls] for call in range(calls)):
-        records |= dict(zip(games, _play_games(matchup, games, faults), strict=True))
-    return [records[game] for game in matchup.games]
+def _play(matchup: Matchup, games: range, faults: dict[str, str], record: MatchupRecord) -> None:
+    """Add these games to the record, with all that each entrant has read in this process."""
+    pilots, played = {}, dict[int, GameRecord]()
+    for entrant in [entrant for entrant in matchup.entrants if entrant.name not in faults]:
+        try:
+            pilots[entrant.name] = _flyer(entrant).pilot
+        except InputError as error:
+            faults[entrant.name] = str(error)
+    before = {name: exceptions_of(pilot) for name, pilot in pilots.items()}
+    calls = min(len(games), len(matchup.entrants))
+    for alike in (games[call::calls] for call in range(calls)):
+        played.update(zip(alike, _play_games(matchup, alike, faults), strict=True))
+    record.games.extend(played[game] for game in games)
+    for name, pilot in pilots.items():
+        if new := exceptions_of(pilot) - before[name]:
+            record.exceptions[name] = dict(new + Counter(record.exceptions.get(name)))
+        if pilot.reads:
+            record.inputs.setdefault(name, {}).update(pilot.reads.seen)
 
 
 def _play_games(matchup: Matchup, games: Sequence[int], faults: dict[str, str]) -> list[GameRecord]:
@@ -190,13 +207,19 @@ def _world(conditions: str, map_digest: str) -> World:
     return world_of(Conditions.model_validate_json(conditions))
 
 
-def _flyer(entrant: Entrant) -> Flyer:
-    return _loaded(entrant.source, entrant.entry)
-
-
 @lru_cache(2 * MAX_ENTRANTS)
-def _loaded(source: str, entry: object) -> Flyer:
-    return load_flyer(source)
+def _flyer(entrant: Entrant) -> Flyer:
+    """Under guard, a user's code runs only in its turns. A bot's own process keeps its time."""
+    turn = Turn(entrant.number) if in_player.is_set() and entrant.is_code else None
+    with turn or nullcontext():
+        pilot, values = load_flyer(entrant.source)
+    if turn and pilot.policy:
+        pilot.policy.turn = turn
+    elif turn and pilot.fly:
+        with suppress(InputError):  # if it does not compile, its first game will say so
+            words = np.array([pilot.address, turn.counter])  # as `call_pilot` takes them
+            vars(pilot := replace(pilot)).update(address=-words.ctypes.data, kept_alive=words)
+    return Flyer(pilot, values)
 
 
 def _refuse_changed_files(matchup: Matchup) -> None:
@@ -213,10 +236,34 @@ def _hash_of(*parts: object) -> bytes:
 @dataclass(frozen=True)
 class Tournament:
     entrants: tuple[Entrant, ...]
+    missing: tuple[Entrant, ...]  # a blank for each student who has no entrant
     maps: dict[str, Matchup]  # for each one's name, a matchup with no entrants yet
-    trials: int  # games of each group on each map
+    asked_trials: int | None
     all_at_once: bool
     seed: int
+
+    @property
+    def starters(self) -> tuple[Entrant, ...]:
+        """The games are those that there would be without the others."""
+        return tuple(entrant for entrant in self.entrants if not entrant.fault)
+
+    @property
+    def trials(self) -> int:
+        """The games of each group on each map."""
+        rivals = max(len(self.starters) - 1, 1)
+        if any(entrant.is_bot for entrant in self.starters):
+            games = USUAL_GAMES_WITH_BOTS / (1 if self.all_at_once else rivals)
+        else:
+            games = min(USUAL_GAMES, 10 * USUAL_GAMES / rivals)
+        usual = 2 * math.ceil(games / len(self.maps) / 2)
+        return usual if self.asked_trials is None else self.asked_trials
+
+    @property
+    def submissions(self) -> list[dict[str, str]]:
+        """Each student's entrants, and the reason if there is none or if one cannot start."""
+        entries = (entry for entry in (*self.entrants, *self.missing) if entry.student)
+        rows = sorted((entry.student, entry.name, entry.fault) for entry in entries)
+        return [dict(zip(("student", "entrant", "reason"), row, strict=True)) for row in rows]
 
     @property
     def label(self) -> str:
@@ -225,8 +272,8 @@ class Tournament:
         return _hash_of(names, self.all_at_once, self.seed).hex()[:8]
 
     def matchups(self) -> Iterator[Matchup]:
-        games = range(self.trials)
-        for group in [self.entrants] if self.all_at_once else combinations(self.entrants, 2):
+        games, ships = range(self.trials), len(self.starters) if self.all_at_once else 2
+        for group in combinations(self.starters, max(ships, 2)):
             slow = len(group) > 2 or any(entrant.is_bot for entrant in group)
             size = SLOW_MATCHUP if slow else QUICK_MATCHUP
             for empty, first in product(self.maps.values(), games[::size]):
@@ -241,26 +288,16 @@ def load_tournament(
     settings: Settings,
 ) -> Tournament:
     """Bad input is refused here, before any game."""
-    entrants, on_maps = find_entrants(given), _on_maps(maps, settings)
-    count = len(entrants)
-    if trials is None:
-        trials = _usual_trials(entrants, len(on_maps), all_at_once)
+    (entrants, missing), on_maps = find_entrants(given), _on_maps(maps, settings)
+    tournament = Tournament((*entrants,), (*missing,), on_maps, trials, all_at_once, settings.seed)
+    count, trials = len(entrants), tournament.trials
     if trials < 2 or (trials % 2 and not all_at_once):
         raise InputError(f"trials must be 2 or more, and even so that sides swap; not {trials}")
     if trials * len(on_maps) * math.comb(count, 2) > MAX_RESULTS:
         raise InputError(f"trials, maps and pairs come to more than {MAX_RESULTS:,} results")
     for empty in on_maps.values():
         empty.lineup([IDLE] * (count if all_at_once else 2))
-    return Tournament(tuple(entrants), on_maps, trials, all_at_once, settings.seed)
-
-
-def _usual_trials(entrants: Sequence[Entrant], maps: int, all_at_once: bool) -> int:
-    rivals = len(entrants) - 1
-    if any(entrant.is_bot for entrant in entrants):
-        games = USUAL_GAMES_WITH_BOTS / (1 if all_at_once else rivals)
-    else:
-        games = min(USUAL_GAMES, 10 * USUAL_GAMES / rivals)
-    return 2 * math.ceil(games / maps / 2)
+    return tournament
 
 
 def _on_maps(maps: Sequence[str], settings: Settings) -> dict[str, Matchup]:

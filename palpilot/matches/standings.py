@@ -1,7 +1,7 @@
 """What a tournament's games come to: standings, pairs, forfeits and exceptions.
 
 In each game, an entrant beats every other that has a lower score: kills minus deaths. A forfeit
-is a loss to each that did not forfeit.
+is a loss. An entrant that never started plays no game, and comes last.
 
 Ratings are on the Elo scale, from Bradley and Terry's model (1952), fitted by `choix`: an entrant
 rated 400 points above another wins ten games to its one. A draw is half a win each way. All games
@@ -42,6 +42,8 @@ Matrix = NDArray[np.float64]
 
 
 def rate(entrants: int, games: Iterable[Scores]) -> list[Estimate]:
+    if entrants < 2:
+        return [Estimate(AVERAGE, AVERAGE, AVERAGE)] * entrants
     alike = Counter(map(_as_places, games))
     counts, wins = np.array([*alike.values()], float), _wins(entrants, [*alike])
     prior = PRIOR_GAMES * (1 - np.eye(entrants)) / (entrants - 1)
@@ -130,6 +132,7 @@ class Standing:
     deaths: float
     forfeits: int  # games
     source: str
+    started: bool = True  # if not, it has no rating, and that is given as 0
 
 
 @dataclass(frozen=True)
@@ -182,14 +185,20 @@ def tally(
     ]
     pairs = _pairs(games)
     standings = sorted(_standings(tournament, games, pairs), key=lambda row: -round(row.rating, 1))
+    ranked = [pairs[ours.name, theirs.name] for ours, theirs in permutations(standings, 2)]
+    forfeits = Counter(one for game in games for one in game.record.forfeits.items())
+    groups = 1 if tournament.all_at_once else len(tournament.entrants) - 1
+    missed = groups * len(tournament.maps) * tournament.trials
+    for one in (entrant for entrant in tournament.entrants if entrant.fault):
+        standings.append(Standing(one.name, 0, (0, 0), 0, 0, 0, 0, 0, missed, one.origin, False))
+        forfeits[one.name, one.fault] = missed
     exceptions: Counter[tuple[str, str]] = Counter()
-    for _, record in played:
-        for name, raised in record.exceptions.items():
-            exceptions.update({(name, cause): times for cause, times in raised.items()})
+    for name, raised in (one for _, record in played for one in record.exceptions.items()):
+        exceptions.update({(name, cause): times for cause, times in raised.items()})
     return TournamentResults(
         standings=standings,
-        pairs=[pairs[ours.name, theirs.name] for ours, theirs in permutations(standings, 2)],
-        forfeits=_problems(Counter(one for game in games for one in game.record.forfeits.items())),
+        pairs=ranked,
+        forfeits=_problems(forfeits),
         exceptions=_problems(exceptions),
         games=games,
         tournament=tournament,
@@ -200,20 +209,20 @@ def _pairs(games: Sequence[PlayedGame]) -> dict[tuple[str, str], PairResult]:
     shares: defaultdict[tuple[str, str], Counter[float]] = defaultdict(Counter)
     for game in games:
         for (name, ours), (opponent, theirs) in permutations(game.scores.items(), 2):
-            shares[name, opponent][share_won(ours, theirs)] += 1
+            shares[name, opponent][share_won(ours, theirs) if ours > -math.inf else 0] += 1
     return {pair: PairResult(*pair, won[1], won[0.5], won[0]) for pair, won in shares.items()}
 
 
 def _standings(
     tournament: Tournament, games: Sequence[PlayedGame], pairs: dict[tuple[str, str], PairResult]
 ) -> Iterator[Standing]:
-    numbers = {entrant.name: number for number, entrant in enumerate(tournament.entrants)}
+    numbers = {entrant.name: number for number, entrant in enumerate(tournament.starters)}
     scores = (tuple((numbers[name], own) for name, own in game.scores.items()) for game in games)
     records: defaultdict[str, list[GameRecord]] = defaultdict(list)
     for game in games:
         for entrant in game.matchup.entrants:
             records[entrant.name].append(game.record)
-    for entrant, rating in zip(tournament.entrants, rate(len(numbers), scores), strict=True):
+    for entrant, rating in zip(tournament.starters, rate(len(numbers), scores), strict=True):
         name = entrant.name
         own = [pairs[name, other] for other in numbers if other != name]
         flown = [game for game in records[name] if name in game.kills]
@@ -227,7 +236,7 @@ def _standings(
             kills=fmean([game.kills[name] for game in flown] or [0]),
             deaths=fmean([game.deaths[name] for game in flown] or [0]),
             forfeits=sum(name in game.forfeits for game in records[name]),
-            source=entrant.source,
+            source=entrant.origin,
         )
 
 
@@ -241,8 +250,8 @@ def standings_in_words(results: TournamentResults) -> list[dict[str, str]]:
         {
             "place": str(place),
             "name": row.name,
-            "rating": f"{row.rating:.0f}",
-            "95% interval": "{:.0f} to {:.0f}".format(*row.rating_ci),
+            "rating": f"{row.rating:.0f}" if row.started else "none",
+            "95% interval": "{:.0f} to {:.0f}".format(*row.rating_ci) if row.started else "",
             "won": str(row.wins),
             "drawn": str(row.draws),
             "lost": str(row.losses),
@@ -259,7 +268,7 @@ def pairs_in_words(results: TournamentResults) -> list[dict[str, str]]:
     cells = {
         (row.name, row.opponent): f"{row.wins}-{row.draws}-{row.losses}" for row in results.pairs
     }
-    places = list(enumerate((standing.name for standing in results.standings), 1))
+    places = list(enumerate((row.name for row in results.standings if row.started), 1))
     return [
         {"place": str(place), "name": name}
         | {str(column): cells.get((name, opponent), "") for column, opponent in places}

@@ -5,109 +5,108 @@ a late or mended entrant costs only its own games. A matchup is played again if 
 entrant read has changed, or if it had a forfeit, whose cause may have passed.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict, fields, replace
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import structlog
 
+from arena.pilots.policy import lent
 from palpilot.jobs.folders import Progress, ResultsFolder, read_stored
+from palpilot.jobs.guard import Spread, guarding
 from palpilot.jobs.pool import in_processes
 from palpilot.matches.entrants import format_1_data
 from palpilot.matches.matchups import (
+    IDLE,
     Matchup,
     MatchupRecord,
     Tournament,
-    inputs_of,
     play_matchup,
     qualify,
 )
 from palpilot.matches.standings import Problem, TournamentResults, tally
 from protocol.inputs import WRITTEN, Inputs
-from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import Row, write_csv, write_whole
 from protocol.plumbing.processes import usable_cores
 
 MATCHUPS, REPLAYS, PAGE = "matchups", "replays", "index.html"
-_TABLES = "standings.csv", "pairs.csv", "games.csv", "forfeits.csv", "exceptions.csv"
-_Records = Iterator[tuple[str, MatchupRecord]]  # with their keys
+_TABLES = "standings", "pairs", "games", "forfeits", "exceptions", "submissions"
 
 
 def run_tournament(
-    tournament: Tournament, out: Path | None, cores: int | None, progress: Progress | None = None
+    tournament: Tournament,
+    out: Path | None,
+    cores: int | None,
+    progress: Progress | None = None,
+    publish: Callable[[TournamentResults, Spread], None] = lambda results, spread: None,
 ) -> TournamentResults:
     """Play the games that `out` lacks, and write its tables. With no `out`, nothing is kept."""
+    qualifying = partial(qualify, next(iter(tournament.maps.values())))
+    cores = cores or usable_cores()
+    coders = [entrant for entrant in tournament.starters if entrant.is_code]
     with TemporaryDirectory(prefix="palpilot-") as scratch:
         folder = ResultsFolder(out or Path(scratch), "tournament", MATCHUPS)
-        folder.claim([MATCHUPS, PAGE, *_TABLES], is_ours=(folder.path / MATCHUPS).is_dir())
-        with folder.lock():
-            results = _play(tournament, folder, cores or usable_cores(), progress)
+        outputs = MATCHUPS, PAGE, *(f"{table}.csv" for table in _TABLES)
+        folder.claim(outputs, is_ours=(folder.path / MATCHUPS).is_dir())
+        with folder.lock(), guarding(cores, partial(qualifying, IDLE)) as spread:
+            if lent or not coders:  # a function of this program is in no other process
+                spread = partial(in_processes, processes=cores)
+            tried = {entrant.name: entrant for entrant in spread(qualifying, coders)}
+            entrants = tuple(tried.get(entrant.name, entrant) for entrant in tournament.entrants)
+            results = _play(replace(tournament, entrants=entrants), folder, spread, progress)
             if out:
                 _write_tables(out, results)
+                publish(results, spread)
     return results
 
 
 def _play(
-    tournament: Tournament, folder: ResultsFolder, cores: int, progress: Progress | None
+    tournament: Tournament, folder: ResultsFolder, spread: Spread, progress: Progress | None
 ) -> TournamentResults:
     matchups = {matchup.key(): matchup for matchup in tournament.matchups()}
-    kept = dict(_kept(folder, matchups))
+    kept = _kept(folder, matchups)
     missing = {key: matchup for key, matchup in matchups.items() if key not in kept}
     for replay in folder.path.glob(f"{REPLAYS}/*"):  # of games that may now go otherwise
         if replay.name.partition("-")[0] in missing:
             replay.unlink()
     sizes = {key: len(matchup.games) for key, matchup in matchups.items()}
-    played = in_processes(play_matchup, _qualified([*missing.values()], cores), cores)
-    records = kept | folder.fill(sizes, kept, played, progress)
+    records = kept | folder.fill(sizes, kept, spread(play_matchup, [*missing.values()]), progress)
     for file in {file for key in missing for file in _changed(missing[key], records[key])}:
         reason = "it changed in mid-tournament; the same command plays those games again"
         structlog.get_logger().warning("file_changed", file=file, reason=reason)
     return tally(tournament, [(matchup, records[key]) for key, matchup in matchups.items()])
 
 
-def _qualified(matchups: list[Matchup], cores: int) -> list[Matchup]:
-    entered = {entrant.name: entrant for matchup in matchups for entrant in matchup.entrants}
-    if from_files := [entrant for entrant in entered.values() if entrant.digest]:
-        tried = in_processes(partial(qualify, matchup=matchups[0]), from_files, cores)
-        entered |= {entrant.name: entrant for entrant in tried}
-    return [
-        replace(matchup, entrants=tuple(entered[entrant.name] for entrant in matchup.entrants))
-        for matchup in matchups
-    ]
-
-
-def _kept(folder: ResultsFolder, matchups: dict[str, Matchup]) -> _Records:
-    stored, old_data = folder.finished(), cache(format_1_data)
+def _kept(folder: ResultsFolder, matchups: dict[str, Matchup]) -> dict[str, MatchupRecord]:
+    stored, old_data, kept = folder.finished(), cache(format_1_data), {}
     for key, matchup in matchups.items() if stored else ():
         if (name := key if key in stored else matchup.key(old_data)) not in stored:
             continue
         record = read_stored(MatchupRecord, folder.file(name))
         if any(game.forfeits for game in record.games) or _changed(matchup, record):
             continue
-        if record.format == 1 and any(entrant.digest for entrant in matchup.entrants):
-            with suppress(InputError):  # an entrant that no longer loads will forfeit
-                yield from _from_format_1(matchup, record, folder.file(name))
-        else:
-            yield key, record
+        if record.format == 2 or _stands_from_format_1(matchup, record, folder.file(name)):
+            kept[key] = record
+    return kept
 
 
-def _from_format_1(matchup: Matchup, record: MatchupRecord, path: Path) -> _Records:
+def _stands_from_format_1(matchup: Matchup, record: MatchupRecord, path: Path) -> bool:
     """It lists no inputs. It takes on those that loading shows, unless one is newer than it."""
-    inputs, key = inputs_of(matchup.entrants), matchup.key()
+    inputs = {entrant.name: entrant.inputs for entrant in matchup.entrants if entrant.inputs}
     files = [
         Path(Inputs(entrant.home).locate(name))
         for entrant in matchup.entrants
-        for name, digest in inputs.get(entrant.name, {}).items()
+        for name, digest in entrant.inputs.items()
         if digest != WRITTEN
     ]
-    if not any(file.is_file() and file.stat().st_mtime > path.stat().st_mtime for file in files):
-        if path.stem == key:  # else its name has a digest of the data, and goes on counting
-            record = record.model_copy(update={"format": 2, "inputs": inputs})
-            write_whole(path, record.model_dump_json())
-        yield key, record
+    if any(file.is_file() and file.stat().st_mtime > path.stat().st_mtime for file in files):
+        return False
+    if path.stem == matchup.key():  # else its name has a digest of the data, and goes on counting
+        record = record.model_copy(update={"format": 2, "inputs": inputs})
+        write_whole(path, record.model_dump_json())
+    return True
 
 
 def _changed(matchup: Matchup, record: MatchupRecord) -> list[str]:
@@ -119,9 +118,9 @@ def _write_tables(out: Path, results: TournamentResults) -> None:
     write_csv(out / "standings.csv", list(_standing_rows(results)))
     write_csv(out / "pairs.csv", [asdict(pair) for pair in results.pairs])
     write_csv(out / "games.csv", list(_game_rows(results)))
-    heading = [field.name for field in fields(Problem)]
-    write_csv(out / "forfeits.csv", [*map(asdict, results.forfeits)], heading)
-    write_csv(out / "exceptions.csv", [*map(asdict, results.exceptions)], heading)
+    for name, problems in ("forfeits", results.forfeits), ("exceptions", results.exceptions):
+        write_csv(out / f"{name}.csv", [*map(asdict, problems)], [*Problem.__annotations__])
+    write_csv(out / "submissions.csv", results.tournament.submissions)
 
 
 def _standing_rows(results: TournamentResults) -> Iterator[Row]:

@@ -68,11 +68,6 @@ STUDY |= {"population_games": 1, "threads": 1, "seeds": 1}
 RUN = {"population": 2, "interval": 1, "closing_trials": 2, "sim_trials": 1, "threads": 1}
 
 
-@pytest.fixture
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def write(files):
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)

@@ -12,8 +12,8 @@ import structlog
 
 from arena.units import FPS
 from palpilot import __version__
-from palpilot.jobs.folders import Progress, ResultsFolder
-from palpilot.jobs.pool import in_processes
+from palpilot.jobs.folders import Progress
+from palpilot.jobs.guard import Failures, Spread
 from palpilot.matches.matchups import Tournament, replay
 from palpilot.matches.standings import (
     PlayedGame,
@@ -25,7 +25,6 @@ from palpilot.matches.standings import (
 from palpilot.matches.tournaments import PAGE, REPLAYS, run_tournament
 from palpilot.web.server import replay_json
 from protocol.plumbing.files import write_whole
-from protocol.plumbing.processes import usable_cores
 
 PLAYER = Path(__file__).with_name("player.js")
 MAX_REPLAYS = 32
@@ -41,22 +40,24 @@ def publish_tournament(
     tournament: Tournament, out: Path, cores: int | None, progress: Progress | None = None
 ) -> TournamentResults:
     """Play the tournament in `out`, and write its page there."""
-    results = run_tournament(tournament, out, cores, progress)
-    with ResultsFolder(out, "tournament").lock():
+
+    def publish(results: TournamentResults, spread: Spread) -> None:
         (out / REPLAYS).mkdir(exist_ok=True)
         files = [(out / REPLAYS / _replay_name(game), game) for game in _games_to_replay(results)]
         missing = [(file, game) for file, game in files if not file.exists()]
         if missing:
             structlog.get_logger().info("recording_replays", games=len(missing))
-        list(in_processes(_write_replay, missing, cores or usable_cores()))
+        list(spread(_write_replay, missing))
+        files = [(file, game) for file, game in files if file.exists()]
         replays = [(_title(game), b64encode(file.read_bytes()).decode()) for file, game in files]
         write_whole(out / PAGE, _page(results, replays))
-    return replace(results, page=out / PAGE)
+
+    return replace(run_tournament(tournament, out, cores, progress, publish), page=out / PAGE)
 
 
 def _games_to_replay(results: TournamentResults) -> list[PlayedGame]:
     """A typical game of each pair on each map. If they are too many, of neighbours in the table."""
-    tournament, names = results.tournament, [standing.name for standing in results.standings]
+    tournament, names = results.tournament, [row.name for row in results.standings if row.started]
     groups: list[tuple[str, ...]] = list(combinations(names, 2))
     if tournament.all_at_once:
         groups = [tuple(names)]
@@ -86,7 +87,9 @@ def _replay_name(game: PlayedGame) -> str:
     return f"{game.matchup.key()}-{game.number}-{__version__}.json.gz"
 
 
-def _write_replay(job: tuple[Path, PlayedGame]) -> None:
+def _write_replay(job: tuple[Path, PlayedGame], failures: Failures = (), *_: None) -> None:
+    if failures:  # an entrant that came through the game has failed in its replay
+        return
     file, game = job
     text = replay_json(islice(replay(*game), MAX_REPLAY_FRAMES))
     write_whole(file, gzip.compress(text.encode(), 6, mtime=0))
@@ -105,6 +108,7 @@ def _page(results: TournamentResults, replays: list[tuple[str, str]]) -> str:
     tables = {
         "Standings": (SCORING, standings_in_words(results)),
         "Pairs": ("Games won, drawn and lost against each place.", pairs_in_words(results)),
+        "Students": ("Each one's entrant, or why none played.", results.tournament.submissions),
         "Forfeits": ("A forfeit counts as a loss.", problems_in_words(results.forfeits)),
         "Exceptions": ("Bots raised these, and flew on.", problems_in_words(results.exceptions)),
     }
@@ -116,6 +120,7 @@ def _page(results: TournamentResults, replays: list[tuple[str, str]]) -> str:
     first, second, *_ = results.standings
     lead = "clear" if first.rating_ci[0] > second.rating_ci[1] else "not yet clear"
     result = f"{first.name} comes first. Its lead over {second.name} is {lead}."
+    result = result if second.started else "Fewer than two entrants started, so none is rated."
     facts = {"results": results, "fps": FPS, "replays": replays, "scripts": _scripts(PLAYER)}
     return render(Page("Tournament", result, sections, "web/tournament/page.html", facts))
 

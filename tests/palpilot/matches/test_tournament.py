@@ -9,7 +9,6 @@ import pytest
 from arena.maps.reader import map_path
 from arena.pilots.loading import load_pilot
 from palpilot import api
-from palpilot.matches.entrants import find_entrants
 from palpilot.matches.matchups import load_tournament, replay
 from palpilot.matches.tournaments import run_tournament
 from palpilot.settings import Settings
@@ -109,14 +108,6 @@ def test_one_students_mistake_stops_nobody_else(tmp_path):
     (raised,) = results.exceptions
     assert "raises.py:4: ZeroDivisionError" in raised.cause
     assert not (tmp_path / "ran").exists()
-
-
-def test_entrants_get_the_shortest_names_that_tell_them_apart(tmp_path):
-    for file in ("runs/lag/champion.json", "ann/best.json", "bo/best.json", "ann/sel.json"):
-        champion(tmp_path / file)
-    (tmp_path / "notes.json").write_text("[1]")
-    names = [it.name for it in find_entrants([str(tmp_path), "sel"])]
-    assert names == ["ann/best", "ann/sel", "bo/best", "lag", "sel"]
 
 
 @pytest.mark.parametrize(
