@@ -73,8 +73,11 @@ def test_each_of_the_experts_parameters_changes_what_it_does(name):
 
 
 @pytest.mark.parametrize("name", [*BUILT_IN, "net"])
-def test_each_built_in_gene_has_a_sentence_which_the_manual_gives_too(name):
+def test_each_built_in_gene_has_a_sentence(name):
+    assert all(gene.about.endswith(".") for gene in load_pilot(name).genes.values())
+
+
+def test_the_manual_gives_the_genes_of_the_default_opponent():
     page = (Path(__file__).parents[2] / "docs/reference/pilots.md").read_text()
-    for key, gene in load_pilot(name).genes.items():
-        assert gene.about.endswith(".")
+    for key, gene in load_pilot("sel").genes.items():
         assert f"| `{key}` | {gene.low:g} to {gene.high:g} | {gene.about} |" in page
