@@ -5,10 +5,10 @@ encodes them is the business of `genomes.py`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,8 @@ class Gene:
     whole: bool = False
     about: str = ""  # a sentence on what it does, for reports and the web page
     log: bool = False  # its steps are equal ratios
+    # For a layer's weights, with a row for each input: the mean product of each two inputs.
+    moments: Values | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not -np.inf < self.low < self.high < np.inf:
@@ -43,6 +45,11 @@ class Gene:
             raise ValueError(f"a row holds at least one gene, not {self.count}")
         if not self.low <= self.default <= self.high:
             raise ValueError(f"the default {self.default} is outside {self.low} to {self.high}")
+
+
+class Layer(NamedTuple):
+    places: slice  # among the values
+    moments: Values
 
 
 def gene(
@@ -83,7 +90,7 @@ class GeneTable(Mapping[str, Gene]):
     @classmethod
     def of(cls, declaration: type) -> Self:
         fields = {
-            name: field for name, field in vars(declaration).items() if not name.startswith("__")
+            name: value for name, value in vars(declaration).items() if not name.startswith("__")
         }
         types = getattr(declaration, "__annotations__", {})
         for name in (*fields, *types):
@@ -127,6 +134,16 @@ class GeneTable(Mapping[str, Gene]):
     @property
     def defaults(self) -> Values:
         return self._column("default", np.float64)
+
+    @property
+    def layers(self) -> list[Layer]:
+        """The rows of genes that weigh inputs whose moments are known."""
+        ends = np.cumsum([gene.count or 1 for gene in self.values()]).tolist()
+        return [
+            Layer(slice(end - (gene.count or 1), end), gene.moments)
+            for gene, end in zip(self.values(), ends, strict=True)
+            if gene.moments is not None
+        ]
 
     def within_range(self, values: Values, out: Values | None = None) -> Values:
         """The nearest values that these genes can take."""
@@ -173,8 +190,8 @@ class GeneTable(Mapping[str, Gene]):
         rows = (_checked(name, gene, given.get(name)) for name, gene in self.items())
         return self.within_range(np.array([number for row in rows for number in row], np.float64))
 
-    def _column(self, field: str, dtype: type) -> NDArray[Any]:
-        each: NDArray[Any] = np.array([getattr(gene, field) for gene in self.values()], dtype)
+    def _column(self, name: str, dtype: type) -> NDArray[Any]:
+        each: NDArray[Any] = np.array([getattr(gene, name) for gene in self.values()], dtype)
         return np.repeat(each, [gene.count or 1 for gene in self.values()])
 
 

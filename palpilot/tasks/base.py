@@ -151,7 +151,9 @@ def new_optimiser(plan: Plan, genome: Genome, start: Values | None) -> Optimiser
     make: Callable[..., Optimiser] = resolve_name(f"learner.optimisers.{kind.path}")
     if kind.encoding == "bits":
         return make(genome, plan.population, plan, None if start is None else centre)
-    return make(centre, plan.population, plan.step_size, genes.whole / (genes.high - genes.low))
+    grain = genes.whole / (genes.high - genes.low)
+    layers = [genes.layers] if plan.optimiser == "es" else []
+    return make(centre, plan.population, plan.step_size, grain, *layers)
 
 
 def _start(settings: Settings, task: Task) -> Values | None:

@@ -6,6 +6,9 @@ weighted sums of the even and the odd inputs, a pair is relu(even + odd) and rel
 a mirror swaps the two. Their sum drives thrust and fire, and their difference drives the turn.
 """
 
+import json
+from dataclasses import replace
+from pathlib import Path
 from types import FunctionType
 from typing import Annotated, Any
 
@@ -18,6 +21,8 @@ from arena.pilots.net.inputs import TURN_RATE, fill_inputs
 from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, ODD_COUNT, Input
 
 MAX_WEIGHT = 4.0
+# The mean product of each two inputs in duels, for the optimiser. A test measures them anew.
+MOMENTS = Path(__file__).with_name("moments.json")
 # The sums of the pairs come after these direct sums.
 THRUST, FIRE, EVEN_OUTPUTS = 0, 1, 2
 TURN, ODD_OUTPUTS = 0, 1
@@ -27,17 +32,22 @@ def declarations(hidden: int) -> tuple[type, type[Struct]]:
     """The Genes and the Memory of a network with this many hidden units."""
     pairs = hidden // 2
 
-    def weights(count: int, about: str) -> object:
-        return gene(-MAX_WEIGHT, MAX_WEIGHT, bits=8, count=count, about=about)
+    moments = json.loads(MOMENTS.read_text())
+
+    def weights(count: int, about: str, inputs: str = "") -> object:
+        row = gene(-MAX_WEIGHT, MAX_WEIGHT, bits=8, count=count, about=about)
+        return replace(row, moments=np.array(moments[inputs])) if inputs else row
 
     class Genes:
         from_even = weights(
             EVEN_COUNT * (EVEN_OUTPUTS + pairs),
             "They weigh the inputs that a mirror leaves alone, such as the enemy's distance.",
+            "even",
         )
         from_odd = weights(
             ODD_COUNT * (ODD_OUTPUTS + pairs),
             "They weigh the inputs that tell left from right, such as the turn to aim.",
+            "odd",
         )
         to_turn = weights(pairs, "Each says how far a pair of hidden units turns the ship.")
         to_thrust = weights(pairs, "Each says how much a pair of hidden units calls for thrust.")
