@@ -28,7 +28,7 @@ from arena.maps.world import World
 from arena.physics.state import Controls
 from arena.pilots.loading import Flyer
 from arena.senses.actions import call_pilot
-from arena.senses.client import Sights, interpret, load_client_senses
+from arena.senses.client import Sights, interpret, load_client_senses, next_sight
 from arena.senses.commands import clear_commands, log_command, measure_lag
 from arena.senses.detours import load_fans
 from arena.senses.logbook import write_entry
@@ -164,6 +164,7 @@ def take_in(state: PilotState, frame: int, echo: int) -> None:
     `echo` is the frame on which the command that the game now obeys was decided.
     """
     if state.client_senses:
+        next_sight(state.sights).frame = frame
         interpret(state.sights, state.senses)
     senses = state.senses
     if state.logbook_address:

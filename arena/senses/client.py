@@ -12,6 +12,9 @@ the frame before. If the nearest point there misses that by e, then
 - it is surely a trail when e <= slack and e < s sin(bend), since no such miss bends it more;
 - it is surely none when e^2 > slack^2 + 2 s (s + slack) (1 - cos(bend)), by the law of cosines.
 Only the few that are left are tested one by one.
+
+All this takes the frames to be consecutive, as the papers' client does. For a pilot that foresees,
+frames with gaps between them are read by their numbers instead, in `_follow_across_gaps`.
 """
 
 import math
@@ -48,6 +51,7 @@ _STEP_SLACK = 6  # pixels by which a shot's two steps may differ in length
 _BEND = math.radians(6)  # and in direction
 _MUZZLE_REACH = 17
 _LONGEST_STEP = 160  # pixels between two frames received
+_FASTEST_SHOT, _LONGEST_GAP = 80, 16  # in pixels a frame, and frames: what is followed across gaps
 
 _TANGENT_SQUARED = math.tan(_BEND) ** 2
 _SURE_RATIO = math.ceil(1 / math.sin(_BEND) ** 2)  # of s^2 to e^2
@@ -67,6 +71,7 @@ class SentShip(Struct):
 class Sight(Struct, unit=LINE):
     """One frame as the server sends it, in map pixels."""
 
+    frame: int
     x: int
     y: int
     vx: int
@@ -133,8 +138,57 @@ def interpret(sights: Sights, senses: Senses) -> None:
     senses.other_count, senses.shot_count = now.other_count, 0
     if now.other_count | last.other_count | older.other_count:
         _follow_ships(now, last, older, has_history, senses)
-    if has_history:
+    if has_history and now.frame - older.frame > 2 and senses.sent.link.frames:
+        _follow_across_gaps(now, last, older, senses)
+    elif has_history:
         _follow_shots(now, last, older, senses)
+
+
+@rare_kernel
+def _follow_across_gaps(now: Sight, last: Sight, older: Sight, senses: Senses) -> None:
+    gap = now.frame - last.frame
+    found, x, y = _find(last, now.enemy_id)
+    per_frame = (found & now.enemy_in_view) / gap
+    senses.enemy_vx, senses.enemy_vy = (now.enemy_x - x) * per_frame, (now.enemy_y - y) * per_frame
+    for place in range(now.other_count):
+        sent, seen = now.others[place], senses.others[place]
+        found, x, y = _find(last, sent.id)
+        seen.vx, seen.vy = (sent.x - x) * found / gap, (sent.y - y) * found / gap
+    for index in range(now.shot_count):
+        x, y = int(now.shots[index].x), int(now.shots[index].y)
+        for tried in range(last.shot_count):
+            before = last.shots[(index + tried) % last.shot_count]
+            vx, vy = (x - int(before.x)) / gap, (y - int(before.y)) / gap
+            if vx * vx + vy * vy <= _FASTEST_SHOT**2 and _has_a_start(before, vx, vy, last, older):
+                shot = senses.shots[senses.shot_count]
+                shot.dx, shot.dy, shot.vx, shot.vy = x - now.x, y - now.y, vx - now.vx, vy - now.vy
+                senses.shot_count += 1
+                break
+
+
+@kernel
+def _has_a_start(shot: ShortPoint, vx: float, vy: float, last: Sight, older: Sight) -> bool:
+    """Whether a shot of the last frame, flying so, was in the one before or was fired since."""
+    gap, found = last.frame - older.frame, False
+    x, y = round(shot.x - gap * vx), round(shot.y - gap * vy)
+    for first in range(0, older.shot_count, LANES):
+        near = bits_of(_apart(lanes_from(older.shots, first), x, y) <= _STEP_SLACK**2)
+        found |= near & _lanes(older.shot_count - first) != 0
+    if last.enemy_in_view and older.enemy_in_view:
+        start, end = (x - older.enemy_x, y - older.enemy_y), (last.enemy_x, last.enemy_y)
+        found |= _leaves_gun(start, (shot.x - end[0], shot.y - end[1]), gap)
+    return found | _leaves_gun((x - older.x, y - older.y), (shot.x - last.x, shot.y - last.y), gap)
+
+
+@kernel
+def _leaves_gun(start: tuple[int, int], end: tuple[int, int], gap: int) -> bool:
+    """Whether a path, by its offsets from a ship at its two ends, was at its gun on the way."""
+    found = False
+    for frame in range(min(gap, _LONGEST_GAP)):
+        dx = start[0] + (end[0] - start[0]) * frame / gap
+        dy = start[1] + (end[1] - start[1]) * frame / gap
+        found |= dx * dx + dy * dy <= (_MUZZLE_REACH + 3) ** 2  # the ship's path is only guessed
+    return found
 
 
 @separate

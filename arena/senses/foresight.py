@@ -2,7 +2,8 @@
 
 The ship follows its own commands in flight, in the game's order: recoil, turn, thrust, gravity,
 friction, move. Other ships and shots keep their velocities, but for gravity on shots. Nothing
-bounces or dies, and no new shot appears.
+bounces or dies, and no new shot appears. Where the link has been losing turns, each turn in flight
+counts by its chance of being obeyed.
 """
 
 import math
@@ -10,7 +11,7 @@ import math
 from arena.jit.compiling import kernel, rare_kernel
 from arena.maps.world import World, block_at, on_map, world_at, wrapped
 from arena.senses.angles import unit_vector
-from arena.senses.commands import SentCommand, command_of
+from arena.senses.commands import SentCommand, chance_of_loss, command_of, watch_link
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS, Senses, friction, gravity
 from arena.units import CLICKS
 
@@ -20,6 +21,7 @@ _FUEL_MASS = 0.005  # of a unit of fuel
 @kernel
 def foresee(senses: Senses) -> None:
     """Move the senses on by `senses.lag` frames, and set that to 0."""
+    watch_link(senses.sent, senses.lag, senses.heading)
     if senses.lag > 0:
         _carry_forward(senses, world_at(senses.world_address))
         senses.lag = 0
@@ -31,7 +33,7 @@ def _carry_forward(senses: Senses, world: World) -> None:
     fall_x, fall_y = gravity(senses)
     moved_x = moved_y = 0.0
     for frame in range(senses.sent.frame - frames, senses.sent.frame):
-        _obey(senses, world, command_of(senses.sent, frame))
+        _obey(senses, world, command_of(senses.sent, frame), chance_of_loss(senses.sent, frame))
         if _move(senses, world):
             moved_x, moved_y = moved_x + senses.vx, moved_y + senses.vy
     senses.speed = math.sqrt(senses.vx * senses.vx + senses.vy * senses.vy)
@@ -53,10 +55,10 @@ def _carry_forward(senses: Senses, world: World) -> None:
 
 
 @kernel
-def _obey(senses: Senses, world: World, command: SentCommand) -> None:
+def _obey(senses: Senses, world: World, command: SentCommand, loss: float) -> None:
     per_mass = 1 / (world.ship_mass + _FUEL_MASS * senses.fuel)
     _push(senses, -senses.shot_speed * world.shot_mass * per_mass * command.shoots)
-    heading = senses.heading + command.turn
+    heading = senses.heading + command.turn * (1 - loss)
     senses.heading = heading + 360 * (int(heading < 0) - int(heading >= 360))
     _push(senses, senses.power * per_mass * command.thrust)
     (fall_x, fall_y), kept = gravity(senses), 1 - friction(senses)

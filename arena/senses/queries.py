@@ -38,14 +38,16 @@ class Trend(Struct):
 
 
 @kernel
-def follow(trend: Trend, frame: int, in_view: bool, vx: float, vy: float, heading: float) -> None:
-    """Turn and push are 0 unless it has been in view in each of the last few frames."""
-    trend.frames_followed *= in_view & (frame == trend.frame + 1)
+def follow(
+    trend: Trend, frame: int, gap: int, in_view: bool, vx: float, vy: float, heading: float
+) -> None:
+    """Turn and push are 0 unless it has been in view in each of the last few frames seen."""
+    trend.frames_followed *= in_view & (frame == trend.frame + gap)
     if trend.frames_followed >= _SETTLING_FRAMES:
         cosine, sine = unit_vector(heading)
-        push = (vx - trend.vx) * cosine + (vy - trend.vy) * sine
+        push = ((vx - trend.vx) * cosine + (vy - trend.vy) * sine) / gap
         trend.push = 0.5 * (trend.push + push)  # smoothed, since a client sees whole pixels
-        trend.turn = turn_between(trend.heading, heading)
+        trend.turn = turn_between(trend.heading, heading) / gap
     else:
         trend.push = trend.turn = 0.0
     trend.frames_followed += in_view

@@ -112,7 +112,9 @@ class EvolutionStrategy:
         share, steps = min(self._age / _MATURE_AT, 1) ** 2, steps.copy()
         for places, whitener in self._whiteners:
             blend = share * whitener + (1 - share) * np.eye(len(whitener))
-            by_input = np.moveaxis(steps[..., places].reshape(*steps.shape[:-1], len(blend), -1), -2, 0)
+            by_input = np.moveaxis(
+                steps[..., places].reshape(*steps.shape[:-1], len(blend), -1), -2, 0
+            )
             mixed = np.einsum("ij,j...->i...", blend.astype(steps.dtype), by_input.copy())
             steps[..., places] = np.moveaxis(mixed, 0, -2).reshape(*steps.shape[:-1], -1)
         return steps
@@ -132,7 +134,7 @@ class EvolutionStrategy:
 
 
 def _whitener(moments: Values) -> Values:
-    """Their inverse square root, scaled so that a step changes the layer's sums as much as before."""
+    """Their inverse square root, scaled so that a step changes the sums as much as before."""
     variances, directions = np.linalg.eigh(moments)
     gains = (variances + _DAMPING * variances.mean()) ** -0.5
     gains *= np.sqrt(variances.sum() / (variances * gains**2).sum())

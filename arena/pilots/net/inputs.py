@@ -29,6 +29,7 @@ _SAFE_MISS, _CERTAIN_MISS = 42.0, 14.0  # pixels; a shot hits within 16
 _FEELER = 600.0  # pixels
 _SPREAD = 10.0  # degrees
 _HULL = 20.0
+_LONGEST_PACE = 4
 _NOSE = 15.0  # where a shot starts, ahead of the ship's centre
 _WIDE_MISS = 150.0  # no swerve brings the ship near a shot that will pass wider
 
@@ -141,7 +142,7 @@ def fill_inputs(senses: Senses, row: Row[float]) -> None:
     _fill_walls(senses, row)
     _fill_shots(senses, row)
     enemy = senses.enemy_in_view, senses.enemy_vx, senses.enemy_vy, senses.enemy_heading
-    follow(senses.trend, senses.sent.frame, *enemy)
+    follow(senses.trend, senses.sent.frame, _gap(senses), *enemy)
     if not senses.enemy_on_radar:
         row[Input.NO_ENEMY] = 1.0
         return
@@ -168,7 +169,7 @@ def _fill_braking(senses: Senses, row: Row[float], course: float) -> None:
     left, right = walls[_TRACK_LEFT], walls[_TRACK_RIGHT]
     nearness = 1 / (min(left, right, walls[_ON_TRACK]) + 1)
     turn = turn_between(senses.heading, course + 180)
-    stopping = _HULL + _stopping_distance(senses.speed, abs(turn) * (1 / TURN_RATE))
+    stopping = _HULL + _stopping_distance(senses.speed, abs(turn) * (_pace(senses) / TURN_RATE))
     must_brake = 2 * ramp(1.5 * stopping * nearness - 0.5)
     row[Input.WALL_URGENCY] = min(15 * senses.speed * nearness, 2.0)
     row[Input.MUST_BRAKE] = must_brake
@@ -233,8 +234,9 @@ def _fill_trend(senses: Senses, row: Row[float]) -> None:
 
 @kernel
 def _fill_aim(senses: Senses, row: Row[float], place: Vector, motion: Vector) -> None:
-    """A gun fires before its ship turns, so a turn now aims the shot of the frame after."""
-    later = Vector(place.ahead + motion.ahead, place.left + motion.left)
+    """A gun fires before its ship turns, so a turn now aims the shot of the next command."""
+    wait = _pace(senses)
+    later = Vector(place.ahead + wait * motion.ahead, place.left + wait * motion.left)
     # As in `lead_aim`: a shot must match the enemy's velocity across the line of sight.
     across = _across(later, motion)
     along = math.sqrt(max(senses.shot_speed**2 * _along(later, later) - across * across, 1.0))
@@ -297,6 +299,17 @@ def _fill_shots(senses: Senses, row: Row[float]) -> None:
     row[Input.RISK_COASTING], row[Input.RISK_THRUSTING] = 2 * risks.coasting, 2 * risks.thrusting
     row[Input.RISK_SWERVING] = 2 * min(risks.swerving_left, risks.swerving_right)
     row[Input.RISK_LEFT] = 2 * (risks.swerving_left - risks.swerving_right)
+
+
+@kernel
+def _gap(senses: Senses) -> int:
+    return max(senses.sent.gap, 1)
+
+
+@kernel
+def _pace(senses: Senses) -> float:
+    """Frames from one command to the next, if frames go on being missed as they just were."""
+    return 1 + (min(_gap(senses), _LONGEST_PACE) - 1) * senses.sent.link.rough
 
 
 @kernel

@@ -7,6 +7,7 @@ a mirror swaps the two. Their sum drives thrust and fire, and their difference d
 """
 
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 from types import FunctionType
@@ -15,10 +16,13 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from arena.jit.compiling import kernel
 from arena.jit.structs import Single
 from arena.pilot import Action, Rng, Row, Senses, Struct, compiled, dense, foresee, gene
 from arena.pilots.net.inputs import TURN_RATE, fill_inputs
 from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, ODD_COUNT, Input
+from arena.senses.commands import command_of, is_uneven
+from arena.units import DEGREES_PER_HEADING
 
 MAX_WEIGHT = 4.0
 # The mean product of each two inputs in duels, for the optimiser. A test measures them anew.
@@ -26,6 +30,9 @@ MOMENTS = Path(__file__).with_name("moments.json")
 # The sums of the pairs come after these direct sums.
 THRUST, FIRE, EVEN_OUTPUTS = 0, 1, 2
 TURN, ODD_OUTPUTS = 0, 1
+_AIM_TURN, _RISK = int(Input.AIM_TURN), int(Input.RISK_COASTING)
+_AIMING_FRAMES = 4  # before the gun is ready
+_SAFE = 0.3  # below this risk of being hit, a turn away from the aim is taken for no dodge
 
 
 def declarations(hidden: int) -> tuple[type, type[Struct]]:
@@ -81,7 +88,24 @@ def _fly(senses: Senses, genes: Any, memory: Any, rng: Rng) -> Action:
         turn += genes.to_turn[pair] * (one - other)
         thrust += genes.to_thrust[pair] * (one + other)
         fire += genes.to_fire[pair] * (one + other)
-    return Action(TURN_RATE * max(-1.0, min(1.0, turn)), thrust > 0, fire > 0)
+    action = Action(TURN_RATE * max(-1.0, min(1.0, turn)), thrust > 0, fire > 0)
+    return _steadied(senses, memory.inputs, action) if is_uneven(senses.sent) else action
+
+
+@kernel
+def _steadied(senses: Senses, inputs: Row[float], action: Action) -> Action:
+    """The action for a link on which a command may be late or lost, or the next frame missed.
+
+    A network learns to sweep its nose at full rate, and to fire in the one frame that is right.
+    That frame cannot be picked on such a link, so the nose stops on its aim. And the fire key stays
+    down for one more frame, in case the next command overtakes the one that shoots.
+    """
+    turn, aim = action.turn, TURN_RATE * inputs[_AIM_TURN]
+    is_aiming = senses.enemy_in_view and senses.gun_wait <= _AIMING_FRAMES and abs(aim) < TURN_RATE
+    if is_aiming and (turn * aim > 0 or inputs[_RISK] < _SAFE):
+        turn = aim + math.copysign(0.5 * DEGREES_PER_HEADING, aim)  # a turn is rounded down
+    has_shot = command_of(senses.sent, senses.sent.frame - 1).shoots and senses.gun_wait > 0
+    return Action(turn, action.thrust, action.fire or has_shot)
 
 
 def matrices(values: NDArray[Any]) -> tuple[NDArray[Any], ...]:

@@ -1,12 +1,16 @@
+import json
+
 import numpy as np
 import pytest
 
 from arena.game.conditions import Conditions, Rules
+from arena.game.games import Games
 from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.jit.rng import Rng
 from arena.pilots.loading import load_flyer, load_pilot
 from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, INPUT_LIMIT, Input
+from arena.pilots.net.network import MOMENTS
 from arena.senses.queries import Senses, Trend, follow
 from palpilot.settings import validated
 from palpilot.tasks.xpilot.imitation import _gradient, load_teacher, random_weights, start_weights
@@ -131,11 +135,13 @@ def test_a_setting_of_the_network_is_never_ignored(settings, error):
 def test_it_sees_the_enemy_turn_and_thrust():
     trend = Trend.new()
     for frame in range(12):
-        follow(trend, frame, True, 1.8 * frame, 0.0, 0.0)
+        follow(trend, frame, 1, True, 1.8 * frame, 0.0, 0.0)
     assert (trend.push, trend.turn) == pytest.approx((1.8, 0), abs=0.01)
-    follow(trend, 12, True, 1.8 * 11, 0.0, 350.0)
+    follow(trend, 12, 1, True, 1.8 * 11, 0.0, 350.0)
     assert trend.turn == -10
-    follow(trend, 14, True, 0.0, 0.0, 90.0)  # after a gap it may be another life
+    follow(trend, 14, 2, True, 1.8 * 11, 0.0, 0.0)  # the client missed a frame
+    assert trend.turn == 5
+    follow(trend, 17, 1, True, 0.0, 0.0, 90.0)  # it missed none, so this is another life
     assert (trend.push, trend.turn) == (0, 0)
 
 
@@ -153,3 +159,46 @@ def test_ace_kills_more_often_than_it_dies(map_name, opponent, least_ratio):
 def test_a_run_of_ace_starts_from_ace():
     start = XpilotTask(validated({"pilot": "ace"})).start(np.random.default_rng(0))
     assert start.tolist() == load_flyer("ace").values.tolist() != NET.genes.defaults.tolist()
+
+
+def measured_moments():
+    """What `moments.json` holds: the inputs of `ace` against itself, on two maps."""
+    (ace, values), rng, rows = load_flyer("ace"), np.random.default_rng(0), []
+    for map_name in ("box", "pinwheel"):
+        setup = Setup(ace, Conditions(map=map_name, opponent="ace", senses="client"), Rules())
+        games = Games(setup.lineup(values), 8)
+        games.reset(np.arange(8), rng.integers(1 << 62, size=8))
+        while not games.over.all():
+            games.step(7)
+            rows.append(games.memory(0)["inputs"][games.events["alive"][:, 0] & ~games.over])
+    halves = np.hsplit(np.concatenate(rows).astype(float), [EVEN_COUNT])
+    even, odd = (np.round(half.T @ half / len(half), 5).tolist() for half in halves)
+    return {"even": even, "odd": odd}
+
+
+def test_the_optimiser_is_told_the_true_moments_of_the_inputs():
+    stored = json.loads(MOMENTS.read_text())
+    for name, measured in measured_moments().items():
+        assert np.array(stored[name]) == pytest.approx(np.array(measured), abs=0.05)
+    for (places, moments), first in zip(NET.genes.layers, ("one", "velocity left"), strict=True):
+        by_input = np.arange(COUNT)[places].reshape(len(moments), -1)
+        assert by_input[0].tolist() == NET.inputs[first].tolist()
+
+
+def ace_fitness(seeds, **link):
+    ace, values = load_flyer("ace")
+    return play(Setup(ace, Conditions(senses="client", **link), Rules()), values, seeds)["fitness"]
+
+
+@pytest.mark.parametrize(
+    ("link", "least_share"), [({"jitter": 1}, 0.5), ({"every": 2}, 0.25), ({"drop": 0.25}, 0.6)]
+)
+def test_ace_keeps_much_of_its_fitness_on_an_uneven_link(link, least_share):
+    seeds = np.arange(200)
+    assert ace_fitness(seeds, **link).mean() > least_share * ace_fitness(seeds).mean()
+
+
+def test_what_it_found_of_the_link_in_one_trial_does_not_reach_the_next():
+    seeds = np.arange(8)
+    forwards, backwards = (ace_fitness(order, lag=1, jitter=1) for order in (seeds, seeds[::-1]))
+    assert forwards.tolist() == backwards[::-1].tolist()

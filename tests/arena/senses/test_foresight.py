@@ -5,8 +5,9 @@ import pytest
 
 from arena.game.conditions import Conditions, Handicaps, Rules
 from arena.game.games import Games
-from arena.game.setups import Lineup, ShipSetup, world_of
+from arena.game.setups import Lineup, Setup, ShipSetup, world_of
 from arena.pilot import foresee
+from arena.pilots.loading import load_flyer
 from tests.arena.scenes import open_map
 
 
@@ -78,3 +79,52 @@ def test_the_gun_shoots_when_its_wait_is_over(tmp_path, lag):
     assert len(fired) >= 3
     assert fired.tolist() == np.flatnonzero(waits[1 : 45 - lag] == 8).tolist()
     assert not waits[fired].any()
+
+
+def frames_of(pilot, **link):
+    """The game and the pilot's senses, after each frame that it saw."""
+    flyer = load_flyer(pilot)
+    games = Games(
+        Setup(flyer.pilot, Conditions(senses="client", **link), Rules()).lineup(flyer[1]), 1
+    )
+    for seed in range(3):
+        games.reset(0, seed)
+        while not games.over[0]:
+            games.step()
+            if games.pilot(0, 0).has_seen and games.frame(0) > 30:
+                yield games, games.pilot(0, 0).senses
+
+
+@pytest.mark.parametrize(
+    ("link", "rough", "lossy"),
+    [
+        ({}, 0, 0),
+        ({"lag": 3}, 0, 0),
+        ({"jitter": 1}, 0.25, 0.2),
+        ({"lag": 2, "jitter": 1}, 0.25, 0.2),
+        ({"every": 2}, 1, 0),
+        ({"lag": 2, "drop": 0.25}, 0.35, 0),
+    ],
+)
+def test_a_pilot_finds_how_uneven_its_link_is_and_whether_turns_are_lost(link, rough, lossy):
+    found = [
+        (senses.sent.link.rough, senses.sent.link.lossy) for _, senses in frames_of("ace", **link)
+    ]
+    assert np.mean(found, axis=0) == pytest.approx((rough, lossy), rel=0.3, abs=0.01)
+
+
+@pytest.mark.parametrize("link", [{"every": 2}, {"every": 3}, {"drop": 0.3}])
+def test_velocities_are_right_across_missed_frames(link):
+    enemy_errors, shot_errors = [], []
+    for games, senses in frames_of("ace", **link):
+        enemy, shots = games.ships(0)[1], games.shots(0, "step_x", "step_y")
+        if senses.enemy_vx:
+            enemy_errors.append(
+                np.hypot(senses.enemy_vx - enemy["vx"], senses.enemy_vy - enemy["vy"])
+            )
+        for _, _, vx, vy in senses.shots[: senses.shot_count].tolist():
+            misses = shots["step_x"] / 64 - vx - senses.vx, shots["step_y"] / 64 - vy - senses.vy
+            shot_errors.append(np.hypot(*misses).min())
+    assert min(len(enemy_errors), len(shot_errors)) > 100
+    assert np.median(enemy_errors) < 1.5
+    assert np.quantile(shot_errors, 0.9) < 1.5
