@@ -101,7 +101,7 @@ def watch_link(log: CommandLog, lag: int, heading: float) -> None:
     if link.frame == log.frame:
         return
     rough, lost = log.gap > 1, False
-    if in_flight_from > link.in_flight_from + 1:
+    if in_flight_from > link.in_flight_from + 1 and link.frame == log.frame - log.gap:
         count, asked = 0, 0.0
         for frame in range(max(link.in_flight_from, in_flight_from - KEPT_FRAMES), in_flight_from):
             count += command_of(log, frame).is_new

@@ -103,7 +103,7 @@ def frames_of(pilot, **link):
         ({"jitter": 1}, 0.25, 0.2),
         ({"lag": 2, "jitter": 1}, 0.25, 0.2),
         ({"every": 2}, 1, 0),
-        ({"lag": 2, "drop": 0.25}, 0.35, 0),
+        ({"lag": 2, "drop": 0.25}, 0.25, 0),
     ],
 )
 def test_a_pilot_finds_how_uneven_its_link_is_and_whether_turns_are_lost(link, rough, lossy):
