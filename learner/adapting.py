@@ -256,7 +256,10 @@ class AdaptiveRun(Run):
         follows = is_alone and current.standing.founder == founder
         if not distance(current) and not (follows and belief.model != current.model):
             return current
-        others = (group for group in self.groups.values() if group is not current)
+        # A robot whose model still holds has no use for the stale search of a sleeping group.
+        may_wake = self.estimator.watches or belief.distance(current.model, knobs)
+        numbers = self.groups if may_wake else sorted(self._awake)
+        others = (self.groups[number] for number in numbers if number != current.number)
         if suiting := [group for group in others if not distance(group)]:
             return max(suiting, key=lambda group: (group.model == belief.model, group.age))
         if follows or (is_alone and not belief.distance(current.model, knobs)):
@@ -293,7 +296,7 @@ class AdaptiveRun(Run):
     def _remodel(self, group: Group, belief: Belief) -> Chromosomes | None:
         """Simulate the group as this belief says. Returns the repertoire's best under it."""
         group.standing = replace(
-            group.standing, words=belief.words, is_explained=belief.is_explained
+            group.standing, words=belief.words, is_explained=belief.is_explained, knobs=belief.knobs
         )
         if group.latest and (belief.model == group.model or not self.estimator.watches):
             group.model = belief.model
@@ -431,16 +434,18 @@ class AdaptiveRun(Run):
             rows = (numbers == number) | outcome.failed  # a failure is a warning to all
             update = self._learn(self.groups[number], outcome.part(rows))
             all_biases[rows] = update.biases
+        notes = self._notes(self.groups[number]).model_copy(update=update.notes.stored())
+        return replace(update, biases=all_biases, notes=notes)
+
+    def _notes(self, group: Group) -> Notes:
         told, self._told = self._told, {}
-        beliefs = [at.belief for at in self.placings.values() if at.group == number]
-        notes = Notes(
-            believes=list(self.groups[number].standing.words),
+        beliefs = [at.belief for at in self.placings.values() if at.group == group.number]
+        return Notes(
+            believes=list(group.standing.words),
             misfit=max((belief.misfit for belief in beliefs), default=0.0),
             conditions_changed=any(told.values()),
             model_changed=bool(told),
-            **update.notes.stored(),
         )
-        return replace(update, biases=all_biases, notes=notes)
 
     def _conclusion(self, group: Group, results: RoundResults) -> Update:
         """Biases for what the model leaves unexplained, and the best of the trials with those."""

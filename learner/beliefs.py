@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from learner.simulator import Knob, Model
+from protocol.champions import Knobs
 from protocol.genes import Values
 from protocol.messages import Flight
 
@@ -30,7 +31,7 @@ class Stretch(NamedTuple):
 
 
 class Tried(NamedTuple):
-    """A live trial that gave a fitness."""
+    """A live trial. It has no measures if it failed, or was vetoed."""
 
     values: Sequence[float]  # of its genes
     measures: Mapping[str, float]  # one is "fitness"
@@ -48,6 +49,8 @@ class Belief:
     is_explained: bool = True  # the simulator behaves as live play does, under this model
     changes: int = 0  # that have been noticed so far
     trials: Sequence[Tried] = ()  # those that the estimator wants to see again
+    knobs: Knobs | None = None  # of a task file
+    setting: Sequence[float] = ()  # from which the estimator's next fit starts
     # The estimator's own notes. They are not stored, so it must be able to do without them.
     scratch: Any = field(default=None, compare=False, repr=False)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from learner.beliefs import Belief
 from learner.rounds import Generation
 from learner.simulator import Model
+from protocol.champions import Knobs
 from protocol.genes import Values
 from protocol.genomes import Chromosomes
 
@@ -23,6 +24,8 @@ class Standing:
     spread: float = 0.0  # of one such trial
     before: float | None = None  # predicted for the pilot that the founder flew until then
     proven_fitness: float = 0.0  # of `Group.proven`: live, once it has flown for long enough
+    knobs: Knobs | None = None  # of a task file
+    expected: Sequence[float] | None = None  # of a champion tried live: a fitness and its interval
     race_at: int = 0  # the age at which the champion is next challenged
 
 
@@ -91,7 +94,7 @@ class BeliefNews(NamedTuple):
 
 class ChampionNews(NamedTuple):
     group: int
-    reason: str  # race, repertoire, round or withdrawal
+    reason: str  # race, repertoire, round, trial or withdrawal
     gain: float | None = None  # on the last champion, in simulation
 
 

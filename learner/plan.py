@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from protocol.messages import MAX_POPULATION
 from protocol.plumbing.models import AnyCase, Strict
@@ -71,8 +71,24 @@ class Plan(Breeding):
     champion: Annotated[Literal["method", "contest"], AnyCase] = "method"  # who chooses it
     league: int = Field(0, ge=0, le=64)  # past champions to train against
     sim_trials: int = Field(4, ge=1, le=1000)
-    closing_trials: int = Field(64, ge=2, le=MAX_POPULATION)
+    live_trials: int | None = Field(None, ge=1, le=10**9)  # at most, over all the learner's starts
+    closing_trials: int = Field(64, ge=0, le=MAX_POPULATION)
     fit_trials: int = Field(5000, ge=2000, le=10_000_000)  # simulated, a round; for `adaptive`
+
+    @field_validator("closing_trials")
+    @classmethod
+    def _enough_for_an_interval(cls, count: int, known: ValidationInfo) -> int:
+        if count < 2 and (count or not known.data.get("live_trials")):
+            raise ValueError("give 2 or more, or 0 with live_trials")
+        return count
+
+    @property
+    def round_trials(self) -> int:
+        """Unless it is set, the rounds share `live_trials` out among them."""
+        if self.round_size or not (self.live_trials and self.generations):
+            return self.round_size or self.population
+        rounds = max(1, self.generations // self.interval)
+        return min(max(2, -((self.closing_trials - self.live_trials) // rounds)), self.population)
 
     def rng(self, purpose: Purpose, generation: int) -> np.random.Generator:
         """A stream that needs no saving: a resumed run makes the same one."""

@@ -67,7 +67,7 @@ class LiveTrial:
 class Failure:
     """Why a live trial gave no fitness. Its chromosome is set aside, and never goes live again."""
 
-    agent: str  # empty if the chromosome had been set aside before, and was not sent
+    agent: str  # empty if it is not to blame: it had been set aside before, or its agent was lost
     cause: str
     vetoed: bool = False
 
@@ -76,7 +76,7 @@ class Failure:
 class FailureLog:
     """Of the live trials of one run of a study."""
 
-    set_aside: dict[bytes, str] = field(default_factory=dict)  # the causes, by gene values
+    set_aside: dict[bytes, Failure] = field(default_factory=dict)  # by gene values
     last_cause: str = NO_FITNESS
 
 

@@ -6,6 +6,7 @@ them was taken in. So a study and a live learner drive the same object, and resu
 This `Run` takes all agents for one group. `learner/adapting.py` extends it to many.
 """
 
+import sys
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
@@ -58,6 +59,7 @@ class Run:
         self.news: list[News] = []  # for the caller to take
         self.out: Round | None = None
         self.rounds_done = 0
+        self.tries = 0  # live trials that have begun, of which the caller keeps count
         self.set_aside: set[str] = set()  # the ids of chromosomes whose live trial failed
         self.time_is_up = False
         self._optimisers, self._simulator = {0: optimiser}, simulator
@@ -90,6 +92,14 @@ class Run:
         return self.time_is_up or 0 < self.plan.generations <= reached
 
     @property
+    def trials_left(self) -> int:
+        return (self.plan.live_trials or sys.maxsize) - self.tries
+
+    @property
+    def can_afford_a_round(self) -> bool:
+        return self.trials_left - self.plan.closing_trials >= 2
+
+    @property
     def next_step(self) -> Step:
         plan, finished = self.plan, self.is_finished
         if self.latest is None or self.evolved.stale:
@@ -99,11 +109,12 @@ class Run:
             free = plan.anytime and not finished and not self.out.closing
             return Step.EVOLVE if free else Step.WAIT
         due = reached % plan.interval == 0 or (finished and self._needs_a_last_round)
-        if due and reached > self._tested_at and self.wants_rounds:
+        if due and reached > self._tested_at and self.wants_rounds and self.can_afford_a_round:
             return Step.ROUND
         if not finished:
             return Step.EVOLVE
-        return Step.DONE if self._closed_at == reached else Step.CLOSE
+        may_close = min(plan.closing_trials, self.trials_left) > 0
+        return Step.CLOSE if may_close and self._closed_at != reached else Step.DONE
 
     @property
     def wants_rounds(self) -> bool:
@@ -137,13 +148,14 @@ class Run:
         elif (champion := self.champion) is None:
             raise InputError("there is no champion: the live trial of every candidate has failed")
         else:
-            copies = np.tile(champion, (plan.closing_trials, 1))
+            copies = np.tile(champion, (min(plan.closing_trials, self.trials_left), 1))
             self.out = make_round(plan, number, reached, copies, np.zeros(len(copies)), True)
         return self.out
 
     def conclude(self, outcome: RoundOutcome) -> Update | None:
         """Take in a round. A closing round selects nothing, and has no update."""
-        self.set_aside |= set(map(self.id_of, outcome.round.chromosomes[outcome.failed]))
+        to_blame = outcome.failed & [bool(ending.agent) for ending in outcome.endings]
+        self.set_aside |= set(map(self.id_of, outcome.round.chromosomes[to_blame]))
         update = None if outcome.round.closing else self._learn_from(outcome)
         self._take_in(outcome, update)
         return update
@@ -239,7 +251,8 @@ class Run:
 
     def _round_rows(self, group: Group) -> tuple[Chromosomes, Values]:
         """The chromosomes of a round's trials, and their simulated fitness."""
-        latest, size = group.generation, self.plan.round_size or self.plan.population
+        latest = group.generation
+        size = min(self.plan.round_trials, self.trials_left - self.plan.closing_trials)
         if size == len(latest.fitness) and self.plan.champion != "contest":
             return latest.chromosomes, latest.fitness
         rng = self.plan.rng(Purpose.SAMPLING, self.generation.number)

@@ -46,7 +46,7 @@ Player = Place | Callable[[Any], Any]  # a pilot by name or file, or a policy
 class RunResult:
     champion_file: Path
     champion: ChampionFile
-    fitness: Estimate  # the champion's, in fresh live trials
+    fitness: Estimate  # the champion's, in fresh live trials, or as expected under `live_trials`
     mean_fitness: list[float]  # of each generation, simulated
 
 
@@ -65,12 +65,15 @@ def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunRes
         given = load_settings(None, (), settings, ())
         run_locally(resolve_run(given, folder, with_agents=True), sink, should_stop=lambda: False)
     record = read_status(folder)["champion"]
+    fitness = (record.get("expected") or dict.fromkeys(Estimate._fields, float("nan"))).values()
+    if "fitness" in record:
+        fitness = [record["fitness"], *record["fitness_ci"]]
     with closing(History.of(folder)) as history:
         generations = history.generations()
     return RunResult(
         champion_file=folder / CHAMPION,
         champion=read_champion(folder / CHAMPION),
-        fitness=Estimate(record["fitness"], *record["fitness_ci"]),
+        fitness=Estimate(*fitness),
         mean_fitness=[generation.mean_fitness for generation in generations],
     )
 

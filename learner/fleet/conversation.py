@@ -60,6 +60,7 @@ class Fleet:
     ) -> None:
         self.failures = Failures(store, describe)
         self.paused = False
+        self.repeats_trials = True  # those that are overdue, or whose agents are lost
         self._lengths = TrialLengths()
         self._genome, self._rounds_unjudged = genome, rounds_unjudged
         self._most_agents = most_agents
@@ -82,6 +83,7 @@ class Fleet:
     def open_round(self, round_: Round, now: float) -> OpenRound:
         """Begin a round, or take it up where the store has it."""
         self.open = OpenRound(round_, self._job, self._genome, self._store.endings(round_.number))
+        self.open.leases.may_repeat = self.repeats_trials
         for agent, label, trial in self._store.leases(round_.number):
             self.open.labels[agent] = label
             self.open.leases.lease(agent, trial, now)
@@ -205,7 +207,12 @@ class Fleet:
     def _drop(self, agent: str, state: str) -> None:
         self.membership.remove(agent, state)
         if self.open:
-            self.open.leases.release(agent)
+            orphans = self.open.leases.release(agent)
+            for trial in () if self.repeats_trials else orphans:
+                self.open.endings[trial] = lost = Failure("", "its agent went in mid-trial")
+                self._store.add_failure(self.open.round, trial, lost, {})
+                self.open.leases.settle(trial)
+                log.warning("trial_lost", round=self.open.round.number)
             self.open.is_dealt = False
             self.open.labels |= self.membership.labels
 

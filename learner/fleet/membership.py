@@ -69,7 +69,8 @@ class Membership:
         return member
 
     def remove(self, agent: str, state: str) -> None:
-        self._expected.pop(agent, None)
+        if expected := self._expected.pop(agent, None):
+            self._pass_on_name(expected[0], -math.inf)
         if member := self.present.pop(agent, None):
             member.state = state
             self._gone.pop(member.status.name, None)
@@ -79,15 +80,16 @@ class Membership:
             report = log.info if state == "left" else log.warning
             reason = "it left" if state == "left" else f"silent for {SILENCE_SECONDS:.0f} s"
             report("agent_lost", agent=member.label, arenas=member.status.arenas, reason=reason)
-            self._pass_on_name(member)
+            if state == "lost":
+                self._pass_on_name(member.label, member.heard_at)
 
-    def _pass_on_name(self, gone: Member) -> None:
+    def _pass_on_name(self, label: str, heard_at: float) -> None:
         """An agent that is killed and restarted joins before it is missed, as `name#2`."""
-        namesakes = [other for other in self.present.values() if other.status.name == gone.label]
+        namesakes = [other for other in self.present.values() if other.status.name == label]
         for member in namesakes[-1:]:
-            if gone.state == "lost" and member.joined_at >= gone.heard_at:
-                log.info("agent_rejoined", agent=gone.label, was=member.label)
-                member.label = gone.label
+            if member.joined_at >= heard_at:
+                log.info("agent_rejoined", agent=label, was=member.label)
+                member.label = label
 
     def silent(self, now: float) -> list[str]:
         """Those not heard for too long. Time when the learner was not listening does not count."""

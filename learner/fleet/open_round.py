@@ -43,6 +43,7 @@ class Leases:
     """Leases trials to agents. The first result for a trial settles all its leases."""
 
     def __init__(self, order: Iterable[int]) -> None:
+        self.may_repeat = True  # an overdue trial, on another agent
         self._waiting = dict.fromkeys(order)  # an ordered set
         self._leased_at: dict[int, float] = {}  # by trial, with the latest lease last
         self._held: defaultdict[str, dict[int, None]] = defaultdict(dict)
@@ -80,12 +81,13 @@ class Leases:
         self._leased_at.pop(trial, None)
         return holders
 
-    def release(self, agent: str) -> None:
-        """Put a lost agent's trials back. Its results still count if they come first."""
+    def release(self, agent: str) -> list[int]:
+        """Put back and return a lost agent's trials. Its results still count if they come first."""
         orphans = [trial for trial in self._held.pop(agent, ()) if not self.holders(trial)]
         for trial in orphans:
             del self._leased_at[trial]
         self._waiting = dict.fromkeys(orphans) | self._waiting
+        return orphans
 
     def deal(self, offers: Mapping[str, Offer], now: float) -> Iterator[tuple[str, int]]:
         """Lease each next trial to the agent with the largest share of its arenas free."""
@@ -107,7 +109,7 @@ class Leases:
         """
         deadline = now - OVERDUE_FACTOR * offer.trial_seconds - OVERDUE_SECONDS
         for trial, leased_at in self._leased_at.items():
-            if leased_at > deadline:
+            if leased_at > deadline or not self.may_repeat:
                 break
             if trial not in self._held[agent]:
                 return trial

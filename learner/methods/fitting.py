@@ -1,157 +1,173 @@
-"""An estimator that needs nothing but live trials and the simulator's knobs.
+"""The estimator of a task file, which needs nothing but live trials and the simulator.
 
-Each of an agent's trials is replayed, and the knobs are turned until the replays match, measure by
-measure and trial by trial. Each measure's noise is unknown, so the fit is the one with the least
-sum of the logarithms of the mean squared residuals. Times the number of trials, that is a deviance.
+After each trial it calibrates the simulator, and keeps a surrogate of the robot. A trial that is
+far worse than predicted casts doubt: if the champion is then tried again and is as bad, the robot
+has changed, and what came before is forgotten. A round of many trials shows a change by
+itself, if it takes other knobs to explain them.
 """
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from learner.beliefs import Belief, Company, Stretch, Tried
-from learner.methods.biases import softened
-from learner.plan import draw_seeds
-from learner.simulator import Knob, Model, Setting, Simulator
-from protocol.genes import Values
+from learner.methods.calibration import Calibration, ScaledSimulator, calibrate, step_cost
+from learner.methods.surrogate import Surrogate
+from learner.simulator import Simulator
+from protocol.champions import Knobs
+from protocol.genes import GeneTable, Values
 
-KEPT_TRIALS = 128  # for each agent
-WORTH_TURNING = 12.0  # deviance that a knob must remove
-WITHIN_RANGE = 9.0  # and by which a value may be worse than the best
-CHANGED = 40.0  # by which two fits, of the old trials and the new, must beat one of all
-MAX_MISFIT = 15.0  # standard errors beyond chance, summed over the measures
-_FLOOR = 0.01  # of a measure's size: no fit is trusted more finely
+KEPT_TRIALS, KEPT_FAILURES = 60, 256  # for each agent
+FEWEST_TRIALS = 3  # before a knob is given a value, and in a round that shows a change by itself
+SURPRISE = 4.0  # standard deviations of fitness
+SETTLED = 8  # trials, before which a surprise must be greater
+GAP_ODDS = 10.0
+NO_KNOB = "no knob explains the live trials, so none can be pinned down"
+
+
+class Memory(NamedTuple):
+    """A belief's scratch, once a trial has succeeded."""
+
+    surrogate: Surrogate
+    trials: Sequence[Tried]  # that it is made from
+    unfitted: int  # of them, that came after its calibration
+    doubted: Surrogate | None = None  # the one before, if the last trial was a shock to it
 
 
 class TrialFitter:
     watches = False
 
-    def __init__(self, simulator: Simulator, budget: int) -> None:
-        """`budget` is about how many simulated trials one revision may play."""
-        self._simulator, self._budget = simulator, budget
+    def __init__(self, simulator: Simulator, genes: GeneTable, budget: int) -> None:
+        """`budget` is about how many simulated trials a revision and a search may play."""
+        self._inner, self._genes, self._budget = simulator, genes, budget
+        self._scaled: ScaledSimulator | None = None
 
     def revise(
         self,
         belief: Belief,
         evidence: Sequence[Stretch] | Sequence[Tried],
         company: Company,
-        rng: np.random.Generator,
-    ) -> Belief | None:
-        knobs = self._simulator.knobs
-        most = min(max(self._budget // (30 * len(knobs) + 4), 4), KEPT_TRIALS)
-        new = [trial for trial in evidence if isinstance(trial, Tried)][-most:]
-        old, changes = belief.trials[-most:], belief.changes
-        if min(len(old), len(new)) >= 3:
-            before, after = (_Replays(self._simulator, part, rng) for part in (old, new))
-            refitted = after.best(belief.model)
-            # Each model must fail on the other's trials, or the new ones have only told more.
-            lost = after.deviance(belief.model) - after.deviance(refitted)
-            if min(lost, before.deviance(refitted) - before.deviance(belief.model)) > CHANGED:
-                old, changes = [], changes + 1
-        trials = [*old, *new][-most:]
-        replays = _Replays(self._simulator, trials, rng)
-        model = replays.best(belief.model)
-        ranges = {
-            name: replays.range(model, name) for name, knob in knobs.items() if knob.is_number
-        }
-        misfit = replays.misfit(model)
-        is_explained = misfit <= MAX_MISFIT
-        # A model that still errs is no evidence of its parts.
-        phrases = [f"{name} about {value}" for name, value in model.items() if is_explained]
-        grounds = f"fitted to {len(trials)} live trials"
-        return Belief(model, ranges, phrases, grounds, misfit, is_explained, changes, trials)
+        rng: Generator,
+    ) -> Belief:
+        new = [trial for trial in evidence if isinstance(trial, Tried)]
+        belief = self.recalled(belief, rng)
+        memory: Memory | None = belief.scratch
+        good, doubted = [trial for trial in new if trial.measures], None
+        afresh = Belief(changes=belief.changes + 1)
+        if memory and len(good) >= FEWEST_TRIALS:
+            if belief.is_explained and memory.surrogate.strangeness(*self._arrays(good, rng)) > 2:
+                alone = self.believe(afresh, new, rng)
+                if alone.is_explained and alone.distance(belief.model, self._inner.knobs):
+                    return alone
+        elif memory and good:
+            old, (genes, outcomes) = memory.doubted or memory.surrogate, self._arrays(good, rng)
+            if old.shortfall(genes, outcomes) > SURPRISE * max(1, SETTLED / len(old.genes)) ** 2:
+                if memory.doubted and np.allclose(genes, old.champion, atol=1e-6):
+                    return self.believe(afresh, [belief.trials[-1], *new], rng)
+                doubted = old
+        revised = self.believe(belief, new, rng)
+        memory = revised.scratch
+        return replace(revised, scratch=memory and memory._replace(doubted=doubted))
 
     def worth(self, stretch: Stretch) -> tuple[float, float]:
         return 0.0, 0.0
 
+    def recalled(self, belief: Belief, rng: Generator) -> Belief:
+        """With its scratch, which a restart loses."""
+        return belief if belief.scratch else self.believe(belief, (), rng)
 
-class _Replays:
-    """Of some trials, under any model, and always on the same seeds."""
+    def are_alike(self, first: Memory, second: Memory, rng: Generator) -> bool:
+        """Whether what is known of the better-known robot predicts the trials of the other."""
+        fewer, more = sorted((first, second), key=lambda memory: len(memory.trials))
+        return more.surrogate.strangeness(*self._arrays(fewer.trials, rng)) < 1
 
-    def __init__(
-        self, simulator: Simulator, trials: Sequence[Tried], rng: np.random.Generator
-    ) -> None:
-        self._simulator, self._knobs = simulator, simulator.knobs
-        self._values = np.array([trial.values for trial in trials])
-        self._seeds = draw_seeds(rng, len(trials))
-        names = sorted({name for trial in trials for name in trial.measures})
-        self._live = {n: np.array([t.measures.get(n, np.nan) for t in trials]) for n in names}
-        self._residuals: dict[frozenset[tuple[str, Setting]], list[tuple[Values, float]]] = {}
-
-    def best(self, model: Model) -> Model:
-        """One knob at a time, until none moves. Then those that do too little go back."""
-        for _ in range(4):
-            before = model
-            for name, knob in self._knobs.items():
-                model = self._turned(model, name, self._best_value(model, name, knob))
-            if model == before:
-                break
-        for name in list(model):
-            without = self._turned(model, name, self._knobs[name].start)
-            if self.deviance(without) < self.deviance(model) + WORTH_TURNING:
-                model = without
-        return model
-
-    def range(self, model: Model, name: str) -> tuple[float, float]:
-        """Of the values that fit about as well, to halfway to the first ones that do not."""
-        values = [float(value) for value in self._knobs[name].values]
-        limit, ends = self.deviance(model) + WITHIN_RANGE, []
-        for way in (-1, 1):
-            place, step = values.index(float(model.get(name, self._knobs[name].start))), 1
-            while 0 <= place + way * step < len(values):
-                value = self._knobs[name].values[place + way * step]
-                if self.deviance(self._turned(model, name, value)) > limit:
-                    break
-                place, step = place + way * step, 2 * step
-            beyond = min(max(place + way * step, 0), len(values) - 1)
-            ends.append((values[place] + values[beyond]) / 2)
-        return ends[0], ends[1]
-
-    def deviance(self, model: Model) -> float:
-        return sum(
-            len(residuals) * float(np.log(np.mean(residuals**2) + floor**2))
-            for residuals, floor in self._residuals_under(model)
+    def believe(self, belief: Belief, new: Sequence[Tried], rng: Generator) -> Belief:
+        """With these trials too, which are taken to be of the same robot."""
+        failed = [trial for trial in (*belief.trials, *new) if not trial.measures][-KEPT_FAILURES:]
+        good = [trial for trial in (*belief.trials, *new) if trial.measures]
+        if not good:
+            unknown = ["nothing is known yet"]
+            return Belief(phrases=unknown, grounds="no trial has succeeded", trials=failed)
+        good, memory = self._most_useful(good, KEPT_TRIALS), belief.scratch
+        unfitted = sum(bool(trial.measures) for trial in new)
+        if memory and not unfitted:
+            return replace(belief, trials=[*failed, *good])
+        simulator, unfitted = (
+            self._simulator(good, rng),
+            unfitted + (memory.unfitted if memory else 0),
+        )
+        if memory and len(good) > 10 and unfitted < len(good) / 8:  # a new fit would move little
+            fit = memory.surrogate.fit
+        else:
+            start = np.array(belief.setting) if belief.setting else None
+            most = self._budget // step_cost(simulator) // (6 if start is None else 2)
+            fitted = self._arrays(self._most_useful(good, max(most, SETTLED)), rng)
+            fit, unfitted = calibrate(simulator, *fitted, start, self._budget // 3, rng), 0
+        return replace(
+            _in_words(simulator, fit, len(good)),
+            changes=belief.changes,
+            trials=[*failed, *good],
+            scratch=Memory(Surrogate(simulator, fit, *self._arrays(good, rng)), good, unfitted),
         )
 
-    def misfit(self, model: Model) -> float:
-        gaps = (
-            abs(residuals.mean()) / max(residuals.std() / np.sqrt(len(residuals) - 1), floor)
-            for residuals, floor in self._residuals_under(model)
-            if len(residuals) > 1
+    def _simulator(self, trials: Sequence[Tried], rng: Generator) -> ScaledSimulator:
+        """It is made when a trial first shows which genes matter."""
+        if self._scaled is None:
+            best = max(trials, key=lambda trial: trial.measures["fitness"])
+            centre = self._genes.to_unit(np.array(best.values))
+            self._scaled = ScaledSimulator(self._inner, self._genes, centre, rng)
+        return self._scaled
+
+    def _arrays(self, trials: Sequence[Tried], rng: Generator) -> tuple[Values, Values]:
+        values, measures = zip(*trials, strict=True)
+        return self._genes.to_unit(np.array(values)), self._simulator(trials, rng).outcomes(
+            measures
         )
-        return float(sum(max(0.0, gap - 2) for gap in gaps))
 
-    def _best_value(self, model: Model, name: str, knob: Knob) -> Setting:
-        """A number is searched for in ever smaller steps."""
-        place = knob.values.index(model.get(name, knob.start))
-        step = max(1, len(knob.values) // 4) if knob.is_number else 1
-        places = [place, *range(0, len(knob.values), step)]
-        while step:
-            costs = [self.deviance(self._turned(model, name, knob.values[at])) for at in places]
-            place, step = places[int(np.argmin(costs))], (step + 1) // 2 if step > 1 else 0
-            places = [
-                at for at in (place, place - step, place + step) if 0 <= at < len(knob.values)
-            ]
-        return knob.values[place]
+    def _most_useful(self, trials: Sequence[Tried], count: int) -> list[Tried]:
+        """The latest, and those nearest to the best, in their order."""
+        genes = self._genes.to_unit(np.array([trial.values for trial in trials]))
+        best = np.argmax([trial.measures["fitness"] for trial in trials])
+        nearness = np.linalg.norm(genes - genes[best], axis=1).argsort().argsort()
+        ranks = np.minimum(nearness, np.arange(len(trials))[::-1])
+        return [trials[index] for index in np.sort(ranks.argsort()[:count])]
 
-    def _turned(self, model: Model, name: str, value: Setting) -> Model:
-        """A model holds only the knobs that are off their start."""
-        values: Mapping[str, Setting] = {**model, name: value}
-        return {
-            name: values[name]
-            for name, knob in self._knobs.items()
-            if values.get(name, knob.start) != knob.start
-        }
 
-    def _residuals_under(self, model: Model) -> list[tuple[Values, float]]:
-        """For each measure that both sides have, with the least error that counts in it."""
-        if (key := frozenset(model.items())) not in self._residuals:
-            replayed, found = self._simulator.score(self._values, self._seeds, model, True), []
-            for name in [name for name in self._live if name in replayed]:
-                both = np.stack([self._live[name], replayed[name]])
-                both = both[:, np.isfinite(both).all(axis=0)]
-                if both.size:
-                    live, simulated = softened(both) if name == "fitness" else both
-                    found.append((live - simulated, _FLOOR * float(np.median(abs(live))) + 1e-9))
-            self._residuals[key] = found
-        return self._residuals[key]
+def _in_words(simulator: ScaledSimulator, fit: Calibration, count: int) -> Belief:
+    """Across a gap the knobs only stand in for something else, so none is given a value."""
+    places, is_explained = fit.setting[: len(fit.knob_errors)], fit.gap <= GAP_ODDS
+    ends = [simulator.model(places + side * 2 * fit.knob_errors) for side in (0, -1, 1)]
+    knobs: Knobs = dict.fromkeys(simulator.knobs)
+    ranges, phrases = {}, []
+    for (name, knob), error in zip(simulator.knobs.items(), fit.knob_errors, strict=True):
+        value, low, high = (model[name] for model in ends)
+        is_pinned = (
+            is_explained and count >= FEWEST_TRIALS and error < (1 / 8 if knob.is_number else 1e-9)
+        )
+        if isinstance(value, float):
+            digits = 2 + int(math.log10(1 + abs(value) / (float(high) - float(low) or 1e-9)))
+            value, low, high = (float(f"{end:.{digits}g}") for end in (value, low, high))
+        if knob.is_number and is_explained:
+            ranges[name] = float(low), float(high)
+        if not is_pinned:
+            phrases.append(f"{name} cannot be pinned down")
+            continue
+        knobs[name] = {"value": value, "low": low, "high": high}
+        interval = f" ({low} to {high})" * (low != high)
+        phrases.append(f"{name} about {value}{interval}")
+    differs = abs(places - simulator.usual[: len(places)]) > 2 * fit.knob_errors
+    turned = {name: at for name, at in ends[0].items() if at != simulator.knobs[name].start}
+    return Belief(
+        model=turned if differs.any() else {},
+        ranges=ranges,
+        phrases=phrases if is_explained else [NO_KNOB],
+        grounds=f"fitted to {count} live trial{'s' * (count > 1)}",
+        misfit=max(0.0, fit.gap),
+        is_explained=is_explained,
+        knobs=knobs,
+        setting=fit.setting.tolist(),
+    )

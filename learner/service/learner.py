@@ -56,7 +56,8 @@ class Learner:
         self._run, self._store, self._job, self._describe = run, store, job, describe
         start = store.begin(job, settings, change)
         self.generation = store.generations_done
-        self.done = self._working = False
+        self.done = self._working = self._is_idle = False
+        self.awaited = 0  # agents that are on their way, and must all be there to be counted
         self._seconds_before, self._now = store.seconds, 0.0
         self._began_at: float | None = None
         self._saved_at = self._checkpoint_at = self._roll_at = -float("inf")
@@ -67,6 +68,7 @@ class Learner:
         self.fleet = Fleet(
             job, store, run.genome, self._genes_of, start, run.rounds_done, unjudged, most_agents
         )
+        self.fleet.repeats_trials = not run.plan.live_trials
         self._stored_champion = ""
         if champion := store.champion():
             self._stored_champion = champion.id
@@ -87,6 +89,7 @@ class Learner:
             run.set_aside = {
                 failed.chromosome for failed in store.failures() if failed.round <= run.rounds_done
             }
+            run.tries = store.tries
             log.info("run_resumed", generation=self.generation, rounds=run.rounds_done)
         if change:
             log.warning("change_accepted", change=change, after_round=run.rounds_done)
@@ -106,7 +109,12 @@ class Learner:
         step = run.next_step
         if work := self._observing(step):
             return work
-        if step is Step.CLOSE:
+        self._is_idle = step is Step.WAIT and not run.out
+        if self._is_idle and not self.awaited:
+            fleet.warnings.warn(
+                now, "waiting_for_agents", round=run.rounds_done + 1, done=0, total=1
+            )
+        if step in (Step.CLOSE, Step.DONE):
             self._require_a_champion()
         match step:
             case Step.EVOLVE:
@@ -127,13 +135,14 @@ class Learner:
         run, fleet, main = self._run, self.fleet, self._run.main
         self._roll_at, statuses = self._now, fleet.membership.present.values()
         roll = {m.label: Presence(m.status.arenas, m.status.needs_trials) for m in statuses}
-        run.attend(roll, may_regroup=not self._is_closing())
+        run.attend(roll if len(roll) >= self.awaited else {}, may_regroup=not self._is_closing())
         fleet.players = run.players()
         if run.out and not run.out.closing and not run.wants_rounds:
             self._store.finish_round(run.out.number, None, self.generation)
             log.info("round_dropped", round=run.out.number)
             fleet.close_round(judged=False)
             run.drop_round()
+            run.tries = self._store.tries
         if run.main is not main:
             self._keep_checkpoint()
 
@@ -209,7 +218,7 @@ class Learner:
         if self.fleet.paused:
             return "paused"
         if self.fleet.open is None:
-            return "evolving"
+            return "waiting" if self._is_idle else "evolving"
         if not self.fleet.membership.present:
             return "waiting"
         return "closing" if self.fleet.open.round.closing else "round"
@@ -277,12 +286,15 @@ class Learner:
     def _send_out(self, round_: Round) -> None:
         self.fleet.open_round(round_, self._now)
         self.fleet.players = self._run.players()
-        self._reporter.round_started(self.fleet, self._now)
+        self._reporter.round_started(self.fleet, self._run, self._now)
 
     def _concluded(self, outcome: RoundOutcome, update: Update | None) -> None:
         round_ = outcome.round
         self._store.finish_round(round_.number, update, self.generation)
         self.fleet.close_round(judged=update is not None)
+        self._roll_at = -float("inf")
+        if self._run.plan.live_trials:
+            self._run.tries = self._store.tries
         if update:
             self._reporter.round_done(outcome, update, self.fleet)
             self._pass_on_news()
@@ -290,12 +302,13 @@ class Learner:
                 self._set_champion(round_.number, round_.generation)
         self._keep_checkpoint()
         self._store.commit()
-        if not any(ending.agent for ending in outcome.endings):  # all had been set aside before
+        was_sent = any(ending.agent for ending in outcome.endings)
+        if self.fleet.repeats_trials and not was_sent:  # all had been set aside before
             self._require_a_champion()
 
     def _require_a_champion(self) -> None:
         if self._run.champion is None:
-            cause = self.fleet.failures.last_cause
+            cause = self.fleet.failures.last_cause or "its agent went in mid-trial"
             raise InputError(
                 f"there is no champion: every candidate failed, the last because {cause}"
             )
@@ -303,16 +316,25 @@ class Learner:
     def _set_champion(self, round_: int, generation: int) -> None:
         self._send_champions(round_)
         if (chromosome := self._run.champion) is not None:
-            champion = self._file_of(chromosome, round_, generation)
+            champion = self._file_of(self._run.main, chromosome, round_, generation)
             self._store.set_champion(champion)
             self._stored_champion = champion.id
 
     def _own_file(self, group: Group) -> ChampionFile | None:
         if group.champion is None or not isinstance(self._run, AdaptiveRun):
             return None
-        return self._file_of(group.champion, self._run.rounds_done, self.generation)
+        return self._file_of(group, group.champion, self._run.rounds_done, self.generation)
 
-    def _file_of(self, chromosome: Chromosomes, round_: int, generation: int) -> ChampionFile:
+    def _file_of(
+        self, group: Group, chromosome: Chromosomes, round_: int, generation: int
+    ) -> ChampionFile:
+        standing, known = group.standing, dict[str, Any]()
+        if standing.knobs is not None:
+            known = {"format": 2, "knobs": standing.knobs, "beliefs": [*standing.words]}
+        if standing.expected:
+            known["expected"] = dict(
+                zip(("fitness", "low", "high"), standing.expected, strict=True)
+            )
         return ChampionFile(
             pilot=self._job.pilot,
             fingerprint=self._job.fingerprint,
@@ -320,6 +342,7 @@ class Learner:
             round=round_,
             generation=generation,
             genes=self._genes_of(chromosome),
+            **known,
         )
 
     def _send_champions(self, round_: int) -> None:

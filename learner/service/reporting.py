@@ -43,7 +43,7 @@ class Reporter:
             best_fitness=float(generation.fitness.max()),
         )
 
-    def round_started(self, fleet: Fleet, now: float) -> None:
+    def round_started(self, fleet: Fleet, run: Run, now: float) -> None:
         assert fleet.open
         round_ = fleet.open.round
         self._reported_at = now if fleet.membership.present else -float("inf")
@@ -53,6 +53,7 @@ class Reporter:
             round=round_.number,
             generation=round_.generation,
             total=len(round_.seeds),
+            trials_left=run.plan.live_trials and run.trials_left,
             first_sim_mean=generations[0].mean_fitness,
             sim_mean=generations[-1].mean_fitness,
             **_attached(fleet),
@@ -158,6 +159,7 @@ class Reporter:
                     reason=reason,
                     predicted=group.standing.predicted,
                     gain=gain,
+                    expected=group.standing.expected,
                     **about,
                 )
             case FlightNews(number, fitness, error, predicted, withdrawn) if number in run.groups:
@@ -182,13 +184,17 @@ class Reporter:
 
     def run_done(self, generation: int) -> None:
         champion = self._history.champion()
-        assert champion  # it has just passed its closing trials
-        fitness = estimate([trial.fitness for trial in self._history.closing_trials(champion)])
+        assert champion
+        scores = [trial.fitness for trial in self._history.closing_trials(champion)]
+        # Under `live_trials`, there may be no closing ones.
+        known = estimate(scores) if len(scores) > 1 else (champion.expected or {}).values()
+        mean, *ends = known or [None]
         log.info(
             "run_done",
             generation=generation,
-            champion_fitness=fitness.mean,
-            champion_ci=[fitness.low, fitness.high],
+            champion_fitness=mean,
+            champion_ci=ends or None,
+            fresh_trials=len(scores),
         )
 
     def _flown(self) -> dict[str, float] | None:

@@ -239,6 +239,13 @@ class History:
         count = "SELECT count(*) FROM {} WHERE round = ?"
         return sum(self._db.value(count.format(table), round_) for table in ("trials", "failures"))
 
+    @property
+    def tries(self) -> int:
+        """The live trials that began in rounds that have ended, whatever became of them."""
+        tables = "trials WHERE 1", "leases WHERE 1", "failures WHERE agent != '' AND NOT vetoed"
+        ended = "round <= (SELECT max(number) FROM rounds WHERE finished NOTNULL)"
+        return sum(self._db.value(f"SELECT count(*) FROM {table} AND {ended}") for table in tables)
+
     def live_trials(self, round_: int) -> dict[int, LiveTrial]:
         return {
             row["trial"]: LiveTrial(
@@ -298,7 +305,10 @@ class History:
             round_,
         )
         champion = ChampionFile.model_validate_json(file) if file else None
-        failed = f"SELECT 1 FROM failures WHERE chromosome = ? AND round > {_LAST_CHANGE}"
+        failed = (
+            "SELECT 1 FROM failures"
+            f" WHERE chromosome = ? AND agent != '' AND round > {_LAST_CHANGE}"
+        )
         if champion and round_ is None and self._db.value(failed, champion.id):
             return None
         return champion

@@ -85,7 +85,7 @@ CREATE TABLE rounds (
     seeds BLOB,
     dealing_order BLOB
 );
-CREATE TABLE leases (       -- of the open round
+CREATE TABLE leases (       -- of the open round, and of earlier trials that were cut short
     round INTEGER NOT NULL,
     trial INTEGER NOT NULL,
     agent_id TEXT NOT NULL,
@@ -109,7 +109,7 @@ CREATE INDEX trial_figures ON trials (round, agent, fitness, sim_fitness);
 CREATE TABLE failures (     -- trials that gave no fitness; their chromosomes are set aside
     round INTEGER NOT NULL,
     trial INTEGER NOT NULL,
-    agent TEXT NOT NULL,    -- empty if the chromosome had failed before, and was not sent
+    agent TEXT NOT NULL,    -- empty if the chromosome had failed before, or its agent was lost
     chromosome TEXT NOT NULL, -- its id
     genes TEXT NOT NULL,    -- JSON
     cause TEXT NOT NULL,

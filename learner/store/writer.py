@@ -44,6 +44,12 @@ LOCK = "learner.lock"
 PAUSE = "paused"  # live play holds for as long as this file is in the run's directory
 _OPTIMISER = "optimiser."  # before the names of its arrays in a checkpoint
 _PILOTS = "champion", "runner_up", "proven"  # of a group
+# The leases that stay are of trials that were cut short, which count as tries all the same.
+_SETTLE_LEASES = "DELETE FROM leases WHERE " + " OR ".join(
+    f"EXISTS (SELECT 1 FROM {table} WHERE round = leases.round AND trial = leases.trial"
+    " AND agent != '')"
+    for table in ("trials", "failures")
+)
 KEPT_ROWS = 500_000  # of stretches, and of revisions
 
 
@@ -117,7 +123,7 @@ class Store(History):
         db.rows("UPDATE rounds SET finished = ? WHERE finished ISNULL", now)
         db.rows("UPDATE checkpoint SET stale = 1")
         db.rows("DELETE FROM beliefs")  # they told how live play differed from another simulator
-        db.rows("DELETE FROM leases")
+        db.rows(_SETTLE_LEASES)
         db.rows("DELETE FROM flights")
 
     @property
@@ -279,7 +285,7 @@ class Store(History):
         return self._round(rows[0]) if rows else None
 
     def finish_round(self, number: int, update: Update | None, generation: int) -> None:
-        self._db.rows("DELETE FROM leases")
+        self._db.rows(_SETTLE_LEASES)
         self._db.update_round(number, finished=time.time(), taken_in_at=generation)
         if update:
             self._db.update_round(

@@ -147,6 +147,8 @@ def _generation_done(event: Event) -> str:
 
 
 def _round_started(event: Event) -> str:
+    if left := event.get("trials_left"):
+        return f"round {event['round']}: {count(event['total'], 'live trial')}, of {left:,} left"
     now, first = (format_number(event[key]) for key in ("sim_mean", "first_sim_mean"))
     return (
         f"round {event['round']}: {count(event['total'], 'live trial')}{_on_agents(event)}. "
@@ -197,7 +199,9 @@ def _champion_changed(event: Event) -> str:
     text, record = str(event["champion"]), event.get("record")
     if reason := event.get("reason"):
         text += f" goes to {_names(event)}" * bool(event["agents"]) + f": {_REASONS[reason]}"
-        if event["predicted"] is not None:
+        if expected := event.get("expected"):
+            text += f", and should score {Estimate(*expected)}"
+        elif event["predicted"] is not None:
             gain = f", {format_number(event['gain'])} more than the last" if event["gain"] else ""
             text += f", with a simulated fitness of {format_number(event['predicted'])}{gain}"
     if not record:
@@ -210,7 +214,9 @@ def _champion_changed(event: Event) -> str:
 
 def _model_changed(event: Event) -> str:
     believes = "; ".join(event["believes"]) or NO_DIFFERENCE
-    flies = f". It flies {event['champion']}, the pilot of group {event['group']}"
+    flies = f". It flies {event['champion']}, the pilot of group {event['group']}" * bool(
+        event["champion"]
+    )
     return f"{event['agent']}: {believes} ({event['grounds']}){flies}"
 
 
@@ -229,7 +235,11 @@ def _names(event: Event) -> str:
 
 
 def _run_done(event: Event) -> str:
+    if not event["champion_ci"]:
+        return "too few live trials were left to measure the champion"
     fitness = Estimate(event["champion_fitness"], *event["champion_ci"])
+    if event.get("fresh_trials", 2) < 2:
+        return f"the champion should score {fitness}"
     return f"after {count(event['generation'], 'generation')}, the champion has fitness {fitness}"
 
 
@@ -266,6 +276,7 @@ _REASONS = {
     "race": "it won a simulated race",
     "repertoire": "it is the best pilot known for these conditions",
     "round": "it was the best of a round",
+    "trial": "it is the best that has been tried",
     "withdrawal": "it was the last to do well live",
 }
 
@@ -282,6 +293,7 @@ _SENTENCES: dict[str, Callable[[Event], str]] = {
     "champion_withdrawn": _champion_flown,
     "live_conditions_changed": "{agent} no longer plays as it did".format_map,
     "round_dropped": "round {round}: each agent's one arena flies its champion instead".format_map,
+    "trial_lost": "round {round}: its agent went in mid-trial, which counts as a try".format_map,
     "schedule_advanced": "the conditions of second {seconds} now hold".format_map,
     "run_done": _run_done,
     "agent_stats": _agent_stats,

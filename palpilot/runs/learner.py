@@ -198,8 +198,15 @@ def run_locally(
             LocalAgent(settings.model_copy(update=shared | {"name": f"agent-{number + 1}"}), sink)
             for number in range(settings.agents)
         ]
+
+        def is_over() -> bool:
+            alive = sum(agent.alive for agent in agents)
+            # Or the first robot to start could use up the trials of all.
+            running.learner.awaited = alive * settings.chooses_trials
+            return should_stop() or not alive
+
         try:
-            running.serve(lambda: should_stop() or not any(agent.alive for agent in agents))
+            running.serve(is_over)
             if not running.learner.done and not should_stop():
                 raise agents[-1].failure()
         finally:

@@ -85,7 +85,7 @@ def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str,
     """Plain data, fit for JSON."""
     with closing(History.of(directory)) as history:
         state = _state(history)
-        settings = history.settings
+        settings, budget = history.settings, history.settings.get("live_trials")
         ends, judged = history.generations(at_most=2), history.last_round(judged=True)
         model, words = history.main_model()
         if words is None:  # as an earlier release stored it
@@ -109,6 +109,7 @@ def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str,
             "rounds_done": history.rounds_judged,
             "round": _open_round(history, state),
             "live_trials": sum(totals.trials for totals in played.values()),
+            "live_trials_left": max(0, budget - history.tries) if budget else None,
             "model": model,
             "beliefs": words,
             "failed_trials": [failure._asdict() for failure in history.failures()],
@@ -155,7 +156,9 @@ def _champion(history: History) -> dict[str, Any] | None:
     champion = history.champion()
     if champion is None:
         return None
-    record: dict[str, Any] = champion.model_dump(include={"id", "round", "generation"})
+    record: dict[str, Any] = champion.model_dump(
+        include={"id", "round", "generation", "expected", "knobs"}
+    )
     record["flown"], trials = history.flown(champion), history.closing_trials(champion)
     record["fresh_trials"] = len(trials)
     if len(trials) >= 2:
@@ -204,9 +207,12 @@ def _course(status: dict[str, Any], directory: Path) -> Iterator[str]:
     if status["minutes"]:
         learnt = min(status["minutes_learnt"], status["minutes"])  # the last rounds run over
         extent += f", minute {learnt:.1f} of {status['minutes']:g}"
+    left = (
+        "" if status["live_trials_left"] is None else f", and {status['live_trials_left']:,} left"
+    )
     yield (
         f"Generation {status['generation']:,}{extent}; {count(status['rounds_done'], 'round')}; "
-        f"{count(status['live_trials'], 'live trial')}; "
+        f"{count(status['live_trials'], 'live trial')}{left}; "
         f"pilot {status['pilot']}, method {status['method']}"
     )
     for side, step in (("Simulated", "generation"), ("Live", "round")):
@@ -218,8 +224,8 @@ def _course(status: dict[str, Any], directory: Path) -> Iterator[str]:
                 f"{format_number(last)} in the last"
             )
     if round_ := status["round"]:
-        left = round_["seconds_left"]
-        eta = "" if left is None else f", about {format_duration(left)} left"
+        seconds = round_["seconds_left"]
+        eta = "" if seconds is None else f", about {format_duration(seconds)} left"
         yield f"Round {round_['number']}: {round_['done']} of {round_['total']} trials{eta}"
 
 
@@ -234,6 +240,8 @@ def _champion_lines(status: dict[str, Any], directory: Path) -> Iterator[str]:
         fitness = Estimate(champion["fitness"], *champion["fitness_ci"])
         duels = f", {kills_to_deaths(champion)} a trial" if "kills" in champion else ""
         yield f"  in {champion['fresh_trials']} fresh live trials: fitness {fitness}{duels}"
+    elif expected := champion.get("expected"):
+        yield f"  it has been tried live, and should score {Estimate(*expected.values())}"
     elif (flown := champion["flown"])["kills"] or flown["deaths"]:
         yield (
             f"  in free play since it was chosen: {kills_to_deaths(flown)}, "

@@ -67,6 +67,23 @@ PRESETS: dict[str, dict[str, Tree]] = {
     },
 }
 
+# For a task file under `live_trials`. The learner then chooses each trial, so some have no effect.
+IDLE_WHEN_CHOOSING: Tree = {
+    "interval": 15,
+    "round_size": None,
+    "anytime": False,
+    "champion": "method",
+}
+_WHEN_CHOOSING: Tree = IDLE_WHEN_CHOOSING | {
+    "optimiser": "cma",
+    "population": 16,
+    "sim_trials": 1,
+    "generations": 80,
+    "fit_trials": 2000,
+    "closing_trials": 0,
+    "play_seconds": 0,
+}
+
 
 def home_conditions(pilot: str) -> Tree:
     return dict(PRESETS["pilot"].get(pilot, {}).get(HOME, {}))
@@ -161,6 +178,7 @@ _OF_THE_PLAN = {
     "seed": _MATCHES,
     "generations": Scope.EXTENT,
     "minutes": Scope.EXTENT,
+    "live_trials": Scope.EXTENT,
     "population": Scope.RANKING,
     "sim_trials": Scope.TRIAL,
     "closing_trials": Scope.TRIAL,
@@ -230,11 +248,22 @@ class Settings(Plan):
     def with_presets(self) -> Self:
         """The given settings, over the defaults of each preset that they call for."""
         tree = self.given()
+        if self.live_trials:
+            tree.setdefault("method", "adaptive")
+            closing = {"closing_trials": min(max(self.live_trials // 5, 2), 64)}
+            tree = (
+                _WHEN_CHOOSING if self.task and tree["method"] == "adaptive" else closing
+            ) | tree
         for key, presets in PRESETS.items():
             preset = presets.get(str(tree.get(key)).lower(), {})
             left_out = {HOME, *(Scope.GAME.keys if tree.get("task") else ())}
             tree = merge({name: preset[name] for name in preset if name not in left_out}, tree)
         return self.model_validate(tree)
+
+    @property
+    def chooses_trials(self) -> bool:
+        """Whether the learner picks each live trial by itself, in place of rounds of many."""
+        return bool(self.live_trials and self.task and self.method == "adaptive")
 
     @property
     def stages(self) -> dict[int, Tree]:
@@ -249,7 +278,11 @@ class Settings(Plan):
     def check_schedule(self) -> None:
         last_round = math.ceil(self.generations / self.interval)
         late = 0 if self.times else max(self.stages, default=0)
-        if self.generations and late > last_round:
+        if self.chooses_trials and late > (self.live_trials or 0):
+            raise InputError(
+                f"setting schedule: the run ends before round {late}, as each is a trial"
+            )
+        if self.generations and late > last_round and not self.chooses_trials:
             raise InputError(
                 f"setting schedule: the run ends before round {late}; "
                 f"it needs {late * self.interval} generations to reach it"

@@ -270,8 +270,8 @@ def _method_changes(given: Tree, settings: Settings) -> dict[str, Tree]:
     if settings.champion == "contest":
         as_paper = validated(given | {"method": "paper"}).with_presets()
         changes["paper"] = {"champion": as_paper.champion}
-    if settings.round_size:
-        changes["live-only"] = {"population": settings.round_size}
+    if settings.round_size or settings.live_trials:
+        changes["live-only"] = {"population": settings.round_trials}
     return changes
 
 

@@ -12,13 +12,15 @@ With `cores`, the minutes are of game time, which passes as the learner uses its
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 from learner.adapting import AdaptiveRun
 from learner.beliefs import Stretch
+from learner.fleet.open_round import MAX_VETOES
 from learner.groups import BeliefNews, FlightNews, Presence
 from learner.methods.biases import NoCorrection
 from learner.plan import Purpose
@@ -79,9 +81,18 @@ class LiveSide:
             for name, settings in self._case.agents.items()
         }
 
-    def play(self, round_: Round, genome: Genome, biasing: Biasing) -> RoundOutcome:
-        outcome = play_round(self._agents, round_, genome, biasing, True, self._failures.set_aside)
-        if outcome.failed.all():
+    def play(
+        self,
+        round_: Round,
+        genome: Genome,
+        biasing: Biasing,
+        players: Collection[str] | None = None,
+    ) -> RoundOutcome:
+        agents = {name: self._agents[name] for name in players or self._agents}
+        outcome = play_round(agents, round_, genome, biasing, True, self._failures.set_aside)
+        if outcome.failed.all() and (
+            len(round_.seeds) > 1 or len(self._failures.set_aside) > MAX_VETOES
+        ):
             cause = self._failures.last_cause
             raise InputError(f"every live trial of a round failed, the last because {cause}")
         return outcome
@@ -116,7 +127,7 @@ def play_round(
     genome: Genome,
     biasing: Biasing,
     detailed: bool,
-    causes: Mapping[bytes, str] = {},
+    causes: Mapping[bytes, Failure] = {},
 ) -> RoundOutcome:
     """The round's trials, dealt in its random order to each agent in turn."""
     names = list(agents)
@@ -128,7 +139,8 @@ def play_round(
     for trial, player in enumerate(players):
         row = {name: float(column[trial]) for name, column in measures.items()}
         if not math.isfinite(fitness := row.pop("fitness")):
-            endings.append(Failure(names[player], causes.get(values[trial].tobytes(), NO_FITNESS)))
+            failure = causes.get(values[trial].tobytes(), Failure("", NO_FITNESS))
+            endings.append(replace(failure, agent=names[player]))
             continue
         bias = biasing.between(fitness, float(round_.sim_fitness[trial]))
         finite = {name: value for name, value in row.items() if math.isfinite(value)}
@@ -194,8 +206,11 @@ class Learning(MethodRunner):
         settings, self._biasing = case.settings, biasing_for(task)
         self._case, self._simulator, self._live = case, simulator, live
         self._has_rounds = bool(live or settings.champion == "contest" or settings.league)
+        self._has_rounds &= not (live and settings.chooses_trials)
         # The case says when a round is due, since under a CPU budget the run's count cannot.
-        endless = settings.model_copy(update={"generations": 0})
+        endless = settings.model_copy(
+            update={"generations": 0, "round_size": settings.round_trials}
+        )
         self._run = new_run(endless, task, simulator, None if live else NoCorrection(self._biasing))
         self.genome = self._run.genome
         self._budget = _CpuBudget(settings, case.measuring.cores or 1)
@@ -207,7 +222,9 @@ class Learning(MethodRunner):
 
     def advance(self, generation: int) -> None:
         case = self._case
-        opens_round = self._has_rounds and case.has_round(generation)
+        opens_round = (
+            self._has_rounds and case.has_round(generation) and self._run.can_afford_a_round
+        )
         if self._run.latest is None or opens_round or not case.settings.minutes:
             self._evolve()
         # What the last round will cost is held back from the generations before it.
@@ -219,12 +236,15 @@ class Learning(MethodRunner):
             self._out = back_at, self._play_round()
         if self._out and self._out[0] == generation:
             self._conclude(self._out[1], generation)
-        if (champion := self._run.champion) is None:
-            raise InputError("there is no champion: the live trial of every candidate has failed")
-        self.champion = champion
+        self.champion = self._champion(generation)
         if case.settings.minutes:
             reached = self._run.generation.number
             self.effort |= {"learning_seconds": self._budget.used, "generations_evolved": reached}
+
+    def _champion(self, generation: int) -> Chromosomes:
+        if (champion := self._run.champion) is None:
+            raise InputError("there is no champion: the live trial of every candidate has failed")
+        return champion
 
     def _evolve(self) -> None:
         with self._budget.running():
@@ -248,7 +268,10 @@ class Learning(MethodRunner):
         self._out, self._round_seconds = None, self._budget.used - before
         if not self._live:
             return
-        self.live_trials += len(played.endings)
+        vetoes = sum(isinstance(ending, Failure) and ending.vetoed for ending in played.endings)
+        self._run.tries = self.live_trials = self.live_trials + len(played.endings) - vetoes
+        if played.failed.all():
+            return
         self.rounds.append(
             RoundRecord(
                 round=played.round.number,
@@ -323,6 +346,20 @@ class Adapting(Learning):
             self.effort["withdrawals"] += isinstance(news, FlightNews) and news.withdrawn
 
 
+class Sparing(Adapting):
+    """`adaptive` under `live_trials`. It plays them all at the generation that is compared."""
+
+    def _champion(self, generation: int) -> Chromosomes:
+        run = self._run
+        if generation < self._case.compared_at:
+            return np.array(run.generation.chromosomes[run.generation.fitness.argmax()])
+        while run.trials_left:
+            self._side.enter(run.tries + 1)
+            played = self._side.play(run.open_round(), self.genome, self._biasing, run.players())
+            self._conclude(played, generation)
+        return super()._champion(generation)
+
+
 class Oracle(Learning):
     """Its simulator is told the live conditions, and follows their changes."""
 
@@ -349,7 +386,8 @@ class LiveOnly(MethodRunner):
         self.champion = self.population[0]  # having seen nothing, any is as good
 
     def advance(self, generation: int) -> None:
-        if not self._case.has_round(generation):
+        spare = (self._case.settings.live_trials or math.inf) - self.live_trials
+        if not self._case.has_round(generation) or spare < len(self.population):
             return
         if self._rounds_done:
             self.population = self._ask()
@@ -371,6 +409,8 @@ class LiveOnly(MethodRunner):
 
 def begin(method: MethodName, case: Case, task: Task, live: LiveSide, threads: int) -> MethodRunner:
     """`case` is the method's own form of it, with the run's seed."""
+    if method == "adaptive" and case.settings.task and case.settings.live_trials:
+        return Sparing(case, task, live, threads, told=False)
     if method == "adaptive" or (method == "oracle" and case.measuring.cores):
         return Adapting(case, task, live, threads, told=method == "oracle")
     if method == "oracle":

@@ -7,7 +7,7 @@ It makes the learner's simulator and an agent's arenas. `load_task` gives the on
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from protocol.champions import read_champion
 from protocol.genes import GeneTable, Values
 from protocol.genomes import Genome, genome_of
 from protocol.plumbing.errors import InputError
+
+if TYPE_CHECKING:
+    from palpilot.tasks.file.task import UserTask
 
 
 class Task(Protocol):
@@ -90,11 +93,15 @@ def load_task(settings: Settings) -> Task:
 def with_task_defaults(settings: Settings) -> Settings:
     """With a task file's own defaults, or a bot's, wherever nothing else was given."""
     if not settings.task:
+        if settings.past_trials:
+            raise InputError("setting past_trials: it is for a task file")
         is_bot = names_a_bot({"pilot": settings.pilot})
         return validated(BOT_DEFAULTS | settings.given()) if is_bot else settings
     from palpilot.tasks.file.task import UserTask
 
-    return validated(UserTask(Path(settings.task), settings).defaults() | settings.given())
+    task = UserTask(Path(settings.task), settings)
+    task.check_plan()
+    return validated(task.defaults() | settings.given())
 
 
 def new_run(
@@ -111,7 +118,10 @@ def new_run(
     optimiser = optimiser or optimiser_for(settings, task)
     if method or settings.method != "adaptive":
         return Run(settings, genome, optimiser, method or FitnessBiasing(biasing), simulator)
-    return AdaptiveRun(
+    make: Callable[..., AdaptiveRun] = AdaptiveRun
+    if settings.chooses_trials:
+        make = cast("UserTask", task).sparing_run(simulator, _start(settings, task))
+    return make(
         settings,
         genome,
         optimiser,

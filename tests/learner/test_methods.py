@@ -120,11 +120,12 @@ def test_a_round_has_its_own_size_and_tests_the_champion_again():
 
 
 def test_a_belief_is_shown_only_if_it_explains_live_play():
-    for offset, expected in ((0, ["wind about gusty"]), (400, [UNEXPLAINED])):
+    for offset, expected in ((0, "wind about gusty"), (400, UNEXPLAINED)):
         run = new_run(Target(), method="adaptive", interval=1)
         run.evolve()
         update = play_round(run, Target(wind="gusty", offset=offset))
-        assert beliefs(update.model, update.notes, xpilot=False) == expected
+        words = beliefs(update.model, update.notes, xpilot=False)
+        assert {"wind about gusty", UNEXPLAINED} & {*words} == {expected}
 
 
 class Echo(Simulator):

@@ -56,7 +56,7 @@ def new_run(simulator, biasing=Biasing.RATIO, estimator=None, repertoire=(), **p
 
     if plan.method == "paper":
         return Run(plan, GENOME, optimiser(None), FitnessBiasing(biasing), simulator)
-    estimator = estimator or TrialFitter(simulator, plan.fit_trials)
+    estimator = estimator or TrialFitter(simulator, GENOME.genes, plan.fit_trials)
     first = optimiser(None)
     return AdaptiveRun(plan, GENOME, first, biasing, simulator, estimator, optimiser, repertoire)
 

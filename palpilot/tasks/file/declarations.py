@@ -118,6 +118,7 @@ class _Constants(Strict):
     FITNESS: tuple[float, float] = (-MAX_FITNESS, MAX_FITNESS)
     TRIAL_SECONDS: float = Field(600, gt=0)
     SIMULATE_SECONDS: float = Field(600, gt=0)
+    MAX_STEP: float | None = Field(None, ge=0.001, le=1)
     AGENTS: int = Field(1, ge=1, le=256)
     LIVE: dict[str, Any] = {}
 
@@ -145,6 +146,7 @@ class TaskFile:
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
         self.fitness_range = max(lowest, -MAX_FITNESS), min(highest, MAX_FITNESS)
+        self.max_step = constants.MAX_STEP
         self.agents, self.plays = constants.AGENTS, "play" in self.functions
         # `math.inf` is welcome, but messages and timers need a number.
         self.trial_seconds = min(constants.TRIAL_SECONDS, 1e6)

@@ -4,21 +4,24 @@ Its trials are played in batches by workers: simulated ones for the learner, liv
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from agent.arenas.base import Arenas, Schedule
-from learner.beliefs import Estimator
-from learner.methods.fitting import TrialFitter
-from learner.rounds import FailureLog
+from learner.adapting import AdaptiveRun
+from learner.beliefs import Estimator, Tried
+from learner.rounds import Failure, FailureLog
 from learner.simulator import Measures, Model, Randomised, Seeds, Simulator, join_trials
 from palpilot.settings import Settings
+from palpilot.settings.models import IDLE_WHEN_CHOOSING
 from palpilot.settings.trees import split_choices
 from palpilot.tasks.file.declarations import Overrides, TaskFile
 from palpilot.tasks.file.serving import Request
+from palpilot.tasks.file.trials import read_trials
 from palpilot.tasks.file.workers import CallFailure, FileArenas, Worker, stop_all, wait_for_any
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
@@ -101,7 +104,7 @@ class _UnpacedLive(FileSimulator):
                 in_a_row[genes] += 1
                 self._failures.last_cause = outcome.cause
                 if detailed:
-                    self._failures.set_aside[genes] = outcome.cause
+                    self._failures.set_aside[genes] = Failure("", outcome.cause, outcome.vetoed)
             else:
                 trials[row], in_a_row[genes] = trials[row] | outcome, 0
         return join_trials(trials)
@@ -140,7 +143,20 @@ class UserTask:
         return Randomised(simulator, choices) if choices else simulator
 
     def estimator(self, simulator: Simulator) -> Estimator:
-        return TrialFitter(simulator, self._settings.fit_trials)
+        from learner.methods.fitting import TrialFitter  # an agent's install lacks its libraries
+
+        return TrialFitter(simulator, self.genes, self._settings.fit_trials)
+
+    def sparing_run(self, simulator: Simulator, start: Values | None) -> Callable[..., AdaptiveRun]:
+        """What makes a run that chooses its trials. With a step limit, they lead from `start`."""
+        from learner.sparing import SparingRun
+
+        start, past = self.genes.defaults if start is None else start, []
+        if path := self._settings.past_trials:
+            names = simulator.score(start[None], np.zeros(1, np.int64), {}, detailed=True)
+            trials = read_trials(Path(path), self.genes, self.fitness_range, names)
+            past = [(row.agent, Tried(row.values.tolist(), row.measures or {})) for row in trials]
+        return partial(SparingRun, past=past, step=self._file.max_step, safe_start=start)
 
     def repertoire(self) -> list[Values]:
         return []
@@ -149,6 +165,8 @@ class UserTask:
         return FileSimulator(self._file, self._live_schedule().at(round_), threads)
 
     def unpaced_live(self, threads: int, round_: int, failures: FailureLog) -> Simulator:
+        if self._file.max_step:
+            raise InputError("a study tries any genes live, so it cannot keep to MAX_STEP")
         return _UnpacedLive(self._file, self._live_schedule().at(round_), failures)
 
     def usual_conditions(self, side: str) -> dict[str, Any]:
@@ -162,6 +180,20 @@ class UserTask:
 
     def arenas(self, count: int) -> Arenas:
         return FileArenas(self._file, self._live_schedule(), count, self._settings.speed)
+
+    def check_plan(self) -> None:
+        """Raise for what a run would have to ignore."""
+        settings = self._settings
+        if not settings.chooses_trials:
+            if self._file.max_step or settings.past_trials:
+                what = "setting past_trials" if settings.past_trials else f"{self.name}: MAX_STEP"
+                raise InputError(f"{what}: it needs live_trials, and the method adaptive")
+            return
+        for key, usual in IDLE_WHEN_CHOOSING.items():
+            if getattr(settings, key) != usual:
+                raise InputError(f"setting {key}: with live_trials, each round is one chosen trial")
+        if not (settings.generations or settings.minutes):
+            raise InputError("setting generations: they come before the live trials, so must end")
 
     def defaults(self) -> dict[str, Any]:
         """For the settings whose usual values suit a game, where a live trial costs nothing."""

@@ -53,5 +53,7 @@ def test_a_study_plays_each_failing_trial_once(tmp_path):
     assert notes(tmp_path) == ["1", "motors off", "2", "3", "motors off", "0", "motors off"]
     causes = ["ZeroDivisionError", "ended with code 3", "outlasted TRIAL_SECONDS", "too high"]
     assert [np.frombuffer(genes).item() for genes in failures.set_aside] == [1, 2, 3, 4]
-    for cause, found in zip(causes, failures.set_aside.values(), strict=True):
+    for cause, found in zip(
+        causes, (end.cause for end in failures.set_aside.values()), strict=True
+    ):
         assert cause in found
