@@ -52,7 +52,7 @@ def test_a_bot_flies_with_the_genes_of_its_trial(box, tmp_path):
     (tmp_path / "bot.py").write_text(text)
     setup = Game(load_pilot(str(tmp_path / "bot.py")), Conditions(map=str(box)), Rules(frames=9))
     with pytest.raises(InputError, match=r"bot.py:3: 7 \(STEP = 7\)"):
-        play(setup, np.array([[7.0]]), np.array([0]), flight_stats=False)
+        play(setup, np.array([[7.0]]), np.array([0]))
 
 
 def test_fly_joins_under_the_bots_name_at_our_address_until_it_quits(box, tmp_path):
