@@ -35,6 +35,7 @@ class GenerationFigures(NamedTuple):
     best_fitness: float
     standard_error: float  # of the mean
     population: int
+    group_number: int  # of the agents that it was evolved for
 
     @property
     def estimate(self) -> Estimate:
@@ -167,7 +168,8 @@ class History:
 
     def generations(self, at_most: int | None = None) -> list[GenerationFigures]:
         """Those that are kept, or so many of them evenly spread, with the first and the last."""
-        query = "SELECT number, mean_fitness, best_fitness, standard_error FROM generations"
+        columns = "number, mean_fitness, best_fitness, standard_error, group_number"
+        query = f"SELECT {columns} FROM generations"
         last = self.generations_done
         if at_most is None or last <= at_most:
             rows = self._db.rows(f"{query} ORDER BY number")
@@ -314,12 +316,9 @@ class History:
         return champion
 
     def champion_rounds(self) -> list[dict[str, int]]:
-        """The `round` and `generation` of each champion."""
-        return self._db.rows(
-            "SELECT champions.round, ifnull(rounds.generation, json_extract(file, '$.generation'))"
-            " AS generation FROM champions LEFT JOIN rounds ON number = champions.round"
-            " ORDER BY champions.round"
-        )
+        """The `round` and `generation` of each champion, as its file gives them."""
+        generation = "json_extract(file, '$.generation') AS generation"
+        return self._db.rows(f"SELECT round, {generation} FROM champions ORDER BY round")
 
     def closing_trials(self, champion: ChampionFile) -> list[LiveTrial]:
         """Those that the latest champion has played since the last round. They selected nothing."""
@@ -359,6 +358,25 @@ class History:
             )
             for row in self._db.rows(query)
         }
+
+    def revisions(self, agent: str, most: int) -> list[tuple[float, list[str]]]:
+        """The latest times that its conditions changed, and what was then believed."""
+        query = "SELECT time, words FROM revisions WHERE agent = ? AND changed ORDER BY rowid DESC"
+        rows = self._db.rows(f"{query} LIMIT ?", agent, most)
+        return [(row["time"], from_json(row["words"])) for row in reversed(rows)]
+
+    def live_play(self, agent: str, most: int) -> list[Values]:
+        """Times, sums of fitness and counts of trials: of its latest flight, or else its rounds."""
+        flown = "SELECT time, fitness, trials FROM stretches WHERE agent = ?1 ORDER BY rowid DESC"
+        tried = (
+            "SELECT ifnull(finished, started), total(fitness), count(*) FROM rounds"
+            " CROSS JOIN trials ON round = number AND agent = ?1 WHERE closing_champion ISNULL"
+            " GROUP BY number ORDER BY number DESC"
+        )
+        columns = self._db.columns(f"{flown} LIMIT ?2", agent, most)
+        if not any(columns[-1]):
+            columns = self._db.columns(f"{tried} LIMIT ?2", agent, most)
+        return [np.array(column[::-1]) for column in columns]
 
     def main_model(self) -> tuple[dict[str, Any], list[str] | None]:
         """Of the group with the most arenas, and its words if they were stored."""

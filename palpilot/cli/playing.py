@@ -133,8 +133,8 @@ def explain(
     """Show how a pilot lives and dies: its rules, its deaths, and the genes that matter."""
     from palpilot.logs.console import counting_bar
     from palpilot.matches.explanation import explain_named
-    from palpilot.reports.of_pilot import explanation_sections, print_explanation
-    from palpilot.reports.page import Page, write_page
+    from palpilot.reports.of_pilot import pilot_page, print_explanation
+    from palpilot.reports.page import write_page
 
     settings = opening.settings("EXPLAIN", live={"opponent": opponent})
     with counting_bar("playing") as progress:
@@ -144,8 +144,7 @@ def explain(
     else:
         print_explanation(found)
     if out:
-        text = "How this pilot lives and dies in the built-in arena."
-        page = write_page(Page(f"Pilot: {champion}", text, explanation_sections(found)), out)
+        page = write_page(pilot_page(champion, found), out)
         print(f"The page is {page}", file=sys.stderr)
 
 

@@ -7,19 +7,23 @@ What the watch page also tells of a run is here, where it needs no plotting libr
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
 from arena.bots.marks import evolved_in
 from learner.store.reader import CHAMPION, History, champion_file
+from palpilot.logs import NO_DIFFERENCE
+from palpilot.runs.status import GONE
 from protocol.bundles import Bundle
 from protocol.champions import write_champion
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import Estimate, estimate, format_number
 
-GENERATIONS_SAMPLED = 500
+MAX_GENERATIONS = 500  # a longer run is sampled evenly
+MAX_STRETCHES, MAX_CHANGES, POINTS = 3600, 20, 80  # of an agent's curve
+LEAST_TRIALS = 0.75  # the flight that one of its points averages, as a share of a trial
 
 
 def write_report(source: str | Path, out: str | Path | None = None) -> Path:
@@ -46,12 +50,16 @@ def progress(history: History) -> str:
     """Whether fitness has risen by more than luck, since the last accepted change."""
     changes = history.changes()
     since = changes[-1].after_generation if changes else 0
-    rows = [row for row in history.generations(GENERATIONS_SAMPLED) if row.number > since]
+    rows = [row for row in history.generations(MAX_GENERATIONS) if row.number > since]
+    groups = {row.group_number for row in rows}
+    rows = [row for row in rows if row.group_number == max(groups)]
     if len(rows) < 2:
         return "It is too early to tell whether it is learning."
     # A generation's games may all be lucky at once, which shows only from one to the next.
     luck = 3 * float(np.median(np.abs(np.diff([row.mean_fitness for row in rows]))))
     text = _trend("in the simulator", rows[0].estimate, rows[-1].estimate, luck * (len(rows) > 10))
+    if len(groups) > 1:  # rounds may have been of different groups
+        return f"For the newest kind of agent, mean fitness {text}."
     rounds = [one for one in history.rounds() if one.judged and one.changes_before == len(changes)]
     ends = [history.trial_figures(round_.number).fitness for round_ in rounds[:1] + rounds[1:][-1:]]
     if len(ends) == 2 and min(map(len, ends)) > 1:
@@ -64,6 +72,33 @@ def _trend(where: str, first: Estimate, last: Estimate, luck: float = 0) -> str:
     luck = max(luck, float(np.hypot(first.high - first.low, last.high - last.low)) / 2)
     verb = "risen" if gain > luck else "fallen" if gain < -luck else "not clearly changed"
     return f"has {verb} {where} ({format_number(first.mean)} to {format_number(last.mean)})"
+
+
+def agent_curve(history: History, agent: str) -> dict[str, Any]:
+    """Its live fitness as a moving average, and its changes. Long absences are left out."""
+    times, *totals = history.live_play(agent, MAX_STRETCHES)
+    if not len(times):
+        return {"points": [], "changes": []}
+    steps = np.diff(times, prepend=times[0])
+    minutes = np.minimum(steps, 10 * np.median(steps)).cumsum() / 60
+    fitness, trials = (np.cumsum([0, *column]) for column in totals)
+    span = min(max(LEAST_TRIALS, 2 * trials[-1] / POINTS), trials[-1])
+    ends = np.unique(np.linspace(trials.searchsorted(span / 4), len(times), POINTS, dtype=int))
+    starts = trials.searchsorted(np.maximum(trials[ends] - span, 0), "right") - 1
+    means = (fitness[ends] - fitness[starts]) / (trials[ends] - trials[starts])
+    changes = [
+        (float(np.interp(time, times, minutes)), "; ".join(words) or NO_DIFFERENCE)
+        for time, words in history.revisions(agent, MAX_CHANGES)
+        if time >= times[0]
+    ]
+    return {"points": np.column_stack([minutes[ends - 1], means]).tolist(), "changes": changes}
+
+
+def most_telling_first(agents: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """One of each kind, and then the others. Among those, the worst in live trials lead."""
+    ranked = sorted(agents, key=lambda one: (one["state"] in GONE, one["live_mean"] or 0))
+    leaders = {agent["group"]: agent["agent"] for agent in reversed(ranked)}
+    return sorted(ranked, key=lambda agent: agent["agent"] != leaders[agent["group"]])
 
 
 def pack_run(directory: Path, stream: BinaryIO) -> None:

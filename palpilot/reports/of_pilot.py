@@ -88,7 +88,7 @@ def _cell(name: str, value: object, style: str) -> str:
 
 
 def pilot_page(name: str, found: Explanation) -> Page:
-    sections, facts = explanation_sections(found), {"found": found}
+    sections, facts = _sections(found), {"found": found}
     return Page(f"Pilot: {name}", headline(found), sections, "reports/of_pilot.html", facts)
 
 
@@ -104,12 +104,12 @@ def champion_sections(history: History, directory: Path) -> list[Section]:
         except InputError as error:
             text = f"`palpilot explain RUN --out DIR` shows how, once this is mended: {error}."
         else:
-            first, *others = explanation_sections(found)
+            first, *others = _sections(found)
             return [replace(first, title="How the champion dies", text=headline(found)), *others]
     return [Section("explanation", "How the champion lives and dies", text)]
 
 
-def explanation_sections(found: Explanation) -> list[Section]:
+def _sections(found: Explanation) -> list[Section]:
     def tabled(name: str, title: str, text: str, rows: Rows, pictures: Pictures) -> Section:
         return Section(name, title, text, pictures, rows, {title: readable(rows)} if rows else {})
 

@@ -7,18 +7,17 @@ import numpy as np
 
 from learner.store.reader import History, RoundSummary, TrialFigures
 from palpilot.logs import count
-from palpilot.reports import progress
+from palpilot.reports import MAX_GENERATIONS, agent_curve, most_telling_first, progress
 from palpilot.reports.page import NO_BELIEF, Page, Section, champions_section, plotted
 from palpilot.reports.plots import COLOURS, Curve, exactly
 from palpilot.runs.status import read_status
 from palpilot.tasks.beliefs import beliefs
 from protocol.plumbing.errors import InputError
-from protocol.plumbing.intervals import Estimate, estimate, format_number
+from protocol.plumbing.intervals import Estimate, estimate
 
-MAX_GENERATIONS = 500  # drawn; a longer run is sampled evenly
 MAX_BARS = 40
+MAX_AGENTS = 16  # shown with their curves; there are no more kinds than this
 SIMULATED, LIVE, CHAMPION = COLOURS[-1], COLOURS[0], COLOURS[1]
-
 
 Rounds = list[tuple[RoundSummary, TrialFigures]]
 
@@ -34,11 +33,13 @@ def run_page(directory: Path, history: History, of_champion: list[Section]) -> P
     live = [(round_.generation, estimate(trials.fitness)) for round_, trials in rounds]
     closings = [(round_, trials) for round_, trials in played if round_.closing]
     fresh = [(round_.generation, estimate(trials.fitness)) for round_, trials in closings]
-    simulated = [(row.number, row.estimate) for row in history.generations(MAX_GENERATIONS)]
+    simulated: dict[int, list[tuple[float, Estimate]]] = {}  # by group of agents
+    for row in history.generations(MAX_GENERATIONS):
+        simulated.setdefault(row.group_number, []).append((row.number, row.estimate))
     spent = accumulate(len(trials.fitness) for _, trials in rounds)
     by_trials = [(trials, mean) for trials, (_, mean) in zip(spent, live, strict=True)]
     by_generation = [
-        Curve("simulated", simulated, SIMULATED),
+        *(Curve("simulated", points, SIMULATED) for points in simulated.values()),
         Curve("live", live, LIVE, "bars" if len(rounds) <= MAX_BARS else "line"),
         Curve("champion, in fresh live trials", fresh, CHAMPION, "bars"),
     ]
@@ -66,12 +67,10 @@ def run_page(directory: Path, history: History, of_champion: list[Section]) -> P
         *of_champion,
         *_genes(history),
     ]
-    result, champion = progress(history), status["champion"] or {}
-    if "fitness" in champion:
-        trials = f"{champion['fresh_trials']:,} fresh live trials"
-        result = f"The champion scores {format_number(champion['fitness'])} in {trials}. {result}"
-    title = f"Run: {name} · {status['pilot']} · method {status['method']}"
-    return Page(title, result, sections, "reports/of_run.html", {"status": status})
+    telling = most_telling_first(status["agents"])[:MAX_AGENTS]
+    agents = [agent | agent_curve(history, agent["agent"]) for agent in telling]
+    facts = {"status": status, "agents": agents}
+    return Page(f"Run: {name}", progress(history), sections, "reports/of_run.html", facts)
 
 
 def _gap(rounds: Rounds) -> list[Section]:

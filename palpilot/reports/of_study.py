@@ -12,17 +12,9 @@ import numpy as np
 from palpilot.jobs.folders import read_stored
 from palpilot.reports.page import NO_BELIEF, Page, Section, champions_section, plotted
 from palpilot.reports.plots import COLOURS, DASHES, Curve, Panels, Style, exactly
+from palpilot.studies import summary
 from palpilot.studies.records import GIFS, MANIFEST, Manifest, Result, Results, columns
-from palpilot.studies.summary import (
-    BASELINE,
-    CEILING,
-    FIGURES,
-    Comparison,
-    brief,
-    in_words,
-    over_seeds,
-    summarise,
-)
+from palpilot.studies.summary import BASELINE, CEILING, FIGURES, Comparison, in_words, over_seeds
 from palpilot.tasks.beliefs import beliefs
 from protocol.plumbing.intervals import Estimate
 
@@ -47,7 +39,7 @@ def study_page(results: Results) -> Page:
     about = f"Seeds: {seeds}. Bands and brackets are 95% intervals over the seeds."
     if any("learning_seconds" in run.record.compared.measures for run in results.runs):
         about += " Each generation here stands for an equal share of a method's CPU time."
-    comparisons = summarise(results)
+    comparisons = summary.summarise(results)
     sections = [
         _summary(comparisons),
         *_sweeps(results),
@@ -78,10 +70,7 @@ def study_page(results: Results) -> Page:
         _champions(results),
     ]
     result, leaders = _result([line for line in comparisons if line.figure == FIGURES[0]])
-    named = [
-        (_caption(line.place.case, line.place.method), brief(line.fitness)) for line in leaders
-    ]
-    facts = {"leaders": named, "about": f"{results.description} {about}"}
+    facts = {"leaders": leaders, "brief": summary.brief, "about": f"{results.description} {about}"}
     return Page(f"Study: {results.name}", result, sections, "reports/of_study.html", facts)
 
 
@@ -100,7 +89,7 @@ def _result(lines: list[Comparison]) -> tuple[str, list[Comparison]]:
         return f"{text} The lead is clear in {clear or 'none'}.", [first for first, *_ in ranked]
     best, *others = ranked[0]
     name = best.place.method + f" ({best.place.case})" * bool(best.place.case)
-    text += f" fittest champions came from {name}, at {brief(best.fitness)}."
+    text += f" fittest champions came from {name}, at {summary.brief(best.fitness)}."
     return text + f" The lead is {'clear' if clear else 'not clear'}." * bool(others), ranked[0]
 
 

@@ -64,7 +64,10 @@ def read_curves(history: History) -> dict[str, Any]:
     sample = np.linspace(0, len(finished) - 1, min(len(finished), ROUNDS.rows)).round().astype(int)
     tests = [finished[place] for place in sample if not finished[place].closing]
     closings = [[finished[place]] for place in sample if finished[place].closing]
-    stretches = _stretches(generations, GENERATIONS, lambda row: bisect_left(changes, row.number))
+    generations.sort(key=attrgetter("group_number"))
+    stretches = _stretches(
+        generations, GENERATIONS, lambda row: (row.group_number, bisect_left(changes, row.number))
+    )
     return {
         "progress": progress(history),
         "generations": [*map(_means, stretches)],
@@ -75,17 +78,15 @@ def read_curves(history: History) -> dict[str, Any]:
     }
 
 
-def _stretches(
-    rows: list[T], limit: CurveLimit, changes_before: Callable[[T], int]
-) -> list[list[T]]:
-    """None spans an accepted change."""
+def _stretches(rows: list[T], limit: CurveLimit, kind: Callable[[T], Any]) -> list[list[T]]:
+    """None spans an accepted change, or two groups of agents."""
     length = max(1, -(-len(rows) // limit.points))
-    parts = [list(part) for _, part in groupby(rows, changes_before)]
+    parts = [list(part) for _, part in groupby(rows, kind)]
     return [part[first : first + length] for part in parts for first in range(0, len(part), length)]
 
 
 def _means(rows: list[GenerationFigures]) -> dict[str, float]:
-    names = "number", "mean_fitness", "best_fitness"
+    names = "number", "mean_fitness", "best_fitness", "group_number"
     return {name: fmean([getattr(row, name) for row in rows]) for name in names}
 
 

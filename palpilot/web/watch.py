@@ -24,6 +24,7 @@ from learner.service.relay import NOTICE, Notice
 from learner.store.reader import DATABASE, History
 from learner.store.writer import LOCK
 from palpilot.process import exit_after, stop_on_signals
+from palpilot.reports import agent_curve, most_telling_first
 from palpilot.runs.status import AgentLedger, read_status
 from palpilot.web.panels import gene_view, read_curves, replay, replay_choices
 from palpilot.web.server import BrowserChannel, PageServer, page_app
@@ -160,6 +161,11 @@ def _app(directory: Path, feed: _SceneFeed) -> FastAPI:
     app.get("/api/details")(_shared(lambda: _details(directory)))
     app.get("/plotly.min.js")(lambda: FileResponse(PLOTLY))
 
+    @app.get("/api/curve")
+    def get_curve(agent: str) -> dict[str, Any]:
+        with closing(History.of(directory)) as history:
+            return agent_curve(history, agent)
+
     @app.get("/api/replay")
     def get_replay(round: Whole, opponent: str, seed: Whole) -> Response:
         return Response(replay(directory, round, opponent, seed), media_type="application/json")
@@ -185,6 +191,7 @@ def _status(directory: Path, ledger: AgentLedger) -> dict[str, Any]:
         return name | {"state": "empty", "agents": []}
     history.close()
     status = read_status(directory, ledger)
+    status["agents"] = most_telling_first(status["agents"])
     failures = status["failed_trials"]
     latest = [failure | {"genes": None} for failure in failures[-MAX_FAILURES:]]  # they are large
     return name | status | {"failed_trials": latest, "failure_count": len(failures)}

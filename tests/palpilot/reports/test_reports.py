@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from learner.store.reader import History
-from palpilot.reports import progress, write_report
+from palpilot.reports import agent_curve, progress, write_report
 from palpilot.reports.of_study import study_page, sweep_panels
 from palpilot.reports.page import Page, Section, champions_section, write_page
 from palpilot.reports.plots import COLOURS, Curve, draw, exactly
@@ -193,6 +193,15 @@ def test_progress_is_told_from_luck(tmp_path, means, verb):
         store.executemany(insert, enumerate(means, 1))
     with closing(History.of(run)) as history:
         assert progress(history).startswith(f"Mean fitness has {verb}")
+
+
+def test_an_agent_that_reports_no_flight_has_its_mean_in_each_round(tmp_path):
+    with closing(History.of(shutil.copytree(RELEASED / "task", tmp_path / "run"))) as history:
+        played = [history.trial_figures(one.number) for one in history.rounds() if not one.closing]
+        curve = agent_curve(history, played[0].agents[0])
+        assert agent_curve(history, "nobody") == {"points": [], "changes": []}
+    means = [trials.fitness.mean() for trials in played]
+    assert [fitness for _, fitness in curve["points"]] == pytest.approx(means)
 
 
 def test_a_report_replaces_only_a_report(tmp_path):

@@ -9,6 +9,7 @@ from shutil import copytree
 import pytest
 from playwright.sync_api import expect
 
+from palpilot.reports import write_report
 from protocol.transport.keys import make_keys
 from tests.palpilot.web.pages import Serving, moves, picture
 from tests.processes import QUICK, Running, free_port, wait_until
@@ -52,7 +53,7 @@ def test_the_page_follows_a_run_through_a_lost_agent_and_a_restart(page, tmp_pat
         assert page.locator("main img").count() == 0
 
         doomed.kill()
-        expect(page.locator("#agents tr", has_text="doomed")).to_contain_text("lost")
+        expect(page.locator(".agent", has_text="doomed")).to_contain_text("lost")
         expect(page.locator("#agent")).to_have_value(MARKUP)
 
         learner.terminate()
@@ -66,11 +67,47 @@ def test_the_page_follows_a_run_through_a_lost_agent_and_a_restart(page, tmp_pat
         wait_until(lambda: curve_ends_at(page) > generation + 2)
 
 
+@pytest.mark.slow
+def test_an_agent_that_changed_stands_out_of_a_thousand(page, finished_run, tmp_path):
+    run, odd = copytree(finished_run, tmp_path / "run"), f"{MARKUP} & co"
+    with closing(sqlite3.connect(run / "run.sqlite")) as database, database:
+        belief = json.dumps({"grounds": "measured", "ranges": {}})
+        rows = [(f"a-{number}", 0, "[]", belief) for number in range(999)]
+        rows.append((odd, 1, '["lag 3"]', belief))
+        database.executemany("INSERT INTO beliefs VALUES (?, ?, 1, ?, ?)", rows)
+        # It scores 9,000 a trial for two minutes, is away for a day, and then scores 4,000.
+        flight = [(2 * step, odd, 900) for step in range(61)]
+        flight += [(86_400 + 2 * step, odd, 400) for step in range(60)]
+        database.executemany("INSERT INTO stretches VALUES (?, ?, '', 2, 0, 0, ?, 0.1)", flight)
+        database.execute("""INSERT INTO revisions VALUES (86400, ?, 1, 1, '["lag 3"]')""", (odd,))
+        database.execute("UPDATE champions SET file = json_set(file, '$.generation', 809)")
+
+    def shows_it():
+        row = page.locator(".agent", has_text=odd)
+        expect(row).to_contain_text("4,000 fitness lately")
+        expect(row).to_contain_text("over 4 min · at 2 min: lag 3")
+        expect(row.locator(".mark")).to_have_attribute("d", re.compile(r"^M2\.33"))
+        assert page.locator("#agents img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.set_content(write_report(run).read_text())
+    shows_it()
+    with Serving("watch", run) as watch:
+        page.goto(watch.url)
+        shows_it()
+        expect(page.locator(".agent")).to_have_count(6)
+        page.locator("#find").fill("A-998")
+        expect(page.locator(".agent")).to_contain_text(["a-998"])
+        for place in ("#champion", "#arena-title", ".pane option >> nth=-1"):
+            expect(page.locator(place)).to_contain_text("generation 809")
+
+
 def test_a_finished_run_is_replayed_with_pause_and_seek(page, finished_run, tmp_path):
     run = copytree(finished_run, tmp_path / "run")
     with closing(sqlite3.connect(run / "run.sqlite")) as database, database:
         model = json.dumps({"lag": 2, "opponent": MARKUP})
-        database.execute("UPDATE rounds SET model = ? WHERE champion NOTNULL", (model,))
+        database.execute("UPDATE checkpoint SET model = ?, standing = '{}'", (model,))
         failure = "INSERT INTO failures VALUES (1, 99, 'agent-1', 'abc', '{}', ?, 0)"
         database.execute(failure, (MARKUP,))
     early, late = page.locator(".pane canvas").first, page.locator(".pane canvas").last

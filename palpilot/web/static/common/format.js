@@ -10,6 +10,9 @@ export function number(value) {
 
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
+const names = new Intl.Collator("en", { numeric: true });
+export const byName = (first, second) => names.compare(first.agent, second.agent);
+
 /** Every panel calls a champion by this. */
 export const championName = ({ generation }) => `generation ${number(generation)}`;
 

@@ -43,15 +43,12 @@ function recordOf(champion) {
   }
   const { seconds, kills, deaths } = champion?.flown ?? {};
   if (!kills && !deaths) return ["Champion's live record", "–", champion ? "none yet" : ""];
-  const note = `kills to deaths, in games that add up to ${duration(seconds)}`;
+  const note = `kills to deaths, in ${duration(seconds)} of games`;
   return ["Champion's live record", `${number(kills)} : ${number(deaths)}`, note];
 }
 
-/** The paper's method keeps no model of the live arena, and so has no beliefs to show. */
-function beliefsOf({ beliefs = [], method, rounds_done: roundsDone }) {
-  const nothingFound = method === "adaptive" && roundsDone && !beliefs.length;
-  return nothingFound ? ["It has found no difference from its simulator."] : beliefs;
-}
+/** A run from an earlier release has one belief for its whole fleet. */
+const beliefsOf = ({ beliefs = [], agents }) => (agents.some(({ grounds }) => grounds) ? [] : beliefs);
 
 export function showFigures(status) {
   const about = status.pilot ? [status.pilot, `method ${status.method}`] : [];

@@ -2,7 +2,7 @@
 
 import { animate, byId, offer, write } from "../common/dom.js";
 import { Recording } from "./recording.js";
-import { FPS, championName } from "../common/format.js";
+import { FPS, byName, championName } from "../common/format.js";
 import { SceneBuffer } from "../arena/buffer.js";
 import { ReconnectingSocket } from "../common/server.js";
 import { ArenaCanvas } from "../arena/canvas.js";
@@ -62,7 +62,7 @@ export function showArena(status, details) {
   card.hidden = details?.replays === null;
   byId("plots").classList.toggle("wide", card.hidden);
   const present = status.agents.filter(({ state }) => state === "present" && !card.hidden);
-  watch(chooseView(present));
+  watch(chooseView(present.sort(byName)));
   const over = ["done", "stopped"].includes(status.state);
   if (over && status.champion && details?.replays?.runs_a_file === false) {
     const game = { round: status.champion.round, opponent: details.replays.opponents[0] };

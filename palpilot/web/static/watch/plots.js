@@ -43,7 +43,10 @@ async function plot(id, traces, layout) {
 }
 
 function simulated(generations, name, field, line) {
-  const [x, y] = [column(generations, "number"), column(generations, field)];
+  // An empty point breaks the line between two groups of agents.
+  const groups = [...Map.groupBy(generations, (row) => row.group_number).values()];
+  const rows = groups.flatMap((group) => [{}, ...group]).slice(1);
+  const [x, y] = [column(rows, "number"), column(rows, field)];
   const mode = x.length > 1 ? "lines" : "markers";
   return { name, x, y, mode, line: { color: colour("simulated"), ...line }, opacity: line.opacity };
 }
@@ -56,9 +59,10 @@ function live(rounds, name, mode, marker) {
 }
 
 function drawCurves({ generations, rounds, closings, averaged }) {
+  const several = new Set(column(generations, "group_number")).size > 1;
   const traces = [
-    simulated(generations, "simulated mean", "mean_fitness", { width: 2 }),
-    simulated(generations, "simulated best", "best_fitness", { width: 1, opacity: 0.45 }),
+    simulated(generations, `simulated mean${several ? ", for each kind of agent" : ""}`, "mean_fitness", { width: 2 }),
+    simulated(several ? [] : generations, "simulated best", "best_fitness", { width: 1, opacity: 0.45 }),
     live(rounds, "live mean, 95%", "lines+markers", { color: colour("good"), size: 6 }),
     live(closings, "champion, live", "markers", { color: colour("warn"), size: 10, symbol: "diamond" }),
   ];
