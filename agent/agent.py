@@ -85,7 +85,7 @@ class Agent:
         # By the key that the arenas know it by, whose round is a place in the schedule.
         self._playing: dict[TrialKey, _Playing] = {}
         self._unacknowledged: dict[TrialKey, TrialResult | TrialFailure] = {}
-        self._maps: dict[str, str] = {}  # the texts of those that its results name, by id
+        self._maps: dict[str, str] = {}  # the texts of those that its observations name, by id
         self._maps_to_report: set[str] = set()
         self._flying: tuple[str, int] | None = None  # the champion's id, and the schedule's place
         self._time = 0  # the last of `times` that has passed
@@ -149,7 +149,7 @@ class Agent:
             self._beat_at = now
         maps = [MapReport(text=self._maps[name]) for name in self._maps_to_report]
         self._maps_to_report.clear()
-        results = list(self._unacknowledged.values()) if beat or maps else fresh
+        results = list(self._unacknowledged.values()) if beat else fresh
         return [*maps, *self._reports(results), *self._status(beat), *observations]
 
     def _observe(self, arenas: Arenas, job: Job, now: float) -> Iterator[Observation]:
@@ -261,8 +261,6 @@ class Agent:
             return  # the next orders still list it, so it is played again
         else:
             result = _result(key, ended, simulated, job)
-            if isinstance(result, TrialResult) and result.map:
-                self._maps[result.map] = ended.map_text
         self._unacknowledged[key] = result
         yield result
 
@@ -316,9 +314,9 @@ def _result(key: TrialKey, ended: Ended, simulated: float, job: Job) -> TrialRes
     fitness = measures.pop("fitness")
     if not job.lowest_fitness <= fitness <= job.highest_fitness:
         return _failure(key, f"a fitness of {fitness} is impossible")
-    bias, seen = job.biasing.between(fitness, simulated), map_id(ended.map_text)
+    bias = job.biasing.between(fitness, simulated)
     try:
-        return TrialResult(key=key, fitness=fitness, bias=bias, measures=measures, map=seen)
+        return TrialResult(key=key, fitness=fitness, bias=bias, measures=measures)
     except ValidationError as error:
         return _failure(key, explain(error))
 

@@ -60,7 +60,6 @@ class LiveTrial:
     fitness: float
     bias: float
     measures: dict[str, float]
-    map: str = ""  # the id of the map that the agent saw
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,6 @@ class TrialResult(Record):
     fitness: Number
     bias: float
     measures: Annotated[dict[Name, Number], Field(max_length=MAX_MEASURES)] = {}
-    map: Name = ""  # the `map_id` of the map that it was played on, if the game has one
 
 
 class TrialFailure(Record):
@@ -197,7 +196,7 @@ class Receipt(Record):
 
 
 class MapRequest(Record):
-    """A result or an observation names an unknown map. It counts once the map has come."""
+    """An observation named an unknown map. Those that name it count once it has come."""
 
     kind: Literal["map_request"] = "map_request"
     run: Name

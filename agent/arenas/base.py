@@ -32,7 +32,6 @@ class Ended(NamedTuple):
     measures: dict[str, float] | None  # with "fitness"; None if it broke off and cannot count
     failure: str | None = None  # the cause, if it was the chromosome that failed
     vetoed: bool = False  # the task refused the chromosome
-    map_text: str = ""  # the map as its player was told it, in the form of an .xp file
 
 
 def one_row(columns: Mapping[str, Any]) -> dict[str, float]:

@@ -99,8 +99,7 @@ class BuiltInArenas:
         over = np.all([stage.games.over for stage in self._stages.values()], axis=0)
         for arena in np.flatnonzero(over).tolist():
             if arena in self.trials:
-                key, seen = self.trials.pop(arena), self._playing[arena].setup.map.text
-                ended.append(Ended(key, self._measures(arena), map_text=seen))
+                ended.append(Ended(self.trials.pop(arena), self._measures(arena)))
             if self._champion:
                 self._begin(arena, *self._champion, int(self.rng.integers(2**63)))
         return ended

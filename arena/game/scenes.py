@@ -8,13 +8,12 @@ from math import atan2, degrees
 from typing import Any
 
 from arena.game.games import Games, OnFailure
-from arena.game.setups import Lineup, Setup
+from arena.game.setups import Lineup
 from arena.jit.structs import as_array
 from arena.maps import world as worlds
 from arena.physics.state import NOBODY
 from arena.pilots import sel
 from arena.units import CLICKS, DEGREES_PER_HEADING
-from protocol.genes import Values
 from protocol.plumbing.errors import printable
 from protocol.scenes import MAX_SHOTS, Feature, Scene, ShipView, ShotView, WallMap
 
@@ -121,10 +120,6 @@ def _pixels(clicks: int) -> float:
 def label(text: object) -> str:
     """A user's pilot may call itself and its rules anything, and so may a player."""
     return printable(str(text), "")[:64]
-
-
-def play_scenes(setup: Setup, values: Values, seed: int) -> Iterator[Scene]:
-    return lineup_scenes(setup.lineup(values), seed)
 
 
 def lineup_scenes(

@@ -134,8 +134,9 @@ class Fleet:
                 # Just after a restart, a result may come before its round is taken up again.
                 early = None if self.open else self.rounds_done + 1
                 due = [result for result in message.results if result.key.round != early]
-                taken = [result for result in due if self._take(agent, message.run, result, now)]
-                keys = tuple(result.key for result in taken)
+                for result in due:
+                    self._take(agent, message.run, result, now)
+                keys = tuple(result.key for result in due)
                 self._outbox.append((agent, Receipt(run=message.run, keys=keys)))
             case Observation() if message.run == self._job.run and self._job.watches:
                 self._note(agent, message)
@@ -216,10 +217,9 @@ class Fleet:
             self.open.is_dealt = False
             self.open.labels |= self.membership.labels
 
-    def _take(self, agent: str, run: str, result: TrialResult | TrialFailure, now: float) -> bool:
-        """Says whether the agent may stop sending it."""
+    def _take(self, agent: str, run: str, result: TrialResult | TrialFailure, now: float) -> None:
         if run == self._job.run and result.key.round <= self.rounds_done:
-            return True  # a repeat, or another agent was faster
+            return  # a repeat, or another agent was faster
         member, current, trial = self.membership.present.get(agent), self.open, result.key.trial
         if reason := self._flaw(agent, run, result):
             self.warnings.warn(now, "result_refused", agent=member and member.label, reason=reason)
@@ -230,11 +230,9 @@ class Fleet:
             self.failures.add(current, trial, failure)
             current.leases.settle(trial)
             self._withdraw_failed(current)
-        elif not self._has_map(agent, result.map):
-            return False
         else:
             label = current.labels[agent]
-            live = LiveTrial(label, result.fitness, result.bias, result.measures, result.map)
+            live = LiveTrial(label, result.fitness, result.bias, result.measures)
             self._store.add_trial(current.round, trial, live)
             current.endings[trial] = live
             self.failures.succeeded()
@@ -243,7 +241,6 @@ class Fleet:
             self._to_brief.update(current.leases.settle(trial))
             if member:
                 member.trials += 1
-        return True
 
     def _withdraw_failed(self, current: OpenRound) -> None:
         for trial in self.failures.withdraw(current):

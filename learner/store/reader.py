@@ -251,7 +251,7 @@ class History:
     def live_trials(self, round_: int) -> dict[int, LiveTrial]:
         return {
             row["trial"]: LiveTrial(
-                row["agent"], row["fitness"], row["bias"], from_json(row["measures"]), row["map"]
+                row["agent"], row["fitness"], row["bias"], from_json(row["measures"])
             )
             for row in self._db.rows("SELECT * FROM trials WHERE round = ? ORDER BY trial", round_)
         }

@@ -100,7 +100,7 @@ CREATE TABLE trials (
     sim_fitness REAL NOT NULL,
     bias REAL NOT NULL,
     measures TEXT NOT NULL, -- JSON
-    map TEXT NOT NULL DEFAULT '',
+    map TEXT NOT NULL DEFAULT '',    -- no longer written
     PRIMARY KEY (round, trial)
 );
 

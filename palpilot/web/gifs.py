@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from arena.game.scenes import play_scenes
+from arena.game.scenes import lineup_scenes
 from arena.units import FPS
 from learner.plan import Purpose, draw_seeds
 from palpilot.settings import Settings
@@ -40,7 +40,8 @@ def write_duel_gif(
         raise InputError("--gif shows the built-in arena only; leave out live_arena")
     game, values = named_game(first, settings, "live" if live else "sim", second)
     (seed,) = draw_seeds(settings.rng(Purpose.MEASURING, 0), 1)
-    scenes = list(islice(play_scenes(game.in_arena(), values, int(seed)), round(seconds * FPS)))
+    lineup = game.in_arena().lineup(values)
+    scenes = list(islice(lineup_scenes(lineup, int(seed)), round(seconds * FPS)))
     try:
         path.write_bytes(animate(scenes, (Path(first).stem, Path(second).stem)))
     except OSError as error:
@@ -80,7 +81,8 @@ def write_study_gifs(study: Study, results: Results) -> list[Path]:
         kept = case.with_copies({path: bundle.locate(out) for path, bundle in files.items()})
         task = XpilotTask(next(iter(kept.agents.values())))
         setup = task.live_schedule().at(max(kept.settings.stages, default=1))
-        scenes = list(islice(play_scenes(setup, task.parse(run.record.champion.genes), 0), frames))
+        lineup = setup.lineup(task.parse(run.record.champion.genes))
+        scenes = list(islice(lineup_scenes(lineup, 0), frames))
         names = run.place.arm or run.place.method, Path(setup.conditions.opponent).stem
         words = re.findall(r"[a-z0-9]+", f"{run.place.case} {run.place.method}".lower())
         paths.append(out / GIFS / f"{number:02}-{'-'.join(words)[-60:]}.gif")

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from arena.game.scenes import play_scenes
+from arena.game.scenes import lineup_scenes
 from arena.pilots.loading import BUILT_IN, is_built_in, load_pilot
 from arena.units import FPS
 from learner.store.reader import GenerationFigures, History, RoundSummary
@@ -200,4 +200,4 @@ def _replay(stored: str, champion: str, opponent: str, seed: int) -> str:
         setup.opponent = stored_champion(settings, ChampionFile.model_validate_json(opponent))
     ships = setup.conditions.ships + setup.conditions.enemies
     frames = min(MAX_FRAMES, MAX_SHIP_FRAMES // ships)
-    return replay_json(islice(play_scenes(setup, values, seed), frames))
+    return replay_json(islice(lineup_scenes(setup.lineup(values), seed), frames))

@@ -23,6 +23,7 @@ from palpilot.runs.status import read_status
 from protocol.champions import read_champion
 from protocol.genes import GeneTable, gene
 from protocol.genomes import RealGenome
+from protocol.messages import map_id
 from tests.fleet.world import JOB, World
 
 GENES = GeneTable({"x": gene(0, 1, count=2)})
@@ -242,3 +243,8 @@ def test_a_malformed_observation_is_refused_by_name(world):
     world.run_for(5)
     assert world.events("observation_refused")[0]["agent"] == "babbler"
     assert json.dumps(world.agents()["babbler"]["beliefs"]) == "[]"
+
+
+def test_the_learner_asks_for_a_map_that_an_observation_names(world):
+    world.join("far").arenas.observe = lambda: (b"0.5", "mapData: x")
+    world.run_until(lambda: world.store.has_map(map_id("mapData: x")))

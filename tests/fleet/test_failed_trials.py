@@ -142,10 +142,3 @@ def test_no_figure_pools_trials_from_both_sides_of_an_accepted_change(world):
     assert [event["live_mean"] for event in world.events("round_done")] == [10, 20]
     with closing(History.of(world.directory)) as history:
         assert history.trial_figures(2).fitness.tolist() == [10] * 3  # kept, and judged by nobody
-
-
-def test_a_result_counts_once_its_map_has_come(world):
-    add_robot(world, lambda key, _: Ended(key, {"fitness": 1.0}, map_text="mapData: x"))
-    world.run_until(lambda: world.events("round_done"))
-    ((outcome, _),) = world.store.last_rounds(1)
-    assert [world.store.map_text(trial.map) for trial in outcome.endings] == ["mapData: x"] * 8

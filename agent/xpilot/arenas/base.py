@@ -200,5 +200,4 @@ def _result(key: TrialKey, game: ServerGame) -> Ended:
     if (columns := game.measures()) is None:
         log.warning("trial_broken_off", round=key.round, trial=key.trial, reason=game.fault)
         return Ended(key, None)
-    seen = game.pilot.view.map
-    return Ended(key, one_row(columns), map_text=seen.text if seen else "")
+    return Ended(key, one_row(columns))

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from agent.service import SceneSender
 from arena.game.conditions import Conditions, Rules
-from arena.game.scenes import play_scenes
+from arena.game.scenes import lineup_scenes
 from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.maps.reader import load_map
@@ -65,7 +65,7 @@ def test_a_scene_cut_short_is_refused(length):
 def test_a_film_shows_the_very_trial_that_is_scored():
     pilot = load_pilot("expert")
     setup = Setup(pilot, Conditions(map="pinwheel"), Rules())
-    scenes = list(play_scenes(setup, pilot.genes.defaults, seed=3))
+    scenes = list(lineup_scenes(setup.lineup(pilot.genes.defaults), seed=3))
     measures = play(setup, pilot.genes.defaults[None], np.array([3]))
     ours = scenes[-1].ships[0]
     assert (len(scenes) - 1, ours.kills, ours.deaths) == tuple(
