@@ -24,7 +24,7 @@ from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
 from arena.game.fitness import Measures, load_fitness, tally_measures
 from arena.game.scoring import set_clock
-from arena.physics.state import COLLIDED, CRASHED_FAST, SHOT
+from arena.physics import fates
 
 _IDLE = (PlayerInput(),)
 
@@ -33,7 +33,7 @@ ALONE_SECONDS = 10  # a dead opponent is back in 3
 BLIND_SECONDS = 2
 WAIT_SECONDS = 60  # for a fresh ship and an opponent
 
-_FATES = {DeathCause.WALL: CRASHED_FAST, DeathCause.COLLISION: COLLIDED}
+_FATES = {DeathCause.WALL: fates.CRASHED_FAST, DeathCause.COLLISION: fates.COLLIDED}
 
 
 class ServerPilot:
@@ -161,7 +161,7 @@ class TrialAttempt:
 
     def _count_death(self, death: Death) -> None:
         if self._view.is_me(death.player):
-            self._kernels.count_death(self._scores, _FATES.get(death.cause, SHOT))
+            self._kernels.count_death(self._scores, _FATES.get(death.cause, fates.SHOT))
         elif death.player in self._view.enemies:
             ours = self._view.is_me(death.by) and death.cause is DeathCause.SHOT
             self._kernels.count_enemy_death(self._scores, ours)

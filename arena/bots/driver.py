@@ -18,7 +18,7 @@ from arena.bots.process import Bot, BotProcess
 from arena.bots.view import BotView, Player, Scoreboard, welcome_to
 from arena.bots.wire import BotStanding, Command
 from arena.jit.pointers import address_of
-from arena.physics.state import ROUND_ENDED
+from arena.physics import fates
 from protocol.plumbing.errors import InputError
 
 _SET_BY_THE_BOT = ("power", "turn_limit")
@@ -102,7 +102,7 @@ class BotDriver:
         elif view.death_count or view.round_ended:
             board.record(ships["fate"].tolist(), ships["killer"].tolist())
             if view.round_ended:
-                survived = ships["alive"] | (ships["fate"] == ROUND_ENDED)
+                survived = ships["alive"] | (ships["fate"] == fates.ROUND_ENDED)
                 board.end_round(np.flatnonzero(survived).tolist())
         else:
             return

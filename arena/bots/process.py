@@ -39,7 +39,7 @@ from arena.units import FPS
 from protocol.bundles import JOURNAL, Bundle
 from protocol.genes import Values
 from protocol.inputs import Inputs
-from protocol.plumbing.errors import InputError, RunError
+from protocol.plumbing.errors import InputError, RunError, printable
 from protocol.plumbing.processes import Child
 
 _KEPT_VARIABLES = ("HOME", "PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
@@ -276,7 +276,7 @@ class BotProcess:
             os.write(self._link, self._pack(self._on_screen(frame)))
         reply = self._receive(f"it hung, or fell {RESERVE_SECONDS} s behind real time")
         if reply.error:
-            self._bot.count_exception(_printable(reply.error))
+            self._bot.count_exception(printable(reply.error, ""))
         return reply
 
     def _on_screen(self, frame: Frame) -> tuple[object, ...]:
@@ -348,8 +348,4 @@ class BotProcess:
     def _forfeit(self, cause: str) -> NoReturn:
         self.close()
         kind, hint = QuitError if cause == QUIT else ForfeitError, self._hint and f" ({self._hint})"
-        raise kind(_printable(f"{self._bot.name} forfeits: {cause}{hint}"))
-
-
-def _printable(text: str) -> str:
-    return "".join(filter(str.isprintable, text))
+        raise kind(printable(f"{self._bot.name} forfeits: {cause}{hint}", ""))

@@ -18,7 +18,7 @@ from arena.jit.groups import GROUP
 from arena.jit.pointers import address_of, array_at, records_at
 from arena.jit.structs import as_array
 from arena.maps.world import World
-from arena.physics import state as fates
+from arena.physics import fates
 from arena.physics.state import GameState, Shot, ships_of
 from arena.units import CLICK_BITS, RADAR_CELLS
 

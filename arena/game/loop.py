@@ -15,16 +15,8 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-from arena.game.pilot_state import (
-    Decision,
-    PilotState,
-    begin_life,
-    decide,
-    deliver,
-    sees,
-    send,
-    take_in,
-)
+from arena.game import pilot_state
+from arena.game.pilot_state import Decision, PilotState
 from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
 from arena.jit.compiling import (
     THE_ARENA,
@@ -38,17 +30,8 @@ from arena.jit.rng import next_word
 from arena.jit.separate import always, load, separate, separate_when
 from arena.jit.structs import Struct
 from arena.maps.world import World, world_at
-from arena.physics.state import (
-    NEVER,
-    NOBODY,
-    ROUND_ENDED,
-    SHOT,
-    UNHARMED,
-    GameState,
-    Ship,
-    ship_at,
-    state_at,
-)
+from arena.physics import fates
+from arena.physics.state import NEVER, NOBODY, GameState, Ship, ship_at, state_at
 from arena.physics.step import start_game, step
 from arena.senses.client import next_sight
 from arena.senses.observing import Survey, observe_as_client, observe_exactly, take_survey
@@ -169,8 +152,8 @@ def _play(match: Match, frames: int) -> None:
         for index in range(ships):
             pilot = pilot_in(pilots, index)
             if pilot.has_seen:
-                take_in(pilot, state.frame, pilot.echo)
-                decide(pilot)
+                pilot_state.take_in(pilot, state.frame, pilot.echo)
+                pilot_state.decide(pilot)
                 if pilot.failed:
                     match.new_failures = True
 
@@ -179,13 +162,13 @@ def _play(match: Match, frames: int) -> None:
 def _act(match: Match, frame: int, ship: Ship, pilot: PilotState, index: int) -> None:
     if not ship.alive or pilot.failed or pilot.control == BY_RAW_CONTROLS:
         return
-    deliver(pilot, frame, ship.controls)
+    pilot_state.deliver(pilot, frame, ship.controls)
     if pilot.has_seen:
         if pilot.control == BY_ACTIONS:
             overwrite(pilot.decision, decision_in(match.actions_address, index))
             pilot.failed = not math.isfinite(pilot.decision.turn)
             match.new_failures |= pilot.failed
-        send(pilot, frame, ship.controls)
+        pilot_state.send(pilot, frame, ship.controls)
 
 
 @outer_kernel
@@ -193,10 +176,10 @@ def _look(match: Match, state: GameState, world: World, pilot: PilotState, index
     ship, frame = ship_at(state, index), state.frame
     if ship.born_at == frame:
         count(match, state)
-        begin_life(pilot, frame)
+        pilot_state.begin_life(pilot, frame)
     # Only one who is outside the game has any use for its last frame.
     has_use = match.phase != OVER or pilot.control != BY_PILOT
-    pilot.has_seen = ship.alive and has_use and not pilot.failed and sees(pilot, frame)
+    pilot.has_seen = ship.alive and has_use and not pilot.failed and pilot_state.sees(pilot, frame)
     if pilot.has_seen:
         survey = survey_at(match.survey_address)
         if pilot.client_senses:
@@ -218,10 +201,10 @@ def count(match: Match, state: GameState) -> None:
             count_frame(card.tally, card.clock, card.event.alive, match.contested, quiet_frames)
             count_frame(card.tally, card.clock, ship.alive, contested, 1)
         card.event.alive, card.event.fate = ship.alive, ship.fate
-        card.event.killer = NOBODY if ship.fate == UNHARMED else ship.killer
+        card.event.killer = NOBODY if ship.fate == fates.UNHARMED else ship.killer
     for index in range(state.ship_count if state.death_count else 0):
         fate = ship_at(state, index).fate
-        if fate != UNHARMED and fate != ROUND_ENDED:  # the end of a round is nobody's death
+        if fate != fates.UNHARMED and fate != fates.ROUND_ENDED:  # which is nobody's death
             _count_victim(match, state, index)
     match.counted_to, match.contested = state.frame, contested
     _read_clocks(match, state)
@@ -235,7 +218,7 @@ def _count_victim(match: Match, state: GameState, place: int) -> None:
         if card.is_counted and index == place:
             count_death(card.tally, card.clock, victim.fate)
         elif card.is_counted and ship_at(state, index).team != victim.team:
-            count_enemy_death(card.tally, victim.fate == SHOT and victim.killer == index)
+            count_enemy_death(card.tally, victim.fate == fates.SHOT and victim.killer == index)
 
 
 @kernel

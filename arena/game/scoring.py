@@ -3,7 +3,7 @@
 from arena.game.conditions import DEATH_FRAMES, Rules
 from arena.jit.compiling import kernel
 from arena.jit.structs import Struct
-from arena.physics.state import COLLIDED, CRASHED_ASKEW, CRASHED_FAST
+from arena.physics import fates
 
 
 class Tally(Struct):
@@ -38,8 +38,8 @@ def count_frame(tally: Tally, clock: Clock, alive: bool, enemy_alive: bool, time
 @kernel
 def count_death(tally: Tally, clock: Clock, fate: int) -> None:
     tally.deaths += 1
-    tally.wall_deaths += (fate == CRASHED_FAST) | (fate == CRASHED_ASKEW)
-    tally.collisions += fate == COLLIDED
+    tally.wall_deaths += (fate == fates.CRASHED_FAST) | (fate == fates.CRASHED_ASKEW)
+    tally.collisions += fate == fates.COLLIDED
     clock.frames_left -= clock.death_cost
 
 

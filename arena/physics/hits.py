@@ -9,22 +9,17 @@ from arena.jit.compiling import kernel
 from arena.jit.separate import always, separate_when
 from arena.jit.structs import single
 from arena.maps.world import World, pixel_offset, short_way
+from arena.physics import fates
 from arena.physics.fixtures import heading_of
 from arena.physics.ships import FULL_TANK, spend
 from arena.physics.shots import end_shot
 from arena.physics.state import (
     CANNON_SHOT,
-    COLLIDED,
     COSINES,
-    HIT_BY_DEBRIS,
     NEVER,
     NOBODY,
     SHIP_SHOT,
-    SHOT,
-    SHOT_BY_CANNON,
-    SHOT_ITSELF,
     SINES,
-    UNHARMED,
     WRECKAGE,
     GameState,
     Ship,
@@ -62,7 +57,7 @@ def sweep_of_shot(shot: Shot) -> Sweep:
 
 @kernel
 def in_play(ship: Ship) -> bool:
-    return ship.alive & (ship.fate == UNHARMED)
+    return ship.alive & (ship.fate == fates.UNHARMED)
 
 
 @kernel
@@ -161,7 +156,7 @@ def _blocks_squared(world: World, ship: Ship, shot: Shot) -> int:
 def take_shots(state: GameState, world: World, index: int) -> None:
     """Of several shots that hit at once, the newest in the nearest block comes first."""
     ship = ship_at(state, index)
-    while ship.fate == UNHARMED:
+    while ship.fate == fates.UNHARMED:
         first, nearest = NOBODY, NEVER
         for candidate in range(state.shot_count):
             shot = shot_at(state, candidate)
@@ -177,9 +172,12 @@ def take_shots(state: GameState, world: World, index: int) -> None:
         if ship.shielded or not world.shots_kill:
             absorb(world, ship, shot)
         elif shot.owner == NOBODY:
-            ship.fate = SHOT_BY_CANNON
+            ship.fate = fates.SHOT_BY_CANNON
         else:
-            ship.fate, ship.killer = SHOT_ITSELF if shot.owner == index else SHOT, shot.owner
+            ship.fate, ship.killer = (
+                fates.SHOT_ITSELF if shot.owner == index else fates.SHOT,
+                shot.owner,
+            )
 
 
 @separate_when(lambda _, world: world.has_shields or not world.shots_kill)
@@ -204,8 +202,8 @@ def take_debris(world: World, ship: Ship, piece: Shot) -> None:
     ship.vy += single((vy - ship.vy) * share)
     spend(ship, int(2 * piece.mass * math.sqrt(vx * vx + vy * vy)))
     crushes = piece.kind == WRECKAGE and world.wreckage_kills and not ship.shielded
-    if ship.fate == UNHARMED and (ship.fuel == 0 or crushes):
-        ship.fate, ship.killer = HIT_BY_DEBRIS, piece.owner
+    if ship.fate == fates.UNHARMED and (ship.fuel == 0 or crushes):
+        ship.fate, ship.killer = fates.HIT_BY_DEBRIS, piece.owner
 
 
 @separate_when(always)
@@ -222,8 +220,8 @@ def collide(state: GameState, world: World, first: int, second: int) -> None:
             one.shoved_at = other.shoved_at = state.frame
     for ship, killer in ((one, second), (other, first)):
         is_protected = ship.shielded and ship.fuel > 0
-        if world.collisions_kill and ship.fate == UNHARMED and not is_protected:
-            ship.fate, ship.killer = COLLIDED, killer
+        if world.collisions_kill and ship.fate == fates.UNHARMED and not is_protected:
+            ship.fate, ship.killer = fates.COLLIDED, killer
 
 
 @separate_when(lambda _, world: world.has_shields or not world.collisions_kill)

@@ -17,36 +17,10 @@ from arena.maps.world import (
     well_inside,
     wrapped,
 )
+from arena.physics import fates, walls
 from arena.physics.fixtures import destroy_cannon, enters_wormhole, up_to_cannon
-from arena.physics.state import (
-    COSINES,
-    CRASHED_ASKEW,
-    CRASHED_FAST,
-    HIT_CANNON,
-    SINES,
-    UNHARMED,
-    GameState,
-    Ship,
-)
-from arena.physics.walls import (
-    A_CANNON,
-    A_WORMHOLE,
-    BURIED,
-    FACE,
-    FIXTURE,
-    MAX_STALLS,
-    NOTHING,
-    RIM,
-    Leg,
-    Motion,
-    block_ahead,
-    is_too_fast,
-    next_leg,
-    off_rim,
-    off_wall,
-    rest_of,
-    stride,
-)
+from arena.physics.state import COSINES, SINES, GameState, Ship
+from arena.physics.walls import Leg, Motion
 from arena.units import CLICKS, FUEL_UNIT, HEADINGS
 
 HULL = ((15, 0), (-9, 8), (-9, -8))  # pixels: the nose, then the tail corners
@@ -117,12 +91,12 @@ def _can_swing(state: GameState, world: World, ship: Ship, corner: int, heading:
     # A point that stays on a wall's surface presses on it only if the ship drifts that way.
     motion = Motion(dx, dy, dx + 1e-6 * np.sign(ship.vx), dy + 1e-6 * np.sign(ship.vy))
     stalls = 0
-    while stalls < MAX_STALLS:
+    while stalls < walls.MAX_STALLS:
         leg = _hull_leg(state, world, ship, x, y, motion, False)
-        x, y, motion = x + leg.dx, y + leg.dy, rest_of(motion, leg)
-        if leg.meets == RIM:
-            motion = off_rim(world, leg.normal, motion)
-        elif leg.meets != NOTHING:
+        x, y, motion = x + leg.dx, y + leg.dy, walls.rest_of(motion, leg)
+        if leg.meets == walls.RIM:
+            motion = walls.off_rim(world, leg.normal, motion)
+        elif leg.meets != walls.NOTHING:
             return False
         if motion.dx == 0 and motion.dy == 0:
             return True
@@ -143,8 +117,8 @@ def _stays_in_a_room(world: World, x: int, y: int, dx: int, dy: int) -> bool:
 def _hull_leg(
     state: GameState, world: World, ship: Ship, x: int, y: int, motion: Motion, may_warp: bool
 ) -> Leg:
-    leg = next_leg(world, x, y, motion)
-    if leg.meets == FIXTURE:
+    leg = walls.next_leg(world, x, y, motion)
+    if leg.meets == walls.FIXTURE:
         return meet_fixture(state, world, ship, x, y, motion, leg, may_warp)
     return leg
 
@@ -161,23 +135,23 @@ def meet_fixture(
     may_warp: bool,
 ) -> Leg:
     """A hull point's leg through the block of a cannon or a wormhole."""
-    block = block_ahead(world, x, y, motion)
+    block = walls.block_ahead(world, x, y, motion)
     if block.holds == CANNON:
         leg = up_to_cannon(state, world, x, y, motion, leg, ship.team, world.team_immunity)
-        if leg.meets == A_CANNON:
-            ship.fate = HIT_CANNON
+        if leg.meets == walls.A_CANNON:
+            ship.fate = fates.HIT_CANNON
             destroy_cannon(state, world, block.fixture)
         return leg
     if may_warp and enters_wormhole(world, ship, block.fixture):
-        return Leg(0, 0, A_WORMHOLE, 0)
-    return Leg(leg.dx, leg.dy, NOTHING, 0)
+        return Leg(0, 0, walls.A_WORMHOLE, 0)
+    return Leg(leg.dx, leg.dy, walls.NOTHING, 0)
 
 
 @separate_when(always)
 def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int) -> None:
     """The ship's centre stays on the map whatever befalls it, since tables are read by it."""
-    if is_too_fast(ship.vx, ship.vy):
-        ship.fate, ship.vx, ship.vy = CRASHED_FAST, 0, 0
+    if walls.is_too_fast(ship.vx, ship.vy):
+        ship.fate, ship.vx, ship.vy = fates.CRASHED_FAST, 0, 0
         return
     if _is_in_the_open(world, ship, dx, dy):
         ship.x, ship.y = ship.x + dx, ship.y + dy
@@ -185,24 +159,24 @@ def move_near_wall(state: GameState, world: World, ship: Ship, dx: int, dy: int)
     motion = Motion(dx, dy, np.float64(ship.vx), np.float64(ship.vy))
     stalls = 0
     met_something = False
-    while ship.fate == UNHARMED:
+    while ship.fate == fates.UNHARMED:
         leg = _shortest_leg(state, world, ship, motion)
         x, y = wrapped(world, ship.x + leg.dx, ship.y + leg.dy)
         if not on_map(world, x, y):  # rounding chose too long a leg: the server's `CrashUniverse`
-            x, y, leg = ship.x, ship.y, Leg(0, 0, BURIED, 0)
+            x, y, leg = ship.x, ship.y, Leg(0, 0, walls.BURIED, 0)
         ship.x, ship.y = x, y
-        motion = rest_of(motion, leg)
+        motion = walls.rest_of(motion, leg)
         stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
-        met_something |= leg.meets != NOTHING
-        if leg.meets == BURIED or stalls >= MAX_STALLS:
-            ship.fate = CRASHED_FAST
-        elif leg.meets == RIM:
-            motion = off_rim(world, leg.normal, motion)
-        elif leg.meets == FACE:
+        met_something |= leg.meets != walls.NOTHING
+        if leg.meets == walls.BURIED or stalls >= walls.MAX_STALLS:
+            ship.fate = fates.CRASHED_FAST
+        elif leg.meets == walls.RIM:
+            motion = walls.off_rim(world, leg.normal, motion)
+        elif leg.meets == walls.FACE:
             _strike_wall(ship, world, leg.normal)
-            motion = off_wall(leg.normal, motion, world.bounce_brake)
+            motion = walls.off_wall(leg.normal, motion, world.bounce_brake)
         ship.vx, ship.vy = motion.vx, motion.vy
-        if leg.meets == A_WORMHOLE or (motion.dx == 0 and motion.dy == 0):
+        if leg.meets == walls.A_WORMHOLE or (motion.dx == 0 and motion.dy == 0):
             break
     if met_something:
         ship.swept_from_x, ship.swept_from_y = ship.x, ship.y
@@ -213,15 +187,15 @@ def _shortest_leg(state: GameState, world: World, ship: Ship, motion: Motion) ->
     """The leg of the hull point that meets something, or else of the one that gets least far."""
     clearance = block_at(world, ship.x, ship.y).clearance
     if clearance > 3:
-        return stride(motion, clearance - 3)
-    shortest = Leg(motion.dx, motion.dy, NOTHING, 0)
+        return walls.stride(motion, clearance - 3)
+    shortest = Leg(motion.dx, motion.dy, walls.NOTHING, 0)
     for corner in range(_CORNERS):
         x, y = ship.x + _HULL_X[ship.heading, corner], ship.y + _HULL_Y[ship.heading, corner]
         leg = _hull_leg(state, world, ship, x, y, motion, True)
-        if leg.meets >= A_CANNON:
+        if leg.meets >= walls.A_CANNON:
             return leg
         shorter = abs(leg.dx) < abs(shortest.dx) or abs(leg.dy) < abs(shortest.dy)
-        if shortest.meets == NOTHING and (shorter or leg.meets != NOTHING):
+        if shortest.meets == walls.NOTHING and (shorter or leg.meets != walls.NOTHING):
             shortest = leg
     return shortest
 
@@ -232,9 +206,9 @@ def _strike_wall(ship: Ship, world: World, normal: int) -> None:
     speed = single(math.hypot(np.float64(ship.vx), np.float64(ship.vy)))
     askew = headings_between(ship.heading, normal)
     if speed > (world.shielded_bounce_speed if ship.shielded else world.bounce_speed):
-        ship.fate = CRASHED_FAST
+        ship.fate = fates.CRASHED_FAST
     elif abs(askew) > (world.shielded_bounce_headings if ship.shielded else world.bounce_headings):
-        ship.fate = CRASHED_ASKEW
+        ship.fate = fates.CRASHED_ASKEW
     if abs(askew) <= _NUDGE_HEADINGS:
         nudge = (single(1) - world.bounce_brake) * single(askew)
         ship.fine_heading = wrap_heading(ship.fine_heading + nudge)
@@ -248,5 +222,5 @@ def _pay_for_bounce(ship: Ship, world: World, speed: float, askew: int) -> None:
     cost = int(softness * single(load) * single(int(speed) // 4))
     cost = cost * (HEADINGS // 2 + askew) // HEADINGS
     ship.fuel = max(0, ship.fuel - int(single(cost * FUEL_UNIT) * world.bounce_drain))
-    if ship.fuel == 0 and world.bounce_drain != 0 and ship.fate == UNHARMED:
-        ship.fate = CRASHED_FAST
+    if ship.fuel == 0 and world.bounce_drain != 0 and ship.fate == fates.UNHARMED:
+        ship.fate = fates.CRASHED_FAST

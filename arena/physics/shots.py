@@ -12,6 +12,7 @@ from arena.jit.lanes import Lanes, choose
 from arena.jit.separate import always, separate_when
 from arena.jit.structs import single
 from arena.maps.world import WORMHOLE, World, block_at, blocks_in, on_map, well_inside, wrapped
+from arena.physics import walls
 from arena.physics.fixtures import destroy_cannon, exit_for_shots, up_to_cannon
 from arena.physics.hull import HULL
 from arena.physics.launching import Source, new_shot, plan_flight, set_velocity
@@ -30,22 +31,7 @@ from arena.physics.state import (
     shot_at,
     shots_from,
 )
-from arena.physics.walls import (
-    A_CANNON,
-    FACE,
-    FIXTURE,
-    MAX_STALLS,
-    NOTHING,
-    RIM,
-    Leg,
-    Motion,
-    block_ahead,
-    is_too_fast,
-    next_leg,
-    off_rim,
-    off_wall,
-    rest_of,
-)
+from arena.physics.walls import Leg, Motion
 from arena.units import BLOCK, CLICK_BITS, CLICKS, OPEN, WALL
 
 GUN_OFFSET = HULL[0][0]  # pixels ahead of the centre: the nose
@@ -162,21 +148,21 @@ def _fly_near_wall(state: GameState, world: World, shot: Shot) -> bool:
     motion = Motion(shot.step_x, shot.step_y, np.float64(shot.vx), np.float64(shot.vy))
     bounces = world.shots_bounce if shot.kind < DEBRIS else world.debris_bounces
     bounces &= shot.kind != WRECKAGE
-    stalls, met_something, flies_on = 0, False, not is_too_fast(shot.vx, shot.vy)
+    stalls, met_something, flies_on = 0, False, not walls.is_too_fast(shot.vx, shot.vy)
     while flies_on:
-        leg = next_leg(world, shot.x, shot.y, motion)
-        if leg.meets == FIXTURE:
+        leg = walls.next_leg(world, shot.x, shot.y, motion)
+        if leg.meets == walls.FIXTURE:
             leg = pass_fixture(state, world, shot, motion, leg)
         shot.x, shot.y = wrapped(world, shot.x + leg.dx, shot.y + leg.dy)
-        motion = rest_of(motion, leg)
+        motion = walls.rest_of(motion, leg)
         stalls = stalls + 1 if leg.dx == 0 and leg.dy == 0 else 0
-        met_something |= leg.meets != NOTHING
-        flies_on = stalls < MAX_STALLS
-        if leg.meets == RIM:
-            motion = off_rim(world, leg.normal, motion)
-        elif leg.meets == FACE and bounces and survives_bounce(state, world, shot):
-            motion = off_wall(leg.normal, motion, world.shot_bounce_brake)
-        elif leg.meets != NOTHING:
+        met_something |= leg.meets != walls.NOTHING
+        flies_on = stalls < walls.MAX_STALLS
+        if leg.meets == walls.RIM:
+            motion = walls.off_rim(world, leg.normal, motion)
+        elif leg.meets == walls.FACE and bounces and survives_bounce(state, world, shot):
+            motion = walls.off_wall(leg.normal, motion, world.shot_bounce_brake)
+        elif leg.meets != walls.NOTHING:
             flies_on = False
         set_velocity(shot, motion.vx, motion.vy)
         if motion.dx == 0 and motion.dy == 0:
@@ -202,7 +188,7 @@ def survives_bounce(state: GameState, world: World, shot: Shot) -> bool:
 @separate_when(lambda _, world: world.cannon_count or world.wormhole_count)
 def pass_fixture(state: GameState, world: World, shot: Shot, motion: Motion, leg: Leg) -> Leg:
     """A leg through the block of a cannon or a wormhole, which may move the shot to its exit."""
-    block = block_ahead(world, shot.x, shot.y, motion)
+    block = walls.block_ahead(world, shot.x, shot.y, motion)
     if block.holds == WORMHOLE:
         way_in = world.wormholes[block.fixture]
         way_out = world.wormholes[exit_for_shots(state, world, block.fixture)]
@@ -211,10 +197,10 @@ def pass_fixture(state: GameState, world: World, shot: Shot, motion: Motion, leg
     elif shot.kind < DEBRIS:
         spares_team = world.team_immunity or shot.owner == NOBODY
         leg = up_to_cannon(state, world, shot.x, shot.y, motion, leg, shot.team, spares_team)
-        if leg.meets == A_CANNON:
+        if leg.meets == walls.A_CANNON:
             destroy_cannon(state, world, block.fixture)
         return leg
-    return Leg(leg.dx, leg.dy, NOTHING, 0)
+    return Leg(leg.dx, leg.dy, walls.NOTHING, 0)
 
 
 @kernel

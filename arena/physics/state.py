@@ -23,10 +23,6 @@ NEVER = 1 << 62
 NEVER_ARMED = 1 << 30  # a frame that no game reaches, and that a shot's record can hold
 NOBODY = -1
 
-# What befell a ship in the last frame.
-UNHARMED, CRASHED_FAST, CRASHED_ASKEW, SHOT, SHOT_ITSELF, COLLIDED, ROUND_ENDED = range(7)
-SHOT_BY_CANNON, HIT_CANNON, HIT_BY_DEBRIS, SELF_DESTRUCTED = range(7, 11)
-
 # Where ships start: on any free base in each life, on the same one after the first, or as set.
 AT_RANDOM, AT_HOME, AT_FIXED_BASES = range(3)
 
@@ -62,7 +58,7 @@ class Ship(Struct):
     shielded: bool
     shield_was_held: bool
     under_fire: bool  # a shot may have touched it in this frame
-    fate: int
+    fate: int  # one of `fates`
     killer: int  # the ship behind its fate, or NOBODY
     team: int
     x: int

@@ -7,6 +7,7 @@ from arena.jit.compiling import kernel, outer_kernel
 from arena.jit.rng import below, uniform
 from arena.jit.separate import always, separate_when
 from arena.maps.world import World
+from arena.physics import fates
 from arena.physics.fixtures import burst_spent_shots, man_cannons, open_wormholes
 from arena.physics.hit_search import find_duel_hits, find_hits, move_shots
 from arena.physics.launching import explode
@@ -15,13 +16,7 @@ from arena.physics.shots import clear_shots, pull_trigger, sweep_shots
 from arena.physics.state import (
     AT_FIXED_BASES,
     AT_RANDOM,
-    CRASHED_ASKEW,
-    CRASHED_FAST,
-    HIT_CANNON,
     NOBODY,
-    ROUND_ENDED,
-    SELF_DESTRUCTED,
-    UNHARMED,
     GameState,
     Ship,
     base_user_at,
@@ -66,7 +61,9 @@ def step(state: GameState, world: World) -> None:
     state.death_count = 0
     for index in range(ship_count):
         ship = ship_at(state, index)
-        ship.fate = SELF_DESTRUCTED if ship.alive & ship.controls.self_destruct else UNHARMED
+        ship.fate = (
+            fates.SELF_DESTRUCTED if ship.alive & ship.controls.self_destruct else fates.UNHARMED
+        )
         ship.killer = NOBODY
         if world.has_shields and ship.alive:
             work_shield_key(state, world, ship)
@@ -86,7 +83,7 @@ def step(state: GameState, world: World) -> None:
     else:
         find_hits(state, world)
     for index in range(ship_count):
-        if ship_at(state, index).fate != UNHARMED:
+        if ship_at(state, index).fate != fates.UNHARMED:
             carry_out_deaths(state, world)
             break
     if state.frame >= state.sweep_at:
@@ -125,7 +122,7 @@ def _is_free(state: GameState, world: World, base: int, ship: Ship) -> bool:
 def spawn(state: GameState, world: World, ship: Ship, fuel: int) -> None:
     """Put a ship at rest on its base."""
     base = world.bases[ship.home]
-    ship.alive, ship.fate, ship.killer, ship.born_at = True, UNHARMED, NOBODY, state.frame
+    ship.alive, ship.fate, ship.killer, ship.born_at = True, fates.UNHARMED, NOBODY, state.frame
     ship.x = ship.swept_from_x = base.x
     ship.y = ship.swept_from_y = base.y
     ship.vx = ship.vy = ship.thrust_x = ship.thrust_y = ship.turn_rate = 0
@@ -154,9 +151,9 @@ def respawn(state: GameState, world: World, index: int) -> None:
 def carry_out_deaths(state: GameState, world: World) -> None:
     for index in range(state.ship_count):
         ship = ship_at(state, index)
-        if ship.fate == UNHARMED:
+        if ship.fate == fates.UNHARMED:
             continue
-        crashed = ship.fate in (CRASHED_FAST, CRASHED_ASKEW, HIT_CANNON)
+        crashed = ship.fate in (fates.CRASHED_FAST, fates.CRASHED_ASKEW, fates.HIT_CANNON)
         if crashed and state.frame - ship.shoved_at <= _SHOVE_FRAMES:
             ship.killer = ship.shoved_by
         if state.has_debris:
@@ -187,7 +184,7 @@ def end_round_if_over(state: GameState, world: World) -> None:
     for index in range(state.ship_count):
         ship = ship_at(state, index)
         if world.round_resets:
-            ship.fate = ROUND_ENDED if ship.alive else ship.fate
+            ship.fate = fates.ROUND_ENDED if ship.alive else ship.fate
             _die(state, world, ship)
         elif not ship.alive and ship.respawn_at <= state.frame:
             respawn(state, world, index)

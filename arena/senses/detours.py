@@ -8,18 +8,10 @@ clearest.
 
 from typing import NamedTuple
 
+from arena.jit import lanes
 from arena.jit.compiling import kernel
 from arena.jit.instructions import bits_of, lowest_bit
-from arena.jit.lanes import (
-    LANES,
-    Lanes,
-    as_float,
-    choose,
-    lane_numbers,
-    lanes_from,
-    largest,
-    store_lanes,
-)
+from arena.jit.lanes import Lanes
 from arena.jit.separate import load, separate
 from arena.jit.structs import as_array
 from arena.maps.world import World, block_at, world_at
@@ -83,7 +75,7 @@ def detour(senses: Senses, step: float) -> tuple[bool, float]:
             clearest, number = number, number + 1
         else:
             clearest, reach = _clearest_of_fan(senses, bearing, distance, step, number)
-            number += LANES
+            number += lanes.LANES
         if reach > longest:
             best, longest = clearest, reach
     senses.fan.was_hidden = hidden = best > 0 or longest < distance
@@ -99,15 +91,15 @@ class _Clearest(NamedTuple):
 def _clearest_of_fan(
     senses: Senses, bearing: float, distance: float, step: float, first: int
 ) -> _Clearest:
-    offsets = _offset(lane_numbers() + first, step)
+    offsets = _offset(lanes.lane_numbers() + first, step)
     wanted = (offsets >= -90) & (offsets <= 90)
-    store_lanes(senses.fan.direction, direction_index(bearing + offsets))
+    lanes.store_lanes(senses.fan.direction, direction_index(bearing + offsets))
     _cast_fan(senses, distance, bits_of(wanted))
-    reach = choose(wanted, lanes_from(senses.fan.reach, 0), -1.0)
-    longest = largest(reach)
+    reach = lanes.choose(wanted, lanes.lanes_from(senses.fan.reach, 0), -1.0)
+    longest = lanes.largest(reach)
     return _Clearest(first + lowest_bit(bits_of(reach == longest)), longest)
 
 
 @kernel
 def _offset(number: Lanes, step: float) -> Lanes:
-    return as_float((number + 1 >> 1) * (2 * (number & 1) - 1)) * step
+    return lanes.as_float((number + 1 >> 1) * (2 * (number & 1) - 1)) * step

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from arena.game.games import Games
 from arena.game.setups import Setup
 from arena.game.trials import play
-from arena.physics import state
+from arena.physics import fates
 from arena.pilots.loading import Flyer, Pilot, is_built_in, load_flyer
 from arena.units import BLOCK_PIXELS, CLICKS, FPS
 from learner.plan import Purpose, draw_seeds
@@ -40,15 +40,15 @@ MAX_TRIALS = 10_000
 USUAL_TRIALS, FEWEST_TRIALS = 200, 20
 NO_RULE = "(unnamed)"
 CAUSES = {
-    state.SHOT: "shot by another ship",
-    state.SHOT_ITSELF: "hit by its own shot",
-    state.CRASHED_FAST: "hit a wall too fast",
-    state.CRASHED_ASKEW: "hit a wall at a bad angle",
-    state.COLLIDED: "collided with a ship",
-    state.SHOT_BY_CANNON: "shot by a cannon",
-    state.HIT_CANNON: "flew into a cannon",
-    state.HIT_BY_DEBRIS: "hit by debris or wreckage",
-    state.SELF_DESTRUCTED: "destroyed itself",
+    fates.SHOT: "shot by another ship",
+    fates.SHOT_ITSELF: "hit by its own shot",
+    fates.CRASHED_FAST: "hit a wall too fast",
+    fates.CRASHED_ASKEW: "hit a wall at a bad angle",
+    fates.COLLIDED: "collided with a ship",
+    fates.SHOT_BY_CANNON: "shot by a cannon",
+    fates.HIT_CANNON: "flew into a cannon",
+    fates.HIT_BY_DEBRIS: "hit by debris or wreckage",
+    fates.SELF_DESTRUCTED: "destroyed itself",
 }
 
 Rows = list[dict[str, Any]]

@@ -27,7 +27,7 @@ from arena.game.games import Games
 from arena.game.setups import Game, Setup
 from arena.maps.reader import load_map, map_path
 from arena.maps.xpfile import read_options
-from arena.physics import state
+from arena.physics import fates
 from arena.physics.state import ships_of, shots_of
 from arena.pilots.loading import load_flyer
 from arena.senses.logbook import read_entries, take_entries
@@ -40,11 +40,11 @@ ME, ENEMY, THIRD = (
 AT_REST = OwnShip(500, 500, 0, 0, 32, 1000, True, False)
 BOX_OPTIONS = {name: it.text for name, it in read_options(map_path("box").read_text(), []).items()}
 CAUSES = {
-    state.CRASHED_FAST: DeathCause.WALL,
-    state.CRASHED_ASKEW: DeathCause.WALL,
-    state.SHOT: DeathCause.SHOT,
-    state.SHOT_ITSELF: DeathCause.OWN_SHOT,
-    state.COLLIDED: DeathCause.COLLISION,
+    fates.CRASHED_FAST: DeathCause.WALL,
+    fates.CRASHED_ASKEW: DeathCause.WALL,
+    fates.SHOT: DeathCause.SHOT,
+    fates.SHOT_ITSELF: DeathCause.OWN_SHOT,
+    fates.COLLIDED: DeathCause.COLLISION,
 }
 
 
@@ -110,7 +110,7 @@ def as_a_server_would_tell(duel, was_alive, key_echo):
     if ours.fate:
         events.append(Death(number, ME.id, CAUSES[ours.fate], None))
     if theirs.fate:
-        shot = theirs.fate == state.SHOT
+        shot = theirs.fate == fates.SHOT
         events.append(Death(number, ENEMY.id, CAUSES[theirs.fate], ME.id if shot else None))
     readings = map(int, (ours.vx, ours.vy, ours.heading, ours.fuel // 256))
     own = OwnShip(x, y, *readings, bool(ours.alive), bool(ours.controls.thrust))

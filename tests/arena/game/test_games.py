@@ -13,7 +13,7 @@ from arena.game.games import Games
 from arena.game.scenes import lineup_scenes
 from arena.game.setups import Lineup, Setup, ShipSetup, world_of
 from arena.game.trials import play, play_lineup
-from arena.physics.state import SHOT
+from arena.physics import fates
 from arena.pilots.loading import load_pilot, outside_pilot
 from arena.senses.client import past_sight
 from protocol.plumbing.errors import InputError
@@ -56,7 +56,7 @@ def test_each_kill_in_a_crowd_is_its_killers_and_never_an_allys(tmp_path):
     games.reset(0, 3)
     while not games.over[0]:
         for victim, event in enumerate(games.step()[0]):
-            if event.fate == SHOT and teams[event.killer] != teams[victim]:
+            if event.fate == fates.SHOT and teams[event.killer] != teams[victim]:
                 kills[event.killer] += 1
     assert kills.sum() > 10
     assert np.array_equal(games.measures()["kills"][0], kills)

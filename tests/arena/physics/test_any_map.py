@@ -20,7 +20,8 @@ from arena.jit.pointers import address_of
 from arena.maps import world as worlds
 from arena.maps.options import Gravity, Physics
 from arena.maps.reader import parse_map
-from arena.physics.state import CRASHED_FAST, Shot
+from arena.physics import fates
+from arena.physics.state import Shot
 from arena.physics.walls import MAX_SPEED
 from arena.pilots.loading import observing_pilot
 from arena.units import BLOCK, HEADINGS
@@ -158,7 +159,10 @@ def test_a_ship_beyond_the_speed_limit_is_lost(speed, lives):
     game = Game(["_  "], teams=[0], edgeWrap="yes").start()
     game.ships["vy"] = speed
     game.play()
-    assert (game.ships["alive"][0], game.ships["fate"][0] == CRASHED_FAST) == (lives, not lives)
+    assert (game.ships["alive"][0], game.ships["fate"][0] == fates.CRASHED_FAST) == (
+        lives,
+        not lives,
+    )
 
 
 if __name__ == "__main__":

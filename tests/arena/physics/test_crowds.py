@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from arena import units
-from arena.physics import state
+from arena.physics import fates, state
 from protocol.plumbing.errors import InputError
 from tests.arena.physics.games import Game, walled
 
@@ -31,18 +31,18 @@ def test_the_index_finds_every_hit_that_testing_all_pairs_finds(wraps):
     flights = (fly_at_random(game.start(), 80) for game in games)
     for indexed, all_pairs in zip(*flights, strict=True):
         assert indexed.tobytes() == all_pairs.tobytes()
-        victims |= set(np.flatnonzero(indexed["fate"] == state.SHOT))
+        victims |= set(np.flatnonzero(indexed["fate"] == fates.SHOT))
     assert len(victims) > 50
 
 
 def test_a_duels_own_search_for_hits_agrees_with_the_general_one():
     games = [Game(walled(*["_     _"] * 6), respawn=state.AT_RANDOM) for _ in range(2)]
     games[1].state.is_duel = games[0].state.has_debris = games[1].state.has_debris = False
-    columns, fates = ["x", "y", "vx", "fate", "killer", "fuel"], set()
+    columns, befallen = ["x", "y", "vx", "fate", "killer", "fuel"], set()
     for duel, general in zip(*(fly_at_random(game.start(), 3000) for game in games), strict=True):
         assert duel[columns].tolist() == general[columns].tolist()
-        fates |= set(duel["fate"])
-    assert {state.SHOT, state.COLLIDED, state.CRASHED_FAST} <= fates
+        befallen |= set(duel["fate"])
+    assert {fates.SHOT, fates.COLLIDED, fates.CRASHED_FAST} <= befallen
 
 
 def test_each_death_is_counted_and_has_its_killer():
@@ -50,7 +50,7 @@ def test_each_death_is_counted_and_has_its_killer():
     kills = 0
     for ships in fly_at_random(game, 200):
         assert game.state.death_count == np.count_nonzero(ships["fate"])
-        killed = ships[np.isin(ships["fate"], (state.SHOT, state.COLLIDED))]
+        killed = ships[np.isin(ships["fate"], (fates.SHOT, fates.COLLIDED))]
         assert (killed["killer"] >= 0).all()
         assert (ships["team"][killed["killer"]] != killed["team"]).all()
         assert len(set(ships["home"])) == 120
@@ -70,7 +70,7 @@ def test_ships_respawn_on_the_bases_of_their_team(respawn, first_homes, homes_in
     for _ in range(30):
         game.ships[0].controls.self_destruct = True
         game.play()
-        assert game.ships[0].fate == state.SELF_DESTRUCTED
+        assert game.ships[0].fate == fates.SELF_DESTRUCTED
         game.play(game.world.respawn_frames)
         assert game.ships[0].born_at == game.state.frame
         homes.add(game.ships[0].home)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from arena.physics.state import HIT_BY_DEBRIS
+from arena.physics import fates
 from tests.arena.physics.games import Game, walled
 
 
@@ -47,10 +47,10 @@ def test_debris_kills_a_ship_that_it_leaves_without_fuel(after_a_crash):
     ships = after_a_crash(fuel=10)
     pushed = ships[ships["vx"] != 0]
     assert len(pushed) > 15
-    assert set(pushed[["fate", "killer"]].tolist()) == {(HIT_BY_DEBRIS, 0)}
+    assert set(pushed[["fate", "killer"]].tolist()) == {(fates.HIT_BY_DEBRIS, 0)}
 
 
 def test_wreckage_kills_where_the_map_says_so(after_a_crash):
     deadly = {"wreckageCollisionMayKill": "yes", "linger": 50}
-    assert HIT_BY_DEBRIS in after_a_crash(**deadly)["fate"]
-    assert HIT_BY_DEBRIS not in after_a_crash(**deadly, useWreckage="no")["fate"]
+    assert fates.HIT_BY_DEBRIS in after_a_crash(**deadly)["fate"]
+    assert fates.HIT_BY_DEBRIS not in after_a_crash(**deadly, useWreckage="no")["fate"]

@@ -10,22 +10,22 @@ import numpy as np
 import pytest
 
 from arena import units
-from arena.physics import state
+from arena.physics import fates
 from arena.physics.state import NEVER, NOBODY, cannon_at, shot_at, shots_of, wormhole_at
 from tests.arena.physics.games import Game, walled
 
 RECORDINGS = Path(__file__).parent / "recordings"
 SCENARIOS = json.loads((RECORDINGS / "scenarios.json").read_text())
 FATES = {
-    "die_wall_speed": state.CRASHED_FAST,
-    "die_wall_fuel": state.CRASHED_FAST,
-    "die_wall_angle": state.CRASHED_ASKEW,
-    "die_shot": state.SHOT,
-    "die_own_shot": state.SHOT_ITSELF,
-    "die_ram": state.COLLIDED,
-    "die_round_end": state.ROUND_ENDED,
-    "die_cannon_shot": state.SHOT_BY_CANNON,
-    "die_cannon": state.HIT_CANNON,
+    "die_wall_speed": fates.CRASHED_FAST,
+    "die_wall_fuel": fates.CRASHED_FAST,
+    "die_wall_angle": fates.CRASHED_ASKEW,
+    "die_shot": fates.SHOT,
+    "die_own_shot": fates.SHOT_ITSELF,
+    "die_ram": fates.COLLIDED,
+    "die_round_end": fates.ROUND_ENDED,
+    "die_cannon_shot": fates.SHOT_BY_CANNON,
+    "die_cannon": fates.HIT_CANNON,
 }
 # How far a cannon's shot may be from the recorded one, in headings, at each smartness.
 AIM_SCATTER = (0, 41, 6, 0)
@@ -132,14 +132,14 @@ def recorded_shots(text):
 
 def check(game, index, row):
     ship, where = game.ships[index], f"frame {row['frame']}, ship {index}"
-    fates = [FATES[event] for event in row["event"].split("+") if event in FATES]
+    befallen = [FATES[event] for event in row["event"].split("+") if event in FATES]
     assert ship.alive == int(row["alive"]), where
-    assert ship.fate in (fates or [state.UNHARMED]), where
+    assert ship.fate in (befallen or [fates.UNHARMED]), where
     assert shots_by(game, index) == recorded_shots(row["shots"]), where
     if index == 0:
         by_cannons = recorded_shots(row.get("cannon_shots", ""))
         assert Counter(shots_by(game, NOBODY)) == Counter(by_cannons), where
-    if fates and "killer" in row:
+    if befallen and "killer" in row:
         assert str(ship.killer) in (row["killer"] or str(NOBODY)).split("+"), where
     if ship.alive:
         assert (ship.x, ship.y) == (clicks(row["x"]), clicks(row["y"])), where
