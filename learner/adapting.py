@@ -134,9 +134,7 @@ class AdaptiveRun(Run):
                 self._challenge(self.groups[number])
         return super().open_round()
 
-    def restore(
-        self, checkpoint: Checkpoint, rounds: Iterable[tuple[RoundOutcome, Update | None]]
-    ) -> None:
+    def restore(self, checkpoint: Checkpoint, rounds: Iterable[RoundOutcome]) -> None:
         for group, _ in checkpoint.groups:
             if group.number not in self._optimisers:
                 self._optimisers[group.number] = self._optimiser_from(

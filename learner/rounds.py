@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ from pydantic import BaseModel
 
 from learner.plan import Plan, Purpose, draw_seeds
 from learner.simulator import Measures, Model, Seeds
-from protocol.bias import Biasing
 from protocol.genes import Values
 from protocol.genomes import Chromosomes
 
@@ -145,13 +144,3 @@ class Update:
     runner_up: Chromosomes | None = None  # who takes part in the next contest too
     model: Model = field(default_factory=dict)  # under which it was concluded
     notes: Notes = field(default_factory=Notes)
-
-
-class Method(Protocol):
-    """What a run needs from a method of learning from live trials."""
-
-    biasing: Biasing  # how its biases correct simulated fitness
-    rounds_remembered: int
-
-    def conclude(self, rounds: Sequence[RoundResults]) -> Update:
-        """A pure function of the latest rounds, oldest first. Each has at least one trial."""

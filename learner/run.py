@@ -7,7 +7,6 @@ This `Run` takes all agents for one group. `learner/adapting.py` extends it to m
 """
 
 import sys
-from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -17,9 +16,10 @@ import numpy as np
 
 from learner.groups import Group, News, Placing, Presence
 from learner.methods import biases, contest
+from learner.methods.biases import FitnessBiasing
 from learner.optimisers.base import Batch, Optimiser, State
 from learner.plan import Plan, Purpose, draw_seeds
-from learner.rounds import Generation, Method, Round, RoundOutcome, RoundResults, Update, make_round
+from learner.rounds import Generation, Round, RoundOutcome, RoundResults, Update, make_round
 from learner.simulator import Simulator, fitness_table, in_league
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome, chromosome_id
@@ -49,7 +49,12 @@ class Run:
     """Call `evolve`, or `open_round` and later `conclude`, as `next_step` says."""
 
     def __init__(
-        self, plan: Plan, genome: Genome, optimiser: Optimiser, method: Method, simulator: Simulator
+        self,
+        plan: Plan,
+        genome: Genome,
+        optimiser: Optimiser,
+        method: FitnessBiasing,
+        simulator: Simulator,
     ) -> None:
         self.plan, self.genome, self.method = plan, genome, method
         self.main = Group(0, league=genome.unpack(b""))  # the one with the most arenas
@@ -63,7 +68,7 @@ class Run:
         self.set_aside: set[str] = set()  # the ids of chromosomes whose live trial failed
         self.time_is_up = False
         self._optimisers, self._simulator = {0: optimiser}, simulator
-        self._results: deque[RoundResults] = deque(maxlen=method.rounds_remembered)
+        self._results: RoundResults | None = None  # the last that it learned from
         self._tested_at = self._closed_at = 0  # generations
 
     @property
@@ -157,7 +162,7 @@ class Run:
         to_blame = outcome.failed & [bool(ending.agent) for ending in outcome.endings]
         self.set_aside |= set(map(self.id_of, outcome.round.chromosomes[to_blame]))
         update = None if outcome.round.closing else self._learn_from(outcome)
-        self._take_in(outcome, update)
+        self._take_in(outcome)
         return update
 
     def drop_round(self) -> None:
@@ -169,22 +174,20 @@ class Run:
         groups = [(copy(group), self._optimisers[n].state()) for n, group in self.groups.items()]
         return Checkpoint(groups, self.main.number, dict(self.placings))
 
-    def restore(
-        self, checkpoint: Checkpoint, rounds: Iterable[tuple[RoundOutcome, Update | None]]
-    ) -> None:
+    def restore(self, checkpoint: Checkpoint, rounds: Iterable[RoundOutcome]) -> None:
         """`rounds` are the last ones that ended, oldest first."""
         self.groups = {group.number: copy(group) for group, _ in checkpoint.groups}
         self.main, self.placings = self.groups[checkpoint.main], dict(checkpoint.placings)
         self.evolved = max(self.groups.values(), key=lambda group: group.generation.number)
         for group, state in checkpoint.groups:
             self._optimisers[group.number].restore(state)
-        for outcome, update in rounds:
-            self._take_in(outcome, update)
+        for outcome in rounds:
+            self._take_in(outcome)
 
     def forget_live_trials(self, up_to_round: int) -> None:
         """Those from before an accepted change must not be pooled with those after it."""
-        kept = [results for results in self._results if results.round.number > up_to_round]
-        self._results = deque(kept, self._results.maxlen)
+        if self._results and self._results.round.number <= up_to_round:
+            self._results = None
         if self.rounds_done <= up_to_round:
             self.rounds_done, self._closed_at = up_to_round, 0
 
@@ -205,14 +208,14 @@ class Run:
         return self._learn(self.main, outcome)
 
     def _conclusion(self, group: Group, results: RoundResults) -> Update:
-        return self.method.conclude([*self._results, results][-self.method.rounds_remembered :])
+        return self.method.conclude(results)
 
-    def _take_in(self, outcome: RoundOutcome, update: Update | None) -> None:
+    def _take_in(self, outcome: RoundOutcome) -> None:
         self.out, self.rounds_done = None, outcome.round.number
-        if update:
+        if not outcome.round.closing:
             self._tested_at = outcome.round.generation
             if outcome.results.trials:
-                self._results.append(outcome.results)
+                self._results = outcome.results
         elif not outcome.failed.any():
             self._closed_at = outcome.round.generation
 
@@ -278,11 +281,8 @@ class Run:
 
     def _learn(self, group: Group, outcome: RoundOutcome) -> Update:
         """Give the group the biases and the champion that follow from these trials."""
-        results, champion, rows = (
-            outcome.results,
-            self.champion_of(group),
-            outcome.round.chromosomes,
-        )
+        results, rows = outcome.results, outcome.round.chromosomes
+        champion = self.champion_of(group)
         if results.trials:
             update = self._conclusion(group, results)
             if self.plan.champion == "contest":
@@ -308,7 +308,7 @@ class Run:
     def _candidates(self, group: Group) -> Iterator[Chromosomes | None]:
         """For champion, best first. The later ones matter only when the earlier have failed."""
         yield from (group.champion, group.runner_up)
-        for results in reversed(self._results):
+        if results := self._results:
             ranks = np.argsort(-results.measures["fitness"], kind="stable")
             yield from (results.round.chromosomes[row] for row in ranks)
         yield from self._best_of_generation(group)

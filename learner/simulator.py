@@ -58,7 +58,7 @@ class Simulator(ABC):
 
     @abstractmethod
     def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
-        """One trial a row, a pure function of its arguments. `detailed` asks for all measures."""
+        """One trial a row, a pure function of its arguments. `detailed` marks those of a round."""
 
     def against(self, values: Values) -> "Simulator":
         """The same game, against the evolving pilot with these genes."""

@@ -96,10 +96,8 @@ class SparingRun(AdaptiveRun):
         if own and own.doubted:
             genes = own.doubted.champion
         else:
-            trials = (
-                trial for placing in self.placings.values() for trial in placing.belief.trials
-            )
-            failed = [trial.values for trial in trials if not trial.measures]
+            beliefs = [placing.belief for placing in self.placings.values()]
+            failed = [trial.values for it in beliefs for trial in it.trials if not trial.measures]
             unsafe = table.to_unit(np.reshape(failed, (len(failed), len(table.low))))
             if memory:
                 reach = Reach(table, self._step, memory.surrogate.genes, unsafe)
@@ -109,12 +107,10 @@ class SparingRun(AdaptiveRun):
                 best = self.genome.decode(self._simulators_best(group))
                 start = best if self._safe_start is None else self._safe_start
                 genes = Reach(table, self._step, table.to_unit(start[None]), unsafe).first(rng)
-        if (
-            usable := self._first_usable([self.genome.encode(table.from_unit(genes)), champion])
-        ) is None:
-            raise InputError(
-                "there is no champion: all genes within reach have failed or were vetoed"
-            )
+        usable = self._first_usable([self.genome.encode(table.from_unit(genes)), champion])
+        if usable is None:
+            cause = "all genes within reach have failed or were vetoed"
+            raise InputError(f"there is no champion: {cause}")
         return usable
 
     def _simulators_best(self, group: Group) -> Chromosomes:

@@ -9,7 +9,6 @@ in a sum, a variance or a roulette wheel its size would swamp the differences am
 so there it is softened first.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,22 +28,19 @@ _BATCH_NUMBERS = 2**22
 class FitnessBiasing:
     """The paper's method (section III): the agents' biases stand, and the best live trial wins."""
 
-    biasing: Biasing
-    rounds_remembered = 1
+    biasing: Biasing  # how its biases correct simulated fitness
 
-    def conclude(self, rounds: Sequence[RoundResults]) -> Update:
-        latest = rounds[-1]
-        return Update(
-            biases=np.array([trial.bias for trial in latest.trials]),
-            champion=latest.round.chromosomes[latest.measures["fitness"].argmax()],
-        )
+    def conclude(self, results: RoundResults) -> Update:
+        """A pure function of a round, which has at least one trial."""
+        best = results.round.chromosomes[results.measures["fitness"].argmax()]
+        return Update(np.array([trial.bias for trial in results.trials]), best)
 
 
 class NoCorrection(FitnessBiasing):
     """It trusts the simulator, and takes nothing from live trials."""
 
-    def conclude(self, rounds: Sequence[RoundResults]) -> Update:
-        round_ = rounds[-1].round
+    def conclude(self, results: RoundResults) -> Update:
+        round_ = results.round
         neutral = np.full(len(round_.seeds), self.biasing.neutral)
         return Update(neutral, round_.chromosomes[round_.sim_fitness.argmax()])
 
@@ -75,7 +71,7 @@ def by_likeness(chromosomes: Chromosomes, tested: Chromosomes, biases: Values) -
 
 
 def with_failures(outcome: RoundOutcome, biases: Values, biasing: Biasing) -> Values:
-    """Biases for all the round's rows, from those of the played ones. FailureLog rank last."""
+    """Biases for all the round's rows, from those of the played ones. Failures rank last."""
     failed, simulated = outcome.failed, outcome.round.sim_fitness
     whole = np.zeros(len(failed))
     whole[~failed] = biases

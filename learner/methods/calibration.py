@@ -111,9 +111,8 @@ def _value_at(knob: Knob, place: float) -> Setting:
 def _principal_axes(measure: Values) -> Values:
     _, sizes, axes = np.linalg.svd(measure / len(measure) ** 0.5, full_matrices=False)
     axes = axes[:COMPONENTS].T if len(axes) > 1 else np.ones((1, 1))
-    return np.asarray(
-        axes / np.maximum(sizes[:COMPONENTS], sizes[0] / 20 if sizes[0] > 1e-12 else 1)
-    )
+    floor = sizes[0] / 20 if sizes[0] > 1e-12 else 1
+    return np.asarray(axes / np.maximum(sizes[:COMPONENTS], floor))
 
 
 def _worth_of_measures(genes: Values, rows: Values) -> Callable[[Values], Values]:
@@ -222,9 +221,8 @@ def calibrate(
         moves = np.vstack([moves, usual + np.pad(plain.change, (0, len(aim) - knobs)) - setting])
         tries = np.vstack([(setting + moves * free).clip(low, high), setting])
         costs = (unmix @ (np.vstack([misses(tries[:-1]), miss[None]]) * full.weights)) ** 2
-        setting = tries[
-            (costs.sum((1, 2)) + (((tries - usual) / full.spread) ** 2).sum(1)).argmin()
-        ]
+        prior = (((tries - usual) / full.spread) ** 2).sum(1)
+        setting = tries[(costs.sum((1, 2)) + prior).argmin()]
 
     scatter = free * rng.multivariate_normal(0 * usual, full.covariance, DRAWS // 2, method="eigh")
     draws = (setting + CAUTION * np.vstack([scatter, -scatter])).clip(low, high)

@@ -96,10 +96,8 @@ class TrialFitter:
         unfitted = sum(bool(trial.measures) for trial in new)
         if memory and not unfitted:
             return replace(belief, trials=[*failed, *good])
-        simulator, unfitted = (
-            self._simulator(good, rng),
-            unfitted + (memory.unfitted if memory else 0),
-        )
+        simulator = self._simulator(good, rng)
+        unfitted += memory.unfitted if memory else 0
         if memory and len(good) > 10 and unfitted < len(good) / 8:  # a new fit would move little
             fit = memory.surrogate.fit
         else:
@@ -124,9 +122,8 @@ class TrialFitter:
 
     def _arrays(self, trials: Sequence[Tried], rng: Generator) -> tuple[Values, Values]:
         values, measures = zip(*trials, strict=True)
-        return self._genes.to_unit(np.array(values)), self._simulator(trials, rng).outcomes(
-            measures
-        )
+        outcomes = self._simulator(trials, rng).outcomes(measures)
+        return self._genes.to_unit(np.array(values)), outcomes
 
     def _most_useful(self, trials: Sequence[Tried], count: int) -> list[Tried]:
         """The latest, and those nearest to the best, in their order."""
@@ -145,15 +142,13 @@ def _in_words(simulator: ScaledSimulator, fit: Calibration, count: int) -> Belie
     ranges, phrases = {}, []
     for (name, knob), error in zip(simulator.knobs.items(), fit.knob_errors, strict=True):
         value, low, high = (model[name] for model in ends)
-        is_pinned = (
-            is_explained and count >= FEWEST_TRIALS and error < (1 / 8 if knob.is_number else 1e-9)
-        )
+        is_narrow = error < (1 / 8 if knob.is_number else 1e-9)
         if isinstance(value, float):
             digits = 2 + int(math.log10(1 + abs(value) / (float(high) - float(low) or 1e-9)))
             value, low, high = (float(f"{end:.{digits}g}") for end in (value, low, high))
         if knob.is_number and is_explained:
             ranges[name] = float(low), float(high)
-        if not is_pinned:
+        if not (is_explained and count >= FEWEST_TRIALS and is_narrow):
             phrases.append(f"{name} cannot be pinned down")
             continue
         knobs[name] = {"value": value, "low": low, "high": high}

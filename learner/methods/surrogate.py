@@ -67,10 +67,8 @@ class Surrogate:
         rng, repeats = np.random.default_rng(0), (self.genes == self.genes[trial]).all(1).sum()
         # Some of what looks like noise is these genes' own, until they have been repeated.
         errors = np.sqrt(self._variances[:, trial] + self._noises / 2 / repeats)
-        picks, luck = (
-            rng.choice(len(errors), 4000, p=self._odds),
-            rng.standard_t(len(self.genes), 4000),
-        )
+        picks = rng.choice(len(errors), 4000, p=self._odds)
+        luck = rng.standard_t(len(self.genes), 4000)
         ends = np.quantile(self._means[picks, trial] + errors[picks] * luck, [0.5, 0.025, 0.975])
         fitness = self._median + SOFT * np.sinh((ends / SOFT).clip(-10, 10))
         return Estimate(*(fitness / self._simulator.summary[0, 0]).tolist())

@@ -80,7 +80,7 @@ class Learner:
     def _resume(self, change: str | None) -> None:
         run, store = self._run, self._store
         if checkpoint := store.checkpoint():
-            run.restore(checkpoint, store.last_rounds(run.method.rounds_remembered))
+            run.restore(checkpoint, store.last_rounds())
             for accepted in store.changes()[-1:]:
                 run.forget_live_trials(accepted.after_round)
             run.out = store.open_round()

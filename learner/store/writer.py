@@ -19,20 +19,10 @@ from filelock import FileLock, Timeout
 from learner.beliefs import Belief, Stretch, Tried
 from learner.groups import BeliefNews, Group, Placing, Standing
 from learner.optimisers.base import State
-from learner.rounds import Failure, Generation, LiveTrial, Notes, Round, RoundOutcome, Update
+from learner.rounds import Failure, Generation, LiveTrial, Round, RoundOutcome, Update
 from learner.run import Checkpoint
 from learner.simulator import MAP_TEXT, Model, in_brief
-from learner.store.database import (
-    FORMAT,
-    Database,
-    floats,
-    integers,
-    migrate,
-    pack_arrays,
-    to_blob,
-    unpack_arrays,
-    write_error,
-)
+from learner.store import database
 from learner.store.reader import CHAMPION, DATABASE, History, champion_file
 from protocol.champions import ChampionFile, write_champion
 from protocol.genomes import Genome, chromosome_id
@@ -59,7 +49,7 @@ class Store(History):
     def __init__(self, directory: Path, genome: Genome) -> None:
         self.directory, self._genome = directory, genome
         self._lock = _claim(directory)
-        super().__init__(Database(directory / DATABASE, "mode=rwc"))
+        super().__init__(database.Database(directory / DATABASE, "mode=rwc"))
         self._db.rows("PRAGMA journal_mode = WAL")
         self._db.rows("PRAGMA synchronous = FULL")  # a receipt must outlast a power cut
         self._champion_is_due = False
@@ -84,7 +74,7 @@ class Store(History):
                 self._write_file(champion_file(number), champion)
         except OSError as error:
             if error.errno != errno.EMFILE:  # a burst of connections has the files, for a moment
-                raise write_error(self.directory, error) from None
+                raise database.write_error(self.directory, error) from None
         else:
             self._champion_is_due, self._files_due = False, {}
 
@@ -99,10 +89,10 @@ class Store(History):
         """Record a start of the learner, and return how many there have been."""
         db = self._db
         if db.format:
-            migrate(db)
+            database.migrate(db)
         else:
             schema = Path(__file__).with_name("schema.sql").read_text()
-            db.begin_with(f"{schema} PRAGMA user_version = {FORMAT};")
+            db.begin_with(f"{schema} PRAGMA user_version = {database.FORMAT};")
             db.insert("run", job="", settings="", starts=0, state="evolving", pulse=time.time())
         update = "UPDATE run SET job = ?, settings = ?, starts = starts + 1"
         db.rows(update, job.model_dump_json(), json.dumps(settings))
@@ -141,8 +131,8 @@ class Store(History):
             best_fitness=generation.fitness.max(),
             standard_error=standard_error(generation.fitness),
             chromosomes=self._genome.pack(generation.chromosomes) if whole else b"",
-            fitness=to_blob(generation.fitness) if whole else b"",
-            biases=to_blob(generation.biases) if whole else b"",
+            fitness=database.to_blob(generation.fitness) if whole else b"",
+            biases=database.to_blob(generation.biases) if whole else b"",
         )
 
     def set_checkpoint(
@@ -192,7 +182,7 @@ class Store(History):
             group_number=number,
             generation=generation.number,
             stale=group.stale,
-            arrays=pack_arrays(arrays),
+            arrays=database.pack_arrays(arrays),
             model=json.dumps(self._with_map_id(group.model)),
             standing=json.dumps(asdict(group.standing)),
             champion=champion,
@@ -218,7 +208,7 @@ class Store(History):
         return self._kept if rows else None
 
     def _group(self, row: dict[str, Any]) -> tuple[Group, State]:
-        arrays = unpack_arrays(row["arrays"])
+        arrays = database.unpack_arrays(row["arrays"])
         rows = {
             name: self._genome.unpack(arrays[name].tobytes())
             for name in arrays.keys() & {"chromosomes", "league", "tested", *_PILOTS}
@@ -274,10 +264,10 @@ class Store(History):
             closing_champion=next(iter(distinct)) if round_.closing else None,
             started=time.time(),
             chromosomes=b"".join(distinct),
-            places=to_blob(places),
-            sim_fitness=to_blob(round_.sim_fitness),
-            seeds=to_blob(round_.seeds),
-            dealing_order=to_blob(round_.order),
+            places=database.to_blob(places),
+            sim_fitness=database.to_blob(round_.sim_fitness),
+            seeds=database.to_blob(round_.seeds),
+            dealing_order=database.to_blob(round_.order),
         )
 
     def open_round(self) -> Round | None:
@@ -290,23 +280,22 @@ class Store(History):
         if update:
             self._db.update_round(
                 number,
-                biases=to_blob(update.biases),
+                biases=database.to_blob(update.biases),
                 champion=self._genome.pack(update.champion),
                 runner_up=None if update.runner_up is None else self._genome.pack(update.runner_up),
                 model=json.dumps(in_brief(update.model)),
                 notes=json.dumps(update.notes.stored()),
             )
 
-    def last_rounds(self, count: int) -> Iterator[tuple[RoundOutcome, Update | None]]:
-        """From the `count`th last that a method learned from, all that ended; oldest first."""
+    def last_rounds(self) -> Iterator[RoundOutcome]:
+        """From the last that a method learned from, all that ended; oldest first."""
         learned = "champion NOTNULL AND EXISTS (SELECT 1 FROM trials WHERE round = number)"
-        query = f"SELECT number FROM rounds WHERE {learned} ORDER BY number DESC LIMIT ?"
-        first = min(self._db.column(query, count), default=0)
+        first = self._db.value(f"SELECT max(number) FROM rounds WHERE {learned}") or 0
         query = "SELECT * FROM rounds WHERE number >= ? AND finished NOTNULL ORDER BY number"
         for row in self._db.rows(query, first):
             endings = self.endings(row["number"])
             if row["champion"] or (row["closing_champion"] and len(endings) == row["size"]):
-                yield self.outcome(self._round(row), endings), self._update(row)
+                yield self.outcome(self._round(row), endings)
 
     def outcome(self, round_: Round, endings: Mapping[int, LiveTrial | Failure]) -> RoundOutcome:
         return RoundOutcome(round_, [endings[trial] for trial in range(len(endings))])
@@ -382,22 +371,10 @@ class Store(History):
             number=row["number"],
             generation=row["generation"],
             closing=row["closing_champion"] is not None,
-            chromosomes=self._genome.unpack(row["chromosomes"])[integers(row["places"])],
-            sim_fitness=floats(row["sim_fitness"]),
-            seeds=integers(row["seeds"]),
-            order=integers(row["dealing_order"]),
-        )
-
-    def _update(self, row: dict[str, Any]) -> Update | None:
-        if not row["champion"]:
-            return None
-        unpack = self._genome.unpack
-        return Update(
-            biases=floats(row["biases"]),
-            champion=unpack(row["champion"])[0],
-            runner_up=unpack(row["runner_up"])[0] if row["runner_up"] else None,
-            model=json.loads(row["model"]),
-            notes=Notes(**json.loads(row["notes"])),
+            chromosomes=self._genome.unpack(row["chromosomes"])[database.integers(row["places"])],
+            sim_fitness=database.floats(row["sim_fitness"]),
+            seeds=database.integers(row["seeds"]),
+            order=database.integers(row["dealing_order"]),
         )
 
     def map_text(self, name: str) -> str:

@@ -17,7 +17,7 @@ from learner.beliefs import Estimator
 from learner.methods.biases import FitnessBiasing
 from learner.optimisers.base import FileOptimiser, Optimiser
 from learner.plan import OPTIMISERS, Plan, Purpose
-from learner.rounds import FailureLog, Method
+from learner.rounds import FailureLog
 from learner.run import Run
 from learner.simulator import Simulator
 from palpilot.settings import Settings, validated
@@ -108,7 +108,7 @@ def new_run(
     settings: Settings,
     task: Task,
     simulator: Simulator,
-    method: Method | None = None,
+    method: FitnessBiasing | None = None,
     optimiser: Optimiser | None = None,
 ) -> Run:
     """The method and the optimiser are those of the settings, unless others are given."""

@@ -28,7 +28,7 @@ METHODS = {
 @pytest.mark.parametrize("new", METHODS.values(), ids=METHODS)
 @pytest.mark.parametrize("biasing", Biasing)
 @pytest.mark.parametrize("trials", [1, 3, 40])
-def test_a_method_is_a_pure_function_of_its_rounds(new, biasing, trials):
+def test_a_method_is_a_pure_function_of_its_round(new, biasing, trials):
     chromosomes = np.random.default_rng(0).integers(2, size=(trials, GENOME.bits), dtype=np.uint8)
     values, seeds = GENOME.decode(chromosomes), np.arange(trials)
     simulated, live = (it.score(values, seeds, {})["fitness"] for it in (Target(), Target(aim=0.6)))
@@ -38,9 +38,8 @@ def test_a_method_is_a_pure_function_of_its_rounds(new, biasing, trials):
     ]
     results = RoundResults(make_round(Plan(), 1, 15, chromosomes, simulated), played)
     method = new(biasing)
-    first = method.conclude([results])
-    method.conclude([results] * method.rounds_remembered)
-    np.testing.assert_equal(vars(method.conclude([results])), vars(first))
+    first = method.conclude(results)
+    np.testing.assert_equal(vars(method.conclude(results)), vars(first))
     assert first.biases.shape == (trials,)
     assert np.isfinite(first.biases).all()
     assert (chromosomes == first.champion).all(axis=1).any()
