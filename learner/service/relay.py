@@ -10,19 +10,10 @@ from typing import Literal
 import zmq
 
 from learner.service.learner import Learner
+from protocol import scenes
 from protocol.codec import MessageError, encode
 from protocol.messages import HEARTBEAT_SECONDS, Invitation, Record, ToLearner
 from protocol.plumbing.throttle import Throttle
-from protocol.scenes import (
-    LAPSE_SECONDS,
-    MAX_VIEWS,
-    TO_RELAY,
-    SceneIn,
-    SceneOut,
-    Subscribe,
-    View,
-    with_port,
-)
 from protocol.transport.links import LearnerLink
 from protocol.transport.sockets import Gate, LinkError, Socket, open_socket
 
@@ -45,28 +36,30 @@ class Subscriptions:
 
     def __init__(self) -> None:
         self.labels: Mapping[str, str] = {}  # of the agents that are present, by their ids
-        self.watched: tuple[View, ...] = ()
-        self._views: dict[str, tuple[View, ...]] = {}  # by viewer
+        self.watched: tuple[scenes.View, ...] = ()
+        self._views: dict[str, tuple[scenes.View, ...]] = {}  # by viewer
         self._heard_at: dict[str, float] = {}
 
     def receive(
-        self, sender: str, message: Subscribe | SceneIn, now: float
-    ) -> list[tuple[str, SceneOut]]:
-        if isinstance(message, Subscribe):
+        self, sender: str, message: scenes.Subscribe | scenes.SceneIn, now: float
+    ) -> list[tuple[str, scenes.SceneOut]]:
+        if isinstance(message, scenes.Subscribe):
             if sender in self._views or len(self._views) < MAX_VIEWERS:
                 self._views[sender], self._heard_at[sender] = message.views, now
             return []
         if (label := self.labels.get(sender)) is None:
             return []
-        shown = SceneOut(view=View(agent=label, arena=message.arena), scene=message.scene)
+        shown = scenes.SceneOut(
+            view=scenes.View(agent=label, arena=message.arena), scene=message.scene
+        )
         return [(viewer, shown) for viewer, views in self._views.items() if shown.view in views]
 
     def tick(self, now: float) -> None:
         for viewer, heard_at in list(self._heard_at.items()):
-            if now - heard_at >= LAPSE_SECONDS:
+            if now - heard_at >= scenes.LAPSE_SECONDS:
                 del self._views[viewer], self._heard_at[viewer]
         views = dict.fromkeys(view for views in self._views.values() for view in views)
-        self.watched = tuple(views)[:MAX_VIEWS]
+        self.watched = tuple(views)[: scenes.MAX_VIEWS]
 
 
 class Relay:
@@ -76,14 +69,14 @@ class Relay:
         self.subscriptions = Subscriptions()
         self._gate = gate
         self._warnings = Throttle()
-        self._socket: Socket = open_socket(gate.context, zmq.ROUTER, TO_RELAY.max_bytes)
+        self._socket: Socket = open_socket(gate.context, zmq.ROUTER, scenes.TO_RELAY.max_bytes)
         self._socket.router_handover = True
         self._socket.linger = 0
         try:
-            usual = with_port(learner_address, _port(learner_address) + PORT_OFFSET)
+            usual = scenes.with_port(learner_address, _port(learner_address) + PORT_OFFSET)
             self.address = gate.bind(self._socket, usual)
         except LinkError:
-            self.address = gate.bind(self._socket, with_port(learner_address, "*"))
+            self.address = gate.bind(self._socket, scenes.with_port(learner_address, "*"))
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -96,7 +89,7 @@ class Relay:
     def _pass_on(self, sender: str, frame: bytes) -> None:
         now = time.monotonic()
         try:
-            message = TO_RELAY.decode(frame)
+            message = scenes.TO_RELAY.decode(frame)
         except MessageError as error:
             self._warnings.warn(now, "scene_refused", reason=str(error))
             return
@@ -113,7 +106,7 @@ class InvitingLink(LearnerLink):
         self._relay = Relay(gate, self.address)
         self._learner: Learner | None = None
         self._run = ""
-        self._invited: tuple[tuple[View, ...], float] = (), 0.0
+        self._invited: tuple[tuple[scenes.View, ...], float] = (), 0.0
 
     @contextmanager
     def relaying(self, learner: Learner, run: str, directory: Path, keyed: bool) -> Iterator[None]:
@@ -139,7 +132,7 @@ class InvitingLink(LearnerLink):
             self._invite(self._learner.fleet.membership.labels, watched)
         return super().receive(timeout)
 
-    def _invite(self, labels: Mapping[str, str], watched: tuple[View, ...]) -> None:
+    def _invite(self, labels: Mapping[str, str], watched: tuple[scenes.View, ...]) -> None:
         self._relay.subscriptions.labels = labels
         port = _port(self._relay.address)
         for agent, label in labels.items():

@@ -7,15 +7,9 @@ frame's commands are merged into one input, or two where the order matters.
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from agent.xpilot.codec import stream
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import OwnShip, ServerFrame
-from agent.xpilot.codec.stream import (
-    Departure,
-    PlayerScore,
-    ScoreNotice,
-    ServerMessage,
-    ServerPlayer,
-)
 from agent.xpilot.session.events import ClientEvent, Spawned
 from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
@@ -50,11 +44,11 @@ class BotController:
 
     def handle(self, event: ClientEvent) -> None:
         match event:
-            case ServerMessage(text):
+            case stream.ServerMessage(text):
                 self._messages.append(text)
-            case ScoreNotice():
+            case stream.ScoreNotice():
                 self._awards.append((event.text, event.hundredths / 100))
-            case PlayerScore() | ServerPlayer() | Departure():
+            case stream.PlayerScore() | stream.ServerPlayer() | stream.Departure():
                 self._standings_changed = True
             case Spawned():
                 self._keys.forgotten = True
@@ -86,7 +80,7 @@ class BotController:
     def _standings(self) -> list[wire.BotStanding]:
         view, rows = self._view, []
         for player in filter(None, (view.me, *view.others.values())):
-            score = view.scores.get(player.id, PlayerScore(player.id, 0, 0))
+            score = view.scores.get(player.id, stream.PlayerScore(player.id, 0, 0))
             team = wire.NO_TEAM if player.team is None else player.team
             rows.append(
                 wire.BotStanding(player.id, player.nick, team, score.life, score.hundredths / 100)

@@ -8,15 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
+from agent.xpilot.codec import stream
 from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.codec.server_map import ServerMap
-from agent.xpilot.codec.stream import (
-    Departure,
-    PlayerScore,
-    ScoreNotice,
-    ServerMessage,
-    ServerPlayer,
-)
 
 
 class DeathCause(StrEnum):
@@ -60,7 +54,7 @@ class DisconnectReason(Enum):
 
 @dataclass(frozen=True)
 class Joined:
-    me: ServerPlayer
+    me: stream.ServerPlayer
     server_map: ServerMap
     options: Mapping[str, str]  # as the server spells them, such as {"shotSpeed": "21"}
 
@@ -96,10 +90,10 @@ ClientEvent = (
     | ServerFrame
     | Spawned
     | Death
-    | ServerPlayer  # another has joined, or was there before us
-    | Departure
-    | PlayerScore
-    | ScoreNotice
-    | ServerMessage
+    | stream.ServerPlayer  # another has joined, or was there before us
+    | stream.Departure
+    | stream.PlayerScore
+    | stream.ScoreNotice
+    | stream.ServerMessage
     | Disconnected
 )

@@ -7,14 +7,7 @@ one, since the server ends each line of chat with its sender in square brackets.
 
 import re
 
-from agent.xpilot.codec.stream import (
-    Departure,
-    PlayerScore,
-    ScoreNotice,
-    ServerMessage,
-    ServerPlayer,
-    StreamRecord,
-)
+from agent.xpilot.codec import stream
 from agent.xpilot.session.events import ClientEvent, Death, DeathCause
 
 _BOTH_DIED = r"{victim} and {by} crashed\."
@@ -37,21 +30,21 @@ _DEATH_MESSAGES = (
 
 
 class Roster:
-    def __init__(self, me: ServerPlayer) -> None:
+    def __init__(self, me: stream.ServerPlayer) -> None:
         self.me = me
         self.players = {me.id: me}
 
-    def handle(self, record: StreamRecord, frame: int) -> list[ClientEvent]:
+    def handle(self, record: stream.StreamRecord, frame: int) -> list[ClientEvent]:
         match record:
-            case ServerPlayer() if record.id not in self.players:
+            case stream.ServerPlayer() if record.id not in self.players:
                 self.players[record.id] = record
                 return [record]
-            case Departure(player) if player in self.players:
+            case stream.Departure(player) if player in self.players:
                 del self.players[player]
                 return [record]
-            case PlayerScore() | ScoreNotice():
+            case stream.PlayerScore() | stream.ScoreNotice():
                 return [record]
-            case ServerMessage(text):
+            case stream.ServerMessage(text):
                 return [record, *self._deaths(text, frame)]
         return []
 
