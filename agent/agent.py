@@ -142,9 +142,8 @@ class Agent:
                 self._carry_out(self._orders, self.arenas, self.job)
             self._meter.read(self.arenas.totals, now)
         self._notice_absence(now)
-        beat = now - self._beat_at >= (
-            KNOCK_SECONDS if self.heard_at is None else HEARTBEAT_SECONDS
-        )
+        period = KNOCK_SECONDS if self.heard_at is None else HEARTBEAT_SECONDS
+        beat = now - self._beat_at >= period
         if beat:
             self._beat_at = now
         maps = [MapReport(text=self._maps[name]) for name in self._maps_to_report]
@@ -178,9 +177,8 @@ class Agent:
 
     def _join(self, job: Job) -> None:
         # A learner may resume with another `play_seconds`, or after an accepted change.
-        if self.job is None or job != self.job.model_copy(
-            update={"play_seconds": job.play_seconds}
-        ):
+        may_differ = {"play_seconds": job.play_seconds}
+        if self.job is None or job != self.job.model_copy(update=may_differ):
             self._forget_run()
             log.info("run_joined", run=job.run, pilot=job.pilot)
         self.job = job

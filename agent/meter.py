@@ -34,9 +34,8 @@ class Meter:
                 kills=max(0, totals.kills - before.kills),
                 deaths=max(0, totals.deaths - before.deaths),
             )
-            self.flight = _sum(
-                self.flight if self.flight.champion == champion else Flight(), played
-            )
+            so_far = self.flight if self.flight.champion == champion else Flight()
+            self.flight = _sum(so_far, played)
             self._unreported = _sum(self._unreported, played)
 
     def take_flight(self) -> Flight:

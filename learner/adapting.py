@@ -137,9 +137,8 @@ class AdaptiveRun(Run):
     def restore(self, checkpoint: Checkpoint, rounds: Iterable[RoundOutcome]) -> None:
         for group, _ in checkpoint.groups:
             if group.number not in self._optimisers:
-                self._optimisers[group.number] = self._optimiser_from(
-                    group.generation.chromosomes[0]
-                )
+                first = group.generation.chromosomes[0]
+                self._optimisers[group.number] = self._optimiser_from(first)
         super().restore(checkpoint, rounds)
         self._count_arenas()
         self.main = self.groups[checkpoint.main]
@@ -194,9 +193,8 @@ class AdaptiveRun(Run):
         champions = [self.genome.decode(pilot) for pilot in self._champions()]
         for agent, its_evidence in evidence.items():
             old = self.placings.get(agent) or Placing(Belief(), self.main.number, 0)
-            company = Company(
-                models, champions, max(1, self._awake[old.group] // max(1, old.arenas))
-            )
+            alike = max(1, self._awake[old.group] // max(1, old.arenas))
+            company = Company(models, champions, alike)
             try:
                 belief = self.estimator.revise(old.belief, its_evidence, company, rng)
             except ValueError as error:
@@ -247,9 +245,8 @@ class AdaptiveRun(Run):
             return belief.distance(group.model, knobs) + unlike
 
         founder = f"{agent} {belief.changes}"
-        is_alone = (
-            agent in self.placings and self._awake[current.number] <= self.placings[agent].arenas
-        )
+        own = self.placings.get(agent)
+        is_alone = own is not None and self._awake[current.number] <= own.arenas
         # Until its next change, a group that was made for one agent follows what is learned of it.
         follows = is_alone and current.standing.founder == founder
         if not distance(current) and not (follows and belief.model != current.model):
@@ -342,9 +339,8 @@ class AdaptiveRun(Run):
     def _trusts_simulator(self, group: Group) -> bool:
         if not self.estimator.watches:
             return False
-        return group.standing.is_explained or not any(
-            self.group_of(agent) is group for agent in filter(self._takes_trials, self._present)
-        )
+        tested = map(self.group_of, filter(self._takes_trials, self._present))
+        return group.standing.is_explained or not any(other is group for other in tested)
 
     def _challenge(self, group: Group) -> None:
         """Race the champion against the best of the search."""
@@ -383,10 +379,8 @@ class AdaptiveRun(Run):
         probation, (live, trials) = self._probations[group.number], self.estimator.worth(stretch)
         if trials and stretch.champion in probation.champions:
             waiting.append(_Flown(probation, *probation.champions[stretch.champion], live, trials))
-        if (
-            len(waiting) > _WAITING_STRETCHES
-            and (flown := waiting.popleft()).probation is probation
-        ):
+        flown = waiting.popleft() if len(waiting) > _WAITING_STRETCHES else None
+        if flown and flown.probation is probation:
             probation.first = probation.first if probation.record.trials else flown.pilot
             for record in (probation.record, self._records[stretch.agent]):
                 record.add(flown.trials, flown.live, flown.predicted)

@@ -101,9 +101,8 @@ class Randomised(Wrapper):
         return score_in_groups(games, groups, values, seeds, detailed)
 
     def _chosen(self, picks: NDArray[np.int64]) -> Model:
-        return {
-            name: self.choices[name][pick] for name, pick in zip(self.choices, picks, strict=True)
-        }
+        options = self.choices.items()
+        return {name: values[pick] for (name, values), pick in zip(options, picks, strict=True)}
 
 
 def _draw(seeds: Seeds, name: str, count: int) -> NDArray[np.int64]:

@@ -78,9 +78,8 @@ class Lockstep(ExitStack):
 
     def _is_ready(self, connection: ServerConnection) -> bool:
         client = connection.client
-        return (
-            client.alive and client.roster is not None and len(client.roster.players) >= self._ships
-        )
+        roster = client.roster
+        return client.alive and roster is not None and len(roster.players) >= self._ships
 
     def _advance(self, events: list[list[ClientEvent]]) -> None:
         joining = not all(map(_gets_frames, self.connections))

@@ -100,9 +100,8 @@ class PrivateServer(ExitStack):
             "robotFile": "robots",
         }
         with ExitStack() as cleanup, TemporaryDirectory() as folder:  # read only at the start
-            Path(folder, "map.xp").write_bytes(
-                game_map if isinstance(game_map, bytes) else _read_map(game_map)
-            )
+            text = game_map if isinstance(game_map, bytes) else _read_map(game_map)
+            Path(folder, "map.xp").write_bytes(text)
             Path(folder, "robots").write_text(_ROBOT_FILE)
             self._log = cleanup.enter_context(TemporaryFile("a+", encoding="latin-1"))
             self._socket = cleanup.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
@@ -110,9 +109,8 @@ class PrivateServer(ExitStack):
             self.port = settings["port"] = port or free_port(socket.SOCK_DGRAM)
             self._socket.connect((HOST, self.port))
             self._socket.settimeout(0.1)
-            watchdog = cleanup.enter_context(
-                subprocess.Popen(_WATCHDOG, stdin=subprocess.PIPE, process_group=0)
-            )
+            watchdog = subprocess.Popen(_WATCHDOG, stdin=subprocess.PIPE, process_group=0)
+            cleanup.enter_context(watchdog)
             self.process = subprocess.Popen(
                 [Path(program).absolute(), *_arguments(settings), *_arguments(_PRIVACY)],
                 cwd=folder,

@@ -112,10 +112,8 @@ class GameView:
                 self.logbook.taken = self.logbook.written  # a record tells of one map
                 self.me, self.options, self.fps = me, options, max(1, server_map.fps)
                 self.map = seen_map(server_map, options, self.map_with_rules)
-                self._radar_shows_all = (
-                    options.get("playersOnRadar") != "no"
-                    and options.get("limitedVisibility") != "yes"
-                )
+                hides = options.get("playersOnRadar") == "no"
+                self._radar_shows_all = not hides and options.get("limitedVisibility") != "yes"
             case Disconnected():
                 self._leave()
             case ServerPlayer():

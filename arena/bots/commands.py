@@ -66,11 +66,9 @@ class Lock:
 
     def _enemies(self) -> list[int]:
         """The living ones, nearest first."""
-        distances = {
-            ship: abs(offset)
-            for ship, team in enumerate(self._teams)
-            if team != self._teams[self._own] and (offset := self._offset(ship)) is not None
-        }
+        rivals = (ship for ship, team in enumerate(self._teams) if team != self._teams[self._own])
+        offsets = {ship: self._offset(ship) for ship in rivals}
+        distances = {ship: abs(offset) for ship, offset in offsets.items() if offset is not None}
         return sorted(distances, key=distances.__getitem__)
 
 

@@ -41,11 +41,8 @@ def library_names(bundle: Bundle) -> list[str]:
 
 def refuse_linkoping(bundle: Bundle) -> None:
     """That fork's module has the same name, but other calls and other meanings."""
-    calls = [
-        (file, node, name)
-        for file, source in bundle.files.items()
-        for node, name in _library_calls(source)
-    ]
+    sources = bundle.files.items()
+    calls = [(file, *call) for file, source in sources for call in _library_calls(source)]
     if any(name == "thrust" and node.args for _, node, name in calls):
         return  # only Classic's takes an argument
     for file, node, name in calls:

@@ -19,7 +19,7 @@ from arena.jit.pointers import address_of, array_at, records_at
 from arena.jit.structs import as_array
 from arena.maps.world import World
 from arena.physics import fates
-from arena.physics.state import GameState, Shot, ships_of
+from arena.physics.state import NOBODY, GameState, Shot, ships_of
 from arena.units import CLICK_BITS, RADAR_CELLS
 
 _WALL_SCORE, _CANNON_SCORE = 2000, -1436  # their ratings, as if they were players
@@ -135,11 +135,10 @@ class Scoreboard:
         self._award(second, first.name, -_COLLISION * losses[1])
 
     def _kill(self, victim: Player, killer: Player, by_shot: bool) -> None:
-        self.messages.append(
-            f"{victim.name} was killed by a shot from {killer.name}."
-            if by_shot
-            else f"{killer.name} ran over {victim.name}."
-        )
+        if by_shot:
+            self.messages.append(f"{victim.name} was killed by a shot from {killer.name}.")
+        else:
+            self.messages.append(f"{killer.name} ran over {victim.name}.")
         self._transfer(victim, killer, 1 if by_shot else _COLLISION)
 
     def _transfer(self, victim: Player, killer: Player, share: float) -> None:
@@ -165,7 +164,7 @@ class Scoreboard:
             ),
             fates.SELF_DESTRUCTED: ("has committed suicide.", "", 0, 0),
         }[fate]
-        if killer != fates.NOBODY and (helper := self.players[killer]) is not victim:
+        if killer != NOBODY and (helper := self.players[killer]) is not victim:
             by_debris = fate == fates.HIT_BY_DEBRIS
             wording = f"{wording[:-1]} {'from' if by_debris else 'with help from'} {helper.name}."
             self._transfer(victim, helper, _COLLISION if by_debris else _SHOVE)

@@ -78,10 +78,8 @@ def _module_of(rules: Rules) -> ModuleType:
 def tally_measures(tallies: NDArray[Any], fitness: Fitness) -> Measures:
     """Fitness and every count, as columns."""
     columns = {name: tallies[name] for name in tallies.dtype.names or ()}
-    return {
-        name: column.astype(np.float64)
-        for name, column in ({"fitness": fitness(tallies)} | columns).items()
-    }
+    measures = {"fitness": fitness(tallies)} | columns
+    return {name: column.astype(np.float64) for name, column in measures.items()}
 
 
 def _users_fitness(

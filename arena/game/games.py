@@ -216,14 +216,9 @@ class Games:
         lineup, plan = self.lineup, self.plans[index]
         pilot, values = ship.flyer
         first = Flyer(pilot, values if values.ndim == 1 else values[0])
-        storage = set_pilot(
-            self._pilots[:, index],
-            first,
-            ship.handicaps,
-            lineup.world,
-            client_senses=ship.senses == "client",
-            crowded=not lineup.is_duel,
-        )
+        states, by_client = self._pilots[:, index], ship.senses == "client"
+        crowded = not lineup.is_duel
+        storage = set_pilot(states, first, ship.handicaps, lineup.world, by_client, crowded=crowded)
         self._pilots["control"][:, index] = _CONTROLS[ship.control or pilot.control]
         plan.gene_count = len(first.values)
         plan.power = ship.handicaps.power

@@ -73,19 +73,17 @@ def _items(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any, Any]
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    (inputs, input_count), (weights, _), (outputs, output_count) = (
-        _items(context, builder, *row)
-        for row in zip(signature.args[:3], arguments[:3], strict=True)
-    )
+    rows = zip(signature.args[:3], arguments[:3], strict=True)
+    items = (_items(context, builder, *row) for row in rows)
+    (inputs, input_count), (weights, _), (outputs, output_count) = items
     first, alignment = arguments[3], cgutils.int32_t(8)
     zeros = ir.VectorType(ir.DoubleType(), LANES)(None)
     lanes = ir.VectorType(first.type, LANES)(list(range(LANES)))
     used = builder.icmp_signed("<", lanes, spread(builder, builder.sub(output_count, first), LANES))
     sums = cgutils.alloca_once_value(builder, zeros)
     with cgutils.for_range(builder, input_count) as loop:
-        item = context.unpack_value(
-            builder, signature.args[0].dtype, builder.gep(inputs, [loop.index])
-        )
+        place = builder.gep(inputs, [loop.index])
+        item = context.unpack_value(builder, signature.args[0].dtype, place)
         item = context.cast(builder, item, signature.args[0].dtype, types.float64)
         place = builder.gep(weights, [builder.add(builder.mul(loop.index, output_count), first)])
         row = call(builder, _MASKED_LOAD, zeros.type, place, alignment, used, zeros)

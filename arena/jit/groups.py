@@ -186,10 +186,8 @@ def _keep(builder: Any, lanes: Any, bits: Any) -> Any:
     _, _, features = cpu_target.target_context.codegen().magic_tuple()
     if "+avx2" in features and "+avx512vl" not in features:
         return _keep_by_table(builder, lanes, bits)
-    name, flags = (
-        f"experimental.vector.compress.{name_of(lanes.type)}",
-        bits_as_flags(builder, bits, GROUP),
-    )
+    name = f"experimental.vector.compress.{name_of(lanes.type)}"
+    flags = bits_as_flags(builder, bits, GROUP)
     return call(builder, name, lanes.type, lanes, flags, lanes.type(ir.Undefined))
 
 

@@ -56,11 +56,8 @@ class Struct:
         With `LINE`, a field of whole cache lines begins on one, since a vector across two is slow.
         """
         hints = get_type_hints(cls, include_extras=True)
-        fields = [
-            (name, _layout(hints[name]))
-            for name in hints
-            if get_origin(hints[name]) is not ClassVar
-        ]
+        own = (name for name in hints if get_origin(hints[name]) is not ClassVar)
+        fields = [(name, _layout(hints[name])) for name in own]
         cls.dtype = record(fields, unit)
 
     @classmethod

@@ -83,21 +83,16 @@ class Map:
     def bases(self) -> tuple[Base, ...]:
         """Column by column, as the server numbers them."""
         return tuple(
-            Base(
-                column, row, self._facing(column, row), int(self.grid[row, column].strip("_") or 0)
-            )
-            for column, row in blocks.places(self.grid, blocks.BASES)
+            Base(x, y, self._facing(x, y), int(self.grid[y, x].strip("_") or 0))
+            for x, y in blocks.places(self.grid, blocks.BASES)
         )
 
     @cached_property
     def text(self) -> str:
         """Its blocks and options as an .xp file: all that a server tells a player of it."""
         models = self.physics, self.gravity, self.rules
-        options = {
-            name: _spelled(value)
-            for model in models
-            for name, value in model.model_dump(by_alias=True).items()
-        }
+        dumps = (model.model_dump(by_alias=True) for model in models)
+        options = {name: _spelled(value) for dump in dumps for name, value in dump.items()}
         return write_map(options | {"itemProbMult": "0"}, ["".join(row) for row in self.grid[::-1]])
 
     def plays_like(self, other: "Map") -> bool:
@@ -128,11 +123,8 @@ class Map:
         x, y = self.pulls[row, column].tolist()
         against = int(math.atan2(-y, -x) / math.tau % 1 * units.HEADINGS) if x or y else units.NORTH
         upright = (against + units.NORTH // 2) // units.NORTH * units.NORTH % units.HEADINGS
-        attracted = [
-            heading
-            for heading, (dx, dy) in _SIDES.items()
-            if self._character(column + dx, row + dy) == blocks.ATTRACTOR
-        ]
+        beside = {way: self._character(column + dx, row + dy) for way, (dx, dy) in _SIDES.items()}
+        attracted = [heading for heading in beside if beside[heading] == blocks.ATTRACTOR]
         return upright if upright in attracted or not attracted else attracted[0]
 
     def _character(self, column: int, row: int) -> str:
@@ -184,9 +176,8 @@ def parse_map(text: str, walls_only: bool = False) -> Map:
     if ignored := [name for name in GROUPS["not from maps"] if name in entries]:
         notes.append(f"the server does not let a map set {first_few(ignored)}")
     rules = TRIAL_RULES if walls_only else read_values(MapRules, entries, notes)
-    grid = blocks.read_grid(
-        entries["mapData"], read_values(Extent, entries, notes), rules.race, notes
-    )
+    extent = read_values(Extent, entries, notes)
+    grid = blocks.read_grid(entries["mapData"], extent, rules.race, notes)
     _check_count(grid, "bases", blocks.BASES, 1, units.MAX_BASES)
     if walls_only:
         box = load_map("box")
@@ -292,9 +283,8 @@ def _gravity_table(grid: blocks.Grid, gravity: Gravity, wraps: bool) -> Pulls:
     sources = _source_pulls()
     for column, row in blocks.places(grid, blocks.GRAVITY_SOURCES):
         xs, ys = _within_reach(column, columns, wraps), _within_reach(row, rows, wraps)
-        pulls = sources[grid[row, column]][
-            np.ix_(ys - row + _SOURCE_REACH, xs - column + _SOURCE_REACH)
-        ]
+        within = np.ix_(ys - row + _SOURCE_REACH, xs - column + _SOURCE_REACH)
+        pulls = sources[grid[row, column]][within]
         # On a small wrapped map a source reaches one block from both sides.
         np.add.at(table, np.ix_(ys % rows, xs % columns), pulls)
     return table

@@ -43,18 +43,16 @@ def clearances(shapes: NDArray[np.uint8], obstacles: Mask, wraps: bool) -> NDArr
     for dx, dy in ((dx, dy) for dx in (-1, 0, 1) for dy in (-1, 0, 1)):
         # Without wrap, what rolls over an edge lands on the rim, whose clearance is lower already.
         beside, shape = (np.roll(table, (-dy, -dx), (0, 1)) for table in (obstacles, shapes))
-        turned_away = (units.SOLID_EAST if dx > 0 else units.SOLID_WEST) | (
-            units.SOLID_NORTH if dy > 0 else units.SOLID_SOUTH
-        )
+        turned_away = units.SOLID_EAST if dx > 0 else units.SOLID_WEST
+        turned_away |= units.SOLID_NORTH if dy > 0 else units.SOLID_SOUTH
         # The open corner of a slope gives half a block more.
         distance = 2 + (shape[beside] == turned_away) * abs(dx * dy)
         clearance[beside] = np.minimum(clearance[beside], distance)
     while True:
         nearest = clearance
         for axis in (0, 1):
-            nearest = np.minimum(
-                nearest, np.minimum(*(np.roll(nearest, by, axis) for by in (1, -1)))
-            )
+            either_side = np.minimum(np.roll(nearest, 1, axis), np.roll(nearest, -1, axis))
+            nearest = np.minimum(nearest, either_side)
         if (nearest + 2 >= clearance).all():
             clearance[obstacles] = 0
             return clearance

@@ -142,9 +142,8 @@ def man_cannons(state: GameState, world: World) -> None:
 @kernel
 def _next_look(state: GameState) -> int:
     """One geometric draw stands for the server's draw in every frame."""
-    return (
-        state.frame + 1 + int(math.log1p(-uniform(state.rng, 0.0, 1.0)) / math.log1p(-_LOOK_ODDS))
-    )
+    wait = int(math.log1p(-uniform(state.rng, 0.0, 1.0)) / math.log1p(-_LOOK_ODDS))
+    return state.frame + 1 + wait
 
 
 @separate_when(lambda _, world: world.cannon_count)
@@ -159,9 +158,8 @@ def work_cannons(state: GameState, world: World) -> None:
             cannon.looks_at = _next_look(state)
             heading = _aim(state, world, world.cannons[index])
             if heading != _NO_AIM and state.shot_count < state.shot_capacity:
-                life = _SHORTEST_SHOT_LIFE + below(
-                    state.rng, LONGEST_SHOT_LIFE - _SHORTEST_SHOT_LIFE
-                )
+                longer = below(state.rng, LONGEST_SHOT_LIFE - _SHORTEST_SHOT_LIFE)
+                life = _SHORTEST_SHOT_LIFE + longer
                 tip, speed = _tip(world.cannons[index]), world.shot_speed
                 vx, vy = np.float64(COSINES[heading] * speed), np.float64(SINES[heading] * speed)
                 source = Source(tip.x, tip.y, vx, vy, NOBODY, tip.team)

@@ -174,10 +174,8 @@ def take_shots(state: GameState, world: World, index: int) -> None:
         elif shot.owner == NOBODY:
             ship.fate = fates.SHOT_BY_CANNON
         else:
-            ship.fate, ship.killer = (
-                fates.SHOT_ITSELF if shot.owner == index else fates.SHOT,
-                shot.owner,
-            )
+            ship.fate = fates.SHOT_ITSELF if shot.owner == index else fates.SHOT
+            ship.killer = shot.owner
 
 
 @separate_when(lambda _, world: world.has_shields or not world.shots_kill)

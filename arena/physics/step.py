@@ -61,9 +61,8 @@ def step(state: GameState, world: World) -> None:
     state.death_count = 0
     for index in range(ship_count):
         ship = ship_at(state, index)
-        ship.fate = (
-            fates.SELF_DESTRUCTED if ship.alive & ship.controls.self_destruct else fates.UNHARMED
-        )
+        destroys_itself = ship.alive & ship.controls.self_destruct
+        ship.fate = fates.SELF_DESTRUCTED if destroys_itself else fates.UNHARMED
         ship.killer = NOBODY
         if world.has_shields and ship.alive:
             work_shield_key(state, world, ship)

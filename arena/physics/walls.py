@@ -84,11 +84,9 @@ def next_leg(world: World, x: int, y: int, motion: Motion) -> Leg:
         if (y == 0 and motion.vy < 0) or (y == last_y and motion.vy > 0):
             return Leg(0, 0, RIM, NORTH)
     left, bottom = _edge_behind(x, motion.vx), _edge_behind(y, motion.vy)
-    free = _on_the_line(
-        motion,
-        min(max(x + motion.dx, left), left + BLOCK, last_x) - x,
-        min(max(y + motion.dy, bottom), bottom + BLOCK, last_y) - y,
-    )
+    dx = min(max(x + motion.dx, left), left + BLOCK, last_x) - x
+    dy = min(max(y + motion.dy, bottom), bottom + BLOCK, last_y) - y
+    free = _on_the_line(motion, dx, dy)
     block = block_ahead(world, x, y, motion)
     shape = block.solid
     if shape == OPEN:

@@ -120,9 +120,8 @@ def _find_ships(survey: Survey, state: GameState, world: World, index: int) -> N
         rank = squares * -MAX_SHIPS - as_float(numbers)
         is_enemy = alive & (lanes_from(survey.team, first) != ship.team)
         best = greatest(best, choose(is_enemy, rank, _NO_ENEMY))
-        survey.seen[unsigned(first // LANES)] = bits_of(
-            alive & (numbers != index) & in_view(dx, dy)
-        )
+        is_seen = alive & (numbers != index) & in_view(dx, dy)
+        survey.seen[unsigned(first // LANES)] = bits_of(is_seen)
     highest = largest(best)
     nearby.enemy = NOBODY if highest == _NO_ENEMY else int(-highest) % MAX_SHIPS
     for first in range(0, state.ship_count, LANES):

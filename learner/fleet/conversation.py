@@ -106,11 +106,7 @@ class Fleet:
 
     def seconds_left(self, now: float) -> float | None:
         """Of the open round. None while nobody plays it."""
-        statuses = [
-            member.status
-            for member in self.membership.present.values()
-            if self.players is None or member.label in self.players
-        ]
+        statuses = [it.status for it in self.membership.present.values() if self._plays(it)]
         if not self.open or self.paused or not statuses:
             return None
         ages = self.open.leases.ages(now)
@@ -160,9 +156,8 @@ class Fleet:
         self._to_brief.clear()
         if self.champion and now - self._flights_kept_at >= HEARTBEAT_SECONDS:
             self._flights_kept_at = now
-            flights = {
-                agent: member.status.flight for agent, member in self.membership.present.items()
-            }
+            present = self.membership.present
+            flights = {agent: member.status.flight for agent, member in present.items()}
             self._store.set_flights(self.champion.id, flights)
         outbox, self._outbox = self._outbox, []
         return outbox
@@ -270,9 +265,7 @@ class Fleet:
         offers = {
             agent: Offer(member.status.arenas, member.status.trial_seconds)
             for agent in (self._to_brief if current.is_dealt else present)
-            if (member := present.get(agent))
-            and self._is_ready(member)
-            and (self.players is None or member.label in self.players)
+            if (member := present.get(agent)) and self._is_ready(member) and self._plays(member)
         }
         current.is_dealt = True
         for agent, trial in current.leases.deal(offers, now):
@@ -291,6 +284,9 @@ class Fleet:
             current.first_offer_at = now
         in_time = now < current.first_offer_at + GATHER_SECONDS
         return in_time and not all(map(self._is_ready, members))
+
+    def _plays(self, member: Member) -> bool:
+        return self.players is None or member.label in self.players
 
     def _is_ready(self, member: Member) -> bool:
         return member.status.run == self._job.run and member.status.ready_for > self.rounds_done

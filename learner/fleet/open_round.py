@@ -202,9 +202,8 @@ class TrialLengths:
 class Failures:
     def __init__(self, store: Store, describe: Callable[[Chromosomes], dict[str, Any]]) -> None:
         self._store, self._describe = store, describe
-        self._causes = {
-            row.chromosome: Failure("", row.cause, row.vetoed) for row in store.failures()
-        }
+        earlier = store.failures()
+        self._causes = {row.chromosome: Failure("", row.cause, row.vetoed) for row in earlier}
         self._in_a_row: list[Failure] = []
 
     def __contains__(self, chromosome_id: str) -> bool:
@@ -240,10 +239,8 @@ class Failures:
     def check(self) -> None:
         """Raise if trials keep failing, whatever the chromosome."""
         failed = [failure for failure in self._in_a_row if not failure.vetoed]
-        for endings, limit, words in (
-            (failed, MAX_FAILURES, "failed"),
-            (self._in_a_row, MAX_VETOES, "were vetoed"),
-        ):
+        limits = (failed, MAX_FAILURES, "failed"), (self._in_a_row, MAX_VETOES, "were vetoed")
+        for endings, limit, words in limits:
             if len(endings) >= limit:
                 raise InputError(
                     f"{limit} chromosomes in a row {words}, the last because {endings[-1].cause}. "

@@ -71,12 +71,9 @@ def decide(
         leads = may_win * (fitness - fitness[0] - MARGIN * np.sqrt(variance + variance[0]))
         winner = int(leads.argmax()) if leads.max() > 0 else 0
     others = [int(pilot) for pilot in np.argsort(-caution, kind="stable") if pilot != winner]
-    return replace(
-        update,
-        champion=pilots[winner],
-        runner_up=pilots[others[0]] if others else None,
-        notes=update.notes.model_copy(update={"champion_estimate": float(fitness[winner])}),
-    )
+    notes = update.notes.model_copy(update={"champion_estimate": float(fitness[winner])})
+    runner_up = pilots[others[0]] if others else None
+    return replace(update, champion=pilots[winner], runner_up=runner_up, notes=notes)
 
 
 def estimates(simulated: Sequence[Values], live: Sequence[Values]) -> tuple[Values, Values]:

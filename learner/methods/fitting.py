@@ -105,12 +105,9 @@ class TrialFitter:
             most = self._budget // step_cost(simulator) // (6 if start is None else 2)
             fitted = self._arrays(self._most_useful(good, max(most, SETTLED)), rng)
             fit, unfitted = calibrate(simulator, *fitted, start, self._budget // 3, rng), 0
-        return replace(
-            _in_words(simulator, fit, len(good)),
-            changes=belief.changes,
-            trials=[*failed, *good],
-            scratch=Memory(Surrogate(simulator, fit, *self._arrays(good, rng)), good, unfitted),
-        )
+        memory = Memory(Surrogate(simulator, fit, *self._arrays(good, rng)), good, unfitted)
+        worded = _in_words(simulator, fit, len(good))
+        return replace(worded, changes=belief.changes, trials=[*failed, *good], scratch=memory)
 
     def _simulator(self, trials: Sequence[Tried], rng: Generator) -> ScaledSimulator:
         """It is made when a trial first shows which genes matter."""

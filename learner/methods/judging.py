@@ -111,6 +111,5 @@ def race(
         runners = np.append(0, 1 + ranks[: FINALISTS - 1])
     table, standing = play(runners, finals)
     won = table[standing.argmax()]
-    return Finish(
-        int(runners[standing.argmax()]), *map(float, (won.mean(), won.std(), table[0].mean()))
-    )
+    winner = int(runners[standing.argmax()])
+    return Finish(winner, float(won.mean()), float(won.std()), float(table[0].mean()))

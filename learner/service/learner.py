@@ -86,9 +86,8 @@ class Learner:
             run.out = store.open_round()
             if last := store.last_round():  # it may have been dropped
                 run.rounds_done = last.number - (not last.finished)
-            run.set_aside = {
-                failed.chromosome for failed in store.failures() if failed.round <= run.rounds_done
-            }
+            past = [failed for failed in store.failures() if failed.round <= run.rounds_done]
+            run.set_aside = {failed.chromosome for failed in past}
             run.tries = store.tries
             log.info("run_resumed", generation=self.generation, rounds=run.rounds_done)
         if change:
@@ -332,9 +331,8 @@ class Learner:
         if standing.knobs is not None:
             known = {"format": 2, "knobs": standing.knobs, "beliefs": [*standing.words]}
         if standing.expected:
-            known["expected"] = dict(
-                zip(("fitness", "low", "high"), standing.expected, strict=True)
-            )
+            fitness, low, high = standing.expected
+            known["expected"] = {"fitness": fitness, "low": low, "high": high}
         return ChampionFile(
             pilot=self._job.pilot,
             fingerprint=self._job.fingerprint,
@@ -348,11 +346,8 @@ class Learner:
     def _send_champions(self, round_: int) -> None:
         """Give the fleet each group's. One that it has already keeps the round that chose it."""
         run, fleet, by_group = self._run, self.fleet, {}
-        sent = {
-            champion.id: champion
-            for champion in (*fleet.champions.values(), fleet.champion)
-            if champion
-        }
+        flying = filter(None, (*fleet.champions.values(), fleet.champion))
+        sent = {champion.id: champion for champion in flying}
         for number, group in run.groups.items():
             if group.latest and (chromosome := run.champion_of(group)) is not None:
                 name, packed = run.id_of(chromosome), run.genome.pack(chromosome)

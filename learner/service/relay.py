@@ -49,9 +49,8 @@ class Subscriptions:
             return []
         if (label := self.labels.get(sender)) is None:
             return []
-        shown = scenes.SceneOut(
-            view=scenes.View(agent=label, arena=message.arena), scene=message.scene
-        )
+        view = scenes.View(agent=label, arena=message.arena)
+        shown = scenes.SceneOut(view=view, scene=message.scene)
         return [(viewer, shown) for viewer, views in self._views.items() if shown.view in views]
 
     def tick(self, now: float) -> None:

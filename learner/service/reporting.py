@@ -126,9 +126,8 @@ class Reporter:
 
     def champion_changed(self, name: str, chromosome: Chromosomes, round_: int) -> None:
         if name != self._announced:
-            log.info(
-                "champion_changed", champion=name, round=round_, record=self._record_of(chromosome)
-            )
+            record = self._record_of(chromosome)
+            log.info("champion_changed", champion=name, round=round_, record=record)
 
     def tell(self, news: News, run: Run, fleet: Fleet, now: float) -> None:
         match news:
@@ -149,13 +148,12 @@ class Reporter:
             case ChampionNews(number, reason, gain) if number in run.groups:
                 group = run.groups[number]
                 about = _about_group(run, group) | _agents_of(run, group, fleet)
-                self._announced, chosen = str(about["champion"]), reason == "round"
+                self._announced = str(about["champion"])
+                has_record = reason == "round" and run.plan.champion == "contest"
                 log.info(
                     "champion_changed",
                     round=run.rounds_done,
-                    record=self._record_of(group.champion)
-                    if chosen and run.plan.champion == "contest"
-                    else {},
+                    record=self._record_of(group.champion) if has_record else {},
                     reason=reason,
                     predicted=group.standing.predicted,
                     gain=gain,
@@ -176,11 +174,9 @@ class Reporter:
     def _record_of(self, chromosome: Chromosomes | None) -> dict[str, float]:
         """In the round that has just chosen it."""
         chosen = self._chosen
-        return (
-            chosen[1]
-            if chosen and chromosome is not None and np.array_equal(chosen[0], chromosome)
-            else {}
-        )
+        if chosen and chromosome is not None and np.array_equal(chosen[0], chromosome):
+            return chosen[1]
+        return {}
 
     def run_done(self, generation: int) -> None:
         champion = self._history.champion()

@@ -191,9 +191,8 @@ def _spell_out_rounds(database: Database) -> None:
     for round_ in database.rows("SELECT number, generation, size, closing_champion FROM rounds"):
         size, generation, closing = round_["size"], round_["generation"], round_["closing_champion"]
         (tested,) = database.rows("SELECT * FROM generations WHERE number = ?", generation)
-        seeds = np.random.default_rng(
-            [closing_trials if closing else live_trials, generation, seed]
-        )
+        purpose = closing_trials if closing else live_trials
+        seeds = np.random.default_rng([purpose, generation, seed])
         order = np.random.default_rng([dealing, generation, seed])
         database.update_round(
             round_["number"],

@@ -165,11 +165,9 @@ class Store(History):
         packed = {name: getattr(group, name) for name in ("league", "tested", *_PILOTS)}
         packed["chromosomes"] = generation.chromosomes
         arrays = {_OPTIMISER + name: array for name, array in optimiser.items()}
-        arrays |= {
-            name: np.frombuffer(self._genome.pack(rows), np.uint8)
-            for name, rows in packed.items()
-            if rows is not None
-        }
+        for name, its_rows in packed.items():
+            if its_rows is not None:
+                arrays[name] = np.frombuffer(self._genome.pack(its_rows), np.uint8)
         arrays |= {"fitness": generation.fitness, "biases": generation.biases}
         arrays |= {"age": np.array(group.age)}
         arrays |= {} if group.biases is None else {"tested_biases": group.biases}
@@ -209,10 +207,8 @@ class Store(History):
 
     def _group(self, row: dict[str, Any]) -> tuple[Group, State]:
         arrays = database.unpack_arrays(row["arrays"])
-        rows = {
-            name: self._genome.unpack(arrays[name].tobytes())
-            for name in arrays.keys() & {"chromosomes", "league", "tested", *_PILOTS}
-        }
+        names = arrays.keys() & {"chromosomes", "league", "tested", *_PILOTS}
+        rows = {name: self._genome.unpack(arrays[name].tobytes()) for name in names}
         latest = Generation(
             row["generation"], rows["chromosomes"], arrays["fitness"], arrays["biases"]
         )
@@ -323,14 +319,9 @@ class Store(History):
     def add_failure(
         self, round_: Round, index: int, failure: Failure, genes: Mapping[str, Any]
     ) -> None:
-        self._db.insert(
-            "failures",
-            round=round_.number,
-            trial=index,
-            chromosome=chromosome_id(self._genome.pack(round_.chromosomes[index])),
-            genes=json.dumps(genes),
-            **vars(failure),
-        )
+        name = chromosome_id(self._genome.pack(round_.chromosomes[index]))
+        row = vars(failure) | {"chromosome": name, "genes": json.dumps(genes)}
+        self._db.insert("failures", round=round_.number, trial=index, **row)
         self._champion_is_due = True  # it may be the one that failed
 
     def has_map(self, name: str) -> bool:

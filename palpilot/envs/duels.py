@@ -45,9 +45,8 @@ class DuelEnv(gymnasium.Env[Array, Any]):
         episodes = self._episodes
         reward = episodes.step(np.asarray(action)[np.newaxis, np.newaxis]).item()
         over = episodes.over.item()
-        info = (
-            {name: column.item() for name, column in episodes.measures(0).items()} if over else {}
-        )
+        columns = episodes.measures(0) if over else {}
+        info = {name: column.item() for name, column in columns.items()}
         return episodes.observe()[0, 0], reward, False, over, info
 
     def render(self) -> Any:

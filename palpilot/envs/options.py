@@ -48,9 +48,8 @@ class EnvOptions:
             raise InputError(f"actions is 'continuous' or 'discrete', not {actions!r}")
         self.render_mode, self._discrete = render_mode, actions == "discrete"
         self._rewards = dict(rewards)
-        game = new_game(
-            observing_pilot(), validated({"trial_seconds": trial_seconds}), "sim", conditions
-        )
+        settings = validated({"trial_seconds": trial_seconds})
+        game = new_game(observing_pilot(), settings, "sim", conditions)
         self.conditions, self._rules = game.conditions, game.rules
         with logging_to(None):
             self._setup = game.in_arena()

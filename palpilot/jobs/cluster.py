@@ -56,9 +56,8 @@ def joined(address: str) -> Iterator[Any]:
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
-        raise RunError(
-            f"cannot use the Ray cluster at {address}: {str(error).splitlines()[0]}"
-        ) from None
+        cause = str(error).splitlines()[0]
+        raise RunError(f"cannot use the Ray cluster at {address}: {cause}") from None
     try:
         yield ray
     except ray.exceptions.RayTaskError as error:

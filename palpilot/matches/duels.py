@@ -158,10 +158,8 @@ def _in_the_arena(duel: _Duel, seeds: Seeds) -> list[Leg]:
         raise InputError("setting enemies: a duel needs one or more")
     lineup = game.in_arena().lineup(values)
     batches = np.split(seeds, range(BATCH, len(seeds), BATCH))
-    return [
-        _joined([_play_leg(leg, batch, duel.threads) for batch in batches])
-        for leg in (lineup, _return_leg(duel, lineup))
-    ]
+    legs = lineup, _return_leg(duel, lineup)
+    return [_joined([_play_leg(leg, batch, duel.threads) for batch in batches]) for leg in legs]
 
 
 def _return_leg(duel: _Duel, lineup: Lineup) -> Lineup:

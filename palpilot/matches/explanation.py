@@ -168,12 +168,9 @@ class Explanation:
 
     def cause_rows(self) -> Rows:
         causes = Counter(death.cause for death in self.behaviour.deaths)
+        total = causes.total()
         return [
-            {
-                "cause": cause,
-                "share_of_deaths": count / causes.total(),
-                "per_trial": count / self.trials,
-            }
+            {"cause": cause, "share_of_deaths": count / total, "per_trial": count / self.trials}
             for cause, count in causes.most_common()
         ]
 
@@ -234,15 +231,10 @@ def explain_pilot(
         changed[:, places] = values[places]
         importance.append(Importance(name, about, estimate(loss)))
         on_progress(len(importance) / len(factors))
-    return Explanation(
-        setup,
-        trials,
-        estimate(fitness),
-        float(measures["kills"].mean()),
-        float(measures["deaths"].mean()),
-        observe_behaviour(setup, values, seeds),
-        sorted(importance, key=lambda factor: -factor.loss.mean),
-    )
+    kills, deaths = float(measures["kills"].mean()), float(measures["deaths"].mean())
+    behaviour = observe_behaviour(setup, values, seeds)
+    ranked = sorted(importance, key=lambda factor: -factor.loss.mean)
+    return Explanation(setup, trials, estimate(fitness), kills, deaths, behaviour, ranked)
 
 
 def explain_named(

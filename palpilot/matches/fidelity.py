@@ -64,10 +64,8 @@ def measure_pilot(
         real.append(private.play(game, np.tile(values, (len(seeds), 1)), seeds))
         on_trials(len(seeds))
     seen = join_trials(real)
-    return {
-        name: agreement(arena[name], seen[name], step=0 if name == "fitness" else 1)
-        for name in COMPARED
-    }
+    steps = dict.fromkeys(COMPARED, 1) | {"fitness": 0}
+    return {name: agreement(arena[name], seen[name], step=steps[name]) for name in COMPARED}
 
 
 def agreement(arena: Values, real: Values, step: float = 0) -> Agreement:
@@ -114,12 +112,9 @@ def compare(arena: list[Measures], real: list[Measures]) -> Fidelity:
     fitness = {side: np.array([each["fitness"] for each in sides[side]]) for side in sides}
     means = {side: trials.mean(axis=1) for side, trials in fitness.items()}
     halves = (fitness["real"][:, first::2].mean(axis=1) for first in (0, 1))
-    return Fidelity(
-        rank_estimate(*means.values()),
-        _rank_correlation(*halves),
-        {side: values.tolist() for side, values in means.items()},
-        {side: _means(results) for side, results in sides.items()},
-    )
+    listed = {side: values.tolist() for side, values in means.items()}
+    measures = {side: _means(results) for side, results in sides.items()}
+    return Fidelity(rank_estimate(*means.values()), _rank_correlation(*halves), listed, measures)
 
 
 def rank_estimate(first: Values, second: Values) -> Estimate:

@@ -120,10 +120,8 @@ def _sections(found: Explanation) -> list[Section]:
     ]
     causes = found.cause_rows()
     dies = "The causes of its deaths, commonest first." if causes else "It did not die once."
-    sections = [
-        tabled("deaths", "How it dies", dies, causes, {}),
-        Section("whereabouts", "Where it flies", whereabouts(found), _draw_map(found), places),
-    ]
+    flies = Section("whereabouts", "Where it flies", whereabouts(found), _draw_map(found), places)
+    sections = [tabled("deaths", "How it dies", dies, causes, {}), flies]
     if rules := found.rule_rows():
         text = "How often it follows each rule, and which it was following when it died."
         sections.append(tabled("rules", "Its rules", text, rules, {}))

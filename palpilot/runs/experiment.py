@@ -112,10 +112,9 @@ def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) 
     stored = stored_settings(history, directory)
     unused = set() if with_agents else Scope.LIVE.keys
     others = {key: value for key, value in history.settings.items() if key in unused}
-    stored = {"preset": stored.get("preset", "paper")} | validated(stored).model_dump(
-        mode="json",
-        include={*Scope.LEARNING.keys, *(stored.keys() - others.keys())},
-    )
+    keys = {*Scope.LEARNING.keys, *(stored.keys() - others.keys())}
+    complete = validated(stored).model_dump(mode="json", include=keys)
+    stored = {"preset": stored.get("preset", "paper")} | complete
     if with_agents and "live" not in stored:
         log.warning("live_conditions_unknown", using=asked.get("live", {}))
     accepting = asked.get("accept_changes", False)

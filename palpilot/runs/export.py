@@ -86,9 +86,8 @@ def _played(history: History, genome: Genome) -> Iterator[PastTrial]:
     for round_ in history.rounds():
         values = genome.decode(history.tried(round_.number, genome))
         for number, trial in history.live_trials(round_.number).items():
-            yield PastTrial(
-                values[number], trial.measures | {"fitness": trial.fitness}, trial.agent
-            )
+            measures = trial.measures | {"fitness": trial.fitness}
+            yield PastTrial(values[number], measures, trial.agent)
         for number, agent in history.failed_live(round_.number).items():
             yield PastTrial(values[number], None, agent)
 
@@ -111,9 +110,7 @@ def _as_text(generations: list[Generation], genome: Genome) -> str:
     chromosomes = np.concatenate([generation.chromosomes for generation in generations])
     packed = np.frombuffer(genome.pack(chromosomes), np.uint8).reshape(len(chromosomes), -1)
     numbers = [generation.number for generation in generations for _ in generation.fitness]
-    labels = (
-        f"{number},{chromosome_id(row.tobytes())}"
-        for number, row in zip(numbers, packed, strict=True)
-    )
+    ids = (chromosome_id(row.tobytes()) for row in packed)
+    labels = (f"{number},{name}" for number, name in zip(numbers, ids, strict=True))
     scores = np.hstack([(generation.fitness, generation.biases) for generation in generations]).T
     return as_csv(labels, np.hstack([scores, genome.decode(chromosomes)]))

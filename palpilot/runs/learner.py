@@ -194,10 +194,8 @@ def run_locally(
         settings, task = running.settings, running.task
         when_listening()
         shared = {"connect": local_address(running), "arenas": task.arena_count(DEFAULT_ARENAS)}
-        agents = [
-            LocalAgent(settings.model_copy(update=shared | {"name": f"agent-{number + 1}"}), sink)
-            for number in range(settings.agents)
-        ]
+        names = [f"agent-{number + 1}" for number in range(settings.agents)]
+        agents = [LocalAgent(settings.model_copy(update=shared | {"name": n}), sink) for n in names]
 
         def is_over() -> bool:
             alive = sum(agent.alive for agent in agents)

@@ -156,9 +156,8 @@ def _champion(history: History) -> dict[str, Any] | None:
     champion = history.champion()
     if champion is None:
         return None
-    record: dict[str, Any] = champion.model_dump(
-        include={"id", "round", "generation", "expected", "knobs"}
-    )
+    shown = {"id", "round", "generation", "expected", "knobs"}
+    record: dict[str, Any] = champion.model_dump(include=shown)
     record["flown"], trials = history.flown(champion), history.closing_trials(champion)
     record["fresh_trials"] = len(trials)
     if len(trials) >= 2:
@@ -207,9 +206,8 @@ def _course(status: dict[str, Any], directory: Path) -> Iterator[str]:
     if status["minutes"]:
         learnt = min(status["minutes_learnt"], status["minutes"])  # the last rounds run over
         extent += f", minute {learnt:.1f} of {status['minutes']:g}"
-    left = (
-        "" if status["live_trials_left"] is None else f", and {status['live_trials_left']:,} left"
-    )
+    remaining = status["live_trials_left"]
+    left = "" if remaining is None else f", and {remaining:,} left"
     yield (
         f"Generation {status['generation']:,}{extent}; {count(status['rounds_done'], 'round')}; "
         f"{count(status['live_trials'], 'live trial')}{left}; "

@@ -101,10 +101,6 @@ def _marked_if_a_file(key: Sequence[str], name: str) -> str:
 
 
 def _environment() -> Tree:
-    return merge(
-        *(
-            assignment(f"{name.removeprefix(ENV_PREFIX).replace('__', '.')}={value}")
-            for name, value in os.environ.items()
-            if name.startswith(ENV_PREFIX) and value
-        )
-    )
+    given = (name for name, value in os.environ.items() if name.startswith(ENV_PREFIX) and value)
+    keys = {name: name.removeprefix(ENV_PREFIX).replace("__", ".") for name in given}
+    return merge(*(assignment(f"{key}={os.environ[name]}") for name, key in keys.items()))

@@ -251,9 +251,8 @@ class Settings(Plan):
         if self.live_trials:
             tree.setdefault("method", "adaptive")
             closing = {"closing_trials": min(max(self.live_trials // 5, 2), 64)}
-            tree = (
-                _WHEN_CHOOSING if self.task and tree["method"] == "adaptive" else closing
-            ) | tree
+            chooses = self.task and tree["method"] == "adaptive"
+            tree = (_WHEN_CHOOSING if chooses else closing) | tree
         for key, presets in PRESETS.items():
             preset = presets.get(str(tree.get(key)).lower(), {})
             left_out = {HOME, *(Scope.GAME.keys if tree.get("task") else ())}

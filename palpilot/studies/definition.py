@@ -112,11 +112,9 @@ class Case:
     def compared_at(self) -> int:
         """The generation of the last round. Later ones give a live method nothing new."""
         last, interval = self.settings.generations, self.settings.interval
-        return (
-            last
-            if self.final_round or self.measuring.cores
-            else last // interval * interval or last
-        )
+        if self.final_round or self.measuring.cores:
+            return last
+        return last // interval * interval or last
 
     def seconds_at(self, generation: int) -> float:
         """On game time, by the end of that share of it."""

@@ -97,10 +97,9 @@ def _measure(
     """The games' seeds follow from the run's seed and the generation, so methods share them."""
     how, rng = case.measuring, plan.rng(Purpose.MEASURING, generation)
     champions = runner.genome.decode(np.array([*map(runner.champion_of, live.tasks)]))
+    population = runner.genome.decode(runner.population)
     flown = {
-        "population": np.repeat(
-            runner.genome.decode(runner.population), how.population_games, axis=0
-        ),
+        "population": np.repeat(population, how.population_games, axis=0),
         # Games are dealt to the agents in turn, so each flies its own champion.
         "champion": np.resize(champions, (how.champion_games, champions.shape[1])),
     }

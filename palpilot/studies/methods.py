@@ -90,9 +90,8 @@ class LiveSide:
     ) -> RoundOutcome:
         agents = {name: self._agents[name] for name in players or self._agents}
         outcome = play_round(agents, round_, genome, biasing, True, self._failures.set_aside)
-        if outcome.failed.all() and (
-            len(round_.seeds) > 1 or len(self._failures.set_aside) > MAX_VETOES
-        ):
+        is_hopeless = len(round_.seeds) > 1 or len(self._failures.set_aside) > MAX_VETOES
+        if outcome.failed.all() and is_hopeless:
             cause = self._failures.last_cause
             raise InputError(f"every live trial of a round failed, the last because {cause}")
         return outcome
@@ -208,9 +207,8 @@ class Learning(MethodRunner):
         self._has_rounds = bool(live or settings.champion == "contest" or settings.league)
         self._has_rounds &= not (live and settings.chooses_trials)
         # The case says when a round is due, since under a CPU budget the run's count cannot.
-        endless = settings.model_copy(
-            update={"generations": 0, "round_size": settings.round_trials}
-        )
+        changes = {"generations": 0, "round_size": settings.round_trials}
+        endless = settings.model_copy(update=changes)
         self._run = new_run(endless, task, simulator, None if live else NoCorrection(self._biasing))
         self.genome = self._run.genome
         self._budget = _CpuBudget(settings, case.measuring.cores or 1)
@@ -222,9 +220,8 @@ class Learning(MethodRunner):
 
     def advance(self, generation: int) -> None:
         case = self._case
-        opens_round = (
-            self._has_rounds and case.has_round(generation) and self._run.can_afford_a_round
-        )
+        is_due = self._has_rounds and case.has_round(generation)
+        opens_round = is_due and self._run.can_afford_a_round
         if self._run.latest is None or opens_round or not case.settings.minutes:
             self._evolve()
         # What the last round will cost is held back from the generations before it.

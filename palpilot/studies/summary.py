@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,12 +49,8 @@ class Comparison:
 
 
 def summarise(results: Results) -> list[Comparison]:
-    return [
-        comparison
-        for figure in FIGURES
-        for methods in results.by_case()
-        for comparison in _compare(methods, figure, results)
-    ]
+    tables = product(FIGURES, results.by_case())
+    return [line for figure, methods in tables for line in _compare(methods, figure, results)]
 
 
 def _compare(methods: dict[str, list[Result]], figure: str, results: Results) -> list[Comparison]:
@@ -91,12 +88,9 @@ def _over_baseline(runs: list[Result], figure: str, results: Results) -> Estimat
     place = runs[0].place
     if not results.baseline or place.arm == results.baseline:
         return None
-    alike = [
-        run
-        for run in results.runs
-        if (run.place.arm, run.place.method) == (results.baseline, place.method)
-        and run.place.swept.items() <= place.swept.items()
-    ]
+    same = (run for run in results.runs if run.place.method == place.method)
+    baselines = (run for run in same if run.place.arm == results.baseline)
+    alike = [run for run in baselines if run.place.swept.items() <= place.swept.items()]
     return over_seeds(_figures(runs, figure) - _figures(alike, figure)) if alike else None
 
 
@@ -165,11 +159,8 @@ def write_tables(results: Results) -> None:
     write_csv(directory / "results.csv", fitness, first)
     write_csv(directory / "measures.csv", others, first)
     write_csv(directory / "summary.csv", [result.row() for result in summarise(results)], first)
-    rounds = (
-        columns(run.place) | round_.model_dump(mode="json")
-        for run in results.runs
-        for round_ in run.record.rounds
-    )
+    pairs = ((run.place, round_) for run in results.runs for round_ in run.record.rounds)
+    rounds = (columns(place) | round_.model_dump(mode="json") for place, round_ in pairs)
     write_whole(directory / "rounds.jsonl", "".join(json.dumps(row) + "\n" for row in rounds))
 
 

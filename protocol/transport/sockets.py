@@ -188,9 +188,8 @@ class Gate:
         try:
             socket.bind(address)
         except zmq.ZMQError as error:
-            raise LinkError(
-                f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}"
-            ) from None
+            cause = zmq.strerror(error.errno or 0)
+            raise LinkError(f"cannot listen on {address}: {cause}") from None
         address = socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self._ports.add(int(address.rpartition(":")[2]))
         return address

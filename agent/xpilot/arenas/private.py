@@ -99,13 +99,9 @@ class PrivateGame(ServerGame):
 
     def _open(self, hosting: Hosting, trial: ServerTrial, clients: int) -> None:
         self.close()
-        start = partial(
-            PrivateServer,
-            hosting.map_file(np.random.default_rng(trial.seed)),
-            robot=trial.setup.opponent is None,
-            stepped=True,
-            options=hosting.options,
-        )
+        game_map = hosting.map_file(np.random.default_rng(trial.seed))
+        robot = trial.setup.opponent is None
+        start = partial(PrivateServer, game_map, robot=robot, stepped=True, options=hosting.options)
         try:
             self.server = self._cleanup.enter_context(start())
         except ServerError:  # once in many thousand starts, another program takes its port first
@@ -147,10 +143,8 @@ def play(setup: Game, values: Values, seeds: NDArray[np.int64]) -> Measures:
     """As the arena's `play`, but no trial can be repeated: a server seeds itself."""
     _compile(setup)
     with closing(PrivateGame()) as game:
-        rows = [
-            game.play(ServerTrial(setup, its_values, int(seed)))
-            for its_values, seed in zip(values, seeds, strict=True)
-        ]
+        trials = zip(values, seeds.tolist(), strict=True)
+        rows = [game.play(ServerTrial(setup, genes, seed)) for genes, seed in trials]
     return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
 
 

@@ -123,9 +123,8 @@ class RemoteArenas(ServerArenas[RemoteGame]):
             game.poll()
         disconnects = [game.connection.ended for game in self.games]
         if all(disconnects) and (disconnect := disconnects[-1]):
-            raise (InputError if disconnect.reason in _USERS_MISTAKES else ServerError)(
-                disconnect.message
-            )
+            kind = InputError if disconnect.reason in _USERS_MISTAKES else ServerError
+            raise kind(disconnect.message)
         self.totals.late_frames = sum(game.pilot.late_frames for game in self.games)
         return self.collect()
 

@@ -57,10 +57,8 @@ class ServerMap:
     @property
     def rows(self) -> list[str]:
         """The map as an .xp file draws it, top row first, less what can never affect a ship."""
-        return [
-            "".join(_SYMBOLS.get(code, " ") for code in self.blocks[row :: self.height])
-            for row in reversed(range(self.height))
-        ]
+        rows = (self.blocks[row :: self.height] for row in reversed(range(self.height)))
+        return ["".join(_SYMBOLS.get(code, " ") for code in row) for row in rows]
 
 
 def read_server_map(reader: PacketReader) -> ServerMap:

@@ -82,9 +82,8 @@ class BotController:
         for player in filter(None, (view.me, *view.others.values())):
             score = view.scores.get(player.id, stream.PlayerScore(player.id, 0, 0))
             team = wire.NO_TEAM if player.team is None else player.team
-            rows.append(
-                wire.BotStanding(player.id, player.nick, team, score.life, score.hundredths / 100)
-            )
+            points = score.hundredths / 100
+            rows.append(wire.BotStanding(player.id, player.nick, team, score.life, points))
         return rows
 
 

@@ -198,12 +198,9 @@ class XpilotClient:
         if self._self_destructing:
             keys += (Key.SELF_DESTRUCT,)
         view = self._view if self._full_frames < _MAX_FULL_FRAMES else _NARROW_VIEW
-        packets = (
-            commands.settings(view, controls.power, controls.turn_speed, controls.turn_resistance)
-            + self._object_acks
-            + commands.keyboard(self.key_sequence, keys)
-            + self._once
-        )
+        amounts = controls.power, controls.turn_speed, controls.turn_resistance
+        packets = commands.settings(view, *amounts) + self._object_acks
+        packets += commands.keyboard(self.key_sequence, keys) + self._once
         self._once = self._object_acks = b""
         self._keys_due = False
         return packets

@@ -54,11 +54,8 @@ class ServerConnection(AbstractContextManager["ServerConnection"]):
         return self._socket.fileno()
 
     def poll(self) -> list[ClientEvent]:
-        if (
-            self.client.phase is ClientPhase.ENDED
-            and not self.ended
-            and monotonic() >= self._rejoin_at
-        ):
+        is_dropped = self.client.phase is ClientPhase.ENDED and not self.ended
+        if is_dropped and monotonic() >= self._rejoin_at:
             self._socket.close()
             self._connect(options=None)
         self._flush()  # keeps the player alive even if the caller sends nothing

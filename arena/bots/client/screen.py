@@ -71,9 +71,8 @@ class Screen:
         """The most dangerous first."""
         if self._shots is None:
             position, velocity = complex(self.frame.x, self.frame.y), self.velocity()
-            self._shots = sorted(
-                tracking.assess(trail, position, velocity) for trail in self._trails()
-            )
+            shots = (tracking.assess(trail, position, velocity) for trail in self._trails())
+            self._shots = sorted(shots)
         return self._shots
 
     def reload(self, player: int) -> int:
@@ -105,10 +104,8 @@ class Screen:
         if not (self.frame.shots and self._last.shots):
             return []
         # The original draws shots a pixel high.
-        now, last, older = (
-            [complex(x, y + 1) for x, y in frame.shots]
-            for frame in (self.frame, self._last, self._older)
-        )
+        frames = self.frame, self._last, self._older
+        now, last, older = ([complex(x, y + 1) for x, y in frame.shots] for frame in frames)
         muzzles = {
             player: tracking.muzzle(complex(x, y), heading)
             for player, x, y, heading, _ in self._older.ships

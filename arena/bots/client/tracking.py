@@ -80,11 +80,8 @@ def find_trails(
     trails, place = [], 0
     for point in now:
         # Shots keep their order, so the search starts after the last match.
-        near = (
-            index
-            for index in (*range(place, len(last)), *range(place))
-            if abs(point - last[index]) <= _LONGEST_STEP
-        )
+        onwards = (*range(place, len(last)), *range(place))
+        near = (index for index in onwards if abs(point - last[index]) <= _LONGEST_STEP)
         for index in near:
             trail = _trail(point, last[index], [*older[index:], *older[:index]], _TRAIL_SLACK)
             for ship, gun in muzzles.items():
@@ -104,9 +101,8 @@ def _trail(
         first_length = abs(before - start)
         if abs(first_length - length) < slack:
             # The directions do not wrap, so a shot that flies almost due east can drop out.
-            first, second = (
-                degrees(phase(move) % tau) for move in (before - start, point - before)
-            )
+            moves = before - start, point - before
+            first, second = (degrees(phase(move) % tau) for move in moves)
             if abs(first - second) < slack:
                 return Trail(point, (length + first_length) / 2, (first + second) / 2, ship)
     return None
@@ -119,14 +115,8 @@ def assess(trail: Trail, position: complex, velocity: complex) -> TrackedShot:
     frames = int(-(offset / (flight - velocity)).real) if flight != velocity else 0
     gap = _truncated(trail.point + frames * flight) - _truncated(position + frames * velocity)
     alert = int(abs(gap)) + _ALERT_PER_FRAME * frames
-    return TrackedShot(
-        alert if frames > 0 else NO_ALERT,
-        int(trail.point.real),
-        int(trail.point.imag),
-        int(abs(offset)),
-        int(trail.speed),
-        int(trail.direction),
-    )
+    figures = trail.point.real, trail.point.imag, abs(offset), trail.speed, trail.direction
+    return TrackedShot(alert if frames > 0 else NO_ALERT, *map(int, figures))
 
 
 def aim(offset: complex, motion: complex, shot_speed: float) -> int:

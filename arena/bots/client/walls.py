@@ -43,9 +43,8 @@ class Walls:
             if steps > long:
                 return CLEAR
             dx, dy = (half + steps * width) // long, (half + steps * height) // long
-            rectangle = self._open_around(
-                x1 + dx if east else x1 - dx, y1 + dy if north else y1 - dy
-            )
+            x_now, y_now = x1 + dx if east else x1 - dx, y1 + dy if north else y1 - dy
+            rectangle = self._open_around(x_now, y_now)
             if rectangle is None:
                 return hypot(dx, dy)
             left, bottom, right, top = rectangle

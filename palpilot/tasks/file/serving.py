@@ -189,9 +189,8 @@ def _ask_veto(file: TaskFile, genes: Mapping[str, Any], conditions: Mapping[str,
             f"not {type(answer).__name__}"
         )
     if answer:
-        raise _RefusalError(
-            Reply.VETOED, str(answer) if isinstance(answer, str) else "veto returned True"
-        )
+        reason = str(answer) if isinstance(answer, str) else "veto returned True"
+        raise _RefusalError(Reply.VETOED, reason)
 
 
 def _place(file: TaskFile, function: str) -> str:

@@ -207,8 +207,5 @@ class UserTask:
 
     def _live_schedule(self) -> Schedule[Overrides]:
         change = self._file.conditions.change
-        return Schedule(
-            change(Overrides(live=True, changes={}), self._settings.live, "live"),
-            self._settings.stages,
-            lambda overrides, changes: change(overrides, changes, "schedule"),
-        )
+        first = change(Overrides(live=True, changes={}), self._settings.live, "live")
+        return Schedule(first, self._settings.stages, lambda old, new: change(old, new, "schedule"))

@@ -93,10 +93,8 @@ def read_link(entries: NDArray[Any]) -> dict[str, Reading]:
     chances = float(gaps.sum()) / every
     drop = min(1 - len(gaps) / chances, 0.9)
     low, high = _range_of_share(drop, chances)
-    readings = {
-        "every": Reading.exactly(every),
-        "drop": Reading(round(drop, 2) if low > 0.01 else 0.0, low if low > 0.01 else 0.0, high),
-    }
+    dropped = Reading(round(drop, 2), low, high) if low > 0.01 else Reading(0.0, 0.0, high)
+    readings = {"every": Reading.exactly(every), "drop": dropped}
     obeyed = echoes > born
     if obeyed.sum() < ENOUGH_FRAMES / 2:
         return readings
@@ -123,9 +121,8 @@ def _range_of_share(share: float, count: float) -> tuple[float, float]:
     """Wilson's interval."""
     weight = _STANDARD_ERRORS**2 / count
     margin = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
-    return (share + weight / 2 - margin) / (1 + weight), (share + weight / 2 + margin) / (
-        1 + weight
-    )
+    centre = share + weight / 2
+    return (centre - margin) / (1 + weight), (centre + margin) / (1 + weight)
 
 
 def _rounded(value: float, low: float, high: float) -> float:
@@ -151,9 +148,8 @@ class _Gauges:
         if self.frames < ENOUGH_FRAMES:
             return False
         latest = self._read(self.pages[-math.ceil(ENOUGH_FRAMES / len(page)) :])
-        differs = any(
-            latest[name].contradicts(self.held[name]) for name in latest.keys() & self.held
-        )
+        shared = latest.keys() & self.held
+        differs = any(latest[name].contradicts(self.held[name]) for name in shared)
         if self.in_doubt:
             self.held, self.in_doubt = self.held | latest if differs else latest | self.held, False
             return differs
@@ -274,11 +270,8 @@ class FlightEstimator:
         company: Company,
         rng: np.random.Generator,
     ) -> Belief | None:
-        pages = [
-            (read_entries(stretch.record), stretch.map_text)
-            for stretch in evidence
-            if isinstance(stretch, Stretch) and stretch.record
-        ]
+        stretches = [stretch for stretch in evidence if isinstance(stretch, Stretch)]
+        pages = [(read_entries(it.record), it.map_text) for it in stretches if it.record]
         if not pages:
             return None
         notes, changes = belief.scratch or self._notes_from(belief), belief.changes
@@ -297,9 +290,8 @@ class FlightEstimator:
         setup = self._simulator.setup
         if setup.rules.fitness != "combat":
             return 0.0, 0.0
-        kills, deaths = (
-            stretch.counts.get(name, 0) / setup.conditions.ships for name in ("kills", "deaths")
-        )
+        ships = setup.conditions.ships
+        kills, deaths = (stretch.counts.get(name, 0) / ships for name in ("kills", "deaths"))
         frames = stretch.seconds * float(setup.world.fps)
         alive = frames - deaths * float(setup.world.respawn_frames)
         return alive + KILL_POINTS * kills, (frames + DEATH_FRAMES * deaths) / setup.rules.frames
@@ -317,9 +309,8 @@ class FlightEstimator:
         entries = np.concatenate([earlier, entries], dtype=Entry.dtype)
         enemy.last_entries = entries[-FPS:]
         moments = moments_in(entries, self._simulator.setup_for({MAP_TEXT: map_text}).world)
-        told = (moments["entry"] + FRAMES_AHEAD >= len(earlier)) & (
-            moments["entry"] + FRAMES_AHEAD < len(entries)
-        )
+        outcome_at = moments["entry"] + FRAMES_AHEAD
+        told = (outcome_at >= len(earlier)) & (outcome_at < len(entries))
         if not told.any():
             return new_map or new_link
         candidates = [enemy.believed, *self._known, *map(_opponent_in, company.models)]
@@ -337,9 +328,8 @@ class FlightEstimator:
         enemy.until_copy = max(len(enemy.moments), _FIRST_COPY)
         if rng.random() * company.alike >= 1:  # the others will take up a good one
             return
-        seats = [
-            self._understudy(pilot, notes.map_text) for pilot in [enemy.believed, *self._known]
-        ]
+        pilots = enemy.believed, *self._known
+        seats = [self._understudy(pilot, notes.map_text) for pilot in pilots]
         world = self._simulator.setup_for({MAP_TEXT: notes.map_text}).world
         if not setup.pilot.fingerprint:  # the enemy may be a relative of our own champions
             seats += [Understudy(Flyer(setup.pilot, own), world) for own in company.champions]
@@ -366,9 +356,8 @@ class FlightEstimator:
             usual = self._knobs[name].start
             own = Reading(usual) if isinstance(usual, str) else Reading.exactly(usual)
             # Lag and jitter make up for each other, so the two stand or fall together.
-            if read.contradicts(own) or (
-                name == "lag" and "jitter" in model and read.value != usual
-            ):
+            goes_with_jitter = name == "lag" and "jitter" in model and read.value != usual
+            if read.contradicts(own) or goes_with_jitter:
                 model[name] = read.value
                 is_rough = name != "turn_limit" and read.low < read.high
                 phrases.append(xpilot_phrase(name, read.value, ranges[name] if is_rough else None))
@@ -382,9 +371,8 @@ class FlightEstimator:
             phrases.append(xpilot_phrase(kind, model["opponent"]))
         grounds = f"measured over {max(notes.frames, notes.gauges.frames):,} frames"
         if enemy.judged or enemy.error:
-            grounds += (
-                f", and its model of the opponent foretells {1 - enemy.error:.0%} of its moves"
-            )
+            foretold = 1 - enemy.error
+            grounds += f", and its model of the opponent foretells {foretold:.0%} of its moves"
         return Belief(model, ranges, phrases, grounds, changes=changes, scratch=notes)
 
     def _new_understudy(self, opponent: Opponent, map_text: str) -> Understudy:

@@ -123,10 +123,8 @@ def _searched_genes(seat: Understudy, moments: NDArray[Any], rng: np.random.Gene
     """Rules have no gradient, but few genes."""
     from cmaes import SepCMA  # slow to import
 
-    genes, span = (
-        seat.flyer.pilot.genes,
-        seat.flyer.pilot.genes.high - seat.flyer.pilot.genes.low,
-    )
+    genes = seat.flyer.pilot.genes
+    span = genes.high - genes.low
     start = (seat.flyer.values - genes.low) / span
     search = SepCMA(start.copy(), 0.15, seed=int(rng.integers(2**31)), population_size=16)
 
