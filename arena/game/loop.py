@@ -18,13 +18,7 @@ from functools import cache
 from arena.game import pilot_state
 from arena.game.pilot_state import Decision, PilotState
 from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
-from arena.jit.compiling import (
-    THE_ARENA,
-    compiled_for,
-    compiling,
-    kernel,
-    outer_kernel,
-)
+from arena.jit.compiling import THE_ARENA, compiled_for, compiling, kernel, outer_kernel
 from arena.jit.pointers import Word, at_address, in_row, overwrite, take_number, word_in
 from arena.jit.rng import next_word
 from arena.jit.separate import always, load, separate, separate_when

@@ -7,6 +7,7 @@ decides a trial but its seed.
 
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import structlog
@@ -17,7 +18,7 @@ from arena.game.fitness import Fitness, Measures, load_fitness, tally_measures
 from arena.maps.options import TRIAL_RULES, MapRules
 from arena.maps.reader import Map, load_map
 from arena.maps.world import World, build_world
-from arena.pilots.loading import Control, Flyer, Pilot, load_flyer, outside_pilot
+from arena.pilots.loading import Control, Flyer, Pilot, load_flyer
 from arena.units import MAX_SHIPS
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
@@ -43,7 +44,7 @@ class ShipSetup:
 
     @property
     def flyer(self) -> Flyer:
-        pilot = self.pilot or outside_pilot("outside", self.control or "actions")
+        pilot = self.pilot or Pilot("outside", Path("outside"), control=self.control or "actions")
         return Flyer(pilot, pilot.genes.defaults if self.values is None else self.values)
 
 

@@ -99,11 +99,6 @@ class Flyer(NamedTuple):
     values: Values
 
 
-def outside_pilot(name: str, control: Control, **fields: Any) -> Pilot:
-    """One with no genes and no compiled code. `fields` are others of `Pilot`, such as `board`."""
-    return Pilot(name, Path(name), control=control, **fields)
-
-
 def is_built_in(name: str) -> bool:
     return name.lower() in BUILT_IN or is_net(name)
 

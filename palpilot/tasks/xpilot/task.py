@@ -22,10 +22,7 @@ from arena.game.setups import Game, Setup
 from arena.pilots.loading import Pilot, is_net, load_flyer, load_net, load_pilot
 from learner.beliefs import Estimator
 from learner.rounds import FailureLog
-from learner.simulator import (
-    Randomised,
-    Simulator,
-)
+from learner.simulator import Randomised, Simulator
 from palpilot.settings import Settings, Tree, flatten
 from palpilot.settings.trees import nest, split_choices
 from palpilot.tasks.xpilot.estimator import FlightEstimator

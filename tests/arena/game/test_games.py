@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from arena.game.scenes import lineup_scenes
 from arena.game.setups import Lineup, Setup, ShipSetup, world_of
 from arena.game.trials import play, play_lineup
 from arena.physics import fates
-from arena.pilots.loading import load_pilot, outside_pilot
+from arena.pilots.loading import Pilot, load_pilot
 from arena.senses.client import past_sight
 from protocol.plumbing.errors import InputError
 from tests.arena.scenes import WORLDS, open_map
@@ -172,7 +173,7 @@ class Rammer:
 
 
 def test_a_driver_flies_whole_trials_and_forfeits_one_alone():
-    rammer = ShipSetup(outside_pilot("rammer", "raw", board=Rammer))
+    rammer = ShipSetup(Pilot("rammer", Path("rammer"), control="raw", board=Rammer))
     lineup, failures = duel(ShipSetup(IDLE), rammer, frames=150), []
     got = play_lineup(lineup, SEEDS, threads=2, on_failure=failures.append)
     assert [(it.game, it.ship, str(it)) for it in failures] == [(2, 1, "no more")]
