@@ -8,6 +8,7 @@ It then ends every process below it and forks another player, where the job begi
 """
 
 import ctypes
+import gc
 import mmap
 import os
 import signal
@@ -102,6 +103,7 @@ def _keep(prepare: Callable[[], object]) -> None:
     with suppress(AttributeError):  # so that on Linux an orphaned process is still below us
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     prepare()
+    gc.freeze()  # or each player would search, and so copy, all that was loaded
     while player := os.fork():
         try:
             (user, cause), in_job = _watch(psutil.Process(player)), _shared[_IN_JOB]
