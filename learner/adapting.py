@@ -42,6 +42,7 @@ from protocol.genomes import Chromosomes, Genome
 MAX_KINDS = 16  # groups that have agents; an agent of a further kind joins the nearest
 MAX_GROUPS = 32  # with those that sleep
 MAX_PLACINGS = 4000  # with agents that have gone
+_FAIR_SHARE = 0.4  # of a shipped pilot's fitness, above which a search starts from our own
 _HEAD_START = 100  # generations that are added to a group's age, when time is shared out
 
 # Simulated trials: between two races, and for each finalist as a share of those.
@@ -289,7 +290,7 @@ class AdaptiveRun(Run):
         self.placings = {agent: at for agent, at in self.placings.items() if at.group != number}
 
     def _remodel(self, group: Group, belief: Belief) -> Chromosomes | None:
-        """Simulate the group as this belief says. Returns the repertoire's best under it."""
+        """Simulate the group as this belief says. Returns the pilot to search from."""
         group.standing = replace(
             group.standing, words=belief.words, is_explained=belief.is_explained, knobs=belief.knobs
         )
@@ -307,6 +308,10 @@ class AdaptiveRun(Run):
             self._crown(group, best, finish, "repertoire")
             before = group.standing.before if group.latest else finish.defender
             group.standing = replace(group.standing, before=before)
+        # A shipped pilot has been trained to a plateau, and a fair one of our own soon passes it.
+        is_shipped = any(best is pilot for pilot in self._repertoire)
+        if is_shipped and finish.defender > _FAIR_SHARE * finish.fitness:
+            return field[0]
         if finish.winner:
             self._restart(group, best)
         return best

@@ -17,6 +17,7 @@ from protocol.genomes import Chromosomes, Genome
 FIRST_TRIALS = 4  # for every chromosome
 FIELD, FINALISTS = 16, 4  # pilots in a race of a population, and in any final
 HEAT_TRIALS = 16  # for each, to choose the finalists
+MARGIN = 0.5  # standard errors by which the first of the field must be beaten
 SHARES = tuple(twentieths / 20 for twentieths in range(20))
 SIGNIFICANT = 5.4  # a fall in deviance that chance gives once in a hundred rounds
 
@@ -98,7 +99,7 @@ def race(
     finals: int,
     rng: np.random.Generator,
 ) -> Finish:
-    """The best of the field in simulation, on common seeds. The first is always a finalist."""
+    """The best of the field in simulation, on common seeds. The first defends its title."""
 
     def play(runners: NDArray[np.int64], trials: int) -> tuple[Values, Values]:
         seeds = np.tile(draw_seeds(rng, trials), (len(runners), 1))
@@ -110,6 +111,7 @@ def race(
         ranks = np.argsort(-play(runners[1:], HEAT_TRIALS)[1], kind="stable")
         runners = np.append(0, 1 + ranks[: FINALISTS - 1])
     table, standing = play(runners, finals)
+    standing[0] += MARGIN * table[0].std() * math.sqrt(2 / finals)
     won = table[standing.argmax()]
     winner = int(runners[standing.argmax()])
     return Finish(winner, float(won.mean()), float(won.std()), float(table[0].mean()))

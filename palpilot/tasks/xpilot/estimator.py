@@ -216,12 +216,14 @@ class _Enemy:
         self.copies = {copy: total for copy, total in copies.items() if total > -1}
         if self.judged >= _FIRST_COPY / 2:
             self.worse = max(0.0, grown(self.worse, self.error, _WORSE))
-            self.strange = max(0.0, grown(self.strange, self.error, _STRANGE))
+            self.strange = max(0.0, grown(self.strange, 1.5 * self.error, _STRANGE))
         self.judged += count
         self.error += (own - self.error) * count / max(count, min(self.judged, _USUAL_OVER))
         best, lead = max((self.leads | self.copies).items(), key=lambda rival: rival[1])
-        # A better pilot is only a better guess at the same enemy, unless the old one has got worse.
-        changed = self.strange > 1 or (lead > 1 and self.worse > 1)
+        # A better pilot is only a better guess at the same enemy, unless the old one has got worse
+        # and one of the two foretells fairly well.
+        is_clear = self.worse > 1 and min(self.error, errors[best]) < 2 * self.good_error
+        changed = self.strange > 1 or (lead > 1 and is_clear)
         if changed:
             self.moments, self.until_copy = moments[:0], _FIRST_COPY
         if changed or lead > 1:
