@@ -20,6 +20,7 @@ _XPILOT_PHRASES = {
     "shot_speed": "shot speed about {}",
     "opponent": "the opponent flies like {}",
     "opponent_genes": "the opponent is like no built-in pilot, so it trains against a copy of it",
+    "stranger": "the opponent is like no pilot that it knows",
     MAP_TEXT: "another map",
 }
 

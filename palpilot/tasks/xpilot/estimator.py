@@ -368,9 +368,12 @@ class FlightEstimator:
             phrases.append(xpilot_phrase(MAP_TEXT, ""))
         enemy = notes.enemy
         model |= dict(enemy.believed)
-        if enemy.believed:
-            kind = OPPONENT_GENES if OPPONENT_GENES in model else "opponent"
-            phrases.append(xpilot_phrase(kind, model["opponent"]))
+        if OPPONENT_GENES in model:
+            phrases.append(xpilot_phrase(OPPONENT_GENES, ""))
+        elif enemy.judged >= _FIRST_COPY and enemy.error > 3 * enemy.good_error:
+            phrases.append(xpilot_phrase("stranger", ""))
+        elif enemy.believed:
+            phrases.append(xpilot_phrase("opponent", model["opponent"]))
         grounds = f"measured over {max(notes.frames, notes.gauges.frames):,} frames"
         if enemy.judged or enemy.error:
             foretold = 1 - enemy.error
