@@ -49,7 +49,7 @@ def test_the_tutorial_ends_with_a_pilot_that_beats_sel(tmp_path):
         api.duel(tmp_path / pilot, "sel", live={})
         for pilot in ("my_pilot.py", "runs/mine/champion.json")
     )
-    assert before.kills < before.deaths
+    assert before.winner == "b"
     assert after.kills > after.deaths
     assert after.winner == "a"
     assert (tmp_path / "fight.gif").stat().st_size

@@ -1,6 +1,22 @@
 """Agents and learners that fail, without sockets.
 
-`test_failure_N_...` guards against failure N of the table in docs/fleet.md.
+Here and in other files, a test named `test_failure_N_...` guards against failure N:
+
+ 1. An agent compiles, plays a long trial, or freezes.
+ 2. The learner is paused or busy, and must evict nobody for that time.
+ 3. The learner is killed.
+ 4. A message is late, repeated or from a lost agent.
+ 5. An agent is killed, cut off or very slow.
+ 6. Two agents share a name.
+ 7. The learner starts late, or on a new address.
+ 8. A process stops while its peer is gone, and must exit without waiting.
+ 9. An agent stops reading.
+10. A link is slow, so the population crosses in parts, with heartbeats between.
+11. A message is at the limit, or damaged.
+12. A key is wrong or missing.
+13. The compile cache cannot be written, or is stale.
+14. A container has a CPU quota.
+15. A stop comes in mid-generation.
 """
 
 import itertools
