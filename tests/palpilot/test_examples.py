@@ -47,11 +47,11 @@ def test_each_study(study, tmp_path):
         assert first.record.champion.genes != second.record.champion.genes
 
 
-@pytest.mark.parametrize(("kind", "page"), [("pilot", "pilots.md"), ("task", "own-task.md")])
+@pytest.mark.parametrize(
+    ("kind", "page"), [("pilot", "tutorial.md"), ("task", "guides/own-task.md")]
+)
 def test_the_file_that_the_manual_shows_evolves(kind, page, tmp_path):
-    code = (
-        (EXAMPLES.parent / "docs/guides" / page).read_text().split("```python")[1].split("```")[0]
-    )
+    code = (EXAMPLES.parent / "docs" / page).read_text().split("```python")[1].split("```")[0]
     (file := tmp_path / f"my_{kind}.py").write_text(code)
     settings = {kind: str(file), "seeds": 2, "methods": ["sim-only"], "generations": 15}
     study = load_study(settings | {"measure_every": 15, "champion_games": 2, "threads": 1})
