@@ -39,6 +39,15 @@ function curveOf({ points, changes }, [bottom, top]) {
   ];
 }
 
+/** One point is mostly luck, so this is the mean of the curve's last quarter, since its last change. */
+function lately({ points, changes }) {
+  if (!points.length) return [];
+  const since = Math.max(0.75 * points.at(-1)[0], ...changes.map(([minute]) => minute));
+  const recent = points.filter(([minute]) => minute >= since);
+  const mean = recent.reduce((sum, [, fitness]) => sum + fitness, 0) / recent.length;
+  return [element("b", {}, number(mean)), element("span", { className: "note" }, " fitness lately")];
+}
+
 function row(agent, scale) {
   const { state, activity, fps, late_frames: late, beliefs, grounds, kills, deaths, trials, live_mean: mean } = agent;
   const curve = curves.get(agent.agent) ?? { points: [], changes: [] };
@@ -46,10 +55,6 @@ function row(agent, scale) {
   const doing = [...pace, late && count(late, "late frame")].filter(Boolean).join(" · ");
   const fights = kills || deaths ? `${number(kills)} : ${number(deaths)} kills to deaths` : "";
   const tried = trials ? `${count(trials, "trial")}${mean == null ? "" : `, mean ${number(mean)}`}` : "";
-  const lately = curve.points.slice(-1).flatMap(([, fitness]) => [
-    element("b", {}, number(fitness)),
-    element("span", { className: "note" }, " fitness lately"),
-  ]);
   const pill = element("span", { className: `pill ${TONES[state] ?? ""}` }, state);
   const believed = element("p", {}, beliefs.join("; ") || "no difference from the simulator");
   return element(
@@ -57,7 +62,7 @@ function row(agent, scale) {
     { className: "agent" },
     element("div", {}, element("b", {}, agent.agent), " ", pill, note(doing)),
     element("div", {}, ...(grounds ? [believed, note(grounds)] : [])),
-    element("div", {}, ...lately, note(fights), note(tried)),
+    element("div", {}, ...lately(curve), note(fights), note(tried)),
     element("div", { className: "curve" }, ...curveOf(curve, scale)),
   );
 }
