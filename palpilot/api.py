@@ -70,12 +70,8 @@ def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunRes
         fitness = [record["fitness"], *record["fitness_ci"]]
     with closing(History.of(folder)) as history:
         generations = history.generations()
-    return RunResult(
-        champion_file=folder / CHAMPION,
-        champion=read_champion(folder / CHAMPION),
-        fitness=Estimate(*fitness),
-        mean_fitness=[generation.mean_fitness for generation in generations],
-    )
+    means, file = [generation.mean_fitness for generation in generations], folder / CHAMPION
+    return RunResult(file, read_champion(file), Estimate(*fitness), means)
 
 
 def duel(first: Player, second: Player, trials: int | None = None, **settings: Any) -> DuelScore:

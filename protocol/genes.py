@@ -89,9 +89,8 @@ class GeneTable(Mapping[str, Gene]):
 
     @classmethod
     def of(cls, declaration: type) -> Self:
-        fields = {
-            name: value for name, value in vars(declaration).items() if not name.startswith("__")
-        }
+        members = vars(declaration).items()
+        fields = {name: value for name, value in members if not name.startswith("__")}
         types = getattr(declaration, "__annotations__", {})
         for name in (*fields, *types):
             if not isinstance(fields.get(name), Gene):

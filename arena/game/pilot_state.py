@@ -111,9 +111,8 @@ def set_pilot(
     if client_senses:
         load_client_senses(bool(world.wraps), crowded)
     memory_record = pilot.layouts[1]
-    storage = PilotStorage(
-        zeros((len(states), len(values)), np.float64), zeros(len(states), memory_record)
-    )
+    genes = zeros((len(states), len(values)), np.float64)
+    storage = PilotStorage(genes, zeros(len(states), memory_record))
     storage.genes[:] = pilot.stored(values)
     fields = {name: getattr(handicaps, name) for name in ("lag", "jitter", "every", "drop")} | {
         "pilot_address": pilot.address if pilot.fly else 0,
@@ -177,13 +176,8 @@ def take_in(state: PilotState, frame: int, echo: int) -> None:
 def decide(state: PilotState) -> None:
     if not state.pilot_address:
         return
-    action = call_pilot(
-        state.pilot_address,
-        state.senses,
-        state.genes_address,
-        state.memory_address,
-        state.pilot_rng,
-    )
+    genes, memory = state.genes_address, state.memory_address
+    action = call_pilot(state.pilot_address, state.senses, genes, memory, state.pilot_rng)
     decision, state.rule = state.decision, action.rule
     decision.turn, decision.thrust, decision.fire = action.turn, action.thrust, action.fire
     decision.shield, decision.refuel = action.shield, action.refuel

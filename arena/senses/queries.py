@@ -225,9 +225,8 @@ def shares_room_with_enemy(senses: Senses) -> bool:
     """If so, no wall hides the enemy."""
     x, y = place_of(senses)
     room = block_at(world_at(senses.world_address), x, y).room
-    return well_inside(
-        room, x + int(senses.enemy_dx * CLICKS), y + int(senses.enemy_dy * CLICKS), 0
-    )
+    dx, dy = int(senses.enemy_dx * CLICKS), int(senses.enemy_dy * CLICKS)
+    return well_inside(room, x + dx, y + dy, 0)
 
 
 @kernel

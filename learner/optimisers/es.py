@@ -112,9 +112,8 @@ class EvolutionStrategy:
         share, steps = min(self._age / _MATURE_AT, 1) ** 2, steps.copy()
         for places, whitener in self._whiteners:
             blend = share * whitener + (1 - share) * np.eye(len(whitener))
-            by_input = np.moveaxis(
-                steps[..., places].reshape(*steps.shape[:-1], len(blend), -1), -2, 0
-            )
+            grouped = steps[..., places].reshape(*steps.shape[:-1], len(blend), -1)
+            by_input = np.moveaxis(grouped, -2, 0)
             mixed = np.einsum("ij,j...->i...", blend.astype(steps.dtype), by_input.copy())
             steps[..., places] = np.moveaxis(mixed, 0, -2).reshape(*steps.shape[:-1], -1)
         return steps

@@ -249,11 +249,10 @@ class History:
         return sum(self._db.value(f"SELECT count(*) FROM {table} AND {ended}") for table in tables)
 
     def live_trials(self, round_: int) -> dict[int, LiveTrial]:
+        query = "SELECT trial, agent, fitness, bias, measures FROM trials WHERE round = ?"
         return {
-            row["trial"]: LiveTrial(
-                row["agent"], row["fitness"], row["bias"], from_json(row["measures"])
-            )
-            for row in self._db.rows("SELECT * FROM trials WHERE round = ? ORDER BY trial", round_)
+            row.pop("trial"): LiveTrial(measures=from_json(row.pop("measures")), **row)
+            for row in self._db.rows(f"{query} ORDER BY trial", round_)
         }
 
     def tried(self, round_: int, genome: Genome) -> Chromosomes:
@@ -301,16 +300,11 @@ class History:
 
     def champion(self, round_: int | None = None) -> ChampionFile | None:
         """The champion after that round, or the latest. One that is set aside does not count."""
-        file = self._db.value(
-            "SELECT file FROM champions WHERE round <= ifnull(?, round) "
-            "ORDER BY round DESC LIMIT 1",
-            round_,
-        )
+        query = "SELECT file FROM champions WHERE round <= ifnull(?, round) ORDER BY round DESC"
+        file = self._db.value(f"{query} LIMIT 1", round_)
         champion = ChampionFile.model_validate_json(file) if file else None
-        failed = (
-            "SELECT 1 FROM failures"
-            f" WHERE chromosome = ? AND agent != '' AND round > {_LAST_CHANGE}"
-        )
+        counts = f"agent != '' AND round > {_LAST_CHANGE}"
+        failed = f"SELECT 1 FROM failures WHERE chromosome = ? AND {counts}"
         if champion and round_ is None and self._db.value(failed, champion.id):
             return None
         return champion
@@ -332,11 +326,8 @@ class History:
 
     def flown(self, champion: ChampionFile) -> dict[str, float]:
         """Its `seconds`, `kills` and `deaths` outside trials, over all arenas."""
-        (totals,) = self._db.rows(
-            "SELECT total(seconds) AS seconds, total(kills) AS kills, total(deaths) AS deaths"
-            " FROM flights WHERE champion = ?",
-            champion.id,
-        )
+        sums = "total(seconds) AS seconds, total(kills) AS kills, total(deaths) AS deaths"
+        (totals,) = self._db.rows(f"SELECT {sums} FROM flights WHERE champion = ?", champion.id)
         return totals
 
     def agents(self) -> list[dict[str, Any]]:
@@ -350,13 +341,8 @@ class History:
             " json_extract(belief, '$.ranges') AS ranges FROM beliefs"
         )
         return {
-            row["agent"]: StoredBelief(
-                row["group_number"],
-                from_json(row["words"]),
-                row["grounds"],
-                from_json(row["ranges"]),
-            )
-            for row in self._db.rows(query)
+            agent: StoredBelief(group, from_json(words), grounds, from_json(ranges))
+            for agent, group, words, grounds, ranges in map(dict.values, self._db.rows(query))
         }
 
     def revisions(self, agent: str, most: int) -> list[tuple[float, list[str]]]:
@@ -390,16 +376,14 @@ class History:
     def group_champions(self) -> dict[int, ChampionFile]:
         """Under `adaptive`, those that `champion_file` names."""
         rows = self._db.rows("SELECT group_number, champion FROM checkpoint WHERE champion NOTNULL")
-        return {
-            row["group_number"]: ChampionFile.model_validate_json(row["champion"]) for row in rows
-        }
+        read = ChampionFile.model_validate_json
+        return {row["group_number"]: read(row["champion"]) for row in rows}
 
     def agent_totals(self, rounds: range) -> dict[str, AgentTotals]:
         """Of each agent that has played in these rounds."""
         # Closing trials are of the champion alone, and are not simulated.
-        closing = (
-            "SELECT number FROM rounds WHERE number BETWEEN ?1 AND ?2 AND closing_champion NOTNULL"
-        )
+        within = "number BETWEEN ?1 AND ?2"
+        closing = f"SELECT number FROM rounds WHERE {within} AND closing_champion NOTNULL"
         compared = f"FILTER (WHERE round NOT IN ({closing}) AND round > {_LAST_CHANGE})"
         agents, *totals = self._db.columns(
             f"SELECT agent, count(*), count(*) {compared}, total(fitness) {compared},"

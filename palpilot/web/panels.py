@@ -58,9 +58,8 @@ _one_at_a_time = threading.Lock()
 def read_curves(history: History) -> dict[str, Any]:
     generations, rounds = history.generations(GENERATIONS.rows), history.rounds()
     changes = [change.after_generation for change in history.changes()]
-    finished = [
-        round_ for round_ in rounds if round_.finished and (round_.judged or round_.closing)
-    ]
+    ended = (round_ for round_ in rounds if round_.finished)
+    finished = [round_ for round_ in ended if round_.judged or round_.closing]
     sample = np.linspace(0, len(finished) - 1, min(len(finished), ROUNDS.rows)).round().astype(int)
     tests = [finished[place] for place in sample if not finished[place].closing]
     closings = [[finished[place]] for place in sample if finished[place].closing]
@@ -94,9 +93,8 @@ def _live(history: History, stretches: Sequence[list[RoundSummary]]) -> list[dic
     """For each stretch of rounds, the mean of all its trials."""
     points = []
     for rounds in stretches:
-        fitness = np.concatenate(
-            [history.trial_figures(round_.number).fitness for round_ in rounds]
-        )
+        figures = [history.trial_figures(round_.number) for round_ in rounds]
+        fitness = np.concatenate([trials.fitness for trials in figures])
         if len(fitness) > 1:
             generation = fmean(round_.generation for round_ in rounds)
             points.append({"generation": generation} | estimate(fitness)._asdict())
@@ -130,10 +128,8 @@ def gene_view(champion: ChampionFile) -> dict[str, list[Entry]]:
     sizes = {name: float(np.sqrt(np.mean(values[at] ** 2))) for name, at in pilot.inputs.items()}
     span = 0, max(sizes.values()) or 1
     ranked = sorted(sizes, key=lambda name: -sizes[name])
-    return {
-        "genes": genes,
-        "inputs": [{"name": name, "value": sizes[name], "range": span} for name in ranked],
-    }
+    inputs = [{"name": name, "value": sizes[name], "range": span} for name in ranked]
+    return {"genes": genes, "inputs": inputs}
 
 
 def _shown(value: Any) -> Entry:

@@ -181,15 +181,12 @@ def _fill_braking(senses: Senses, row: Row[float], course: float) -> None:
 @kernel
 def _fill_walls(senses: Senses, row: Row[float]) -> None:
     walls = senses.fan.reach
-    push = _in_own_frame(
-        senses, _push(senses.vx, walls[_ALONG_X]), _push(senses.vy, walls[_ALONG_Y])
-    )
+    push_x, push_y = _push(senses.vx, walls[_ALONG_X]), _push(senses.vy, walls[_ALONG_Y])
+    push = _in_own_frame(senses, push_x, push_y)
     row[Input.WALL_PUSH_AHEAD], row[Input.WALL_PUSH_LEFT] = push
     left, right = _nearness(walls[_LEFT]), _nearness(walls[_RIGHT])
-    row[Input.WALL_IN_FRONT], row[Input.WALL_BEHIND] = (
-        _nearness(walls[_FRONT]),
-        _nearness(walls[_BACK]),
-    )
+    row[Input.WALL_IN_FRONT] = _nearness(walls[_FRONT])
+    row[Input.WALL_BEHIND] = _nearness(walls[_BACK])
     row[Input.WALLS_BESIDE] = 0.5 * (left + right)
     row[Input.WALL_ON_LEFT] = left - right
 
@@ -284,9 +281,8 @@ def _fill_shots(senses: Senses, row: Row[float]) -> None:
             continue  # as most are, it is leaving, far off or wide
         if _behind_wall(senses, shot.dx, shot.dy):
             continue
-        passing = pass_of(
-            _in_own_frame(senses, shot.dx, shot.dy), _in_own_frame(senses, shot.vx, shot.vy)
-        )
+        place = _in_own_frame(senses, shot.dx, shot.dy)
+        passing = pass_of(place, _in_own_frame(senses, shot.vx, shot.vy))
         risks, threat = worse_of(risks, risks_of(passing)), threat_of(passing, 78.0)
         if threat > worst:
             worst, (ahead, left) = threat, passing.direction
