@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learner.beliefs import Belief, Company, Estimator, Stretch, Tried
+from learner.beliefs import Belief, Company, Estimator, Evidence, Stretch, Tried
 from learner.groups import (
     BeliefNews,
     ChampionNews,
@@ -185,11 +185,7 @@ class AdaptiveRun(Run):
 
     # From evidence to groups.
 
-    def _revise(
-        self,
-        evidence: Mapping[str, Sequence[Stretch] | Sequence[Tried]],
-        rng: np.random.Generator,
-    ) -> None:
+    def _revise(self, evidence: Mapping[str, Evidence], rng: np.random.Generator) -> None:
         models = [group.model for group in self.groups.values()]
         champions = [self.genome.decode(pilot) for pilot in self._champions()]
         for agent, its_evidence in evidence.items():

@@ -37,6 +37,9 @@ class Tried(NamedTuple):
     measures: Mapping[str, float]  # one is "fitness"
 
 
+Evidence = Sequence[Stretch] | Sequence[Tried]
+
+
 @dataclass(frozen=True)
 class Belief:
     """About one agent, from its evidence since its conditions last changed."""
@@ -89,11 +92,7 @@ class Estimator(Protocol):
         ...
 
     def revise(
-        self,
-        belief: Belief,
-        evidence: Sequence[Stretch] | Sequence[Tried],
-        company: Company,
-        rng: np.random.Generator,
+        self, belief: Belief, evidence: Evidence, company: Company, rng: np.random.Generator
     ) -> Belief | None:
         """With one agent's new evidence. None if it is of no use.
 

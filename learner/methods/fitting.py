@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from learner.beliefs import Belief, Company, Stretch, Tried
+from learner.beliefs import Belief, Company, Evidence, Stretch, Tried
 from learner.methods.calibration import Calibration, ScaledSimulator, calibrate, step_cost
 from learner.methods.surrogate import Surrogate
 from learner.simulator import Simulator
@@ -47,11 +47,7 @@ class TrialFitter:
         self._scaled: ScaledSimulator | None = None
 
     def revise(
-        self,
-        belief: Belief,
-        evidence: Sequence[Stretch] | Sequence[Tried],
-        company: Company,
-        rng: Generator,
+        self, belief: Belief, evidence: Evidence, company: Company, rng: Generator
     ) -> Belief:
         new = [trial for trial in evidence if isinstance(trial, Tried)]
         belief = self.recalled(belief, rng)

@@ -4,7 +4,7 @@ These are an agent's own arenas and meter, with a made-up clock and no sockets. 
 told just what a live learner would be.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from agent.agent import OBSERVED_SECONDS
 from agent.meter import Meter
 from learner.adapting import AdaptiveRun
-from learner.beliefs import Belief, Company, Estimator, Stretch, Tried
+from learner.beliefs import Belief, Company, Estimator, Evidence, Stretch
 from learner.simulator import Model
 from palpilot.tasks.base import Task
 
@@ -57,11 +57,7 @@ class Told:
         self.truths: Mapping[str, Model] = {}  # by agent
 
     def revise(
-        self,
-        belief: Belief,
-        evidence: Sequence[Stretch] | Sequence[Tried],
-        company: Company,
-        rng: np.random.Generator,
+        self, belief: Belief, evidence: Evidence, company: Company, rng: np.random.Generator
     ) -> Belief | None:
         assert isinstance(evidence[0], Stretch)
         truth = self.truths[evidence[0].agent]

@@ -24,7 +24,7 @@ from arena.game.hindsight import FRAMES_AHEAD, Moment, Understudy, moments_in
 from arena.pilots.loading import Flyer
 from arena.senses.logbook import Entry, read_entries
 from arena.units import DEGREES_PER_HEADING, FPS, MAX_POWER, MIN_POWER
-from learner.beliefs import Belief, Company, Stretch, Tried
+from learner.beliefs import Belief, Company, Evidence, Stretch
 from learner.simulator import MAP_TEXT, Knob, Model, Setting
 from palpilot.tasks.beliefs import xpilot_phrase
 from palpilot.tasks.xpilot.imitation import copy_of
@@ -266,11 +266,7 @@ class FlightEstimator:
             self._understudy(opponent, "").errors(Moment.array(0))
 
     def revise(
-        self,
-        belief: Belief,
-        evidence: Sequence[Stretch] | Sequence[Tried],
-        company: Company,
-        rng: np.random.Generator,
+        self, belief: Belief, evidence: Evidence, company: Company, rng: np.random.Generator
     ) -> Belief | None:
         stretches = [stretch for stretch in evidence if isinstance(stretch, Stretch)]
         pages = [(read_entries(it.record), it.map_text) for it in stretches if it.record]
