@@ -9,7 +9,7 @@ import sys
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def _import_ours(name: str) -> None:
