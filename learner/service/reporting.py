@@ -218,7 +218,9 @@ def far_behind(scores: Mapping[str, Sequence[float]]) -> dict[str, tuple[float, 
 
 
 def _attached(fleet: Fleet) -> dict[str, Any]:
-    names = sorted(fleet.membership.labels.values())
+    """Those who are dealt the round's trials."""
+    labels = fleet.membership.labels.values()
+    names = sorted(label for label in labels if fleet.players is None or label in fleet.players)
     return {"agents": len(names), "agent_names": names[:MAX_NAMES]}
 
 

@@ -65,7 +65,7 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
     threads = settings.threads or usable_cores()
     task = load_task(settings)
     checked = task.simulator(threads)
-    if settings.method == "adaptive":  # it compiles, and agents that are kept waiting knock anew
+    if settings.method == "adaptive":  # it compiles, and agents should not be kept waiting
         task.estimator(checked)
     genome = genome_for(settings, task)
     earlier, has_evolved = None, False

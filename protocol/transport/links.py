@@ -72,7 +72,10 @@ class LearnerLink:
             try:
                 if len(frames) != 1:
                     raise MessageError(f"{len(frames)} frames, where one is expected")
-                received.append((agent, TO_LEARNER.decode(frames[0].bytes)))
+                message = TO_LEARNER.decode(frames[0].bytes)
+                # ZeroMQ gives a socket that was replaced an id of its own, which begins with 0.
+                if not agent.startswith("00"):
+                    received.append((agent, message))
             except MessageError as error:
                 self.warnings.warn(now, "message_refused", reason=str(error))
                 if isinstance(error, VersionError):

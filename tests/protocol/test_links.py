@@ -40,6 +40,7 @@ class Ends:
         context = zmq.Context()
         self._stack.callback(context.destroy, linger=0)
         self._socket = context.socket(zmq.DEALER)
+        self._socket.routing_id = b"bare"
         self._socket.connect(address)
         return self._socket
 
@@ -247,3 +248,23 @@ def test_work_that_found_no_free_file_is_tried_again_but_no_other():
 
     with pytest.raises(OSError, match="No space"):
         outlasting_a_burst(work)
+
+
+def test_an_agent_that_knocked_anew_at_a_busy_learner_is_still_one_agent(ends, monkeypatch):
+    monkeypatch.setattr("protocol.transport.links.SILENCE_SECONDS", 0.05)
+    learner = ends.learner()
+    agent, senders = ends.agent(learner.address), set()
+    for _ in range(20):  # it rebuilds its socket several times, and the learner reads nothing
+        agent.send(Goodbye())
+        agent.receive(0.02)
+    monkeypatch.undo()
+
+    def heard():
+        agent.send(Goodbye())
+        senders.update(sender for sender, _ in learner.receive(0.05))
+        return senders
+
+    wait_until(heard)
+    for _ in range(5):
+        heard()
+    assert len(senders) == 1
