@@ -196,7 +196,7 @@ class Run:
 
     @property
     def _needs_a_last_round(self) -> bool:
-        return self.plan.champion == "contest"
+        return self.plan.champion == "contest" or bool(self.plan.live_trials)
 
     def _group_to_evolve(self, generation: int) -> Group:
         return self.main

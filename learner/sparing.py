@@ -96,25 +96,21 @@ class SparingRun(AdaptiveRun):
         if own and own.doubted:
             genes = own.doubted.champion
         else:
-            beliefs = [placing.belief for placing in self.placings.values()]
-            failed = [trial.values for it in beliefs for trial in it.trials if not trial.measures]
+            trials = (trial for at in self.placings.values() for trial in at.belief.trials)
+            failed = [trial.values for trial in trials if not trial.measures]
             unsafe = table.to_unit(np.reshape(failed, (len(failed), len(table.low))))
             if memory:
                 reach = Reach(table, self._step, memory.surrogate.genes, unsafe)
                 left = max(1, int(self.trials_left - self.plan.closing_trials) // len(self._awake))
                 genes = propose(memory.surrogate, reach, left, self.plan.fit_trials // 3, rng)
             else:
-                best = self.genome.decode(self._simulators_best(group))
-                start = best if self._safe_start is None else self._safe_start
+                best = next(row for row in self._best_of_generation(group) if row is not None)
+                start = self.genome.decode(best) if self._safe_start is None else self._safe_start
                 genes = Reach(table, self._step, table.to_unit(start[None]), unsafe).first(rng)
         usable = self._first_usable([self.genome.encode(table.from_unit(genes)), champion])
         if usable is None:
-            cause = "all genes within reach have failed or were vetoed"
-            raise InputError(f"there is no champion: {cause}")
+            raise InputError("there is no champion: all genes within reach failed or were vetoed")
         return usable
-
-    def _simulators_best(self, group: Group) -> Chromosomes:
-        return next(row for row in self._best_of_generation(group) if row is not None)
 
     def _learn_from(self, outcome: RoundOutcome) -> Update:
         (ending,), (chromosome,) = outcome.endings, outcome.round.chromosomes

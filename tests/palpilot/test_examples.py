@@ -40,6 +40,7 @@ def test_each_study(study, tmp_path):
     if "xpilots" in study.read_text() and not find_xpilots():
         pytest.skip("there is no xpilots on the PATH")
     few = {"seeds": 2, "population_games": 1, "champion_games": 2, "methods": ["paper"]}
+    few |= {"live_trials": SMALL["population"]} if "live_trials" in study.read_text() else {}
     runs = api.study(study, tmp_path, threads=1, **SMALL, **few).runs
     for first, second in zip(runs[::2], runs[1::2], strict=True):  # the two seeds of each case
         assert first.record.compared.live_trials == SMALL["population"]

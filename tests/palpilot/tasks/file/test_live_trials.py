@@ -28,6 +28,7 @@ BLOCK = """
             time.sleep(0.05)
         return simulate(genes, conditions, seed)
 """
+UNGUARDED = BLOCK.replace("genes.x < 4", "False")
 QUICK = {"generations": 10, "threads": 1}
 
 
@@ -64,7 +65,7 @@ def test_a_trial_that_a_kill_cuts_short_counts(tmp_path):
 
 @pytest.mark.slow
 def test_exported_trials_start_another_run(tmp_path):
-    settings = {"task": str(write(tmp_path, BLOCK))} | QUICK
+    settings = {"task": str(write(tmp_path, UNGUARDED))} | QUICK
     api.run(tmp_path / "first", live_trials=11, method="paper", population=8, **settings)
     assert 8 <= len(notes(tmp_path)) <= 11
     export_run(tmp_path / "first")
@@ -75,7 +76,7 @@ def test_exported_trials_start_another_run(tmp_path):
 
 @pytest.mark.slow
 def test_a_study_gives_each_method_the_same_live_trials(tmp_path):
-    task = write(tmp_path, BLOCK.replace("genes.x < 4", "False"))
+    task = write(tmp_path, UNGUARDED)
     study = {"task": str(task), "live_trials": 8, "generations": 10, "interval": 5, "seeds": 1}
     study |= {"methods": ["paper", "live-only", "adaptive"], "champion_games": 8}
     results = run_study(load_study(study), tmp_path / "study")
@@ -100,3 +101,12 @@ def test_what_would_be_ignored_is_refused(tmp_path, text, settings, cause):
 def test_under_xpilot_the_rounds_share_the_budget():
     settings = Settings(live_trials=100).with_presets()
     assert (settings.method, settings.closing_trials, settings.round_trials) == ("adaptive", 20, 12)
+
+
+@pytest.mark.slow
+def test_an_xpilot_run_keeps_to_its_budget(tmp_path):
+    settings = {"generations": 4, "interval": 2, "population": 8, "sim_trials": 1, "threads": 1}
+    settings |= {"trial_seconds": 5, "speed": 200, "agents": 1, "play_seconds": 0}
+    api.run(tmp_path, live_trials=7, **settings)
+    status = read_status(tmp_path)
+    assert (status["live_trials"], status["champion"]["fresh_trials"]) == (7, 2)
