@@ -9,11 +9,13 @@ Genes and knobs run from 0 to 1 here. A "setting" is a row of knobs, then offset
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from scipy.optimize import lsq_linear
 from sklearn.gaussian_process.kernels import Matern
@@ -153,7 +155,7 @@ class _Linear(NamedTuple):
     """A fit of the linear model: target = change @ slopes + misfit."""
 
     change: Values
-    weights: Values  # by trial and measure: one over the usual size of its misfit
+    whiten: Callable[[Values], Values]  # makes misfits independent, each of size 1
     noise: Values  # of each measure, beyond the simulator's roughness
     spread: Values  # of the prior
     covariance: Values
@@ -204,23 +206,22 @@ def calibrate(
             setting = options[(costs := misfits(options)).argmin()]
             doubts[index] = abs(options[costs < costs.min() + 8] - setting).max() / 2
 
-    alike = SHARED * Matern(0.2 * size**0.5)(genes) + (1 - SHARED) * np.eye(count)
-    unmix = np.linalg.inv(np.linalg.cholesky(alike))
+    shared = SHARED * Matern(0.2 * size**0.5)(genes)
     free = np.concatenate([smooth, smooth[knobs:]])
     for _ in range(4 if start is None else np.clip(effort // (count * step_cost(simulator)), 1, 4)):
         miss, slopes, rough = _linearise(misses, setting, simulator, genes, rng)
         target = miss + np.tensordot(setting - usual, slopes, 1)
-        full = _weigh(slopes, target, rough, taken, unmix, knobs)
-        plain = _weigh(slopes[:knobs], target, rough, taken, np.eye(count), knobs)
-        design = (unmix @ (slopes * full.weights)).reshape(len(setting), target.size).T
-        wanted = np.append(unmix @ (target * full.weights), np.zeros(len(setting)))
+        full = _weigh(slopes, target, rough, taken, shared, knobs)
+        plain = _weigh(slopes[:knobs], target, rough, taken, 0 * shared, knobs)
+        design = full.whiten(slopes).reshape(len(setting), target.size).T
+        wanted = np.append(full.whiten(target), np.zeros(len(setting)))
         system = np.vstack([design, np.diag(1 / full.spread)])
         aim = lsq_linear(system, wanted, (low - usual, high - usual), "bvls").x
         # The last is by the knobs alone, or an offset would stay where it once stood in for one.
         moves = (usual + aim - setting) * np.array([[1], [0.5], [0.2]])
         moves = np.vstack([moves, usual + np.pad(plain.change, (0, len(aim) - knobs)) - setting])
         tries = np.vstack([(setting + moves * free).clip(low, high), setting])
-        costs = (unmix @ (np.vstack([misses(tries[:-1]), miss[None]]) * full.weights)) ** 2
+        costs = full.whiten(np.vstack([misses(tries[:-1]), miss[None]])) ** 2
         prior = (((tries - usual) / full.spread) ** 2).sum(1)
         setting = tries[(costs.sum((1, 2)) + prior).argmin()]
 
@@ -259,28 +260,37 @@ def _linearise(
 
 
 def _weigh(
-    slopes: Values, target: Values, rough: Values, taken: Values, unmix: Values, knobs: int
+    slopes: Values,
+    target: Values,
+    rough: Values,
+    taken: NDArray[np.bool_],
+    shared: Values,
+    knobs: int,
 ) -> _Linear:
     """Sparse Bayesian learning (Tipping, 2001), with Student's t weights for whole trials."""
     size, (count, measures) = (len(slopes) - knobs) // 2, target.shape
     spread = np.repeat([KNOB_SPREAD, 0.1], [knobs, 2 * size])
-    noise, trust = np.sqrt((target**2).mean(0) / 4 + NOTABLE**2), np.ones(count)
+    noise, wildness = np.sqrt((target**2).mean(0) / 4 + NOTABLE**2), np.ones(count)
     for _ in range(12):
-        weights = 1 / np.hypot(noise / trust[:, None], rough)
-        design = (unmix @ (slopes * weights)).reshape(len(slopes), target.size)
+        # Only a trial's own part of the misfit is weighted. Else the weights would bias the fit.
+        own = np.outer(wildness - shared.diagonal(), noise**2) + rough**2 + 1e8 * ~taken
+        misfit = np.multiply.outer(noise**2, shared) + own.T[:, None] * np.eye(count)
+        unmix = np.linalg.inv(np.linalg.cholesky(misfit))  # for each measure
+        whiten = partial(np.einsum, "mij,...jm->...im", unmix)
+        design = whiten(slopes).reshape(len(slopes), target.size)
         covariance = np.linalg.inv(design @ design.T + np.diag(spread**-2))
-        change = covariance @ design @ (unmix @ (target * weights)).ravel()
+        change = covariance @ design @ whiten(target).ravel()
         left = target - np.tensordot(change, slopes, 1)
-        squares = (unmix @ (left * weights)) ** 2
-        likelihoods = (taken * np.log(unmix.diagonal()[:, None] * weights) - squares / 2).sum(0)
+        squares = whiten(left) ** 2
+        likelihoods = (np.log(unmix.diagonal(0, 1, 2)).T - squares / 2).sum(0)
         complexity = ((change / spread) ** 2).sum() - np.linalg.slogdet(covariance / spread**2)[1]
-        fit = _Linear(change, weights, noise, spread, covariance, likelihoods, complexity / 2)
+        fit = _Linear(change, whiten, noise, spread, covariance, likelihoods, complexity / 2)
 
         used = (design * (covariance @ design)).sum(0).reshape(count, measures).sum(0)
         spare = np.maximum(taken.sum(0) - used, 0) + 1
         noise = np.sqrt((squares.sum(0) * noise**2 + NOTABLE**2) / spare + FLOOR**2)
-        trust = np.sqrt((4 + taken.sum(1)) / (4 + (left**2 / (noise**2 + rough**2)).sum(1)))
-        trust /= np.median(trust)
+        wildness = (4 + (left**2 / (noise**2 + rough**2)).sum(1)) / (4 + taken.sum(1))
+        wildness = np.maximum(wildness / np.median(wildness), 1)
         # A gene's offset needs about 2.5 standard errors to be kept.
         known = (1 - covariance.diagonal() / spread**2)[knobs:].reshape(2, size).sum(0)
         variance = (change[knobs:] ** 2).reshape(2, size).sum(0) / (known + 1)

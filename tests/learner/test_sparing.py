@@ -206,3 +206,9 @@ def test_a_robot_that_breaks_is_noticed_and_adapted_to():
     assert found.changes == 1
     assert found.champions[0] == pytest.approx(6, abs=0.4)
     assert holds(found.standing.knobs["friction"], 0.5)
+
+
+def test_many_repeats_of_one_trial_do_not_bias_the_fit():
+    past = [("", Tried([3.5], push([3.5], seed, 0.5))) for seed in range(20)]
+    found = adapt(PUSH, 1, block(0.5), past=past)
+    assert found.standing.knobs["friction"]["value"] == pytest.approx(0.5, abs=0.03)
