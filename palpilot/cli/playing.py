@@ -38,11 +38,11 @@ def duel(
     settings = opening.settings("LIVE_DUEL" if live else "DUEL")
     if gif is None and gif_seconds is not None:
         raise InputError("--gif-seconds has no effect without --gif")
-    score = duels.duel(first, second, trials, settings, live)
-    if gif:
+    if gif:  # first, so that its refusal costs no duel
         from palpilot.web.gifs import write_duel_gif
 
         write_duel_gif(first, second, settings, live, gif, gif_seconds)
+    score = duels.duel(first, second, trials, settings, live)
     if as_json:
         print(json.dumps(_with_intervals(asdict(score)) | {"winner": score.winner}))
         return

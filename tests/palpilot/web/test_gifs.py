@@ -11,7 +11,7 @@ from palpilot.web.gifs import write_duel_gif
 from palpilot.web.pictures import BANNER, ENEMIES, OURS, SIDE, WALL, ScenePainter
 from protocol.plumbing.errors import InputError
 from protocol.scenes import Scene, ShipView, WallMap
-from tests.processes import palpilot
+from tests.processes import palpilot, refused
 
 
 def test_a_gif_shows_both_ships_moving_in_real_time(tmp_path):
@@ -48,3 +48,7 @@ def test_a_gif_that_cannot_be_made_says_why(tmp_path, name, seconds, cause):
     with pytest.raises(InputError, match=cause):
         write_duel_gif("sel", "idle", Settings(), False, tmp_path / name, seconds)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_gif_is_refused_before_the_duel_begins():
+    assert "ends in .gif" in refused("duel", "sel", "idle", "--trials", 0, "--gif", "fight.png")
