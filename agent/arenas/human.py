@@ -100,10 +100,6 @@ class HumanArena(BuiltInArenas):
     def free(self) -> int:
         return super().free if self._present else 0
 
-    def spar(self, values: Values) -> None:
-        """Fly these genes between trials."""
-        self._champion = self._schedule.at(0), values
-
     def poll(self, now: float) -> list[Ended]:
         self._now, self._present = now, self._pressed.stayed(now)
         dropped = []

@@ -4,23 +4,23 @@ The maps that it makes for itself all have the physics of `box`.
 """
 
 import math
-import re
 import shutil
 import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Lineup, Setup
 from arena.game.trials import play, play_lineup
-from arena.maps.reader import BUILT_IN, parse_map
+from arena.maps.blocks import Grid
+from arena.maps.reader import Map, load_map
 from arena.pilots.loading import load_pilot
 from arena.units import FPS
 from palpilot import api
@@ -52,16 +52,16 @@ ai.start(loop)
 
 
 def arena(other_map: str) -> None:
+    usual = load_map("box")
+    rapid = replace(usual, physics=usual.physics.model_copy(update={"fire_repeat": 2}))
     with TemporaryDirectory() as folder:
         lineups = {
             "box": _against_sel(),
             "with live senses": _against_sel(senses="client"),
-            "with live senses and a shot every other frame": _against_sel(
-                map_text=_rapid_fire(), senses="client"
-            ),
+            "with live senses and a shot every other frame": _against_sel(rapid, senses="client"),
             f"on {other_map}": _against_sel(map=other_map),
-            "on a walled map of 128 by 128": _against_sel(map_text=_maze()),
-            "with expert as a user's file": _against_sel(_copy_of_expert(folder)),
+            "on a walled map of 128 by 128": _against_sel(_maze()),
+            "with expert as a user's file": _against_sel(pilot=_copy_of_expert(folder)),
         }
         rates = _rates(lineups)
     box, cores = rates.pop("box"), usable_cores()
@@ -99,11 +99,10 @@ def ships() -> None:
     """Two equal teams. All play for the whole time, so that every frame has as many ships."""
     for senses in ("exact", "client"):
         lineups = {}
-        for count in (2, 12, 120):
-            sides: dict[str, Any] = {"ships": count // 2, "enemies": count // 2, "senses": senses}
-            lineup = _against_sel(map_text=_field(count), **sides)
+        for side in (1, 6, 60):
+            lineup = _against_sel(_field(2 * side), ships=side, enemies=side, senses=senses)
             untimed = tuple(replace(ship, timed=False) for ship in lineup.ships)
-            lineups[str(count)] = replace(lineup, ships=untimed)
+            lineups[str(2 * side)] = replace(lineup, ships=untimed)
         for size, rate in _rates(lineups).items():
             each = f"{1e9 / rate / int(size):.0f} ns for each ship"
             print(f"{size} ships with {senses} senses: {rate:,.0f} frames per CPU-second, {each}")
@@ -197,10 +196,9 @@ def _copy_of_expert(folder: str) -> str:
     return str(shutil.copy(load_pilot("expert").source, Path(folder, "copy.py")))
 
 
-def _against_sel(name: str = "expert", map_text: str = "", **conditions: object) -> Lineup:
-    pilot, game_map = load_pilot(name), parse_map(map_text) if map_text else None
-    setup = Setup(pilot, Conditions.model_validate(conditions), Rules(), game_map=game_map)
-    return setup.lineup(pilot.genes.defaults)
+def _against_sel(game_map: Map | None = None, pilot: str = "expert", **conditions: Any) -> Lineup:
+    setup = Setup(load_pilot(pilot), Conditions(**conditions), Rules(), game_map=game_map)
+    return setup.lineup(setup.pilot.genes.defaults)
 
 
 def _rates(lineups: Mapping[str, Lineup]) -> dict[str, float]:
@@ -218,36 +216,27 @@ def _rates(lineups: Mapping[str, Lineup]) -> dict[str, float]:
     return {name: float(np.median(rates[name][-_TURNS:])) for name in rates}
 
 
-def _rapid_fire() -> str:
-    """`box`, with a shot every other frame."""
-    return re.sub(r"(?i)(fireRepeatRate\s*:\s*)\d+", r"\g<1>2", BUILT_IN["box"].read_text())
-
-
-def _field(ships: int) -> str:
+def _field(ships: int) -> Map:
     """An open square that gives each of so many ships as much room as `box` gives one of two."""
-    return _as_text(_walled_square(round(_BOX_INSIDE * math.sqrt(ships / 2)) + 2))
+    return _as_map(_walled_square(round(_BOX_INSIDE * math.sqrt(ships / 2)) + 2))
 
 
-def _maze() -> str:
+def _maze() -> Map:
     """A square of 128 blocks a side, strewn with 260 short walls."""
     grid, rng = _walled_square(128), np.random.default_rng(0)
     for _ in range(260):
         (row, column), length = rng.integers(1, len(grid) - 1, 2), rng.integers(2, 9)
         (grid if rng.random() < 0.5 else grid.T)[row, column : column + length] = "x"
-    return _as_text(grid)
+    return _as_map(grid)
 
 
-def _walled_square(side: int) -> NDArray[np.str_]:
+def _walled_square(side: int) -> Grid:
     return np.pad(np.full((side - 2, side - 2), " "), 1, constant_values="x")
 
 
-def _as_text(grid: NDArray[np.str_]) -> str:
-    """With bases at even spaces, wherever no wall is near."""
-    places = range(4, len(grid) - 3, _BASE_SPACING)
-    for row in places:
-        for column in places:
-            if (grid[row - 2 : row + 3, column - 2 : column + 3] == " ").all():
-                grid[row, column] = "_"
-    options = re.split(r"(?i)mapData", BUILT_IN["box"].read_text())[0]
-    options = re.sub(r"(?i)(map(Width|Height)\s*:\s*)\d+", rf"\g<1>{len(grid)}", options)
-    return "\n".join([options + r"mapData: \multiline: END", *map("".join, grid), "END\n"])
+def _as_map(grid: Grid) -> Map:
+    """With bases at even spaces, wherever no wall is near. Its top row comes first."""
+    for row, column in product(range(4, len(grid) - 3, _BASE_SPACING), repeat=2):
+        if (grid[row - 2 : row + 3, column - 2 : column + 3] == " ").all():
+            grid[row, column] = "_"
+    return replace(load_map("box"), grid=grid[::-1].copy())

@@ -6,7 +6,6 @@ load comes from dummy agents: real ones whose arenas play no game, so one proces
 
 import gc
 import math
-import os
 import random
 import signal
 import statistics
@@ -20,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 import zmq
 
 from agent.agent import Agent
@@ -223,12 +223,12 @@ def memory(directory: Path, rounds: int, preset: str) -> Figure:
         _start("learner", dir=directory, bind=address, preset=preset, **BRISK) as learner,
         _start("agent", connect=address, arenas=64, speed=1000) as agent,
     ):
-        sizes = []
+        sizes, processes = [], (psutil.Process(learner.pid), psutil.Process(agent.pid))
         for round_ in (first, rounds):
             while learner.count("round_done") < round_:
                 agent.count("failed")  # raises if it has
                 time.sleep(0.02)
-            sizes.append((_megabytes(learner), _megabytes(agent)))
+            sizes.append([process.memory_info().rss / 1e6 for process in processes])
         learner.stop()  # which moves the last rounds from SQLite's log into the file
     of_learner, of_agent = zip(*sizes, strict=True)
     with closing(History.of(directory)) as history:
@@ -272,12 +272,6 @@ def kills(directory: Path, count: int, preset: str) -> Figure:
 
 def _start(command: str, **settings: object) -> Command:
     return Command(command, *(f"--set={key}={value}" for key, value in settings.items()))
-
-
-def _megabytes(process: Command) -> float:
-    """Its resident memory, on Linux."""
-    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def _kill_at_work(dummies: DummyAgents, learner: Command, seconds: float) -> bool:

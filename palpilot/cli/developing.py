@@ -84,20 +84,13 @@ def fidelity(
 
     if pilot and chromosomes is not None:
         raise InputError("give a pilot to compare, or --chromosomes to rank, but not both")
-    count = 1 if pilot else 50 if chromosomes is None else chromosomes
     settings = opening.settings("TOURNAMENT" if pilot else "RANKING")
-    with counting_bar("real trials") as progress:
-        done = 0
-
-        def advance(more: int) -> None:
-            nonlocal done
-            progress(done := done + more, count * trials)
-
+    count = 50 if chromosomes is None else chromosomes
+    with counting_bar("real trials") as bar:
         if pilot:
-            found = measure_pilot(pilot, settings, trials, advance)
-            show = partial(_print_agreement, found, pilot)
+            show = partial(_print_agreement, measure_pilot(pilot, settings, trials, bar), pilot)
         else:
-            show = partial(_print_ranking, measure_ranking(settings, count, trials, advance), count)
+            show = partial(_print_ranking, measure_ranking(settings, count, trials, bar), count)
     show(trials, as_json)
 
 

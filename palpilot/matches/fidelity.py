@@ -1,7 +1,6 @@
 """How well the built-in live arena predicts the real game, for one pilot or in ranking many."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,7 @@ from arena.pilots.loading import load_flyer
 from learner.plan import Purpose, draw_seeds
 from learner.rounds import FailureLog
 from learner.simulator import Measures, join_trials
+from palpilot.jobs.folders import Progress
 from palpilot.settings import Settings
 from palpilot.tasks.base import new_run
 from palpilot.tasks.xpilot.games import named_game
@@ -49,7 +49,7 @@ class Agreement:
 
 
 def measure_pilot(
-    name: str, settings: Settings, trials: int, on_trials: Callable[[int], object]
+    name: str, settings: Settings, trials: int, progress: Progress
 ) -> dict[str, Agreement]:
     _check_trials(trials)
     settings = settings.model_copy(update={"live_arena": "xpilot", "xpilot": ()})
@@ -62,7 +62,7 @@ def measure_pilot(
     real = []
     for seeds in np.split(draw_seeds(rng, trials), range(_BATCH, trials, _BATCH)):
         real.append(private.play(game, np.tile(values, (len(seeds), 1)), seeds))
-        on_trials(len(seeds))
+        progress(min(len(real) * _BATCH, trials), trials)
     seen = join_trials(real)
     steps = dict.fromkeys(COMPARED, 1) | {"fitness": 0}
     return {name: agreement(arena[name], seen[name], step=steps[name]) for name in COMPARED}
@@ -82,9 +82,7 @@ def _check_trials(trials: int) -> None:
         raise InputError(f"--trials takes 2 to {MAX_TRIALS:,}, not {trials}")
 
 
-def measure_ranking(
-    settings: Settings, count: int, trials: int, on_trials: Callable[[int], object]
-) -> Fidelity:
+def measure_ranking(settings: Settings, count: int, trials: int, progress: Progress) -> Fidelity:
     if not MIN_CHROMOSOMES <= count <= MAX_CHROMOSOMES:
         raise InputError(f"--chromosomes takes {MIN_CHROMOSOMES} to {MAX_CHROMOSOMES}, not {count}")
     _check_trials(trials)
@@ -96,13 +94,13 @@ def measure_ranking(
     results: dict[str, list[Measures]] = {side: [] for side in games}
     # One at random from each generation of a run in simulation: from random to evolved.
     run = new_run(settings, task, task.simulator(threads))
-    for _ in range(count):
+    for number in range(1, count + 1):
         chromosome = run.genome.decode(picks.choice(run.evolve().chromosomes))
         for side, game in games.items():
             seeds = draw_seeds(rng, trials * (ARENA_TRIALS if side == "arena" else 1))
             copies = np.tile(chromosome, (len(seeds), 1))
             results[side].append(game.score(copies, seeds, {}))
-        on_trials(trials)
+        progress(number * trials, count * trials)
     return compare(results["arena"], results["real"])
 
 

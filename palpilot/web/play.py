@@ -89,7 +89,7 @@ def lone_arena(enemy: str, settings: Settings, page: PlayPage) -> HumanArena:
     game, values = named_game(enemy, _against_a_person(settings), "live", _others(settings))
     setup = Setup(game.pilot, game.conditions, game.rules)
     arena = HumanArena(Schedule(setup, {}, lambda same, _: same), page.pressed, page.show)
-    arena.spar(values)
+    arena.fly(values, 0)
     return arena
 
 
