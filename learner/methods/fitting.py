@@ -25,7 +25,7 @@ KEPT_TRIALS, KEPT_FAILURES = 60, 256  # for each agent
 FEWEST_TRIALS = 3  # before a knob is given a value, and in a round that shows a change by itself
 SURPRISE = 4.0  # standard deviations of fitness
 SETTLED = 8  # trials, before which a surprise must be greater
-GAP_ODDS = 10.0
+GAP_ODDS = 10.0  # as a logarithm; at half of this, a knob's value is already in doubt
 NO_KNOB = "no knob explains the live trials, so none can be pinned down"
 
 
@@ -98,7 +98,7 @@ class TrialFitter:
             fit = memory.surrogate.fit
         else:
             start = np.array(belief.setting) if belief.setting else None
-            most = self._budget // step_cost(simulator) // (6 if start is None else 2)
+            most = self._budget // step_cost(simulator) // (6 if start is None else 3)
             fitted = self._arrays(self._most_useful(good, max(most, SETTLED)), rng)
             fit, unfitted = calibrate(simulator, *fitted, start, self._budget // 3, rng), 0
         memory = Memory(Surrogate(simulator, fit, *self._arrays(good, rng)), good, unfitted)
@@ -141,7 +141,7 @@ def _in_words(simulator: ScaledSimulator, fit: Calibration, count: int) -> Belie
             value, low, high = (float(f"{end:.{digits}g}") for end in (value, low, high))
         if knob.is_number and is_explained:
             ranges[name] = float(low), float(high)
-        if not (is_explained and count >= FEWEST_TRIALS and is_narrow):
+        if not (is_narrow and count >= FEWEST_TRIALS and fit.gap < GAP_ODDS / 2):
             phrases.append(f"{name} cannot be pinned down")
             continue
         knobs[name] = {"value": value, "low": low, "high": high}
