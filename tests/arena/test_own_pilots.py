@@ -81,7 +81,7 @@ def test_a_champion_file_flies_its_genes(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "error"),
     [
-        ({"format": 2}, "format"),
+        ({"format": 3}, "format"),
         ({"genes": {"span": 1}}, "offset_inc has no value"),
         ({"genes": {"spam": 1}}, "no gene 'spam'"),
         ({"genes": {"span": 1000}}, "span runs from 0 to 63"),

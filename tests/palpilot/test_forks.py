@@ -80,7 +80,7 @@ def test_a_call_gives_the_same_before_a_fork_in_it_and_after_it(call, tmp_path):
 def test_a_fork_does_not_keep_its_parents_child_alive():
     with Child("time:sleep", 1000) as child, FORK.Pool(1):
         child.ask_to_stop()
-        assert child.wait(PATIENCE) == 0
+        assert child.wait(PATIENCE) in (0, 1)  # 1 if it was asked just as it fell asleep
 
 
 def test_a_fork_leaves_its_parents_bot_alone():

@@ -120,7 +120,7 @@ BAD_FRAMES = {
     "text for a number": with_result(fitness="1"),
     "nan measure": with_result(measures={"kills": float("nan")}),
     "control character": with_result(measures={"a\nb": 1.0}),
-    "many measures": with_result(measures=dict.fromkeys(map(str, range(65)), 1.0)),
+    "many measures": with_result(measures=dict.fromkeys(map(str, range(1025)), 1.0)),
     "negative trial": with_result(key={"round": 1, "trial": -1}),
     "beyond sqlite": with_result(key={"round": 2**63, "trial": 0}),
 }

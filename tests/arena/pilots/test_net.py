@@ -13,7 +13,13 @@ from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, INPUT_LIMIT, Input
 from arena.pilots.net.network import MOMENTS
 from arena.senses.queries import Senses, Trend, follow
 from palpilot.settings import validated
-from palpilot.tasks.xpilot.imitation import _gradient, load_teacher, random_weights, start_weights
+from palpilot.tasks.xpilot.imitation import (
+    _error,
+    _gradient,
+    load_teacher,
+    random_weights,
+    start_weights,
+)
 from palpilot.tasks.xpilot.task import XpilotTask
 from protocol.plumbing.errors import InputError
 from tests.arena.scenes import situation
@@ -84,9 +90,8 @@ def test_imitation_descends_the_error_of_the_network_that_flies():
     action, inputs = answer(values, **fields)
     row, keys = inputs[None].astype(float), np.ones((1, 2))
     # The errors of the keys cancel, which leaves the slope of the turn itself.
-    slope = _gradient(values, row, np.zeros(1), keys) - _gradient(
-        values, row, np.full(1, 0.5), keys
-    )
+    straight, turning = (_gradient(values, row, np.full(1, to), keys, _error) for to in (0, 0.5))
+    slope = straight - turning
     moved = (answer(values + nudge, **fields)[0].turn - action.turn) / 15
     assert moved != 0
     assert 2 * slope @ nudge == pytest.approx(moved, rel=1e-3)
