@@ -29,7 +29,6 @@ from learner.groups import (
     RefusalNews,
     Standing,
 )
-from learner.methods.biases import NoCorrection
 from learner.methods.judging import FIELD, Finish, judge, race
 from learner.optimisers.base import Optimiser
 from learner.plan import Plan, Purpose
@@ -89,7 +88,7 @@ class AdaptiveRun(Run):
         optimiser_from: Callable[[Chromosomes], Optimiser],
         repertoire: Sequence[Chromosomes] = (),
     ) -> None:
-        super().__init__(plan, genome, optimiser, NoCorrection(biasing), simulator)
+        super().__init__(plan, genome, optimiser, biasing, simulator)
         self.estimator = estimator
         self._optimiser_from, self._repertoire = optimiser_from, repertoire
         self._present: Mapping[str, Presence] = {}
@@ -332,10 +331,9 @@ class AdaptiveRun(Run):
         return [pilot for name, pilot in by_id.items() if name not in self.set_aside]
 
     def _race(self, group: Group, field: Sequence[Chromosomes], finals: int) -> Finish:
-        rows, biasing = np.array(field), self.method.biasing
-        rng = self.plan.rng(Purpose.RACING, self.generation.number)
+        rows, rng = np.array(field), self.plan.rng(Purpose.RACING, self.generation.number)
         biases = self._biases_for(group, rows)
-        return race(rows, self.genome, self._simulator, group.model, biasing, biases, finals, rng)
+        return race(rows, self._scorer(group.model), self.biasing, biases, finals, rng)
 
     def _trusts_simulator(self, group: Group) -> bool:
         if not self.estimator.watches:
@@ -378,8 +376,8 @@ class AdaptiveRun(Run):
     def _follow_flight(self, stretch: Stretch) -> None:
         group, waiting = self.group_of(stretch.agent), self._waiting[stretch.agent]
         probation, (live, trials) = self._probations[group.number], self.estimator.worth(stretch)
-        if trials and stretch.champion in probation.champions:
-            waiting.append(_Flown(probation, *probation.champions[stretch.champion], live, trials))
+        if trials and (champion := probation.champions.get(stretch.flight.champion)):
+            waiting.append(_Flown(probation, *champion, live, trials))
         flown = waiting.popleft() if len(waiting) > _WAITING_STRETCHES else None
         if flown and flown.probation is probation:
             probation.first = probation.first if probation.record.trials else flown.pilot
@@ -427,7 +425,7 @@ class AdaptiveRun(Run):
             rows = (numbers == number) | outcome.failed  # a failure is a warning to all
             update = self._learn(self.groups[number], outcome.part(rows))
             all_biases[rows] = update.biases
-        notes = self._notes(self.groups[number]).model_copy(update=update.notes.stored())
+        notes = self._notes(self.groups[number]) | update.notes
         return replace(update, biases=all_biases, notes=notes)
 
     def _notes(self, group: Group) -> Notes:
@@ -442,10 +440,9 @@ class AdaptiveRun(Run):
 
     def _conclusion(self, group: Group, results: RoundResults) -> Update:
         """Biases for what the model leaves unexplained, and the best of the trials with those."""
-        rng, biasing = self.plan.rng(Purpose.FITTING, results.round.generation), self.method.biasing
-        simulated, corrections, heritability = judge(
-            results, self.genome, self._simulator, group.model, rng
-        )
+        rng, biasing = self.plan.rng(Purpose.FITTING, results.round.generation), self.biasing
+        score = self._scorer(group.model)
+        simulated, corrections, heritability = judge(results, self.genome, score, rng)
         for trial, predicted in zip(results.trials, simulated.tolist(), strict=True):
             if not self._told.get(trial.agent):  # or it may be from before the change
                 self._records[trial.agent].add(1, trial.fitness, predicted)

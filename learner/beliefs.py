@@ -20,14 +20,7 @@ class Stretch(NamedTuple):
     agent: str
     record: bytes  # of what it observed, which only the task's estimator can read
     map_text: str = ""
-    champion: str = ""  # the id of the one that flew; empty if trials did
-    seconds: float = 0.0  # of that champion's games, over all the agent's arenas
-    counts: Mapping[str, int] = {}  # in those games
-
-    @classmethod
-    def of(cls, agent: str, record: bytes, map_text: str, flight: Flight) -> "Stretch":
-        counts = flight.model_dump(exclude={"champion", "seconds"})
-        return cls(agent, record, map_text, flight.champion, flight.seconds, counts)
+    flight: Flight = Flight()  # of its champion, in this time; it names none if trials flew
 
 
 class Tried(NamedTuple):

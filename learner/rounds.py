@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
 
 from learner.plan import Plan, Purpose, draw_seeds
-from learner.simulator import Measures, Model, Seeds
+from learner.simulator import Model, Seeds
 from protocol.genes import Values
 from protocol.genomes import Chromosomes
 
@@ -66,7 +65,7 @@ class Failure:
     """Why a live trial gave no fitness. Its chromosome is set aside, and never goes live again."""
 
     agent: str  # empty if it is not to blame: it had been set aside before, or its agent was lost
-    cause: str
+    cause: str = NO_FITNESS
     vetoed: bool = False
 
 
@@ -76,6 +75,7 @@ class FailureLog:
 
     set_aside: dict[bytes, Failure] = field(default_factory=dict)  # by gene values
     last_cause: str = NO_FITNESS
+    is_measuring: bool = False  # such games must select nothing, so they set nothing aside
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,8 @@ class RoundResults:
     trials: Sequence[LiveTrial]
 
     @cached_property
-    def measures(self) -> Measures:
-        """NaN stands where a trial did not report a measure."""
-        names = sorted({name for trial in self.trials for name in trial.measures})
-        columns = {n: np.array([t.measures.get(n, np.nan) for t in self.trials]) for n in names}
-        return columns | {"fitness": np.array([trial.fitness for trial in self.trials])}
+    def fitness(self) -> Values:
+        return np.array([trial.fitness for trial in self.trials])
 
 
 @dataclass(frozen=True)
@@ -120,19 +117,15 @@ class RoundOutcome:
         return RoundOutcome(chosen, list(compress(self.endings, rows)))
 
 
-class Notes(BaseModel, frozen=True):
-    """What a method says of a round, for logs and reports. Only what it has set is stored."""
+class Notes(TypedDict, total=False):
+    """What a method says of a round, for reports and studies."""
 
-    conditions_changed: bool = False
-    model_changed: bool = False
-    believes: list[str] | None = None  # its model in words; release 0.2.0 stored none
-    misfit: float = 0
-    heritability: float = 0
-    maps: int = 0  # how many release 0.2.0 simulated on, if agents reported any but its own
-    champion_estimate: float | None = None  # of its live fitness, by a contest
-
-    def stored(self) -> dict[str, Any]:
-        return self.model_dump(exclude_unset=True)
+    conditions_changed: bool
+    model_changed: bool
+    believes: list[str]  # its model in words
+    misfit: float
+    heritability: float
+    champion_estimate: float  # of its live fitness, by a contest
 
 
 @dataclass(frozen=True)

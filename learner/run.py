@@ -11,16 +11,17 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 
 from learner.groups import Group, News, Placing, Presence
 from learner.methods import biases, contest
-from learner.methods.biases import FitnessBiasing
 from learner.optimisers.base import Batch, Optimiser, State
 from learner.plan import Plan, Purpose, draw_seeds
 from learner.rounds import Generation, Round, RoundOutcome, RoundResults, Update, make_round
-from learner.simulator import Simulator, fitness_table, in_league
+from learner.simulator import Model, Scorer, Simulator, fitness_table, in_league
+from protocol.bias import Biasing
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome, chromosome_id
 from protocol.plumbing.errors import InputError
@@ -53,10 +54,11 @@ class Run:
         plan: Plan,
         genome: Genome,
         optimiser: Optimiser,
-        method: FitnessBiasing,
+        biasing: Biasing,
         simulator: Simulator,
+        method: biases.Method = biases.as_in_the_paper,
     ) -> None:
-        self.plan, self.genome, self.method = plan, genome, method
+        self.plan, self.genome, self.biasing, self._method = plan, genome, biasing, method
         self.main = Group(0, league=genome.unpack(b""))  # the one with the most arenas
         self.groups = {0: self.main}
         self.evolved = self.main  # the one that had the last generation
@@ -208,7 +210,7 @@ class Run:
         return self._learn(self.main, outcome)
 
     def _conclusion(self, group: Group, results: RoundResults) -> Update:
-        return self.method.conclude(results)
+        return self._method(results, self.biasing)
 
     def _take_in(self, outcome: RoundOutcome) -> None:
         self.out, self.rounds_done = None, outcome.round.number
@@ -242,15 +244,18 @@ class Run:
         table = fitness_table(simulator, self.genome.decode, batch.chromosomes, seeds, group.model)
         return np.asarray(table.mean(axis=1))
 
+    def _scorer(self, model: Model) -> Scorer:
+        return partial(fitness_table, self._simulator, self.genome.decode, model=model)
+
     def _biases_for(self, group: Group, chromosomes: Chromosomes) -> Values:
         if group.tested is not None and group.biases is not None:
             return biases.by_likeness(chromosomes, group.tested, group.biases)
-        return np.full(len(chromosomes), self.method.biasing.neutral)
+        return np.full(len(chromosomes), self.biasing.neutral)
 
     def _corrected(self, generation: Generation) -> Values:
         rows = generation.chromosomes
         set_aside = bool(self.set_aside) and [self.id_of(row) in self.set_aside for row in rows]
-        return np.where(set_aside, 0.0, biases.corrected(generation, self.method.biasing))
+        return np.where(set_aside, 0.0, biases.corrected(generation, self.biasing))
 
     def _round_rows(self, group: Group) -> tuple[Chromosomes, Values]:
         """The chromosomes of a round's trials, and their simulated fitness."""
@@ -275,9 +280,7 @@ class Run:
         ids = [*map(self.id_of, rows)]
         _, distinct, places = np.unique(ids, return_index=True, return_inverse=True)
         seeds = np.tile(draw_seeds(rng, CONTESTANT_TRIALS), (len(distinct), 1))
-        decode, model = self.genome.decode, group.model
-        table = fitness_table(self._simulator, decode, rows[distinct], seeds, model)
-        return rows, table.mean(axis=1)[places]
+        return rows, self._scorer(group.model)(rows[distinct], seeds).mean(axis=1)[places]
 
     def _learn(self, group: Group, outcome: RoundOutcome) -> Update:
         """Give the group the biases and the champion that follow from these trials."""
@@ -287,13 +290,12 @@ class Run:
             update = self._conclusion(group, results)
             if self.plan.champion == "contest":
                 rng = self.plan.rng(Purpose.CONTEST, outcome.round.generation)
-                update = contest.decide(
-                    update, champion, results, self.genome, self._simulator, rng
-                )
+                score = self._scorer(update.model)
+                update = contest.decide(update, champion, results, self.genome, score, rng)
         else:  # nothing was learned; `champion_of` passes over a choice that is set aside
             kept = rows[0] if champion is None or group.champion is None else champion
             update = Update(np.zeros(0), kept, group.runner_up, group.model)
-        all_biases = biases.with_failures(outcome, update.biases, self.method.biasing)
+        all_biases = biases.with_failures(outcome, update.biases, self.biasing)
         group.tested, group.biases = rows, all_biases
         new_biases = self._biases_for(group, group.generation.chromosomes)
         group.latest = replace(group.generation, biases=new_biases)
@@ -309,14 +311,14 @@ class Run:
         """For champion, best first. The later ones matter only when the earlier have failed."""
         yield from (group.champion, group.runner_up)
         if results := self._results:
-            ranks = np.argsort(-results.measures["fitness"], kind="stable")
+            ranks = np.argsort(-results.fitness, kind="stable")
             yield from (results.round.chromosomes[row] for row in ranks)
         yield from self._best_of_generation(group)
 
     def _best_of_generation(self, group: Group) -> Iterator[Chromosomes | None]:
         yield self._optimisers[group.number].recommend()
         latest = group.generation
-        fitness = biases.corrected(latest, self.method.biasing)
+        fitness = biases.corrected(latest, self.biasing)
         yield from (latest.chromosomes[row] for row in np.argsort(-fitness, kind="stable"))
 
     def _first_usable(self, candidates: Iterable[Chromosomes | None]) -> Chromosomes | None:

@@ -24,6 +24,7 @@ Model = Mapping[str, Setting]  # the conditions that differ from the simulator's
 Seeds = NDArray[np.int64]
 Measures = dict[str, Values]  # columns with a row for each trial; one is "fitness"
 Decode = Callable[[Chromosomes], Values]
+Scorer = Callable[[Chromosomes, Seeds], Values]  # `fitness_table`, of one simulator and model
 
 MAP_TEXT = "map_text"  # in a model: a map that an agent has reported
 _LONGEST_SHOWN = 60
@@ -36,15 +37,10 @@ class Knob:
 
     start: Setting
     values: tuple[Setting, ...]  # numbers are in rising order
-    log: bool = False  # they are equal ratios apart
 
     @classmethod
-    def among(cls, start: Setting, values: Iterable[Setting], log: bool = False) -> Self:
-        return cls(start, tuple(sorted({start, *values})), log)
-
-    def starting_at(self, start: Setting) -> Self:
-        """A start of 0 or less has no place on a log scale."""
-        return self.among(start, self.values, self.log and float(start) > 0)
+    def among(cls, start: Setting, values: Iterable[Setting]) -> Self:
+        return cls(start, tuple(sorted({start, *values})))
 
     @property
     def is_number(self) -> bool:
@@ -57,8 +53,8 @@ class Simulator(ABC):
     knobs: Mapping[str, Knob] = MappingProxyType({})
 
     @abstractmethod
-    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
-        """One trial a row, a pure function of its arguments. `detailed` marks those of a round."""
+    def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
+        """One trial a row, a pure function of its arguments."""
 
     def against(self, values: Values) -> "Simulator":
         """The same game, against the evolving pilot with these genes."""
@@ -90,7 +86,7 @@ class Randomised(Wrapper):
     def against(self, values: Values) -> Simulator:
         return Randomised(self.inner.against(values), self.choices)
 
-    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+    def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
         # A value that is listed twice is drawn twice as often, and its trials are played together.
         draws = [
             np.array([*map(options.index, options)])[_draw(seeds, name, len(options))]
@@ -98,7 +94,7 @@ class Randomised(Wrapper):
         ]
         combinations, groups = np.unique(np.column_stack(draws), axis=0, return_inverse=True)
         games = [(self.inner, {**self._chosen(picks), **model}) for picks in combinations]
-        return score_in_groups(games, groups, values, seeds, detailed)
+        return score_in_groups(games, groups, values, seeds)
 
     def _chosen(self, picks: NDArray[np.int64]) -> Model:
         options = self.choices.items()
@@ -120,9 +116,9 @@ class Mixture(Simulator):
     def against(self, values: Values) -> Simulator:
         return Mixture([member.against(values) for member in self.members])
 
-    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+    def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
         games = [(member, model) for member in self.members]
-        return score_in_groups(games, seeds % len(games), values, seeds, detailed)
+        return score_in_groups(games, seeds % len(games), values, seeds)
 
 
 def in_brief(model: Model) -> dict[str, Setting]:
@@ -152,16 +148,15 @@ def score_in_groups(
     groups: NDArray[np.int64],
     values: Values,
     seeds: Seeds,
-    detailed: bool,
 ) -> Measures:
     """Row i is played in `games[groups[i]]`."""
     parts, present = [], np.unique(groups)
     for group in present:
         simulator, model = games[int(group)]
         if len(present) == 1:  # no row need be copied
-            return simulator.score(values, seeds, model, detailed)
+            return simulator.score(values, seeds, model)
         rows = groups == group
-        parts.append(simulator.score(values[rows], seeds[rows], model, detailed))
+        parts.append(simulator.score(values[rows], seeds[rows], model))
     places = np.argsort(np.argsort(groups, kind="stable"))
     return {name: column[places] for name, column in join_trials(parts).items()}
 

@@ -114,7 +114,7 @@ class SparingRun(AdaptiveRun):
 
     def _learn_from(self, outcome: RoundOutcome) -> Update:
         (ending,), (chromosome,) = outcome.endings, outcome.round.chromosomes
-        measures, bias = {}, self.method.biasing.neutral
+        measures, bias = {}, self.biasing.neutral
         if isinstance(ending, LiveTrial):
             measures, bias = ending.measures | {"fitness": ending.fitness}, ending.bias
         if ending.agent:  # else it was cut short, which says nothing of its genes

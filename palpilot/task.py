@@ -30,7 +30,7 @@ def knob(value: float, low: float, high: float, steps: int = 41, *, log: bool = 
         raise ValueError(f"with log=True, a knob's low must be above 0, not {low}")
     spaced = np.geomspace(low, high, steps) if log else np.linspace(low, high, steps)
     readable = (float(f"{step:.6g}") for step in spaced)
-    return Knob.among(value, [min(max(step, low), high) for step in readable], bool(log))
+    return Knob.among(value, [min(max(step, low), high) for step in readable])
 
 
 def choice(value: Setting, *others: Setting) -> Any:

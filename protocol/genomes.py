@@ -62,13 +62,6 @@ class BitGenome:
         rows = np.frombuffer(data, np.uint8).reshape(-1, -(-self.bits // 8))
         return np.unpackbits(rows, axis=-1, count=self.bits)
 
-    def vary(
-        self, chromosomes: Chromosomes, amount: float, rng: np.random.Generator
-    ) -> Chromosomes:
-        """Mutants. `amount` is the share of bits that flip, or the spread of a real gene."""
-        mutants: Chromosomes = chromosomes ^ coin_flips(chromosomes.shape, amount, rng)
-        return mutants
-
 
 class RealGenome:
     """A 32-bit float for each gene. Beyond 0 and 1, a gene stays at the end of its range."""
@@ -94,11 +87,6 @@ class RealGenome:
             raise ValueError("a gene is not a finite number")
         return chromosomes
 
-    def vary(
-        self, chromosomes: Chromosomes, amount: float, rng: np.random.Generator
-    ) -> Chromosomes:
-        return (chromosomes + rng.normal(0, amount, chromosomes.shape)).astype(np.float32)
-
 
 Genome = BitGenome | RealGenome
 
@@ -110,12 +98,3 @@ def genome_of(genes: GeneTable, encoding: Encoding) -> Genome:
 def chromosome_id(packed: bytes) -> str:
     """A short name for a chromosome, the same in every process."""
     return hashlib.sha256(packed).hexdigest()[:8]
-
-
-def coin_flips(shape: tuple[int, ...], odds: float, rng: np.random.Generator) -> NDArray[np.bool_]:
-    """As `rng.random(shape) < odds`, without eight bytes in memory for every flip."""
-    flips = np.empty(shape, bool)
-    flat, part = flips.reshape(-1), 1 << 16
-    for first in range(0, flat.size, part):
-        np.less(rng.random(min(part, flat.size - first)), odds, out=flat[first : first + part])
-    return flips

@@ -12,28 +12,11 @@ from learner.beliefs import Stretch
 from learner.fleet.membership import MAX_AGENTS, Member, Membership
 from learner.fleet.open_round import Failures, Offer, OpenRound, TrialLengths
 from learner.rounds import Failure, LiveTrial, Round
+from learner.run import Run
 from learner.store.writer import Store
-from protocol.genomes import Chromosomes, Genome
-from protocol.messages import (
-    HEARTBEAT_SECONDS,
-    Champion,
-    Goodbye,
-    Job,
-    MapReport,
-    MapRequest,
-    Observation,
-    Orders,
-    Receipt,
-    Refusal,
-    Status,
-    ToAgent,
-    ToLearner,
-    TrialFailure,
-    TrialResult,
-    TrialResults,
-    Welcome,
-    map_id,
-)
+from protocol import messages
+from protocol.genomes import Chromosomes
+from protocol.messages import HEARTBEAT_SECONDS, Champion, Job, Status, TrialFailure, TrialResult
 from protocol.plumbing.throttle import Throttle
 
 RESEND_SECONDS = 5.0  # for a part of a population, which may be slow to arrive
@@ -51,19 +34,16 @@ class Fleet:
         self,
         job: Job,
         store: Store,
-        genome: Genome,
+        run: Run,
         describe: Callable[[Chromosomes], dict[str, Any]],
         start: int,
-        rounds_done: int,
-        rounds_unjudged: int,
         most_agents: int,
     ) -> None:
         self.failures = Failures(store, describe)
         self.paused = False
-        self.repeats_trials = True  # those that are overdue, or whose agents are lost
+        self.repeats_trials = not run.plan.live_trials  # overdue ones, and those of lost agents
         self._lengths = TrialLengths()
-        self._genome, self._rounds_unjudged = genome, rounds_unjudged
-        self._most_agents = most_agents
+        self._genome, self._most_agents = run.genome, most_agents
         self._maps_asked_for: set[str] = set()
         self.membership = Membership()
         self.warnings = Throttle()
@@ -73,14 +53,15 @@ class Fleet:
         self.players: Collection[str] | None = None  # the labels of those dealt trials; None: all
         self._stretches: dict[str, deque[Stretch]] = {}  # by label, the longest waiting first
         self._map_text = lru_cache(64)(store.map_text)
-        self.rounds_done = rounds_done
+        self.rounds_done = run.rounds_done
+        self._rounds_unjudged = sum(not past.judged for past in store.rounds() if past.finished)
         self._job, self._store = job, store
         self._flights_kept_at = -math.inf
         self._start, self._orders_sent = start, 0
-        self._outbox: list[tuple[str, ToAgent]] = []
+        self._outbox: list[tuple[str, messages.ToAgent]] = []
         self._to_brief: set[str] = set()
 
-    def open_round(self, round_: Round, now: float) -> OpenRound:
+    def open_round(self, round_: Round, now: float) -> None:
         """Begin a round, or take it up where the store has it."""
         self.open = OpenRound(round_, self._job, self._genome, self._store.endings(round_.number))
         self.open.leases.may_repeat = self.repeats_trials
@@ -91,7 +72,6 @@ class Fleet:
                 self.open.leases.settle(trial)
             self.membership.expect(agent, label, now)
         self._withdraw_failed(self.open)
-        return self.open
 
     def close_round(self, judged: bool) -> None:
         self.open = None
@@ -106,7 +86,8 @@ class Fleet:
 
     def seconds_left(self, now: float) -> float | None:
         """Of the open round. None while nobody plays it."""
-        statuses = [it.status for it in self.membership.present.values() if self._plays(it)]
+        members = self.membership.present.values()
+        statuses = [member.status for member in members if self._plays(member)]
         if not self.open or self.paused or not statuses:
             return None
         ages = self.open.leases.ages(now)
@@ -122,23 +103,23 @@ class Fleet:
             self._to_brief.update(self.membership.present)
             log.info("live_play_paused" if paused else "live_play_resumed")
 
-    def receive(self, agent: str, message: ToLearner, now: float) -> None:
+    def receive(self, agent: str, message: messages.ToLearner, now: float) -> None:
         match message:
             case Status():
                 self._hear(agent, message, now)
-            case TrialResults():
+            case messages.TrialResults():
                 # Just after a restart, a result may come before its round is taken up again.
                 early = None if self.open else self.rounds_done + 1
                 due = [result for result in message.results if result.key.round != early]
                 for result in due:
                     self._take(agent, message.run, result, now)
                 keys = tuple(result.key for result in due)
-                self._outbox.append((agent, Receipt(run=message.run, keys=keys)))
-            case Observation() if message.run == self._job.run and self._job.watches:
+                self._outbox.append((agent, messages.Receipt(run=message.run, keys=keys)))
+            case messages.Observation() if message.run == self._job.run and self._job.watches:
                 self._note(agent, message)
-            case MapReport() if map_id(message.text) in self._maps_asked_for:
+            case messages.MapReport() if messages.map_id(message.text) in self._maps_asked_for:
                 self._store.add_map(message.text)
-            case Goodbye():
+            case messages.Goodbye():
                 self._drop(agent, "left")
 
     def take_stretches(self, agents: int) -> list[Stretch]:
@@ -146,7 +127,7 @@ class Fleet:
         labels = list(self._stretches)[:agents]
         return [stretch for label in labels for stretch in self._stretches.pop(label)]
 
-    def tick(self, now: float) -> list[tuple[str, ToAgent]]:
+    def tick(self, now: float) -> list[tuple[str, messages.ToAgent]]:
         for agent in self.membership.silent(now):
             self._drop(agent, "lost")
         if self.open and not self.paused:
@@ -165,16 +146,16 @@ class Fleet:
     def _hear(self, agent: str, status: Status, now: float) -> None:
         if reason := self._objection(agent, status):
             self.warnings.warn(now, "agent_refused", agent=status.name, reason=reason)
-            self._outbox.append((agent, Refusal(reason=reason)))
+            self._outbox.append((agent, messages.Refusal(reason=reason)))
         else:
             self.membership.hear(agent, status, now)
             self._to_brief.add(agent)
 
-    def _note(self, agent: str, seen: Observation) -> None:
+    def _note(self, agent: str, seen: messages.Observation) -> None:
         member = self.membership.present.get(agent)
         if member and seen.sequence > member.observed and self._has_map(agent, seen.map):
             member.observed = seen.sequence
-            stretch = Stretch.of(member.label, seen.record, self._map_text(seen.map), seen.flight)
+            stretch = Stretch(member.label, seen.record, self._map_text(seen.map), seen.flight)
             self._stretches.setdefault(member.label, deque(maxlen=KEPT_STRETCHES)).append(stretch)
 
     def _has_map(self, agent: str, name: str) -> bool:
@@ -182,7 +163,8 @@ class Fleet:
         if not name or self._store.has_map(name):
             return True
         self._maps_asked_for.add(name)
-        if (request := (agent, MapRequest(run=self._job.run, map=name))) not in self._outbox:
+        request = agent, messages.MapRequest(run=self._job.run, map=name)
+        if request not in self._outbox:
             self._outbox.append(request)
         return False
 
@@ -293,7 +275,7 @@ class Fleet:
 
     def _brief(self, agent: str, member: Member, now: float) -> None:
         if (member.status.run, member.status.start) != (self._job.run, self._start):
-            self._outbox.append((agent, Welcome(job=self._job, start=self._start)))
+            self._outbox.append((agent, messages.Welcome(job=self._job, start=self._start)))
             member.orders_sent = None
         if member.status.run != self._job.run:
             return
@@ -316,7 +298,8 @@ class Fleet:
             member.orders_sent, member.orders_sent_at = orders, now
             self._orders_sent += 1
             sequence = member.status.sequence, self._start, self._orders_sent
-            self._outbox.append((agent, Orders(run=self._job.run, sequence=sequence, **orders)))
+            message = messages.Orders(run=self._job.run, sequence=sequence, **orders)
+            self._outbox.append((agent, message))
 
     def _send_part(self, agent: str, member: Member, current: OpenRound, now: float) -> None:
         """The next one that the agent lacks, unless that is on its way."""

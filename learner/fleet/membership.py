@@ -58,7 +58,7 @@ class Membership:
     def expect(self, agent: str, label: str, now: float) -> None:
         self._expected[agent] = label, now
 
-    def hear(self, agent: str, status: Status, now: float) -> Member:
+    def hear(self, agent: str, status: Status, now: float) -> None:
         member = self.present.get(agent)
         if member is None:
             member = self.present[agent] = Member(self._label(agent, status.name), status, now, now)
@@ -66,7 +66,6 @@ class Membership:
         elif status.sequence > member.status.sequence:
             member.status = status
         member.heard_at = now
-        return member
 
     def remove(self, agent: str, state: str) -> None:
         if expected := self._expected.pop(agent, None):

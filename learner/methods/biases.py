@@ -9,7 +9,7 @@ in a sum, a variance or a roulette wheel its size would swamp the differences am
 so there it is softened first.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,26 +23,19 @@ from protocol.genomes import Chromosomes
 HUGE = 1000  # times the size of every better score, or of 1 if that is more
 _BATCH_NUMBERS = 2**22
 
-
-@dataclass
-class FitnessBiasing:
-    """The paper's method (section III): the agents' biases stand, and the best live trial wins."""
-
-    biasing: Biasing  # how its biases correct simulated fitness
-
-    def conclude(self, results: RoundResults) -> Update:
-        """A pure function of a round, which has at least one trial."""
-        best = results.round.chromosomes[results.measures["fitness"].argmax()]
-        return Update(np.array([trial.bias for trial in results.trials]), best)
+Method = Callable[[RoundResults, Biasing], Update]  # pure; the round has at least one trial
 
 
-class NoCorrection(FitnessBiasing):
+def as_in_the_paper(results: RoundResults, biasing: Biasing) -> Update:
+    """Its section III: the agents' biases stand, and the best live trial wins."""
+    best = results.round.chromosomes[results.fitness.argmax()]
+    return Update(np.array([trial.bias for trial in results.trials]), best)
+
+
+def uncorrected(results: RoundResults, biasing: Biasing) -> Update:
     """It trusts the simulator, and takes nothing from live trials."""
-
-    def conclude(self, results: RoundResults) -> Update:
-        round_ = results.round
-        neutral = np.full(len(round_.seeds), self.biasing.neutral)
-        return Update(neutral, round_.chromosomes[round_.sim_fitness.argmax()])
+    best = results.round.chromosomes[results.round.sim_fitness.argmax()]
+    return Update(np.full(len(results.trials), biasing.neutral), best)
 
 
 def inherited(batch: Batch, before: Values) -> Values:

@@ -96,7 +96,7 @@ class ScaledSimulator:
     def _play(self, genes: Values, knobs: Values, seeds: Seeds) -> Measures:
         distinct, groups = np.unique(knobs, axis=0, return_inverse=True)
         games = [(self._inner, self.model(row)) for row in distinct]
-        return score_in_groups(games, groups, self.genes.from_unit(genes), seeds, detailed=True)
+        return score_in_groups(games, groups, self.genes.from_unit(genes), seeds)
 
 
 def _is_smooth(knob: Knob) -> bool:

@@ -13,8 +13,8 @@ import numpy as np
 
 from learner.methods.biases import penalties, softened
 from learner.plan import draw_seeds
-from learner.rounds import RoundResults, Update
-from learner.simulator import Simulator, fitness_table
+from learner.rounds import Notes, RoundResults, Update
+from learner.simulator import Scorer
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome
 
@@ -36,7 +36,7 @@ def decide(
     champion: Chromosomes | None,
     results: RoundResults,
     genome: Genome,
-    simulator: Simulator,
+    score: Scorer,
     rng: np.random.Generator,
 ) -> Update:
     """The update with the contest's winner and runner-up. `champion` is the one that defends."""
@@ -49,8 +49,7 @@ def decide(
     simulated = []
     for pilot, trials in zip(pilots, live.values(), strict=True):
         its_seeds = seeds[None, : SIMULATED_PER_LIVE * len(trials) or MAX_SIMULATED]
-        table = fitness_table(simulator, genome.decode, pilot[None], its_seeds, update.model)
-        simulated.append(table[0])
+        simulated.append(score(pilot[None], its_seeds)[0])
     tables = [*simulated, *map(np.array, live.values())]
     scores, ends = np.concatenate(tables), np.cumsum([len(table) for table in tables[:-1]])
     soft = np.split(softened(scores), ends)
@@ -71,7 +70,7 @@ def decide(
         leads = may_win * (fitness - fitness[0] - MARGIN * np.sqrt(variance + variance[0]))
         winner = int(leads.argmax()) if leads.max() > 0 else 0
     others = [int(pilot) for pilot in np.argsort(-caution, kind="stable") if pilot != winner]
-    notes = update.notes.model_copy(update={"champion_estimate": float(fitness[winner])})
+    notes = update.notes | Notes(champion_estimate=float(fitness[winner]))
     runner_up = pilots[others[0]] if others else None
     return replace(update, champion=pilots[winner], runner_up=runner_up, notes=notes)
 

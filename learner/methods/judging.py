@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from learner.methods.biases import penalties, softened
 from learner.plan import draw_seeds
 from learner.rounds import RoundResults
-from learner.simulator import Model, Simulator, fitness_table
+from learner.simulator import Scorer
 from protocol.bias import Biasing
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome
@@ -22,12 +22,6 @@ SHARES = tuple(twentieths / 20 for twentieths in range(20))
 SIGNIFICANT = 5.4  # a fall in deviance that chance gives once in a hundred rounds
 
 
-class Judgement(NamedTuple):
-    simulated: Values  # each chromosome's fitness under the model
-    corrections: Values  # what live play adds to that, beyond what it adds for all
-    heritability: float  # the share of the live surprises that the genes explain
-
-
 class Finish(NamedTuple):
     winner: int  # its place in the field
     fitness: float  # its mean in the final, without its bias
@@ -36,16 +30,14 @@ class Finish(NamedTuple):
 
 
 def judge(
-    results: RoundResults,
-    genome: Genome,
-    simulator: Simulator,
-    model: Model,
-    rng: np.random.Generator,
-) -> Judgement:
+    results: RoundResults, genome: Genome, score: Scorer, rng: np.random.Generator
+) -> tuple[Values, Values, float]:
+    """Each chromosome's simulated fitness, what live play adds to that beyond what it adds for
+    all, and the share of the live surprises that the genes explain."""
     chromosomes = results.round.chromosomes
     seeds = draw_seeds(rng, len(chromosomes) * FIRST_TRIALS).reshape(-1, FIRST_TRIALS)
-    simulated = fitness_table(simulator, genome.decode, chromosomes, seeds, model).mean(axis=1)
-    scores = np.stack([results.measures["fitness"], simulated])
+    simulated = score(chromosomes, seeds).mean(axis=1)
+    scores = np.stack([results.fitness, simulated])
     surprises = np.subtract(*softened(scores))
     agents = np.array([trial.agent for trial in results.trials])
     for agent in set(agents):  # a harder arena says nothing of the chromosomes that it was dealt
@@ -54,7 +46,7 @@ def judge(
     in_play, in_simulation = penalties(scores)
     unforeseen = in_play & ~in_simulation  # a huge penalty is no noise, so it counts in full
     corrections[unforeseen] = (scores[0] - simulated)[unforeseen]
-    return Judgement(simulated, corrections, heritability)
+    return simulated, corrections, heritability
 
 
 def _heritable_part(genes: Values, surprises: Values) -> tuple[Values, float]:
@@ -91,9 +83,7 @@ def _heritable_part(genes: Values, surprises: Values) -> tuple[Values, float]:
 
 def race(
     field: Chromosomes,
-    genome: Genome,
-    simulator: Simulator,
-    model: Model,
+    score: Scorer,
     biasing: Biasing,
     biases: Values,
     finals: int,
@@ -102,8 +92,7 @@ def race(
     """The best of the field in simulation, on common seeds. The first defends its title."""
 
     def play(runners: NDArray[np.int64], trials: int) -> tuple[Values, Values]:
-        seeds = np.tile(draw_seeds(rng, trials), (len(runners), 1))
-        table = fitness_table(simulator, genome.decode, field[runners], seeds, model)
+        table = score(field[runners], np.tile(draw_seeds(rng, trials), (len(runners), 1)))
         return table, biasing.apply(table.mean(axis=1), biases[runners])
 
     runners = np.arange(len(field))

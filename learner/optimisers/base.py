@@ -25,7 +25,7 @@ MOST_SPREAD = 0.5  # of a gene's range, to which a search widens on a plateau
 class Batch:
     """One generation, with a row for each chromosome."""
 
-    chromosomes: Chromosomes  # under `ga`, its own array: a run may put newcomers in the last rows
+    chromosomes: Chromosomes
     parents: NDArray[np.int64] | None = None  # (rows, 2): each one's rows in the batch before
     seed_groups: NDArray[np.int64] | None = None  # rows with one number play on the same seeds
 

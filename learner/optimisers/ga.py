@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from learner.optimisers.base import Batch, State
 from learner.plan import Breeding
 from protocol.genes import Values
-from protocol.genomes import BitGenome, Chromosomes, coin_flips
+from protocol.genomes import BitGenome, Chromosomes
 
 TOURNAMENT_SIZE = 3
 START_MUTATION = 0.02  # the share of bits in which a first generation differs from its start
@@ -44,7 +44,7 @@ class GeneticAlgorithm:
         if self._start is None:
             return Batch(rng.integers(2, size=(self._size, self._genome.bits), dtype=np.uint8))
         copies = np.tile(self._start, (self._size, 1))
-        copies[1:] = self._genome.vary(copies[1:], START_MUTATION, rng)
+        copies[1:] ^= coin_flips(copies[1:].shape, START_MUTATION, rng)
         return Batch(copies)
 
     def _breed(self, fitness: Values, rng: np.random.Generator) -> Batch:
@@ -57,7 +57,7 @@ class GeneticAlgorithm:
             fathers = select(fitness, rng)
             pair = self._population[mothers], self._population[fathers]
             children = cross(*pair, self._genome.widths, _ODDS_OF_WHOLE_GENES[how.crossover], rng)
-        mutants = self._genome.vary(children, how.mutation, rng)
+        mutants = children ^ coin_flips(children.shape, how.mutation, rng)
         return Batch(mutants, parents=np.column_stack([mothers, fathers]))
 
 
@@ -85,3 +85,12 @@ def cross(
     np.copyto(from_mother, by_gene, where=coin_flips((count, 1), odds_of_whole_genes, rng))
     children: Chromosomes = fathers ^ ((mothers ^ fathers) & from_mother)  # `where` is far slower
     return children
+
+
+def coin_flips(shape: tuple[int, ...], odds: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """As `rng.random(shape) < odds`, without eight bytes in memory for every flip."""
+    flips = np.empty(shape, bool)
+    flat, part = flips.reshape(-1), 1 << 16
+    for first in range(0, flat.size, part):
+        np.less(rng.random(min(part, flat.size - first)), odds, out=flat[first : first + part])
+    return flips

@@ -58,17 +58,13 @@ class Learner:
         self.generation = store.generations_done
         self.done = self._working = self._is_idle = False
         self.awaited = 0  # agents that are on their way, and must all be there to be counted
-        self._seconds_before, self._now = store.seconds, 0.0
+        self._seconds_before, self._now = store.progress.seconds, 0.0
         self._began_at: float | None = None
         self._saved_at = self._checkpoint_at = self._roll_at = -float("inf")
         self._observations, self._has_just_observed = count(start << 32), False
         self._reporter = Reporter(store, trials_are_timed=not settings.get("task"))
         self._resume(change)
-        unjudged = sum(bool(past.finished and not past.judged) for past in store.rounds())
-        self.fleet = Fleet(
-            job, store, run.genome, self._genes_of, start, run.rounds_done, unjudged, most_agents
-        )
-        self.fleet.repeats_trials = not run.plan.live_trials
+        self.fleet = Fleet(job, store, run, self._genes_of, start, most_agents)
         self._stored_champion = ""
         if champion := store.champion():
             self._stored_champion = champion.id
@@ -153,7 +149,7 @@ class Learner:
             return None
         stretches = self.fleet.take_stretches(AGENTS_AT_ONCE)
         for stretch in stretches:
-            if stretch.seconds:
+            if stretch.flight.seconds:
                 self._store.add_stretch(stretch, *run.estimator.worth(stretch))
         if not stretches or self._is_closing():
             return None
@@ -295,7 +291,7 @@ class Learner:
         if self._run.plan.live_trials:
             self._run.tries = self._store.tries
         if update:
-            self._reporter.round_done(outcome, update, self.fleet)
+            self._reporter.round_done(outcome, update, self._run, self.fleet)
             self._pass_on_news()
             if self._run.plan.champion != "contest":  # a contest's champion stays until beaten
                 self._set_champion(round_.number, round_.generation)
@@ -355,7 +351,7 @@ class Learner:
                     id=name, round=round_, chromosome=packed
                 )
                 if group is run.main and name not in sent:
-                    self._reporter.champion_changed(name, chromosome, round_)
+                    self._reporter.champion_changed(name, round_)
         fleet.champion = by_group.get(run.main.number)
         fleet.champions = {
             agent: by_group[at.group] for agent, at in run.placings.items() if at.group in by_group

@@ -1,7 +1,7 @@
 """What the learner logs: each figure beside the ones that it should be compared with."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -13,7 +13,6 @@ from learner.groups import BeliefNews, ChampionNews, FlightNews, Group, News, Re
 from learner.rounds import Generation, LiveTrial, RoundOutcome, Update
 from learner.run import Run
 from learner.store.reader import History
-from protocol.genomes import Chromosomes
 from protocol.plumbing.intervals import estimate
 
 PROGRESS_SECONDS = 10.0
@@ -32,7 +31,7 @@ class Reporter:
         self._scores: dict[str, list[float]] = {}  # each agent's, in the last round that it played
         self._announced = ""  # the id of the last champion whose news has been told
         self._reported_at = -float("inf")
-        self._chosen: tuple[Chromosomes, dict[str, float]] | None = None  # by the last round
+        self._records: dict[str, dict[str, float]] = {}  # of the last round's choice, by its id
 
     def generation_done(self, generation: Generation, group: int) -> None:
         log.info(
@@ -93,7 +92,7 @@ class Reporter:
             **_attached(fleet),
         )
 
-    def round_done(self, outcome: RoundOutcome, update: Update, fleet: Fleet) -> None:
+    def round_done(self, outcome: RoundOutcome, update: Update, run: Run, fleet: Fleet) -> None:
         results, number = outcome.results, outcome.round.number
         if not results.trials:
             log.warning("round_failed", round=number, reason="no trial gave a fitness")
@@ -105,14 +104,15 @@ class Reporter:
         still_here = self._scores.keys() & fleet.membership.labels.values()
         self._scores = {agent: self._scores[agent] for agent in still_here} | by_agent
         its_rows = np.flatnonzero((results.round.chromosomes == update.champion).all(axis=1))
-        self._chosen = update.champion, _record([results.trials[row] for row in its_rows.tolist()])
+        its_trials = [results.trials[row] for row in its_rows.tolist()]
+        self._records = {run.id_of(update.champion): _record(its_trials)}
         first, last = self._history.live_means_before(number)
         log.info(
             "round_done",
             round=number,
             generation=results.round.generation,
             trials=len(results.trials),
-            live_mean=float(results.measures["fitness"].mean()),
+            live_mean=float(results.fitness.mean()),
             last_live_mean=last,
             first_live_mean=first,
             sim_mean=float(results.round.sim_fitness.mean()),
@@ -124,9 +124,9 @@ class Reporter:
             far_behind=far_behind(self._scores),
         )
 
-    def champion_changed(self, name: str, chromosome: Chromosomes, round_: int) -> None:
+    def champion_changed(self, name: str, round_: int) -> None:
         if name != self._announced:
-            record = self._record_of(chromosome)
+            record = self._records.get(name, {})
             log.info("champion_changed", champion=name, round=round_, record=record)
 
     def tell(self, news: News, run: Run, fleet: Fleet, now: float) -> None:
@@ -153,7 +153,7 @@ class Reporter:
                 log.info(
                     "champion_changed",
                     round=run.rounds_done,
-                    record=self._record_of(group.champion) if has_record else {},
+                    record=self._records.get(self._announced, {}) if has_record else {},
                     reason=reason,
                     predicted=group.standing.predicted,
                     gain=gain,
@@ -170,13 +170,6 @@ class Reporter:
                     before=group.standing.before,
                     **_about_group(run, group) | _agents_of(run, group, fleet),
                 )
-
-    def _record_of(self, chromosome: Chromosomes | None) -> dict[str, float]:
-        """In the round that has just chosen it."""
-        chosen = self._chosen
-        if chosen and chromosome is not None and np.array_equal(chosen[0], chromosome):
-            return chosen[1]
-        return {}
 
     def run_done(self, generation: int) -> None:
         champion = self._history.champion()
@@ -220,7 +213,11 @@ def far_behind(scores: Mapping[str, Sequence[float]]) -> dict[str, tuple[float, 
 def _attached(fleet: Fleet) -> dict[str, Any]:
     """Those who are dealt the round's trials."""
     labels = fleet.membership.labels.values()
-    names = sorted(label for label in labels if fleet.players is None or label in fleet.players)
+    return _named(label for label in labels if fleet.players is None or label in fleet.players)
+
+
+def _named(agents: Iterable[str]) -> dict[str, Any]:
+    names = sorted(agents)
     return {"agents": len(names), "agent_names": names[:MAX_NAMES]}
 
 
@@ -230,9 +227,7 @@ def _about_group(run: Run, group: Group) -> dict[str, Any]:
 
 
 def _agents_of(run: Run, group: Group, fleet: Fleet) -> dict[str, Any]:
-    labels = (member.label for member in fleet.membership.present.values())
-    names = sorted(label for label in labels if run.group_of(label) is group)
-    return {"agents": len(names), "agent_names": names[:MAX_NAMES]}
+    return _named(name for name in fleet.membership.labels.values() if run.group_of(name) is group)
 
 
 def _record(trials: Sequence[LiveTrial]) -> dict[str, float]:

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pydantic_core import from_json
 
-from learner.rounds import Generation, LiveTrial
+from learner.rounds import Failure, Generation, LiveTrial, Round
 from learner.simulator import MAP_TEXT, Model, in_brief
 from learner.store.database import FORMAT, Database, floats, integers, migrate, unpack_arrays
 from protocol.champions import ChampionFile
 from protocol.genes import Values
-from protocol.genomes import Chromosomes, Genome
+from protocol.genomes import Genome
 from protocol.messages import Job
 from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.intervals import Estimate, student_factor
@@ -27,6 +27,13 @@ from protocol.plumbing.intervals import Estimate, student_factor
 DATABASE = "run.sqlite"
 CHAMPION = "champion.json"
 _LAST_CHANGE = "(SELECT ifnull(max(after_round), 0) FROM changes)"
+
+
+class Progress(NamedTuple):
+    state: str  # as the learner last wrote it, at `pulse`; it may have died since
+    pulse: float
+    seconds: float  # for which learners have worked on this run
+    round_seconds_left: float | None
 
 
 class GenerationFigures(NamedTuple):
@@ -140,23 +147,9 @@ class History:
         return settings
 
     @property
-    def state(self) -> str:
-        """As the learner last wrote it. It may have died since: see `pulse`."""
-        return str(self._db.value("SELECT state FROM run"))
-
-    @property
-    def pulse(self) -> float:
-        return float(self._db.value("SELECT pulse FROM run"))
-
-    @property
-    def seconds(self) -> float:
-        """For which learners have worked on this run."""
-        return float(self._db.value("SELECT seconds FROM run"))
-
-    @property
-    def round_seconds_left(self) -> float | None:
-        seconds: float | None = self._db.value("SELECT round_seconds_left FROM run")
-        return seconds
+    def progress(self) -> Progress:
+        (row,) = self._db.rows(f"SELECT {', '.join(Progress._fields)} FROM run")
+        return Progress(**row)
 
     def changes(self) -> list[AcceptedChange]:
         rows = self._db.rows("SELECT * FROM changes ORDER BY rowid")
@@ -230,12 +223,6 @@ class History:
             )
         ]
 
-    def unfinished_closing(self) -> int | None:
-        """The generation of a closing round that a stop cut short."""
-        query = "SELECT generation FROM rounds WHERE finished ISNULL AND closing_champion NOTNULL"
-        generation: int | None = self._db.value(query)
-        return generation
-
     def trials_ended(self, round_: int) -> int:
         """With a fitness or without."""
         count = "SELECT count(*) FROM {} WHERE round = ?"
@@ -255,15 +242,24 @@ class History:
             for row in self._db.rows(f"{query} ORDER BY trial", round_)
         }
 
-    def tried(self, round_: int, genome: Genome) -> Chromosomes:
-        """The chromosome of each of that round's trials."""
-        (row,) = self._db.rows("SELECT chromosomes, places FROM rounds WHERE number = ?", round_)
-        return genome.unpack(row["chromosomes"])[integers(row["places"])]
+    def endings(self, round_: int) -> dict[int, LiveTrial | Failure]:
+        """Of the round's trials so far."""
+        endings: dict[int, LiveTrial | Failure] = {**self.live_trials(round_)}
+        for row in self._db.rows("SELECT * FROM failures WHERE round = ?", round_):
+            endings[row["trial"]] = Failure(row["agent"], row["cause"], bool(row["vetoed"]))
+        return endings
 
-    def failed_live(self, round_: int) -> dict[int, str]:
-        """The agent of each trial that went live and failed."""
-        query = "SELECT trial, agent FROM failures WHERE round = ? AND agent != '' AND NOT vetoed"
-        return {row["trial"]: row["agent"] for row in self._db.rows(query, round_)}
+    def round(self, number: int, genome: Genome) -> Round:
+        (row,) = self._db.rows("SELECT * FROM rounds WHERE number = ?", number)
+        return Round(
+            number=number,
+            generation=row["generation"],
+            closing=row["closing_champion"] is not None,
+            chromosomes=genome.unpack(row["chromosomes"])[integers(row["places"])],
+            sim_fitness=floats(row["sim_fitness"]),
+            seeds=integers(row["seeds"]),
+            order=integers(row["dealing_order"]),
+        )
 
     def measure_names(self) -> list[str]:
         """Of all trials, in the order in which they first came."""

@@ -241,8 +241,8 @@ class Store(History):
         self._add_to_log("revisions", words=json.dumps(news.placing.belief.words), **row)
 
     def add_stretch(self, stretch: Stretch, fitness: float, trials: float) -> None:
-        row = {"agent": stretch.agent, "champion": stretch.champion, "seconds": stretch.seconds}
-        self._add_to_log("stretches", fitness=fitness, trials=trials, **row, **stretch.counts)
+        row = {"agent": stretch.agent, "fitness": fitness, "trials": trials}
+        self._add_to_log("stretches", **row, **vars(stretch.flight))
 
     def _add_to_log(self, table: str, **row: object) -> None:
         self._db.insert(table, time=time.time(), **row)
@@ -267,8 +267,8 @@ class Store(History):
         )
 
     def open_round(self) -> Round | None:
-        rows = self._db.rows("SELECT * FROM rounds WHERE finished ISNULL")
-        return self._round(rows[0]) if rows else None
+        number = self._db.value("SELECT number FROM rounds WHERE finished ISNULL")
+        return self.round(number, self._genome) if number else None
 
     def finish_round(self, number: int, update: Update | None, generation: int) -> None:
         self._db.rows(_SETTLE_LEASES)
@@ -280,7 +280,7 @@ class Store(History):
                 champion=self._genome.pack(update.champion),
                 runner_up=None if update.runner_up is None else self._genome.pack(update.runner_up),
                 model=json.dumps(in_brief(update.model)),
-                notes=json.dumps(update.notes.stored()),
+                notes=json.dumps(update.notes),
             )
 
     def last_rounds(self) -> Iterator[RoundOutcome]:
@@ -291,17 +291,10 @@ class Store(History):
         for row in self._db.rows(query, first):
             endings = self.endings(row["number"])
             if row["champion"] or (row["closing_champion"] and len(endings) == row["size"]):
-                yield self.outcome(self._round(row), endings)
+                yield self.outcome(self.round(row["number"], self._genome), endings)
 
     def outcome(self, round_: Round, endings: Mapping[int, LiveTrial | Failure]) -> RoundOutcome:
         return RoundOutcome(round_, [endings[trial] for trial in range(len(endings))])
-
-    def endings(self, round_: int) -> dict[int, LiveTrial | Failure]:
-        """Of the round's trials so far."""
-        endings: dict[int, LiveTrial | Failure] = {**self.live_trials(round_)}
-        for row in self._db.rows("SELECT * FROM failures WHERE round = ?", round_):
-            endings[row["trial"]] = Failure(row["agent"], row["cause"], bool(row["vetoed"]))
-        return endings
 
     def add_lease(self, round_: int, trial: int, agent_id: str, agent: str) -> None:
         row = {"round": round_, "trial": trial, "agent_id": agent_id, "agent": agent}
@@ -356,17 +349,6 @@ class Store(History):
         self._db.rows(query, state, time.time(), seconds, round_seconds_left)
         self._db.rows("DELETE FROM agents")
         self._db.insert_all("agents", "", agents)
-
-    def _round(self, row: dict[str, Any]) -> Round:
-        return Round(
-            number=row["number"],
-            generation=row["generation"],
-            closing=row["closing_champion"] is not None,
-            chromosomes=self._genome.unpack(row["chromosomes"])[database.integers(row["places"])],
-            sim_fitness=database.floats(row["sim_fitness"]),
-            seeds=database.integers(row["seeds"]),
-            order=database.integers(row["dealing_order"]),
-        )
 
     def map_text(self, name: str) -> str:
         return str(self._db.value("SELECT text FROM maps WHERE id = ?", name) or "")

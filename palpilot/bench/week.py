@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from learner.optimisers.ga import coin_flips
 from learner.plan import Plan, draw_seeds
 from learner.rounds import Generation, LiveTrial, Update, make_round
 from learner.run import Run
@@ -116,7 +117,7 @@ def _generations(run: Run, numbers: range, rng: np.random.Generator) -> Iterator
         luck = rng.uniform(0.8, 1.2, (2, len(first.fitness)))
         chromosomes = first.chromosomes
         if not run.plan.anytime:
-            chromosomes = run.genome.vary(chromosomes, run.plan.mutation, rng)
+            chromosomes = chromosomes ^ coin_flips(chromosomes.shape, run.plan.mutation, rng)
         yield Generation(number, chromosomes, first.fitness * luck[0], first.biases * luck[1])
 
 

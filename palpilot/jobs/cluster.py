@@ -112,8 +112,8 @@ class _PoolSimulator(Wrapper):
         other._rival = values
         return other
 
-    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
-        play = partial(_ask_a_worker, self._experiment, self._rival, dict(model), detailed)
+    def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
+        play = partial(_ask_a_worker, self._experiment, self._rival, dict(model))
         count = max(1, min(len(seeds), SHARES_A_PROCESS * self._processes))
         shares = np.array_split(values, count), np.array_split(seeds, count)
         with ThreadPoolExecutor(self._processes) as threads:
@@ -163,10 +163,10 @@ class ClusterSimulator(_PoolSimulator):
         self._send = ray.remote(num_cpus=1, max_retries=10)(_play_share).remote
         self._ray, self._directory = ray, directory
 
-    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+    def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
         cores = int(self._ray.cluster_resources().get("CPU", 1))
         count = max(1, min(cores, len(seeds) // LEAST_SHARE))
-        send = partial(self._send, self._experiment, self._rival, model, detailed)
+        send = partial(self._send, self._experiment, self._rival, model)
         shares = map(send, np.array_split(values, count), np.array_split(seeds, count))
         answers = self._ray.get([*shares])
         for _, reads in answers:
@@ -176,12 +176,12 @@ class ClusterSimulator(_PoolSimulator):
 
 
 def _play_share(
-    experiment: _Experiment, rival: Values | None, model: Model, detailed: bool, *share: Any
+    experiment: _Experiment, rival: Values | None, model: Model, *share: Any
 ) -> tuple[Measures, dict[str, Seen]]:
     simulator = _simulator_of(experiment)
     if rival is not None:
         simulator = simulator.against(rival)
-    measures, files = simulator.score(share[0], share[1], model, detailed), experiment.files
+    measures, files = simulator.score(share[0], share[1], model), experiment.files
     return measures, {path: file.reads(experiment.directory) for path, file in files.items()}
 
 

@@ -133,7 +133,7 @@ def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) 
     change = "; ".join(difference.record for difference in differences) or None
     settings = validated(wanted if change else _as_stored(wanted, stored))
     _check_extent(settings, history, directory)
-    return ResolvedRun(settings, directory, with_agents, change, others, history.seconds)
+    return ResolvedRun(settings, directory, with_agents, change, others, history.progress.seconds)
 
 
 def _as_stored(wanted: Tree, stored: Tree) -> Tree:
@@ -201,10 +201,11 @@ def _digest_then(key: str, path: str, history: History) -> str | None:
 
 
 def _check_extent(settings: Settings, history: History, directory: Path) -> None:
-    reached, closing_at = history.generations_done, history.unfinished_closing()
+    reached, last = history.generations_done, history.last_round()
+    is_closing = last and last.closing and not last.finished
     if 0 < settings.generations < reached:
         raise InputError(f"{directory} holds a run that is at generation {reached} already")
-    if closing_at and settings.generations != history.settings["generations"]:
+    if is_closing and settings.generations != history.settings["generations"]:
         raise InputError(f"the run in {directory} is closing; let it finish, then extend it")
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from learner.rounds import Generation
+from learner.beliefs import Tried
+from learner.rounds import Generation, LiveTrial
 from learner.store.reader import History
 from palpilot.jobs.folders import ResultsFolder
 from palpilot.runs.experiment import stored_settings
@@ -70,26 +71,25 @@ def _trials(history: History, settings: Settings, task: Task) -> Iterator[list[o
     names, genome, trials = history.measure_names(), genome_for(settings, task), []
     if settings.past_trials:
         trials = read_trials(Path(settings.past_trials), task.genes, task.fitness_range, names)
-    measures = by_row(dict.fromkeys(chain(names, *(trial.measures or () for trial in trials))))
+    measures = by_row(dict.fromkeys(chain(names, *(trial.measures for _, trial in trials))))
     measures.pop("fitness", None)
     heading, flat = [*_TRIAL_COLUMNS], [*chain(*measures.values())]
     for shown, (kind, name) in [*column_names(task.genes, flat).items()][len(heading) :]:
         row = flat_names(name, task.genes[name].count) if kind == "gene" else measures[name]
         heading += [shown + each.removeprefix(name) for each in row]
     yield [*heading]
-    for values, seen, agent in chain(trials, _played(history, genome)):
-        seen = seen or {}
-        yield [agent, seen.get("fitness", FAILED), *values.tolist(), *map(seen.get, flat)]
+    for agent, (values, seen) in chain(trials, _played(history, genome)):
+        yield [agent, seen.get("fitness", FAILED), *values, *map(seen.get, flat)]
 
 
 def _played(history: History, genome: Genome) -> Iterator[PastTrial]:
     for round_ in history.rounds():
-        values = genome.decode(history.tried(round_.number, genome))
-        for number, trial in history.live_trials(round_.number).items():
-            measures = trial.measures | {"fitness": trial.fitness}
-            yield PastTrial(values[number], measures, trial.agent)
-        for number, agent in history.failed_live(round_.number).items():
-            yield PastTrial(values[number], None, agent)
+        values = genome.decode(history.round(round_.number, genome).chromosomes).tolist()
+        for number, end in history.endings(round_.number).items():
+            if isinstance(end, LiveTrial):
+                yield end.agent, Tried(values[number], end.measures | {"fitness": end.fitness})
+            elif end.agent and not end.vetoed:  # it went live, and failed
+                yield end.agent, Tried(values[number], {})
 
 
 def _value_names(genes: GeneTable) -> Iterator[str]:

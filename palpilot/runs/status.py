@@ -100,7 +100,7 @@ def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str,
             "generation": history.generations_done,
             "generations": settings["generations"],
             "minutes": settings.get("minutes"),
-            "minutes_learnt": history.seconds / 60,
+            "minutes_learnt": history.progress.seconds / 60,
             "anytime": settings.get("anytime", False),
             "first_generation_fitness": ends[0].mean_fitness if ends else None,
             "last_generation_fitness": ends[-1].mean_fitness if ends else None,
@@ -137,7 +137,8 @@ def _is_recent(written_at: float) -> bool:
 
 
 def _state(history: History) -> str:
-    return history.state if history.state == "done" or _is_recent(history.pulse) else "stopped"
+    last = history.progress
+    return last.state if last.state == "done" or _is_recent(last.pulse) else "stopped"
 
 
 def _open_round(history: History, state: str) -> dict[str, Any] | None:
@@ -147,7 +148,7 @@ def _open_round(history: History, state: str) -> dict[str, Any] | None:
         "number": last.number,
         "total": last.size,
         "done": history.trials_ended(last.number),
-        "seconds_left": None if state == "stopped" else history.round_seconds_left,
+        "seconds_left": None if state == "stopped" else history.progress.round_seconds_left,
     }
 
 

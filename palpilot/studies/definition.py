@@ -15,18 +15,9 @@ import structlog
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from learner.simulator import Setting
-from palpilot.settings import (
-    Scope,
-    Settings,
-    Tree,
-    flatten,
-    merge,
-    nest,
-    read_toml,
-    refuse_unknown,
-    validated,
-)
+from palpilot.settings import Scope, Settings, read_toml, refuse_unknown, validated
 from palpilot.settings.files import map_files, named_files
+from palpilot.settings.trees import Tree, flatten, merge, nest
 from protocol.messages import Name
 from protocol.plumbing.errors import InputError, explain
 from protocol.plumbing.models import AnyCase, Strict

@@ -44,7 +44,7 @@ class Flights:
         for poll in range(1, _POLLS + 1):
             arenas.poll(self.seconds + OBSERVED_SECONDS * poll / _POLLS)
         meter.credit(None if champion is None else run.id_of(champion), arenas.totals, 1)
-        return Stretch.of(agent, *arenas.observe(), meter.take_flight())
+        return Stretch(agent, *arenas.observe(), meter.take_flight())
 
 
 class Told:

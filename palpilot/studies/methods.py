@@ -22,17 +22,9 @@ from learner.adapting import AdaptiveRun
 from learner.beliefs import Stretch
 from learner.fleet.open_round import MAX_VETOES
 from learner.groups import BeliefNews, FlightNews, Presence
-from learner.methods.biases import NoCorrection
+from learner.methods.biases import uncorrected
 from learner.plan import Purpose
-from learner.rounds import (
-    NO_FITNESS,
-    Failure,
-    FailureLog,
-    LiveTrial,
-    Round,
-    RoundOutcome,
-    make_round,
-)
+from learner.rounds import Failure, FailureLog, LiveTrial, Round, RoundOutcome, make_round
 from learner.simulator import Mixture, Model, Seeds, Simulator, in_brief, score_in_groups
 from palpilot.jobs.pool import cpu_seconds
 from palpilot.settings import Settings, flatten, merge
@@ -89,7 +81,8 @@ class LiveSide:
         players: Collection[str] | None = None,
     ) -> RoundOutcome:
         agents = {name: self._agents[name] for name in players or self._agents}
-        outcome = play_round(agents, round_, genome, biasing, True, self._failures.set_aside)
+        self._failures.is_measuring = False
+        outcome = play_round(agents, round_, genome, biasing, self._failures.set_aside)
         is_hopeless = len(round_.seeds) > 1 or len(self._failures.set_aside) > MAX_VETOES
         if outcome.failed.all() and is_hopeless:
             cause = self._failures.last_cause
@@ -103,7 +96,8 @@ class LiveSide:
         """
         players = np.arange(len(seeds)) % len(self.tasks)
         games: list[tuple[Simulator, Model]] = [(agent, {}) for agent in self._agents.values()]
-        measures = score_in_groups(games, players, values, seeds, detailed=False)
+        self._failures.is_measuring = True
+        measures = score_in_groups(games, players, values, seeds)
         played, weights = np.isfinite(measures["fitness"]), 1 / np.bincount(players)[players]
         if not played.any():
             raise InputError(
@@ -125,7 +119,6 @@ def play_round(
     round_: Round,
     genome: Genome,
     biasing: Biasing,
-    detailed: bool,
     causes: Mapping[bytes, Failure] = {},
 ) -> RoundOutcome:
     """The round's trials, dealt in its random order to each agent in turn."""
@@ -133,12 +126,12 @@ def play_round(
     games: list[tuple[Simulator, Model]] = [(agent, {}) for agent in agents.values()]
     players = np.argsort(round_.order) % len(names)
     values = genome.decode(round_.chromosomes)
-    measures = score_in_groups(games, players, values, round_.seeds, detailed)
+    measures = score_in_groups(games, players, values, round_.seeds)
     endings: list[LiveTrial | Failure] = []
     for trial, player in enumerate(players):
         row = {name: float(column[trial]) for name, column in measures.items()}
         if not math.isfinite(fitness := row.pop("fitness")):
-            failure = causes.get(values[trial].tobytes(), Failure("", NO_FITNESS))
+            failure = causes.get(values[trial].tobytes(), Failure(""))
             endings.append(replace(failure, agent=names[player]))
             continue
         bias = biasing.between(fitness, float(round_.sim_fitness[trial]))
@@ -170,7 +163,7 @@ class _CpuBudget:
 def _warm_up(simulator: Simulator, values: Values) -> None:
     """Play whatever may have to be compiled, such as each opponent in a list."""
     seeds = np.random.default_rng(0).integers(2**63, size=WARMING_TRIALS)
-    simulator.score(np.tile(values, (len(seeds), 1)), seeds, {}, detailed=True)
+    simulator.score(np.tile(values, (len(seeds), 1)), seeds, {})
 
 
 class MethodRunner(ABC):
@@ -209,7 +202,7 @@ class Learning(MethodRunner):
         # The case says when a round is due, since under a CPU budget the run's count cannot.
         changes = {"generations": 0, "round_size": settings.round_trials}
         endless = settings.model_copy(update=changes)
-        self._run = new_run(endless, task, simulator, None if live else NoCorrection(self._biasing))
+        self._run = new_run(endless, task, simulator, None if live else uncorrected)
         self.genome = self._run.genome
         self._budget = _CpuBudget(settings, case.measuring.cores or 1)
         if settings.minutes:
@@ -254,7 +247,7 @@ class Learning(MethodRunner):
         with self._budget.running():
             round_ = self._run.open_round()
             if not self._live:
-                return play_round({"": self._simulator}, round_, self.genome, self._biasing, False)
+                return play_round({"": self._simulator}, round_, self.genome, self._biasing)
         return self._live.play(round_, self.genome, self._biasing)
 
     def _conclude(self, played: RoundOutcome, generation: int) -> None:
@@ -274,10 +267,10 @@ class Learning(MethodRunner):
                 round=played.round.number,
                 generation=generation,
                 sim_mean=float(played.round.sim_fitness.mean()),
-                live_mean=float(played.results.measures["fitness"].mean()),
+                live_mean=float(played.results.fitness.mean()),
                 bias_quartiles=np.quantile(update.biases, [0.25, 0.5, 0.75]).tolist(),
                 model=in_brief(update.model),
-                notes=update.notes.stored(),
+                notes=dict(update.notes),
                 cpu_seconds=self._round_seconds,
                 failures=[ending.cause for ending in played.endings if isinstance(ending, Failure)],
             )
@@ -287,10 +280,11 @@ class Learning(MethodRunner):
 class Adapting(Learning):
     """`adaptive`, whose agents fly their champions before each round, or on game time always."""
 
+    _run: AdaptiveRun
+    _live: LiveSide
+
     def __init__(self, case: Case, task: Task, live: LiveSide, threads: int, told: bool) -> None:
         super().__init__(case.changed({"method": "adaptive"}), task, task.simulator(threads), live)
-        assert isinstance(self._run, AdaptiveRun)
-        self._adaptive, self._side = self._run, live
         self._told = Told(self._run.estimator) if told else None
         self._run.estimator = self._told or self._run.estimator
         watched = live.tasks if self._run.estimator.watches else {}
@@ -303,10 +297,10 @@ class Adapting(Learning):
     def advance(self, generation: int) -> None:
         self._until = self._case.seconds_at(generation) if self._case.measuring.cores else 0.0
         if self._told:
-            self._told.truths = self._side.conditions()
+            self._told.truths = self._live.conditions()
             if self._run.latest is None:
                 super()._evolve()
-            self._observe([Stretch(agent, b"") for agent in self._side.tasks])
+            self._observe([Stretch(agent, b"") for agent in self._live.tasks])
         super().advance(generation)
         self._fly(self._until)
 
@@ -327,13 +321,13 @@ class Adapting(Learning):
         return super()._play_round()
 
     def _fly(self, until: float) -> None:
-        for stretches in self._flights.fly(self._adaptive, self._side.stage, until):
+        for stretches in self._flights.fly(self._run, self._live.stage, until):
             self._observe(stretches)
 
     def _observe(self, stretches: list[Stretch]) -> None:
         seconds = self._flights.seconds
         with self._budget.running():
-            self._adaptive.observe(stretches, int(seconds))
+            self._run.observe(stretches, int(seconds))
         told, self._run.news = self._run.news, []
         for news in told if self._case.measuring.cores else ():
             if isinstance(news, BeliefNews):
@@ -351,8 +345,8 @@ class Sparing(Adapting):
         if generation < self._case.compared_at:
             return np.array(run.generation.chromosomes[run.generation.fitness.argmax()])
         while run.trials_left:
-            self._side.enter(run.tries + 1)
-            played = self._side.play(run.open_round(), self.genome, self._biasing, run.players())
+            self._live.enter(run.tries + 1)
+            played = self._live.play(run.open_round(), self.genome, self._biasing, run.players())
             self._conclude(played, generation)
         return super()._champion(generation)
 
@@ -393,7 +387,7 @@ class LiveOnly(MethodRunner):
         plan, unknown = self._case.settings, fitness.copy()
         round_ = make_round(plan, self._rounds_done, generation, self.population, unknown)
         played = self._live.play(round_, self.genome, self._biasing)
-        live = played.results.measures["fitness"]
+        live = played.results.fitness
         fitness[~played.failed] = live - (live.min() if self._biasing is Biasing.DIFFERENCE else 0)
         self.champion = played.results.round.chromosomes[live.argmax()]
         self._optimiser.tell(fitness)

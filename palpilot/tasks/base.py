@@ -14,7 +14,7 @@ import numpy as np
 from agent.arenas.base import Arenas
 from learner.adapting import AdaptiveRun
 from learner.beliefs import Estimator
-from learner.methods.biases import FitnessBiasing
+from learner.methods.biases import Method, as_in_the_paper
 from learner.optimisers.base import FileOptimiser, Optimiser
 from learner.plan import OPTIMISERS, Plan, Purpose
 from learner.rounds import FailureLog
@@ -108,7 +108,7 @@ def new_run(
     settings: Settings,
     task: Task,
     simulator: Simulator,
-    method: FitnessBiasing | None = None,
+    method: Method | None = None,
     optimiser: Optimiser | None = None,
 ) -> Run:
     """The method and the optimiser are those of the settings, unless others are given."""
@@ -117,7 +117,7 @@ def new_run(
         raise InputError("setting league: a task file has no opponent for past champions to play")
     optimiser = optimiser or optimiser_for(settings, task)
     if method or settings.method != "adaptive":
-        return Run(settings, genome, optimiser, method or FitnessBiasing(biasing), simulator)
+        return Run(settings, genome, optimiser, biasing, simulator, method or as_in_the_paper)
     make: Callable[..., AdaptiveRun] = AdaptiveRun
     if settings.chooses_trials:
         make = cast("UserTask", task).sparing_run(simulator, _start(settings, task))

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from learner.beliefs import UNEXPLAINED
-from learner.rounds import Notes
 from learner.simulator import MAP_TEXT, Model, Setting
 
 STANDING_IN = "the opponent is like no built-in pilot, so it trains against a stand-in for it"
@@ -31,16 +30,16 @@ def xpilot_phrase(name: str, value: Setting, limits: tuple[float, float] | None 
     return f"{phrase} ({' to '.join(map(figure.format, limits))})" if limits else phrase
 
 
-def beliefs(model: Model, notes: Notes | Mapping[str, Any], *, xpilot: bool) -> list[str]:
+def beliefs(model: Model, notes: Mapping[str, Any], *, xpilot: bool) -> list[str]:
     """A phrase for each way in which the live arena differs from the simulator.
 
     A round's notes hold them, unless release 0.2.0 or an earlier one stored it.
     """
-    notes = Notes.model_validate(notes)
-    if notes.believes is not None:
-        return notes.believes
-    maps = "another map" if notes.maps == 1 else f"{notes.maps} maps"
-    seen, is_explained = [f"agents report {maps}"] * bool(notes.maps), notes.misfit <= 15
+    if "believes" in notes:
+        return list(notes["believes"])
+    count = notes.get("maps", 0)  # that it simulated on, if agents reported any but its own
+    maps = "another map" if count == 1 else f"{count} maps"
+    seen, is_explained = [f"agents report {maps}"] * bool(count), notes.get("misfit", 0) <= 15
     if xpilot and model.get("opponent") == "standin":
         seen.append(STANDING_IN)
         own = {name: model[name] for name in model if name in _XPILOT_PHRASES.keys() - {"opponent"}}

@@ -38,7 +38,7 @@ def fitness(values, aim):
 class Aiming(Simulator):
     knobs = {"aim": Knob.among(0.5, ())}
 
-    def score(self, values, seeds, model, detailed=False):
+    def score(self, values, seeds, model):
         return {"fitness": fitness(values, model.get("aim", 0.5)) * (0.97 + seeds % 7 / 100)}
 
 
@@ -53,7 +53,7 @@ class ReadsAim:
         return Belief(model, {"aim": (aim, aim)}, phrases, "read", changes=changes)
 
     def worth(self, stretch):
-        return stretch.counts["kills"], stretch.seconds / TRIAL_SECONDS
+        return stretch.flight.kills, stretch.flight.seconds / TRIAL_SECONDS
 
 
 class AimingArenas(DummyArenas):

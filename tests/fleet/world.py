@@ -8,7 +8,6 @@ import numpy as np
 
 from agent.agent import Agent
 from learner.fleet.membership import MAX_AGENTS
-from learner.methods.biases import FitnessBiasing
 from learner.optimisers.cma import CmaEs
 from learner.optimisers.es import EvolutionStrategy
 from learner.optimisers.ga import GeneticAlgorithm
@@ -44,7 +43,7 @@ def genes_of(job):
 class CountingOnes(Simulator):
     knobs = {}
 
-    def score(self, values, seeds, model, detailed=False):
+    def score(self, values, seeds, model):
         return {"fitness": values.sum(axis=1) + seeds % 7 / 7}
 
 
@@ -127,7 +126,7 @@ class World:
         else:
             kind = {"es": EvolutionStrategy, "cma": CmaEs}[plan.optimiser]
             optimiser = kind(np.full(len(genes.low), 0.5, np.float32), plan.population)
-        return Run(plan, genome, optimiser, FitnessBiasing(self.job.biasing), CountingOnes())
+        return Run(plan, genome, optimiser, self.job.biasing, CountingOnes())
 
     def kill_learner(self):
         if self.learner:

@@ -19,7 +19,7 @@ def adapt(live_in_round, seed, simulator=None):
 def test_it_finds_the_live_conditions_and_evolves_for_them(seed):
     run, updates = adapt(lambda _: Target(aim=0.8, wind="gusty"), seed)
     assert updates[0].model == updates[-1].model == {"aim": 0.8, "wind": "gusty"}
-    assert not any(update.notes.conditions_changed for update in updates)
+    assert not any(update.notes["conditions_changed"] for update in updates)
     assert run.champion.mean() == pytest.approx(0.8, abs=0.07)
 
 
@@ -27,13 +27,13 @@ def test_it_finds_the_live_conditions_and_evolves_for_them(seed):
 def test_with_no_gap_it_leaves_the_model_and_the_biases_alone(seed):
     _, updates = adapt(lambda _: Target(), seed)
     assert all(update.model == {} for update in updates)
-    assert all(update.notes.heritability == 0 for update in updates)
+    assert all(update.notes["heritability"] == 0 for update in updates)
 
 
 @SEEDS
 def test_it_notices_a_change_in_the_round_that_shows_it(seed):
     _, updates = adapt(lambda round_: Target(aim=0.8 if round_ >= 3 else 0.5), seed)
-    assert [update.notes.conditions_changed for update in updates] == [0, 0, 1, 0]
+    assert [update.notes["conditions_changed"] for update in updates] == [0, 0, 1, 0]
     assert [update.model["aim"] for update in updates] == [0.5, 0.5, 0.8, 0.8]
 
 
@@ -42,7 +42,7 @@ def test_biases_carry_what_no_knob_can_express():
         Target(), lambda _: Target(hidden=300), method="adaptive", generations=1, interval=1
     )
     favoured = run.generation.chromosomes[:, 0] == 1
-    assert updates[0].notes.heritability > 0.5
+    assert updates[0].notes["heritability"] > 0.5
     assert updates[0].biases[favoured].mean() > 2 * updates[0].biases[~favoured].mean()
     assert run.champion[0] == 1
 

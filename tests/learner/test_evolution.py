@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from learner.optimisers import ga
-from learner.optimisers.ga import cross, roulette
+from learner.optimisers.ga import coin_flips, cross, roulette
 from learner.plan import Plan
 from learner.rounds import LiveTrial, RoundOutcome
 from learner.run import Step
@@ -17,7 +17,7 @@ class Scripted(Simulator):
     def __init__(self, *generations):
         self._generations = iter(generations)
 
-    def score(self, chromosomes, seeds, model, detailed=False):
+    def score(self, chromosomes, seeds, model):
         return {"fitness": np.array(next(self._generations), float)}
 
 
@@ -81,7 +81,7 @@ def test_half_of_the_children_keep_whole_genes_and_one_bit_in_300_flips():
     children = cross(zeros, zeros + 1, GENOME.widths, 0.5, rng)
     whole = (children.reshape(-1, 8, 4).std(axis=2) == 0).all(axis=1)
     assert (whole.mean(), children.mean()) == pytest.approx((0.5, 0.5), abs=0.025)
-    assert GENOME.vary(zeros, Plan().mutation, rng).mean() == pytest.approx(1 / 300, rel=0.15)
+    assert coin_flips(zeros.shape, Plan().mutation, rng).mean() == pytest.approx(1 / 300, rel=0.15)
 
 
 @pytest.mark.parametrize(

@@ -2,33 +2,29 @@
 
 import tracemalloc
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 
-from learner.methods.biases import FitnessBiasing, NoCorrection, by_likeness
+from learner.methods.biases import as_in_the_paper, by_likeness, uncorrected
 from learner.methods.contest import decide
 from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Plan, draw_seeds
 from learner.rounds import LiveTrial, RoundResults, Update, make_round
 from learner.run import Run
-from learner.simulator import Randomised, Simulator
+from learner.simulator import Randomised, Simulator, fitness_table
 from palpilot.tasks.beliefs import UNEXPLAINED, beliefs
 from protocol.bias import Biasing
 from protocol.genes import GeneTable, gene
 from protocol.genomes import BitGenome, RealGenome
 from tests.learner.toys import GENOME, Target, new_run, play_round, play_run
 
-METHODS = {
-    "paper": FitnessBiasing,
-    "no correction": NoCorrection,
-}
 
-
-@pytest.mark.parametrize("new", METHODS.values(), ids=METHODS)
+@pytest.mark.parametrize("method", [as_in_the_paper, uncorrected])
 @pytest.mark.parametrize("biasing", Biasing)
 @pytest.mark.parametrize("trials", [1, 3, 40])
-def test_a_method_is_a_pure_function_of_its_round(new, biasing, trials):
+def test_a_method_is_a_pure_function_of_its_round(method, biasing, trials):
     chromosomes = np.random.default_rng(0).integers(2, size=(trials, GENOME.bits), dtype=np.uint8)
     values, seeds = GENOME.decode(chromosomes), np.arange(trials)
     simulated, live = (it.score(values, seeds, {})["fitness"] for it in (Target(), Target(aim=0.6)))
@@ -37,9 +33,8 @@ def test_a_method_is_a_pure_function_of_its_round(new, biasing, trials):
         for it, sim in zip(live, simulated, strict=True)
     ]
     results = RoundResults(make_round(Plan(), 1, 15, chromosomes, simulated), played)
-    method = new(biasing)
-    first = method.conclude(results)
-    np.testing.assert_equal(vars(method.conclude(results)), vars(first))
+    first = method(results, biasing)
+    np.testing.assert_equal(vars(method(results, biasing)), vars(first))
     assert first.biases.shape == (trials,)
     assert np.isfinite(first.biases).all()
     assert (chromosomes == first.champion).all(axis=1).any()
@@ -53,11 +48,15 @@ def test_a_chromosome_without_parents_takes_the_bias_of_the_most_like():
 ONE_GENE = RealGenome(GeneTable({"x": gene(0, 1)}))
 
 
+def scorer(simulator):
+    return partial(fitness_table, simulator, ONE_GENE.decode, model={})
+
+
 class Noisy(Simulator):
     def __init__(self, fitness, noise):
         self.fitness, self.noise = fitness, noise
 
-    def score(self, values, seeds, model, detailed=False):
+    def score(self, values, seeds, model):
         noise = np.random.default_rng([*seeds, int(1000 * values[0, 0])]).normal(size=len(seeds))
         return {"fitness": np.array(self.fitness)[values[:, 0].astype(int)] + self.noise * noise}
 
@@ -70,9 +69,8 @@ def share_won_by_challenger(simulated, live):
         round_ = make_round(Plan(), 1, 1, np.repeat(pilots, 24, axis=0), np.zeros(48))
         trials = [LiveTrial("a", it, 1, {}) for it in np.repeat(live, 24) + rng.normal(0, 30, 48)]
         update = Update(np.ones(48), pilots[1])
-        won = decide(
-            update, pilots[0], RoundResults(round_, trials), ONE_GENE, Noisy(simulated, 30), rng
-        )
+        score = scorer(Noisy(simulated, 30))
+        won = decide(update, pilots[0], RoundResults(round_, trials), ONE_GENE, score, rng)
         assert won.runner_up[0] == 1 - won.champion[0]
         wins.append(won.champion[0])
     return np.mean(wins)
@@ -94,7 +92,7 @@ def test_the_contest(simulated, live, least, most):
 
 def test_the_luckiest_of_many_samples_does_not_become_champion():
     class Even(Simulator):
-        def score(self, values, seeds, model, detailed=False):
+        def score(self, values, seeds, model):
             return {"fitness": np.full(len(seeds), 100.0) + seeds % 3}
 
     pilots = np.vstack([np.zeros((24, 1)), np.arange(1, 41)[:, None] / 40]).astype(np.float32)
@@ -102,7 +100,7 @@ def test_the_luckiest_of_many_samples_does_not_become_champion():
     round_ = make_round(Plan(), 1, 1, pilots, np.zeros(64))
     results = RoundResults(round_, [LiveTrial("a", it, 1, {}) for it in live])
     update, rng = Update(np.ones(64), pilots[-1]), np.random.default_rng(0)
-    won = decide(update, pilots[0], results, ONE_GENE, Even(), rng)
+    won = decide(update, pilots[0], results, ONE_GENE, scorer(Even()), rng)
     assert (won.champion[0], won.runner_up[0]) == (0, 1)
 
 
@@ -130,7 +128,7 @@ def test_a_belief_is_shown_only_if_it_explains_live_play():
 class Echo(Simulator):
     knobs = {}
 
-    def score(self, values, seeds, model, detailed=False):
+    def score(self, values, seeds, model):
         return {"fitness": values[:, 0]} | {
             key: np.full(len(seeds), it) for key, it in model.items()
         }
@@ -152,7 +150,7 @@ def test_memory_follows_the_populations_own_size():
     genome = BitGenome(GeneTable({"x": gene(0, 1, bits=8, count=2000)}))
     plan = Plan(population=2000, sim_trials=8)
     optimiser = GeneticAlgorithm(genome, plan.population, plan, None)
-    run = Run(plan, genome, optimiser, FitnessBiasing(Biasing.RATIO), Echo())
+    run = Run(plan, genome, optimiser, Biasing.RATIO, Echo())
     tracemalloc.start()
     run.evolve(), run.evolve()
     _, peak = tracemalloc.get_traced_memory()

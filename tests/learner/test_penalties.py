@@ -48,7 +48,7 @@ class Walled(Simulator):
     def __init__(self, penalty):
         self.penalty = penalty
 
-    def score(self, values, seeds, model, detailed=False):
+    def score(self, values, seeds, model):
         return {"fitness": values.sum(axis=1) - 112 - self.penalty * (values[:, 0] > 7)}
 
 

@@ -27,7 +27,7 @@ class Toy(Simulator):
     def __init__(self, trial, genes, **knobs):
         self.trial, self.genes, self.knobs = trial, GeneTable(genes), knobs
 
-    def score(self, values, seeds, model, detailed=False):
+    def score(self, values, seeds, model):
         starts = {name: knob.start for name, knob in self.knobs.items()}
         rows = [
             self.trial(x, seed, **starts | model) for x, seed in zip(values, seeds, strict=True)

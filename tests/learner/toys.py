@@ -3,7 +3,6 @@
 import numpy as np
 
 from learner.adapting import AdaptiveRun
-from learner.methods.biases import FitnessBiasing
 from learner.methods.fitting import TrialFitter
 from learner.optimisers.ga import GeneticAlgorithm
 from learner.plan import Plan
@@ -34,7 +33,7 @@ class Target(Simulator):
         self.truth = {"aim": 0.3, "wind": "calm", "hidden": 0.0, "offset": 0.0} | truth
         self.trials = 0
 
-    def score(self, values, seeds, model, detailed=False):
+    def score(self, values, seeds, model):
         chromosomes = ones(values)
         now = self.truth | model
         self.trials += len(seeds)
@@ -55,7 +54,7 @@ def new_run(simulator, biasing=Biasing.RATIO, estimator=None, repertoire=(), **p
         return GeneticAlgorithm(GENOME, plan.population, plan, start)
 
     if plan.method == "paper":
-        return Run(plan, GENOME, optimiser(None), FitnessBiasing(biasing), simulator)
+        return Run(plan, GENOME, optimiser(None), biasing, simulator)
     estimator = estimator or TrialFitter(simulator, GENOME.genes, plan.fit_trials)
     first = optimiser(None)
     return AdaptiveRun(plan, GENOME, first, biasing, simulator, estimator, optimiser, repertoire)
@@ -65,8 +64,7 @@ def play_round(run, *agents, biasing=Biasing.RATIO):
     """The agents take turns."""
     round_, trials = run.open_round(), []
     scores = [
-        live.score(run.genome.decode(round_.chromosomes), round_.seeds, {}, detailed=True)
-        for live in agents
+        live.score(run.genome.decode(round_.chromosomes), round_.seeds, {}) for live in agents
     ]
     for index, simulated in enumerate(round_.sim_fitness):
         agent = index % len(agents)

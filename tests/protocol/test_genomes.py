@@ -26,7 +26,11 @@ TABLE = GeneTable.of(Genes)
 @given(st.integers(0, 99), st.floats(0, 1))
 def test_any_chromosome_packs_and_decodes_within_range(encoding, seed, amount):
     genome, rng = genome_of(TABLE, encoding), np.random.default_rng(seed)
-    chromosomes = genome.vary(genome.encode(np.tile(TABLE.defaults, (5, 1))), amount, rng)
+    chromosomes = genome.encode(np.tile(TABLE.defaults, (5, 1)))
+    if encoding == "bits":
+        chromosomes ^= rng.random(chromosomes.shape) < amount
+    else:
+        chromosomes += rng.normal(0, amount, chromosomes.shape)
     packed = genome.pack(chromosomes)
     assert len(packed) == 5 * -(-genome.bits // 8)
     assert np.array_equal(genome.unpack(packed), chromosomes)

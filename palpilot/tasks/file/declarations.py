@@ -87,7 +87,7 @@ def _as_annotated(name: str, value: Any, annotation: object) -> Any:
         return _like(kind(), value, key)
     start = _like(kind(), value.start, key)
     numbers = map(float, value.values)
-    return Knob.among(start, map(round, numbers) if kind is int else numbers, value.log)
+    return Knob.among(start, map(round, numbers) if kind is int else numbers)
 
 
 def _like(usual: Any, value: Any, key: str) -> Any:

@@ -13,9 +13,9 @@ import numpy as np
 
 from agent.arenas.base import Arenas, Schedule
 from learner.adapting import AdaptiveRun
-from learner.beliefs import Estimator, Tried
+from learner.beliefs import Estimator
 from learner.rounds import Failure, FailureLog
-from learner.simulator import Measures, Model, Randomised, Seeds, Simulator, join_trials
+from learner.simulator import Knob, Measures, Model, Randomised, Seeds, Simulator, join_trials
 from palpilot.settings import Settings
 from palpilot.settings.models import IDLE_WHEN_CHOOSING
 from palpilot.settings.trees import split_choices
@@ -40,9 +40,9 @@ class FileSimulator(Simulator):
         self._file, self._overrides, self._processes = file, overrides, processes
         self._workers: list[Worker] = []
         starts, knobs = file.conditions.values_in(overrides), file.conditions.knobs
-        self.knobs = {name: knob.starting_at(starts[name]) for name, knob in knobs.items()}
+        self.knobs = {name: Knob.among(starts[name], knob.values) for name, knob in knobs.items()}
 
-    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+    def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
         count = min(len(seeds), SHARES * self._processes) if self._processes > 1 else 1
         shares = zip(np.array_split(values, count), np.array_split(seeds, count), strict=True)
         overrides = self._overrides.changed(model)
@@ -85,7 +85,7 @@ class FileSimulator(Simulator):
 class _UnpacedLive(FileSimulator):
     """Live trials, one at a time. They may drive hardware, so none that fails is repeated for long.
 
-    A chromosome that fails in a round, which asks for `detailed` measures, is set aside for good.
+    A chromosome that fails in a round is set aside for good.
     Measuring games must select nothing, so their failures count only within their batch.
     """
 
@@ -93,7 +93,7 @@ class _UnpacedLive(FileSimulator):
         super().__init__(file, overrides, processes=1)
         self._failures = failures
 
-    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+    def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
         overrides, in_a_row = self._overrides.changed(model), Counter[bytes]()
         trials: list[Measures] = [{"fitness": np.full(1, np.nan)}] * len(seeds)
         for row, genes in enumerate(map(np.ndarray.tobytes, values)):
@@ -103,7 +103,7 @@ class _UnpacedLive(FileSimulator):
             if isinstance(outcome := self._play([request], live=True), CallFailure):
                 in_a_row[genes] += 1
                 self._failures.last_cause = outcome.cause
-                if detailed:
+                if not self._failures.is_measuring:
                     self._failures.set_aside[genes] = Failure("", outcome.cause, outcome.vetoed)
             else:
                 trials[row], in_a_row[genes] = trials[row] | outcome, 0
@@ -153,9 +153,8 @@ class UserTask:
 
         start, past = self.genes.defaults if start is None else start, []
         if path := self._settings.past_trials:
-            names = simulator.score(start[None], np.zeros(1, np.int64), {}, detailed=True)
-            trials = read_trials(Path(path), self.genes, self.fitness_range, names)
-            past = [(row.agent, Tried(row.values.tolist(), row.measures or {})) for row in trials]
+            names = simulator.score(start[None], np.zeros(1, np.int64), {})
+            past = read_trials(Path(path), self.genes, self.fitness_range, names)
         return partial(SparingRun, past=past, step=self._file.max_step, safe_start=start)
 
     def repertoire(self) -> list[Values]:

@@ -12,11 +12,11 @@ from functools import partial
 from io import StringIO
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 import structlog
 
-from protocol.genes import GeneTable, Values, by_row, flat_names
+from learner.beliefs import Tried
+from protocol.genes import GeneTable, by_row, flat_names
 from protocol.messages import MAX_FITNESS
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import read_text
@@ -26,13 +26,9 @@ FAILED = "failed"  # in place of a fitness
 _NUMBER = re.compile(r"[-+]?(?=[.,]?\d)\d*([.,]?)\d*(?:e[-+]?\d+)?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
+PastTrial = tuple[str, Tried]  # with its agent's name
+
 log = structlog.get_logger()
-
-
-class PastTrial(NamedTuple):
-    values: Values
-    measures: dict[str, float] | None  # with the fitness; None if the trial failed
-    agent: str
 
 
 def column_names(genes: GeneTable, measures: Iterable[str]) -> dict[str, tuple[str, str]]:
@@ -140,7 +136,7 @@ def _trial(
         raise InputError(f"the fitness is empty; give a number, or `{FAILED}`, or remove the row")
     if fitness is not None and not lowest <= fitness <= highest:
         raise InputError(f"the fitness {fitness} is outside FITNESS = ({lowest}, {highest})")
-    return PastTrial(genes.parse(given), None if failed else numbers["measure"], agent)
+    return agent, Tried(genes.parse(given).tolist(), {} if failed else numbers["measure"])
 
 
 def _numbers(name: str, cell: str, marks: set[str]) -> dict[str, float]:

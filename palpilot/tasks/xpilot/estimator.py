@@ -269,7 +269,7 @@ class FlightEstimator:
         self, belief: Belief, evidence: Evidence, company: Company, rng: np.random.Generator
     ) -> Belief | None:
         stretches = [stretch for stretch in evidence if isinstance(stretch, Stretch)]
-        pages = [(read_entries(it.record), it.map_text) for it in stretches if it.record]
+        pages = [(read_entries(seen.record), seen.map_text) for seen in stretches if seen.record]
         if not pages:
             return None
         notes, changes = belief.scratch or self._notes_from(belief), belief.changes
@@ -288,9 +288,9 @@ class FlightEstimator:
         setup = self._simulator.setup
         if setup.rules.fitness != "combat":
             return 0.0, 0.0
-        ships = setup.conditions.ships
-        kills, deaths = (stretch.counts.get(name, 0) / ships for name in ("kills", "deaths"))
-        frames = stretch.seconds * float(setup.world.fps)
+        flight, ships = stretch.flight, setup.conditions.ships
+        kills, deaths = flight.kills / ships, flight.deaths / ships
+        frames = flight.seconds * float(setup.world.fps)
         alive = frames - deaths * float(setup.world.respawn_frames)
         return alive + KILL_POINTS * kills, (frames + DEATH_FRAMES * deaths) / setup.rules.frames
 

@@ -128,6 +128,6 @@ class ServerSimulator(Simulator):
     def __init__(self, game: Game) -> None:
         self._game = game
 
-    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+    def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
         game = replace(self._game, conditions=self._game.conditions.changed(model))
         return play(game, values, seeds)

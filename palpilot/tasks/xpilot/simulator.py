@@ -52,7 +52,7 @@ class ArenaSimulator(Simulator):
     def setup_for(self, model: Model) -> Setup:
         return self._setup_for(tuple(model.items()))
 
-    def score(self, values: Values, seeds: Seeds, model: Model, detailed: bool = False) -> Measures:
+    def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
         setup = self.setup_for(model)
         if self._rival:
             setup = copy(setup)

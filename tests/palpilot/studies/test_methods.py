@@ -1,11 +1,12 @@
 """Methods on a task so plain that every right answer is known."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pytest
 
+from learner.rounds import FailureLog
 from learner.run import Run
 from learner.simulator import Randomised, Simulator
 from palpilot.settings.trees import split_choices
@@ -27,12 +28,13 @@ class Hill(Simulator):
     height: float = 0
     slope: float = 1
     knobs: dict = field(default_factory=dict)
+    failures: FailureLog = field(default_factory=FailureLog)
 
-    def score(self, values, seeds, model, detailed=False):
-        self.played.append((detailed, set(seeds.tolist())))
+    def score(self, values, seeds, model):
+        self.played.append((not self.failures.is_measuring, set(seeds.tolist())))
         fitness = self.height - self.slope * abs(values[:, 0] - model.get("peak", self.peak))
         extras = {"known": np.ones(len(seeds)), "unknown": np.full(len(seeds), np.nan)}
-        return {"fitness": fitness} | (extras if detailed else {})
+        return {"fitness": fitness} | ({} if self.failures.is_measuring else extras)
 
 
 @dataclass
@@ -59,7 +61,7 @@ class HillTask:
         return self._hill("sim", round_)
 
     def unpaced_live(self, threads, round_, failures):
-        return self._hill("live", round_)
+        return replace(self._hill("live", round_), failures=failures)
 
     def _hill(self, side, round_):
         due = [it for start, it in sorted(self.settings.schedule.items()) if start <= round_]
@@ -95,13 +97,13 @@ def test_live_methods_spend_the_same_live_trials(study, played):
     spent = {run.place.method: column(run, "live_trials") for run in study(methods=ALL).runs}
     assert spent["paper"] == spent["live-only"] == [0] * 3 + [12] * 4 + [24] * 2
     assert spent["sim-only"] == spent["oracle"] == [0] * 9
-    assert sum(len(seeds) for detailed, seeds in played["live"] if detailed) == 2 * 24
+    assert sum(len(seeds) for in_a_round, seeds in played["live"] if in_a_round) == 2 * 24
 
 
 def test_measuring_games_select_nothing_and_methods_share_them(study, played):
     study(methods=ALL)
-    measuring = [seeds for detailed, seeds in played["live"] if not detailed]
-    selecting = [seeds for detailed, seeds in played["live"] if detailed]
+    measuring = [seeds for in_a_round, seeds in played["live"] if not in_a_round]
+    selecting = [seeds for in_a_round, seeds in played["live"] if in_a_round]
     selecting += [seeds for _, seeds in played["sim"]]
     assert not set().union(*measuring) & set().union(*selecting)
     assert len(set().union(*measuring)) == 9 * (12 * 2 + 5)

@@ -77,7 +77,7 @@ def it(request, tmp_path_factory):
 
 
 def test_each_measure_has_a_row_for_each_trial_and_fitness_is_in_range(it):
-    measures = it.simulator.score(it.values[:2], SEEDS[:2], {}, detailed=True)
+    measures = it.simulator.score(it.values[:2], SEEDS[:2], {})
     assert len(measures) > 1
     assert {(column.shape, column.dtype.kind) for column in measures.values()} == {((2,), "f")}
     lowest, highest = it.task.fitness_range
@@ -89,7 +89,7 @@ def test_a_trial_depends_on_its_genes_and_seed_alone(it):
         pytest.skip("it seeds itself")
     fitness = it.simulator.score(it.values, SEEDS, {})["fitness"]
     assert len(set(fitness)) > 1
-    backwards = it.on_three_threads.score(it.values[::-1], SEEDS[::-1], {}, detailed=True)
+    backwards = it.on_three_threads.score(it.values[::-1], SEEDS[::-1], {})
     assert backwards["fitness"][::-1].tolist() == fitness.tolist()
     assert it.simulator.score(it.values[3:4], SEEDS[3:4], {})["fitness"] == fitness[3]
 

@@ -48,7 +48,7 @@ def test_a_study_plays_each_failing_trial_once(tmp_path):
         """
     live = load(tmp_path, text).unpaced_live(1, 1, failures := FailureLog())
     seeds = np.array([1, 2, 3, 4, 0])
-    fitness = live.score(seeds[:, None].astype(float), seeds, {}, detailed=True)["fitness"]
+    fitness = live.score(seeds[:, None].astype(float), seeds, {})["fitness"]
     np.testing.assert_array_equal(fitness, [np.nan] * 4 + [7])
     assert notes(tmp_path) == ["1", "motors off", "2", "3", "motors off", "0", "motors off"]
     causes = ["ZeroDivisionError", "ended with code 3", "outlasted TRIAL_SECONDS", "too high"]

@@ -27,7 +27,7 @@ MEANT = [([1.125, -0.5, 1], {"fitness": -2.5, "path[0]": 3}), ([4, 0, 0], None)]
 def read(folder, text):
     (path := folder / "mine.csv").write_bytes(text.encode())
     trials = read_trials(path, GeneTable.of(Genes), (-10, 10), ["fitness", "path[0]"])
-    return [(trial.values.tolist(), trial.measures) for trial in trials]
+    return [(trial.values, trial.measures or None) for _, trial in trials]
 
 
 @pytest.mark.parametrize(
@@ -95,10 +95,11 @@ def test_export_writes_a_runs_trials_in_the_form_that_is_read(tmp_path):
     done = palpilot("run", "--set", f"task={task.source}", *sets, "--dir", tmp_path / "run")
     assert done.returncode == 0, done.stderr
     *_, path = export_run(tmp_path / "run")
-    trials = read_trials(path, task.genes, task.fitness_range, ["x", "-path[0]"])
+    past = read_trials(path, task.genes, task.fitness_range, ["x", "-path[0]"])
+    trials = [trial for _, trial in past]
     assert sorted(t.values[0] for t in trials) == pytest.approx(sorted(map(float, notes(tmp_path))))
     played = [trial for trial in trials if trial.measures]
     assert len(played) == len(trials) - 1
     assert {len(trial.measures) for trial in played} == {1022, 1023}
-    for values, measures, _ in played:
+    for values, measures in played:
         assert (measures["x"], measures["-path[1000]"]) == pytest.approx((2, 1000 * values[0]))

@@ -117,6 +117,6 @@ def test_a_trajectory_becomes_a_measure_for_each_place_whatever_its_length(tmp_p
 def test_a_log_knob_has_equal_ratios_and_must_be_positive(tmp_path):
     source = "class Conditions:\n    drag: float = knob(0.01, 1e-4, 1, steps=5, log=True)"
     drag = load(tmp_path, source, sim={"drag": 0.1}).simulator(1).knobs["drag"]
-    assert (drag.start, drag.values, drag.log) == (0.1, (1e-4, 1e-3, 0.01, 0.1, 1), True)
+    assert (drag.start, drag.values) == (0.1, (1e-4, 1e-3, 0.01, 0.1, 1))
     with pytest.raises(ValueError, match="low must be above 0"):
         knob(0.5, 0, 1, log=True)
