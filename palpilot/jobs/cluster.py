@@ -146,7 +146,7 @@ def _work() -> None:
             configure_logs("learner", events.append)
             try:
                 parent().send((_play_share(*job)[0], events))
-            except (InputError, RunError) as error:
+            except (InputError, RunError, OSError) as error:
                 parent().send((error, events))
     signal.pause()  # its lifeline ends it, and would otherwise cut its tidying short
 

@@ -143,7 +143,8 @@ def kills_to_deaths(record: Event) -> str:
 
 def _generation_done(event: Event) -> str:
     mean, best = (format_number(event[key]) for key in ("mean_fitness", "best_fitness"))
-    return f"generation {event['generation']:,}: simulated fitness {mean}, best {best}"
+    whose = f", for group {event['group']}" if event.get("group") else ""
+    return f"generation {event['generation']:,}{whose}: simulated fitness {mean}, best {best}"
 
 
 def _round_started(event: Event) -> str:
@@ -202,7 +203,7 @@ def _champion_changed(event: Event) -> str:
         if expected := event.get("expected"):
             text += f", and should score {Estimate(*expected)}"
         elif event["predicted"] is not None:
-            gain = f", {format_number(event['gain'])} more than the last" if event["gain"] else ""
+            gain = f", {format_number(event['gain'])} above the last one's" if event["gain"] else ""
             text += f", with a simulated fitness of {format_number(event['predicted'])}{gain}"
     if not record:
         return text
