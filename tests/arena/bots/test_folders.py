@@ -27,9 +27,9 @@ def contents(folder):
 
 def test_it_sees_what_plain_python_would(home):
     (home / "logs").mkdir()
-    write(home / "config.json", '{"model": "best.txt", "more": "../shared/w"}')
+    write(home / "config.json", '{"model": "best.txt", "more": "../common/w"}')
     write(home / "best.txt", "0.5")
-    write(home.parent / "shared" / "w", "above")
+    write(home.parent / "common" / "w", "above")
     write(home / ".env", "hidden")
     write(home / "network.py", "class Net: pass")
     (home / "net.pkl").write_bytes(b"cnetwork\nNet\n)R" + pickle.STOP)
