@@ -194,8 +194,8 @@ def test_an_idle_player_is_neither_paused_nor_dropped(box):
         for frame in range(100):
             idler += step(game, [IDLE, PlayerInput(fire=frame == 3)])[0]
     assert not only(Disconnected, idler)
-    assert [type(event) for event in only(Death | Spawned, idler)[:3]] == [Spawned, Death, Spawned]
-    assert own_deaths(idler)[0] == only(Death, idler)[0]
+    its_own = [*own_deaths(idler), *only(Spawned, idler)]  # the debris may kill the shooter too
+    assert [type(event) for event in idler if event in its_own][:3] == [Spawned, Death, Spawned]
 
 
 def test_each_spawn_is_fresh(box):
