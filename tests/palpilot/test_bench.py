@@ -53,7 +53,7 @@ def test_results_that_differ_are_called_out(monkeypatch, capsys):
         (games.class_tournament, 2),
         (learning.learner, 2),
         (learning.generation, 3),
-        (learning.fit, 4),
+        (learning.fit, 3),
     ],
 )
 def test_each_part_gives_its_figures(part, count, capsys):

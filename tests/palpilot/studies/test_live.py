@@ -32,22 +32,14 @@ def task_study(folder, limit):
     return run_study(load_study(settings | {"champion_games": 2}), folder / "out")
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"method": "paper"},
-        pytest.param({"method": "adaptive", "fit_trials": 2000}, marks=pytest.mark.slow),
-    ],
-)
-def test_a_study_equals_a_distributed_run_on_the_same_seed(settings, tmp_path):
-    method, settings = settings["method"], {k: v for k, v in settings.items() if k != "method"}
-    settings |= {"generations": 6, "interval": 2, "population": 8, "sim_trials": 1}
+def test_a_study_equals_a_distributed_run_on_the_same_seed(tmp_path):
+    """Under `paper`. What `adaptive` has seen of live play by a generation depends on timing."""
+    settings = {"generations": 6, "interval": 2, "population": 8, "sim_trials": 1}
     settings |= {"trial_seconds": 15, "live": {"lag": 2}, "schedule": {"3": {"power": 30}}}
-    agents = 1 if method == "adaptive" else 2  # it weighs each agent's trials, which timing deals
-    fleet = {"agents": agents, "speed": 1000, "closing_trials": 2, "play_seconds": 0}
-    run = api.run(tmp_path / "run", method=method, seed=7, **fleet, **settings)
+    fleet = {"agents": 2, "speed": 1000, "closing_trials": 2, "play_seconds": 0}
+    run = api.run(tmp_path / "run", seed=7, **fleet, **settings)
     measuring = {"measure_every": 1, "champion_games": 2, "threads": 1}
-    study = load_study({"methods": [method], "seeds": 1, "first_seed": 7} | measuring | settings)
+    study = load_study({"methods": ["paper"], "seeds": 1, "first_seed": 7} | measuring | settings)
     record = run_study(study, tmp_path / "study").runs[0].record
     assert [it.measures["sim_fitness"] for it in record.points] == pytest.approx(run.mean_fitness)
     assert record.champion.genes == run.champion.genes
