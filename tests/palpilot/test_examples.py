@@ -17,6 +17,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 SMALL = {"generations": 2, "interval": 2, "population": 4, "sim_trials": 1}
 
 
+@pytest.mark.slow
 def test_the_neural_pilot_evolves_and_its_champion_flies_anywhere(tmp_path):
     pilot = f"pilot={EXAMPLES / 'neural_pilot.py'}"
     arguments = [*QUICK, "--generations", 2, "--speed", 200, "--agents", 1, "--set", pilot]

@@ -130,6 +130,7 @@ def test_data_that_is_read_in_mid_game_counts_and_a_log_does_not(kind, tmp_path)
 
 
 @pytest.mark.parametrize("name", ['"model.onnx"', """f"{'model'}.onnx\""""])
+@pytest.mark.slow
 def test_a_model_that_only_a_c_library_opens_counts_with_no_declaration(name):
     text = f"""
 import ctypes

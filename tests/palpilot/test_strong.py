@@ -100,6 +100,7 @@ def test_the_preset_learns_what_it_is_not_told_and_beats_sel(tmp_path):
     assert score.kills > score.b.kills
 
 
+@pytest.mark.slow
 def test_a_users_optimiser_is_kept_with_the_run_and_resumes_exactly(tmp_path):
     mine = shutil.copy(EXAMPLES / "own_optimiser.py", tmp_path)
     small = {"population": 8, "interval": 2, "closing_trials": 2, "trial_seconds": 5}
@@ -111,6 +112,7 @@ def test_a_users_optimiser_is_kept_with_the_run_and_resumes_exactly(tmp_path):
     assert (parts.mean_fitness, parts.champion.id) == (whole.mean_fitness, whole.champion.id)
 
 
+@pytest.mark.slow
 def test_pause_and_resume_hold_a_real_run(tmp_path):
     arguments = [
         *QUICK,

@@ -67,7 +67,7 @@ def test_the_exit_code_tells_of_unfinished_work(tmp_path, command, sign_of_work)
 
 
 def test_the_version_is_printed():
-    assert palpilot("--version").stdout == "palpilot 0.2.0\n"
+    assert palpilot("--version").stdout == "palpilot 0.3.0\n"
 
 
 def test_under_compose_bad_input_says_the_remedy_and_is_no_failure(tmp_path):

@@ -50,6 +50,7 @@ def task(tmp_path):
     return tmp_path / "task.py"
 
 
+@pytest.mark.slow
 def test_a_run_outlasts_trials_that_fail_hang_and_crash(task, tmp_path):
     for mishap in ("fail", "hang", "crash"):
         (tmp_path / f"{mishap}.mishap").touch()
