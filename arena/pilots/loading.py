@@ -15,7 +15,7 @@ from functools import cache, cached_property, partial
 from inspect import ismodule
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 from numba.core.errors import NumbaError, NumbaWarning
@@ -263,7 +263,7 @@ def _frozen_values(fly: Any) -> str:
     digest = hashlib.sha256()
     for function in users_functions(fly):
         digest.update(Path(function.__code__.co_filename).read_bytes())
-        if inputs := function.__builtins__.get(OWNER):  # type: ignore[attr-defined]
+        if inputs := cast(Any, function).__builtins__.get(OWNER):
             digest.update(repr(sorted(set(inputs.seen.values()) - {WRITTEN})).encode())
         for value in named_by(function):
             if type(value) is not tuple and not callable(value) and not ismodule(value):
