@@ -59,7 +59,7 @@ def test_a_cluster_that_loses_a_node_gives_the_same_results(cluster, tmp_path):
 def test_a_learner_on_a_cluster_takes_the_same_course(cluster, tmp_path):
     own_map = shutil.copy(BUILT_IN["pinwheel"], tmp_path / "mine.xp")
     settings = {"generations": 4, "interval": 2, "population": 32, "closing_trials": 4}
-    settings |= {"trial_seconds": 20, "play_seconds": 0, "speed": 500, "method": "adaptive"}
+    settings |= {"trial_seconds": 20, "play_seconds": 0, "speed": 500}
     settings |= {
         "league": 2,
         "sim": {"map": str(own_map), "opponent": ["sel", "robot"]},
