@@ -142,9 +142,10 @@ def study(
         chosen = load_study(source if isinstance(source, Mapping) else fspath(source), settings)
         results = run_study(chosen, _path(out), ray=ray)
         if chosen.heading.gif_seconds:
+            from palpilot.studies.running import as_played
             from palpilot.web.gifs import write_study_gifs
 
-            write_study_gifs(chosen, results)
+            write_study_gifs(as_played(chosen, results), results)
     return results
 
 

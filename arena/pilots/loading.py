@@ -36,7 +36,8 @@ from protocol.inputs import OWNER, WRITTEN, Inputs
 from protocol.plumbing.errors import InputError
 
 # Those that need no training.
-BUILT_IN = ("ace", "expert", "idle", "robot", "rules", "sel", "standin")
+ACES = ("ace", "ace1")  # today's weights, and those of release 0.2.0
+BUILT_IN = (*ACES, "expert", "idle", "robot", "rules", "sel", "standin")
 USUAL_HIDDEN, MAX_HIDDEN = 16, 1024  # units of `net`, whose full name has their number: net16
 _NET = re.compile(r"net([0-9]{0,9})", re.IGNORECASE)
 MEMORY_WORDS = 4096
@@ -110,8 +111,8 @@ def is_net(name: str) -> bool:
 def load_pilot(name: str) -> Pilot:
     if net := _NET.fullmatch(name):
         return load_net(int(net[1] or USUAL_HIDDEN))
-    if name.lower() == "ace":
-        return _ace()
+    if name.lower() in ACES:  # they differ only in their defaults, so they share their champions
+        return _ace(name.lower(), called="ace")
     if name.lower() in BUILT_IN:
         return _pilot_of(importlib.import_module(f"arena.pilots.{name.lower()}"), "")
     if split_arguments(name)[0].suffix.lower() != ".py":
@@ -143,7 +144,7 @@ def load_flyer(name: str, style: Mapping[str, float] | None = None) -> Flyer:
     """A built-in name, a pilot file or a champion file. `style` changes some of its genes."""
     path, _ = split_arguments(name)
     if is_built_in(name) or path.suffix.lower() == ".py":
-        pilot = load_pilot(name)
+        pilot = _ace("ace1", called="ace1") if name.lower() == "ace1" else load_pilot(name)
         values = pilot.genes.defaults
     elif path.suffix or path.is_file():
         pilot, values = _load_champion(path)
@@ -180,10 +181,10 @@ class _TrainedGenes(GeneTable):
 
 
 @cache
-def _ace() -> Pilot:
-    """A `net` whose genes default to those of the shipped champion."""
-    net, values = _load_champion(Path(__file__).with_name("net") / "ace.json")
-    return replace(net, name="ace", genes=_TrainedGenes(net.genes, values))
+def _ace(weights: str, called: str) -> Pilot:
+    """A `net` whose genes default to those of a shipped champion."""
+    net, values = _load_champion(Path(__file__).with_name("net") / f"{weights}.json")
+    return replace(net, name=called, genes=_TrainedGenes(net.genes, values))
 
 
 @cache

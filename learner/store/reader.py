@@ -109,8 +109,8 @@ def champion_file(group: int) -> str:
 
 
 class History:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, stored_format: int = FORMAT) -> None:
+        self._db, self.stored_format = database, stored_format
 
     @classmethod
     def read(cls, directory: Path) -> Self | None:
@@ -126,7 +126,7 @@ class History:
             database.detach()
             migrate(database)
         database.rows("BEGIN")
-        return cls(database)
+        return cls(database, version)
 
     @classmethod
     def of(cls, directory: Path) -> Self:

@@ -69,7 +69,7 @@ class Matchup:
 
     def key(self, data: Callable[[Entrant], str] = lambda entrant: "") -> str:
         """It names all that decides the results, but the inputs that its record lists."""
-        who = [(one.name, one.digest or one.source, data(one)) for one in self.entrants]
+        who = [(one.name, one.digest or one.origin, data(one)) for one in self.entrants]
         conditions = self.conditions.model_dump(exclude={"map"}, exclude_defaults=True)
         where = self.map_name, self.map_digest, conditions, self.rules.frames
         return _hash_of(who, where, self.seed, self.games.start, self.games.stop).hex()[:20]

@@ -5,6 +5,7 @@ a late or mended entrant costs only its own games. A matchup is played again if 
 entrant read has changed, or if it had a forfeit, whose cause may have passed.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import cache, partial
@@ -27,12 +28,15 @@ from palpilot.matches.matchups import (
     qualify,
 )
 from palpilot.matches.standings import Problem, TournamentResults, tally
+from palpilot.settings.files import keeps_ace1
 from protocol.inputs import WRITTEN, Inputs
 from protocol.plumbing.files import Row, write_csv, write_whole
 from protocol.plumbing.processes import usable_cores
 
 MATCHUPS, REPLAYS, PAGE = "matchups", "replays", "index.html"
 _TABLES = "standings", "pairs", "games", "forfeits", "exceptions", "submissions"
+# Its name has quotes where a student's file is called ace too.
+_ACE_IN_FORMAT_1 = re.compile(rb"""\{"format": ?1,.*"'?ace'?":""")
 
 
 def run_tournament(
@@ -54,12 +58,19 @@ def run_tournament(
             if lent or not coders:  # a function of this program is in no other process
                 spread = partial(in_processes, processes=cores)
             tried = {entrant.name: entrant for entrant in spread(qualifying, coders)}
+            if keeps_ace1(folder.path, _holds_games_of_ace1(folder)):
+                aces = (one for one in tournament.entrants if one.source == "ace")
+                tried |= {ace.name: replace(ace, source="ace1") for ace in aces}
             entrants = tuple(tried.get(entrant.name, entrant) for entrant in tournament.entrants)
             results = _play(replace(tournament, entrants=entrants), folder, spread, progress)
             if out:
                 _write_tables(out, results)
                 publish(results, spread)
     return results
+
+
+def _holds_games_of_ace1(folder: ResultsFolder) -> bool:
+    return any(_ACE_IN_FORMAT_1.match(folder.file(key).read_bytes()) for key in folder.finished())
 
 
 def _play(

@@ -20,7 +20,7 @@ from palpilot.logs import Sink
 from palpilot.runs.experiment import resolve_run, stored_settings, without_defaults
 from palpilot.runs.learner import run_locally
 from palpilot.settings import Scope, Settings, Tree, flatten, merge, validated
-from palpilot.settings.files import changed_data, keep_files, locate_files, named_files
+from palpilot.settings.files import changed_data, keep_files, locate_files, named_files, with_ace1
 from palpilot.tasks.base import load_task
 from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
@@ -42,7 +42,7 @@ log = structlog.get_logger()
 
 
 class CoevolutionManifest(Strict):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2  # in format 1, `ace` means `ace1`
     stages: int
     settings: Tree  # of side a
 
@@ -154,7 +154,8 @@ def _keep(directory: Path, settings: Tree, stages: int) -> Tree:
                 f"{directory} was begun with {key} = {was.get(key)}, not {now.get(key)}; "
                 "repeat the command that began it, or give another --dir"
             )
-    return locate_files(manifest.settings, directory)
+    located = locate_files(manifest.settings, directory)
+    return with_ace1(located) if stored.format == 1 else located
 
 
 def _in_effect(manifest: CoevolutionManifest, directory: Path) -> Tree:

@@ -19,10 +19,12 @@ from palpilot.settings.files import (
     changed_data,
     is_path,
     keep_files,
+    keeps_ace1,
     kept_digest,
     locate_files,
     map_files,
     may_name_a_file,
+    with_ace1,
 )
 from palpilot.tasks.base import load_task, with_task_defaults
 from protocol.bundles import ARGUMENTS, Bundle, fingerprint, split_arguments
@@ -86,7 +88,7 @@ def stored_settings(history: History, directory: Path) -> Tree:
     for key in ("pilot", "task"):  # format 1 kept this one file, beside the champion
         if history.job.fingerprint and stored[key] == history.job.pilot:
             stored[key] = str(directory.resolve() / Path(history.job.pilot).name)
-    return stored
+    return with_ace1(stored) if history.stored_format < 3 else stored
 
 
 def without_defaults(tree: Tree, keys: Iterable[str]) -> Tree:
@@ -109,16 +111,18 @@ def without_defaults(tree: Tree, keys: Iterable[str]) -> Tree:
 
 
 def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) -> ResolvedRun:
-    stored = stored_settings(history, directory)
+    stored, kept = stored_settings(history, directory), history.settings
+    if keeps_ace1(directory, history.stored_format < 3 and with_ace1(kept) != kept):
+        asked, kept = with_ace1(asked), with_ace1(kept)
     unused = set() if with_agents else Scope.LIVE.keys
-    others = {key: value for key, value in history.settings.items() if key in unused}
+    others = {key: value for key, value in kept.items() if key in unused}
     keys = {*Scope.LEARNING.keys, *(stored.keys() - others.keys())}
     complete = validated(stored).model_dump(mode="json", include=keys)
     stored = {"preset": stored.get("preset", "paper")} | complete
     if with_agents and "live" not in stored:
         log.warning("live_conditions_unknown", using=asked.get("live", {}))
     accepting = asked.get("accept_changes", False)
-    latest = map_files(stored, lambda kept: _latest(kept, accepting))
+    latest = map_files(stored, lambda copy: _latest(copy, accepting))
     wanted = merge(latest, _edited_in_place(stored, directory), asked)
     before = flatten(stored)
     unset = [key for key in flatten(asked) if before.get(key) is None]

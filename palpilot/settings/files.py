@@ -50,6 +50,23 @@ def map_files(tree: Mapping[Any, Any], change: Callable[[str], str]) -> Tree:
     return map_text(tree, lambda key, text: change(text) if names_a_file(key, text) else text)
 
 
+def with_ace1(tree: Mapping[Any, Any]) -> Tree:
+    """The tree as release 0.2.0 read it. Its `ace` is now called `ace1`."""
+
+    def renamed(key: Sequence[str], text: str) -> str:
+        return "ace1" if may_name_a_file(key) and text.lower() == "ace" else text
+
+    return dict(tree) if tree.get("task") else map_text(tree, renamed)
+
+
+def keeps_ace1(directory: Path, began_with_it: bool) -> bool:
+    """Whether `ace` means `ace1` there. A note says so once the old format no longer does."""
+    note = directory / "ace-means-ace1"
+    if began_with_it:
+        note.touch()
+    return note.exists()
+
+
 def named_files(tree: Mapping[Any, Any]) -> list[str]:
     paths: dict[str, str] = {}
     map_files(tree, lambda path: paths.setdefault(path, path))

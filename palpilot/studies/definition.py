@@ -5,7 +5,7 @@ settings, and each list in them is a sweep, which gives a case for each of its v
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -93,11 +93,13 @@ class Case:
         return [path for settings in everyone for path in named_files(settings.given())]
 
     def with_copies(self, copies: Mapping[str, Path]) -> Self:
-        def located(tree: Tree) -> Tree:
-            return map_files(tree, lambda path: str(copies.get(path, path)))
+        return self.mapped(lambda tree: map_files(tree, lambda path: str(copies.get(path, path))))
 
-        fleet = {name: located({"live": live})["live"] for name, live in self.fleet.items()}
-        return replace(self, settings=validated(located(self.settings.given())), fleet=fleet)
+    def mapped(self, change: Callable[[Tree], Tree]) -> Self:
+        """With a change to its settings, and the same to each agent's."""
+        given = self.settings.given()
+        fleet = {name: change(given | {"live": live})["live"] for name, live in self.fleet.items()}
+        return replace(self, settings=validated(change(given)), fleet=fleet)
 
     @property
     def compared_at(self) -> int:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from learner.simulator import Setting
 from palpilot.jobs.folders import ResultsFolder, read_stored
+from palpilot.settings.files import with_ace1
 from protocol.champions import ChampionFile
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.models import Strict
@@ -73,13 +74,18 @@ class Place(Strict):
 
 
 class Manifest(Strict):
-    format: Literal[1, 2] = 2  # of the whole directory
+    format: Literal[1, 2, 3] = 3  # of the whole directory; in format 2, `ace` means `ace1`
     name: str
     description: str
     baseline: str = ""
     cases: list[dict[str, Any]]  # their settings, for whoever reads the results later
     identities: dict[str, dict[str, Any]] = {}  # what each digest in a run's name stands for
     runs: list[tuple[Place, str]]  # each with the name of its file
+
+    @property
+    def keeps_ace1(self) -> bool:
+        """If so, it stays in format 2."""
+        return self.format == 2 and any(with_ace1(one) != one for one in self.identities.values())
 
     def identities_by_case(self) -> dict[tuple[str, str], dict[str, Any]]:
         """For each case and method. Format 1 has none."""

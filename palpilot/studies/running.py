@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from palpilot.jobs.pool import in_processes
 from palpilot.logs import silent_by_default
 from palpilot.runs.experiment import without_defaults
 from palpilot.settings import Scope, Tree, flatten, merge
-from palpilot.settings.files import is_path, map_text, may_name_a_file
+from palpilot.settings.files import is_path, map_text, may_name_a_file, with_ace1
 from palpilot.studies.definition import NO_LIVE_SIDE, Case, MethodName, Study
 from palpilot.studies.jobs import Finished, StudyJob, check_cases, on_ray, play_job
 from palpilot.studies.records import MANIFEST, RUNS, Manifest, Place, Results, read_results
@@ -79,6 +80,7 @@ def _begin(folder: ResultsFolder, study: Study, files: _Files) -> list[_Run]:
     played = [run for run in runs if run.name in finished]
     _refuse_changed_data(_used_by(played, files), folder.path)
     manifest = Manifest(
+        format=2 if stored and stored.keeps_ace1 else 3,
         name=study.name,
         description=study.heading.description,
         cases=[_settings_of(case) for case in study.cases],
@@ -101,7 +103,16 @@ def _begin(folder: ResultsFolder, study: Study, files: _Files) -> list[_Run]:
     write_whole(path, manifest.model_dump_json())
     for bundle in files.values():
         bundle.keep_in(folder.path)
+    if manifest.keeps_ace1:
+        return [run._replace(case=run.case.mapped(with_ace1)) for run in runs]
     return runs
+
+
+def as_played(study: Study, results: Results) -> Study:
+    """With the pilots that its names stand for in that directory."""
+    if read_stored(Manifest, results.directory / MANIFEST).keeps_ace1:
+        return replace(study, cases=tuple(case.mapped(with_ace1) for case in study.cases))
+    return study
 
 
 def _runs(study: Study, files: _Files, known: Mapping[tuple[str, str], Tree]) -> Iterator[_Run]:

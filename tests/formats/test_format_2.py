@@ -6,14 +6,20 @@
 import csv
 import json
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from arena.pilots.loading import load_flyer
 from learner.store.reader import History
+from learner.store.writer import Store
 from palpilot import api
+from palpilot.runs import coevolution
+from palpilot.runs.experiment import resolve_run
 from palpilot.runs.status import read_status
+from palpilot.settings import merge, validated
 from palpilot.studies import read_results
 from tests.processes import palpilot
 
@@ -130,3 +136,72 @@ def test_a_tournament_keeps_its_games_when_an_entrant_joins(samples):
         (row["name"], int(row["kills"]), int(row["deaths"])) for row in stored
     )
     assert len(results.games) == 20
+    assert pilots_called_ace(results) == {"ace1"}
+
+
+def pilots_called_ace(results):
+    entrants = (one for game in results.games for one in game.matchup.entrants)
+    return {one.source for one in entrants if one.name == "ace"}
+
+
+def test_a_tournament_keeps_its_ace_when_no_old_record_is_left(samples):
+    def play(out):
+        return api.tournament("ace", "idle", trials=2, out=out, trial_seconds=1, threads=1)
+
+    play("tournament")
+    for path in (samples / "tournament/matchups").iterdir():
+        path.unlink()
+    assert pilots_called_ace(play("tournament")) == {"ace1"}
+    assert pilots_called_ace(play("new")) == pilots_called_ace(play("new")) == {"ace"}
+
+
+def test_ace1_has_the_released_weights():
+    pilot, values = load_flyer("Ace1")
+    assert (pilot.name, values[0], len(values)) == ("ace1", 0.2641720771789551, 642)
+
+
+def naming(ace):
+    opponents = {"sim.opponent": ["sel", ace], "live.opponent": ace, "schedule.1.opponent": ace}
+    return merge(opponents, {"pilot": ace})
+
+
+def test_a_run_that_named_ace_keeps_those_weights_at_every_resume(samples):
+    with closing(History.of(samples / "paper")) as history:
+        job, settings = history.job, history.settings
+    with closing(sqlite3.connect("paper/run.sqlite")) as database, database:
+        database.execute("UPDATE run SET settings = ?", [json.dumps(settings | naming("Ace"))])
+    for given in naming("ace"), naming("ace"), {}, naming("ace1"):
+        run = resolve_run(validated(given), samples / "paper", with_agents=True)
+        assert run.change is None
+        assert naming("ace1").items() <= run.settings.given().items()
+        with closing(Store(samples / "paper", None)) as store:
+            store.begin(job, run.keep()[0])
+
+
+def test_a_run_that_never_named_ace_can_take_up_todays(samples):
+    given = validated({"sim": {"opponent": "ace"}, "accept_changes": True})
+    assert resolve_run(given, samples / "paper").settings.sim == {"opponent": "ace"}
+
+
+@pytest.mark.parametrize(("version", "meant"), [(1, "ace1"), (2, "ace")])
+def test_a_coevolution_keeps_the_ace_that_it_began_with(tmp_path, version, meant):
+    given, path = validated({"sim": {"opponent": "ace"}}), tmp_path / coevolution.MANIFEST
+    coevolution.prepare(given, tmp_path, "ace", 2)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": version}))
+    a, b = coevolution.prepare(given, tmp_path, "ace", 2).sides.values()
+    assert a["sim"]["opponent"] == b["pilot"] == meant
+
+
+def test_a_study_that_named_ace_gains_seeds_against_those_weights(tmp_path):
+    def play(ace, out, seeds):
+        study = {"methods": ["sim-only"], "generations": 1, "population": 4, "trial_seconds": 10}
+        study |= {"sim.opponent": [["sel", ace]], "fleet": [{"name": "one", "opponent": ace}]}
+        return api.study(study, tmp_path / out, seeds=seeds, champion_games=4, threads=1).runs
+
+    (first,), path = play("ace", "old", 1), tmp_path / "old/study.json"
+    path.write_text(path.read_text().replace('"format":3', '"format":2'))
+    play("ace", "old", 2)
+    kept, *added = play("ace", "old", 3)
+    assert kept == first
+    expected = play("ace1", "new", 3)[1:]
+    assert [run.record.points for run in added] == [run.record.points for run in expected]

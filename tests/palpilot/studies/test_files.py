@@ -108,5 +108,5 @@ def test_a_format_1_folder_is_migrated_with_no_run_played_again(tmp_path):
     for _ in range(2):  # the second time, as if a stop had come before the manifest was written
         (out / "study.json").write_bytes(manifest)
         assert run_study(load_study(FORMAT_1 / "study.toml"), out) == before
-    assert json.loads((out / "study.json").read_text())["format"] == 2
+    assert json.loads((out / "study.json").read_text())["format"] == 3
     assert len(list(out.glob("runs/*"))) == 10
