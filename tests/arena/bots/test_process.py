@@ -135,8 +135,9 @@ def test_sleeping_costs_frames(tmp_path):
     ],
 )
 def test_a_bad_bot_forfeits_with_its_cause_and_leaves_nothing(
-    tmp_path, monkeypatch, before, loop, cause
+    tmp_path, tmp_path_factory, monkeypatch, before, loop, cause
 ):
+    monkeypatch.chdir(tmp_path_factory.mktemp("saved"))  # for the file that one of them writes
     monkeypatch.setattr(process, "RESERVE_SECONDS", 0.2 if "hung" in cause else 20)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with pytest.raises(ForfeitError, match=f"bot.py forfeits: .*{cause}"):
