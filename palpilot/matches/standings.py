@@ -1,7 +1,8 @@
 """What a tournament's games come to: standings, pairs, forfeits and exceptions.
 
 In each game, an entrant beats every other that has a lower score: kills minus deaths. A forfeit
-is a loss. An entrant that never started plays no game, and comes last.
+is a loss, and of two who both forfeit, neither gains on the other. An entrant that never started
+plays no game, and comes last.
 
 Ratings are on the Elo scale, from Bradley and Terry's model (1952), fitted by `choix`: an entrant
 rated 400 points above another wins ten games to its one. A draw is half a win each way. All games
@@ -36,6 +37,7 @@ from protocol.plumbing.intervals import Estimate, student_factor
 AVERAGE = 1500
 POINTS = 400 / math.log(10)  # for one unit of the model's log-odds
 PRIOR_GAMES = 0.5
+FORFEIT = -math.inf  # as a score
 
 Scores = tuple[tuple[int, float], ...]  # of one game: each entrant's number, with its score
 Matrix = NDArray[np.float64]
@@ -75,8 +77,8 @@ def share_won(ours: float, theirs: float) -> float:
 
 
 def _as_places(game: Scores) -> Scores:
-    """Only the order of the scores matters, so many games come to the same thing."""
-    levels = sorted({score for _, score in game})
+    """Only the order of the scores matters, so many games are alike. A forfeit is 0."""
+    levels = sorted({FORFEIT, *(score for _, score in game)})
     return tuple(sorted((entrant, levels.index(score)) for entrant, score in game))
 
 
@@ -87,7 +89,7 @@ def _wins(entrants: int, games: Sequence[Scores]) -> csr_array:
             (first * entrants + second, column, share_won(ours, theirs))
             for column, game in enumerate(games)
             for (first, ours), (second, theirs) in permutations(game, 2)
-            if ours >= theirs
+            if ours and ours >= theirs
         ),
         [("row", np.int32), ("column", np.int32), ("share", np.float64)],
     )
@@ -209,7 +211,7 @@ def _pairs(games: Sequence[PlayedGame]) -> dict[tuple[str, str], PairResult]:
     shares: defaultdict[tuple[str, str], Counter[float]] = defaultdict(Counter)
     for game in games:
         for (name, ours), (opponent, theirs) in permutations(game.scores.items(), 2):
-            shares[name, opponent][share_won(ours, theirs) if ours > -math.inf else 0] += 1
+            shares[name, opponent][share_won(ours, theirs) if ours > FORFEIT else 0] += 1
     return {pair: PairResult(*pair, won[1], won[0.5], won[0]) for pair, won in shares.items()}
 
 

@@ -19,6 +19,12 @@ def test_two_draws_count_as_a_win_and_a_loss():
     assert drawn[0].mean == pytest.approx(split[0].mean)
 
 
+def test_a_game_that_both_forfeit_is_no_draw():
+    won, forfeited = ((0, 0), (1, -math.inf)), ((0, -math.inf), (1, -math.inf))
+    assert rate(2, [won] * 3 + [forfeited] * 20) == rate(2, [((0, 1), (1, 0))] * 3)
+    assert [rating.mean for rating in rate(2, [forfeited])] == [AVERAGE, AVERAGE]
+
+
 def test_winning_every_game_shows_little_if_they_are_few():
     (few, _), (many, _) = rate(2, [WIN] * 2), rate(2, [WIN] * 200)
     assert few.low < AVERAGE < few.mean < many.low < many.mean < many.high < 4000
