@@ -81,6 +81,7 @@ class Manifest(Strict):
     cases: list[dict[str, Any]]  # their settings, for whoever reads the results later
     identities: dict[str, dict[str, Any]] = {}  # what each digest in a run's name stands for
     runs: list[tuple[Place, str]]  # each with the name of its file
+    code: str = ""  # a digest of the palpilot that played its first run
 
     @property
     def keeps_ace1(self) -> bool:

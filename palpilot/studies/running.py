@@ -11,9 +11,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
+
+import structlog
 
 from palpilot.jobs.folders import Progress, ResultsFolder, read_stored
 from palpilot.jobs.pool import in_processes
@@ -28,7 +30,7 @@ from palpilot.studies.summary import OUTPUTS, write_champions, write_tables
 from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import write_whole
-from protocol.plumbing.processes import usable_cores
+from protocol.plumbing.processes import PACKAGE_ROOT, PACKAGES, usable_cores
 
 _Files = Mapping[str, Bundle]  # by the paths that the settings give
 
@@ -87,6 +89,7 @@ def _begin(folder: ResultsFolder, study: Study, files: _Files) -> list[_Run]:
         identities={run.digest: run.identity for run in runs},
         baseline=study.heading.baseline,
         runs=[(run.place, run.name) for run in runs],
+        code=stored.code if stored and finished else _own_code(),
     )
     # Renaming is the whole migration of format 1, and one that was cut short can be repeated.
     is_old = stored and stored.format == 1
@@ -100,12 +103,21 @@ def _begin(folder: ResultsFolder, study: Study, files: _Files) -> list[_Run]:
             )
     for name in finished & names.keys():
         folder.file(name).replace(folder.file(names[name]))
+    if manifest.code != _own_code():
+        reason = f"another version played runs that are kept; delete {folder.path / RUNS} to replay"
+        structlog.get_logger().warning("file_changed", file="palpilot", reason=reason)
     write_whole(path, manifest.model_dump_json())
     for bundle in files.values():
         bundle.keep_in(folder.path)
     if manifest.keeps_ace1:
         return [run._replace(case=run.case.mapped(with_ace1)) for run in runs]
     return runs
+
+
+@cache
+def _own_code() -> str:
+    files = (file for package in PACKAGES for file in (PACKAGE_ROOT / package).rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files)))).hexdigest()[:16]
 
 
 def as_played(study: Study, results: Results) -> Study:

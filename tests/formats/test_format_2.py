@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
 from arena.pilots.loading import load_flyer
 from learner.store.reader import History
@@ -20,7 +21,7 @@ from palpilot.runs import coevolution
 from palpilot.runs.experiment import resolve_run
 from palpilot.runs.status import read_status
 from palpilot.settings import merge, validated
-from palpilot.studies import read_results
+from palpilot.studies import load_study, read_results, run_study
 from tests.processes import palpilot
 
 SAMPLES = Path(__file__).with_name("format-2")
@@ -106,7 +107,9 @@ def test_a_coevolution_goes_on_from_its_last_stage(samples):
 def test_a_study_keeps_its_runs_when_it_is_extended(samples):
     before = read_results(samples / "study")
     assert len(before.runs) == 6
-    after = api.study("study.toml", "study", seeds=3, threads=1)
+    with capture_logs() as logs:
+        after = run_study(load_study("study.toml", {"seeds": 3, "threads": 1}), "study")
+    assert [log["file"] for log in logs if log["event"] == "file_changed"] == ["palpilot"]
     # A run that was played again would have another CPU time.
     assert [run for run in after.runs if run.place.seed < 2] == list(before.runs)
     assert len(after.runs) == 9
