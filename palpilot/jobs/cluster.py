@@ -11,14 +11,14 @@ import logging
 import os
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 from urllib.parse import urlsplit
 from uuid import UUID, uuid4
 
@@ -26,7 +26,8 @@ import numpy as np
 import structlog
 
 from learner.simulator import Measures, Model, Seeds, Simulator, Wrapper, join_trials
-from palpilot.logs import Event, configure_logs, write_console
+from palpilot.jobs.pool import ask, ending_of, log_to_parent
+from palpilot.logs import configure_logs, write_console
 from palpilot.settings import Settings, Tree, validated
 from palpilot.settings.files import kept_digest, map_files, named_files, names_a_bot
 from palpilot.tasks.base import Task, load_task
@@ -113,41 +114,33 @@ class _PoolSimulator(Wrapper):
         return other
 
     def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
-        play = partial(_ask_a_worker, self._experiment, self._rival, dict(model))
-        count = max(1, min(len(seeds), SHARES_A_PROCESS * self._processes))
-        shares = np.array_split(values, count), np.array_split(seeds, count)
+        play = partial(_play_share, self._experiment, self._rival, dict(model))
+        shares = _shares(values, seeds, min(len(seeds), SHARES_A_PROCESS * self._processes))
         with ThreadPoolExecutor(self._processes) as threads:
-            return join_trials([*threads.map(play, *shares)])
+            answers = threads.map(partial(_ask_a_worker, play), shares)
+            return join_trials([measures for measures, _ in answers])
 
 
-def _ask_a_worker(*job: Any) -> Measures:
+def _shares(values: Values, seeds: Seeds, count: int) -> Iterator[tuple[Values, Seeds]]:
+    return zip(*(np.array_split(rows, max(1, count)) for rows in (values, seeds)), strict=True)
+
+
+def _ask_a_worker(work: Callable[..., Any], job: object) -> Any:
     """Workers wait for the next generation for as long as this process lives."""
     try:
         worker = _idle_workers.pop()
     except IndexError:
         worker = Child(f"{__name__}:{_work.__name__}")
-    try:
-        worker.connection.send(job)
-        answer, events = worker.connection.recv()
-    except (EOFError, ConnectionError):
-        raise RunError("a worker process died; the same command resumes the work") from None
+    result = ask(worker, work, job)
     _idle_workers.append(worker)
-    for event in events:
-        getattr(structlog.get_logger(), event["level"])(**event)
-    if isinstance(answer, Exception):
-        raise answer
-    return cast(Measures, answer)
+    return result
 
 
 def _work() -> None:
+    log_to_parent()
     with suppress(EOFError, ConnectionError):
         while job := parent().recv():
-            events: list[Event] = []
-            configure_logs("learner", events.append)
-            try:
-                parent().send((_play_share(*job)[0], events))
-            except (InputError, RunError, OSError) as error:
-                parent().send((error, events))
+            parent().send(("ending", ending_of(*job)))
     signal.pause()  # its lifeline ends it, and would otherwise cut its tidying short
 
 
@@ -165,10 +158,9 @@ class ClusterSimulator(_PoolSimulator):
 
     def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
         cores = int(self._ray.cluster_resources().get("CPU", 1))
-        count = max(1, min(cores, len(seeds) // LEAST_SHARE))
+        shares = _shares(values, seeds, min(cores, len(seeds) // LEAST_SHARE))
         send = partial(self._send, self._experiment, self._rival, model)
-        shares = map(send, np.array_split(values, count), np.array_split(seeds, count))
-        answers = self._ray.get([*shares])
+        answers = self._ray.get([*map(send, shares)])
         for _, reads in answers:
             for path, seen in reads.items():
                 self._files[path].add_reads(self._directory, seen)
@@ -176,12 +168,12 @@ class ClusterSimulator(_PoolSimulator):
 
 
 def _play_share(
-    experiment: _Experiment, rival: Values | None, model: Model, *share: Any
+    experiment: _Experiment, rival: Values | None, model: Model, share: tuple[Values, Seeds]
 ) -> tuple[Measures, dict[str, Seen]]:
     simulator = _simulator_of(experiment)
     if rival is not None:
         simulator = simulator.against(rival)
-    measures, files = simulator.score(share[0], share[1], model), experiment.files
+    measures, files = simulator.score(*share, model), experiment.files
     return measures, {path: file.reads(experiment.directory) for path, file in files.items()}
 
 

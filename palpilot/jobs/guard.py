@@ -22,14 +22,13 @@ from typing import Any
 
 import numpy as np
 import psutil
-import structlog
 from joblib import Parallel, delayed
 
 from arena.bots.client.main import MAX_MEMORY_BYTES
 from arena.bots.process import RESERVE_SECONDS, START_SECONDS
 from arena.units import FPS
-from palpilot.logs import configure_logs
-from protocol.plumbing.errors import InputError, RunError
+from palpilot.jobs.pool import ask, ending_of, log_to_parent
+from protocol.plumbing.errors import RunError
 from protocol.plumbing.processes import Child, parent
 
 Failures = Sequence[tuple[int, str]]  # each with its user's number and its cause
@@ -48,24 +47,9 @@ def guarding(processes: int, prepare: Callable[[], object]) -> Iterator[Spread]:
 
     def run(work: Callable[..., Any], job: object) -> Any:
         keeper = idle.pop() or keepers.enter_context(Child(f"{__name__}:_keep", prepare, **silent))
-        failures, saved = list[object](), None
-        with suppress(EOFError, ConnectionError):
-            keeper.connection.send((work, job))
-            while True:
-                match keeper.connection.recv():
-                    case "log", event:
-                        getattr(structlog.get_logger(), event["level"])(**event)
-                    case "checkpoint", saved:
-                        failures.clear()
-                    case "failure", user, cause:
-                        failures.append((user, cause))
-                        keeper.connection.send((work, job, failures, saved))
-                    case "error", error:
-                        raise error
-                    case "result", result:
-                        idle.append(keeper)
-                        return result
-        raise RunError("a worker process died; the same command resumes the work")
+        result = ask(keeper, work, job)
+        idle.append(keeper)
+        return result
 
     threads = partial(Parallel, processes, "threading", return_as="generator_unordered")
     with ExitStack() as keepers:
@@ -99,7 +83,7 @@ class Turn:
 
 
 def _keep(prepare: Callable[[], object]) -> None:
-    configure_logs("learner", lambda event: parent().send(("log", event)))
+    log_to_parent()
     with suppress(AttributeError):  # so that on Linux an orphaned process is still below us
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     prepare()
@@ -111,7 +95,8 @@ def _keep(prepare: Callable[[], object]) -> None:
             _end_descendants()
         np.asarray(_shared).fill(0)
         if in_job:
-            parent().send(("failure", user, cause) if user >= 0 else ("error", RunError(cause)))
+            unblamed = "ending", (None, RunError(cause))
+            parent().send(("failure", user, cause) if user >= 0 else unblamed)
     try:
         _play()
     finally:
@@ -123,14 +108,11 @@ def _play() -> None:
     in_player.set()
     # A thread that one job left behind could bring down the next, so a new player takes that.
     while threading.active_count() == 1:
-        work, *arguments = parent().recv()
+        job = parent().recv()
         _shared[_IN_JOB], _shared[_LAST_USER] = 1, -1
-        try:
-            ending = "result", work(*arguments)
-        except (InputError, RunError, OSError) as error:
-            ending = "error", error
+        ending = ending_of(*job)
         _shared[_IN_JOB] = 0
-        parent().send(ending)
+        parent().send(("ending", ending))
 
 
 def _watch(player: psutil.Process) -> tuple[int, str]:

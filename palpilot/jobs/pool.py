@@ -1,4 +1,4 @@
-"""Independent jobs, spread over this machine's cores."""
+"""Independent jobs, spread over this machine's cores, and the exchange with a child of our own."""
 
 import signal
 import time
@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
 import structlog
@@ -14,11 +14,12 @@ from joblib import Parallel, delayed
 
 from palpilot.logs import Event, configure_logs
 from palpilot.process import skip_collecting_at_exit
-from protocol.plumbing.errors import RunError
+from protocol.plumbing.errors import InputError, RunError
+from protocol.plumbing.processes import Child, parent
 
 IDLE_SECONDS = 5  # after which the workers of a killed command give up
 
-_STAMPS = "role", "level", "timestamp"  # that the parent adds anew
+_DIED = "a worker process died; the same command resumes the work"
 _logged: list[Event] = []  # in a worker, during its present job
 
 _Work = TypeVar("_Work")
@@ -42,11 +43,10 @@ def in_processes(
         with closing(parallel(delayed(_with_log)(work, job) for job in jobs)) as finished:
             for done, events in finished:
                 for event in events:
-                    fields = {key: event[key] for key in event if key not in _STAMPS}
-                    getattr(structlog.get_logger(), event["level"])(**fields)
+                    _log_again(event)
                 yield done
     except BrokenExecutor:
-        raise RunError("a worker process died; the same command resumes the work") from None
+        raise RunError(_DIED) from None
 
 
 def _start_worker() -> None:
@@ -59,6 +59,55 @@ def _with_log(work: Callable[[_Work], _Done], job: _Work) -> tuple[_Done, list[E
     """A worker's log goes back with its result, and so to wherever the parent's log goes."""
     _logged.clear()
     return work(job), _logged[:]
+
+
+def _log_again(event: Event) -> None:
+    fields = {key: event[key] for key in event if key not in ("role", "level", "timestamp")}
+    getattr(structlog.get_logger(), event["level"])(**fields)
+
+
+def ask(worker: Child, work: Callable[..., Any], job: object) -> Any:
+    """The result of `work(job)` in a child. Only a guard's keeper reports failures."""
+    failures, saved = list[object](), None
+    with suppress(EOFError, ConnectionError):
+        worker.connection.send((work, job))
+        while True:
+            match worker.connection.recv():
+                case "log", event:
+                    _log_again(event)
+                case "checkpoint", saved:
+                    failures.clear()
+                case "failure", user, cause:
+                    failures.append((user, cause))
+                    worker.connection.send((work, job, failures, saved))
+                case "call", function, arguments:
+                    worker.connection.send(ending_of(function, *arguments))
+                case "ending", ending:
+                    return _result_of(*ending)
+    raise RunError(_DIED)
+
+
+def log_to_parent() -> None:
+    configure_logs("worker", lambda event: parent().send(("log", event)))
+
+
+def in_parent(function: Callable[..., Any], *arguments: object) -> Any:
+    """From a job, call it in the process that asked for the job."""
+    parent().send(("call", function, arguments))
+    return _result_of(*parent().recv())
+
+
+def ending_of(work: Callable[..., Any], *arguments: object) -> tuple[Any, Exception | None]:
+    try:
+        return work(*arguments), None
+    except (InputError, RunError, OSError) as error:
+        return None, error
+
+
+def _result_of(result: Any, error: Exception | None) -> Any:
+    if error:
+        raise error
+    return result
 
 
 def cpu_seconds() -> float:

@@ -33,6 +33,7 @@ CLASS_ZIP = 200_000, 4000  # the most files and MB
 _NO_WORK = {"__MACOSX", "__pycache__", ".git", "site-packages", "node_modules", "palpilot-saved"}
 _SIGNS = "pyvenv.cfg", "conda-meta", "tournament.lock"  # of a folder that is no student's work
 _DEFINES_A_PILOT = re.compile(rb"^(?:\xef\xbb\xbf)?(?:def +)?(fly|policy) *[(=:]", re.MULTILINE)
+_LENT = b"from arena.pilots.policy import lent\n"  # in the file that stands for a function
 _IS_A_TEST = re.compile(rb"\b(unittest|pytest)\.main\(")
 _NO_PART_OF_A_NAME = re.compile(r"_assignsubmission_[a-z]+_?|\.zip(?=/)")  # the first is Moodle's
 
@@ -46,6 +47,7 @@ class Entrant:
     digest: str = ""  # of its file, with those that it draws on
     is_code: bool = False  # it brings a user's code
     is_bot: bool = False
+    is_function: bool = False  # of the calling program, and so in no other process
     in_python: bool = False  # as a bot or a policy is
     home: Path = Path()  # where its code finds its data
     fault: str = ""  # why it cannot start a game; it then forfeits every game
@@ -102,9 +104,10 @@ def _entrant(file: Path, origin: Path, student: str, within: Path) -> Entrant:
             load_flyer(str(file))
     except InputError as error:
         return replace(entrant, fault=str(error))
-    bot, defined = is_bot(bundle), _DEFINES_A_PILOT.findall(bundle.files[bundle.path.name])
+    bot, source = is_bot(bundle), bundle.files[bundle.path.name]
+    in_python = bot or b"policy" in _DEFINES_A_PILOT.findall(source)
     entrant = replace(entrant, digest=bundle.digest, home=bundle.home, is_code=bundle.is_code)
-    return replace(entrant, is_bot=bot, in_python=bot or b"policy" in defined)
+    return replace(entrant, is_bot=bot, in_python=in_python, is_function=_LENT in source)
 
 
 def _named(entrants: Sequence[Entrant]) -> Iterator[Entrant]:

@@ -15,10 +15,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import combinations, product
 from pathlib import Path
-from typing import Literal
+from types import SimpleNamespace
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -28,8 +29,10 @@ from arena.game.scenes import lineup_scenes
 from arena.game.setups import Lineup, ShipSetup, world_of
 from arena.game.trials import play_lineup
 from arena.maps.world import World
-from arena.pilots.loading import Flyer, load_flyer, load_pilot
+from arena.pilots.loading import Flyer, load_flyer, load_pilot, observing_pilot
+from arena.pilots.policy import Observation, Policy, PolicyDriver
 from palpilot.jobs.guard import Failures, Turn, checkpoint, in_player
+from palpilot.jobs.pool import in_parent
 from palpilot.matches.entrants import MAX_ENTRANTS, Entrant, exceptions_of, find_entrants
 from palpilot.settings import Settings
 from palpilot.tasks.xpilot.games import new_game
@@ -210,6 +213,10 @@ def _world(conditions: str, map_digest: str) -> World:
 @lru_cache(2 * MAX_ENTRANTS)
 def _flyer(entrant: Entrant) -> Flyer:
     """Under guard, a user's code runs only in its turns. A bot's own process keeps its time."""
+    if in_player.is_set() and entrant.is_function:  # it stays with its state, and is asked there
+        asked: Any = SimpleNamespace(decide=partial(in_parent, _decide, entrant.source))
+        pilot = replace(observing_pilot(), policy=asked, board=partial(PolicyDriver, asked))
+        return Flyer(pilot, pilot.genes.defaults)
     turn = Turn(entrant.number) if in_player.is_set() and entrant.is_code else None
     with turn or nullcontext():
         pilot, values = load_flyer(entrant.source)
@@ -220,6 +227,10 @@ def _flyer(entrant: Entrant) -> Flyer:
             words = np.array([pilot.address, turn.counter])  # as `call_pilot` takes them
             vars(pilot := replace(pilot)).update(address=-words.ctypes.data, kept_alive=words)
     return Flyer(pilot, values)
+
+
+def _decide(source: str, inputs: Observation) -> object:
+    return cast(Policy, _flyer(replace(IDLE, source=source)).pilot.policy).decide(inputs)
 
 
 def _refuse_changed_files(matchup: Matchup) -> None:

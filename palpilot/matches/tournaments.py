@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 
 import structlog
 
-from arena.pilots.policy import lent
 from palpilot.jobs.folders import Progress, ResultsFolder, read_stored
 from palpilot.jobs.guard import Spread, guarding
 from palpilot.jobs.pool import in_processes
@@ -55,7 +54,7 @@ def run_tournament(
         outputs = MATCHUPS, PAGE, *(f"{table}.csv" for table in _TABLES)
         folder.claim(outputs, is_ours=(folder.path / MATCHUPS).is_dir())
         with folder.lock(), guarding(cores, partial(qualifying, IDLE)) as spread:
-            if lent or not coders:  # a function of this program is in no other process
+            if all(entrant.is_function for entrant in coders):  # there is nobody to guard against
                 spread = partial(in_processes, processes=cores)
             tried = {entrant.name: entrant for entrant in spread(qualifying, coders)}
             if keeps_ace1(folder.path, _holds_games_of_ace1(folder)):

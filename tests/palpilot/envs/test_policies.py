@@ -1,5 +1,7 @@
 """Plain Python functions as pilots."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -41,6 +43,21 @@ def test_a_tournament_takes_functions_and_one_that_fails_forfeits():
     results = api.tournament(gunner, "idle", broken, **SHORT)
     assert [it.name for it in results.standings] == ["policy", "idle", "broken"]
     assert [it.forfeits for it in results.standings] == [0, 0, 8]
+
+
+def test_a_file_that_exits_forfeits_alone_though_functions_take_part(tmp_path):
+    (tmp_path / "quits.py").write_text("import os\npolicy = lambda seen: os._exit(3)")
+    calls = []
+
+    def tires(seen):
+        calls.append(seen)
+        return 0 if len(calls) < 8 else 1 / 0
+
+    results = api.tournament(tires, "idle", tmp_path / "quits.py", trials=2, trial_seconds=1)
+    causes = {problem.name: problem.cause for problem in results.forfeits}
+    assert causes["quits"] == "it exited with status 3"
+    assert re.search(r"test_policies.py:\d+: ZeroDivisionError", causes["tires"])
+    assert len(calls) == 9  # it kept its state, and failed once in each game
 
 
 def test_a_tournament_plays_a_policy_again_when_its_weights_have_changed(tmp_path):
