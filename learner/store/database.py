@@ -1,15 +1,15 @@
 """The SQLite file of a run: opening it, its errors in plain words, and arrays as blobs.
 
-`migrate` brings the database of an earlier release up to today's format, one format at a time. A
-step speaks only of its own two formats, and calls nothing that a later release may change.
+Formats only ever add to `schema.sql`. So `migrate` gives a database of any earlier release, or an
+empty one, whatever it lacks, and a step for each format then fills in what that format left out.
 """
 
 import errno
 import io
 import json
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +51,8 @@ class Database:
         with self._plain_errors():
             yield from (row[0] for row in self._connection.execute(statement, values))
 
-    def column(self, statement: str, *values: object) -> list[Any]:
-        return list(self.each(statement, *values))
-
     def value(self, statement: str, *values: object) -> Any:
-        return next(iter(self.column(statement, *values)), None)
+        return next(self.each(statement, *values), None)
 
     def insert(self, table: str, conflict: str = "", /, **row: object) -> None:
         self.insert_all(table, conflict, [row])
@@ -72,11 +69,6 @@ class Database:
     def update_round(self, number: int, **columns: object) -> None:
         changes = ", ".join(f"{name} = ?" for name in columns)
         self.rows(f"UPDATE rounds SET {changes} WHERE number = ?", *columns.values(), number)
-
-    def begin_with(self, script: str) -> None:
-        """Run these statements in a transaction that stays open."""
-        with self._plain_errors():
-            self._connection.executescript(f"BEGIN; {script}")
 
     def commit(self) -> None:
         with self._plain_errors():
@@ -142,42 +134,33 @@ def unpack_arrays(blob: bytes) -> dict[str, NDArray[Any]]:
 
 
 def migrate(database: Database) -> None:
-    """Each step is one transaction, so an interrupted one leaves the older format whole."""
+    """In a transaction that stays open, so an interrupted one leaves the older format whole."""
     if (found := database.format) > FORMAT:
         raise InputError(f"{database.path} has format {found}; this palpilot reads up to {FORMAT}")
-    for version in range(found, FORMAT):
-        _STEPS[version](database)
-        database.rows(f"PRAGMA user_version = {version + 1}")
-        database.commit()
+    if found < FORMAT:
+        database.rows("BEGIN")
+        _complete_schema(database)
+        for step in [_from_1, _from_2][found - 1 :] if found else ():
+            step(database)
+        database.rows(f"PRAGMA user_version = {FORMAT}")
+
+
+def _complete_schema(database: Database) -> None:
+    with closing(sqlite3.connect(":memory:")) as today:
+        today.executescript(Path(__file__).with_name("schema.sql").read_text())
+        for name, sql in today.execute("SELECT name, sql FROM sqlite_master WHERE sql NOTNULL"):
+            if not database.value("SELECT 1 FROM sqlite_master WHERE name = ?", name):
+                database.rows(sql)
+            present = {*database.each("SELECT name FROM pragma_table_info(?)", name)}
+            for _, column, kind, needed, default, _ in today.execute(f"PRAGMA table_info({name})"):
+                if column not in present:
+                    rule = " NOT NULL" * needed + (f" DEFAULT {default}" if default else "")
+                    database.rows(f"ALTER TABLE {name} ADD {column} {kind}{rule}")
 
 
 def _from_1(database: Database) -> None:
     """Format 1 had no checkpoint, and worked out a round's trials from its generation."""
-    database.begin_with("""
-        ALTER TABLE run ADD seconds REAL NOT NULL DEFAULT 0;
-        ALTER TABLE run ADD round_seconds_left REAL;
-        ALTER TABLE agents ADD activity TEXT NOT NULL DEFAULT '';
-        ALTER TABLE generations ADD standard_error REAL NOT NULL DEFAULT 0;
-        ALTER TABLE trials ADD map TEXT NOT NULL DEFAULT '';
-        ALTER TABLE rounds ADD runner_up BLOB;
-        ALTER TABLE rounds ADD maps TEXT;
-        ALTER TABLE rounds ADD taken_in_at INTEGER;
-        ALTER TABLE rounds ADD chromosomes BLOB;
-        ALTER TABLE rounds ADD places BLOB;
-        ALTER TABLE rounds ADD sim_fitness BLOB;
-        ALTER TABLE rounds ADD seeds BLOB;
-        ALTER TABLE rounds ADD dealing_order BLOB;
-        CREATE INDEX trial_figures ON trials (round, agent, fitness, sim_fitness);
-        CREATE TABLE checkpoint (
-            generation INTEGER NOT NULL, stale INTEGER NOT NULL, arrays BLOB NOT NULL);
-        CREATE TABLE changes (after_round INTEGER NOT NULL, after_generation INTEGER NOT NULL,
-            time REAL NOT NULL, description TEXT NOT NULL);
-        CREATE TABLE failures (round INTEGER NOT NULL, trial INTEGER NOT NULL, agent TEXT NOT NULL,
-            chromosome TEXT NOT NULL, genes TEXT NOT NULL, cause TEXT NOT NULL,
-            vetoed INTEGER NOT NULL, PRIMARY KEY (round, trial));
-        CREATE TABLE maps (id TEXT PRIMARY KEY, text TEXT NOT NULL);
-        UPDATE rounds SET maps = '[]', taken_in_at = generation WHERE champion NOTNULL;
-    """)
+    database.rows("UPDATE rounds SET maps = '[]', taken_in_at = generation WHERE champion NOTNULL")
     for row in database.rows("SELECT number, fitness FROM generations"):
         query = "UPDATE generations SET standard_error = ? WHERE number = ?"
         database.rows(query, standard_error(floats(row["fitness"])), row["number"])
@@ -224,23 +207,6 @@ def _make_checkpoint(database: Database) -> None:
 
 def _from_2(database: Database) -> None:
     """Format 2 had one group, and took its champion, biases and model from its last round."""
-    database.begin_with("""
-        ALTER TABLE run ADD main_group INTEGER NOT NULL DEFAULT 0;
-        ALTER TABLE generations ADD group_number INTEGER NOT NULL DEFAULT 0;
-        ALTER TABLE checkpoint ADD group_number INTEGER NOT NULL DEFAULT 0;
-        ALTER TABLE checkpoint ADD model TEXT NOT NULL DEFAULT '{}';
-        ALTER TABLE checkpoint ADD standing TEXT NOT NULL DEFAULT '{}';
-        ALTER TABLE checkpoint ADD champion TEXT;
-        CREATE TABLE beliefs (agent TEXT PRIMARY KEY, group_number INTEGER NOT NULL,
-            arenas INTEGER NOT NULL, words TEXT NOT NULL, belief TEXT NOT NULL);
-        CREATE TABLE revisions (time REAL NOT NULL, agent TEXT NOT NULL,
-            group_number INTEGER NOT NULL, changed INTEGER NOT NULL, words TEXT NOT NULL);
-        CREATE INDEX revisions_of_agent ON revisions (agent);
-        CREATE TABLE stretches (time REAL NOT NULL, agent TEXT NOT NULL, champion TEXT NOT NULL,
-            seconds REAL NOT NULL, kills INTEGER NOT NULL, deaths INTEGER NOT NULL,
-            fitness REAL NOT NULL, trials REAL NOT NULL);
-        CREATE INDEX stretches_of_agent ON stretches (agent);
-    """)
     judged = "SELECT rounds.*, arrays FROM rounds, checkpoint WHERE rounds.champion NOTNULL"
     for last in database.rows(f"{judged} ORDER BY number DESC LIMIT 1"):
         places, arrays = integers(last["places"]), unpack_arrays(last["arrays"])
@@ -252,6 +218,3 @@ def _from_2(database: Database) -> None:
         model = json.loads(last["model"]) | ({"map_text": maps[0]} if maps else {})
         change = "UPDATE checkpoint SET arrays = ?, model = ?"
         database.rows(change, pack_arrays(arrays), json.dumps(model))
-
-
-_STEPS: dict[int, Callable[[Database], None]] = {1: _from_1, 2: _from_2}

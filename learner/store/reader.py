@@ -27,6 +27,7 @@ from protocol.plumbing.intervals import Estimate, student_factor
 DATABASE = "run.sqlite"
 CHAMPION = "champion.json"
 _LAST_CHANGE = "(SELECT ifnull(max(after_round), 0) FROM changes)"
+_SET_ASIDE = f"failures WHERE agent != '' AND round > {_LAST_CHANGE}"
 
 
 class Progress(NamedTuple):
@@ -125,6 +126,7 @@ class History:
         if version != FORMAT:
             database.detach()
             migrate(database)
+            database.commit()
         database.rows("BEGIN")
         return cls(database, version)
 
@@ -143,8 +145,7 @@ class History:
 
     @property
     def settings(self) -> dict[str, Any]:
-        settings: dict[str, Any] = json.loads(self._db.value("SELECT settings FROM run"))
-        return settings
+        return dict(json.loads(self._db.value("SELECT settings FROM run")))
 
     @property
     def progress(self) -> Progress:
@@ -176,10 +177,8 @@ class History:
 
     def whole_generations(self) -> list[int]:
         """The numbers of those whose population is kept."""
-        return self._db.column(
-            "SELECT number FROM generations WHERE length(chromosomes)"
-            " OR number IN (SELECT generation FROM checkpoint) ORDER BY number"
-        )
+        whole = "length(chromosomes) OR number IN (SELECT generation FROM checkpoint)"
+        return [*self._db.each(f"SELECT number FROM generations WHERE {whole} ORDER BY number")]
 
     def population(self, number: int, genome: Genome) -> Generation | None:
         """None if only that generation's figures are kept. The checkpoint's is always whole."""
@@ -187,7 +186,7 @@ class History:
         for row in self._db.rows(query, number):
             chromosomes = genome.unpack(row["chromosomes"])
             return Generation(number, chromosomes, floats(row["fitness"]), floats(row["biases"]))
-        for blob in self._db.column("SELECT arrays FROM checkpoint WHERE generation = ?", number):
+        if blob := self._db.value("SELECT arrays FROM checkpoint WHERE generation = ?", number):
             arrays = unpack_arrays(blob)
             chromosomes = genome.unpack(arrays["chromosomes"].tobytes())
             return Generation(number, chromosomes, arrays["fitness"], arrays["biases"])
@@ -286,12 +285,10 @@ class History:
 
     def failures(self) -> list[FailedTrial]:
         """The first of each chromosome that is set aside."""
+        query = f"SELECT {', '.join(FailedTrial._fields)} FROM {_SET_ASIDE} ORDER BY rowid"
         return [
             FailedTrial(genes=json.loads(row.pop("genes")), vetoed=bool(row.pop("vetoed")), **row)
-            for row in self._db.rows(
-                "SELECT round, agent, chromosome, genes, cause, vetoed FROM failures"
-                f" WHERE agent != '' AND round > {_LAST_CHANGE} ORDER BY rowid"
-            )
+            for row in self._db.rows(query)
         ]
 
     def champion(self, round_: int | None = None) -> ChampionFile | None:
@@ -299,8 +296,7 @@ class History:
         query = "SELECT file FROM champions WHERE round <= ifnull(?, round) ORDER BY round DESC"
         file = self._db.value(f"{query} LIMIT 1", round_)
         champion = ChampionFile.model_validate_json(file) if file else None
-        counts = f"agent != '' AND round > {_LAST_CHANGE}"
-        failed = f"SELECT 1 FROM failures WHERE chromosome = ? AND {counts}"
+        failed = f"SELECT 1 FROM {_SET_ASIDE} AND chromosome = ?"
         if champion and round_ is None and self._db.value(failed, champion.id):
             return None
         return champion
@@ -312,7 +308,7 @@ class History:
 
     def closing_trials(self, champion: ChampionFile) -> list[LiveTrial]:
         """Those that the latest champion has played since the last round. They selected nothing."""
-        numbers = self._db.column(
+        numbers = self._db.each(
             "SELECT number FROM rounds WHERE closing_champion NOTNULL AND number > ?"
             " AND number > (SELECT ifnull(max(number), 0) FROM rounds WHERE champion NOTNULL)"
             f" AND number > {_LAST_CHANGE} ORDER BY number",

@@ -67,32 +67,26 @@ class Store(History):
 
     def commit(self) -> None:
         self._db.commit()
+        due = {CHAMPION: self.champion()} if self._champion_is_due else {}
+        due |= {champion_file(number): file for number, file in self._files_due.items()}
         try:
-            if self._champion_is_due:
-                self._write_file(CHAMPION, self.champion())
-            for number, champion in self._files_due.items():
-                self._write_file(champion_file(number), champion)
+            for name, champion in due.items():
+                if champion:
+                    write = self.write_champion if name == CHAMPION else write_champion
+                    write(self.directory / name, champion)
+                else:
+                    (self.directory / name).unlink(missing_ok=True)
         except OSError as error:
             if error.errno != errno.EMFILE:  # a burst of connections has the files, for a moment
                 raise database.write_error(self.directory, error) from None
         else:
             self._champion_is_due, self._files_due = False, {}
 
-    def _write_file(self, name: str, champion: ChampionFile | None) -> None:
-        if champion:
-            write = self.write_champion if name == CHAMPION else write_champion
-            write(self.directory / name, champion)
-        else:
-            (self.directory / name).unlink(missing_ok=True)
-
     def begin(self, job: Job, settings: Mapping[str, Any], change: str | None = None) -> int:
         """Record a start of the learner, and return how many there have been."""
         db = self._db
-        if db.format:
-            database.migrate(db)
-        else:
-            schema = Path(__file__).with_name("schema.sql").read_text()
-            db.begin_with(f"{schema} PRAGMA user_version = {database.FORMAT};")
+        database.migrate(db)
+        if not db.value("SELECT 1 FROM run"):
             db.insert("run", job="", settings="", starts=0, state="evolving", pulse=time.time())
         update = "UPDATE run SET job = ?, settings = ?, starts = starts + 1"
         db.rows(update, job.model_dump_json(), json.dumps(settings))
