@@ -80,7 +80,7 @@ class _Launch:
             lay_out(self._place, sources.home, {**sources.files, bot.name: source}, bot.data)
         self._root, self._at_first = root, stamps(root)
         known = Inputs(inputs.home, inputs.code, dict(inputs.seen), journal)
-        how = bot.library_names, source, sources.arguments
+        how = library_names(sources), source, sources.arguments
         self.launcher = _take_launcher()
         self.link, their_link = socket.socketpair()
         self.output, their_output = socket.socketpair()
@@ -181,10 +181,6 @@ class Bot:
     @cached_property
     def inputs(self) -> Inputs:
         return inputs_with_data(self.sources)
-
-    @cached_property
-    def library_names(self) -> list[str]:
-        return library_names(self.sources)
 
     @cached_property
     def marks(self) -> Marks | None:

@@ -48,10 +48,10 @@ class Keyboard:
         self.talk = ""
         self.reload = 0
         self._screen = screen
-        self._settings = {wire.POWER: 45.0, wire.TURN_SPEED: 35.0, wire.RESISTANCE: 0.12}
-        self._other_bank = {wire.POWER: 35.0, wire.TURN_SPEED: 25.0, wire.RESISTANCE: 0.12}
         self._shields_between_shots = True
-        self._send_settings()
+        self._settings = {wire.POWER: 35.0, wire.TURN_SPEED: 25.0, wire.RESISTANCE: 0.12}
+        self._other_bank = {wire.POWER: 45.0, wire.TURN_SPEED: 35.0, wire.RESISTANCE: 0.12}
+        self._swap_settings()  # which takes up the bank that a bot starts with, and sends it
 
     def set(self, setting: int, value: float) -> None:
         self._settings[setting] = value = float(clamp(value, wire.LIMITS[setting]))
@@ -123,13 +123,8 @@ class Keyboard:
         self.talk = "".join(filter(str.isprintable, str.__str__(text)))[:_MESSAGE_LENGTH]
 
     def _swap_settings(self) -> None:
-        current = dict(self._settings)
-        self._settings.update(self._other_bank)
-        self._other_bank = current
-        self._send_settings()
-
-    def _send_settings(self) -> None:
-        for setting, value in self._settings.items():
+        taken_up, self._other_bank = self._other_bank, dict(self._settings)
+        for setting, value in taken_up.items():
             self.set(setting, value)
 
 

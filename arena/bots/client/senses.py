@@ -18,6 +18,7 @@ from arena.units import DEGREES_PER_HEADING, RADAR_CELLS, radar_rows
 
 T = TypeVar("T")
 Functions = dict[str, Callable[..., Any]]
+Question = Callable[[Enemy], object]
 
 _AWARD_FRAMES = 100
 _OWN = NO_ENEMY._replace(distance=-1.0, shielded=-1)  # by its id, only its place and heading show
@@ -31,8 +32,7 @@ def senses(screen: Screen) -> Functions:
     return (
         _own_ship(screen)
         | _radar(screen)
-        | _enemies_by_distance(screen)
-        | _enemies_by_id(screen)
+        | _enemies(screen)
         | _score_list(screen)
         | _shots(screen)
         | _walls(screen)
@@ -91,13 +91,29 @@ def _radar(screen: Screen) -> Functions:
     }
 
 
-def _tracking_degrees(enemy: Enemy) -> float:
-    return enemy.tracking * 180 / pi if enemy.followed else -1.0
+def _enemies(screen: Screen) -> Functions:
+    """Each is asked for by its place in the order of distance, or by its id."""
 
-
-def _enemies_by_distance(screen: Screen) -> Functions:
-    def ask(question: Callable[[Enemy], object]) -> Callable[[int], object]:
+    def by_place(question: Question) -> Callable[[int], object]:
         return lambda place, /: question(_slot(screen.enemies(), place, NO_ENEMY))
+
+    def both(name: str, question: Question, absent: object, followed: bool = False) -> Functions:
+        def by_id(player: int, /) -> object:
+            player, frame = index(player), screen.frame
+            if player == frame.own_id and frame.alive and not followed:
+                return question(_OWN._replace(x=frame.x, y=frame.y, heading=frame.heading))
+            for enemy in screen.enemies():
+                if enemy.id == player and (enemy.followed or not followed):
+                    return question(enemy)
+            return NO_ENEMY.distance if player == -1 and name == "enemyDistance" else absent
+
+        return {name: by_place(question), f"{name}Id": by_id}
+
+    def tracking_degrees(enemy: Enemy) -> float:
+        return enemy.tracking * 180 / pi if enemy.followed else -1.0
+
+    def reload(enemy: Enemy) -> int:
+        return -1 if enemy is NO_ENEMY else screen.reload(enemy.id)
 
     def aim(enemy: Enemy) -> int:
         if enemy is NO_ENEMY:
@@ -108,56 +124,25 @@ def _enemies_by_distance(screen: Screen) -> Functions:
         motion = rect(enemy.speed, enemy.tracking) - screen.velocity()
         return tracking.aim(offset, motion, screen.welcome.shot_speed)
 
-    return {
-        "aimdir": ask(aim),
-        "enemyDistance": ask(attrgetter("distance")),
-        "screenEnemyX": ask(attrgetter("x")),
-        "screenEnemyY": ask(attrgetter("y")),
-        "enemySpeed": ask(attrgetter("speed")),
-        "enemyTrackingRad": ask(attrgetter("tracking")),
-        "enemyTrackingDeg": ask(_tracking_degrees),
-        "enemyHeadingDeg": ask(lambda enemy: enemy.heading * DEGREES_PER_HEADING),
-        "enemyHeadingRad": ask(lambda enemy: enemy.heading * RADIANS_PER_HEADING),
-        "enemyShield": ask(attrgetter("shielded")),
-        "enemyReload": ask(lambda enemy: -1 if enemy is NO_ENEMY else screen.reload(enemy.id)),
-    }
-
-
-def _enemies_by_id(screen: Screen) -> Functions:
-    def ask(
-        question: Callable[[Enemy], object], absent: object, followed: bool = False
-    ) -> Callable[[int], object]:
-        def answer(player: int, /) -> object:
-            player, frame = index(player), screen.frame
-            if player == frame.own_id and frame.alive and not followed:
-                return question(_OWN._replace(x=frame.x, y=frame.y, heading=frame.heading))
-            for enemy in screen.enemies():
-                if enemy.id == player and (enemy.followed or not followed):
-                    return question(enemy)
-            return absent
-
-        return answer
-
     def closest_id() -> int:
         x, y, ships = screen.frame.x, screen.frame.y, screen.frame.ships
         distances = [(abs(screen.offset(u - x, v - y)), player) for player, u, v, *_ in ships]
         # The original knows its own ship by its place, and so passes over one that it watches.
         return min((pair for pair in distances if pair[0]), default=(0, -1))[1]
 
-    distance = ask(attrgetter("distance"), -1.0)
-    return {
-        "closestShipId": closest_id,
-        "enemyDistanceId": lambda who, /: NO_ENEMY.distance if index(who) == -1 else distance(who),
-        "screenEnemyXId": ask(attrgetter("x"), -1),
-        "screenEnemyYId": ask(attrgetter("y"), -1),
-        "enemySpeedId": ask(attrgetter("speed"), -1.0, followed=True),
-        "enemyTrackingRadId": ask(attrgetter("tracking"), None, followed=True),
-        "enemyTrackingDegId": ask(_tracking_degrees, None, followed=True),
-        "enemyHeadingDegId": ask(lambda enemy: enemy.heading * DEGREES_PER_HEADING, -1.0),
-        "enemyHeadingRadId": ask(lambda enemy: enemy.heading * RADIANS_PER_HEADING, -1.0),
-        "enemyShieldId": ask(attrgetter("shielded"), -1),
-        "enemyReloadId": ask(lambda enemy: screen.reload(enemy.id), None, followed=True),
-    }
+    return (
+        both("enemyDistance", attrgetter("distance"), -1.0)
+        | both("screenEnemyX", attrgetter("x"), -1)
+        | both("screenEnemyY", attrgetter("y"), -1)
+        | both("enemySpeed", attrgetter("speed"), -1.0, followed=True)
+        | both("enemyTrackingRad", attrgetter("tracking"), None, followed=True)
+        | both("enemyTrackingDeg", tracking_degrees, None, followed=True)
+        | both("enemyHeadingDeg", lambda enemy: enemy.heading * DEGREES_PER_HEADING, -1.0)
+        | both("enemyHeadingRad", lambda enemy: enemy.heading * RADIANS_PER_HEADING, -1.0)
+        | both("enemyShield", attrgetter("shielded"), -1)
+        | both("enemyReload", reload, None, followed=True)
+        | {"aimdir": by_place(aim), "closestShipId": closest_id}
+    )
 
 
 def _score_list(screen: Screen) -> Functions:
@@ -186,17 +171,11 @@ def _score_list(screen: Screen) -> Functions:
 
 
 def _shots(screen: Screen) -> Functions:
-    def ask(field: str) -> Callable[[int], int]:
-        return lambda place, /: int(getattr(_slot(screen.shots(), place, NO_SHOT), field))
+    def ask(field: int) -> Callable[[int], int]:
+        return lambda place, /: _slot(screen.shots(), place, NO_SHOT)[field]
 
-    return {
-        "shotAlert": ask("alert"),
-        "shotX": ask("x"),
-        "shotY": ask("y"),
-        "shotDist": ask("distance"),
-        "shotVel": ask("speed"),
-        "shotVelDir": ask("direction"),
-    }
+    names = "shotAlert", "shotX", "shotY", "shotDist", "shotVel", "shotVelDir"  # of its fields
+    return {name: ask(field) for field, name in enumerate(names)}
 
 
 def _walls(screen: Screen) -> Functions:
@@ -220,10 +199,8 @@ def _walls(screen: Screen) -> Functions:
 
 
 def _messages(screen: Screen) -> Functions:
-    def ask(
-        question: Callable[[str, float, int], object], empty: object
-    ) -> Callable[[int], object]:
-        def answer(slot: int, /) -> object:
+    def ask(question: Callable[[str, float, int], T], empty: T) -> Callable[[int], T]:
+        def answer(slot: int, /) -> T:
             label, points, frame = screen.awards.get(index(slot), ("", 0.0, 0))
             left = _AWARD_FRAMES - 1 - (screen.frame.number - frame)
             return question(label, points, left) if label and left > 0 else empty

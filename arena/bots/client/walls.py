@@ -6,6 +6,7 @@ rectangle of open blocks has a closed form, and the walk crosses a whole rectang
 """
 
 from collections.abc import Sequence
+from functools import cache
 from math import hypot
 
 from arena.units import BLOCK_PIXELS
@@ -19,14 +20,15 @@ Rectangle = tuple[int, int, int, int]  # left, bottom, right and top pixels, all
 class Walls:
     def __init__(self, rows: Sequence[bytes], wraps: bool) -> None:
         self._rows, self._wraps = rows, wraps
-        self._rectangles: dict[tuple[int, int], Rectangle | None] = {}
+        self._open_around = cache(self._grow)
         self._start = -_FAR, -_FAR
         self._around_start: Rectangle | None = None
 
     def between(self, x1: int, y1: int, x2: int, y2: int) -> float:
         """The distance to the first wall pixel after the start, or `CLEAR`."""
         if (x1, y1) != self._start:  # a frame's feelers all start at the ship
-            self._start, self._around_start = (x1, y1), self._open_around(x1, y1)
+            self._start = x1, y1
+            self._around_start = self._open_around(x1 // BLOCK_PIXELS, y1 // BLOCK_PIXELS)
         left, bottom, right, top = self._around_start or (x1, y1, x1, y1)
         if left <= x2 <= right and bottom <= y2 <= top:
             return CLEAR
@@ -44,22 +46,13 @@ class Walls:
                 return CLEAR
             dx, dy = (half + steps * width) // long, (half + steps * height) // long
             x_now, y_now = x1 + dx if east else x1 - dx, y1 + dy if north else y1 - dy
-            rectangle = self._open_around(x_now, y_now)
+            rectangle = self._open_around(x_now // BLOCK_PIXELS, y_now // BLOCK_PIXELS)
             if rectangle is None:
                 return hypot(dx, dy)
             left, bottom, right, top = rectangle
 
-    def _open_around(self, x: int, y: int) -> Rectangle | None:
-        """A rectangle of open blocks around a pixel, or None in a wall."""
-        block = x // BLOCK_PIXELS, y // BLOCK_PIXELS
-        try:
-            return self._rectangles[block]
-        except KeyError:
-            rectangle = self._rectangles[block] = self._grow(*block)
-            return rectangle
-
     def _grow(self, column: int, row: int) -> Rectangle | None:
-        """Off the map, the original reads its first row or column, or else a repeat of the map."""
+        """A rectangle of open blocks around this one, or None in a wall."""
         rows = self._rows
         here_x, here_y = self._on_map(column, len(rows[0])), self._on_map(row, len(rows))
         line = rows[here_y]
@@ -81,4 +74,5 @@ class Walls:
         )
 
     def _on_map(self, block: int, size: int) -> int:
+        """Off the map, the original reads its first row or column, or else a repeat of the map."""
         return block % size if self._wraps or block >= 0 else 0
