@@ -12,31 +12,18 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from protocol.plumbing.errors import InputError, RunError
+from protocol.plumbing.errors import InputError as InputError
+from protocol.plumbing.errors import RunError as RunError
 
 # Each function imports its own work, so that importing this module is quick.
 if TYPE_CHECKING:
     from palpilot.logs import Sink
     from palpilot.matches.duels import DuelScore
     from palpilot.matches.standings import TournamentResults
-    from palpilot.studies import Results, summarise
+    from palpilot.studies import Comparison, Results
     from protocol.champions import ChampionFile
     from protocol.genes import GeneTable, Values
     from protocol.plumbing.intervals import Estimate
-
-__all__ = [
-    "InputError",
-    "RunError",
-    "RunResult",
-    "duel",
-    "evaluate",
-    "genes",
-    "report",
-    "run",
-    "study",
-    "summarise",
-    "tournament",
-]
 
 Place = str | PathLike[str]
 Player = Place | Callable[[Any], Any]  # a pilot by name or file, or a policy
@@ -60,7 +47,7 @@ def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunRes
     from protocol.champions import read_champion
     from protocol.plumbing.intervals import Estimate
 
-    folder = _path(directory)
+    folder = Path(directory).expanduser()
     with _logging(log) as sink:
         given = load_settings(None, (), settings, ())
         run_locally(resolve_run(given, folder, with_agents=True), sink, should_stop=lambda: False)
@@ -129,7 +116,7 @@ def tournament(
             return run_tournament(games, None, processes)
         from palpilot.web.tournament import publish_tournament
 
-        return publish_tournament(games, _path(out), processes)
+        return publish_tournament(games, Path(out).expanduser(), processes)
 
 
 def study(
@@ -140,7 +127,7 @@ def study(
 
     with _logging():
         chosen = load_study(source if isinstance(source, Mapping) else fspath(source), settings)
-        results = run_study(chosen, _path(out), ray=ray)
+        results = run_study(chosen, fspath(out), ray=ray)
         if chosen.heading.gif_seconds:
             from palpilot.studies.running import as_played
             from palpilot.web.gifs import write_study_gifs
@@ -157,21 +144,16 @@ def report(source: Place) -> Path:
         return write_report(Path(source))
 
 
-def __getattr__(name: str) -> object:
-    if name != "summarise":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from palpilot.studies import summarise
+def summarise(results: Results) -> list[Comparison]:
+    """The lines of a study's summary."""
+    from palpilot import studies
 
-    return summarise
+    return studies.summarise(results)
 
 
 def _listed(*groups: Player | Iterable[Player]) -> list[Any]:
     listed = ([one] if isinstance(one, str | PathLike) or callable(one) else one for one in groups)
     return [member for group in listed for member in group]
-
-
-def _path(place: Place) -> Path:
-    return Path(place).expanduser()
 
 
 def _logging(sink: Sink | None = None) -> AbstractContextManager[Sink]:

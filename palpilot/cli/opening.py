@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 RunDirectory = Annotated[Path, Argument(metavar="RUN")]
+RESULTS = Option(metavar="DIR", help="Where the results are kept. It resumes from here.")
 
 _ADDRESS = "tcp://127.0.0.1:5555 by default."
 _WALLS_ONLY = "Play the map's walls and bases under the default physics."

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from palpilot.cli.opening import AsJson, Opening, flags
+from palpilot.cli.opening import RESULTS, AsJson, Opening, flags
 from palpilot.process import resumable
 from protocol.plumbing.errors import InputError
 
@@ -83,9 +83,7 @@ def tournament(
     all_at_once: Annotated[
         bool, Option("--all-at-once", help="Put every entrant in each game.")
     ] = False,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Where the results are kept. It resumes from here.")
-    ] = None,
+    out: Annotated[Path | None, RESULTS] = None,
     as_json: AsJson = False,
 ) -> None:
     """Play every entrant against every other, and rate them."""

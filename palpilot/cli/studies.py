@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from palpilot.cli.opening import Opening, flags
+from palpilot.cli.opening import RESULTS, Opening, RunDirectory, flags
 from palpilot.process import resumable
 
 
@@ -15,9 +15,7 @@ def study(
     source: Annotated[
         str, Argument(metavar="NAME_OR_FILE", help="A built-in study, such as paper-2011, or TOML.")
     ],
-    out: Annotated[
-        Path, Option(metavar="DIR", help="Where the results are kept. It resumes from here.")
-    ],
+    out: Annotated[Path, RESULTS],
     arms: Annotated[
         list[str] | None, Option("--arm", metavar="NAME", help="Only this arm; may be repeated.")
     ] = None,
@@ -61,7 +59,7 @@ def report(
 
 
 def export(
-    source: Annotated[Path, Argument(metavar="RUN", help="Its directory.")],
+    source: RunDirectory,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="By default, `export` in that directory.")
     ] = None,

@@ -4,6 +4,8 @@ Each job's record is a file, written whole when the job ends. So a command that 
 only the jobs in hand, and the same command plays only those that the folder lacks.
 """
 
+import hashlib
+import json
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
@@ -66,6 +68,11 @@ class ResultsFolder:
                     records[key], done = record, done + sizes[key]
                 progress(done, total)
         return records
+
+
+def digest_of(*parts: object, digits: int = 16) -> str:
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:digits]
 
 
 def read_stored(model: type[_Stored], path: Path) -> _Stored:

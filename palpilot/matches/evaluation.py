@@ -25,7 +25,10 @@ MAX_TRIALS = 10_000_000  # in one call
 def evaluate(candidates: Any, trials: int, given: Mapping[str, Any]) -> Values:
     """Each candidate's mean fitness. All meet the same seeds, so that luck sets none apart."""
     settings = _settings(given)
-    genes, simulator = _game(settings, live="live" in given)
+    game = settings.model_dump(mode="json", exclude_unset=True, exclude={"seed"})
+    bundles = [Bundle.of(Path(name)) for name in named_files(game)]
+    files = tuple((file.digest, file.inputs) for file in bundles)
+    genes, simulator = _prepared(json.dumps(game), files, live="live" in given)
     values = _values(genes, candidates)
     most = MAX_TRIALS // max(len(values), 1)
     if not isinstance(trials, int | np.integer) or not 1 <= trials <= most:
@@ -46,15 +49,9 @@ def _settings(given: Mapping[str, Any]) -> Settings:
     return settings.with_presets()
 
 
-def _game(settings: Settings, live: bool) -> tuple[GeneTable, Simulator]:
-    """A loop calls with the same game again and again, so the last one is kept ready."""
-    given = settings.model_dump(mode="json", exclude_unset=True, exclude={"seed"})
-    files = [Bundle.of(Path(name)) for name in named_files(given)]
-    return _prepared(json.dumps(given), tuple((file.digest, file.inputs) for file in files), live)
-
-
 @lru_cache(1)
 def _prepared(given: str, files: tuple[object, ...], live: bool) -> tuple[GeneTable, Simulator]:
+    """A loop calls with the same game again and again, so the last one is kept ready."""
     settings = validated(json.loads(given))
     task, threads = load_task(settings), settings.threads or usable_cores()
     return task.genes, task.oracle(threads, 1) if live else on_cores(settings, task, threads)

@@ -206,15 +206,16 @@ class Explanation:
         }
 
 
-def explain_pilot(
-    setup: Setup,
-    values: Values,
-    rng: np.random.Generator,
+def explain_flyer(
+    flyer: Flyer,
+    settings: Settings,
     trials: int | None = None,
-    threads: int = 1,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Explanation:
     """With no number of `trials`, a game that is dear to play gets fewer."""
+    pilot, values = flyer
+    setup = new_game(pilot, settings, "live", conditions_of(settings, "live")).in_arena()
+    rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or usable_cores()
     if trials is None:
         lineup = setup.lineup(values)
         affordable = 0 if lineup.has_drivers else 2 * USUAL_TRIALS // len(lineup.ships)
@@ -222,7 +223,7 @@ def explain_pilot(
     if not 2 <= trials <= MAX_TRIALS:
         raise InputError(f"--trials takes 2 to {MAX_TRIALS:,}, not {trials}")
     seeds = draw_seeds(rng, trials)
-    measures, pilot = play(setup, values, seeds, threads), setup.pilot
+    measures = play(setup, values, seeds, threads)
     fitness, factors, importance = measures["fitness"], list(_factors(pilot)), []
     changed = np.tile(values, (trials, 1))
     for name, about, places in factors:
@@ -254,10 +255,9 @@ def explain_named(
         raise InputError(f"{name} evolved a task of your own, which has no arena to fly in")
     if champion is None:
         raise InputError(f"the run {name} has no champion yet")
-    asked = given.given()
     if "opponent" in given.live:
         stored.live.pop("style", None)
-    settings = validated(merge(stored.given(), asked))
+    settings = validated(merge(stored.given(), given.given()))
     return explain_flyer(stored_champion(settings, champion), settings, trials, on_progress)
 
 
@@ -268,14 +268,3 @@ def live_settings(history: History, directory: Path) -> Settings:
     if settings.task or "live" in stored:
         return settings
     return validated(stored | {"live": conditions_of(settings, "sim") | {"senses": "client"}})
-
-
-def explain_flyer(
-    flyer: Flyer,
-    settings: Settings,
-    trials: int | None = None,
-    on_progress: Callable[[float], None] = lambda share: None,
-) -> Explanation:
-    setup = new_game(flyer.pilot, settings, "live", conditions_of(settings, "live")).in_arena()
-    rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or usable_cores()
-    return explain_pilot(setup, flyer.values, rng, trials, threads, on_progress)

@@ -51,8 +51,7 @@ class Agreement:
 def measure_pilot(
     name: str, settings: Settings, trials: int, progress: Progress
 ) -> dict[str, Agreement]:
-    _check_trials(trials)
-    settings = settings.model_copy(update={"live_arena": "xpilot", "xpilot": ()})
+    settings = _on_own_servers(settings, trials)
     game, values = named_game(name, settings, "live")
     on_servers(game, settings)
     rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or usable_cores()
@@ -77,16 +76,16 @@ def agreement(arena: Values, real: Values, step: float = 0) -> Agreement:
     return Agreement(ours, theirs, Estimate(gap, gap - below, gap + above))
 
 
-def _check_trials(trials: int) -> None:
+def _on_own_servers(settings: Settings, trials: int) -> Settings:
     if not 2 <= trials <= MAX_TRIALS:
         raise InputError(f"--trials takes 2 to {MAX_TRIALS:,}, not {trials}")
+    return settings.model_copy(update={"live_arena": "xpilot", "xpilot": ()})
 
 
 def measure_ranking(settings: Settings, count: int, trials: int, progress: Progress) -> Fidelity:
     if not MIN_CHROMOSOMES <= count <= MAX_CHROMOSOMES:
         raise InputError(f"--chromosomes takes {MIN_CHROMOSOMES} to {MAX_CHROMOSOMES}, not {count}")
-    _check_trials(trials)
-    settings = settings.with_presets().model_copy(update={"live_arena": "xpilot", "xpilot": ()})
+    settings = _on_own_servers(settings.with_presets(), trials)
     task, threads = XpilotTask(settings), settings.threads or usable_cores()
     task.check_live()
     games = {"arena": task.oracle(threads, 0), "real": task.unpaced_live(threads, 0, FailureLog())}
@@ -106,12 +105,12 @@ def measure_ranking(settings: Settings, count: int, trials: int, progress: Progr
 
 def compare(arena: list[Measures], real: list[Measures]) -> Fidelity:
     """Each list has the trials of one chromosome after another."""
-    sides = {"arena": arena, "real": real}
-    fitness = {side: np.array([each["fitness"] for each in sides[side]]) for side in sides}
+    sides = {"arena": join_trials(arena), "real": join_trials(real)}
+    fitness = {side: own["fitness"].reshape(len(real), -1) for side, own in sides.items()}
     means = {side: trials.mean(axis=1) for side, trials in fitness.items()}
     halves = (fitness["real"][:, first::2].mean(axis=1) for first in (0, 1))
     listed = {side: values.tolist() for side, values in means.items()}
-    measures = {side: _means(results) for side, results in sides.items()}
+    measures = {side: {key: float(own[key].mean()) for key in own} for side, own in sides.items()}
     return Fidelity(rank_estimate(*means.values()), _rank_correlation(*halves), listed, measures)
 
 
@@ -130,7 +129,3 @@ def rank_estimate(first: Values, second: Values) -> Estimate:
 def _rank_correlation(first: Values, second: Values) -> float:
     """0 where one side does not vary, and so ranks nothing."""
     return float(spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else 0.0
-
-
-def _means(results: list[Measures]) -> dict[str, float]:
-    return {name: float(column.mean()) for name, column in join_trials(results).items()}

@@ -8,8 +8,6 @@ Users' code plays under guard. An entrant that brings its process down forfeits 
 then played without it.
 """
 
-import hashlib
-import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -31,6 +29,7 @@ from arena.game.trials import play_lineup
 from arena.maps.world import World
 from arena.pilots.loading import Flyer, load_flyer, load_pilot, observing_pilot
 from arena.pilots.policy import Observation, Policy, PolicyDriver
+from palpilot.jobs.folders import digest_of
 from palpilot.jobs.guard import Failures, Turn, checkpoint, in_player
 from palpilot.jobs.pool import in_parent
 from palpilot.matches.entrants import MAX_ENTRANTS, Entrant, exceptions_of, find_entrants
@@ -75,11 +74,11 @@ class Matchup:
         who = [(one.name, one.digest or one.origin, data(one)) for one in self.entrants]
         conditions = self.conditions.model_dump(exclude={"map"}, exclude_defaults=True)
         where = self.map_name, self.map_digest, conditions, self.rules.frames
-        return _hash_of(who, where, self.seed, self.games.start, self.games.stop).hex()[:20]
+        return digest_of(who, where, self.seed, self.games.start, self.games.stop, digits=20)
 
     def game_seed(self, game: int) -> int:
         names = [entrant.name for entrant in self.entrants]
-        return int.from_bytes(_hash_of(self.seed, names, self.map_name, game)[:8]) >> 1
+        return int(digest_of(self.seed, names, self.map_name, game), 16) >> 1
 
     def lineup(self, flying: Sequence[Entrant]) -> Lineup:
         """Each ship is a team of its own, and all have the same handicaps."""
@@ -104,11 +103,6 @@ class GameRecord(Strict):
     deaths: dict[str, int] = {}
     forfeits: dict[str, str] = {}  # their causes
     absent: list[str] = []  # those that forfeited before the game, and had no ship in it
-
-    def score(self, name: str) -> float:
-        if name in self.forfeits:
-            return -np.inf
-        return self.kills.get(name, 0) - self.deaths.get(name, 0)
 
 
 class MatchupRecord(Strict):
@@ -240,10 +234,6 @@ def _refuse_changed_files(matchup: Matchup) -> None:
             raise InputError(f"{path} changed in mid-tournament; the same command plays it anew")
 
 
-def _hash_of(*parts: object) -> bytes:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()
-
-
 @dataclass(frozen=True)
 class Tournament:
     entrants: tuple[Entrant, ...]
@@ -280,7 +270,7 @@ class Tournament:
     def label(self) -> str:
         """A name for its folder. It stays the same when an entrant's file is mended."""
         names = [entrant.name for entrant in self.entrants], list(self.maps)
-        return _hash_of(names, self.all_at_once, self.seed).hex()[:8]
+        return digest_of(names, self.all_at_once, self.seed, digits=8)
 
     def matchups(self) -> Iterator[Matchup]:
         games, ships = range(self.trials), len(self.starters) if self.all_at_once else 2

@@ -160,7 +160,9 @@ class PlayedGame(NamedTuple):
 
     @property
     def scores(self) -> dict[str, float]:
-        return {entrant.name: self.record.score(entrant.name) for entrant in self.matchup.entrants}
+        entrants, kills, deaths = self.matchup.entrants, self.record.kills, self.record.deaths
+        leads = {one.name: kills.get(one.name, 0) - deaths.get(one.name, 0) for one in entrants}
+        return leads | dict.fromkeys(self.record.forfeits, FORFEIT)
 
 
 @dataclass(frozen=True, repr=False)
@@ -197,14 +199,8 @@ def tally(
     exceptions: Counter[tuple[str, str]] = Counter()
     for name, raised in (one for _, record in played for one in record.exceptions.items()):
         exceptions.update({(name, cause): times for cause, times in raised.items()})
-    return TournamentResults(
-        standings=standings,
-        pairs=ranked,
-        forfeits=_problems(forfeits),
-        exceptions=_problems(exceptions),
-        games=games,
-        tournament=tournament,
-    )
+    problems = _problems(forfeits), _problems(exceptions)
+    return TournamentResults(standings, ranked, *problems, games, tournament)
 
 
 def _pairs(games: Sequence[PlayedGame]) -> dict[tuple[str, str], PairResult]:

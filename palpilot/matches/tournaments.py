@@ -57,7 +57,8 @@ def run_tournament(
             if all(entrant.is_function for entrant in coders):  # there is nobody to guard against
                 spread = partial(in_processes, processes=cores)
             tried = {entrant.name: entrant for entrant in spread(qualifying, coders)}
-            if keeps_ace1(folder.path, _holds_games_of_ace1(folder)):
+            stored = (folder.file(key).read_bytes() for key in folder.finished())
+            if keeps_ace1(folder.path, any(map(_ACE_IN_FORMAT_1.match, stored))):
                 aces = (one for one in tournament.entrants if one.source == "ace")
                 tried |= {ace.name: replace(ace, source="ace1") for ace in aces}
             entrants = tuple(tried.get(entrant.name, entrant) for entrant in tournament.entrants)
@@ -66,10 +67,6 @@ def run_tournament(
                 _write_tables(out, results)
                 publish(results, spread)
     return results
-
-
-def _holds_games_of_ace1(folder: ResultsFolder) -> bool:
-    return any(_ACE_IN_FORMAT_1.match(folder.file(key).read_bytes()) for key in folder.finished())
 
 
 def _play(

@@ -2,8 +2,8 @@
 
 import os
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,19 +33,12 @@ def play(settings: Settings, should_stop: Callable[[], bool]) -> None:
     task = load_task(settings)
     task.check_live()
     count = task.arena_count(DEFAULT_ARENAS)
-    with _files_held_still(settings) as own:
-        play_as(Agent, count, lambda told: load_task(told).arenas(count), own, should_stop)
-
-
-@contextmanager
-def _files_held_still(settings: Settings) -> Iterator[Settings]:
-    """Settings that name copies, so that a worker which starts later gets the same files."""
     own = settings.model_dump(mode="json", include=Scope.AGENT.keys, exclude_unset=True)
-    if all(map(kept_digest, named_files(own))):
-        yield settings
-        return
-    with TemporaryDirectory(prefix="palpilot-agent-") as folder:
-        yield validated(locate_files(keep_files(own, Path(folder)), Path(folder)))
+    with ExitStack() as stack:
+        if not all(map(kept_digest, named_files(own))):  # a later worker must get the same files
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="palpilot-agent-")))
+            settings = validated(locate_files(keep_files(own, folder), folder))
+        play_as(Agent, count, lambda told: load_task(told).arenas(count), settings, should_stop)
 
 
 def agent_name(settings: Settings) -> str:

@@ -89,12 +89,6 @@ def home_conditions(pilot: str) -> Tree:
     return dict(PRESETS["pilot"].get(pilot, {}).get(HOME, {}))
 
 
-def _known_preset(name: str) -> str:
-    if name not in PRESETS["preset"]:
-        raise ValueError(f"give one of {', '.join(PRESETS['preset'])}")
-    return name
-
-
 def _known_fitness(name: str) -> str:
     if (word := name.strip().lower()) in ("combat", "survival"):
         return word
@@ -197,7 +191,7 @@ _Schedule = Annotated[dict[_When, Tree], BeforeValidator(_check_moments)]
 _Fitness = Annotated[str, AfterValidator(_known_fitness)]
 _Arena = Annotated[Literal["builtin", "xpilot"], AnyCase]
 _LogFormat = Annotated[Literal["console", "json"], AnyCase]
-_Preset = Annotated[str, AnyCase, AfterValidator(_known_preset)]
+_Preset = Annotated[Literal["paper", "strong"], AnyCase]
 
 
 class Settings(Plan):

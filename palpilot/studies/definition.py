@@ -5,6 +5,7 @@ settings, and each list in them is a sweep, which gives a case for each of its v
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -342,8 +343,5 @@ def _named_tables(tables: Any, key: str, limit: int) -> dict[str, Tree]:
 
 
 def _refuse_repeats(key: str, values: Iterable[Setting]) -> None:
-    seen = set()
-    for value in values:
-        if value in seen:
-            raise InputError(f"setting {key}: {value!r} is given twice")
-        seen.add(value)
+    if repeated := [value for value, times in Counter(values).items() if times > 1]:
+        raise InputError(f"setting {key}: {repeated[0]!r} is given twice")

@@ -6,7 +6,6 @@ a setting. A directory may grow by more seeds, methods or arms, and never loses 
 """
 
 import hashlib
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -17,7 +16,7 @@ from typing import NamedTuple
 
 import structlog
 
-from palpilot.jobs.folders import Progress, ResultsFolder, read_stored
+from palpilot.jobs.folders import Progress, ResultsFolder, digest_of, read_stored
 from palpilot.jobs.pool import in_processes
 from palpilot.logs import silent_by_default
 from palpilot.runs.experiment import without_defaults
@@ -182,10 +181,6 @@ def _format_1_name(run: _Run) -> str:
     measuring = {"measure_every", "population_games", "champion_games", "fitness_scale"}
     digest = digest_of("0.1.0", agents, run.case.measuring.model_dump(include=measuring))
     return run._replace(digest=digest).name
-
-
-def digest_of(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def _told(place: Place, known: Mapping[tuple[str, str], Tree], wanted: Manifest) -> str:

@@ -100,7 +100,7 @@ def test_numpys_values_count_as_pythons_and_others_are_refused_by_key_and_type()
 def test_a_preset_fills_in_only_what_was_not_given():
     got = load_settings(None, ["pilot=RULES", "population=8"], {}, Scope.RUN.keys).with_presets()
     assert (got.population, got.generations, got.fitness) == (8, 145, "survival")
-    with pytest.raises(InputError, match="preset: give one of paper"):
+    with pytest.raises(InputError, match=r"preset: .*'paper' or 'strong'"):
         load_settings(None, ["preset=best"], {}, Scope.RUN.keys)
 
 

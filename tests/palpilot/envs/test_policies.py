@@ -45,6 +45,7 @@ def test_a_tournament_takes_functions_and_one_that_fails_forfeits():
     assert [it.forfeits for it in results.standings] == [0, 0, 8]
 
 
+@pytest.mark.slow
 def test_a_file_that_exits_forfeits_alone_though_functions_take_part(tmp_path):
     (tmp_path / "quits.py").write_text("import os\npolicy = lambda seen: os._exit(3)")
     calls = []

@@ -13,9 +13,9 @@ from arena.game.setups import Setup
 from arena.game.trials import play_lineup
 from arena.pilots.loading import load_flyer
 from learner.store.reader import History
-from palpilot.matches.explanation import explain_named, explain_pilot, observe_behaviour
+from palpilot.matches.explanation import explain_flyer, explain_named, observe_behaviour
 from palpilot.reports.of_pilot import champion_sections
-from palpilot.settings import validated
+from palpilot.settings import Settings, validated
 from protocol.plumbing.errors import InputError
 from tests.processes import palpilot
 
@@ -43,10 +43,9 @@ def rammer(tmp_path_factory):
     return path
 
 
-def explained(name, style=None, **conditions):
-    pilot, values = load_flyer(str(name), style)
-    setup = Setup(pilot, Conditions(opponent="idle", **conditions), Rules(frames=200))
-    return explain_pilot(setup, values, np.random.default_rng(0), trials=40)
+def explained(name, style=None):
+    settings = Settings(live={"opponent": "idle", "senses": "exact"}, trial_seconds=12.5, threads=1)
+    return explain_flyer(load_flyer(str(name), style), settings, trials=40)
 
 
 def test_the_gene_that_decides_matters_and_the_other_does_not(rammer):
