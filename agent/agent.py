@@ -17,8 +17,6 @@ from protocol.messages import (
     SILENCE_SECONDS,
     Champion,
     Job,
-    MapReport,
-    MapRequest,
     Observation,
     Orders,
     Population,
@@ -79,14 +77,12 @@ class Agent:
             self.arenas.close()
         self.arenas = None
         self._meter = Meter()
-        self._orders: Orders | None = None
+        self.orders: Orders | None = None
         self._round = 0  # whose population it holds
         self._population: list[Population] = []  # each trial's part
         # By the key that the arenas know it by, whose round is a place in the schedule.
         self._playing: dict[TrialKey, _Playing] = {}
         self._unacknowledged: dict[TrialKey, TrialResult | TrialFailure] = {}
-        self._maps: dict[str, str] = {}  # the texts of those that its observations name, by id
-        self._maps_to_report: set[str] = set()
         self._flying: tuple[str, int] | None = None  # the champion's id, and the schedule's place
         self._time = 0  # the last of `times` that has passed
         self._observed_at = 0.0, -float("inf")  # in the game, and by the clock
@@ -121,8 +117,6 @@ class Agent:
             case Receipt():
                 for key in message.keys:
                     self._unacknowledged.pop(key, None)
-            case MapRequest() if message.map in self._maps:
-                self._maps_to_report.add(message.map)
             case Population():
                 self._hold(message, self.job, now)
             case Orders():
@@ -138,31 +132,29 @@ class Agent:
             self._meter.credit(champion, self.arenas.totals, self._arena_count)
             observations += self._observe(self.arenas, self.job, now)
             self._follow_schedule(self.arenas, self.job)
-            if self._changed and self._orders:
-                self._carry_out(self._orders, self.arenas, self.job)
+            if self._changed and self.orders:
+                self._carry_out(self.orders, self.arenas, self.job)
             self._meter.read(self.arenas.totals, now)
         self._notice_absence(now)
         period = KNOCK_SECONDS if self.heard_at is None else HEARTBEAT_SECONDS
         beat = now - self._beat_at >= period
         if beat:
             self._beat_at = now
-        maps = [MapReport(text=self._maps[name]) for name in self._maps_to_report]
-        self._maps_to_report.clear()
         results = list(self._unacknowledged.values()) if beat else fresh
-        return [*maps, *self._reports(results), *self._status(beat), *observations]
+        return [*self._reports(results), *self._status(beat), *observations]
 
     def _observe(self, arenas: Arenas, job: Job, now: float) -> Iterator[Observation]:
         played, (last_played, last_now) = arenas.totals.game_seconds, self._observed_at
         is_due = played - last_played >= OBSERVED_SECONDS and now - last_now >= OBSERVATION_GAP
         if job.watches and is_due and arenas.flies_champion:
             self._observed_at, (record, map_text) = (played, now), arenas.observe()
-            self._maps[map_id(map_text)] = map_text
             self._observations_sent += 1
             yield Observation(
                 run=job.run,
                 sequence=self._observations_sent,
                 record=record,
                 map=map_id(map_text),
+                map_text=map_text if self.orders and self.orders.wants_map else "",
                 flight=self._meter.take_flight(),
             )
 
@@ -197,12 +189,12 @@ class Agent:
     def _obey(self, orders: Orders, job: Job, now: float) -> None:
         if orders.champion and len(orders.champion.chromosome) != job.chromosome_bytes:
             self._warnings.warn(now, "message_refused", reason="the champion's size is wrong")
-        elif self._orders is None or orders.sequence > self._orders.sequence:
-            if self._orders and orders.rounds_done < self._orders.rounds_done:
+        elif self.orders is None or orders.sequence > self.orders.sequence:
+            if self.orders and orders.rounds_done < self.orders.rounds_done:
                 self._forget_run()  # it was restored from a copy, and may take another course
-            if self._orders and orders.rounds_done > self._orders.rounds_done and self.arenas:
+            if self.orders and orders.rounds_done > self.orders.rounds_done and self.arenas:
                 self._rest_until = self.arenas.totals.game_seconds + job.play_seconds
-            self._orders, self._changed = orders, True
+            self.orders, self._changed = orders, True
 
     def _carry_out(self, orders: Orders, arenas: Arenas, job: Job) -> None:
         """Make the arenas play just what the orders list."""
@@ -274,9 +266,9 @@ class Agent:
         run = self.job.run if self.job else ""
         population = self._round, len(self._population)
         ready_for = 0
-        if self.arenas and self._orders:
+        if self.arenas and self.orders:
             rested = self.arenas.totals.game_seconds >= self._rest_until
-            ready_for = self._orders.rounds_done + rested
+            ready_for = self.orders.rounds_done + rested
         last, news = self._last_status, (run, population, ready_for)
         if beat or not last or (last.run, last.population, last.ready_for) != news:
             self._statuses_sent += 1

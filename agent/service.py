@@ -1,6 +1,6 @@
 """An agent's thin shell: the socket, the clock, and a thread for opening arenas.
 
-Its link also sends scenes to the learner's relay, for as long as the learner invites them.
+Its link also sends scenes to the learner's relay, for as long as the orders ask for them.
 """
 
 import time
@@ -13,15 +13,14 @@ import zmq
 from pydantic import ValidationError
 
 from agent.agent import Agent
-from agent.arenas.base import Arenas, Watchable
+from agent.arenas.base import POLL_SECONDS, Arenas
 from protocol.codec import encode
-from protocol.messages import HEARTBEAT_SECONDS, Goodbye, Invitation, Job, ToAgent
-from protocol.scenes import LAPSE_SECONDS, MAX_VIEWS, TO_RELAY, Scene, SceneIn, with_port
+from protocol.messages import HEARTBEAT_SECONDS, Goodbye, Job, ToAgent
+from protocol.scenes import TO_RELAY, Scene, Shown, View, with_port
 from protocol.transport.keys import AgentKeys
 from protocol.transport.links import AgentLink
 from protocol.transport.sockets import Socket, connect, open_socket
 
-POLL_SECONDS = 0.1
 MIN_GAP_SECONDS = 0.04  # under a frame at the true speed; a faster clock's frames are skipped
 
 
@@ -44,7 +43,10 @@ def serve(
                 if opening is None and agent.job and agent.arenas is None:
                     opening = agent.job.run, opener.apply_async(open_arenas, (agent.job,))
                 if opening and opening[1].ready():
-                    _equip(agent, opening[0], opening[1].get())
+                    if agent.job and agent.job.run == opening[0]:
+                        agent.equip(opening[1].get())
+                    else:
+                        opening[1].get().close()
                     opening = None
                 for message in agent.tick(time.monotonic()):
                     link.send(message)
@@ -61,13 +63,6 @@ def serve(
                 agent.arenas.close()
 
 
-def _equip(agent: Agent, run: str, arenas: Arenas) -> None:
-    if agent.job and agent.job.run == run:
-        agent.equip(arenas)
-    else:
-        arenas.close()
-
-
 def _time_to_wait(arenas: Arenas | None) -> float:
     if arenas is None:
         return POLL_SECONDS
@@ -77,37 +72,6 @@ def _time_to_wait(arenas: Arenas | None) -> float:
     return min(POLL_SECONDS, wait + 0.001) if wait > 0 else 0
 
 
-class SceneSender:
-    """Which scenes to send, and when."""
-
-    def __init__(self, arena_count: int) -> None:
-        self._arena_count = arena_count
-        self._invitation: Invitation | None = None
-        self._invited_at = 0.0
-        self._sent: dict[int, tuple[Scene, float]] = {}  # the last of each arena, and when
-
-    def invite(self, invitation: Invitation, now: float) -> None:
-        self._invitation, self._invited_at = invitation, now
-        watched = set(invitation.arenas)
-        self._sent = {arena: sent for arena, sent in self._sent.items() if arena in watched}
-
-    def invitation(self, now: float) -> Invitation | None:
-        return self._invitation if now - self._invited_at < LAPSE_SECONDS else None
-
-    def offers(self, arenas: Watchable, now: float) -> list[SceneIn]:
-        invitation, offers = self.invitation(now), []
-        for arena in invitation.arenas[:MAX_VIEWS] if invitation else ():
-            last, sent_at = self._sent.get(arena, (None, -float("inf")))
-            if arena >= self._arena_count or now - sent_at < MIN_GAP_SECONDS:
-                continue
-            with suppress(ValidationError):  # a game that cannot be shown must still be played
-                scene = arenas.scene(arena)
-                if scene and (scene != last or now - sent_at > LAPSE_SECONDS / 3):
-                    self._sent[arena] = scene, now
-                    offers.append(SceneIn(arena=arena, scene=scene))
-        return offers
-
-
 class StreamingLink(AgentLink):
     """An agent's link with a second socket, which is open only while someone watches."""
 
@@ -115,30 +79,34 @@ class StreamingLink(AgentLink):
         self, address: str, keys: AgentKeys | None, agent: Agent, arena_count: int
     ) -> None:
         super().__init__(address, keys)
-        self._agent = agent
-        self._stream = SceneSender(arena_count)
+        self._agent, self._arena_count = agent, arena_count
         self._relay: tuple[int, Socket] | None = None  # with its port
+        self._sent: dict[int, tuple[Scene, float]] = {}  # the last of each arena, and when
 
     def receive(self, timeout: float, also_wake_for: Sequence[int] = ()) -> list[ToAgent]:
         began = time.monotonic()
-        self._send_scenes(began)
-        messages = super().receive(max(0, timeout - (time.monotonic() - began)), also_wake_for)
-        for message in messages:
-            if isinstance(message, Invitation):
-                self._stream.invite(message, time.monotonic())
-        return [message for message in messages if not isinstance(message, Invitation)]
+        self.send_scenes(began)
+        return super().receive(max(0, timeout - (time.monotonic() - began)), also_wake_for)
 
-    def _send_scenes(self, now: float) -> None:
-        invitation, arenas = self._stream.invitation(now), self._agent.arenas
-        if self._relay and (invitation is None or invitation.port != self._relay[0]):
+    def send_scenes(self, now: float) -> None:
+        orders, arenas = self._agent.orders, self._agent.arenas
+        port = orders.relay_port if orders and orders.watched and self._agent.is_well(now) else 0
+        if self._relay and self._relay[0] != port:
             self._relay[1].close(linger=0)
             self._relay = None
-        if invitation is None or not isinstance(arenas, Watchable):
+        if not (port and orders and arenas):
             return
-        self._relay = self._relay or (invitation.port, self._dial(invitation.port))
-        for offer in self._stream.offers(arenas, now):
-            with suppress(zmq.Again):
-                self._relay[1].send(encode(offer), zmq.DONTWAIT)
+        self._relay = self._relay or (port, self._dial(port))
+        for arena in orders.watched:
+            last, sent_at = self._sent.get(arena, (None, -float("inf")))
+            if arena >= self._arena_count or now - sent_at < MIN_GAP_SECONDS:
+                continue
+            with suppress(ValidationError, zmq.Again):  # play goes on, shown or not
+                scene = arenas.scene(arena)
+                if scene and (scene != last or now - sent_at > HEARTBEAT_SECONDS):
+                    self._sent[arena] = scene, now
+                    shown = Shown(view=View(agent="", arena=arena), scene=scene)
+                    self._relay[1].send(encode(shown), zmq.DONTWAIT)
 
     def _dial(self, port: int) -> Socket:
         socket = open_socket(self._context, zmq.DEALER, TO_RELAY.max_bytes)

@@ -1,7 +1,6 @@
 """A message on the wire: one frame, holding the msgpack array [version, fields]."""
 
-from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgpack
 from pydantic import Field, TypeAdapter, ValidationError
@@ -26,10 +25,10 @@ def encode(message: Record) -> bytes:
     return frame
 
 
-@dataclass(frozen=True)
 class Decoder(Generic[M]):
-    messages: TypeAdapter[M]
-    max_bytes: int
+    def __init__(self, kinds: Any, max_bytes: int) -> None:
+        self.max_bytes = max_bytes
+        self._messages: TypeAdapter[M] = TypeAdapter(Annotated[kinds, Field(discriminator="kind")])
 
     def decode(self, frame: bytes) -> M:
         if len(frame) > self.max_bytes:
@@ -45,16 +44,12 @@ class Decoder(Generic[M]):
         if version != VERSION:
             raise VersionError(f"protocol version {version} meets version {VERSION}")
         try:
-            return self.messages.validate_python(fields)
+            return self._messages.validate_python(fields)
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
             place = ".".join(str(part) for part in first["loc"])
             raise MessageError(ascii(f"{place[:100]}: {first['type']}")) from None
 
 
-TO_LEARNER: Decoder[ToLearner] = Decoder(
-    TypeAdapter(Annotated[ToLearner, Field(discriminator="kind")]), max_bytes=2_500_000
-)
-TO_AGENT: Decoder[ToAgent] = Decoder(
-    TypeAdapter(Annotated[ToAgent, Field(discriminator="kind")]), max_bytes=10_000_000
-)
+TO_LEARNER = Decoder[ToLearner](ToLearner, max_bytes=2_500_000)
+TO_AGENT = Decoder[ToAgent](ToAgent, max_bytes=10_000_000)

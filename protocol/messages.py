@@ -21,6 +21,7 @@ MAX_POPULATION = 10_000
 MAX_POPULATION_BYTES = 64_000_000
 PART_BYTES = 128_000  # of a population, so that a slow link is never silent for long
 MAX_ARENAS = 4096
+MAX_VIEWS = 32  # arenas of a run that are watched at once
 MAX_RESULTS = 128  # in one message
 MAX_MEASURES = 1024  # of a trial, with each number of a trajectory
 MAX_MEASURES_SENT = 8192  # in one message
@@ -142,14 +143,9 @@ class Observation(Record):
     sequence: Count
     record: Annotated[bytes, Field(max_length=MAX_RECORD_BYTES)]  # of its first arena's frames
     map: Name  # the `map_id` of that arena's
+    # What any player on that map is told, as an .xp file. It is sent only if the orders want it.
+    map_text: Annotated[str, Field(max_length=MAX_MAP_CHARACTERS)] = ""
     flight: Flight  # in this time alone
-
-
-class MapReport(Record):
-    """The answer to a `MapRequest`: what any player on that map is told, as an .xp file's text."""
-
-    kind: Literal["map_report"] = "map_report"
-    text: Annotated[str, Field(max_length=MAX_MAP_CHARACTERS)]
 
 
 class Goodbye(Record):
@@ -185,6 +181,9 @@ class Orders(Record):
     trials: Annotated[tuple[Count, ...], Field(max_length=MAX_POPULATION)]  # of the next round
     champion: Champion | None
     paused: bool = False  # end the trials under way, start none, and fly no champion
+    wants_map: bool = False  # the last observation named a map that the learner has not seen
+    watched: Annotated[tuple[Count, ...], Field(max_length=MAX_VIEWS)] = ()  # arenas, by a browser
+    relay_port: Annotated[int, Field(ge=0, le=65535)] = 0  # to which their scenes are to go
 
 
 class Receipt(Record):
@@ -195,30 +194,13 @@ class Receipt(Record):
     keys: Annotated[tuple[TrialKey, ...], Field(max_length=MAX_RESULTS)]
 
 
-class MapRequest(Record):
-    """An observation named an unknown map. Those that name it count once it has come."""
-
-    kind: Literal["map_request"] = "map_request"
-    run: Name
-    map: Name
-
-
 class Refusal(Record):
     kind: Literal["refusal"] = "refusal"
     reason: Reason
 
 
-class Invitation(Record):
-    """Someone watches these arenas: send their scenes to this port. It lapses unless repeated."""
-
-    kind: Literal["invitation"] = "invitation"
-    run: Name
-    port: Annotated[int, Field(ge=1, le=65535)]
-    arenas: Annotated[tuple[Count, ...], Field(max_length=MAX_ARENAS)]
-
-
-ToLearner = Status | TrialResults | Observation | MapReport | Goodbye
-ToAgent = Welcome | Population | Orders | Receipt | MapRequest | Refusal | Invitation
+ToLearner = Status | TrialResults | Observation | Goodbye
+ToAgent = Welcome | Population | Orders | Receipt | Refusal
 
 
 @lru_cache(16)

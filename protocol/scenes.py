@@ -10,17 +10,16 @@ from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
 from protocol.codec import Decoder
-from protocol.messages import Count, Name, Number, Record
+from protocol.messages import MAX_VIEWS, Count, Name, Number, Record
 
 MAX_BLOCKS_A_SIDE = 900
 MAX_SHIPS = 128
 MAX_SHOTS = 1024
 MAX_FEELERS = 32
-MAX_VIEWS = 32  # arenas of a run that are watched at once
-LAPSE_SECONDS = 3.0  # after which a wish or an invitation that was not repeated ends
+LAPSE_SECONDS = 3.0  # after which a subscription that was not repeated ends
 
 Side = Annotated[int, Field(ge=1, le=MAX_BLOCKS_A_SIDE)]
 Feature = Literal["fuel", "cannon", "wormhole", "friction"]
@@ -104,36 +103,27 @@ class Scene(Record):
 
 
 class View(Record):
-    agent: str  # as the learner lists it
+    agent: str  # as the learner lists it; an agent leaves this to the relay
     arena: Count
 
 
 class Subscribe(Record):
     """From a viewer: all that it wants to see."""
 
-    kind: Literal["wish"] = "wish"
+    kind: Literal["subscribe"] = "subscribe"
     views: Annotated[tuple[View, ...], Field(max_length=MAX_VIEWS)]
 
 
-class SceneIn(Record):
-    """From an agent."""
+class Shown(Record):
+    """From an agent to the relay, and from there to a viewer."""
 
-    kind: Literal["offered"] = "offered"
-    arena: Count
-    scene: Scene
-
-
-class SceneOut(Record):
-    """To a viewer."""
-
+    kind: Literal["shown"] = "shown"
     view: View
     scene: Scene
 
 
-TO_RELAY: Decoder[Subscribe | SceneIn] = Decoder(
-    TypeAdapter(Annotated[Subscribe | SceneIn, Field(discriminator="kind")]), max_bytes=500_000
-)
-TO_VIEWER: Decoder[SceneOut] = Decoder(TypeAdapter(SceneOut), max_bytes=500_000)
+TO_RELAY = Decoder[Subscribe | Shown](Subscribe | Shown, max_bytes=500_000)
+TO_VIEWER = Decoder[Shown](Shown, max_bytes=500_000)
 
 
 def with_port(address: str, port: int | str) -> str:

@@ -4,9 +4,10 @@ Each kind of `Arenas` may use the two helpers here. A `FrameClock` makes frames 
 from the start, so it cannot drift. A `Schedule` holds conditions that change in mid-run.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from protocol.genes import GeneTable, Values
 from protocol.messages import TrialKey
 from protocol.scenes import Scene
 
+POLL_SECONDS = 0.1  # at most, between two polls
 MIN_SLEEP_SECONDS = 0.005  # a fast clock plays its frames in batches
 MAX_BACKLOG_SECONDS = 1.0
 
@@ -50,58 +52,53 @@ class Totals:
     deaths: int = 0
 
 
-class Arenas(Protocol):
+class Arenas(ABC):
     """No method blocks. An arena with no trial flies the champion."""
 
-    totals: Totals
-    flies_champion: bool  # a task may have no `play`
-    rng: np.random.Generator  # for the seeds of the champion's games
+    flies_champion = True  # a task may have no `play`
+    trial_seconds: float  # the longest that a trial should take, by the wall clock
+
+    def __init__(self, genes: GeneTable) -> None:
+        self.genes, self.totals = genes, Totals()
+        self.rng = np.random.default_rng()  # for the seeds of the champion's games
 
     @property
-    def genes(self) -> GeneTable:
-        """Of the pilot or task that is tried here."""
-
-    @property
+    @abstractmethod
     def free(self) -> int:
         """How many could start a trial now."""
 
     @property
-    def trial_seconds(self) -> float:
-        """The longest that a trial should take, by the wall clock."""
-
-    @property
     def sockets(self) -> Sequence[int]:
         """File descriptors whose input calls for a poll."""
+        return ()
 
+    @abstractmethod
     def start(self, trial: Trial) -> None: ...
 
+    @abstractmethod
     def cancel(self, key: TrialKey) -> None: ...
 
-    def fly(self, champion: Values | None, round_: int) -> None:
-        """Take a new champion, or none, in mid-game. `round_` is the place in the schedule."""
-
+    @abstractmethod
     def poll(self, now: float) -> list[Ended]:
         """Play up to `now`."""
 
+    def fly(self, champion: Values | None, round_: int) -> None:
+        """Take a new champion, or none, in mid-game. `round_` is the place in the schedule."""
+        return
+
+    def poll_again_at(self, now: float) -> float:
+        return now + POLL_SECONDS
+
     def observe(self) -> tuple[bytes, str]:
         """Any record of the first arena's frames since the last call, and its map."""
-
-    def poll_again_at(self, now: float) -> float: ...
-
-    def close(self) -> None: ...
-
-
-@runtime_checkable
-class Watchable(Protocol):
-    """Arenas that have this method too can be watched."""
+        return b"", ""
 
     def scene(self, arena: int) -> Scene | None:
         """As of the last poll; None with no game there. Asked only while someone watches."""
+        return None
 
-
-class Due(NamedTuple):
-    frames: int
-    late: int  # those over a frame behind their time, and those given up
+    def close(self) -> None:
+        return
 
 
 class FrameClock:
@@ -112,15 +109,18 @@ class FrameClock:
         self._started_at: float | None = None
         self._counted = 0
 
-    def due(self, now: float) -> Due:
-        """The frames to play now. After a long stall it skips ahead instead of racing."""
+    def due(self, now: float) -> tuple[int, int]:
+        """The frames to play now, and how many are over a frame behind their time or given up.
+
+        After a long stall it skips ahead instead of racing.
+        """
         if self._started_at is None:
             self._started_at = now
         behind = int((now - self._started_at) * self._rate) - self._counted
         given_up = max(0, behind - max(1, int(MAX_BACKLOG_SECONDS * self._rate)))
         frames = min(behind - given_up, self._max_batch)
         self._counted += given_up + frames
-        return Due(frames, given_up + min(frames, max(0, behind - given_up - self._grace)))
+        return frames, given_up + min(frames, max(0, behind - given_up - self._grace))
 
     def next_at(self, now: float) -> float:
         if self._started_at is None:

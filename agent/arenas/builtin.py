@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agent.arenas.base import Ended, FrameClock, Schedule, Totals, Trial, one_row
+from agent.arenas.base import Arenas, Ended, FrameClock, Schedule, Trial, one_row
 from arena.game.games import Games
 from arena.game.scenes import Camera
 from arena.game.setups import Lineup, Setup
@@ -27,20 +27,12 @@ class Stage:
         load(write_entry)  # now, since an agent that falls silent is dropped
         self.fps = int(setup.world.fps)
 
-    def count(self, name: str) -> int:
-        """Over our ships, in all games."""
-        return int(self.games.tallies[name][:, self.setup.our_ships].sum())
 
-
-class BuiltInArenas:
+class BuiltInArenas(Arenas):
     """Each arena plays in one stage at a time, and its games in the others stand still."""
 
-    sockets = ()
-    flies_champion = True
-
     def __init__(self, schedule: Schedule[Setup], count: int, speed: float) -> None:
-        self.totals = Totals()
-        self.genes = schedule.at(0).pilot.genes
+        super().__init__(schedule.at(0).pilot.genes)
         self.trials: dict[int, TrialKey] = {}  # by arena
         self._schedule, self._count = schedule, count
         self._logbook = Logbook.new()
@@ -58,7 +50,6 @@ class BuiltInArenas:
             ships *= DRIVER_COST
         self._clock = FrameClock(speed, max(1, FRAMES_PER_POLL // ships), self._fps)
         self._champion: tuple[Setup, Values] | None = None
-        self.rng = np.random.default_rng()
 
     @property
     def free(self) -> int:
@@ -86,14 +77,14 @@ class BuiltInArenas:
             stage.games.stop(idle)
 
     def poll(self, now: float) -> list[Ended]:
-        due = self._clock.due(now)
-        if not due.frames:
+        frames, late = self._clock.due(now)
+        if not frames:
             return []
         kills, deaths = self._total("kills"), self._total("deaths")
-        self.totals.frames += self._advance(due.frames)
+        self.totals.frames += self._advance(frames)
         self.totals.kills += self._total("kills") - kills
         self.totals.deaths += self._total("deaths") - deaths
-        self.totals.late_frames += due.late
+        self.totals.late_frames += late
         self.totals.game_seconds = self.totals.frames / self._fps
         ended = []
         over = np.all([stage.games.over for stage in self._stages.values()], axis=0)
@@ -125,7 +116,9 @@ class BuiltInArenas:
         return setup.lineup(setup.pilot.genes.defaults)
 
     def _total(self, name: str) -> int:
-        return sum(stage.count(name) for stage in self._stages.values())
+        """Over our ships, in all games."""
+        stages = self._stages.values()
+        return sum(int(each.games.tallies[name][:, each.setup.our_ships].sum()) for each in stages)
 
     def _advance(self, frames: int) -> int:
         """Returns how many frames were played."""
@@ -149,5 +142,4 @@ class BuiltInArenas:
 
     def _measures(self, arena: int) -> dict[str, float]:
         stage = self._playing[arena]
-        columns = stage.setup.our_measures(stage.games.measures([arena]))
-        return one_row(columns)
+        return one_row(stage.setup.our_measures(stage.games.measures([arena])))

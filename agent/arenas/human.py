@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from agent.arenas.base import Ended, Schedule
-from agent.arenas.builtin import BuiltInArenas, Stage
+from agent.arenas.builtin import BuiltInArenas
 from arena.game.setups import Lineup, Setup
 from arena.units import DEGREES_PER_HEADING
 from protocol.genes import Values
@@ -60,22 +60,10 @@ class PressedKeys:
         return now - self._heard_at > SILENCE_SECONDS or now - self._touched_at > IDLE_SECONDS
 
 
-@dataclass(frozen=True)
-class PlayScore:
-    """The person's, and the learning side's, since play began."""
-
-    kills: int = 0
-    deaths: int = 0
-    enemy_kills: int = 0
-    enemy_deaths: int = 0
-    trials_scored: int = 0
-    trials_dropped: int = 0
-
-
 class PlayView(NamedTuple):
     scene: Scene
     phase: Phase
-    score: PlayScore
+    score: dict[str, int]  # since play began; the enemy is the learning side
 
 
 class HumanArena(BuiltInArenas):
@@ -90,7 +78,7 @@ class HumanArena(BuiltInArenas):
         super().__init__(schedule, count=1, speed=1)
         self.trial_seconds += READY_SECONDS
         self._pressed, self._show = pressed, show
-        self._score = PlayScore()
+        self._score = dict.fromkeys(("kills", "deaths", "trials_scored", "trials_dropped"), 0)
         self._turn = self._turn_frames = 0  # the turn key that is held, and for how long
         self._present = False
         self._begins_at: float | None = None  # None until the wait before a game has begun
@@ -111,9 +99,11 @@ class HumanArena(BuiltInArenas):
         elif self._begins_at is None:
             self._begins_at = now + READY_SECONDS
         scored = super().poll(now)
-        self._add(trials_scored=len(scored), trials_dropped=len(dropped))
+        self._score["trials_scored"] += len(scored)
+        self._score["trials_dropped"] += len(dropped)
         if scene := self.scene(0):
-            self._show(PlayView(scene, self._phase, self._score))
+            theirs = {"enemy_kills": self.totals.kills, "enemy_deaths": self.totals.deaths}
+            self._show(PlayView(scene, self._phase, self._score | theirs))
         return dropped + scored
 
     @property
@@ -139,13 +129,14 @@ class HumanArena(BuiltInArenas):
     def _advance(self, frames: int) -> int:
         played, stage = 0, self._playing.get(0)
         while stage and played < frames and self._phase == "flying" and not stage.games.over[0]:
-            before, keys = self._counts(stage), self._pressed.take()
-            action = stage.games.actions[0, stage.setup.conditions.ships]
+            person, keys = (0, stage.setup.conditions.ships), self._pressed.take()
+            action, before = stage.games.actions[person], stage.games.tallies[person].copy()
             action.turn = self._degrees(("left" in keys) - ("right" in keys))
             action.thrust, action.fire = "thrust" in keys, "fire" in keys
             action.shield, action.refuel = "shield" in keys, True
             played += super()._advance(1)
-            self._add(**{name: now - before[name] for name, now in self._counts(stage).items()})
+            for name in ("kills", "deaths"):
+                self._score[name] += int(stage.games.tallies[person][name] - before[name])
         return played
 
     def _degrees(self, turn: int) -> float:
@@ -153,16 +144,3 @@ class HumanArena(BuiltInArenas):
         self._turn_frames = self._turn_frames + 1 if turn == self._turn else 1
         self._turn = turn
         return turn * self._turn_frames * DEGREES_PER_HEADING
-
-    def _counts(self, stage: Stage) -> dict[str, int]:
-        own = stage.games.tallies[0, stage.setup.conditions.ships]
-        return {
-            "kills": int(own.kills),
-            "deaths": int(own.deaths),
-            "enemy_kills": stage.count("kills"),
-            "enemy_deaths": stage.count("deaths"),
-        }
-
-    def _add(self, **counts: int) -> None:
-        sums = {name: getattr(self._score, name) + count for name, count in counts.items()}
-        self._score = replace(self._score, **sums)

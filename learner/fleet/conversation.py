@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +18,7 @@ from protocol import messages
 from protocol.genomes import Chromosomes
 from protocol.messages import HEARTBEAT_SECONDS, Champion, Job, Status, TrialFailure, TrialResult
 from protocol.plumbing.throttle import Throttle
+from protocol.scenes import View
 
 RESEND_SECONDS = 5.0  # for a part of a population, which may be slow to arrive
 REPEAT_SECONDS = 0.9 * HEARTBEAT_SECONDS  # before the same orders go again, in reply to a status
@@ -44,13 +45,15 @@ class Fleet:
         self.repeats_trials = not run.plan.live_trials  # overdue ones, and those of lost agents
         self._lengths = TrialLengths()
         self._genome, self._most_agents = run.genome, most_agents
-        self._maps_asked_for: set[str] = set()
         self.membership = Membership()
         self.warnings = Throttle()
         self.open: OpenRound | None = None
         self.champion: Champion | None = None  # for an agent that has none of its own
         self.champions: Mapping[str, Champion] = {}  # by label
         self.players: Collection[str] | None = None  # the labels of those dealt trials; None: all
+        self.relay_port = 0
+        self.watched: Sequence[View] = ()  # the relay's thread replaces it whole
+        self._was_watched: Sequence[View] = ()
         self._stretches: dict[str, deque[Stretch]] = {}  # by label, the longest waiting first
         self._map_text = lru_cache(64)(store.map_text)
         self.rounds_done = run.rounds_done
@@ -76,7 +79,6 @@ class Fleet:
     def close_round(self, judged: bool) -> None:
         self.open = None
         self._rounds_unjudged += not judged
-        self._maps_asked_for.clear()
         self.rounds_done += 1
         self._to_brief.update(self.membership.present)
 
@@ -117,8 +119,6 @@ class Fleet:
                 self._outbox.append((agent, messages.Receipt(run=message.run, keys=keys)))
             case messages.Observation() if message.run == self._job.run and self._job.watches:
                 self._note(agent, message)
-            case messages.MapReport() if messages.map_id(message.text) in self._maps_asked_for:
-                self._store.add_map(message.text)
             case messages.Goodbye():
                 self._drop(agent, "left")
 
@@ -132,6 +132,9 @@ class Fleet:
             self._drop(agent, "lost")
         if self.open and not self.paused:
             self._deal(self.open, now)
+        if self.watched != self._was_watched:
+            self._was_watched = self.watched
+            self._to_brief.update(self.membership.present)
         for agent in sorted(self._to_brief & self.membership.present.keys()):
             self._brief(agent, self.membership.present[agent], now)
         self._to_brief.clear()
@@ -153,20 +156,17 @@ class Fleet:
 
     def _note(self, agent: str, seen: messages.Observation) -> None:
         member = self.membership.present.get(agent)
-        if member and seen.sequence > member.observed and self._has_map(agent, seen.map):
-            member.observed = seen.sequence
+        if not member or seen.sequence <= member.observed:
+            return
+        if member.owes_map and seen.map_text:
+            self._store.add_map(seen.map_text)
+        member.observed = seen.sequence
+        member.owes_map = bool(seen.map) and not self._store.has_map(seen.map)
+        if member.owes_map or seen.map_text:
+            self._to_brief.add(agent)
+        if not member.owes_map:
             stretch = Stretch(member.label, seen.record, self._map_text(seen.map), seen.flight)
             self._stretches.setdefault(member.label, deque(maxlen=KEPT_STRETCHES)).append(stretch)
-
-    def _has_map(self, agent: str, name: str) -> bool:
-        """If not, the agent is asked for it."""
-        if not name or self._store.has_map(name):
-            return True
-        self._maps_asked_for.add(name)
-        request = agent, messages.MapRequest(run=self._job.run, map=name)
-        if request not in self._outbox:
-            self._outbox.append(request)
-        return False
 
     def _objection(self, agent: str, status: Status) -> str | None:
         job = self._job
@@ -293,6 +293,9 @@ class Fleet:
             "champion": champion,
             "rounds_unjudged": self._rounds_unjudged,
             "paused": self.paused,
+            "wants_map": member.owes_map,
+            "watched": tuple(view.arena for view in self.watched if view.agent == member.label),
+            "relay_port": self.relay_port,
         }
         if orders != member.orders_sent or now - member.orders_sent_at >= REPEAT_SECONDS:
             member.orders_sent, member.orders_sent_at = orders, now

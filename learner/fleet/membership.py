@@ -27,6 +27,7 @@ class Member:
     orders_sent: Mapping[str, object] | None = None  # all but their sequence
     orders_sent_at: float = 0.0
     observed: int = 0  # the sequence of its last observation
+    owes_map: bool = False  # that one named a map that the learner has not seen
 
     def activity(self, trials_held: int, paused: bool) -> str:
         if not self.status.ready_for:

@@ -2,20 +2,23 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import zmq
 
+from learner.fleet.conversation import Fleet
 from learner.service.learner import Learner
-from protocol import scenes
 from protocol.codec import MessageError, encode
-from protocol.messages import HEARTBEAT_SECONDS, Invitation, Record, ToLearner
-from protocol.plumbing.throttle import Throttle
+from protocol.messages import MAX_VIEWS, Record
+from protocol.plumbing.errors import InputError
+from protocol.plumbing.processes import in_background
+from protocol.scenes import LAPSE_SECONDS, TO_RELAY, Shown, Subscribe, View, with_port
 from protocol.transport.links import LearnerLink
-from protocol.transport.sockets import Gate, LinkError, Socket, open_socket
+from protocol.transport.sockets import Gate, open_socket
 
 NOTICE = "relay.json"
 PORT_OFFSET = 1000  # not 1, which the next learner on this machine would want
@@ -35,108 +38,70 @@ class Subscriptions:
     """Who wants to see what."""
 
     def __init__(self) -> None:
-        self.labels: Mapping[str, str] = {}  # of the agents that are present, by their ids
-        self.watched: tuple[scenes.View, ...] = ()
-        self._views: dict[str, tuple[scenes.View, ...]] = {}  # by viewer
-        self._heard_at: dict[str, float] = {}
+        self._wishes: dict[str, tuple[tuple[View, ...], float]] = {}  # by viewer, with their time
 
-    def receive(
-        self, sender: str, message: scenes.Subscribe | scenes.SceneIn, now: float
-    ) -> list[tuple[str, scenes.SceneOut]]:
-        if isinstance(message, scenes.Subscribe):
-            if sender in self._views or len(self._views) < MAX_VIEWERS:
-                self._views[sender], self._heard_at[sender] = message.views, now
-            return []
-        if (label := self.labels.get(sender)) is None:
-            return []
-        view = scenes.View(agent=label, arena=message.arena)
-        shown = scenes.SceneOut(view=view, scene=message.scene)
-        return [(viewer, shown) for viewer, views in self._views.items() if shown.view in views]
+    def renew(self, viewer: str, views: tuple[View, ...], now: float) -> None:
+        if viewer in self._wishes or len(self._wishes) < MAX_VIEWERS:
+            self._wishes[viewer] = views, now
 
-    def tick(self, now: float) -> None:
-        for viewer, heard_at in list(self._heard_at.items()):
-            if now - heard_at >= scenes.LAPSE_SECONDS:
-                del self._views[viewer], self._heard_at[viewer]
-        views = dict.fromkeys(view for views in self._views.values() for view in views)
-        self.watched = tuple(views)[: scenes.MAX_VIEWS]
+    def viewers_of(self, view: View) -> list[str]:
+        return [viewer for viewer, (views, _) in self._wishes.items() if view in views]
 
-
-class Relay:
-    """Its thread and the learner's share `labels` and `watched`, replaced whole."""
-
-    def __init__(self, gate: Gate, learner_address: str) -> None:
-        self.subscriptions = Subscriptions()
-        self._gate = gate
-        self._warnings = Throttle()
-        self._socket: Socket = open_socket(gate.context, zmq.ROUTER, scenes.TO_RELAY.max_bytes)
-        self._socket.router_handover = True
-        self._socket.linger = 0
-        try:
-            usual = scenes.with_port(learner_address, _port(learner_address) + PORT_OFFSET)
-            self.address = gate.bind(self._socket, usual)
-        except LinkError:
-            self.address = gate.bind(self._socket, scenes.with_port(learner_address, "*"))
-
-    def run(self, stop: threading.Event) -> None:
-        while not stop.is_set():
-            if self._socket.poll(POLL_MS):
-                sender, frame, *_ = self._socket.recv_multipart(copy=False)
-                if self._gate.still_admits(frame):
-                    self._pass_on(sender.bytes.hex(), frame.bytes)
-            self.subscriptions.tick(time.monotonic())
-
-    def _pass_on(self, sender: str, frame: bytes) -> None:
-        now = time.monotonic()
-        try:
-            message = scenes.TO_RELAY.decode(frame)
-        except MessageError as error:
-            self._warnings.warn(now, "scene_refused", reason=str(error))
-            return
-        for viewer, shown in self.subscriptions.receive(sender, message, now):
-            # A ROUTER drops what a slow viewer has no room for.
-            self._socket.send_multipart([bytes.fromhex(viewer), encode(shown)])
+    def watched(self, now: float) -> tuple[View, ...]:
+        """Those that were not renewed in time end here."""
+        wishes = self._wishes.items()
+        self._wishes = {viewer: wish for viewer, wish in wishes if now - wish[1] < LAPSE_SECONDS}
+        views = dict.fromkeys(view for views, _ in self._wishes.values() for view in views)
+        return tuple(views)[:MAX_VIEWS]
 
 
 class InvitingLink(LearnerLink):
-    """The learner's link, which also tells agents which of their arenas are watched."""
+    """The learner's link, with the relay's socket. Agents' orders invite them to send scenes."""
 
     def __init__(self, gate: Gate, address: str) -> None:
         super().__init__(gate, address)
-        self._relay = Relay(gate, self.address)
-        self._learner: Learner | None = None
-        self._run = ""
-        self._invited: tuple[tuple[scenes.View, ...], float] = (), 0.0
+        self._subscriptions = Subscriptions()
+        self._relay = open_socket(gate.context, zmq.ROUTER, TO_RELAY.max_bytes)
+        self._relay.router_handover = True
+        self._relay.linger = 0
+        try:
+            usual = with_port(self.address, _port(self.address) + PORT_OFFSET)
+            self.relay_address = gate.bind(self._relay, usual)
+        except InputError:
+            self.relay_address = gate.bind(self._relay, with_port(self.address, "*"))
 
     @contextmanager
     def relaying(self, learner: Learner, run: str, directory: Path, keyed: bool) -> Iterator[None]:
-        self._learner, self._run = learner, run
-        notice = Notice(address=self._relay.address, needs_keys=keyed)
+        learner.fleet.relay_port = _port(self.relay_address)
+        notice = Notice(address=self.relay_address, needs_keys=keyed)
         (directory / NOTICE).write_text(notice.model_dump_json())
-        stop = threading.Event()
-        thread = threading.Thread(target=self._relay.run, args=(stop,), daemon=True)
-        thread.start()
         try:
-            yield
+            with in_background(partial(self._serve, learner.fleet)):
+                yield
         finally:
-            stop.set()
-            thread.join()
             with suppress(OSError):
                 (directory / NOTICE).unlink()
 
-    def receive(self, timeout: float) -> list[tuple[str, ToLearner]]:
-        watched, now = self._relay.subscriptions.watched, time.monotonic()
-        news = watched != self._invited[0] or now - self._invited[1] >= HEARTBEAT_SECONDS
-        if self._learner and watched and news:
-            self._invited = watched, now
-            self._invite(self._learner.fleet.membership.labels, watched)
-        return super().receive(timeout)
+    def _serve(self, fleet: Fleet, stop: threading.Event) -> None:
+        while not stop.is_set():
+            if self._relay.poll(POLL_MS):
+                sender, frame, *_ = self._relay.recv_multipart(copy=False)
+                try:
+                    if self._gate.still_admits(frame):
+                        self._take(sender.bytes.hex(), TO_RELAY.decode(frame.bytes), fleet)
+                except MessageError as error:
+                    self.warnings.warn(time.monotonic(), "scene_refused", reason=str(error))
+            fleet.watched = self._subscriptions.watched(time.monotonic())
 
-    def _invite(self, labels: Mapping[str, str], watched: tuple[scenes.View, ...]) -> None:
-        self._relay.subscriptions.labels = labels
-        port = _port(self._relay.address)
-        for agent, label in labels.items():
-            if arenas := tuple(view.arena for view in watched if view.agent == label):
-                self.send(agent, Invitation(run=self._run, port=port, arenas=arenas))
+    def _take(self, sender: str, message: Subscribe | Shown, fleet: Fleet) -> None:
+        if isinstance(message, Subscribe):
+            self._subscriptions.renew(sender, message.views, time.monotonic())
+        elif member := fleet.membership.present.get(sender):
+            view = View(agent=member.label, arena=message.view.arena)
+            shown = Shown(view=view, scene=message.scene)
+            for viewer in self._subscriptions.viewers_of(view):
+                # A ROUTER drops what a slow viewer has no room for.
+                self._relay.send_multipart([bytes.fromhex(viewer), encode(shown)])
 
 
 def _port(address: str) -> int:

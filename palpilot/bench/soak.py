@@ -18,13 +18,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import psutil
 import zmq
 
 from agent.agent import Agent
-from agent.arenas.base import Ended, Totals, Trial
-from agent.service import POLL_SECONDS
+from agent.arenas.base import POLL_SECONDS, Arenas, Ended, Trial
 from arena.pilots.loading import load_pilot
 from learner.store.reader import DATABASE, History
 from palpilot.bench.processes import Command
@@ -55,12 +53,11 @@ def dummy_fitness(values: Values, seed: int) -> float:
     return zlib.crc32(values.tobytes() + seed.to_bytes(8)) / 2**32
 
 
-class DummyArenas:
-    sockets, rng = (), np.random.default_rng()
+class DummyArenas(Arenas):
     flies_champion = False
 
     def __init__(self, genes: GeneTable, count: int, trial_seconds: float) -> None:
-        self.totals, self.genes = Totals(), genes
+        super().__init__(genes)
         self.trial_seconds = trial_seconds
         self.trials: dict[TrialKey, tuple[Trial, float]] = {}  # with the time of each one's end
         self.played: dict[TrialKey, float] = {}  # the fitness of each
@@ -77,9 +74,6 @@ class DummyArenas:
     def cancel(self, key: TrialKey) -> None:
         del self.trials[key]
 
-    def fly(self, champion: Values | None, round_: int) -> None:
-        pass
-
     def poll(self, now: float) -> list[Ended]:
         if self._polled_at is not None:
             self.totals.game_seconds += now - self._polled_at
@@ -89,15 +83,6 @@ class DummyArenas:
             del self.trials[trial.key]
             self.played[trial.key] = dummy_fitness(trial.values, trial.seed)
         return [Ended(trial.key, {"fitness": self.played[trial.key]}) for trial in over]
-
-    def observe(self) -> tuple[bytes, str]:
-        return b"", ""
-
-    def poll_again_at(self, now: float) -> float:
-        return now
-
-    def close(self) -> None:
-        pass
 
 
 class _Member:

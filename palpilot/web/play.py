@@ -6,7 +6,6 @@ The page sends the keys that are down, and gets the latest scene. In each of the
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from threading import Event
@@ -30,7 +29,7 @@ from palpilot.settings import Scope, Settings, merge, validated
 from palpilot.tasks.xpilot.games import named_game
 from palpilot.tasks.xpilot.task import XpilotTask
 from palpilot.web.server import BrowserChannel, page_app
-from protocol.messages import Orders, Population, ToAgent, ToLearner
+from protocol.messages import ToLearner
 from protocol.plumbing.errors import InputError
 
 # The keys that are down, or None for a person who has paused or looks elsewhere.
@@ -57,7 +56,7 @@ class PlayPage:
     def show(self, view: PlayView | None) -> None:
         """From the game's thread. None while there is no game."""
         if player := self._player:
-            game = {"phase": view.phase, "score": asdict(view.score)} if view else {}
+            game = {"phase": view.phase, "score": view.score} if view else {}
             player.post(view and view.scene, enemy=self._enemy, learning=self.learning, **game)
 
     def app(self) -> FastAPI:
@@ -163,31 +162,21 @@ class _HumanAgent(Agent):
     def __init__(self, page: PlayPage, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._page = page
-        self._rounds_done = self._trials_a_round = 0
-
-    def receive(self, message: ToAgent, now: float) -> None:
-        super().receive(message, now)
-        if isinstance(message, Orders):
-            self._rounds_done = message.rounds_done
-        elif isinstance(message, Population):
-            size = message.first + len(message.seeds)
-            if size != self._trials_a_round:
-                self._trials_a_round = size
-                log.info("round_length", trials=size, minutes_at_most=self._round_minutes)
+        self._trials_a_round = 0
 
     def tick(self, now: float) -> list[ToLearner]:
+        trials = len(self._population) or self._trials_a_round
+        frames = int(self.job.rules.get("frames", 0)) if self.job else 0
+        minutes = round(trials * (frames / FPS + READY_SECONDS) / 60, 1)  # with no other agent
+        if trials != self._trials_a_round:
+            self._trials_a_round = trials
+            log.info("round_length", trials=trials, minutes_at_most=minutes)
         self._page.learning = {
             "connected": self.is_well(now),
-            "round": self._rounds_done + 1,
-            "trials": self._trials_a_round,
-            "minutes": self._round_minutes,
+            "round": self.orders.rounds_done + 1 if self.orders else 1,
+            "trials": trials,
+            "minutes": minutes,
         }
         if self.arenas is None:
             self._page.show(None)
         return super().tick(now)
-
-    @property
-    def _round_minutes(self) -> float:
-        """With no other agent to share the trials."""
-        frames = int(self.job.rules.get("frames", 0)) if self.job else 0
-        return round(self._trials_a_round * (frames / FPS + READY_SECONDS) / 60, 1)

@@ -26,9 +26,9 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from protocol.plumbing.errors import InputError
+from protocol.plumbing.errors import InputError, RunError
 from protocol.scenes import Scene, WallMap
 from protocol.transport.sockets import is_loopback
 
@@ -54,17 +54,11 @@ class RequestGuard:
         self._app, self._token = app, token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                added = [(name.encode(), value.encode()) for name, value in HEADERS.items()]
-                message["headers"] = [*message["headers"], *added]
-            await send(message)
-
         answer = self._own_answer(HTTPConnection(scope))
         if answer and scope["type"] == "websocket":
             await send({"type": "websocket.close"})
         else:
-            await (answer or self._app)(scope, receive, send_with_headers)
+            await (answer or self._app)(scope, receive, send)
 
     def _own_answer(self, request: HTTPConnection) -> Response | None:
         """None lets the request through."""
@@ -114,6 +108,7 @@ class PageServer:
     def serving(self, app: FastAPI) -> Iterator[None]:
         config = uvicorn.Config(
             RequestGuard(app, self.token),
+            headers=list(HEADERS.items()),
             lifespan="off",
             log_level="error",
             limit_concurrency=MAX_CONNECTIONS,
@@ -137,8 +132,9 @@ def page_app(page: str) -> FastAPI:
     app.get("/")(lambda: FileResponse(STATIC / page))
 
     @app.exception_handler(InputError)
-    def refuse(_: Request, error: InputError) -> JSONResponse:
-        return JSONResponse({"error": str(error)}, status_code=400)
+    @app.exception_handler(RunError)
+    def refuse(_: Request, error: Exception) -> JSONResponse:
+        return JSONResponse({"error": str(error)}, 503 if isinstance(error, RunError) else 400)
 
     return app
 

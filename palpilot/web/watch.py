@@ -4,19 +4,18 @@ Scenes come from the learner's relay, and are fetched once however many browsers
 `run --watch` a child process serves the page, so that it cannot slow the learner.
 """
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import Annotated, Any
 
 import structlog
 import zmq
-from fastapi import FastAPI, Query, Request, Response, WebSocket
+from fastapi import FastAPI, Query, Response, WebSocket
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import TypeAdapter, ValidationError
 
@@ -29,12 +28,12 @@ from palpilot.runs.status import AgentLedger, read_status
 from palpilot.web.panels import gene_view, read_curves, replay, replay_choices
 from palpilot.web.server import BrowserChannel, PageServer, page_app
 from protocol.codec import MessageError, encode
-from protocol.messages import SILENCE_SECONDS
+from protocol.messages import MAX_VIEWS, SILENCE_SECONDS
 from protocol.plumbing.errors import InputError, RunError
-from protocol.plumbing.processes import Child, parent
-from protocol.scenes import MAX_VIEWS, TO_VIEWER, Subscribe, View, WallMap
+from protocol.plumbing.processes import Child, in_background, parent
+from protocol.scenes import TO_VIEWER, Subscribe, View, WallMap
 from protocol.transport.keys import AgentKeys
-from protocol.transport.sockets import LinkError, Socket, connect, open_socket
+from protocol.transport.sockets import Socket, connect, open_socket
 
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 FRESH_SECONDS = 0.5
@@ -44,6 +43,7 @@ POLL_MS = 100
 
 Whole = Annotated[int, Query(ge=0, lt=2**63)]
 _VIEW: TypeAdapter[View | None] = TypeAdapter(View | None)
+_shapes = lru_cache(MAX_VIEWS)(WallMap.shapes)
 
 
 class _SceneFeed:
@@ -65,19 +65,7 @@ class _SceneFeed:
         notice = self._notice()
         return bool(notice and notice.needs_keys and not self._keys)
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        stop = threading.Event()
-        thread = threading.Thread(target=self._run, args=(stop,), daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
-            self._context.destroy(linger=0)
-
-    def _run(self, stop: threading.Event) -> None:
+    def run(self, stop: Event) -> None:
         subscribed, subscribed_at = Subscribe(views=()), 0.0
         while not stop.is_set():
             views = tuple(dict.fromkeys(self._watchers.values()))
@@ -90,6 +78,7 @@ class _SceneFeed:
             elif self._link[1].poll(POLL_MS):
                 self._received_at = time.monotonic()
                 self._deliver(self._link[1].recv())
+        self._context.destroy(linger=0)
 
     def _subscribe(self, subscription: Subscribe, now: float) -> None:
         notice = self._notice() if subscription.views and not self.lacks_keys else None
@@ -107,14 +96,14 @@ class _SceneFeed:
         host, _, port = notice.address.removeprefix("tcp://").rpartition(":")
         host = self._learner_host or {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(host, host)
         socket = open_socket(self._context, zmq.DEALER, TO_VIEWER.max_bytes)
-        with suppress(LinkError):  # the page says that no scenes come
+        with suppress(InputError):  # the page says that no scenes come
             connect(socket, f"tcp://{host}:{port}", self._keys if notice.needs_keys else None)
         return socket
 
     def _deliver(self, frame: bytes) -> None:
         try:
             received = TO_VIEWER.decode(frame)
-            _check(received.scene.wall_map)
+            _shapes(received.scene.wall_map)  # a damaged map raises here, and not at the browser
         except (MessageError, ValueError):
             return
         for channel, view in self._watchers.items():
@@ -126,11 +115,6 @@ class _SceneFeed:
             return Notice.model_validate_json((self._directory / NOTICE).read_bytes())
         except (OSError, ValidationError):
             return None
-
-
-@lru_cache(MAX_VIEWS)
-def _check(wall_map: WallMap) -> None:
-    wall_map.shapes()
 
 
 def check_run(directory: Path) -> None:
@@ -149,7 +133,7 @@ def watching(
     directory: Path, site: PageServer, learner_host: str | None, keys: Path | None
 ) -> Iterator[None]:
     feed = _SceneFeed(directory, learner_host, AgentKeys.load(keys) if keys else None)
-    with feed.running(), site.serving(_app(directory, feed)):
+    with in_background(feed.run), site.serving(_app(directory, feed)):
         yield
 
 
@@ -177,10 +161,6 @@ def _app(directory: Path, feed: _SceneFeed) -> FastAPI:
             await channel.serve(lambda text: feed.watch(channel, _VIEW.validate_json(text)))
         finally:
             feed.watch(channel, None)
-
-    @app.exception_handler(RunError)
-    def unreadable(_: Request, error: RunError) -> Response:
-        return JSONResponse({"error": str(error)}, status_code=503)
 
     return app
 

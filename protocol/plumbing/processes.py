@@ -114,6 +114,19 @@ def ending_abruptly_with_parent() -> Iterator[None]:
         fcntl.fcntl(lifeline, fcntl.F_SETFL, flags)
 
 
+@contextmanager
+def in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
+    """A thread for the length of the block. `work` is to return once its event is set."""
+    stop = threading.Event()
+    thread = threading.Thread(target=work, args=(stop,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
 def free_port(kind: socket.SocketKind = socket.SOCK_STREAM) -> int:
     with socket.socket(socket.AF_INET, kind) as probe:
         probe.bind(("127.0.0.1", 0))

@@ -26,10 +26,6 @@ _KEY_BYTES = 32
 _KEPT_KEYS = 8192
 
 
-class KeysError(InputError):
-    """Keys are missing or damaged, or a name will not do."""
-
-
 class Pair(NamedTuple):
     public: bytes
     secret: bytes
@@ -45,7 +41,7 @@ class LearnerKeys:
         folder = _own_folder(directory, LEARNER)
         own = _read_pair(folder)
         if not (folder / "admitted").is_dir():
-            raise KeysError(f"{folder} has no admitted folder, so these are not a learner's keys")
+            raise InputError(f"{folder} has no admitted folder, so these are not a learner's keys")
         for file in (folder / "admitted").glob("*.key"):
             _read(file)
         return cls(own, folder / "admitted")
@@ -57,7 +53,7 @@ class LearnerKeys:
             try:
                 state = file.stat()
                 names[_public_key(file, (state.st_ino, state.st_ctime_ns))] = file.stem
-            except (KeysError, OSError):
+            except (InputError, OSError):
                 continue  # being written or revoked; its agent will be refused and logged
         return names
 
@@ -88,7 +84,7 @@ def make_keys(directory: Path) -> bool:
 def add_agent(directory: Path, name: str) -> Path:
     admitted = _admission(directory, name)
     if admitted.exists():
-        raise KeysError(f"{name} is admitted already")
+        raise InputError(f"{name} is admitted already")
     folder = directory / name
     _make_pair(folder)
     shutil.copy(directory / LEARNER / f"{_OWN}.key", folder / "learner.key")
@@ -100,20 +96,20 @@ def revoke_agent(directory: Path, name: str) -> None:
     admitted = _admission(directory, name)
     if not admitted.exists():
         names = ", ".join(sorted(file.stem for file in admitted.parent.glob("*.key")))
-        raise KeysError(f"{name} is not admitted; these are: {names or 'none'}")
+        raise InputError(f"{name} is not admitted; these are: {names or 'none'}")
     admitted.unlink()
 
 
 def _admission(directory: Path, name: str) -> Path:
     if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII) or name.lower() == LEARNER:
-        raise KeysError(f"{name!r} will not do as a name: use letters, digits, '.', '_' and '-'")
+        raise InputError(f"{name!r} will not do as a name: use letters, digits, '.', '_' and '-'")
     _refuse_own_folder(directory)
     return LearnerKeys.load(directory).admitted_folder / f"{name}.key"
 
 
 def _refuse_own_folder(directory: Path) -> None:
     if (directory / f"{_OWN}.key_secret").exists():
-        raise KeysError(f"{directory} is one folder of keys; give the directory that holds it")
+        raise InputError(f"{directory} is one folder of keys; give the directory that holds it")
 
 
 def _own_folder(directory: Path, usual: str) -> Path:
@@ -129,9 +125,9 @@ def _make_pair(folder: Path) -> None:
 def _read_pair(folder: Path) -> Pair:
     public, secret = _read(folder / f"{_OWN}.key_secret")
     if secret is None:
-        raise KeysError(f"{folder / _OWN}.key_secret holds no secret key")
+        raise InputError(f"{folder / _OWN}.key_secret holds no secret key")
     if zmq.curve_public(secret) != public:
-        raise KeysError(f"{folder / _OWN}.key_secret: its two keys are not a pair")
+        raise InputError(f"{folder / _OWN}.key_secret: its two keys are not a pair")
     return Pair(public, secret)
 
 
@@ -143,14 +139,14 @@ def _public_key(file: Path, _version: tuple[int, int]) -> str:
 
 def _read(file: Path) -> tuple[bytes, bytes | None]:
     if not file.exists():
-        raise KeysError(f"{file} is missing; `palpilot keys DIR` makes keys")
+        raise InputError(f"{file} is missing; `palpilot keys DIR` makes keys")
     try:
         public, secret = zmq.auth.load_certificate(file)
         for key in (public, secret or public):
             if len(z85.decode(key)) != _KEY_BYTES:
                 raise ValueError
     except OSError as error:
-        raise KeysError(f"{file}: {error.strerror}") from None
+        raise InputError(f"{file}: {error.strerror}") from None
     except (ValueError, LookupError, struct.error):
-        raise KeysError(f"{file} is damaged, or is not a key file") from None
+        raise InputError(f"{file} is damaged, or is not a key file") from None
     return public, secret

@@ -11,9 +11,10 @@ from zmq.utils.monitor import recv_monitor_message
 
 from protocol.codec import TO_AGENT, TO_LEARNER, MessageError, VersionError, encode
 from protocol.messages import SILENCE_SECONDS, Population, Refusal, ToAgent, ToLearner
+from protocol.plumbing.errors import InputError
 from protocol.plumbing.throttle import Throttle
 from protocol.transport.keys import AgentKeys
-from protocol.transport.sockets import Gate, LinkError, Socket, connect, open_socket
+from protocol.transport.sockets import Gate, Socket, connect, open_socket
 
 MAX_BATCH = 2000  # messages in one `receive`, so that a flood cannot starve other work
 CLOSE_SECONDS = 1.0
@@ -113,7 +114,7 @@ class AgentLink:
         self._context = context or zmq.Context()
         try:
             self._open()
-        except LinkError:
+        except InputError:
             self._context.destroy()  # left to the garbage collector, it can hang the process
             raise
 

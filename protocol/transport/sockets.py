@@ -44,10 +44,6 @@ EXCESS_CHECK_SECONDS = 0.02
 _only_ipv6: dict[str, bool] = {}  # by host name
 
 
-class LinkError(InputError):
-    """An address cannot be used."""
-
-
 def allow_connections(wanted: int, files_each: int = 1) -> int:
     """Raise this process's limit as far as is needed and allowed. Returns how many then fit."""
     needed = wanted * files_each + SPARE_FILES
@@ -108,7 +104,7 @@ def is_port(text: str) -> bool:
 
 
 def connect(socket: Socket, address: str, keys: AgentKeys | None) -> None:
-    unusable = LinkError(f"cannot connect to {address}: give tcp://HOST:PORT")
+    unusable = InputError(f"cannot connect to {address}: give tcp://HOST:PORT")
     if not re.match("tcp://[^:]", address) or not is_port(address.rpartition(":")[2]):
         raise unusable  # ZeroMQ would dial it for ever
     if keys:
@@ -177,19 +173,19 @@ class Gate:
         address = address.replace("://localhost:", "://127.0.0.1:")
         port = address.rpartition(":")[2]
         if not address.startswith("tcp://") or not (port in ("*", "0") or is_port(port)):
-            raise LinkError(f"cannot listen on {address}: give tcp://ADDRESS:PORT, up to 65535")
+            raise InputError(f"cannot listen on {address}: give tcp://ADDRESS:PORT, up to 65535")
         if self._keys:
             socket.curve_publickey, socket.curve_secretkey = self._keys.own
             socket.curve_server = True
         elif not is_loopback(address):
-            raise LinkError(f"{address} is not loopback, so it needs --keys (see `palpilot keys`)")
+            raise InputError(f"{address} is not loopback, so it needs --keys (see `palpilot keys`)")
         socket.ipv6 = "[" in address
         socket.backlog = BACKLOG
         try:
             socket.bind(address)
         except zmq.ZMQError as error:
             cause = zmq.strerror(error.errno or 0)
-            raise LinkError(f"cannot listen on {address}: {cause}") from None
+            raise InputError(f"cannot listen on {address}: {cause}") from None
         address = socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self._ports.add(int(address.rpartition(":")[2]))
         return address

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from agent.arenas.base import Trial, Watchable
+from agent.arenas.base import Trial
 from agent.arenas.human import HumanArena, PressedKeys
 from agent.xpilot.server import HOST, PrivateServer, find_xpilots
 from arena.maps.reader import BUILT_IN
@@ -98,5 +98,4 @@ def test_a_trial_ends_once_with_its_fitness_and_one_that_is_cancelled_never_does
         assert (ended.key, ended.failure, ended.measures["fitness"] > 0) == (key, None, True)
         assert all(type(it) is float and abs(it) < float("inf") for it in ended.measures.values())
     assert arenas.totals.game_seconds > 0
-    if isinstance(arenas, Watchable):
-        assert arenas.scene(0) is None or arenas.scene(0).trial is None
+    assert arenas.scene(0) is None or arenas.scene(0).trial is None

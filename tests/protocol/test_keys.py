@@ -3,9 +3,9 @@ import re
 import pytest
 import zmq
 
+from protocol.plumbing.errors import InputError
 from protocol.transport.keys import (
     AgentKeys,
-    KeysError,
     LearnerKeys,
     add_agent,
     make_keys,
@@ -46,11 +46,11 @@ def test_adding_and_revoking_change_the_list_of_a_loaded_learner(keys):
     lab = AgentKeys.load(add_agent(keys, "lab"))
     assert lab.learner == learner.own.public
     assert learner.admitted()[lab.own.public.decode()] == "lab"
-    with pytest.raises(KeysError, match="admitted already"):
+    with pytest.raises(InputError, match="admitted already"):
         add_agent(keys, "lab")
     revoke_agent(keys, "lab")
     assert list(learner.admitted().values()) == ["agent"]
-    with pytest.raises(KeysError, match="these are: agent"):
+    with pytest.raises(InputError, match="these are: agent"):
         revoke_agent(keys, "lab")
     add_agent(keys, "lab")
     assert lab.own.public.decode() not in learner.admitted()  # a revoked key does not come back
@@ -59,7 +59,7 @@ def test_adding_and_revoking_change_the_list_of_a_loaded_learner(keys):
 @pytest.mark.parametrize("name", ["", "../x", "a/b", ".hidden", "learner", "Learner", "a" * 65])
 def test_a_name_that_will_not_do_changes_nothing(keys, name):
     before = contents(keys)
-    with pytest.raises(KeysError, match="will not do"):
+    with pytest.raises(InputError, match="will not do"):
         add_agent(keys, name)
     assert contents(keys) == before
 
@@ -67,18 +67,18 @@ def test_a_name_that_will_not_do_changes_nothing(keys, name):
 def test_one_folder_is_not_mistaken_for_the_whole_directory(keys):
     before = contents(keys)
     for change in (make_keys, lambda it: add_agent(it, "x"), lambda it: revoke_agent(it, "agent")):
-        with pytest.raises(KeysError, match="one folder"):
+        with pytest.raises(InputError, match="one folder"):
             change(keys / "learner")
     assert contents(keys) == before
-    with pytest.raises(KeysError, match="not a learner's"):
+    with pytest.raises(InputError, match="not a learner's"):
         LearnerKeys.load(keys / "agent")
 
 
 def test_failure_12_missing_key_files_are_named(keys):
-    with pytest.raises(KeysError, match=r"own\.key_secret is missing"):
+    with pytest.raises(InputError, match=r"own\.key_secret is missing"):
         LearnerKeys.load(keys / "nowhere")
     (keys / "agent/learner.key").unlink()
-    with pytest.raises(KeysError, match=r"learner\.key is missing"):
+    with pytest.raises(InputError, match=r"learner\.key is missing"):
         AgentKeys.load(keys)
 
 
@@ -97,7 +97,7 @@ def test_failure_12_missing_key_files_are_named(keys):
 def test_a_damaged_key_is_named(keys, line):
     file = keys / "agent/own.key_secret"
     file.write_bytes(re.sub(b"secret-key = .*", lambda _: line, file.read_bytes()))
-    with pytest.raises(KeysError, match=r"own\.key_secret"):
+    with pytest.raises(InputError, match=r"own\.key_secret"):
         AgentKeys.load(keys)
 
 

@@ -13,10 +13,11 @@ from structlog.testing import capture_logs
 
 from protocol.codec import TO_AGENT, TO_LEARNER, encode
 from protocol.messages import PART_BYTES, Goodbye, Population, Refusal
+from protocol.plumbing.errors import InputError
 from protocol.plumbing.throttle import QUIET_SECONDS, Throttle
 from protocol.transport.keys import AgentKeys, LearnerKeys, add_agent, make_keys, revoke_agent
 from protocol.transport.links import AgentLink, LearnerLink
-from protocol.transport.sockets import Gate, LinkError, connect, outlasting_a_burst
+from protocol.transport.sockets import Gate, connect, outlasting_a_burst
 from tests.processes import free_port, wait_until
 
 HELLO = Refusal(reason="hello")
@@ -162,7 +163,7 @@ def test_a_revoked_agent_is_cut_off_and_let_in_again_with_no_restart(ends, keys,
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "*", "[::]", "eth0"])
 def test_only_loopback_is_open_without_keys(ends, host):
-    with pytest.raises(LinkError, match="needs --keys"):
+    with pytest.raises(InputError, match="needs --keys"):
         ends.learner(address=f"tcp://{host}:5555")
 
 
@@ -171,15 +172,15 @@ def test_only_loopback_is_open_without_keys(ends, host):
     ["", "127.0.0.1:5555", "tcp://127.0.0.1", "tcp://127.0.0.1:70000", "ipc://x", "tcp://:5555"],
 )
 def test_an_unusable_address_is_refused_at_both_ends(ends, address):
-    with pytest.raises(LinkError):
+    with pytest.raises(InputError):
         ends.learner(address=address)
-    with pytest.raises(LinkError):
+    with pytest.raises(InputError):
         ends.agent(address)
 
 
 def test_a_port_in_use_is_named(ends):
     first = ends.learner()
-    with pytest.raises(LinkError, match="in use"):
+    with pytest.raises(InputError, match="in use"):
         ends.learner(address=first.address)
 
 

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import structlog
 
-from agent.arenas.base import Ended, Schedule, Totals, Trial, one_row
+from agent.arenas.base import Arenas, Ended, Schedule, Trial, one_row
 from agent.xpilot.attempt import ServerPilot, TrialAttempt
 from agent.xpilot.codec.frames import VisibleShip
 from agent.xpilot.session.connection import ServerConnection
@@ -87,19 +87,15 @@ def react(
 G = TypeVar("G", bound=ServerGame)
 
 
-class ServerArenas(Generic[G]):
+class ServerArenas(Arenas, Generic[G]):
     """A subclass's `poll` plays the games, and returns `collect()`."""
 
-    flies_champion = True
-
     def __init__(self, schedule: Schedule[Game], games: Sequence[G]) -> None:
-        self.totals = Totals()
-        self.genes = schedule.at(0).pilot.genes
+        super().__init__(schedule.at(0).pilot.genes)
         self.games = games
         self._schedule = schedule
         self._trials: dict[G, TrialKey] = {}
         self._champion: tuple[Game, Values] | None = None
-        self.rng = np.random.default_rng()
 
     @property
     def free(self) -> int:

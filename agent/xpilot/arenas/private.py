@@ -149,8 +149,6 @@ def play(setup: Game, values: Values, seeds: NDArray[np.int64]) -> Measures:
 
 
 class PrivateArenas(ServerArenas[PrivateGame]):
-    sockets = ()
-
     def __init__(self, schedule: Schedule[Game], count: int, speed: float) -> None:
         stages = schedule.stages.values()
         for setup in stages:
@@ -163,10 +161,10 @@ class PrivateArenas(ServerArenas[PrivateGame]):
     def poll(self, now: float) -> list[Ended]:
         if waiting := next((game for game in self.games if game.due), None):
             waiting.spawn()  # one a poll, or the other games would stall
-        due = self._clock.due(now)
-        self.totals.late_frames += due.late
+        frames, late = self._clock.due(now)
+        self.totals.late_frames += late
         for game in self.games:
-            for _ in range(due.frames):
+            for _ in range(frames):
                 if game.due or game.trial_is_over or not (game.attempts or game.pilot.trial):
                     break
                 game.step()

@@ -13,6 +13,7 @@ from agent.xpilot.session import events
 from agent.xpilot.session.connection import ServerConnection
 from agent.xpilot.setups import ServerTrial, compile_pilots
 from arena.game.setups import Game
+from arena.units import FPS
 from protocol.plumbing.errors import InputError
 
 POLL_SECONDS = 0.1  # with no datagram to wake for, a handshake still has to be repeated
@@ -108,11 +109,8 @@ class RemoteArenas(ServerArenas[RemoteGame]):
                 cleanup.callback(games[-1].close)
             cleanup.pop_all()
         super().__init__(schedule, games)
-
-    @property
-    def trial_seconds(self) -> float:
-        frames = self._schedule.at(0).rules.frames + RESPAWN_FRAMES
-        return frames / min(game.pilot.view.fps for game in self.games)
+        self._frames_a_trial = schedule.at(0).rules.frames + RESPAWN_FRAMES
+        self.trial_seconds = self._frames_a_trial / FPS
 
     @property
     def sockets(self) -> list[int]:
@@ -126,7 +124,5 @@ class RemoteArenas(ServerArenas[RemoteGame]):
             kind = InputError if disconnect.reason in _USERS_MISTAKES else ServerError
             raise kind(disconnect.message)
         self.totals.late_frames = sum(game.pilot.late_frames for game in self.games)
+        self.trial_seconds = self._frames_a_trial / min(game.pilot.view.fps for game in self.games)
         return self.collect()
-
-    def poll_again_at(self, now: float) -> float:
-        return now + POLL_SECONDS

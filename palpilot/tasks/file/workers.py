@@ -21,7 +21,7 @@ import msgpack
 import numpy as np
 import structlog
 
-from agent.arenas.base import Ended, Schedule, Totals, Trial, one_row
+from agent.arenas.base import POLL_SECONDS, Arenas, Ended, Schedule, Trial, one_row
 from learner.simulator import Measures
 from palpilot.tasks.file import serving
 from palpilot.tasks.file.declarations import Overrides, TaskFile
@@ -32,7 +32,6 @@ from protocol.plumbing.errors import InputError, RunError
 from protocol.plumbing.processes import GRACE_SECONDS, Child
 
 LOADING_SECONDS = 600.0
-POLL_SECONDS = 0.1
 NEXT_TRIAL_SECONDS = 0.5  # `play` waits this long after a trial, lest it hold up the next one
 MAX_PLAY_FAILURES = 3  # in a row, each with other genes
 REMEMBERED_FAILURES = 256
@@ -195,18 +194,17 @@ class _Arena:
     play_from: float = 0.0
 
 
-class FileArenas:
+class FileArenas(Arenas):
     def __init__(
         self, file: TaskFile, schedule: Schedule[Overrides], count: int, speed: float
     ) -> None:
-        self.totals, self.genes = Totals(), file.genes
+        super().__init__(file.genes)
         self.trial_seconds, self.flies_champion = file.trial_seconds, file.plays
         self._file, self._schedule, self._speed = file, schedule, speed
         self._champion: tuple[Values, Overrides] | None = None
         self._failed: deque[bytes] = deque(maxlen=REMEMBERED_FAILURES)  # values of genes
         self._play_failures = 0
         self._opened_at: float | None = None
-        self.rng = np.random.default_rng()
         self._arenas = [_Arena(Worker(file, live=True)) for _ in range(count)]
         for arena in self._arenas:
             while arena.worker.poll() is None and not arena.worker.idle:
@@ -248,9 +246,6 @@ class FileArenas:
             elif was_idle and arena.worker.idle and now >= arena.play_from:
                 self._play(arena)
         return ended
-
-    def observe(self) -> tuple[bytes, str]:
-        return b"", ""
 
     def poll_again_at(self, now: float) -> float:
         could_play = (arena.worker.idle and now >= arena.play_from for arena in self._arenas)

@@ -67,7 +67,7 @@ def test_a_trial_that_the_person_stays_for_is_scored(sitting):
     sitting.play(15 * FPS, "left")
     (ended,) = sitting.ended
     assert (ended.key, ended.measures["fitness"] > 0) == (KEY, True)
-    assert sitting.sights[-1].score.trials_scored == 1
+    assert sitting.sights[-1].score["trials_scored"] == 1
 
 
 def leaves(sitting):
@@ -111,4 +111,4 @@ def test_flying_into_a_wall_is_a_death_and_nobodys_kill(sitting):
     while sitting.ship.alive:
         sitting.play(1, "thrust")
     score = sitting.sights[-1].score
-    assert (score.deaths, score.enemy_kills, score.kills) == (1, 0, 0)
+    assert (score["deaths"], score["enemy_kills"], score["kills"]) == (1, 0, 0)

@@ -2,6 +2,8 @@
 
 import asyncio
 import zlib
+from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,25 +11,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from agent.service import SceneSender
+from agent.service import StreamingLink
 from arena.game.conditions import Conditions, Rules
 from arena.game.scenes import lineup_scenes
 from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.maps.reader import load_map
 from arena.pilots.loading import load_pilot
-from learner.service.relay import MAX_VIEWERS, Relay, Subscriptions
+from learner.service.relay import MAX_VIEWERS, InvitingLink, Subscriptions
 from palpilot.web.server import BrowserChannel, wall_data
 from protocol.codec import MessageError, encode
-from protocol.messages import Invitation
+from protocol.messages import MAX_VIEWS
 from protocol.scenes import (
     LAPSE_SECONDS,
-    MAX_VIEWS,
     TO_RELAY,
     Scene,
-    SceneIn,
     ShipView,
-    Subscribe,
+    Shown,
     View,
     WallMap,
 )
@@ -45,7 +45,7 @@ def scene(frame):
 
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2), elements=st.integers(0, 15)))
 def test_walls_reach_the_page_as_they_are(shapes):
-    offered = SceneIn(arena=0, scene=scene(0).model_copy(update={"wall_map": WallMap.of(shapes)}))
+    offered = Shown(view=VIEW, scene=scene(0).model_copy(update={"wall_map": WallMap.of(shapes)}))
     rows = wall_data(TO_RELAY.decode(encode(offered)).scene.wall_map)["rows"]
     assert [[int(digit, 16) for digit in row] for row in rows] == shapes.tolist()
 
@@ -56,10 +56,10 @@ def test_a_damaged_wall_map_is_refused(packed):
         WallMap(columns=2, rows=2, packed=packed).shapes()
 
 
-@given(st.integers(0, len(encode(SceneIn(arena=0, scene=scene(0)))) - 1))
+@given(st.integers(0, len(encode(Shown(view=VIEW, scene=scene(0)))) - 1))
 def test_a_scene_cut_short_is_refused(length):
     with pytest.raises(MessageError):
-        TO_RELAY.decode(encode(SceneIn(arena=0, scene=scene(0)))[:length])
+        TO_RELAY.decode(encode(Shown(view=VIEW, scene=scene(0)))[:length])
 
 
 def test_a_film_shows_the_very_trial_that_is_scored():
@@ -80,50 +80,47 @@ def test_a_film_shows_the_very_trial_that_is_scored():
 class Counting:
     """Arenas that move on each time they are looked at."""
 
-    looks = 0
+    def __init__(self):
+        self.looks = []
 
-    def scene(self, _arena):
-        self.looks += 1
-        return scene(self.looks)
+    def scene(self, arena):
+        self.looks.append(arena)
+        return scene(len(self.looks))
 
 
-def test_an_agent_looks_at_its_arenas_only_while_invited_and_at_a_bounded_rate():
-    stream, arenas = SceneSender(arena_count=4), Counting()
-    assert stream.offers(arenas, now=0) == []
-    stream.invite(Invitation(run="r", port=1, arenas=(3, 4)), now=1)
-    offers = [it for now in np.arange(1, 100, 0.001) for it in stream.offers(arenas, now)]
-    assert {it.arena for it in offers} == {3}
-    assert 16 * LAPSE_SECONDS <= len(offers) == arenas.looks <= 26 * LAPSE_SECONDS
+def test_an_agent_looks_at_its_arenas_only_while_watched_and_at_a_bounded_rate():
+    port, arenas = free_port(), Counting()
+    orders = SimpleNamespace(watched=(), relay_port=port)
+    agent = SimpleNamespace(orders=orders, arenas=arenas, is_well=lambda now: now < 3)
+    with closing(StreamingLink(f"tcp://127.0.0.1:{port}", None, agent, arena_count=4)) as link:
+        for now in np.arange(0, 5, 0.001):
+            orders.watched = (3, 4) if now >= 1 else ()
+            link.send_scenes(now)
+    assert set(arenas.looks) == {3}
+    assert 2 * 16 <= len(arenas.looks) <= 2 * 26
 
 
 def test_a_scene_goes_to_those_who_wish_for_it_until_their_wish_lapses():
-    board, offered = Subscriptions(), SceneIn(arena=3, scene=scene(0))
-    board.labels = {"id-of-ann": "ann"}
-    board.receive("keen", Subscribe(views=(VIEW,)), now=0)
-    board.receive("elsewhere", Subscribe(views=(View(agent="ann", arena=0),)), now=0)
-    board.tick(1)
-    assert [(to, it.view) for to, it in board.receive("id-of-ann", offered, 1)] == [("keen", VIEW)]
-    assert board.receive("stranger", offered, 1) == []
-    board.tick(LAPSE_SECONDS)
-    assert (board.watched, board.receive("id-of-ann", offered, LAPSE_SECONDS)) == ((), [])
+    board, other = Subscriptions(), View(agent="ann", arena=0)
+    board.renew("keen", (VIEW,), now=0)
+    board.renew("elsewhere", (other,), now=0)
+    assert (board.watched(1), board.viewers_of(VIEW)) == ((VIEW, other), ["keen"])
+    assert (board.watched(LAPSE_SECONDS), board.viewers_of(VIEW)) == ((), [])
 
 
 def test_the_relay_serves_only_so_many():
     board = Subscriptions()
-    board.labels = {"id-of-ann": "ann"}
     for viewer in range(100):
         own = [View(agent=f"agent-{viewer}", arena=arena) for arena in range(9)]
-        board.receive(str(viewer), Subscribe(views=(VIEW, *own)), now=0)
-    board.tick(0)
-    assert len(board.watched) == MAX_VIEWS
-    assert len(board.receive("id-of-ann", SceneIn(arena=3, scene=scene(0)), 0)) == MAX_VIEWERS
+        board.renew(str(viewer), (VIEW, *own), now=0)
+    assert (len(board.watched(0)), len(board.viewers_of(VIEW))) == (MAX_VIEWS, MAX_VIEWERS)
 
 
-def test_two_relays_that_want_one_port_both_listen():
-    gate, address = Gate(None), f"tcp://127.0.0.1:{free_port()}"
-    first, second = Relay(gate, address), Relay(gate, address)
-    assert first.address != second.address
-    gate.close()
+def test_a_relay_whose_usual_port_is_taken_listens_on_another(monkeypatch):
+    monkeypatch.setattr("learner.service.relay.PORT_OFFSET", 0)
+    with closing(Gate(None)) as gate:
+        link = InvitingLink(gate, "tcp://127.0.0.1:*")
+        assert link.relay_address != link.address
 
 
 def test_a_stalled_browser_is_kept_only_the_latest_scene():
