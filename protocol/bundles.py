@@ -47,6 +47,8 @@ KEPT = "files"  # the folder of a run's or a study's copies
 ARGUMENTS = ".args"
 JOURNAL = ".inputs-1.jsonl"  # beside a kept copy; the number is that of its format
 _NAMESPACE_PREFIX = "palpilot_file_"
+# A C library opens these, unseen. Other files that code names may be outputs, or a sensor's.
+_MODEL = re.compile(rb"""["']([\w./ -]{1,200}\.(?:xml|mjb|urdf|sdf|stl|obj|onnx|tflite|pt))["']""")
 _WITH_ARGUMENTS = re.compile(r"(.+?\.py)\s+(.*)", re.IGNORECASE | re.DOTALL)
 
 _namespaces: dict[str, "_Namespace"] = {}
@@ -195,6 +197,9 @@ def load_module(path: Path) -> ModuleType:
         importlib.invalidate_caches()  # what it lacks may be installed before the next try
         raise blame(source, error) from None
     _note_named_files(vars(loaded).get("INPUT_FILES", ()), source, namespace.inputs)
+    for name in _MODEL.findall(b"".join(namespace.bundle.files.values())):
+        if os.path.isfile(model := namespace.inputs.home / name.decode()):  # noqa: PTH113
+            namespace.inputs.note(str(model))
     return loaded
 
 
@@ -216,7 +221,7 @@ def _namespace_of(bundle: Bundle) -> "_Namespace":
 
 
 def _note_named_files(names: Any, source: Path, inputs: Inputs) -> None:
-    """Those that a C library opens, which no hook sees."""
+    """Any others that no hook sees, such as the meshes that a model names."""
     names = [names] if isinstance(names, str | Path) else names
     if not isinstance(names, list | tuple) or not all(isinstance(n, str | Path) for n in names):
         raise InputError(f"{source}: INPUT_FILES must be a list of paths")

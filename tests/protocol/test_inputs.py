@@ -123,6 +123,17 @@ def test_files_that_no_hook_sees_can_be_named(tmp_path):
     assert list(inputs.changed().values()) == [str(tmp_path / "model/arm.xml")]
 
 
+def test_a_model_that_the_code_names_counts_though_python_never_opens_it(tmp_path):
+    main = code(tmp_path, "MODEL, READINGS = HERE / 'arm.xml', HERE / 'readings.txt'")
+    for value in (1, 2):
+        save(tmp_path / "arm.xml", value)
+        save(tmp_path / "readings.txt", value)
+        if value == 1:
+            load_module(main)
+            inputs = Bundle.of(main).inputs
+    assert list(inputs.changed().values()) == [str(tmp_path / "arm.xml")]
+
+
 def test_a_kept_champions_pilot_finds_its_data_and_notices_a_change(tmp_path):
     code(tmp_path, "X = (HERE / 'x').read_text()")
     save(tmp_path / "x", 1)
