@@ -1,38 +1,16 @@
 """An agent without its sockets: a message and the time go in, messages come out."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, cast
+from collections.abc import Iterable, Iterator, Sequence
 
 import structlog
 from pydantic import ValidationError
 
 from agent.arenas.base import Arenas, Ended, Totals, Trial
 from agent.meter import Meter
+from protocol import messages
 from protocol.genes import Values
-from protocol.genomes import Genome, genome_of
-from protocol.messages import (
-    HEARTBEAT_SECONDS,
-    MAX_MEASURES_SENT,
-    MAX_RESULTS,
-    SILENCE_SECONDS,
-    Champion,
-    Job,
-    Observation,
-    Orders,
-    Population,
-    Receipt,
-    Refusal,
-    Status,
-    ToAgent,
-    ToLearner,
-    TrialFailure,
-    TrialKey,
-    TrialResult,
-    TrialResults,
-    Welcome,
-    as_reason,
-    map_id,
-)
+from protocol.genomes import genome_of
+from protocol.messages import Job, Orders, Population, TrialFailure, TrialKey, TrialResult
 from protocol.plumbing.errors import InputError, explain
 from protocol.plumbing.throttle import Throttle
 
@@ -40,12 +18,9 @@ KNOCK_SECONDS = 0.2  # between statuses until a learner first answers
 # Between two observations: seconds of the game, and the least of the clock.
 OBSERVED_SECONDS, OBSERVATION_GAP = 2.0, 0.1
 
+_Report = TrialResult | TrialFailure
+
 log = structlog.get_logger()
-
-
-class _Playing(NamedTuple):
-    key: TrialKey
-    sim_fitness: float
 
 
 class Agent:
@@ -66,7 +41,7 @@ class Agent:
         self.heard_at: float | None = None
         self._name, self._arena_count, self._fingerprint = name, arena_count, fingerprint
         self._warnings = Throttle()
-        self._last_status: Status | None = None
+        self._last_status: messages.Status | None = None
         self._statuses_sent = self._observations_sent = self._learner_start = 0
         self._beat_at = -float("inf")
         self._learner_is_away = False
@@ -80,9 +55,8 @@ class Agent:
         self.orders: Orders | None = None
         self._round = 0  # whose population it holds
         self._population: list[Population] = []  # each trial's part
-        # By the key that the arenas know it by, whose round is a place in the schedule.
-        self._playing: dict[TrialKey, _Playing] = {}
-        self._unacknowledged: dict[TrialKey, TrialResult | TrialFailure] = {}
+        self._playing: dict[TrialKey, float] = {}  # the simulated fitness of each
+        self._unacknowledged: dict[TrialKey, _Report] = {}
         self._flying: tuple[str, int] | None = None  # the champion's id, and the schedule's place
         self._time = 0  # the last of `times` that has passed
         self._observed_at = 0.0, -float("inf")  # in the game, and by the clock
@@ -97,15 +71,15 @@ class Agent:
 
     def is_well(self, now: float) -> bool:
         """Whether it has arenas to fly in and hears a learner."""
-        heard = self.heard_at is not None and now - self.heard_at <= SILENCE_SECONDS
+        heard = self.heard_at is not None and now - self.heard_at <= messages.SILENCE_SECONDS
         return heard and self.arenas is not None
 
-    def receive(self, message: ToAgent, now: float) -> None:
+    def receive(self, message: messages.ToAgent, now: float) -> None:
         self.heard_at = now
         match message:
-            case Refusal():
+            case messages.Refusal():
                 raise InputError(f"the learner refused this agent: {message.reason}")
-            case Welcome():
+            case messages.Welcome():
                 same_run = self.job is not None and self.job.run == message.job.run
                 rejoined = same_run and message.start != self._learner_start
                 self._join(message.job)
@@ -114,7 +88,7 @@ class Agent:
                 self._learner_start = message.start
             case _ if self.job is None or message.run != self.job.run:
                 pass
-            case Receipt():
+            case messages.Receipt():
                 for key in message.keys:
                     self._unacknowledged.pop(key, None)
             case Population():
@@ -122,38 +96,43 @@ class Agent:
             case Orders():
                 self._obey(message, self.job, now)
 
-    def tick(self, now: float) -> list[ToLearner]:
-        fresh: list[TrialResult | TrialFailure] = []
-        observations: list[Observation] = []
+    def tick(self, now: float) -> list[messages.ToLearner]:
+        fresh: list[_Report] = []
+        observations: list[messages.Observation] = []
         if self.arenas and self.job:
             champion = self._flying[0] if self._flying and not self._playing else None
             for ended in self.arenas.poll(now):
-                fresh += self._score(ended, self.job)
+                simulated = self._playing.pop(ended.key)
+                # One that broke off is still in the next orders, so it is played again.
+                if ended.failure or ended.measures is not None:
+                    fresh.append(_result(ended, simulated, self.job))
+                    self._unacknowledged[ended.key] = fresh[-1]
             self._meter.credit(champion, self.arenas.totals, self._arena_count)
             observations += self._observe(self.arenas, self.job, now)
-            self._follow_schedule(self.arenas, self.job)
+            if self._times:
+                self._follow_schedule(self.arenas, self.job)
             if self._changed and self.orders:
                 self._carry_out(self.orders, self.arenas, self.job)
             self._meter.read(self.arenas.totals, now)
         self._notice_absence(now)
-        period = KNOCK_SECONDS if self.heard_at is None else HEARTBEAT_SECONDS
+        period = KNOCK_SECONDS if self.heard_at is None else messages.HEARTBEAT_SECONDS
         beat = now - self._beat_at >= period
         if beat:
             self._beat_at = now
         results = list(self._unacknowledged.values()) if beat else fresh
         return [*self._reports(results), *self._status(beat), *observations]
 
-    def _observe(self, arenas: Arenas, job: Job, now: float) -> Iterator[Observation]:
+    def _observe(self, arenas: Arenas, job: Job, now: float) -> Iterator[messages.Observation]:
         played, (last_played, last_now) = arenas.totals.game_seconds, self._observed_at
         is_due = played - last_played >= OBSERVED_SECONDS and now - last_now >= OBSERVATION_GAP
         if job.watches and is_due and arenas.flies_champion:
             self._observed_at, (record, map_text) = (played, now), arenas.observe()
             self._observations_sent += 1
-            yield Observation(
+            yield messages.Observation(
                 run=job.run,
                 sequence=self._observations_sent,
                 record=record,
-                map=map_id(map_text),
+                map=messages.map_id(map_text),
                 map_text=map_text if self.orders and self.orders.wants_map else "",
                 flight=self._meter.take_flight(),
             )
@@ -163,9 +142,13 @@ class Agent:
         if passed != self._time:
             self._time, self._changed = passed, True
             log.info("schedule_advanced", seconds=passed)
-            for its_key in list(self._playing) if job.watches else ():  # they are played again
-                arenas.cancel(its_key)
-                del self._playing[its_key]
+            if job.watches:  # they are played again
+                self._cancel(list(self._playing), arenas)
+
+    def _cancel(self, keys: Iterable[TrialKey], arenas: Arenas) -> None:
+        for key in keys:
+            arenas.cancel(key)
+            del self._playing[key]
 
     def _join(self, job: Job) -> None:
         # A learner may resume with another `play_seconds`, or after an accepted change.
@@ -201,18 +184,13 @@ class Agent:
         round_ = orders.rounds_done + 1
         stage = self._time if self._times else round_ - orders.rounds_unjudged
         wanted = [TrialKey(round=round_, trial=trial) for trial in orders.trials]
-        keys = set(wanted)
-        for its_key in [key for key, playing in self._playing.items() if playing.key not in keys]:
-            arenas.cancel(its_key)
-            del self._playing[its_key]
-        self._fly(None if orders.paused else orders.champion, stage, arenas, job)
+        self._cancel(self._playing.keys() - wanted, arenas)
+        self._fly(orders, stage, arenas, job)
         self._changed = False
         self._announce(orders, arenas)
         held = len(self._population) if self._round == round_ and not orders.paused else 0
-        begun = {playing.key for playing in self._playing.values()}
         for key in wanted:
-            its_key = TrialKey(round=stage, trial=key.trial)
-            if key in begun or key in self._unacknowledged or key.trial >= held:
+            if key in self._playing or key in self._unacknowledged or key.trial >= held:
                 continue
             if not arenas.free:
                 self._changed = True
@@ -220,8 +198,8 @@ class Agent:
             part, length = self._population[key.trial], job.chromosome_bytes
             row = key.trial - part.first
             chromosome = part.chromosomes[row * length : (row + 1) * length]
-            self._playing[its_key] = _Playing(key, part.sim_fitness[row])
-            arenas.start(Trial(its_key, _values(chromosome, self._genome, job), part.seeds[row]))
+            self._playing[key] = part.sim_fitness[row]
+            arenas.start(Trial(key, self._values(chromosome, job), part.seeds[row], stage))
 
     def _announce(self, orders: Orders, arenas: Arenas) -> None:
         """Each turn between trials and the champion, once a round."""
@@ -234,34 +212,31 @@ class Agent:
             flies = self._flying and arenas.flies_champion
             log.info("flying_champion" if flies else "waiting_for_trials", round=round_)
 
-    def _fly(self, champion: Champion | None, stage: int, arenas: Arenas, job: Job) -> None:
+    def _fly(self, orders: Orders, stage: int, arenas: Arenas, job: Job) -> None:
+        champion = None if orders.paused else orders.champion
         flying = (champion.id, stage) if champion else None
         if flying == self._flying:
             return
         if champion and (not self._flying or self._flying[0] != champion.id):
             log.info("champion_changed", champion=champion.id, round=champion.round)
         self._flying = flying
-        arenas.fly(_values(champion.chromosome, self._genome, job) if champion else None, stage)
+        arenas.fly(self._values(champion.chromosome, job) if champion else None, stage)
 
-    def _score(self, ended: Ended, job: Job) -> Iterator[TrialResult | TrialFailure]:
-        key, simulated = self._playing.pop(ended.key)
-        if ended.failure:
-            result: TrialResult | TrialFailure = _failure(key, ended.failure, ended.vetoed)
-        elif ended.measures is None:
-            return  # the next orders still list it, so it is played again
-        else:
-            result = _result(key, ended, simulated, job)
-        self._unacknowledged[key] = result
-        yield result
+    def _values(self, chromosome: bytes, job: Job) -> Values:
+        try:
+            return self._genome.decode(self._genome.unpack(chromosome)).squeeze(0)
+        except ValueError as error:
+            other_genes = f"the learner's {job.pilot} has other genes than this agent's"
+            raise InputError(f"{other_genes}: {error}") from None
 
-    def _reports(self, results: list[TrialResult | TrialFailure]) -> Iterator[TrialResults]:
+    def _reports(self, results: list[_Report]) -> Iterator[messages.TrialResults]:
         sizes = [len(result.measures) for result in results if isinstance(result, TrialResult)]
-        step = min(MAX_RESULTS, MAX_MEASURES_SENT // max([1, *sizes]))
+        step = min(messages.MAX_RESULTS, messages.MAX_MEASURES_SENT // max([1, *sizes]))
         for first in range(0, len(results), step):
             batch = tuple(results[first : first + step])
-            yield TrialResults(run=self.job.run if self.job else "", results=batch)
+            yield messages.TrialResults(run=self.job.run if self.job else "", results=batch)
 
-    def _status(self, beat: bool) -> Iterator[Status]:
+    def _status(self, beat: bool) -> Iterator[messages.Status]:
         """On each heartbeat, and at once when the learner would act on the news."""
         run = self.job.run if self.job else ""
         population = self._round, len(self._population)
@@ -272,7 +247,7 @@ class Agent:
         last, news = self._last_status, (run, population, ready_for)
         if beat or not last or (last.run, last.population, last.ready_for) != news:
             self._statuses_sent += 1
-            self._last_status = Status(
+            self._last_status = messages.Status(
                 sequence=self._statuses_sent,
                 name=self._name,
                 arenas=self._arena_count,
@@ -290,7 +265,7 @@ class Agent:
             yield self._last_status
 
     def _notice_absence(self, now: float) -> None:
-        away = self.heard_at is not None and now - self.heard_at > SILENCE_SECONDS
+        away = self.heard_at is not None and now - self.heard_at > messages.SILENCE_SECONDS
         if away != self._learner_is_away:
             self._learner_is_away = away
             if away:
@@ -299,8 +274,10 @@ class Agent:
                 log.info("learner_back")
 
 
-def _result(key: TrialKey, ended: Ended, simulated: float, job: Job) -> TrialResult | TrialFailure:
-    measures = dict(ended.measures or {})
+def _result(ended: Ended, simulated: float, job: Job) -> _Report:
+    key, measures = ended.key, dict(ended.measures or {})
+    if ended.failure:
+        return _failure(key, ended.failure, ended.vetoed)
     fitness = measures.pop("fitness")
     if not job.lowest_fitness <= fitness <= job.highest_fitness:
         return _failure(key, f"a fitness of {fitness} is impossible")
@@ -312,14 +289,4 @@ def _result(key: TrialKey, ended: Ended, simulated: float, job: Job) -> TrialRes
 
 
 def _failure(key: TrialKey, cause: str, vetoed: bool = False) -> TrialFailure:
-    return TrialFailure(key=key, cause=as_reason(cause), vetoed=vetoed)
-
-
-def _values(chromosome: bytes, genome: Genome, job: Job) -> Values:
-    try:
-        (values,) = genome.decode(genome.unpack(chromosome))
-    except ValueError as error:
-        raise InputError(
-            f"the learner's {job.pilot} has other genes than this agent's: {error}"
-        ) from None
-    return cast(Values, values)
+    return TrialFailure(key=key, cause=messages.as_reason(cause), vetoed=vetoed)

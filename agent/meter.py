@@ -1,6 +1,6 @@
 """What an agent measures of its play: the frame rate, and the champion's record."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import structlog
 
@@ -12,6 +12,16 @@ REPORT_SECONDS = 10.0
 log = structlog.get_logger()
 
 
+@dataclass
+class _Record:
+    """A `Flight` that is cheap to add to, as every poll does."""
+
+    champion: str = ""
+    seconds: float = 0.0
+    kills: int = 0
+    deaths: int = 0
+
+
 class Meter:
     """Times whole frames, from one poll that played some to another."""
 
@@ -20,28 +30,30 @@ class Meter:
         self._frames = 0.0
         self._fps = 0.0
         self._reported = False
-        self._credited = Totals()
-        self.flight = Flight()
-        self._unreported = Flight()
+        self._credited = 0.0, 0, 0  # seconds, kills and deaths
+        self._reign, self._unreported = _Record(), _Record()
 
     def credit(self, champion: str | None, totals: Totals, arenas: int) -> None:
         """Add the play since the last call to the champion's record, if every arena flew it."""
-        before, self._credited = self._credited, replace(totals)
-        if champion and totals != before:
-            played = Flight(
-                champion=champion,
-                seconds=float(arenas * max(0, totals.game_seconds - before.game_seconds)),
-                kills=max(0, totals.kills - before.kills),
-                deaths=max(0, totals.deaths - before.deaths),
-            )
-            so_far = self.flight if self.flight.champion == champion else Flight()
-            self.flight = _sum(so_far, played)
-            self._unreported = _sum(self._unreported, played)
+        seconds, kills, deaths = self._credited
+        self._credited = totals.game_seconds, totals.kills, totals.deaths
+        if champion and self._credited != (seconds, kills, deaths):
+            if self._reign.champion != champion:
+                self._reign = _Record()
+            for record in (self._reign, self._unreported):
+                record.champion = record.champion or champion
+                record.seconds += arenas * max(0, totals.game_seconds - seconds)
+                record.kills += max(0, totals.kills - kills)
+                record.deaths += max(0, totals.deaths - deaths)
+
+    @property
+    def flight(self) -> Flight:
+        return Flight(**vars(self._reign))
 
     def take_flight(self) -> Flight:
         """Since the last call, under the name of the champion who flew first."""
-        flight, self._unreported = self._unreported, Flight()
-        return flight
+        record, self._unreported = self._unreported, _Record()
+        return Flight(**vars(record))
 
     def read(self, totals: Totals, now: float) -> None:
         played, self._frames = totals.frames != self._frames, totals.frames
@@ -63,12 +75,3 @@ class Meter:
             kills=totals.kills,
             deaths=totals.deaths,
         )
-
-
-def _sum(earlier: Flight, later: Flight) -> Flight:
-    return Flight(
-        champion=earlier.champion or later.champion,
-        seconds=earlier.seconds + later.seconds,
-        kills=earlier.kills + later.kills,
-        deaths=earlier.deaths + later.deaths,
-    )

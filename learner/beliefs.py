@@ -79,10 +79,7 @@ class Company(NamedTuple):
 class Estimator(Protocol):
     """It turns evidence into beliefs. A task makes it, as it makes the simulator."""
 
-    @property
-    def watches(self) -> bool:
-        """Whether agents are to report stretches. If not, their trials are the only evidence."""
-        ...
+    watches: bool  # whether agents are to report stretches; if not, trials are the only evidence
 
     def revise(
         self, belief: Belief, evidence: Evidence, company: Company, rng: np.random.Generator
@@ -91,8 +88,6 @@ class Estimator(Protocol):
 
         It raises ValueError for evidence that is malformed.
         """
-        ...
 
     def worth(self, stretch: Stretch) -> tuple[float, float]:
         """The fitness that it earned, and the share of a trial that it stands for. Both add up."""
-        ...

@@ -27,6 +27,7 @@ class Trial(NamedTuple):
     key: TrialKey
     values: Values  # of its genes
     seed: int
+    stage: int = 0  # its place in the schedule
 
 
 class Ended(NamedTuple):
@@ -82,8 +83,8 @@ class Arenas(ABC):
     def poll(self, now: float) -> list[Ended]:
         """Play up to `now`."""
 
-    def fly(self, champion: Values | None, round_: int) -> None:
-        """Take a new champion, or none, in mid-game. `round_` is the place in the schedule."""
+    def fly(self, champion: Values | None, stage: int) -> None:
+        """Take a new champion, or none, in mid-game."""
         return
 
     def poll_again_at(self, now: float) -> float:

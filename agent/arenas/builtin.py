@@ -57,7 +57,7 @@ class BuiltInArenas(Arenas):
 
     def start(self, trial: Trial) -> None:
         arena = next(arena for arena in range(self._count) if arena not in self.trials)
-        setup = self._schedule.at(trial.key.round)
+        setup = self._schedule.at(trial.stage)
         self.trials[arena] = trial.key
         self._begin(arena, setup, trial.values, trial.seed)
 
@@ -66,15 +66,15 @@ class BuiltInArenas(Arenas):
         del self.trials[arena]
         self._playing[arena].games.stop(arena)
 
-    def fly(self, champion: Values | None, round_: int) -> None:
-        setup, before = self._schedule.at(round_), self._champion
+    def fly(self, champion: Values | None, stage: int) -> None:
+        setup, before = self._schedule.at(stage), self._champion
         self._champion = None if champion is None else (setup, champion)
         idle = [arena for arena in range(self._count) if arena not in self.trials]
         if before and before[0] is setup and champion is not None:
             self._seat(idle, setup, champion)
             return
-        for stage in self._stages.values():
-            stage.games.stop(idle)
+        for each in self._stages.values():
+            each.games.stop(idle)
 
     def poll(self, now: float) -> list[Ended]:
         frames, late = self._clock.due(now)

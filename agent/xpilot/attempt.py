@@ -11,7 +11,7 @@ from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.controllers.bot import BotController
 from agent.xpilot.controllers.compiled import CompiledController
-from agent.xpilot.kernels import ServerScore, kernels
+from agent.xpilot.kernels import ServerScore, ServerTrial, kernels
 from agent.xpilot.session.events import (
     ClientEvent,
     Death,
@@ -20,7 +20,6 @@ from agent.xpilot.session.events import (
     Joined,
     Spawned,
 )
-from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
 from arena.game.fitness import Measures, load_fitness, tally_measures
 from arena.game.scoring import set_clock

@@ -1,6 +1,7 @@
-"""The arena's frame cycle and scoring, compiled to be fed one frame of a server at a time."""
+"""What flies on a real server: the arena's frame cycle and scoring, fed one frame at a time."""
 
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -8,14 +9,23 @@ from agent.xpilot.codec.frames import OwnShip
 from arena.game.conditions import MAX_JITTER, MAX_LAG
 from arena.game.pilot_state import PilotState, begin_life, decide, deliver, sees, send, take_in
 from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
+from arena.game.setups import Game
 from arena.jit.compiling import compiled_for, compiling, kernel
 from arena.jit.lanes import ShortPoint
 from arena.jit.separate import load
 from arena.jit.structs import Row, Struct
 from arena.physics.state import Controls
+from arena.pilots.loading import Pilot
 from arena.senses.client import SentShip, Sight, load_client_senses, next_sight
 from arena.senses.logbook import write_entry
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS
+from protocol.genes import Values
+
+
+class ServerTrial(NamedTuple):
+    setup: Game
+    values: Values
+    seed: int  # of the pilot's and the link's random streams; a server seeds itself
 
 
 class ServerShip(Struct):
@@ -127,17 +137,24 @@ class ServerKernels:
         ships, scores, here = ServerShip.array(1), ServerScore.array(1), Path(__file__).parent
         own = OwnShip(0, 0, 0, 0, 0, 0, True, True)
         enemy = NearestEnemy(True, True, 0, 0, 0, 0, True)
-        self.begin = compiled_for(_begin, (ships, 0), here)
-        self.look = compiled_for(_look, (ships, 0, 0, own, True, enemy, 0, 0), here)
-        self.act = compiled_for(_act, (ships,), here)
-        self.count_frames = compiled_for(_count_frames, (scores, 0, True, True), here)
-        self.count_death = compiled_for(_count_death, (scores, 0), here)
-        self.count_enemy_death = compiled_for(_count_enemy_death, (scores, True), here)
+        load(begin_life, write_entry)
+        load_client_senses(wraps=True, crowded=True)  # the map is not known before joining
+        with compiling("the senses for a real server; only the first start does"):
+            self.begin = compiled_for(_begin, (ships, 0), here)
+            self.look = compiled_for(_look, (ships, 0, 0, own, True, enemy, 0, 0), here)
+            self.act = compiled_for(_act, (ships,), here)
+            self.count_frames = compiled_for(_count_frames, (scores, 0, True, True), here)
+            self.count_death = compiled_for(_count_death, (scores, 0), here)
+            self.count_enemy_death = compiled_for(_count_enemy_death, (scores, True), here)
 
 
-@cache
-def kernels() -> ServerKernels:
-    load(begin_life, write_entry)
-    load_client_senses(wraps=True, crowded=True)  # the map is not known before joining
-    with compiling("the senses for a real server; only the first start does"):
-        return ServerKernels()
+kernels = cache(ServerKernels)
+
+
+def compile_pilots(*pilots: Pilot) -> None:
+    """Before joining, since a server drops a player who is silent for as long as this can take."""
+    kernels()
+    import_module("scipy.optimize")  # for `ShotOrder`
+    for pilot in pilots:
+        if not pilot.bot:
+            _ = pilot.address

@@ -88,17 +88,16 @@ class Lockstep(ExitStack):
         # The server may have played a frame by itself.
         if not ((joining or wait(self.connections, 0)) and self._poll(events)):
             self._server.tick()  # it reads the controls that wait for it before it heeds this
-            while any(map(_gets_frames, self.connections)) and not self._await(events):
+            while any(map(_gets_frames, self.connections)):
+                wait(self.connections, _NUDGE_AFTER)
+                if self._poll(events):
+                    break
                 self._server.sync()  # wakes a server that went to sleep just as the signal came
         newest = max([connection.client.frame_number for connection in self.connections])
         for connection, its_events in zip(self.connections, events, strict=True):
             if connection.client.frame_number < newest:
                 self._server.sync()  # it was midway through sending
                 its_events += connection.poll()
-
-    def _await(self, events: list[list[ClientEvent]]) -> bool:
-        wait(self.connections, _NUDGE_AFTER)
-        return self._poll(events)
 
     def _poll(self, events: list[list[ClientEvent]]) -> bool:
         """Add to `events`, and say whether the game has moved on."""

@@ -10,7 +10,7 @@ import structlog
 
 from learner.beliefs import Stretch
 from learner.fleet.membership import MAX_AGENTS, Member, Membership
-from learner.fleet.open_round import Failures, Offer, OpenRound, TrialLengths
+from learner.fleet.open_round import Failures, OpenRound, seconds_left
 from learner.rounds import Failure, LiveTrial, Round
 from learner.run import Run
 from learner.store.writer import Store
@@ -23,6 +23,7 @@ from protocol.scenes import View
 RESEND_SECONDS = 5.0  # for a part of a population, which may be slow to arrive
 REPEAT_SECONDS = 0.9 * HEARTBEAT_SECONDS  # before the same orders go again, in reply to a status
 GATHER_SECONDS = 0.3  # that the first deal waits for agents that are not yet ready
+REMEMBERED_TRIALS = 256  # for their lengths
 KEPT_STRETCHES = 4  # of one agent, while the learner is too busy for them
 
 log = structlog.get_logger()
@@ -43,7 +44,7 @@ class Fleet:
         self.failures = Failures(store, describe)
         self.paused = False
         self.repeats_trials = not run.plan.live_trials  # overdue ones, and those of lost agents
-        self._lengths = TrialLengths()
+        self.trial_lengths: deque[float] = deque(maxlen=REMEMBERED_TRIALS)
         self._genome, self._most_agents = run.genome, most_agents
         self.membership = Membership()
         self.warnings = Throttle()
@@ -66,7 +67,7 @@ class Fleet:
 
     def open_round(self, round_: Round, now: float) -> None:
         """Begin a round, or take it up where the store has it."""
-        self.open = OpenRound(round_, self._job, self._genome, self._store.endings(round_.number))
+        self.open = OpenRound(round_, self._job, self._genome, self._store)
         self.open.leases.may_repeat = self.repeats_trials
         for agent, label, trial in self._store.leases(round_.number):
             self.open.labels[agent] = label
@@ -83,20 +84,20 @@ class Fleet:
         self._to_brief.update(self.membership.present)
 
     @property
-    def has_timed_a_trial(self) -> bool:
-        return bool(self._lengths.ended)
+    def playing(self) -> list[Member]:
+        """Those who are dealt trials."""
+        return list(filter(self._plays, self.membership.present.values()))
 
     def seconds_left(self, now: float) -> float | None:
         """Of the open round. None while nobody plays it."""
-        members = self.membership.present.values()
-        statuses = [member.status for member in members if self._plays(member)]
+        statuses = [member.status for member in self.playing]
         if not self.open or self.paused or not statuses:
             return None
-        ages = self.open.leases.ages(now)
+        ages = [now - leased_at for leased_at in self.open.leases.leased_at.values()]
         waiting = max(0, len(self.open.ids) - len(self.open.endings) - len(ages))
         arenas = sum(status.arenas for status in statuses)
         longest = max(status.trial_seconds for status in statuses)
-        return self._lengths.seconds_left(ages, waiting, arenas, longest)
+        return seconds_left(self.trial_lengths, ages, waiting, arenas, longest)
 
     def hold(self, paused: bool) -> None:
         """While paused, agents end the trials under way, start none, and fly no champion."""
@@ -187,9 +188,7 @@ class Fleet:
         if self.open:
             orphans = self.open.leases.release(agent)
             for trial in () if self.repeats_trials else orphans:
-                self.open.endings[trial] = lost = Failure("", "its agent went in mid-trial")
-                self._store.add_failure(self.open.round, trial, lost, {})
-                self.open.leases.settle(trial)
+                self.open.end(trial, Failure("", "its agent went in mid-trial"))
                 log.warning("trial_lost", round=self.open.round.number)
             self.open.is_dealt = False
             self.open.labels |= self.membership.labels
@@ -205,23 +204,18 @@ class Fleet:
         elif isinstance(result, TrialFailure):
             failure = Failure(current.labels[agent], result.cause, result.vetoed)
             self.failures.add(current, trial, failure)
-            current.leases.settle(trial)
             self._withdraw_failed(current)
         else:
-            label = current.labels[agent]
-            live = LiveTrial(label, result.fitness, result.bias, result.measures)
-            self._store.add_trial(current.round, trial, live)
-            current.endings[trial] = live
+            if len(current.leases.holders(trial)) == 1:
+                self.trial_lengths.append(now - current.leases.leased_at[trial])
+            live = LiveTrial(current.labels[agent], result.fitness, result.bias, result.measures)
+            self._to_brief.update(current.end(trial, live))
             self.failures.succeeded()
-            if len(current.leases.holders(trial)) == 1 and (age := current.leases.age(trial, now)):
-                self._lengths.add(age)
-            self._to_brief.update(current.leases.settle(trial))
             if member:
                 member.trials += 1
 
     def _withdraw_failed(self, current: OpenRound) -> None:
-        for trial in self.failures.withdraw(current):
-            current.leases.settle(trial)
+        self.failures.withdraw(current)
         self._to_brief.update(self.membership.present)
 
     def _flaw(self, agent: str, run: str, result: TrialResult | TrialFailure) -> str | None:
@@ -245,7 +239,7 @@ class Fleet:
         if not current.is_dealt and self._is_gathering(current, now):
             return
         offers = {
-            agent: Offer(member.status.arenas, member.status.trial_seconds)
+            agent: member.status
             for agent in (self._to_brief if current.is_dealt else present)
             if (member := present.get(agent)) and self._is_ready(member) and self._plays(member)
         }

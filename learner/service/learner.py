@@ -16,7 +16,8 @@ from learner.adapting import AdaptiveRun
 from learner.fleet.conversation import Fleet
 from learner.fleet.membership import MAX_AGENTS
 from learner.groups import BeliefNews, Group, Presence
-from learner.rounds import Generation, Round, RoundOutcome, Update
+from learner.plan import Plan
+from learner.rounds import Generation, Round, RoundOutcome, Update, make_round
 from learner.run import Run, Step
 from learner.service.reporting import Reporter
 from learner.store.writer import Store
@@ -30,9 +31,11 @@ from protocol.transport.sockets import outlasting_a_burst
 CHECKPOINT_SECONDS = 10.0  # a killed learner evolves at most this much again
 # An anytime learner makes millions of generations in a week, so later ones are thinned out.
 GENERATIONS_ALL_KEPT, THEN_ONE_IN = 100_000, 100
-# Between two generations, so that a crowd of agents cannot keep the learner from learning.
+# Between two spells of evolving, so that a crowd of agents cannot keep the learner from learning.
 AGENTS_AT_ONCE = 8
 ROLL_SECONDS = 0.25  # between two looks at who is there
+CLOSING_SECONDS, FEWEST_CLOSING_TRIALS = 300, 4  # of an anytime run, unless it was given a number
+_USUAL_CLOSING = Plan().closing_trials
 
 # Slow work, fit for another thread. It returns what must then be done on the learner's own.
 Work = Callable[[], Callable[[], None]]
@@ -62,7 +65,9 @@ class Learner:
         self._began_at: float | None = None
         self._saved_at = self._checkpoint_at = self._roll_at = -float("inf")
         self._observations, self._has_just_observed = count(start << 32), False
-        self._reporter = Reporter(store, trials_are_timed=not settings.get("task"))
+        self._keeps_chromosomes = run.genome.encoding == "bits" and not run.plan.anytime
+        self._trials_are_timed = not settings.get("task")
+        self._reporter = Reporter(store, self._trials_are_timed)
         self._resume(change)
         self.fleet = Fleet(job, store, run, self._genes_of, start, most_agents)
         self._stored_champion = ""
@@ -89,8 +94,8 @@ class Learner:
         if change:
             log.warning("change_accepted", change=change, after_round=run.rounds_done)
 
-    def next_work(self, now: float) -> Work | None:
-        """Call it only when no work is under way."""
+    def next_work(self, now: float, spell: float = 0.0) -> Work | None:
+        """Call it only when no work is under way. Evolving goes on for `spell` seconds."""
         run, fleet = self._run, self.fleet
         self._pass_time(now)
         run.time_is_up = bool(run.plan.minutes and self._seconds >= 60 * run.plan.minutes)
@@ -113,7 +118,7 @@ class Learner:
             self._require_a_champion()
         match step:
             case Step.EVOLVE:
-                return self._work(self._repeatable_evolve(), self._evolved)
+                return self._work(self._evolving(spell), self._evolved)
             case Step.ROUND | Step.CLOSE:
                 return self._work(run.open_round, self._opened)
             case Step.DONE:
@@ -235,36 +240,36 @@ class Learner:
         self._working = True
         return lambda: partial(finish, outlasting_a_burst(slow))
 
-    def _repeatable_evolve(self) -> Callable[[], Generation]:
-        """Each try after the first goes back to where the run was, as a resume would."""
+    def _evolving(self, spell: float) -> Callable[[], list[tuple[Generation, int]]]:
+        """Generations, with their groups. A second try goes back to where the run was."""
         run, tries = self._run, count()
         before = run.checkpoint() if run.latest else None
 
-        def evolve() -> Generation:
+        def evolve() -> list[tuple[Generation, int]]:
             if next(tries) and before:
                 run.restore(before, ())
-            return run.evolve()
+            until = time.monotonic() + spell
+            done = [(run.evolve(), run.evolved.number)]
+            while before and time.monotonic() < until and run.next_step is Step.EVOLVE:
+                done.append((run.evolve(), run.evolved.number))
+            return done
 
         return evolve
 
-    def _evolved(self, generation: Generation) -> None:
-        self.generation = generation.number
-        self._reporter.generation_done(generation, self._run.evolved.number)
-        if generation.number <= GENERATIONS_ALL_KEPT or generation.number % THEN_ONE_IN == 0:
-            self._keep_generation()
+    def _evolved(self, generations: list[tuple[Generation, int]]) -> None:
+        for generation, group in generations:
+            self.generation = generation.number
+            self._reporter.generation_done(generation, group)
+            if generation.number <= GENERATIONS_ALL_KEPT or generation.number % THEN_ONE_IN == 0:
+                self._store.add_generation(generation, self._keeps_chromosomes, group)
         self._pass_on_news()
         if self._now - self._checkpoint_at >= CHECKPOINT_SECONDS:
             self._keep_checkpoint()
 
-    def _keep_generation(self) -> None:
-        run = self._run
-        whole = run.genome.encoding == "bits" and not run.plan.anytime
-        self._store.add_generation(run.generation, whole, run.evolved.number)
-
     def _keep_checkpoint(self) -> None:
         run, self._checkpoint_at = self._run, self._now
         if self._store.generations_done < self.generation:
-            self._keep_generation()
+            self._store.add_generation(run.generation, self._keeps_chromosomes, run.evolved.number)
         self._store.set_checkpoint(run.checkpoint(), self._own_file)
         if (champion := run.champion) is not None and run.id_of(champion) != self._stored_champion:
             self._set_champion(run.rounds_done, self.generation)
@@ -272,11 +277,24 @@ class Learner:
             self._send_champions(run.rounds_done)
 
     def _opened(self, round_: Round) -> None:
+        if round_.closing:
+            round_ = self._run.out = self._fitted_to_fleet(round_)
         self._store.add_round(round_)
         self._pass_on_news()
         self._keep_checkpoint()
         self._store.commit()
         self._send_out(round_)
+
+    def _fitted_to_fleet(self, closing: Round) -> Round:
+        """A run that never waited for a round should not wait an hour for its last."""
+        plan, self.fleet.players = self._run.plan, self._run.players()
+        if not (plan.anytime and plan.closing_trials == _USUAL_CLOSING and self._trials_are_timed):
+            return closing
+        timed = [member.status for member in self.fleet.playing if member.status.trial_seconds]
+        in_time = sum(one.arenas * max(1, CLOSING_SECONDS // one.trial_seconds) for one in timed)
+        rows = slice(max(FEWEST_CLOSING_TRIALS, int(in_time)) if timed else None)
+        kept = closing.chromosomes[rows], closing.sim_fitness[rows]
+        return make_round(plan, closing.number, closing.generation, *kept, closing=True)
 
     def _send_out(self, round_: Round) -> None:
         self.fleet.open_round(round_, self._now)

@@ -8,6 +8,7 @@ from learner.service.learner import Learner
 from protocol.transport.links import LearnerLink
 
 POLL_SECONDS = 0.05
+SPELL_SECONDS = 0.03  # of evolving, so that short generations share one hand-over between threads
 STOP_SECONDS = 0.5
 
 
@@ -19,7 +20,7 @@ def serve(learner: Learner, link: LearnerLink, should_stop: Callable[[], bool]) 
         while not learner.done and not should_stop():
             for agent, message in link.receive(0 if working or finished else POLL_SECONDS):
                 learner.fleet.receive(agent, message, time.monotonic())
-            if working is None and (work := learner.next_work(time.monotonic())):
+            if working is None and (work := learner.next_work(time.monotonic(), SPELL_SECONDS)):
                 working = worker.apply_async(work)
             for agent, reply in learner.tick(time.monotonic()):
                 link.send(agent, reply)

@@ -9,6 +9,7 @@ import numpy as np
 import structlog
 
 from learner.fleet.conversation import Fleet
+from learner.fleet.membership import Member
 from learner.groups import BeliefNews, ChampionNews, FlightNews, Group, News, RefusalNews
 from learner.rounds import Generation, LiveTrial, RoundOutcome, Update
 from learner.run import Run
@@ -55,14 +56,14 @@ class Reporter:
             trials_left=run.plan.live_trials and run.trials_left,
             first_sim_mean=generations[0].mean_fitness,
             sim_mean=generations[-1].mean_fitness,
-            **_attached(fleet),
+            **_named(fleet.playing),
         )
         self._warn_of_length(fleet, now)
 
     def _warn_of_length(self, fleet: Fleet, now: float) -> None:
         """Once a round, as soon as there is an estimate."""
         assert fleet.open
-        round_, is_known = fleet.open.round, self._trials_are_timed or fleet.has_timed_a_trial
+        round_, is_known = fleet.open.round, self._trials_are_timed or fleet.trial_lengths
         if is_known and round_.number > self._length_checked and (left := fleet.seconds_left(now)):
             self._length_checked = round_.number
             if left > LONG_ROUND_SECONDS and len(round_.seeds) > 2:
@@ -89,7 +90,7 @@ class Reporter:
             eta_s=round(fleet.seconds_left(now) or 0.0, 1),
             live_mean=float(np.mean(so_far)) if so_far else None,
             champion_flown=self._flown(),
-            **_attached(fleet),
+            **_named(fleet.playing),
         )
 
     def round_done(self, outcome: RoundOutcome, update: Update, run: Run, fleet: Fleet) -> None:
@@ -210,14 +211,8 @@ def far_behind(scores: Mapping[str, Sequence[float]]) -> dict[str, tuple[float, 
     return {agent: found[agent] for agent in sorted(found, key=found.__getitem__)[:MAX_NAMES]}
 
 
-def _attached(fleet: Fleet) -> dict[str, Any]:
-    """Those who are dealt the round's trials."""
-    labels = fleet.membership.labels.values()
-    return _named(label for label in labels if fleet.players is None or label in fleet.players)
-
-
-def _named(agents: Iterable[str]) -> dict[str, Any]:
-    names = sorted(agents)
+def _named(members: Iterable[Member]) -> dict[str, Any]:
+    names = sorted(member.label for member in members)
     return {"agents": len(names), "agent_names": names[:MAX_NAMES]}
 
 
@@ -227,7 +222,8 @@ def _about_group(run: Run, group: Group) -> dict[str, Any]:
 
 
 def _agents_of(run: Run, group: Group, fleet: Fleet) -> dict[str, Any]:
-    return _named(name for name in fleet.membership.labels.values() if run.group_of(name) is group)
+    members = fleet.membership.present.values()
+    return _named(member for member in members if run.group_of(member.label) is group)
 
 
 def _record(trials: Sequence[LiveTrial]) -> dict[str, float]:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -118,6 +119,9 @@ def envs() -> None:
     if not (find_spec("gymnasium") and find_spec("pettingzoo")):
         print("environments: not measured; they need pip install 'palpilot[envs]'")
         return
+    from palpilot.envs.duels import DuelEnv
+    from palpilot.envs.parallel import ShipsEnv
+
     for title, rate in {
         "vector environment, 1,024 games, random actions": _vector_rate(),
         "  with a ship that aims": _vector_rate(aiming=True),
@@ -125,22 +129,24 @@ def envs() -> None:
         "  with 64 games": _vector_rate(games=64),
     }.items():
         print(f"{title}: {rate / 1e6:.2f} million steps per CPU-second")
-    print(f"single environment: {_single_rate():,.0f} steps per CPU-second")
+    moves = np.random.default_rng(0).uniform(-1, 1, (20_000, 8, 3))
+    rate = _step_rate(DuelEnv(), moves[:, 0], is_over=bool)
+    print(f"single environment: {rate:,.0f} steps per CPU-second")
     for ships in (2, 8):
-        rate = _parallel_rate(ships)
+        names = (env := ShipsEnv(ships)).possible_agents
+        actions = [dict(zip(names, rows, strict=False)) for rows in moves]
+        rate = ships * _step_rate(env, actions, is_over=itemgetter(names[0]))
         print(f"parallel environment, {ships} ships: {rate:,.0f} ships' steps per CPU-second")
 
 
-def _vector_rate(
-    games: int = 1024, steps: int = 1000, aiming: bool = False, **options: Any
-) -> float:
+def _vector_rate(games: int = 1024, aiming: bool = False, **options: Any) -> float:
     """The best of three timings of `step` alone. A ship that aims lives longer, and costs more."""
     from palpilot.envs import Input
     from palpilot.envs.duels import DuelVectorEnv
 
     env, rng = DuelVectorEnv(games, **options), np.random.default_rng(0)
     reflexes, offsets = [Input.AIM_TURN, Input.BRAKE_AHEAD, Input.AIMED], [0, 0.3, 0.5]
-    timings = []
+    timings, steps = [], 1000
     for _ in range(3):
         (seen, _), spent = env.reset(seed=0), 0.0
         for _ in range(steps):
@@ -152,34 +158,14 @@ def _vector_rate(
     return games * steps / min(timings)
 
 
-def _single_rate(steps: int = 50_000) -> float:
-    from palpilot.envs.duels import DuelEnv
-
-    env, actions = DuelEnv(), np.random.default_rng(0).uniform(-1, 1, (steps, 3))
+def _step_rate(env: Any, actions: Any, is_over: Callable[[Any], bool]) -> float:
     env.reset(seed=0)
     env.step(actions[0])
     started = time.process_time()
     for action in actions:
-        if env.step(action)[3]:
+        if is_over(env.step(action)[3]):
             env.reset()
-    return steps / (time.process_time() - started)
-
-
-def _parallel_rate(ships: int, steps: int = 20_000) -> float:
-    """In steps of one ship."""
-    from palpilot.envs.parallel import ShipsEnv
-
-    env, rng = ShipsEnv(ships), np.random.default_rng(0)
-    env.reset(seed=0)
-    moves = rng.uniform(-1, 1, (99, ships, 3))
-    actions = [dict(zip(env.agents, rows, strict=True)) for rows in moves]
-    env.step(actions[0])
-    started = time.process_time()
-    for step in range(steps):
-        env.step(actions[step % len(actions)])
-        if not env.agents:
-            env.reset()
-    return ships * steps / (time.process_time() - started)
+    return len(actions) / (time.process_time() - started)
 
 
 def task_file(batch: int = 256, batches: int = 2000) -> None:
@@ -213,12 +199,8 @@ def _timed(clock: Callable[[], float]) -> Iterator[dict[str, float]]:
         started = clock()
         yield figures
         figures["seconds"] = clock() - started
-    figures["outside_kernel"] = 1 - _time_covered(in_kernel) / figures["seconds"]
-
-
-def _time_covered(spans: list[tuple[float, float]]) -> float:
-    covered, reached = 0.0, 0.0
-    for start, end in sorted(spans):
+    covered = reached = 0.0
+    for start, end in sorted(in_kernel):  # threads' spans overlap
         covered += max(0.0, end - max(start, reached))
         reached = max(reached, end)
-    return covered
+    figures["outside_kernel"] = 1 - covered / figures["seconds"]

@@ -6,9 +6,10 @@ The week is stored in seconds: it is one real generation and its games, varied a
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urljoin
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 
@@ -27,7 +28,6 @@ from palpilot.runs.learner import on_any_port, open_learner
 from palpilot.settings import Settings
 from palpilot.tasks.base import load_task, new_run
 from protocol.champions import ChampionFile
-from protocol.plumbing.errors import RunError
 
 ANYTIME_GENERATIONS = 1500  # in a round, at ten a second
 AGENTS = 8
@@ -129,14 +129,11 @@ def page(directory: Path) -> dict[str, float]:
     def fetch(*paths: str) -> float:
         started = time.process_time()
         for path in paths:
-            with closing(HTTPConnection(*site.listener.getsockname())) as connection:
-                connection.request("GET", path)
-                body = (response := connection.getresponse()).read()
-            if response.status != 200:
-                raise RunError(f"the page answered {path} with {body!r}")
+            with browser.open(urljoin(site.url, path)) as response:
+                response.read()
         return time.process_time() - started
 
-    site = PageServer(port=0)
+    site, browser = PageServer(port=0), build_opener(ProxyHandler({}))
     with watching(directory, site, None, None):
         first_load, refreshes = fetch(*_AT_FIRST), []
         for _ in range(3):

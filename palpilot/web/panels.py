@@ -4,13 +4,11 @@ A long run is sampled and then averaged, so that it stays legible, and thousands
 picture. A replay flies a stored champion again, under the run's simulated conditions.
 """
 
-import json
 import re
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import lru_cache
 from itertools import groupby, islice
 from operator import attrgetter
 from pathlib import Path
@@ -167,33 +165,26 @@ def replay(directory: Path, round_: int, opponent: str, seed: int) -> str:
     with closing(History.of(directory)) as history:
         if history.settings.get("task"):
             raise InputError("this run's task has no arena to show")
-        settings = json.dumps(stored_settings(history, directory))
-        champion = _champion(history, round_)
-        if rival := re.fullmatch(r"round (\d{1,18})", opponent):
-            opponent = _champion(history, int(rival[1]))
+        settings = validated(stored_settings(history, directory))
+        champion, rival = _champion(history, round_), None
+        if found := re.fullmatch(r"round (\d{1,18})", opponent):
+            rival = _champion(history, int(found[1]))
         elif opponent not in (OWN_OPPONENT, *BUILT_IN):
             raise InputError(f"there is no opponent {opponent!r}")
-    with _one_at_a_time:
-        return _replay(settings, champion, opponent, seed)
-
-
-def _champion(history: History, round_: int) -> str:
-    if champion := history.champion(round_):
-        return champion.model_dump_json()
-    raise InputError("this run has no champion yet")
-
-
-@lru_cache(8)
-def _replay(stored: str, champion: str, opponent: str, seed: int) -> str:
-    """`champion` is a champion file's text, and `opponent` is another or a name."""
-    settings = validated(json.loads(stored))
-    pilot, values = stored_champion(settings, ChampionFile.model_validate_json(champion))
     conditions = conditions_of(settings, "sim")
     if opponent != OWN_OPPONENT:
-        conditions |= {"opponent": opponent if opponent in BUILT_IN else "idle", "style": {}}
-    setup = new_game(pilot, settings, "sim", conditions).in_arena()
-    if opponent not in (OWN_OPPONENT, *BUILT_IN):
-        setup.opponent = stored_champion(settings, ChampionFile.model_validate_json(opponent))
-    ships = setup.conditions.ships + setup.conditions.enemies
-    frames = min(MAX_FRAMES, MAX_SHIP_FRAMES // ships)
-    return replay_json(islice(lineup_scenes(setup.lineup(values), seed), frames))
+        conditions |= {"opponent": "idle" if rival else opponent, "style": {}}
+    with _one_at_a_time:
+        pilot, values = stored_champion(settings, champion)
+        setup = new_game(pilot, settings, "sim", conditions).in_arena()
+        if rival:
+            setup.opponent = stored_champion(settings, rival)
+        ships = setup.conditions.ships + setup.conditions.enemies
+        frames = min(MAX_FRAMES, MAX_SHIP_FRAMES // ships)
+        return replay_json(islice(lineup_scenes(setup.lineup(values), seed), frames))
+
+
+def _champion(history: History, round_: int) -> ChampionFile:
+    if champion := history.champion(round_):
+        return champion
+    raise InputError("this run has no champion yet")

@@ -38,8 +38,7 @@ from protocol.transport.sockets import Socket, connect, open_socket
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 FRESH_SECONDS = 0.5
 MAX_FAILURES = 20
-SUBSCRIBE_SECONDS = 0.5
-POLL_MS = 100
+POLL_SECONDS = 0.1
 
 Whole = Annotated[int, Query(ge=0, lt=2**63)]
 _VIEW: TypeAdapter[View | None] = TypeAdapter(View | None)
@@ -52,9 +51,6 @@ class _SceneFeed:
     def __init__(self, directory: Path, learner_host: str | None, keys: AgentKeys | None) -> None:
         self._directory, self._learner_host, self._keys = directory, learner_host, keys
         self._watchers: dict[BrowserChannel, View] = {}  # replaced whole, as two threads read it
-        self._context: zmq.Context[Socket] = zmq.Context()
-        self._link: tuple[Notice, Socket] | None = None
-        self._received_at = 0.0
 
     def watch(self, channel: BrowserChannel, view: View | None) -> None:
         others = {other: seen for other, seen in self._watchers.items() if other is not channel}
@@ -66,39 +62,28 @@ class _SceneFeed:
         return bool(notice and notice.needs_keys and not self._keys)
 
     def run(self, stop: Event) -> None:
-        subscribed, subscribed_at = Subscribe(views=()), 0.0
-        while not stop.is_set():
-            views = tuple(dict.fromkeys(self._watchers.values()))
-            subscription = Subscribe(views=views[:MAX_VIEWS])
-            if subscription != subscribed or time.monotonic() - subscribed_at > SUBSCRIBE_SECONDS:
-                subscribed, subscribed_at = subscription, time.monotonic()
-                self._subscribe(subscription, subscribed_at)
-            if self._link is None:
-                stop.wait(POLL_MS / 1000)
-            elif self._link[1].poll(POLL_MS):
-                self._received_at = time.monotonic()
-                self._deliver(self._link[1].recv())
-        self._context.destroy(linger=0)
+        while not stop.wait(POLL_SECONDS):
+            if self._watchers and (notice := self._notice()) and not self.lacks_keys:
+                socket = open_socket(zmq.Context.instance(), zmq.DEALER, TO_VIEWER.max_bytes)
+                with socket, suppress(InputError):  # the page says that no scenes come
+                    self._follow(socket, notice, stop)
 
-    def _subscribe(self, subscription: Subscribe, now: float) -> None:
-        notice = self._notice() if subscription.views and not self.lacks_keys else None
-        # ZeroMQ never retries a refused connection, so silence calls for a new one.
-        if self._link and (self._link[0] != notice or now - self._received_at > SILENCE_SECONDS):
-            self._link[1].close(linger=0)
-            self._link = None
-        if notice and not self._link:
-            self._link, self._received_at = (notice, self._connect(notice)), now
-        if self._link and self._link[1].poll(POLL_MS, zmq.POLLOUT):
-            with suppress(zmq.Again):
-                self._link[1].send(encode(subscription), zmq.DONTWAIT)
-
-    def _connect(self, notice: Notice) -> Socket:
+    def _follow(self, socket: Socket, notice: Notice, stop: Event) -> None:
+        """Until silence at the latest, since ZeroMQ never retries a refused connection."""
         host, _, port = notice.address.removeprefix("tcp://").rpartition(":")
         host = self._learner_host or {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(host, host)
-        socket = open_socket(self._context, zmq.DEALER, TO_VIEWER.max_bytes)
-        with suppress(InputError):  # the page says that no scenes come
-            connect(socket, f"tcp://{host}:{port}", self._keys if notice.needs_keys else None)
-        return socket
+        connect(socket, f"tcp://{host}:{port}", self._keys if notice.needs_keys else None)
+        heard_at = time.monotonic()
+        while time.monotonic() - heard_at < SILENCE_SECONDS:
+            views = tuple(dict.fromkeys(self._watchers.values()))[:MAX_VIEWS]
+            if stop.is_set() or not views or self._notice() != notice:
+                return
+            with suppress(zmq.Again):
+                socket.send(encode(Subscribe(views=views)), zmq.DONTWAIT)
+            renew_at = time.monotonic() + POLL_SECONDS
+            while time.monotonic() < renew_at and socket.poll(round(1000 * POLL_SECONDS)):
+                heard_at = time.monotonic()
+                self._deliver(socket.recv())
 
     def _deliver(self, frame: bytes) -> None:
         try:

@@ -169,12 +169,9 @@ class AgentLink:
             return "the handshake failed: the learner may be starting, or have other keys, or none"
         return "the handshake failed: the learner may be starting, or may require --keys"
 
-    def send(self, message: ToLearner) -> bool:
-        try:
+    def send(self, message: ToLearner) -> None:
+        with suppress(zmq.Again):  # what matters is sent again with the next heartbeat
             self._socket.send(encode(message), zmq.DONTWAIT)
-        except zmq.Again:
-            return False
-        return True
 
     def close(self) -> None:
         # ZeroMQ would wait for a name lookup that is under way, however long that takes.

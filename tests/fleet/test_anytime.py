@@ -53,3 +53,22 @@ def test_a_killed_run_is_the_unbroken_one_given_when_each_result_arrived(
             run.open_round()
     assert means == rows(world.directory, "SELECT mean_fitness FROM generations")
     assert run.id_of(run.champion) == world.store.champion().id
+
+
+@pytest.mark.parametrize(("arenas", "asked", "played"), [(1, 64, 4), (3, 64, 6), (1, 5, 5)])
+def test_the_usual_closing_trials_are_cut_to_what_the_fleet_can_soon_play(
+    new_world, arenas, asked, played
+):
+    world = new_world(anytime=True, generations=9, interval=10, closing_trials=asked)
+    world.add("real time", arenas, trial_seconds=120)
+    world.run_until(lambda: world.fleet.open)
+    assert (world.fleet.open.round.closing, len(world.fleet.open.ids)) == (True, played)
+
+
+def test_a_spell_of_evolving_keeps_every_generation_and_stops_for_a_round(new_world):
+    world = new_world(**ANYTIME, interval=7)
+    for _ in range(2):
+        world.learner.next_work(0, spell=60)()()
+    world.learner.save(0)
+    assert rows(world.directory, "SELECT count(*), max(number) FROM generations") == [(7, 7)]
+    assert world.run.next_step is Step.ROUND

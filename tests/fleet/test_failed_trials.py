@@ -23,7 +23,7 @@ def add_robot(world, ending, arenas=1):
     def note_start(trial):
         genes[trial.key] = trial.values
         robot.tried[tuple(trial.values)] += 1
-        robot.rounds.append(trial.key.round)
+        robot.rounds.append(trial.stage)
         start(trial)
 
     robot.start = note_start

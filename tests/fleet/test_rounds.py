@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.arenas.base import Ended
-from learner.fleet.open_round import Leases, Offer
+from learner.fleet.open_round import Leases
 from palpilot.bench.soak import dummy_fitness
 from protocol.messages import (
     HEARTBEAT_SECONDS,
@@ -26,7 +26,7 @@ from tests.fleet.world import JOB, status
 
 @given(st.integers(1, 200), st.lists(st.integers(1, 40), min_size=1, max_size=6))
 def test_a_deal_fills_arenas_evenly_and_gives_no_trial_twice(trials, arenas):
-    offers = {str(agent): Offer(count, 1.0) for agent, count in enumerate(arenas)}
+    offers = {str(agent): status(arenas=count) for agent, count in enumerate(arenas)}
     dealt = list(Leases(range(trials)).deal(offers, now=0))
     assert [trial for _, trial in dealt] == list(range(min(trials, sum(arenas))))
     held = Counter(agent for agent, _ in dealt)
@@ -39,14 +39,15 @@ def test_no_trial_is_forgotten_or_dealt_after_it_is_settled(actions):
     deal, settled = Leases(range(10)), set()
     for step, (action, agent) in enumerate(actions):
         if action == "deal":
-            assert not settled & {trial for _, trial in deal.deal({agent: Offer(3, 1)}, 3 * step)}
+            dealt = deal.deal({agent: status(arenas=3)}, 3 * step)
+            assert not settled & {trial for _, trial in dealt}
             assert len(deal.held_by(agent)) <= 3
         elif action == "lose":
             deal.release(agent)
         elif held := deal.held_by(agent):
             assert agent in deal.settle(held[0])
             settled.add(held[0])
-    rest = [trial for _, trial in deal.deal({"heir": Offer(99, 1)}, now=1e9)]
+    rest = [trial for _, trial in deal.deal({"heir": status(arenas=99)}, now=1e9)]
     assert sorted([*settled, *rest]) == list(range(10))
 
 

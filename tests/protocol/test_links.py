@@ -228,7 +228,7 @@ def test_a_send_to_nobody_is_skipped_at_both_ends(ends):
         learner = LearnerLink(gate, "tcp://127.0.0.1:*")
         learner.send("00ff", HELLO)
     assert learner.skipped_sends == 1
-    assert not ends.agent(learner.address).send(Goodbye())
+    ends.agent(learner.address).send(Goodbye())  # and returns at once
 
 
 def test_a_throttle_says_how_many_it_held_back():

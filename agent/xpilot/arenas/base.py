@@ -10,9 +10,9 @@ import structlog
 from agent.arenas.base import Arenas, Ended, Schedule, Trial, one_row
 from agent.xpilot.attempt import ServerPilot, TrialAttempt
 from agent.xpilot.codec.frames import VisibleShip
+from agent.xpilot.kernels import ServerTrial
 from agent.xpilot.session.connection import ServerConnection
 from agent.xpilot.session.events import ClientEvent
-from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
 from arena.game.fitness import Measures
 from arena.game.scenes import label
@@ -36,9 +36,9 @@ class ServerGame(ABC):
         self.attempts: list[TrialAttempt] = []  # one for each of our ships, during a trial
 
     @property
-    @abstractmethod
     def ready(self) -> bool:
         """Whether a trial could be played here now."""
+        return True
 
     @abstractmethod
     def begin(self, trial: ServerTrial) -> None:
@@ -102,15 +102,15 @@ class ServerArenas(Arenas, Generic[G]):
         return len(self._free_games())
 
     def start(self, trial: Trial) -> None:
-        game, setup = self._free_games()[0], self._schedule.at(trial.key.round)
+        game, setup = self._free_games()[0], self._schedule.at(trial.stage)
         self._trials[game] = trial.key
         game.begin(ServerTrial(setup, trial.values, trial.seed))
 
     def cancel(self, key: TrialKey) -> None:
         self._release(next(game for game, held in self._trials.items() if held == key))
 
-    def fly(self, champion: Values | None, round_: int) -> None:
-        self.fly_values(self._schedule.at(round_), champion)
+    def fly(self, champion: Values | None, stage: int) -> None:
+        self.fly_values(self._schedule.at(stage), champion)
 
     def fly_values(self, setup: Game, values: Values | None) -> None:
         self._champion = None if values is None else (setup, values)
@@ -127,7 +127,9 @@ class ServerArenas(Arenas, Generic[G]):
         ended = []
         for game, key in list(self._trials.items()):
             if game.trial_is_over:
-                ended.append(_result(key, game))
+                if (columns := game.measures()) is None:
+                    log.warning("trial_broken_off", **vars(key), reason=game.fault)
+                ended.append(Ended(key, one_row(columns) if columns else None))
                 self._release(game)
         return ended
 
@@ -190,10 +192,3 @@ def _other_ship(view: GameView, player: int, ship: VisibleShip) -> ShipView:
         kills=view.kills_of[player],
         deaths=view.deaths_of[player],
     )
-
-
-def _result(key: TrialKey, game: ServerGame) -> Ended:
-    if (columns := game.measures()) is None:
-        log.warning("trial_broken_off", round=key.round, trial=key.trial, reason=game.fault)
-        return Ended(key, None)
-    return Ended(key, one_row(columns))

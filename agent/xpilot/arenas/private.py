@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from agent.arenas.base import Ended, FrameClock, Schedule
 from agent.xpilot.arenas.base import ServerArenas, ServerGame, react
 from agent.xpilot.attempt import ServerPilot, TrialAttempt
+from agent.xpilot.kernels import ServerTrial, compile_pilots
 from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.server import Hosting, PrivateServer, ServerError
 from agent.xpilot.session.events import ClientEvent
-from agent.xpilot.setups import ServerTrial, compile_pilots
 from agent.xpilot.view import GameView
 from arena.game.fitness import Measures
 from arena.game.setups import Game
@@ -33,8 +33,6 @@ MAX_ATTEMPTS = 5
 
 class PrivateGame(ServerGame):
     """Each ship is a client of ours, unless the opponent is the server's robot."""
-
-    ready = True
 
     def __init__(self) -> None:
         super().__init__(OUR_NICK)

@@ -8,10 +8,10 @@ import structlog
 from agent.arenas.base import Ended, Schedule
 from agent.xpilot.arenas.base import ServerArenas, ServerGame, react
 from agent.xpilot.attempt import ALONE_SECONDS, TrialAttempt
+from agent.xpilot.kernels import ServerTrial, compile_pilots
 from agent.xpilot.server import ServerError
 from agent.xpilot.session import events
 from agent.xpilot.session.connection import ServerConnection
-from agent.xpilot.setups import ServerTrial, compile_pilots
 from arena.game.setups import Game
 from arena.units import FPS
 from protocol.plumbing.errors import InputError
@@ -31,10 +31,7 @@ log = structlog.get_logger()
 class RemoteGame(ServerGame):
     def __init__(self, host: str, port: int, nick: str, team: int | None) -> None:
         super().__init__(nick)
-        try:
-            self.connection = ServerConnection(host, port, nick, team=team)
-        except ValueError as error:
-            raise InputError(str(error)) from None
+        self.connection = ServerConnection(host, port, nick, team=team)
         self.has_joined = False
         self.last_disconnect: events.Disconnected | None = None  # why we are out of the game
         self._log = log.bind(server=self.connection.address)

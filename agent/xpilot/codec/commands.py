@@ -9,7 +9,7 @@ from struct import Struct
 from agent.xpilot.codec.contact import USER
 from agent.xpilot.codec.wire import texts
 from arena.bots.wire import Key
-from arena.units import EXACT_TURN_SPEED, HEADINGS, MAX_POWER, MIN_POWER
+from arena.units import EXACT_TURN_SPEED, HEADINGS
 
 VIEW = 1024  # pixels a side, the most that a server grants
 NARROW_VIEW = 384  # and the least
@@ -53,10 +53,6 @@ class PlayerInput:
     pointer_moves: tuple[int, ...] = ()  # clockwise
     turn_speed: float = EXACT_TURN_SPEED
     turn_resistance: float = 0
-
-    def __post_init__(self) -> None:
-        if not MIN_POWER <= self.power <= MAX_POWER:
-            raise ValueError(f"power must be {MIN_POWER} to {MAX_POWER}, not {self.power}")
 
 
 PLAY = bytes([_PacketType.PLAY])

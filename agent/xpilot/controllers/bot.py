@@ -10,8 +10,8 @@ from dataclasses import replace
 from agent.xpilot.codec import stream
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import OwnShip, ServerFrame
+from agent.xpilot.kernels import ServerTrial
 from agent.xpilot.session.events import ClientEvent, Spawned
-from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
 from arena.bots import wire
 from arena.bots.driver import BotLink

@@ -17,9 +17,8 @@ from numpy.typing import NDArray
 
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import OwnShip, ServerFrame
-from agent.xpilot.kernels import NearestEnemy, ServerShip, kernels
+from agent.xpilot.kernels import NearestEnemy, ServerShip, ServerTrial, kernels
 from agent.xpilot.session.events import ClientEvent, Spawned
-from agent.xpilot.setups import ServerTrial
 from agent.xpilot.view import GameView
 from arena.bots.wire import Key
 from arena.game.failures import pilot_failure

@@ -1,6 +1,5 @@
 """One visit to a server, from first contact to leaving, with no socket and no clock."""
 
-import re
 from collections.abc import Mapping
 from enum import Enum, auto
 from math import inf
@@ -13,8 +12,14 @@ from agent.xpilot.codec.frames import QuitPacket, ServerFrame, StreamSlice, deco
 from agent.xpilot.codec.server_map import ServerMap
 from agent.xpilot.codec.stream import ReliableStream, ServerPlayer, StreamRecord
 from agent.xpilot.codec.wire import DamagedError
-from agent.xpilot.session.events import ClientEvent, Disconnected, DisconnectReason, Joined, Spawned
-from agent.xpilot.session.roster import Roster
+from agent.xpilot.session.events import (
+    ClientEvent,
+    Disconnected,
+    DisconnectReason,
+    Joined,
+    Roster,
+    Spawned,
+)
 from arena.bots.wire import Key
 
 PATIENCE = 10.0  # seconds without progress before giving up
@@ -26,7 +31,6 @@ _FULL_FRAME_BYTES = 1024
 _MAX_FULL_FRAMES = 16
 _NARROW_VIEW = commands.NARROW_VIEW, commands.NARROW_VIEW
 _MAX_OBJECT_ACKS = 64  # in a datagram; the rest come again
-_NICK = re.compile(r"[A-Z]([ -~]{0,13}[!-~])?")
 # The option list has no end mark. It is asked for again until these, one from each of its
 # datagrams, have arrived.
 _AWAITED_OPTIONS = frozenset({"shotSpeed", "maxPauseTime"})
@@ -69,13 +73,7 @@ class XpilotClient:
         team: int | None = None,
         options: Mapping[str, str] | None = None,
         returning: bool = False,
-        patience: float = PATIENCE,
     ) -> None:
-        if not _NICK.fullmatch(nick):
-            raise ValueError(
-                f"{nick!r} is no Xpilot name: use 1 to 15 ASCII characters,"
-                " with a capital letter first and no space last"
-            )
         self.nick = nick
         self.options = dict(options or {})
         self.phase = ClientPhase.OPTIONS if options is None else ClientPhase.QUEUE
@@ -88,7 +86,6 @@ class XpilotClient:
         self._contact_port = contact_port
         self._game_port = 0
         self._returning = returning
-        self._patience = patience
         self._progress_at = now
         self._stall: Disconnected | None = None  # what is known of why there is no progress
         self._repeat_at = -inf
@@ -144,8 +141,8 @@ class XpilotClient:
         waited = now - self._progress_at
         if self.phase is ClientPhase.LEAVING and waited >= _QUIT_PATIENCE:
             return self._end(DisconnectReason.LEFT.event(rejoin=False))
-        if self.phase is not ClientPhase.ENDED and waited >= self._patience:
-            return self._end(self._stall or DisconnectReason.SILENCE.event(self._patience))
+        if self.phase is not ClientPhase.ENDED and waited >= PATIENCE:
+            return self._end(self._stall or DisconnectReason.SILENCE.event(PATIENCE))
         return []
 
     def outgoing(self, now: float) -> list[Datagram]:

@@ -10,8 +10,9 @@ from select import POLLIN, poll
 from time import monotonic
 
 from agent.xpilot.codec.commands import PlayerInput
-from agent.xpilot.session.client import PATIENCE, ClientPhase, Datagram, XpilotClient
+from agent.xpilot.session.client import ClientPhase, Datagram, XpilotClient
 from agent.xpilot.session.events import ClientEvent, Disconnected, DisconnectReason
+from protocol.plumbing.errors import InputError
 
 _REJOIN_PAUSE = 1.0
 _MAX_DATAGRAM = 65535
@@ -33,18 +34,15 @@ class ServerConnection(AbstractContextManager["ServerConnection"]):
         *,
         team: int | None = None,
         options: Mapping[str, str] | None = None,
-        patience: float = PATIENCE,
     ) -> None:
-        """`options` are the server's, if known. An unusable address or nick is a ValueError."""
-        if not host or not 0 < port < 2**16:
-            raise ValueError(f"'{host}:{port}' needs a host, and a port from 1 to 65535")
+        """`options` are the server's, if known."""
         try:
             self._ip = socket.gethostbyname(host)
         except (OSError, UnicodeError) as error:
-            raise ValueError(f"cannot find an IPv4 address for {host!r}: {error}") from error
+            raise InputError(f"cannot find an IPv4 address for {host!r}: {error}") from error
         self.address = f"{host}:{port}"
         self.ended: Disconnected | None = None
-        self._new_client = partial(XpilotClient, nick, port, team=team, patience=patience)
+        self._new_client = partial(XpilotClient, nick, port, team=team)
         self._returning = False
         self._rejoin_at = 0.0
         self._connect(options)

@@ -22,7 +22,7 @@ from palpilot.settings.trees import split_choices
 from palpilot.tasks.file.declarations import Overrides, TaskFile
 from palpilot.tasks.file.serving import Request
 from palpilot.tasks.file.trials import read_trials
-from palpilot.tasks.file.workers import CallFailure, FileArenas, Worker, stop_all, wait_for_any
+from palpilot.tasks.file.workers import FileArenas, Worker, stop_all, wait_for_any
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 
@@ -47,7 +47,7 @@ class FileSimulator(Simulator):
         shares = zip(np.array_split(values, count), np.array_split(seeds, count), strict=True)
         overrides = self._overrides.changed(model)
         outcome = self._play([Request("simulate", *share, overrides) for share in shares])
-        if isinstance(outcome, CallFailure):
+        if isinstance(outcome, Failure):
             self.close()  # the other workers still owe answers to this batch
             raise InputError(outcome.cause)
         return outcome
@@ -56,7 +56,7 @@ class FileSimulator(Simulator):
         workers, self._workers = self._workers, []
         stop_all(workers)
 
-    def _play(self, requests: Sequence[Request], live: bool = False) -> Measures | CallFailure:
+    def _play(self, requests: Sequence[Request], live: bool = False) -> Measures | Failure:
         """The trials of all the requests, or the first failure."""
         workers, waiting = self._workers, list(enumerate(requests))
         given: dict[Worker, int] = {}
@@ -67,7 +67,7 @@ class FileSimulator(Simulator):
             while True:
                 for worker in workers:
                     outcome = worker.poll()
-                    if isinstance(outcome, CallFailure):
+                    if isinstance(outcome, Failure):
                         return outcome
                     if outcome is not None:
                         answers[given.pop(worker)] = dict(sorted(outcome.items()))
@@ -100,11 +100,11 @@ class _UnpacedLive(FileSimulator):
             if genes in self._failures.set_aside or in_a_row[genes] >= MEASURING_FAILURES:
                 continue
             request = Request("live_trial", values[[row]], seeds[[row]], overrides)
-            if isinstance(outcome := self._play([request], live=True), CallFailure):
+            if isinstance(outcome := self._play([request], live=True), Failure):
                 in_a_row[genes] += 1
                 self._failures.last_cause = outcome.cause
                 if not self._failures.is_measuring:
-                    self._failures.set_aside[genes] = Failure("", outcome.cause, outcome.vetoed)
+                    self._failures.set_aside[genes] = outcome
             else:
                 trials[row], in_a_row[genes] = trials[row] | outcome, 0
         return join_trials(trials)

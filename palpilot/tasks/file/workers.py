@@ -12,16 +12,16 @@ import weakref
 from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import wait
 from signal import Signals
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgpack
 import numpy as np
 import structlog
 
 from agent.arenas.base import POLL_SECONDS, Arenas, Ended, Schedule, Trial, one_row
+from learner.rounds import Failure
 from learner.simulator import Measures
 from palpilot.tasks.file import serving
 from palpilot.tasks.file.declarations import Overrides, TaskFile
@@ -39,13 +39,6 @@ REMEMBERED_FAILURES = 256
 log = structlog.get_logger()
 
 
-class CallFailure(NamedTuple):
-    """Why a request's genes gave no result."""
-
-    cause: str
-    vetoed: bool = False
-
-
 class Worker:
     """It serves one request at a time, and ends with this object or with this process.
 
@@ -55,7 +48,8 @@ class Worker:
 
     def __init__(self, file: TaskFile, live: bool) -> None:
         self._file, self._live = file, live
-        self._function: str | None = None  # that is running
+        self.request: Request | None = None  # under way
+        self._time_limit = file.trial_seconds if live else file.simulate_seconds
         self._closed = False
         self._start()
 
@@ -72,7 +66,7 @@ class Worker:
 
     @property
     def idle(self) -> bool:
-        return self._loaded and self._function is None
+        return self._loaded and self.request is None
 
     @property
     def owes_reply(self) -> bool:
@@ -80,12 +74,12 @@ class Worker:
 
     def send(self, request: Request) -> None:
         """To an idle worker."""
-        self._function = request.function
+        self.request = request
         self._deadline = time.monotonic() + self._time_limit
         with suppress(OSError):  # `poll` tells of it
             self._child.connection.send(request)
 
-    def poll(self) -> Measures | CallFailure | None:
+    def poll(self) -> Measures | Failure | None:
         """The outcome of the request, once. What is no fault of its genes raises `InputError`."""
         if self._closed:
             raise InputError(f"{self._file.path}: its process was stopped")
@@ -98,7 +92,7 @@ class Worker:
             while self._child.connection.poll():
                 reply = msgpack.unpackb(self._child.connection.recv_bytes())
                 if (outcome := self._take(*reply)) is not None:
-                    self._function = None
+                    self.request = None
                     return outcome
             if alive:
                 overdue = self.owes_reply and time.monotonic() > self._deadline
@@ -110,7 +104,7 @@ class Worker:
         self._note_question(asking=False)
         self._retire()
 
-    def _take(self, kind: int, content: Any) -> Measures | CallFailure | None:
+    def _take(self, kind: int, content: Any) -> Measures | Failure | None:
         match kind:
             case Reply.READY:
                 self._loaded = True
@@ -123,7 +117,7 @@ class Worker:
             case Reply.DONE:
                 return {name: np.frombuffer(column) for name, column in content.items()}
             case Reply.FAILED | Reply.VETOED:
-                return CallFailure(content, vetoed=kind == Reply.VETOED)
+                return Failure("", content, vetoed=kind == Reply.VETOED)
             case Reply.FATAL:
                 raise InputError(content)
         return None
@@ -139,22 +133,18 @@ class Worker:
             log.info("question_closed")
 
     @property
-    def _time_limit(self) -> float:
-        return self._file.trial_seconds if self._live else self._file.simulate_seconds
-
-    @property
     def _lateness(self) -> str:
         if not self._loaded:
             return f"took over {LOADING_SECONDS:g} s"
         return f"outlasted {'TRIAL' if self._live else 'SIMULATE'}_SECONDS = {self._time_limit:g}"
 
-    def _lose(self, how: str) -> CallFailure | None:
+    def _lose(self, how: str) -> Failure | None:
         self._note_question(asking=False)
         self._retire()
         if not self._loaded:
             raise InputError(f"{self._file.path}: loading it {how}")
-        function, self._function, self._loaded = self._function, None, False
-        return CallFailure(f"{self._file.path}: {function} {how}") if function else None
+        request, self.request, self._loaded = self.request, None, False
+        return Failure("", f"{self._file.path}: {request.function} {how}") if request else None
 
 
 def wait_for_any(workers: Iterable[Worker]) -> None:
@@ -162,8 +152,7 @@ def wait_for_any(workers: Iterable[Worker]) -> None:
     wait([worker.fileno() for worker in workers if worker.owes_reply], POLL_SECONDS)
 
 
-def stop_all(workers: Iterable[Worker]) -> None:
-    workers = list(workers)
+def stop_all(workers: Sequence[Worker]) -> None:
     for worker in workers:
         worker.ask_to_stop()
     for worker in workers:
@@ -186,14 +175,6 @@ def _manner_of_death(child: Child) -> str:
     return f"its process ended with {names.get(-code, f'code {code}')}"
 
 
-@dataclass
-class _Arena:
-    worker: Worker
-    request: Request | None = None  # under way
-    key: TrialKey | None = None  # None in `play`, and once its trial is cancelled
-    play_from: float = 0.0
-
-
 class FileArenas(Arenas):
     def __init__(
         self, file: TaskFile, schedule: Schedule[Overrides], count: int, speed: float
@@ -205,80 +186,79 @@ class FileArenas(Arenas):
         self._failed: deque[bytes] = deque(maxlen=REMEMBERED_FAILURES)  # values of genes
         self._play_failures = 0
         self._opened_at: float | None = None
-        self._arenas = [_Arena(Worker(file, live=True)) for _ in range(count)]
-        for arena in self._arenas:
-            while arena.worker.poll() is None and not arena.worker.idle:
-                wait_for_any([arena.worker])
+        self._workers = [Worker(file, live=True) for _ in range(count)]
+        self._trials: dict[Worker, TrialKey] = {}  # one that is cancelled plays on, unlisted
+        self._play_from = dict.fromkeys(self._workers, 0.0)
+        for worker in self._workers:
+            while worker.poll() is None and not worker.idle:
+                wait_for_any([worker])
 
     @property
     def free(self) -> int:
-        return sum(arena.worker.idle for arena in self._arenas)
+        return sum(worker.idle for worker in self._workers)
 
     @property
     def sockets(self) -> Sequence[int]:
-        return [arena.worker.fileno() for arena in self._arenas if arena.worker.owes_reply]
+        return [worker.fileno() for worker in self._workers if worker.owes_reply]
 
     def start(self, trial: Trial) -> None:
-        arena = next(arena for arena in self._arenas if arena.worker.idle)
-        arena.key = trial.key
-        _begin(arena, "live_trial", trial.values, trial.seed, self._schedule.at(trial.key.round))
+        worker = next(worker for worker in self._workers if worker.idle)
+        self._trials[worker], overrides = trial.key, self._schedule.at(trial.stage)
+        worker.send(Request("live_trial", trial.values[None], np.array([trial.seed]), overrides))
 
     def cancel(self, key: TrialKey) -> None:
-        for arena in self._arenas:
-            if arena.key == key:
-                arena.key = None
+        self._trials = {worker: held for worker, held in self._trials.items() if held != key}
 
-    def fly(self, champion: Values | None, round_: int) -> None:
+    def fly(self, champion: Values | None, stage: int) -> None:
         self._champion = None
         if champion is not None and self._file.plays:
-            self._champion = champion, self._schedule.at(round_)
+            self._champion = champion, self._schedule.at(stage)
 
     def poll(self, now: float) -> list[Ended]:
         if self._opened_at is None:
             self._opened_at = now
         self.totals.game_seconds = (now - self._opened_at) * self._speed
         ended = []
-        for arena in self._arenas:
-            was_idle = arena.worker.idle  # one that has just become so is offered a trial first
-            outcome = arena.worker.poll()
-            if outcome is not None and arena.request:
-                ended += self._finish(arena, arena.request, outcome, now)
-            elif was_idle and arena.worker.idle and now >= arena.play_from:
-                self._play(arena)
+        for worker in self._workers:
+            # One that has only just become idle is offered a trial first.
+            was_idle, request = worker.idle, worker.request
+            if (outcome := worker.poll()) is not None and request:
+                ended += self._finish(worker, request, outcome, now)
+            elif was_idle and worker.idle and now >= self._play_from[worker]:
+                self._play(worker)
         return ended
 
     def poll_again_at(self, now: float) -> float:
-        could_play = (arena.worker.idle and now >= arena.play_from for arena in self._arenas)
+        could_play = (worker.idle and now >= since for worker, since in self._play_from.items())
         return now if self._champion and any(could_play) else now + POLL_SECONDS
 
     def close(self) -> None:
-        stop_all(arena.worker for arena in self._arenas)
+        stop_all(self._workers)
 
-    def _play(self, arena: _Arena) -> None:
+    def _play(self, worker: Worker) -> None:
         if self._champion and self._champion[0].tobytes() in self._failed:
             self._champion = None
         if self._champion:
             values, overrides = self._champion
-            _begin(arena, "play", values, int(self.rng.integers(2**32)), overrides)
+            worker.send(Request("play", values[None], self.rng.integers(2**32, size=1), overrides))
 
     def _finish(
-        self, arena: _Arena, request: Request, outcome: Measures | CallFailure, now: float
+        self, worker: Worker, request: Request, outcome: Measures | Failure, now: float
     ) -> list[Ended]:
-        key, arena.key, arena.request = arena.key, None, None
-        failure = outcome if isinstance(outcome, CallFailure) else None
+        failure = outcome if isinstance(outcome, Failure) else None
         if failure:
             self._failed.append(request.values.tobytes())
         if request.function == "play":
             self._finish_play(request.values[0], failure)
             return []
-        arena.play_from = now + NEXT_TRIAL_SECONDS
-        if key is None:
+        self._play_from[worker] = now + NEXT_TRIAL_SECONDS
+        if (key := self._trials.pop(worker, None)) is None:
             return []
-        if isinstance(outcome, CallFailure):
+        if isinstance(outcome, Failure):
             return [Ended(key, None, failure=outcome.cause, vetoed=outcome.vetoed)]
         return [Ended(key, one_row(outcome))]
 
-    def _finish_play(self, values: Values, failure: CallFailure | None) -> None:
+    def _finish_play(self, values: Values, failure: Failure | None) -> None:
         if failure is None:
             self._play_failures = 0
             return
@@ -289,8 +269,3 @@ class FileArenas(Arenas):
             raise RunError(
                 f"play failed {MAX_PLAY_FAILURES} times in a row, last with: {failure.cause}"
             )
-
-
-def _begin(arena: _Arena, function: str, values: Values, seed: int, overrides: Overrides) -> None:
-    arena.request = Request(function, values[np.newaxis], np.array([seed]), overrides)
-    arena.worker.send(arena.request)

@@ -43,6 +43,7 @@ def trial(number=0, round_=1):
         TrialKey(round=round_, trial=number),
         BitGenome(load_pilot("expert").genes).decode(bits),
         seed=number,
+        stage=round_,
     )
 
 

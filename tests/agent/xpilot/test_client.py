@@ -5,7 +5,6 @@ import pytest
 from agent.xpilot.codec import commands, contact
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.session.client import PATIENCE, ClientPhase, Datagram, XpilotClient
-from agent.xpilot.session.connection import ServerConnection
 from agent.xpilot.session.events import DisconnectReason
 from arena.bots.wire import Key
 
@@ -120,21 +119,3 @@ def test_a_turn_is_sent_once_and_keys_stay_down(duel, playing):
     playing.receive(duel.datagrams[8], 0)
     (second,) = playing.outgoing(0)
     assert second.data.endswith(commands.keyboard(3, [Key.THRUST, Key.DUMMY]))
-
-
-@pytest.mark.parametrize("nick", ["", "pal", "Pal ", "Pål", "A" * 16, "Pal\n", "P\0l"])
-def test_names_that_a_server_would_alter_are_refused(nick):
-    with pytest.raises(ValueError, match="no Xpilot name"):
-        XpilotClient(nick, PORT, 0)
-
-
-@pytest.mark.parametrize("power", [4.9, 56, float("nan")])
-def test_power_that_a_server_would_alter_is_refused(power):
-    with pytest.raises(ValueError, match="power must be 5 to 55"):
-        PlayerInput(power=power)
-
-
-@pytest.mark.parametrize(("host", "port"), [("", PORT), ("127.0.0.1", 0), ("127.0.0.1", 65536)])
-def test_an_address_must_be_whole(host, port):
-    with pytest.raises(ValueError, match="needs a host"):
-        ServerConnection(host, port, "Pal")

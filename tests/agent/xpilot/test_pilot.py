@@ -13,6 +13,7 @@ from agent.xpilot.codec.frames import OwnShip, ServerFrame, VisibleShip
 from agent.xpilot.codec.server_map import ServerMap
 from agent.xpilot.codec.stream import Departure, ServerPlayer
 from agent.xpilot.controllers.compiled import ShotOrder
+from agent.xpilot.kernels import ServerTrial
 from agent.xpilot.session.events import (
     Death,
     DeathCause,
@@ -21,7 +22,6 @@ from agent.xpilot.session.events import (
     Joined,
     Spawned,
 )
-from agent.xpilot.setups import ServerTrial
 from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
 from arena.game.setups import Game, Setup

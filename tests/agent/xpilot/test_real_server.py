@@ -20,6 +20,7 @@ from agent.xpilot.session.connection import ServerConnection, wait
 from agent.xpilot.session.events import Disconnected, DisconnectReason, Spawned
 from tests.agent.xpilot.logs import own_deaths, step, view_of
 
+PATIENCE = "agent.xpilot.session.client.PATIENCE"
 FAST = {"framesPerSecond": 100}
 
 
@@ -77,12 +78,13 @@ def test_a_team_server_says_that_its_free_bases_are_the_robots(write_map, bases,
     assert "+reserveRobotTeam" in disconnect.message
 
 
-def test_a_full_server_is_joined_once_it_has_room(write_map):
+def test_a_full_server_is_joined_once_it_has_room(write_map, monkeypatch):
     one_base = write_map(["xxxxx", "x   x", "x _ x", "x   x", "xxxxx"])
     with PrivateServer(one_base, options=FAST) as server:
         with ServerConnection(HOST, server.port, "Pal") as first:
             until(first, Spawned)
-            second = ServerConnection(HOST, server.port, "Mate", patience=1)
+            monkeypatch.setattr(PATIENCE, 1)
+            second = ServerConnection(HOST, server.port, "Mate")
             while (disconnect := until(second, Disconnected)).reason is DisconnectReason.SILENCE:
                 pass  # so short a patience can run out on a busy machine
             assert (disconnect.reason, disconnect.rejoin) == (DisconnectReason.FULL, True)
@@ -94,11 +96,11 @@ def test_a_full_server_is_joined_once_it_has_room(write_map):
     ("stop", "reason"),
     [("terminate", DisconnectReason.SERVER_CLOSED), ("kill", DisconnectReason.SILENCE)],
 )
-def test_a_restarted_server_is_rejoined(box, stop, reason):
-    patience = 1 if stop == "kill" else 20
+def test_a_restarted_server_is_rejoined(box, stop, reason, monkeypatch):
+    monkeypatch.setattr(PATIENCE, 1 if stop == "kill" else 20)
     with (
         PrivateServer(box, options=FAST) as server,
-        ServerConnection(HOST, server.port, "Pal", patience=patience) as connection,
+        ServerConnection(HOST, server.port, "Pal") as connection,
     ):
         until(connection, Spawned)
         server.sync()  # SIGTERM can hang a server that is busy admitting a player
@@ -119,12 +121,13 @@ def test_a_wrong_version_is_final(box):
     assert (disconnect.reason, disconnect.rejoin) == (DisconnectReason.WRONG_VERSION, False)
 
 
-def test_deaths_add_up_over_a_bad_link(box):
+def test_deaths_add_up_over_a_bad_link(box, monkeypatch):
+    monkeypatch.setattr(PATIENCE, 1e6)
     random, events, held = Random(3), [], []
     with PrivateServer(box, stepped=True) as server, socket.socket(type=socket.SOCK_DGRAM) as link:
         link.bind((HOST, 0))
         link.setblocking(False)
-        client = XpilotClient("Pal", server.port, 0, patience=1e6)
+        client = XpilotClient("Pal", server.port, 0)
         for tick in range(4000):
             now = tick / 16
             client.control(PlayerInput(thrust=tick < 3500))

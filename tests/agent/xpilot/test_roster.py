@@ -1,8 +1,7 @@
 import pytest
 
 from agent.xpilot.codec.stream import Departure, ServerMessage, ServerPlayer
-from agent.xpilot.session.events import Death, DeathCause
-from agent.xpilot.session.roster import Roster
+from agent.xpilot.session.events import Death, DeathCause, Roster
 
 ME, FOE, THIRD = (
     ServerPlayer(1, "Pal", False),
