@@ -25,7 +25,6 @@ class Stage:
         self.games, self.camera = Games(lineup, count), Camera(lineup)
         self.games.pilot(0, 0).logbook_address = address_of(logbook)
         load(write_entry)  # now, since an agent that falls silent is dropped
-        self.fps = int(setup.world.fps)
 
 
 class BuiltInArenas(Arenas):
@@ -42,7 +41,7 @@ class BuiltInArenas(Arenas):
         }
         self._playing: dict[int, Stage] = {}  # by arena
         # One clock serves all, so a schedule of maps with their own frame rates has the first's.
-        self._fps = self._stages[schedule.at(0)].fps
+        self._fps = int(schedule.at(0).world.fps)
         self.trial_seconds = schedule.at(0).rules.frames / self._fps / speed
         lineups = [stage.games.lineup for stage in self._stages.values()]
         ships = count * max(len(lineup.ships) for lineup in lineups)

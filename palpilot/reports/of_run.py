@@ -86,7 +86,7 @@ def _gap(rounds: Rounds) -> list[Section]:
         *plotted(
             "simulated-and-live",
             "Simulated against live fitness",
-            "A dot is a chromosome, in the first round and the last two. One trial is mostly luck, "
+            "A dot is a live trial, of the first round or the last two. One trial is mostly luck, "
             "so expect a wide cloud.",
             {"": dots},
             "simulated fitness",

@@ -99,7 +99,7 @@ def _cell(value: object) -> str:
             return ""
         case bool():
             return "yes" if value else "no"
-        case float():
+        case int() | float():
             return format_number(value)
         case list():
             return ", ".join(map(_cell, value))

@@ -25,7 +25,7 @@ from palpilot.runs.agent import play_as
 from palpilot.runs.experiment import resolve_run
 from palpilot.runs.learner import local_address, new_directory, on_any_port, open_learner
 from palpilot.runs.status import read_status, summary
-from palpilot.settings import Scope, Settings, merge, validated
+from palpilot.settings import Scope, Settings, validated
 from palpilot.tasks.xpilot.games import named_game
 from palpilot.tasks.xpilot.task import XpilotTask
 from palpilot.web.server import BrowserChannel, page_app
@@ -85,7 +85,8 @@ class PlayPage:
 
 
 def lone_arena(enemy: str, settings: Settings, page: PlayPage) -> HumanArena:
-    game, values = named_game(enemy, _against_a_person(settings), "live", _others(settings))
+    settings = _against_a_person(settings)
+    game, values = named_game(enemy, settings, "live", str(settings.live["opponent"]))
     setup = Setup(game.pilot, game.conditions, game.rules)
     arena = HumanArena(Schedule(setup, {}, lambda same, _: same), page.pressed, page.show)
     arena.fly(values, 0)
@@ -142,17 +143,12 @@ def _agent_settings(settings: Settings) -> Settings:
     return checked
 
 
-def _others(settings: Settings) -> str:
-    """The pilot of the enemy's other ships, if it has more than the person's."""
-    return str(settings.live.get("opponent", "sel"))
-
-
 def _against_a_person(settings: Settings) -> Settings:
     if settings.live.keys() & {"opponent", "style"} and settings.live.get("enemies", 1) == 1:
         raise InputError("you are the live opponent here; leave out live.opponent and live.style")
     if settings.task:
         raise InputError("a task of your own has no ship for a person to fly")
-    live = merge(settings.live, {"opponent": _others(settings)})
+    live = {"opponent": "sel", **settings.live}  # who flies any other ships of the person's team
     return settings.model_copy(update={"live": live, "live_arena": "builtin", "xpilot": ()})
 
 

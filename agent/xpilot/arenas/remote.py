@@ -1,7 +1,6 @@
 """Arenas on servers that someone else runs, at their pace and against whoever is there."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 import structlog
 
@@ -99,13 +98,7 @@ class RemoteArenas(ServerArenas[RemoteGame]):
         team: int | None = None,
     ) -> None:
         compile_pilots(schedule.at(0).pilot)
-        games = []
-        with ExitStack() as cleanup:
-            for host, port in addresses:
-                games.append(RemoteGame(host, port, nick, team))
-                cleanup.callback(games[-1].close)
-            cleanup.pop_all()
-        super().__init__(schedule, games)
+        super().__init__(schedule, [RemoteGame(*address, nick, team) for address in addresses])
         self._frames_a_trial = schedule.at(0).rules.frames + RESPAWN_FRAMES
         self.trial_seconds = self._frames_a_trial / FPS
 

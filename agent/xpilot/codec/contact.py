@@ -70,8 +70,6 @@ def decode_reply(datagram: bytes) -> Reply:
     if status != ReplyStatus.OK:
         return Reply(request, status)
     match request:
-        case Request.PING:
-            return Reply(request, status)
         case Request.QUEUE | Request.ENTER:
             return Reply(request, status, *reader.fields(_NUMBER))
         case Request.STATUS:

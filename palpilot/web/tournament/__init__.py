@@ -28,7 +28,7 @@ from protocol.plumbing.files import write_whole
 
 PLAYER = Path(__file__).with_name("player.js")
 MAX_REPLAYS = 32
-MAX_REPLAY_FRAMES = 120 * FPS
+MAX_REPLAY_FRAMES = 120 * FPS + 1  # with the start
 SCORING = (
     "A game goes to the higher score, which is kills minus deaths. An entrant rated 400 above"
     " another wins ten games to its one. Kills and deaths are means for a game."

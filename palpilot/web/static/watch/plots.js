@@ -87,7 +87,7 @@ function drawScatter({ trials }, openRound) {
     traces.push({ name: "live = simulated", x: ends, y: ends, mode: "lines", line, hoverinfo: "skip" });
   }
   const round = trials[0]?.round;
-  const progress = round === openRound ? "so far; short trials come in first" : "a dot for each chromosome";
+  const progress = round === openRound ? "so far; short trials come in first" : "a dot for each trial";
   write(byId("scatter-note"), round ? `round ${round}, ${progress}` : "");
   return plot("scatter", traces, { xaxis: axis("simulated fitness"), yaxis: axis("live fitness") });
 }
