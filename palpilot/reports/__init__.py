@@ -102,7 +102,7 @@ def most_telling_first(agents: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def pack_run(directory: Path, stream: BinaryIO) -> None:
-    """Every champion, with their pilot or task file, so that they fly where they are unpacked."""
+    """Every champion, with their code and its data, so that they fly where they are unpacked."""
     with closing(History.of(directory)) as history:
         if history.champion() is None:
             raise InputError(f"the run in {directory} has no champion yet")
@@ -114,6 +114,12 @@ def pack_run(directory: Path, stream: BinaryIO) -> None:
             write_champion(folder / champion_file(group), its_own)
         if bot := evolved_in(directory):
             Bundle.of(bot).copy_to(folder)
+        if code := champion.code:
+            for name in code.journal(code.folder_in(directory)).seen:  # the data that it has read
+                is_beside = not name.startswith(("/", "./")) and (code.home / name).is_file()
+                if is_beside and not (folder / name).exists():
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / name).symlink_to(code.home / name)
         write_report(directory, folder / "report")
         with ZipFile(stream, "w", ZIP_DEFLATED) as archive:
             for path in sorted(folder.rglob("*")):

@@ -53,6 +53,7 @@ def test_a_run_writes_the_bot_with_its_numbers_and_can_go_on(bot, tmp_path):
     assert score(run / "champion.py") == score(run / "champion.json")
     pack_run(run, packed := io.BytesIO())
     assert {"champion.py", "champion.args", "helper.py"} <= {*zipfile.ZipFile(packed).namelist()}
+    assert zipfile.ZipFile(packed).read("data.txt") == b"1"
 
     again = tmp_path / "again"  # its pilot has the name of its own output
     api.run(again, pilot=str(run / "champion.py"), generations=1, **SMALL, **SHORT)
