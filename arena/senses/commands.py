@@ -30,7 +30,7 @@ class Link(Struct):
     frames: int  # that it has watched
     rough: float  # the share that followed a missed one, or showed two commands at once
     lossy: float  # the share that lacked a turn which was asked for
-    lag: float
+    lag: float  # the age of the echo
     frame: int  # the last that was watched
     heading: float  # in that frame
     in_flight_from: int  # and the first command that had not been obeyed
@@ -40,6 +40,7 @@ class CommandLog(Struct):
     frame: int  # the one whose command comes next
     gun_ready_at: int  # the first frame whose command can shoot
     gap: int  # frames since the last that was seen
+    echo: int
     link: Link
     ring: Annotated[Row[SentCommand], KEPT_FRAMES]
 
@@ -73,7 +74,7 @@ def log_command(log: CommandLog, turn: float, thrust: bool, fire: bool, fire_rep
 @kernel
 def measure_lag(log: CommandLog, frame: int, echo: int, fire_repeat: int) -> int:
     """Bring the log up to `frame`, and return the age of the oldest command in flight."""
-    log.gap = frame - log.frame + 1
+    log.gap, log.echo = frame - log.frame + 1, echo
     if log.frame != frame:
         _log_missed_frames(log, frame, fire_repeat)
     if echo + 1 >= frame:
@@ -112,13 +113,19 @@ def watch_link(log: CommandLog, lag: int, heading: float) -> None:
     weight = 1 / min(_FIRST_MEMORY + link.frames, _MEMORY)
     link.rough += weight * (rough - link.rough)
     link.lossy += weight * (lost - link.lossy)
-    link.lag += max(weight, 1 / link.frames) * (lag - link.lag)
+    link.lag += max(weight, 1 / link.frames) * (max(log.frame - 1 - log.echo, 0) - link.lag)
     link.frame, link.heading, link.in_flight_from = log.frame, heading, in_flight_from
 
 
 @kernel
 def is_uneven(log: CommandLog) -> bool:
     return log.link.rough > _UNEVEN
+
+
+@kernel
+def usual_lag(log: CommandLog, lag: int) -> int:
+    """An overdue command lengthens the lag that is measured, but does not hold up the next."""
+    return min(lag, int(log.link.lag + 0.25)) if is_uneven(log) else lag
 
 
 @kernel

@@ -3,7 +3,8 @@
 The ship follows its own commands in flight, in the game's order: recoil, turn, thrust, gravity,
 friction, move. Other ships and shots keep their velocities, but for gravity on shots. Nothing
 bounces or dies, and no new shot appears. Where the link has been losing turns, each turn in flight
-counts by its chance of being obeyed.
+counts by its chance of being obeyed. On an uneven link it looks ahead by the usual lag, and adds
+only the turns of commands that are overdue.
 """
 
 import math
@@ -11,7 +12,7 @@ import math
 from arena.jit.compiling import kernel, rare_kernel
 from arena.maps.world import World, block_at, on_map, world_at, wrapped
 from arena.senses.angles import unit_vector
-from arena.senses.commands import SentCommand, chance_of_loss, command_of, watch_link
+from arena.senses.commands import chance_of_loss, command_of, usual_lag, watch_link
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS, Senses, friction, gravity
 from arena.units import CLICKS
 
@@ -29,11 +30,14 @@ def foresee(senses: Senses) -> None:
 
 @rare_kernel
 def _carry_forward(senses: Senses, world: World) -> None:
-    frames, old_vx, old_vy = senses.lag, senses.vx, senses.vy
+    sent, old_vx, old_vy = senses.sent, senses.vx, senses.vy
+    frames = usual_lag(sent, senses.lag)
     fall_x, fall_y = gravity(senses)
     moved_x = moved_y = 0.0
-    for frame in range(senses.sent.frame - frames, senses.sent.frame):
-        _obey(senses, world, command_of(senses.sent, frame), chance_of_loss(senses.sent, frame))
+    for frame in range(sent.frame - senses.lag, sent.frame - frames):
+        _turn(senses, frame)
+    for frame in range(sent.frame - frames, sent.frame):
+        _obey(senses, world, frame)
         if _move(senses, world):
             moved_x, moved_y = moved_x + senses.vx, moved_y + senses.vy
     senses.speed = math.sqrt(senses.vx * senses.vx + senses.vy * senses.vy)
@@ -55,14 +59,21 @@ def _carry_forward(senses: Senses, world: World) -> None:
 
 
 @kernel
-def _obey(senses: Senses, world: World, command: SentCommand, loss: float) -> None:
+def _obey(senses: Senses, world: World, frame: int) -> None:
+    command = command_of(senses.sent, frame)
     per_mass = 1 / (world.ship_mass + _FUEL_MASS * senses.fuel)
     _push(senses, -senses.shot_speed * world.shot_mass * per_mass * command.shoots)
-    heading = senses.heading + command.turn * (1 - loss)
-    senses.heading = heading + 360 * (int(heading < 0) - int(heading >= 360))
+    _turn(senses, frame)
     _push(senses, senses.power * per_mass * command.thrust)
     (fall_x, fall_y), kept = gravity(senses), 1 - friction(senses)
     senses.vx, senses.vy = (senses.vx + fall_x) * kept, (senses.vy + fall_y) * kept
+
+
+@kernel
+def _turn(senses: Senses, frame: int) -> None:
+    turn = command_of(senses.sent, frame).turn * (1 - chance_of_loss(senses.sent, frame))
+    heading = senses.heading + turn
+    senses.heading = heading + 360 * (int(heading < 0) - int(heading >= 360))
 
 
 @kernel

@@ -8,6 +8,7 @@ from arena.game.games import Games
 from arena.game.setups import Lineup, Setup, ShipSetup, world_of
 from arena.pilot import foresee
 from arena.pilots.loading import load_flyer
+from arena.senses.commands import usual_lag
 from tests.arena.scenes import open_map
 
 
@@ -128,3 +129,12 @@ def test_velocities_are_right_across_missed_frames(link):
     assert min(len(enemy_errors), len(shot_errors)) > 100
     assert np.median(enemy_errors) < 1.5
     assert np.quantile(shot_errors, 0.9) < 1.5
+
+
+@pytest.mark.parametrize("link", [{"jitter": 1}, {"every": 2}])
+def test_an_uneven_link_is_foreseen_by_its_usual_lag(link):
+    horizons = [
+        usual_lag(senses.sent, senses.sent.frame - senses.sent.link.in_flight_from)
+        for _, senses in frames_of("ace1", lag=2, **link)
+    ]
+    assert np.mean(np.equal(horizons, 2)) > 0.9
