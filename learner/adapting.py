@@ -30,10 +30,9 @@ from learner.groups import (
     Standing,
 )
 from learner.methods.judging import FIELD, Finish, judge, race
-from learner.optimisers.base import Optimiser
 from learner.plan import Plan, Purpose
 from learner.rounds import Generation, Notes, Round, RoundOutcome, RoundResults, Update
-from learner.run import Checkpoint, Run, Step
+from learner.run import Checkpoint, Run, Search, Step
 from learner.simulator import Simulator
 from protocol.bias import Biasing
 from protocol.genomes import Chromosomes, Genome
@@ -41,7 +40,6 @@ from protocol.genomes import Chromosomes, Genome
 MAX_KINDS = 16  # groups that have agents; an agent of a further kind joins the nearest
 MAX_GROUPS = 32  # with those that sleep
 MAX_PLACINGS = 4000  # with agents that have gone
-_FAIR_SHARE = 0.4  # of a shipped pilot's fitness, above which a search starts from our own
 _HEAD_START = 100  # generations that are added to a group's age, when time is shared out
 
 # Simulated trials: between two races, and for each finalist as a share of those.
@@ -81,11 +79,11 @@ class AdaptiveRun(Run):
         self,
         plan: Plan,
         genome: Genome,
-        optimiser: Optimiser,
+        optimiser: Search,
         biasing: Biasing,
         simulator: Simulator,
         estimator: Estimator,
-        optimiser_from: Callable[[Chromosomes], Optimiser],
+        optimiser_from: Callable[[Chromosomes], Search],
         repertoire: Sequence[Chromosomes] = (),
     ) -> None:
         super().__init__(plan, genome, optimiser, biasing, simulator)
@@ -303,10 +301,6 @@ class AdaptiveRun(Run):
             self._crown(group, best, finish, "repertoire")
             before = group.standing.before if group.latest else finish.defender
             group.standing = replace(group.standing, before=before)
-        # A shipped pilot has been trained to a plateau, and a fair one of our own soon passes it.
-        is_shipped = any(best is pilot for pilot in self._repertoire)
-        if is_shipped and finish.defender > _FAIR_SHARE * finish.fitness:
-            return field[0]
         if finish.winner:
             self._restart(group, best)
         return best

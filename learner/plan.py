@@ -21,6 +21,7 @@ OPTIMISERS = {
     "ga": OptimiserKind("ga:GeneticAlgorithm", "bits", ("selection", "crossover", "mutation")),
     "cma": OptimiserKind("cma:CmaEs", "real", ("step_size",)),
     "es": OptimiserKind("es:EvolutionStrategy", "real", ("step_size",)),
+    "pg": OptimiserKind("pg:PolicyGradient", "real", ()),
 }
 
 

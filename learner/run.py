@@ -18,15 +18,18 @@ import numpy as np
 from learner.groups import Group, News, Placing, Presence
 from learner.methods import biases, contest
 from learner.optimisers.base import Batch, Optimiser, State
+from learner.optimisers.pg import PolicyGradient
 from learner.plan import Plan, Purpose, draw_seeds
 from learner.rounds import Generation, Round, RoundOutcome, RoundResults, Update, make_round
-from learner.simulator import Model, Scorer, Simulator, fitness_table, in_league
+from learner.simulator import Model, Scorer, Seeds, Simulator, fitness_table, in_league
 from protocol.bias import Biasing
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome, chromosome_id
 from protocol.plumbing.errors import InputError
 
 CONTESTANT_TRIALS = 8  # simulated, for the figure that goes out with a contestant
+
+Search = Optimiser | PolicyGradient
 
 
 class Step(Enum):
@@ -53,7 +56,7 @@ class Run:
         self,
         plan: Plan,
         genome: Genome,
-        optimiser: Optimiser,
+        optimiser: Search,
         biasing: Biasing,
         simulator: Simulator,
         method: biases.Method = biases.as_in_the_paper,
@@ -223,26 +226,36 @@ class Run:
 
     def _breed(self, group: Group, number: int) -> Generation:
         optimiser, before = self._optimisers[group.number], group.latest
-        if before:
-            optimiser.tell(self._corrected(before))
-        batch = optimiser.ask(self.plan.rng(Purpose.BREEDING, number))
+        if isinstance(optimiser, PolicyGradient):
+            seeds = self._seeds(number, self.plan.population)
+            rows, fitness = optimiser.practise(self._in_league(group), group.model, seeds)
+            batch = Batch(rows)
+        else:
+            if before:
+                optimiser.tell(self._corrected(before))
+            batch = optimiser.ask(self.plan.rng(Purpose.BREEDING, number))
+            fitness = self._score(group, batch, number)
         if before and batch.parents is not None:
             its_biases = biases.inherited(batch, before.biases)
         else:
             its_biases = self._biases_for(group, batch.chromosomes)
-        fitness = self._score(group, batch, number)
         group.latest = Generation(number, batch.chromosomes, fitness, its_biases)
         group.age += 1
         return group.latest
 
     def _score(self, group: Group, batch: Batch, number: int) -> Values:
-        size, rng = len(batch.chromosomes), self.plan.rng(Purpose.SIMULATED_TRIALS, number)
-        seeds = draw_seeds(rng, size * self.plan.sim_trials).reshape(size, -1)
+        seeds, simulator = self._seeds(number, len(batch.chromosomes)), self._in_league(group)
         if batch.seed_groups is not None:
             seeds = seeds[batch.seed_groups]
-        simulator = in_league(self._simulator, self.genome.decode(group.league))
         table = fitness_table(simulator, self.genome.decode, batch.chromosomes, seeds, group.model)
         return np.asarray(table.mean(axis=1))
+
+    def _seeds(self, generation: int, size: int) -> Seeds:
+        rng = self.plan.rng(Purpose.SIMULATED_TRIALS, generation)
+        return draw_seeds(rng, size * self.plan.sim_trials).reshape(size, -1)
+
+    def _in_league(self, group: Group) -> Simulator:
+        return in_league(self._simulator, self.genome.decode(group.league))
 
     def _scorer(self, model: Model) -> Scorer:
         return partial(fitness_table, self._simulator, self.genome.decode, model=model)

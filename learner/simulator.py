@@ -27,6 +27,9 @@ Decode = Callable[[Chromosomes], Values]
 Scorer = Callable[[Chromosomes, Seeds], Values]  # `fitness_table`, of one simulator and model
 
 MAP_TEXT = "map_text"  # in a model: a map that an agent has reported
+# In a model, the fitness of late: see `learner/optimisers/pg.py`. Each row of values then ends in a
+# critic's, if any are known yet, and the measure SLOPES has a row for each trial.
+PRACTICE, SLOPES = "practice", "slopes"
 _LONGEST_SHOWN = 60
 BATCH_VALUES = 2**21  # in one call of a simulator, so that memory does not grow with the trials
 

@@ -153,7 +153,7 @@ class Games:
         self.stop()
         links = [self.matches[name] for name in _addresses_in(Match.dtype)]
         links += [self._pilots[name] for name in _addresses_in(PilotState.dtype)]
-        links.append(self._pilots["senses"]["world_address"])
+        links += [self._pilots["senses"][name] for name in ("world_address", "tally_address")]
         own = [link.copy() for link in links]
         for array, content in zip(self._changing(), snapshot.memory, strict=True):
             array.view(np.uint8).reshape(-1)[:] = np.frombuffer(content, np.uint8)
@@ -233,6 +233,8 @@ class Games:
     def _link(self) -> None:
         self._survey.is_needed = needs_survey(self._states[0], self.lineup.world)
         self._advance = compile_advance()
+        tallies = addresses_of(self.tallies.reshape(-1)).reshape(self.tallies.shape)
+        self._pilots["senses"]["tally_address"] = tallies
         for name, value in {
             "world_address": address_of(self.lineup.world),
             "state_address": [address_of(state) for state in self._states],

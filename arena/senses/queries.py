@@ -102,6 +102,7 @@ class Senses(Struct, unit=LINE):
     enemy_vy: float
     enemy_heading: float
     world_address: int
+    tally_address: int  # in the arena alone, for a network that practises
     other_count: int
     shot_count: int
     trend: Trend  # kept up by whoever asks for it

@@ -3,21 +3,12 @@
 Each generation is pairs of chromosomes on opposite sides of one centre. The two of a pair play on
 the same seeds, so what differs between them is mostly due to the genes. The centre moves toward
 the better sides. Its cost grows only in proportion to the number of genes, so it suits networks.
-
-A network's inputs differ in size and move together, so equal steps in its weights mostly test the
-same few directions, and hardly those of rare inputs such as a shot that is about to hit. Those few
-teach a new network most. As it matures its steps are whitened, so that all directions change its
-sums alike, and they widen as its weights grow.
 """
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from learner.optimisers.base import MOST_SPREAD, Batch, Grain, State, ranks
-from protocol.genes import Layer, Values
+from protocol.genes import Values
 from protocol.genomes import Chromosomes
 
 _MOMENTUM, _SCALE_MEMORY = 0.9, 0.99
@@ -27,26 +18,13 @@ _LEAST_RATE = 0.04  # so that a long run can still follow a change of conditions
 _AVERAGED_SHARE, _MOST_AVERAGED = 0.1, 1000  # of the generations, in the recommendation
 _LEAST_SPREAD = 0.3  # of a whole gene's grain, so that one sample in 20 tries the next value
 
-_MATURE_AT = 500  # generations, from which a network's steps are fully whitened
-_TRAINED_SPREAD = 0.06  # of its weights, as a share of their range; a new network has half as much
-_WIDENING, _HALF_WIDENED_AT = 0.6, 1000  # a share of the step size, and generations
-_DAMPING = 0.2  # of the mean direction's variance, added to each, so that no step grows unbounded
-
 
 class EvolutionStrategy:
     def __init__(
-        self,
-        start: Chromosomes,
-        population: int,
-        step_size: float | None = None,
-        grain: Grain = 0,
-        layers: Sequence[Layer] = (),
+        self, start: Chromosomes, population: int, step_size: float | None = None, grain: Grain = 0
     ) -> None:
         """`step_size` is the first spread of a gene, as a share of its range."""
         self._population = population
-        self._whiteners = [(places, _whitener(moments)) for places, moments in layers]
-        # A trained network skips the first, coarse steps, which would undo its training.
-        self._head_start = _MATURE_AT if layers and start.std() > _TRAINED_SPREAD else 0
         # A step's length is this times the root of the gene count, so that length stays the same.
         step_size = step_size or min(0.1, 0.45 / np.sqrt(len(start)))
         self._spread = self._step_size = np.maximum(step_size, _LEAST_SPREAD * grain)
@@ -57,9 +35,7 @@ class EvolutionStrategy:
 
     def ask(self, rng: np.random.Generator) -> Batch:
         self._draw_noise(int(rng.integers(1 << 63)))
-        widening = _WIDENING * self._age / (self._age + _HALF_WIDENED_AT) if self._whiteners else 0
-        steps = np.float32(self._spread * (1 + widening)) * self._whitened(self._noise)
-        centre = self._centre.astype(np.float32)
+        centre, steps = self._centre.astype(np.float32), np.float32(self._spread) * self._noise
         spare = [centre] * (self._population % 2)  # it has no partner, and moves nothing
         pairs = np.arange(len(steps))
         groups = np.concatenate([pairs, pairs, np.full(len(spare), len(pairs))])
@@ -70,9 +46,8 @@ class EvolutionStrategy:
         # Not a matrix product, whose sums differ from one CPU to another.
         gradient = ((ahead - behind)[:, None] * self._noise).mean(axis=0).astype(np.float64)
         self._generation += 1
-        rate = max(_RATE / (1 + self._age / _HALF_RATE_AT), _LEAST_RATE)
-        move = rate * self._spread * self._whitened(self._adam(gradient))
-        self._centre = np.clip(self._centre + move, 0, 1)
+        rate = max(_RATE / (1 + self._generation / _HALF_RATE_AT), _LEAST_RATE)
+        self._centre = np.clip(self._centre + rate * self._spread * self._adam(gradient), 0, 1)
         averaged = min(max(_AVERAGED_SHARE * self._generation, 1), _MOST_AVERAGED)
         self._average = self._average + (self._centre - self._average) / averaged
         # On a plateau it looks ever wider, until an edge is in reach.
@@ -90,7 +65,6 @@ class EvolutionStrategy:
             "momentum": self._momentum,
             "mean_square": np.array(self._mean_square),
             "generation": np.array(self._generation),
-            "head_start": np.array(self._head_start),
             "spread": np.array(self._spread),
             "noise_seed": np.array(self._noise_seed),
         }
@@ -99,24 +73,8 @@ class EvolutionStrategy:
         self._centre, self._average = state["centre"], state["average"]
         self._momentum, self._mean_square = state["momentum"], float(state["mean_square"])
         self._generation = int(state["generation"])
-        self._head_start = int(state.get("head_start", 0))
         self._spread = state.get("spread", self._step_size)
         self._draw_noise(int(state["noise_seed"]))
-
-    @property
-    def _age(self) -> int:
-        return self._head_start + self._generation
-
-    def _whitened(self, steps: NDArray[Any]) -> NDArray[Any]:
-        """One step or a row for each, whitened as far as the network's age calls for."""
-        share, steps = min(self._age / _MATURE_AT, 1) ** 2, steps.copy()
-        for places, whitener in self._whiteners:
-            blend = share * whitener + (1 - share) * np.eye(len(whitener))
-            grouped = steps[..., places].reshape(*steps.shape[:-1], len(blend), -1)
-            by_input = np.moveaxis(grouped, -2, 0)
-            mixed = np.einsum("ij,j...->i...", blend.astype(steps.dtype), by_input.copy())
-            steps[..., places] = np.moveaxis(mixed, 0, -2).reshape(*steps.shape[:-1], -1)
-        return steps
 
     def _draw_noise(self, seed: int) -> None:
         shape = self._population // 2, len(self._centre)
@@ -130,13 +88,3 @@ class EvolutionStrategy:
         scale = np.sqrt(self._mean_square / (1 - _SCALE_MEMORY**self._generation)) + 1e-12
         step: Values = self._momentum / ((1 - _MOMENTUM**self._generation) * scale)
         return step
-
-
-def _whitener(moments: Values) -> Values:
-    """Their inverse square root, scaled so that a step changes the sums as much as before."""
-    variances, directions = np.linalg.eigh(moments)
-    gains = (variances + _DAMPING * variances.mean()) ** -0.5
-    gains *= np.sqrt(variances.sum() / (variances * gains**2).sum())
-    # Rounded, since linear algebra libraries differ in the last places.
-    whitener: Values = np.round((directions * gains) @ directions.T, 4)
-    return whitener

@@ -44,7 +44,7 @@ PRESETS: dict[str, dict[str, Tree]] = {
         "paper": {},
         "strong": {
             "pilot": "net",
-            "optimiser": "es",
+            "optimiser": "es",  # or `pg`, wherever that can serve
             "population": 128,
             "sim_trials": 1,
             "sim": {"senses": "client"},
@@ -87,6 +87,12 @@ _WHEN_CHOOSING: Tree = IDLE_WHEN_CHOOSING | {
 
 def home_conditions(pilot: str) -> Tree:
     return dict(PRESETS["pilot"].get(pilot, {}).get(HOME, {}))
+
+
+def has_slopes(tree: Tree) -> bool:
+    """Whether a game can say how its fitness depends on each gene, as the optimiser `pg` needs."""
+    is_network = re.fullmatch("net[0-9]*|ace1?", str(tree.get("pilot")).lower())
+    return bool(is_network) and not tree.get("task") and tree.get("fitness", "combat") == "combat"
 
 
 def _known_fitness(name: str) -> str:
@@ -251,6 +257,10 @@ class Settings(Plan):
             preset = presets.get(str(tree.get(key)).lower(), {})
             left_out = {HOME, *(Scope.GAME.keys if tree.get("task") else ())}
             tree = merge({name: preset[name] for name in preset if name not in left_out}, tree)
+        needs_es = tree.get("method") == "paper" or self.step_size  # `pg` has no use for biases
+        is_open = self.preset == "strong" and "optimiser" not in self.model_fields_set
+        if is_open and has_slopes(tree) and not needs_es:
+            tree["optimiser"] = "pg"
         return self.model_validate(tree)
 
     @property

@@ -257,14 +257,13 @@ def _randomise(tree: Tree) -> Tree:
 
 
 def _method_changes(given: Tree, settings: Settings) -> dict[str, Tree]:
-    """`paper` keeps its own rule under a preset, and `live-only` plays a generation in a round."""
-    changes: dict[str, Tree] = {}
-    if settings.champion == "contest":
-        as_paper = validated(given | {"method": "paper"}).with_presets()
-        changes["paper"] = {"champion": as_paper.champion}
+    """`paper` keeps its own ways under a preset, and `live-only` plays a generation in a round."""
+    as_paper = validated(given | {"method": "paper"}).with_presets()
+    live_only: Tree = {"optimiser": as_paper.optimiser}
     if settings.round_size or settings.live_trials:
-        changes["live-only"] = {"population": settings.round_trials}
-    return changes
+        live_only["population"] = settings.round_trials
+    paper = {"champion": as_paper.champion, "optimiser": as_paper.optimiser}
+    return {"paper": paper, "live-only": live_only}
 
 
 def _label(value: Any) -> Any:

@@ -23,6 +23,7 @@ from learner.beliefs import Stretch
 from learner.fleet.open_round import MAX_VETOES
 from learner.groups import BeliefNews, FlightNews, Presence
 from learner.methods.biases import uncorrected
+from learner.optimisers.pg import PolicyGradient
 from learner.plan import Purpose
 from learner.rounds import Failure, FailureLog, LiveTrial, Round, RoundOutcome, make_round
 from learner.simulator import Mixture, Model, Seeds, Simulator, in_brief, score_in_groups
@@ -371,7 +372,9 @@ class LiveOnly(MethodRunner):
         super().__init__()
         self._case, self._live, self._biasing = case, live, biasing_for(task)
         self.genome = genome_for(case.settings, task)
-        self._optimiser = optimiser_for(case.settings, task)
+        if isinstance(optimiser := optimiser_for(case.settings, task), PolicyGradient):
+            raise InputError("setting optimiser: pg needs a simulator, and live-only has none")
+        self._optimiser = optimiser
         self._rounds_done = 0
         self.population = self._ask()
         self.champion = self.population[0]  # having seen nothing, any is as good

@@ -77,6 +77,13 @@ def _begin(folder: ResultsFolder, study: Study, files: _Files) -> list[_Run]:
     path = folder.path / MANIFEST
     stored = read_stored(Manifest, path) if path.exists() else None
     known = stored.identities_by_case() if stored else {}
+    if stored and {case.get("optimiser") for case in stored.cases} & {"es", "pg"} == {"es"}:
+        # As a run does, it keeps the optimiser that a preset gave it.
+        cases = (
+            c.changed({"optimiser": "es"}) if c.settings.optimiser == "pg" else c
+            for c in study.cases
+        )
+        study = replace(study, cases=tuple(cases))
     runs, finished = list(_runs(study, files, known)), folder.finished()
     played = [run for run in runs if run.name in finished]
     _refuse_changed_data(_used_by(played, files), folder.path)

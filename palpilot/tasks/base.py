@@ -15,14 +15,14 @@ from agent.arenas.base import Arenas
 from learner.adapting import AdaptiveRun
 from learner.beliefs import Estimator
 from learner.methods.biases import Method, as_in_the_paper
-from learner.optimisers.base import FileOptimiser, Optimiser
+from learner.optimisers.base import FileOptimiser
 from learner.plan import OPTIMISERS, Plan, Purpose
 from learner.rounds import FailureLog
-from learner.run import Run
+from learner.run import Run, Search
 from learner.simulator import Simulator
 from palpilot.settings import Settings, validated
 from palpilot.settings.files import names_a_bot
-from palpilot.settings.models import BOT_DEFAULTS
+from palpilot.settings.models import BOT_DEFAULTS, has_slopes
 from protocol.bias import Biasing
 from protocol.champions import read_champion
 from protocol.genes import GeneTable, Values
@@ -57,8 +57,8 @@ class Task(Protocol):
     def estimator(self, simulator: Simulator) -> Estimator:
         """What turns live play into beliefs about that simulator's knobs. This may compile."""
 
-    def repertoire(self) -> list[Values]:
-        """Genes that ship with palpilot, from which `adaptive` may start when conditions change."""
+    def repertoire(self) -> dict[str, Values]:
+        """The shipped champions by name, from which a run or one of its groups may start."""
 
     def oracle(self, threads: int, round_: int) -> Simulator:
         """The learner's simulator, were it told the live conditions of that round."""
@@ -109,7 +109,7 @@ def new_run(
     task: Task,
     simulator: Simulator,
     method: Method | None = None,
-    optimiser: Optimiser | None = None,
+    optimiser: Search | None = None,
 ) -> Run:
     """The method and the optimiser are those of the settings, unless others are given."""
     genome, biasing = genome_for(settings, task), biasing_for(task)
@@ -129,7 +129,7 @@ def new_run(
         simulator,
         task.estimator(simulator),
         lambda start: new_optimiser(settings, genome, genome.decode(start)),
-        [genome.encode(values) for values in task.repertoire()],
+        [genome.encode(values) for values in task.repertoire().values()],
     )
 
 
@@ -142,35 +142,37 @@ def biasing_for(task: Task) -> Biasing:
     return Biasing.for_fitness_from(task.fitness_range[0])
 
 
-def optimiser_for(settings: Settings, task: Task, resuming: bool = False) -> Optimiser:
+def optimiser_for(settings: Settings, task: Task, resuming: bool = False) -> Search:
     """One that is about to be restored needs no start, which can be slow to work out."""
     for key, field in Plan.model_fields.items():
         takers = [name for name, kind in OPTIMISERS.items() if key in kind.settings]
         if takers and settings.optimiser not in takers and getattr(settings, key) != field.default:
             raise InputError(f"setting {key}: it is for the optimiser {' or '.join(takers)}")
+    if settings.optimiser == "pg" and not has_slopes(settings.given()):
+        raise InputError("setting optimiser: pg is for the pilot net, under the fitness combat")
     start = None if resuming else _start(settings, task)
     return new_optimiser(settings, genome_for(settings, task), start)
 
 
-def new_optimiser(plan: Plan, genome: Genome, start: Values | None) -> Optimiser:
+def new_optimiser(plan: Plan, genome: Genome, start: Values | None) -> Search:
     genes = genome.genes
     centre = genome.encode(genes.defaults if start is None else start)
     if plan.optimiser not in OPTIMISERS:
         return FileOptimiser(Path(plan.optimiser), centre, plan.population)
     kind = OPTIMISERS[plan.optimiser]
-    make: Callable[..., Optimiser] = resolve_name(f"learner.optimisers.{kind.path}")
+    make: Callable[..., Search] = resolve_name(f"learner.optimisers.{kind.path}")
     if kind.encoding == "bits":
         return make(genome, plan.population, plan, None if start is None else centre)
-    grain = genes.whole / (genes.high - genes.low)
-    layers = [genes.layers] if plan.optimiser == "es" else []
-    return make(centre, plan.population, plan.step_size, grain, *layers)
+    if plan.optimiser == "pg":
+        return make(genome, centre)
+    return make(centre, plan.population, plan.step_size, genes.whole / (genes.high - genes.low))
 
 
 def _start(settings: Settings, task: Task) -> Values | None:
     if not settings.start:
         return task.start(settings.rng(Purpose.STARTING, 0))
-    if settings.start.lower() == "ace" and (shipped := task.repertoire()):
-        return shipped[0]
+    if (shipped := task.repertoire().get(settings.start.lower())) is not None:
+        return shipped
     champion = read_champion(Path(settings.start))
     try:
         if (pilot := champion.pilot).lower() != task.name.lower():

@@ -75,7 +75,7 @@ def test_a_run_starts_from_a_champion(optimiser):
     ("assignments", "cause"),
     [
         (["pilot=rules", f"start={CHAMPION}"], "champion of expert, and this run evolves rules"),
-        (["optimiser=annealing"], "give one of ga, cma, es, or a .py file"),
+        (["optimiser=annealing"], "give one of ga, cma, es, pg, or a .py file"),
         (["optimiser=es", "mutation=0.1"], "mutation: it is for the optimiser ga"),
         (["step_size=0.1"], "step_size: it is for the optimiser cma or es"),
         (["sim.opponent=sel,nobody"], "no pilot 'nobody'"),

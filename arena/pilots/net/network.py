@@ -11,13 +11,13 @@ import math
 from dataclasses import replace
 from pathlib import Path
 from types import FunctionType
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from arena.jit.compiling import kernel
-from arena.jit.structs import Single
+from arena.jit.structs import Single, single
 from arena.pilot import Action, Rng, Row, Senses, Struct, compiled, dense, foresee, gene
 from arena.pilots.net.inputs import TURN_RATE, fill_inputs
 from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, ODD_COUNT, Input
@@ -33,6 +33,12 @@ TURN, ODD_OUTPUTS = 0, 1
 _AIM_TURN, _RISK = int(Input.AIM_TURN), int(Input.RISK_COASTING)
 _AIMING_FRAMES = 4  # before the gun is ready
 _SAFE = 0.3  # below this risk of being hit, a turn away from the aim is taken for no dodge
+
+
+class Outputs(NamedTuple):
+    turn: float  # 1 for a full turn to the left
+    thrust: float  # on above 0
+    fire: float
 
 
 def declarations(hidden: int) -> tuple[type, type[Struct]]:
@@ -68,10 +74,11 @@ def declarations(hidden: int) -> tuple[type, type[Struct]]:
     return Genes, Memory
 
 
-def fly_for(hidden: int) -> Any:
+def fly_for(hidden: int, fly: Any = None) -> Any:
     """`fly`, under a name of its own. Cached code of one name cannot be told apart when loaded."""
-    copy = FunctionType(_fly.__code__, globals())
-    copy.__qualname__ = f"fly_{hidden}"
+    fly = fly or _fly
+    copy = FunctionType(fly.__code__, fly.__globals__)
+    copy.__qualname__ = f"{fly.__name__}_{hidden}"
     return compiled(copy)
 
 
@@ -79,17 +86,71 @@ def _fly(senses: Senses, genes: Any, memory: Any, rng: Rng) -> Action:
     """`genes` and `memory` are those of `declarations`."""
     foresee(senses)
     fill_inputs(senses, memory.inputs)
-    dense(memory.inputs[:EVEN_COUNT], genes.from_even, memory.even)
-    dense(memory.inputs[EVEN_COUNT:], genes.from_odd, memory.odd)
-    turn, thrust, fire = memory.odd[TURN], memory.even[THRUST], memory.even[FIRE]
-    for pair in range(len(genes.to_turn)):
-        even, odd = memory.even[EVEN_OUTPUTS + pair], memory.odd[ODD_OUTPUTS + pair]
-        one, other = max(even + odd, 0.0), max(even - odd, 0.0)
-        turn += genes.to_turn[pair] * (one - other)
-        thrust += genes.to_thrust[pair] * (one + other)
-        fire += genes.to_fire[pair] * (one + other)
+    return action_of(senses, memory.inputs, outputs_of(memory.inputs, genes, memory))
+
+
+@compiled
+def outputs_of(inputs: Any, weights: Any, sums: Any) -> Outputs:
+    """It leaves the weighted sums in `sums.even` and `sums.odd`."""
+    dense(inputs[:EVEN_COUNT], weights.from_even, sums.even)
+    dense(inputs[EVEN_COUNT:], weights.from_odd, sums.odd)
+    turn, thrust, fire = sums.odd[TURN], sums.even[THRUST], sums.even[FIRE]
+    for pair in range(len(weights.to_turn)):
+        one, other = _units_of(sums, pair)
+        turn += weights.to_turn[pair] * (one - other)
+        thrust += weights.to_thrust[pair] * (one + other)
+        fire += weights.to_fire[pair] * (one + other)
+    return Outputs(turn, thrust, fire)
+
+
+@kernel
+def _units_of(sums: Any, pair: int) -> tuple[float, float]:
+    even, odd = sums.even[EVEN_OUTPUTS + pair], sums.odd[ODD_OUTPUTS + pair]
+    return max(even + odd, 0.0), max(even - odd, 0.0)
+
+
+@kernel
+def add_slopes(
+    inputs: Row[float], weights: Any, sums: Any, by: Outputs, slopes: Row[float]
+) -> None:
+    """Back-propagate from the slopes of something `by` the outputs, just after `outputs_of`.
+
+    `slopes` is laid out as `places_of_slopes` says. The sums give way to their own slopes.
+    """
+    pairs = len(weights.to_turn)
+    for pair in range(pairs):
+        (one, other), place = _units_of(sums, pair), len(sums.even) * INPUT_COUNT + pair
+        slopes[place] += by.turn * (one - other)
+        slopes[place + pairs] += by.thrust * (one + other)
+        slopes[place + 2 * pairs] += by.fire * (one + other)
+        by_sum = by.thrust * weights.to_thrust[pair] + by.fire * weights.to_fire[pair]
+        by_difference = by.turn * weights.to_turn[pair]
+        by_one = (by_sum + by_difference) * (one > 0)
+        by_other = (by_sum - by_difference) * (other > 0)
+        sums.even[EVEN_OUTPUTS + pair] = by_one + by_other
+        sums.odd[ODD_OUTPUTS + pair] = by_one - by_other
+    sums.odd[TURN], sums.even[THRUST], sums.even[FIRE] = by
+    for column in range(len(sums.even)):
+        even, odd = single(sums.even[column]), single(sums.odd[min(column, len(sums.odd) - 1)])
+        for index in range(INPUT_COUNT):
+            slopes[column * INPUT_COUNT + index] += inputs[index] * (
+                even if index < EVEN_COUNT else odd
+            )
+
+
+def places_of_slopes(count: int) -> NDArray[np.intp]:
+    """Of each weight's. They lie by sum and then by input, where they fill whole vectors."""
+    from_even, _, to_outputs = matrices(np.arange(count))
+    table = np.arange(from_even.shape[1] * INPUT_COUNT).reshape(-1, INPUT_COUNT).T
+    parts = table[:EVEN_COUNT], table[EVEN_COUNT:, :-1], table.size + np.arange(to_outputs.size)
+    return np.concatenate([part.ravel() for part in parts])
+
+
+@kernel
+def action_of(senses: Senses, inputs: Row[float], outputs: Outputs) -> Action:
+    turn, thrust, fire = outputs
     action = Action(TURN_RATE * max(-1.0, min(1.0, turn)), thrust > 0, fire > 0)
-    return _steadied(senses, memory.inputs, action) if is_uneven(senses.sent) else action
+    return _steadied(senses, inputs, action) if is_uneven(senses.sent) else action
 
 
 @kernel

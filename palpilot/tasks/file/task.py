@@ -157,8 +157,8 @@ class UserTask:
             past = read_trials(Path(path), self.genes, self.fitness_range, names)
         return partial(SparingRun, past=past, step=self._file.max_step, safe_start=start)
 
-    def repertoire(self) -> list[Values]:
-        return []
+    def repertoire(self) -> dict[str, Values]:
+        return {}
 
     def oracle(self, threads: int, round_: int) -> Simulator:
         return FileSimulator(self._file, self._live_schedule().at(round_), threads)

@@ -31,7 +31,7 @@ from palpilot.tasks.xpilot.imitation import copy_of
 from palpilot.tasks.xpilot.simulator import OPPONENT_GENES, ArenaSimulator, genes_as_text
 from protocol.plumbing.errors import InputError
 
-KNOWN_PILOTS = ("sel", "expert", "robot", "ace", "idle", "standin")
+KNOWN_PILOTS = ("sel", "expert", "robot", "ace", "ace1", "idle", "standin")
 
 # In frames that the client saw.
 ENOUGH_FRAMES, MOST_FRAMES = 32, 3072  # for a reading, and after which it is no longer refined

@@ -11,11 +11,22 @@ from typing import Self
 import numpy as np
 
 from arena.game.conditions import Handicaps
+from arena.game.practice import practise
 from arena.game.setups import Setup, world_of
 from arena.game.trials import play
 from arena.maps.reader import parse_map
 from arena.pilots.loading import Flyer
-from learner.simulator import MAP_TEXT, Knob, Measures, Model, Seeds, Setting, Simulator
+from learner.simulator import (
+    MAP_TEXT,
+    PRACTICE,
+    SLOPES,
+    Knob,
+    Measures,
+    Model,
+    Seeds,
+    Setting,
+    Simulator,
+)
 from protocol.genes import Values
 
 OPPONENT_GENES = "opponent_genes"
@@ -53,11 +64,14 @@ class ArenaSimulator(Simulator):
         return self._setup_for(tuple(model.items()))
 
     def score(self, values: Values, seeds: Seeds, model: Model) -> Measures:
-        setup = self.setup_for(model)
+        setup = self.setup_for({key: model[key] for key in model if key != PRACTICE})
         if self._rival:
             setup = copy(setup)
             setup.opponent = self._rival
-        return play(setup, values, seeds, self._threads)
+        if PRACTICE not in model:
+            return play(setup, values, seeds, self._threads)
+        measures, slopes = practise(setup, values, seeds, float(model[PRACTICE]), self._threads)
+        return measures | {SLOPES: slopes}
 
     def _new_setup(self, model: tuple[tuple[str, Setting], ...]) -> Setup:
         changes = dict(model)

@@ -19,7 +19,7 @@ from arena.bots.marks import Marks
 from arena.game.conditions import SERVER_ROBOT, Conditions
 from arena.game.fitness import fitness_name, fitness_range
 from arena.game.setups import Game, Setup
-from arena.pilots.loading import Pilot, is_net, load_flyer, load_net, load_pilot
+from arena.pilots.loading import ACES, Pilot, is_net, load_flyer, load_net, load_pilot
 from learner.beliefs import Estimator
 from learner.rounds import FailureLog
 from learner.simulator import Randomised, Simulator
@@ -71,9 +71,9 @@ class XpilotTask:
     def estimator(self, simulator: Simulator) -> Estimator:
         return FlightEstimator(ArenaSimulator(self._simulated().in_arena(), 1), simulator.knobs)
 
-    def repertoire(self) -> list[Values]:
-        ace = load_pilot("ace")
-        return [ace.genes.defaults] if ace.fly is self.pilot.fly else []
+    def repertoire(self) -> dict[str, Values]:
+        aces = {name: load_pilot(name) for name in ACES}
+        return {name: ace.genes.defaults for name, ace in aces.items() if ace.fly is self.pilot.fly}
 
     def oracle(self, threads: int, round_: int) -> Simulator:
         return ArenaSimulator(self.live_schedule().at(round_), threads)

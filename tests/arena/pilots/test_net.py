@@ -167,10 +167,10 @@ def test_a_run_of_ace_starts_from_ace():
 
 
 def measured_moments():
-    """What `moments.json` holds: the inputs of `ace` against itself, on two maps."""
-    (ace, values), rng, rows = load_flyer("ace"), np.random.default_rng(0), []
+    """What `moments.json` holds: the inputs of `ace1` against itself, on two maps."""
+    (ace, values), rng, rows = load_flyer("ace1"), np.random.default_rng(0), []
     for map_name in ("box", "pinwheel"):
-        setup = Setup(ace, Conditions(map=map_name, opponent="ace", senses="client"), Rules())
+        setup = Setup(ace, Conditions(map=map_name, opponent="ace1", senses="client"), Rules())
         games = Games(setup.lineup(values), 8)
         games.reset(np.arange(8), rng.integers(1 << 62, size=8))
         while not games.over.all():

@@ -5,7 +5,6 @@ import pytest
 
 from learner.optimisers.cma import CmaEs
 from learner.optimisers.es import EvolutionStrategy
-from protocol.genes import Layer
 from protocol.plumbing.errors import InputError
 
 BOTH = pytest.mark.parametrize("kind", [EvolutionStrategy, CmaEs])
@@ -67,48 +66,8 @@ def test_cma_refuses_a_population_too_small_to_rank():
         CmaEs(middle(3), 3)
 
 
-# Four inputs to each of three sums. The first two nearly agree, and the last is rare.
-MOMENTS = np.array([[1, 0.9, 0, 0], [0.9, 1, 0, 0], [0, 0, 0.5, 0], [0, 0, 0, 0.01]])
-NEW, TRAINED = middle(14), np.linspace(0.3, 0.7, 14, dtype=np.float32)
-
-
-def for_a_network(start, population=16):
-    return EvolutionStrategy(start, population, 0.01, layers=[Layer(slice(0, 12), MOMENTS)])
-
-
-def steps_of(optimiser, start):
-    return optimiser.ask(np.random.default_rng(0)).chromosomes - start
-
-
-def test_a_new_network_takes_plain_steps():
-    plain = steps_of(EvolutionStrategy(NEW, 16, 0.01), NEW)
-    assert steps_of(for_a_network(NEW), NEW).tolist() == plain.tolist()
-
-
-@pytest.mark.parametrize(("start", "generations"), [(TRAINED, 0), (NEW, 500)])
-def test_a_mature_network_steps_furthest_where_its_sums_change_least(start, generations):
-    optimiser = for_a_network(start, 4000)
-    optimiser.restore(optimiser.state() | {"generation": np.array(generations)})
-    steps = steps_of(optimiser, start)
-    weights = steps[:, :12].reshape(-1, 4, 3)
-    assert weights[:, 3].std() > 1.5 * weights[:, 2].std()
-    assert (weights[:, 0] - weights[:, 1]).std() > 2 * (weights[:, 0] + weights[:, 1]).std()
-    change = np.einsum("nik,ij,njk->nk", weights, MOMENTS, weights).mean()
-    assert change == pytest.approx(np.trace(MOMENTS) * steps[:, 12:].var(), rel=0.1)
-
-
-def test_a_trained_network_resumes_without_its_start():
-    first, second = for_a_network(TRAINED), for_a_network(NEW)
-    first.ask(np.random.default_rng(0))
-    second.restore(first.state())
-    for optimiser in (first, second):
-        optimiser.tell(np.arange(16.0))
-        assert search(optimiser, 0.4, range(1, 200)) == pytest.approx(0.4, abs=0.02)
-    np.testing.assert_equal(second.state(), first.state())
-
-
-def test_a_network_resumes_from_the_state_that_an_earlier_release_stored():
-    first, second = EvolutionStrategy(TRAINED, 16, 0.01), for_a_network(NEW)
+def test_es_resumes_from_the_state_that_an_earlier_release_stored():
+    first, second = (EvolutionStrategy(middle(14) + away, 16, 0.01) for away in (0.1, 0))
     search(first, 0.4, range(5))
     kept = ("centre", "average", "momentum", "mean_square", "generation", "noise_seed")
     second.restore({name: first.state()[name] for name in kept})
