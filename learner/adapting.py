@@ -196,10 +196,9 @@ class AdaptiveRun(Run):
                 continue
             if belief is not None:
                 self._place(agent, old, belief)
-        for agent in [*islice(self.placings, max(0, len(self.placings) - MAX_PLACINGS))]:
-            del self.placings[agent]
-            self._records.pop(agent, None)
-            self._waiting.pop(agent, None)
+        for by_agent in (self.placings, self._told, self._records, self._waiting):
+            for agent in [*islice(by_agent, max(0, len(by_agent) - MAX_PLACINGS))]:
+                del by_agent[agent]
 
     def _place(self, agent: str, old: Placing, belief: Belief) -> None:
         changed, news_so_far = belief.changes > old.belief.changes, len(self.news)

@@ -5,6 +5,7 @@ An agent's conditions are one number, `aim`, and fitness peaks where a pilot's g
 
 import json
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,8 +14,9 @@ from structlog.testing import capture_logs
 from agent.agent import Agent
 from learner import adapting
 from learner.adapting import AdaptiveRun
-from learner.beliefs import Belief
+from learner.beliefs import Belief, Stretch
 from learner.optimisers.es import EvolutionStrategy
+from learner.plan import Plan
 from learner.simulator import Knob, Simulator
 from learner.store.reader import History
 from palpilot.bench.soak import DummyArenas
@@ -248,3 +250,14 @@ def test_a_malformed_observation_is_refused_by_name(world):
 def test_the_learner_asks_for_a_map_that_an_observation_names(world):
     world.join("far").arenas.observe = lambda: (b"0.5", "mapData: x")
     world.run_until(lambda: world.store.has_map(map_id("mapData: x")))
+
+
+def test_it_keeps_nothing_of_agents_that_it_has_forgotten(monkeypatch):
+    monkeypatch.setattr("learner.adapting.MAX_PLACINGS", 3)
+    plan, start = Plan(method="adaptive", population=4), np.full(2, 0.5, np.float32)
+    parts = EvolutionStrategy(start, 4), JOB.biasing, Aiming(), ReadsAim(), None
+    run = AdaptiveRun(plan, GENOME, *parts)
+    run.evolve()
+    flight = SimpleNamespace(kills=0, seconds=0)
+    run.observe([Stretch(f"agent-{number}", b"0.5", "", flight) for number in range(10)], 0)
+    assert [*map(len, (run.placings, run._told, run._records, run._waiting))] == [3] * 4
