@@ -1,7 +1,7 @@
 """The settings of learning, and the random streams that follow from its seed."""
 
 from enum import IntEnum
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,18 +10,12 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 from protocol.messages import MAX_POPULATION
 from protocol.plumbing.models import AnyCase, Strict
 
-
-class OptimiserKind(NamedTuple):
-    path: str  # of its class, which is imported only if it is used
-    encoding: Literal["bits", "real"]
-    settings: tuple[str, ...]  # that only some optimisers take
-
-
+# Each with the settings that only some optimisers take.
 OPTIMISERS = {
-    "ga": OptimiserKind("ga:GeneticAlgorithm", "bits", ("selection", "crossover", "mutation")),
-    "cma": OptimiserKind("cma:CmaEs", "real", ("step_size",)),
-    "es": OptimiserKind("es:EvolutionStrategy", "real", ("step_size",)),
-    "pg": OptimiserKind("pg:PolicyGradient", "real", ()),
+    "ga": ("selection", "crossover", "mutation"),
+    "cma": ("step_size",),
+    "es": ("step_size",),
+    "pg": (),
 }
 
 
@@ -50,15 +44,11 @@ def _name_or_file(given: object) -> str:
     return text
 
 
-class Breeding(Strict):
-    """The genetic algorithm's settings. The defaults are the papers'."""
-
+class Plan(Strict):
+    # These three are the genetic algorithm's. Their defaults are the papers'.
     selection: Annotated[Literal["roulette", "tournament"], AnyCase] = "roulette"
     crossover: Annotated[Literal["mixed", "genes", "bits", "none"], AnyCase] = "mixed"
     mutation: float = Field(1 / 300, ge=0, le=1)  # the chance that a bit flips
-
-
-class Plan(Breeding):
     method: Annotated[Literal["paper", "adaptive"], AnyCase] = "paper"
     optimiser: Annotated[str, BeforeValidator(_name_or_file)] = "ga"
     step_size: float | None = Field(None, gt=0, le=1)  # of `cma` and `es`; None: their own

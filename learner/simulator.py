@@ -131,10 +131,8 @@ def in_brief(model: Model) -> dict[str, Setting]:
 
 def in_league(simulator: Simulator, past_champions: Values) -> Simulator:
     """Half of the trials are against the usual opponents, and half against past champions."""
-    if not len(past_champions):
-        return simulator
     rivals = [simulator.against(values) for values in past_champions]
-    return Mixture([*rivals, *[simulator] * len(rivals)])
+    return Mixture([*rivals, *[simulator] * len(rivals)]) if rivals else simulator
 
 
 def join_trials(parts: Sequence[Measures]) -> Measures:

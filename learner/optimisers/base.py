@@ -54,6 +54,12 @@ def ranks(fitness: Values) -> NDArray[np.float32]:
     return (twice / (2 * len(fitness))).astype(np.float32)
 
 
+def set_attributes(target: object, state: State) -> None:
+    """To copies of these arrays. One with no dimensions becomes a plain number again."""
+    for name, array in state.items():
+        vars(target)[name] = array.copy() if array.ndim else array.item()
+
+
 class FileOptimiser:
     """It checks all that the user's class returns. That class's attributes are its state."""
 
@@ -90,11 +96,8 @@ class FileOptimiser:
         return {name: np.array(value) for name, value in attributes.items()}
 
     def restore(self, state: State) -> None:
-        attributes = vars(self._theirs)
-        attributes |= dict.fromkeys(attributes)
-        attributes |= {
-            name: value.copy() if value.ndim else value.item() for name, value in state.items()
-        }
+        vars(self._theirs).update(dict.fromkeys(vars(self._theirs)))
+        set_attributes(self._theirs, state)
 
     def _call(self, function: Callable[..., Any] | Any, *arguments: object) -> Any:
         try:

@@ -11,7 +11,7 @@ cost for the distance, since clipped samples would mislead it about its own spre
 import numpy as np
 from cmaes import CMA, SepCMA
 
-from learner.optimisers.base import MOST_SPREAD, Batch, Grain, State, ranks
+from learner.optimisers.base import MOST_SPREAD, Batch, Grain, State, ranks, set_attributes
 from protocol.genes import Values
 from protocol.genomes import Chromosomes
 from protocol.plumbing.errors import InputError
@@ -63,9 +63,8 @@ class CmaEs:
 
     def restore(self, state: State) -> None:
         self._asked = state["asked"]
-        for name in state.keys() & vars(self._search).keys() - {"_bounds"}:  # which 0.2.0 stored
-            array = np.array(state[name], order="C")
-            setattr(self._search, name, array if array.ndim else array.item())
+        names = state.keys() & vars(self._search).keys() - {"_bounds"}  # which 0.2.0 stored
+        set_attributes(self._search, {name: state[name] for name in names})
 
     @property
     def _variances(self) -> Values:

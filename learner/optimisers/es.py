@@ -7,7 +7,7 @@ the better sides. Its cost grows only in proportion to the number of genes, so i
 
 import numpy as np
 
-from learner.optimisers.base import MOST_SPREAD, Batch, Grain, State, ranks
+from learner.optimisers.base import MOST_SPREAD, Batch, Grain, State, ranks, set_attributes
 from protocol.genes import Values
 from protocol.genomes import Chromosomes
 
@@ -17,6 +17,7 @@ _HALF_RATE_AT = 500  # generations
 _LEAST_RATE = 0.04  # so that a long run can still follow a change of conditions
 _AVERAGED_SHARE, _MOST_AVERAGED = 0.1, 1000  # of the generations, in the recommendation
 _LEAST_SPREAD = 0.3  # of a whole gene's grain, so that one sample in 20 tries the next value
+_STATE = "centre", "average", "momentum", "mean_square", "generation", "spread", "noise_seed"
 
 
 class EvolutionStrategy:
@@ -59,22 +60,11 @@ class EvolutionStrategy:
         return self._average.astype(np.float32)
 
     def state(self) -> State:
-        return {
-            "centre": self._centre,
-            "average": self._average,
-            "momentum": self._momentum,
-            "mean_square": np.array(self._mean_square),
-            "generation": np.array(self._generation),
-            "spread": np.array(self._spread),
-            "noise_seed": np.array(self._noise_seed),
-        }
+        return {name: np.array(getattr(self, f"_{name}")) for name in _STATE}
 
     def restore(self, state: State) -> None:
-        self._centre, self._average = state["centre"], state["average"]
-        self._momentum, self._mean_square = state["momentum"], float(state["mean_square"])
-        self._generation = int(state["generation"])
-        self._spread = state.get("spread", self._step_size)
-        self._draw_noise(int(state["noise_seed"]))
+        set_attributes(self, {f"_{name}": array for name, array in state.items()})
+        self._draw_noise(self._noise_seed)
 
     def _draw_noise(self, seed: int) -> None:
         shape = self._population // 2, len(self._centre)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from learner.optimisers.base import Batch, State
-from learner.plan import Breeding
+from learner.plan import Plan
 from protocol.genes import Values
 from protocol.genomes import BitGenome, Chromosomes
 
@@ -16,10 +16,8 @@ _ODDS_OF_WHOLE_GENES = {"mixed": 0.5, "genes": 1.0, "bits": 0.0}
 class GeneticAlgorithm:
     """Fitness must not be negative. With no `start`, the first generation is random."""
 
-    def __init__(
-        self, genome: BitGenome, population: int, breeding: Breeding, start: Chromosomes | None
-    ) -> None:
-        self._genome, self._size, self._breeding, self._start = genome, population, breeding, start
+    def __init__(self, genome: BitGenome, plan: Plan, start: Chromosomes | None) -> None:
+        self._genome, self._size, self._plan, self._start = genome, plan.population, plan, start
         self._population: Chromosomes = np.zeros((0, genome.bits), np.uint8)
         self._fitness: Values | None = None
 
@@ -48,7 +46,7 @@ class GeneticAlgorithm:
         return Batch(copies)
 
     def _breed(self, fitness: Values, rng: np.random.Generator) -> Batch:
-        how = self._breeding
+        how = self._plan
         select = roulette if how.selection == "roulette" else tournament
         mothers = select(fitness, rng)
         if how.crossover == "none":

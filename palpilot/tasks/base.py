@@ -6,7 +6,6 @@ It makes the learner's simulator and an agent's arenas. `load_task` gives the on
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
@@ -16,6 +15,9 @@ from learner.adapting import AdaptiveRun
 from learner.beliefs import Estimator
 from learner.methods.biases import Method, as_in_the_paper
 from learner.optimisers.base import FileOptimiser
+from learner.optimisers.es import EvolutionStrategy
+from learner.optimisers.ga import GeneticAlgorithm
+from learner.optimisers.pg import PolicyGradient
 from learner.plan import OPTIMISERS, Plan, Purpose
 from learner.rounds import FailureLog
 from learner.run import Run, Search
@@ -26,7 +28,7 @@ from palpilot.settings.models import BOT_DEFAULTS, has_slopes
 from protocol.bias import Biasing
 from protocol.champions import read_champion
 from protocol.genes import GeneTable, Values
-from protocol.genomes import Genome, genome_of
+from protocol.genomes import BitGenome, Genome, genome_of
 from protocol.plumbing.errors import InputError
 
 if TYPE_CHECKING:
@@ -97,9 +99,7 @@ def with_task_defaults(settings: Settings) -> Settings:
             raise InputError("setting past_trials: it is for a task file")
         is_bot = names_a_bot({"pilot": settings.pilot})
         return validated(BOT_DEFAULTS | settings.given()) if is_bot else settings
-    from palpilot.tasks.file.task import UserTask
-
-    task = UserTask(Path(settings.task), settings)
+    task = cast("UserTask", load_task(settings))
     task.check_plan()
     return validated(task.defaults() | settings.given())
 
@@ -134,8 +134,7 @@ def new_run(
 
 
 def genome_for(plan: Plan, task: Task) -> Genome:
-    kind = OPTIMISERS.get(plan.optimiser)
-    return genome_of(task.genes, kind.encoding if kind else "real")
+    return genome_of(task.genes, "bits" if plan.optimiser == "ga" else "real")
 
 
 def biasing_for(task: Task) -> Biasing:
@@ -145,7 +144,7 @@ def biasing_for(task: Task) -> Biasing:
 def optimiser_for(settings: Settings, task: Task, resuming: bool = False) -> Search:
     """One that is about to be restored needs no start, which can be slow to work out."""
     for key, field in Plan.model_fields.items():
-        takers = [name for name, kind in OPTIMISERS.items() if key in kind.settings]
+        takers = [name for name, its_own in OPTIMISERS.items() if key in its_own]
         if takers and settings.optimiser not in takers and getattr(settings, key) != field.default:
             raise InputError(f"setting {key}: it is for the optimiser {' or '.join(takers)}")
     if settings.optimiser == "pg" and not has_slopes(settings.given()):
@@ -159,13 +158,16 @@ def new_optimiser(plan: Plan, genome: Genome, start: Values | None) -> Search:
     centre = genome.encode(genes.defaults if start is None else start)
     if plan.optimiser not in OPTIMISERS:
         return FileOptimiser(Path(plan.optimiser), centre, plan.population)
-    kind = OPTIMISERS[plan.optimiser]
-    make: Callable[..., Search] = resolve_name(f"learner.optimisers.{kind.path}")
-    if kind.encoding == "bits":
-        return make(genome, plan.population, plan, None if start is None else centre)
+    if isinstance(genome, BitGenome):
+        return GeneticAlgorithm(genome, plan, None if start is None else centre)
     if plan.optimiser == "pg":
-        return make(genome, centre)
-    return make(centre, plan.population, plan.step_size, genes.whole / (genes.high - genes.low))
+        return PolicyGradient(genome, centre)
+    search = centre, plan.population, plan.step_size, genes.whole / (genes.high - genes.low)
+    if plan.optimiser == "es":
+        return EvolutionStrategy(*search)
+    from learner.optimisers.cma import CmaEs  # slow to import
+
+    return CmaEs(*search)
 
 
 def _start(settings: Settings, task: Task) -> Values | None:

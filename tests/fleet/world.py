@@ -122,7 +122,7 @@ class World:
         plan, genes = self.plan, genes_of(self.job)
         genome = genome_of(genes, self.job.encoding)
         if plan.optimiser == "ga":
-            optimiser = GeneticAlgorithm(genome, plan.population, plan, None)
+            optimiser = GeneticAlgorithm(genome, plan, None)
         else:
             kind = {"es": EvolutionStrategy, "cma": CmaEs}[plan.optimiser]
             optimiser = kind(np.full(len(genes.low), 0.5, np.float32), plan.population)

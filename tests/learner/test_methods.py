@@ -149,7 +149,7 @@ def test_each_trial_draws_its_conditions_evenly_by_its_seed_alone():
 def test_memory_follows_the_populations_own_size():
     genome = BitGenome(GeneTable({"x": gene(0, 1, bits=8, count=2000)}))
     plan = Plan(population=2000, sim_trials=8)
-    optimiser = GeneticAlgorithm(genome, plan.population, plan, None)
+    optimiser = GeneticAlgorithm(genome, plan, None)
     run = Run(plan, genome, optimiser, Biasing.RATIO, Echo())
     tracemalloc.start()
     run.evolve(), run.evolve()

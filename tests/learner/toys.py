@@ -51,7 +51,7 @@ def new_run(simulator, biasing=Biasing.RATIO, estimator=None, repertoire=(), **p
     plan = Plan(**plan)
 
     def optimiser(start):
-        return GeneticAlgorithm(GENOME, plan.population, plan, start)
+        return GeneticAlgorithm(GENOME, plan, start)
 
     if plan.method == "paper":
         return Run(plan, GENOME, optimiser(None), biasing, simulator)

@@ -9,7 +9,7 @@ from learner.optimisers.base import FileOptimiser
 from learner.optimisers.cma import CmaEs
 from learner.optimisers.es import EvolutionStrategy
 from learner.optimisers.ga import GeneticAlgorithm
-from learner.plan import Breeding
+from learner.plan import Plan
 from learner.store.database import pack_arrays, unpack_arrays
 from protocol.genes import GeneTable, gene
 from protocol.genomes import BitGenome, RealGenome
@@ -21,11 +21,16 @@ BITS, REAL = BitGenome(GENES), RealGenome(GENES)
 START, SIZE, GOAL = REAL.encode(GENES.defaults), 24, 0.4
 
 KINDS = {
-    "ga": (BITS, lambda: GeneticAlgorithm(BITS, SIZE, Breeding(selection="tournament"), None)),
+    "ga": (
+        BITS,
+        lambda: GeneticAlgorithm(BITS, Plan(population=SIZE, selection="tournament"), None),
+    ),
     "ga without crossover": (
         BITS,
         lambda: GeneticAlgorithm(
-            BITS, SIZE, Breeding(selection="tournament", crossover="none", mutation=0.02), None
+            BITS,
+            Plan(population=SIZE, selection="tournament", crossover="none", mutation=0.02),
+            None,
         ),
     ),
     "es": (REAL, lambda: EvolutionStrategy(START, SIZE)),
@@ -71,7 +76,7 @@ def test_its_stored_state_goes_on_to_the_bit(genome, new):
 
 def test_a_ga_with_a_start_begins_with_it_and_its_mutants():
     start = BITS.encode(np.full(5, GOAL))
-    batch = GeneticAlgorithm(BITS, 200, Breeding(), start).ask(np.random.default_rng(0))
+    batch = GeneticAlgorithm(BITS, Plan(population=200), start).ask(np.random.default_rng(0))
     assert np.array_equal(batch.chromosomes[0], start)
     assert (batch.chromosomes != start).mean() == pytest.approx(0.02, abs=0.01)
 
