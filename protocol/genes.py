@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ MAX_VALUES = 65_536
 MAX_GENE_BITS = 32
 
 Values = NDArray[np.float64]
+_Item = TypeVar("_Item", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,6 @@ class Gene:
             raise ValueError(f"a row holds at least one gene, not {self.count}")
         if not self.low <= self.default <= self.high:
             raise ValueError(f"the default {self.default} is outside {self.low} to {self.high}")
-
-
-class Layer(NamedTuple):
-    places: slice  # among the values
-    moments: Values
 
 
 def gene(
@@ -81,11 +77,25 @@ def bits(width: int, *, count: int | None = None, about: str = "") -> Any:
     return replace(gene(0, highest, bits=width, count=count, default=0, about=about), whole=True)
 
 
-@dataclass(frozen=True)
-class GeneTable(Mapping[str, Gene]):
-    """The genes of one pilot or task, by name."""
+def _column(name: str, dtype: type[_Item]) -> cached_property[NDArray[_Item]]:
+    """One field of a table's genes, with a place for each value."""
 
-    _genes: Mapping[str, Gene]
+    def read(table: "GeneTable") -> NDArray[_Item]:
+        each = np.array([getattr(gene, name) for gene in table.values()], dtype)
+        return np.repeat(each, [gene.count or 1 for gene in table.values()])
+
+    return cached_property(read)
+
+
+class GeneTable(dict[str, Gene]):
+    """The genes of one pilot or task, by name. Never change one, since it keeps its columns."""
+
+    low = _column("low", np.float64)
+    high = _column("high", np.float64)
+    whole = _column("whole", np.bool_)
+    log = _column("log", np.bool_)
+    widths = _column("bits", np.int64)
+    _defaults = _column("default", np.float64)
 
     @classmethod
     def of(cls, declaration: type) -> Self:
@@ -101,48 +111,19 @@ class GeneTable(Mapping[str, Gene]):
             raise InputError(f"Genes declares more than {MAX_VALUES:,} values")
         return cls(fields)
 
-    def __getitem__(self, name: str) -> Gene:
-        return self._genes[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._genes)
-
-    def __len__(self) -> int:
-        return len(self._genes)
-
-    @cached_property
-    def low(self) -> Values:
-        return self._column("low", np.float64)
-
-    @cached_property
-    def high(self) -> Values:
-        return self._column("high", np.float64)
-
-    @cached_property
-    def whole(self) -> NDArray[np.bool_]:
-        return self._column("whole", np.bool_)
-
-    @cached_property
-    def log(self) -> NDArray[np.bool_]:
-        return self._column("log", np.bool_)
-
-    @property
-    def widths(self) -> NDArray[np.int64]:
-        return self._column("bits", np.int64)
-
     @property
     def defaults(self) -> Values:
-        return self._column("default", np.float64)
+        return self._defaults.copy()
+
+    def with_defaults(self, values: Values) -> "GeneTable":
+        other = GeneTable(self)
+        other._defaults = values
+        return other
 
     @property
-    def layers(self) -> list[Layer]:
-        """The rows of genes that weigh inputs whose moments are known."""
-        ends = np.cumsum([gene.count or 1 for gene in self.values()]).tolist()
-        return [
-            Layer(slice(end - (gene.count or 1), end), gene.moments)
-            for gene, end in zip(self.values(), ends, strict=True)
-            if gene.moments is not None
-        ]
+    def layers(self) -> list[tuple[slice, Values]]:
+        """The places and moments of the rows that weigh inputs whose moments are known."""
+        return [(row, gene.moments) for _, gene, row in self._rows() if gene.moments is not None]
 
     def within_range(self, values: Values, out: Values | None = None) -> Values:
         """The nearest values that these genes can take."""
@@ -172,11 +153,10 @@ class GeneTable(Mapping[str, Gene]):
 
     def named(self, values: Values) -> dict[str, Any]:
         """Plain numbers and lists, each in its gene's declared type."""
-        named, first = {}, 0
-        for name, gene in self.items():
-            row = values[first : first + (gene.count or 1)]
-            numbers = (row.astype(np.int64) if gene.whole else row).tolist()
-            named[name], first = numbers if gene.count else numbers[0], first + len(row)
+        named = {}
+        for name, gene, row in self._rows():
+            numbers = (values[row].astype(np.int64) if gene.whole else values[row]).tolist()
+            named[name] = numbers if gene.count else numbers[0]
         return named
 
     def parse(self, named: Mapping[str, Any], rest: Values | None = None) -> Values:
@@ -189,9 +169,11 @@ class GeneTable(Mapping[str, Gene]):
         rows = (_checked(name, gene, given.get(name)) for name, gene in self.items())
         return self.within_range(np.array([number for row in rows for number in row], np.float64))
 
-    def _column(self, name: str, dtype: type) -> NDArray[Any]:
-        each: NDArray[Any] = np.array([getattr(gene, name) for gene in self.values()], dtype)
-        return np.repeat(each, [gene.count or 1 for gene in self.values()])
+    def _rows(self) -> Iterator[tuple[str, Gene, slice]]:
+        """Each gene with its name, and its places among the values."""
+        end = 0
+        for name, gene in self.items():
+            yield name, gene, slice(end, end := end + (gene.count or 1))
 
 
 def flat_names(name: str, count: int | None) -> list[str]:

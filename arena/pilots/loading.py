@@ -52,7 +52,7 @@ class Pilot:
     name: str
     source: Path
     fingerprint: str = ""  # of a user's file with its imports
-    genes: GeneTable = field(default_factory=lambda: GeneTable({}))
+    genes: GeneTable = field(default_factory=GeneTable)
     memory: np.dtype[Any] = _NO_MEMORY
     rules: tuple[str, ...] = ()
     fly: Any = None  # None for one that has no compiled code
@@ -123,7 +123,7 @@ def load_pilot(name: str) -> Pilot:
     if is_bot(sources):
         bot = load_bot(sources)
         board = partial(BotDriver, bot)
-        file["genes"] = bot.marks.genes if bot.marks else GeneTable({})
+        file["genes"] = bot.marks.genes if bot.marks else GeneTable()
         return Pilot(**file, control="raw", board=board, bot=bot, reads=bot.inputs)
     module = load_module(Path(name))
     if hasattr(module, "policy") and not hasattr(module, "fly"):
@@ -171,20 +171,11 @@ def _load_champion(path: Path) -> Flyer:
         raise InputError(f"champion {path}: {error}") from None
 
 
-@dataclass(frozen=True)
-class _TrainedGenes(GeneTable):
-    _values: Values = field(compare=False)
-
-    @property
-    def defaults(self) -> Values:
-        return self._values.copy()
-
-
 @cache
 def _ace(weights: str, called: str) -> Pilot:
     """A `net` whose genes default to those of a shipped champion."""
     net, values = _load_champion(Path(__file__).with_name("net") / f"{weights}.json")
-    return replace(net, name=called, genes=_TrainedGenes(net.genes, values))
+    return replace(net, name=called, genes=net.genes.with_defaults(values))
 
 
 @cache
@@ -215,7 +206,7 @@ def _pilot_of(module: ModuleType, fingerprint: str, reads: Inputs | None = None)
             "or `def policy(observation)`"
         )
     try:
-        genes = GeneTable.of(module.Genes) if hasattr(module, "Genes") else GeneTable({})
+        genes = GeneTable.of(module.Genes) if hasattr(module, "Genes") else GeneTable()
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     if fingerprint:
