@@ -1,4 +1,7 @@
 """All that a pilot file needs. docs/guides/pilots.md shows how to write one."""
+# All that it imports is for export.
+# ruff: noqa: F401
+# mypy: implicit-reexport
 
 from typing import TYPE_CHECKING
 
@@ -36,36 +39,3 @@ else:
         return actions.Action(
             turn * 1.0, bool(thrust), bool(fire), int(rule), bool(shield), bool(refuel)
         )
-
-
-__all__ = [
-    "NO_DANGER",
-    "Action",
-    "Rng",
-    "Row",
-    "Senses",
-    "Struct",
-    "Threat",
-    "angle_apart",
-    "below",
-    "bits",
-    "compiled",
-    "dense",
-    "direction_of",
-    "enemy_bearing",
-    "enemy_distance",
-    "foresee",
-    "friction",
-    "gene",
-    "gravity",
-    "lead_aim",
-    "open_space",
-    "relu",
-    "track",
-    "turn_between",
-    "uniform",
-    "unit_vector",
-    "wall_feeler",
-    "wall_hides_enemy",
-    "worst_shot",
-]
