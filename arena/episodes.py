@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from arena.game.conditions import KILL_POINTS
 from arena.game.fitness import Measures
-from arena.game.games import Games, Snapshot
+from arena.game.games import Chosen, Games, Snapshot
 from arena.game.scenes import Camera
 from arena.game.scoring import Tally
 from arena.game.setups import Lineup
@@ -87,6 +87,7 @@ class Episodes:
     ) -> None:
         self._weights, self._discrete = _weights(rewards), discrete
         self._games = games = Games(lineup, count)
+        self.stop = games.stop  # ends games where they are, and the processes of any bots in them
         self._frames = lineup.ships[0].handicaps.every  # in a step: until it sees one again
         self._inputs = [
             games.memory(ship).view(np.float32).reshape(count, -1) for ship in range(learners)
@@ -97,10 +98,9 @@ class Episodes:
         self._alive = games.events["alive"][:, :learners]
         self._earned = np.zeros((count, learners))  # so far in each episode
 
-    def begin(self, games: ArrayLike, seeds: ArrayLike) -> None:
-        chosen: Any = games
-        self._games.reset(chosen, seeds)
-        self._earned[chosen] = 0
+    def begin(self, games: Chosen, seeds: ArrayLike) -> None:
+        self._games.reset(games, seeds)
+        self._earned[games] = 0
 
     def step(self, actions: Any) -> NDArray[np.float64]:
         """Returns the rewards. A game that is over stands still."""
@@ -123,17 +123,12 @@ class Episodes:
             copy_inputs(inputs, self._alive, ship, observations)
         return observations
 
-    def measures(self, games: ArrayLike) -> Measures:
+    def measures(self, games: Chosen) -> Measures:
         """The fitness and the counts of these games, so far."""
-        chosen: Any = games
-        return self._games.lineup.measures(self._tallies[chosen])
+        return self._games.lineup.measures(self._tallies[games])
 
     def scene(self, game: int) -> Scene:
         return self._camera.scene(self._games, game)
-
-    def stop(self, games: Any = slice(None)) -> None:
-        """End these games where they are, and the processes of any bots in them."""
-        self._games.stop(games)
 
     def __getstate__(self) -> tuple[Snapshot, NDArray[np.float64]]:
         return self._games.snapshot(), self._earned

@@ -15,7 +15,7 @@ import numpy as np
 from arena.bots.commands import Lock
 from arena.bots.wire import NO_TEAM, BotStanding, BotWelcome, Frame, shortest
 from arena.jit.groups import GROUP
-from arena.jit.pointers import address_of, array_at, records_at
+from arena.jit.pointers import address_of, records_at
 from arena.jit.structs import as_array
 from arena.maps.world import World
 from arena.physics import fates
@@ -192,7 +192,7 @@ class BotView:
         self._own, self._respawn_frames = own, int(world.respawn_frames)
         self._all = ships_of(state)
         self._ship_fields, self._lives = self._all[_SHIP_FIELDS], self._all["lives_left"]
-        self._header: Any = array_at(GameState, address_of(state), 1)[_STATE_FIELDS]
+        self._header: Any = records_at(GameState.dtype, address_of(state), 1)[_STATE_FIELDS]
         self._velocity = self._all[["vx", "vy"]]
         self._wait_fields = self._all[["x", "y", "home", "respawn_at"]]
         self._bases = as_array(world.bases)[["x", "y"]]

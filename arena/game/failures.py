@@ -27,22 +27,17 @@ class PilotError(InputError):
 
 
 def pilot_failure(pilot: Pilot, state: PilotState) -> InputError:
+    def arguments() -> tuple[Any, ...]:
+        addresses = state.genes_address, state.memory_address
+        genes, memory = map(records_at, pilot.layouts, addresses, (1, 1))
+        return state.senses, genes.copy()[0], memory.copy()[0], state.pilot_rng
+
     try:  # compiled first, since Python would take minutes to reach the limit of a loop
-        pilot.fly(*_arguments(pilot, state))
+        pilot.fly(*arguments())
     except TimeoutError as error:
         return InputError(str(error))
     except Exception:
         pass
-    return _trace(pilot, state)
-
-
-def _arguments(pilot: Pilot, state: PilotState) -> tuple[Any, ...]:
-    addresses = state.genes_address, state.memory_address
-    genes, memory = map(records_at, pilot.layouts, addresses, (1, 1))
-    return state.senses, genes.copy()[0], memory.copy()[0], state.pilot_rng
-
-
-def _trace(pilot: Pilot, state: PilotState) -> InputError:
     fly = _as_python(pilot)
     lines: list[int] = []
 
@@ -55,7 +50,7 @@ def _trace(pilot: Pilot, state: PilotState) -> InputError:
     sys.setprofile(watch_returns)
     try:
         with np.errstate(all="ignore"):
-            fly(*_arguments(pilot, state))
+            fly(*arguments())
     except Exception as error:
         return blame(pilot.source, error)
     finally:

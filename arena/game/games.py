@@ -19,19 +19,10 @@ from arena.game.loop import Match, Scorecard, ShipPlan, compile_advance
 from arena.game.pilot_state import Decision, PilotState, PilotStorage, set_pilot
 from arena.game.scoring import set_clock
 from arena.game.setups import Lineup, ShipSetup
-from arena.jit.pointers import Word, address_of, addresses_of, array_at
+from arena.jit.pointers import Word, address_of, addresses_of, records_at
 from arena.jit.separate import loading_meanwhile, needed_by
 from arena.jit.structs import LINE, zeros
-from arena.physics.state import (
-    AT_FIXED_BASES,
-    AT_HOME,
-    AT_RANDOM,
-    NOBODY,
-    GameState,
-    new_state,
-    ships_of,
-    shots_of,
-)
+from arena.physics.state import NOBODY, RESPAWNS, GameState, new_state, ships_of
 from arena.pilots.loading import Flyer
 from arena.senses.observing import Survey, needs_survey
 from protocol.genes import Values
@@ -54,7 +45,6 @@ class Driver(Protocol):
 
     def drive(self) -> None:
         """Set the ship's action or its raw controls. It is called before each frame."""
-        ...
 
     def leave(self) -> None: ...
 
@@ -77,10 +67,12 @@ class Games:
         self.lineup, self.on_failure = lineup, on_failure
         shape = count, len(lineup.ships)
         teams = [ship.team for ship in lineup.ships]
-        first = new_state(lineup.world, teams, _respawn(lineup))
+        respawn = "fixed" if lineup.rules.fitness == "survival" else lineup.respawn
+        first = new_state(lineup.world, teams, RESPAWNS.index(respawn))
         self._block = _copies(first, count)
         self._states: list[GameState] = list(self._block[:, 0])
         self._survey = Survey.new()
+        self._survey.is_needed = needs_survey(self._states[0], lineup.world)
         self._pilots: Any = zeros(shape, PilotState.dtype)
         self._cards: Any = zeros(shape, Scorecard.dtype)
         self.plans: Any = zeros(len(teams), ShipPlan.dtype)
@@ -108,7 +100,10 @@ class Games:
         """Play the games that are not over. Returns the `events` of each one's last frame."""
         while frames and self._drivers:
             for (game, ship), driver in list(self._drivers.items()):
-                self._try(game, ship, driver.drive)
+                try:
+                    driver.drive()
+                except InputError as error:
+                    self._fail(game, ship, error)
             self.run(1)
             self._dismiss(lambda game: self._phases[game] == loop.OVER)
             frames -= 1
@@ -151,9 +146,8 @@ class Games:
     def restore(self, snapshot: Snapshot) -> None:
         """Go on from where as many games of the same lineup were, in any process."""
         self.stop()
-        links = [self.matches[name] for name in _addresses_in(Match.dtype)]
-        links += [self._pilots[name] for name in _addresses_in(PilotState.dtype)]
-        links += [self._pilots["senses"][name] for name in ("world_address", "tally_address")]
+        owners = self.matches, self._pilots, self._pilots["senses"]
+        links = [of[name] for of in owners for name in of.dtype.names if name.endswith("_address")]
         own = [link.copy() for link in links]
         for array, content in zip(self._changing(), snapshot.memory, strict=True):
             array.view(np.uint8).reshape(-1)[:] = np.frombuffer(content, np.uint8)
@@ -191,9 +185,6 @@ class Games:
     def state(self, game: int) -> GameState:
         return self._states[game]
 
-    def frame(self, game: int) -> int:
-        return int(self._states[game].frame)
-
     def frames_left(self, game: int) -> int:
         clocks = self._cards[game]["clock"]["frames_left"][self.plans["ends_game"]]
         return max(0, int(clocks.max()))
@@ -205,9 +196,6 @@ class Games:
     def ships(self, game: int) -> NDArray[Any]:
         return ships_of(self._states[game])
 
-    def shots(self, game: int, *fields: str) -> NDArray[Any]:
-        return shots_of(self._states[game], *fields)
-
     def pilot(self, game: int, ship: int) -> PilotState:
         state: PilotState = self._pilots[game, ship]
         return state
@@ -217,7 +205,7 @@ class Games:
         pilot, values = ship.flyer
         first = Flyer(pilot, values if values.ndim == 1 else values[0])
         states, by_client = self._pilots[:, index], ship.senses == "client"
-        crowded = not lineup.is_duel
+        crowded = bool(self._survey.is_needed)
         storage = set_pilot(states, first, ship.handicaps, lineup.world, by_client, crowded=crowded)
         self._pilots["control"][:, index] = _CONTROLS[ship.control or pilot.control]
         plan.gene_count = len(first.values)
@@ -231,7 +219,6 @@ class Games:
         return storage
 
     def _link(self) -> None:
-        self._survey.is_needed = needs_survey(self._states[0], self.lineup.world)
         self._advance = compile_advance()
         tallies = addresses_of(self.tallies.reshape(-1)).reshape(self.tallies.shape)
         self._pilots["senses"]["tally_address"] = tallies
@@ -251,22 +238,17 @@ class Games:
         return numbers
 
     def _board(self, game: int) -> None:
-        def board(ship: int, boarder: Callable[..., Driver]) -> None:
-            self._drivers[game, ship] = boarder(self, game, ship, int(self.matches[game].seed))
-
+        seed = int(self.matches[game].seed)
         for ship, setup in enumerate(self.lineup.ships):
             if setup.pilot and setup.pilot.board:
-                self._try(game, ship, board, ship, setup.pilot.board)
+                try:
+                    self._drivers[game, ship] = setup.pilot.board(self, game, ship, seed)
+                except InputError as error:
+                    self._fail(game, ship, error)
 
     def _dismiss(self, is_over: Callable[[int], bool]) -> None:
         for place in [place for place in self._drivers if is_over(place[0])]:
             self._drivers.pop(place).leave()
-
-    def _try(self, game: int, ship: int, action: Callable[..., None], *arguments: Any) -> None:
-        try:
-            action(*arguments)
-        except InputError as error:
-            self._fail(game, ship, error)
 
     def _report_failures(self, game: int) -> None:
         self.matches[game].new_failures = False
@@ -293,20 +275,10 @@ class Games:
         self.on_failure(error)
 
 
-def _addresses_in(record: np.dtype[Any]) -> list[str]:
-    return [name for name in record.names or () if name.endswith("_address")]
-
-
 def _copies(state: GameState, count: int) -> NDArray[Any]:
     """A row for each, in one block, which the system can map with large pages."""
     headers = -(-cast(Any, state)["size"] // GameState.dtype.itemsize)  # `.size` is NumPy's
     headers += -headers % (LINE // Word.dtype.itemsize)  # so that each begins a cache line
     block = zeros((count, headers), GameState.dtype)
-    block.view(np.uint8)[:] = array_at(GameState, address_of(state), headers).view(np.uint8)
+    block.view(np.uint8)[:] = records_at(block.dtype, address_of(state), headers).view(np.uint8)
     return block
-
-
-def _respawn(lineup: Lineup) -> int:
-    if lineup.rules.fitness == "survival":
-        return AT_FIXED_BASES
-    return AT_HOME if lineup.respawn == "home" else AT_RANDOM

@@ -9,7 +9,7 @@ whoever flies our own ship, and on whatever map.
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,13 +23,12 @@ from arena.maps.world import World
 from arena.pilots.loading import Flyer
 from arena.senses.logbook import KEPT_SHOTS, LoggedShot
 from arena.senses.queries import Senses
-from arena.units import CLICKS, DEGREES_PER_HEADING, FUEL_UNIT, VIEW_REACH
+from arena.units import CLICKS, DEGREES_PER_HEADING, FUEL_MASS, FUEL_UNIT, NOSE, VIEW_REACH
+from protocol.genes import Values
 
 FRAMES_AHEAD = 3  # entries after a moment that it takes to see what the enemy did
 _LONGEST_GAP = 3  # frames between two entries, over which motion is still followed
 _TOP_SPEED = 60.0  # pixels a frame; a longer step is a new life or another ship
-_NOSE = 15.0  # pixels from a ship's centre to where its shots start
-_FUEL_MASS = 0.005
 _USUAL = Handicaps()
 
 
@@ -81,7 +80,7 @@ def moments_in(entries: NDArray[Any], world: World) -> NDArray[Any]:
     moments["heading"], moments["enemy_heading"] = now["enemy_heading"] % 360, now["heading"] % 360
     moments["shots"], moments["shot_count"] = now["shots"], now["shot_count"].clip(0, KEPT_SHOTS)
 
-    full_push = _USUAL.power / (world.ship_mass + _FUEL_MASS * world.initial_fuel / FUEL_UNIT)
+    full_push = _USUAL.power / (world.ship_mass + FUEL_MASS * world.initial_fuel / FUEL_UNIT)
     noses = np.exp(1j * np.radians(seen["enemy_heading"]))
     thrusts = (np.diff(steps, prepend=0) / noses).real > np.maximum(gaps, 1) * full_push / 2
     pushes = thrusts * noses * gaps * full_push
@@ -103,16 +102,9 @@ def moments_in(entries: NDArray[Any], world: World) -> NDArray[Any]:
 
 def _frames_of_firing(frames: NDArray[Any], flown: NDArray[Any], world: World) -> NDArray[Any]:
     """Those on which it decided to, after one that is long ago. A shot shows in several frames."""
-    ages = np.rint((flown - _NOSE) / max(1.0, float(world.shot_speed)))
+    ages = np.rint((flown - NOSE) / max(1.0, float(world.shot_speed)))
     fired = np.unique(np.append((frames - ages)[flown > 0], frames.min() - 10_000))
     return fired[np.diff(fired, prepend=-math.inf) > min(2, world.fire_repeat - 1)]
-
-
-class Guesses(NamedTuple):
-    """What a pilot would have done, with a row for each moment."""
-
-    decisions: NDArray[Any]
-    inputs: NDArray[np.float32]  # of a network; another pilot has none
 
 
 class Understudy:
@@ -127,19 +119,19 @@ class Understudy:
         memory = self._storage.memory
         self._inputs = memory["inputs"][0] if flyer.pilot.inputs else np.zeros(0, np.float32)
 
-    def guess(self, moments: NDArray[Any], values: NDArray[np.float64] | None = None) -> Guesses:
-        """With these genes, or else its own."""
+    def guess(self, moments: NDArray[Any], values: Values | None = None) -> tuple[Any, Any]:
+        """Its decisions and a network's inputs in each moment, with these genes or else its own."""
         pilot, own = self.flyer
         self._storage.genes[0] = pilot.stored(own if values is None else values)
         self._states["pilot_rng"]["state"] = 0  # so that genes are compared on the same draws
         inputs = np.zeros((len(moments), len(self._inputs)), np.float32)
-        guesses = Guesses(Decision.array(len(moments)), inputs)
-        _replaying()(self._states, np.ascontiguousarray(moments), self._inputs, *guesses)
-        return guesses
+        decisions, moments = Decision.array(len(moments)), np.ascontiguousarray(moments)
+        _replaying()(self._states, moments, self._inputs, decisions, inputs)
+        return decisions, inputs
 
-    def errors(self, moments: NDArray[Any], values: NDArray[np.float64] | None = None) -> Any:
+    def errors(self, moments: NDArray[Any], values: Values | None = None) -> Any:
         """For each moment, from 0 if it would have done the same to 1 if all is different."""
-        guessed, did = self.guess(moments, values).decisions, moments["did"]
+        guessed, did = self.guess(moments, values)[0], moments["did"]
         limit = _USUAL.turn_limit
         steps = np.trunc(np.nan_to_num(guessed["turn"]).clip(-limit, limit) / DEGREES_PER_HEADING)
         turning = abs(steps * DEGREES_PER_HEADING - did["turn"].clip(-limit, limit)).clip(0, limit)

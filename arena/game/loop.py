@@ -19,7 +19,7 @@ from arena.game import pilot_state
 from arena.game.pilot_state import Decision, PilotState
 from arena.game.scoring import Clock, Tally, count_death, count_enemy_death, count_frame
 from arena.jit.compiling import THE_ARENA, compiled_for, compiling, kernel, outer_kernel
-from arena.jit.pointers import Word, at_address, in_row, overwrite, take_number, word_in
+from arena.jit.pointers import Word, at_address, overwrite, take_number, word_in
 from arena.jit.rng import next_word
 from arena.jit.separate import always, load, separate, separate_when
 from arena.jit.structs import Struct
@@ -92,9 +92,9 @@ class Match(Struct):
 
 
 batch_at, survey_at = at_address(TrialBatch), at_address(Survey)
-match_in, tally_in = in_row(Match), in_row(Tally)
-plan_in, pilot_in = in_row(ShipPlan), in_row(PilotState)
-scorecard_in, decision_in = in_row(Scorecard), in_row(Decision)
+match_in, tally_in = at_address(Match), at_address(Tally)
+plan_in, pilot_in = at_address(ShipPlan), at_address(PilotState)
+scorecard_in, decision_in = at_address(Scorecard), at_address(Decision)
 
 
 @cache

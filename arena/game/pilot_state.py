@@ -103,7 +103,7 @@ def set_pilot(
 ) -> PilotStorage:
     """Put the same pilot in each of a row of states. This compiles it, the first time.
 
-    A game is `crowded` unless it is a duel. `begin_life` must be loaded too, and so must
+    Only a duel may pass as not `crowded`. `begin_life` must be loaded too, and so must
     `write_entry` to keep a logbook.
     """
     pilot, values = flyer

@@ -11,7 +11,7 @@ from arena.game.games import Games, OnFailure
 from arena.game.setups import Lineup
 from arena.jit.structs import as_array
 from arena.maps import world as worlds
-from arena.physics.state import NOBODY
+from arena.physics.state import NOBODY, shots_of
 from arena.pilots import sel
 from arena.units import CLICKS, DEGREES_PER_HEADING
 from protocol.plumbing.errors import printable
@@ -52,8 +52,8 @@ class Camera:
 
     def scene(self, games: Games, game: int, trial: int | None = None) -> Scene:
         # Whole columns become Python's numbers many times faster than single fields do.
-        shots = games.shots(game, "x", "y", "step_x", "step_y", "owner")[-MAX_SHOTS:]
-        ships = games.ships(game)
+        state, ships = games.state(game), games.ships(game)
+        shots = shots_of(state, "x", "y", "step_x", "step_y", "owner")[-MAX_SHOTS:]
         columns = (
             ships[["alive", "shielded", "x", "y", "vx", "vy", "heading"]].tolist(),
             ships["controls"]["thrust"].tolist(),
@@ -62,7 +62,7 @@ class Camera:
         )
         return Scene(
             wall_map=self._wall_map,
-            frame=games.frame(game),
+            frame=int(state.frame),
             ships=tuple(
                 self._ship(games, game, index, *fields)
                 for index, fields in enumerate(zip(*columns, strict=True))

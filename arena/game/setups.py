@@ -6,15 +6,15 @@ decides a trial but its seed.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import structlog
 from numpy.typing import NDArray
 
 from arena.game.conditions import SERVER_ROBOT, Conditions, Handicaps, Respawn, Rules, SensesKind
 from arena.game.fitness import Fitness, Measures, load_fitness, tally_measures
+from arena.logs import log_once
 from arena.maps.options import TRIAL_RULES, MapRules
 from arena.maps.reader import Map, load_map
 from arena.maps.world import World, build_world
@@ -62,10 +62,6 @@ class Lineup:
 
     def measures(self, tallies: NDArray[Any]) -> Measures:
         return tally_measures(tallies, self.fitness or load_fitness(self.rules))
-
-    @property
-    def is_duel(self) -> bool:
-        return len(self.ships) == len({ship.team for ship in self.ships}) == 2
 
     @property
     def has_drivers(self) -> bool:
@@ -164,12 +160,6 @@ def rules_of(conditions: Conditions) -> MapRules:
 def world_of(conditions: Conditions, game_map: Map | None = None) -> World:
     game_map = game_map or load_map(conditions.map, conditions.walls_only)
     if not conditions.map_rules and (overridden := game_map.overridden()):
-        _say_overridden(conditions.map, ", ".join(overridden))
+        name, rules, hint = conditions.map, ", ".join(overridden), "set map_rules=true"
+        log_once("info", "map_rules_overridden", map=name, rules=rules, to_keep_them=hint)
     return build_world(replace(game_map, rules=rules_of(conditions)), keep_rules=True)
-
-
-@cache
-def _say_overridden(name: str, rules: str) -> None:
-    structlog.get_logger().info(
-        "map_rules_overridden", map=name, rules=rules, to_keep_them="set map_rules=true"
-    )

@@ -18,10 +18,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import structlog
 from filelock import FileLock, Timeout
 from numba.core import caching, event
 from numba.extending import models, register_model, typeof_impl
+
+from arena.logs import log_once
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -59,7 +60,8 @@ register_model(_InnerKernelType)(models.OpaqueModel)
 typeof_impl.register(_InnerKernel)(lambda inner, _: _InnerKernelType(inner.for_kernels))
 
 
-def _inner(function: F, **options: Any) -> F:
+def rare_kernel(function: F, **options: Any) -> F:
+    """Compile once and call, which keeps seldom-used code out of the frame loop."""
     if INTERPRETED:
         return function
     inner = _InnerKernel(numba.njit(function, **_OPTIONS))
@@ -70,17 +72,12 @@ def _inner(function: F, **options: Any) -> F:
 
 def kernel(function: F) -> F:
     """Compile into each caller."""
-    return _inner(function, forceinline=True)
+    return rare_kernel(function, forceinline=True)
 
 
 def outer_kernel(function: F) -> F:
     """Paste into each caller before compiling, so that all below it is not optimised once more."""
     return cast(F, numba.njit(function, inline="always", **_OPTIONS))
-
-
-def rare_kernel(function: F) -> F:
-    """Compile once and call, which keeps seldom-used code out of the frame loop."""
-    return _inner(function)
 
 
 def entry_kernel(function: F, *also_depends_on: Path | str, **options: Any) -> F:
@@ -168,15 +165,10 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         self._what = what
 
     def on_start(self, _: object) -> None:
-        _announce(self._what)
+        log_once("info", "compiling", what=self._what)
 
     def on_end(self, _: object) -> None:
         pass
-
-
-@cache
-def _announce(what: str) -> None:
-    structlog.get_logger().info("compiling", what=what)
 
 
 @contextmanager

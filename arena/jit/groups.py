@@ -19,7 +19,6 @@ from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_builtin, models, register_model, type_callable
-from numpy.typing import NDArray
 
 from arena.jit.compiling import kernel
 from arena.jit.instructions import (
@@ -81,10 +80,8 @@ class GroupedType(numba.types.Type):  # type: ignore[misc]
         return item_as(builder, start, within, context.get_value_type(self.type_of(field)))
 
 
-@register_model(GroupedType)
-class _Model(models.StructModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, [("start", numba.types.voidptr), ("lane", numba.int64)])
+_PARTS = [("start", numba.types.voidptr), ("lane", numba.int64)]
+register_model(GroupedType)(lambda manager, kind: models.StructModel(manager, kind, _PARTS))
 
 
 @infer_getattr
@@ -160,15 +157,6 @@ def _lower_copy(context: Any, builder: Any, signature: Any, arguments: Any) -> A
         target, source = (kind.place_of(context, builder, member, field) for member in arguments)
         builder.store(builder.load(source), target)
     return context.get_dummy_value()
-
-
-def members_of(struct: type[Grouped], address: int, count: int, *fields: str) -> NDArray[Any]:
-    """A copy of so many, as plain records with only these fields."""
-    groups = records_at(struct.group, address, -(-count // GROUP))
-    members = np.empty(count, (np.record, struct.dtype[list(fields)]))
-    for field in fields:
-        members[field] = groups[field].flat[:count]
-    return members
 
 
 @compiles_to(lambda _: constant_lanes(range(GROUP)), GROUP_WHOLES)

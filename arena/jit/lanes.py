@@ -79,9 +79,9 @@ def _convert(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> 
 
 
 def _lanewise(function: Any, of_wholes: Any, of_floats: Any = None, *, flags: bool = False) -> None:
-    """Define an operation with two operands, by its instructions for each kind of item."""
+    """Define an operation with one or two operands, by its instructions for each kind of item."""
 
-    def result_of(first: Any, second: Any) -> Any:
+    def result_of(first: Any, second: Any = None) -> Any:
         lanes = _lanes_among(first, second)
         if not lanes or (lanes.item not in _FLOATS and (first in _FLOATS or second in _FLOATS)):
             return None  # the float would be cut to a whole number, which NumPy would not do
@@ -93,6 +93,7 @@ def _lanewise(function: Any, of_wholes: Any, of_floats: Any = None, *, flags: bo
         return (of_floats if lanes.item in _FLOATS else of_wholes)(builder, *vectors)
 
     type_callable(function)(lambda _: result_of)
+    lower_builtin(function, LanesType)(lower)
     lower_builtin(function, LanesType, LanesType)(lower)
     lower_builtin(function, LanesType, numba.types.Number)(lower)
     lower_builtin(function, numba.types.Number, LanesType)(lower)
@@ -112,6 +113,13 @@ def _keeping(sign: str) -> list[Any]:
     ]
 
 
+def _absolute(builder: Any, wholes: Any) -> Any:
+    keep_greater, _ = _keeping(">")
+    return keep_greater(builder, wholes, builder.sub(wholes.type(None), wholes))
+
+
+_lanewise(abs, _absolute)
+_lanewise(operator.invert, ir.IRBuilder.not_)
 _lanewise(least, *_keeping("<"))
 _lanewise(greatest, *_keeping(">"))
 _lanewise(operator.add, ir.IRBuilder.add, ir.IRBuilder.fadd)
@@ -125,21 +133,6 @@ _lanewise(operator.lshift, ir.IRBuilder.shl)
 _lanewise(operator.rshift, ir.IRBuilder.ashr)
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
     _lanewise(getattr(operator, _name), *_comparing(_sign), flags=True)
-
-
-def _lower_invert(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-    return builder.not_(*arguments)
-
-
-def _lower_abs(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-    (wholes,) = arguments
-    keep_greater, _ = _keeping(">")
-    return keep_greater(builder, wholes, builder.sub(wholes.type(None), wholes))
-
-
-for _function, _lower in ((operator.invert, _lower_invert), (abs, _lower_abs)):
-    type_callable(_function)(lambda _: lambda wholes: _lanes_among(wholes))
-    lower_builtin(_function, LanesType)(_lower)
 
 
 @type_callable(choose)  # type: ignore[untyped-decorator]

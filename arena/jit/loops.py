@@ -69,34 +69,22 @@ def limit_loops(kernel: Any) -> None:
 
 @lru_cache(16)
 def _limited_code(filename: str, source: bytes) -> list[CodeType]:
-    tree = _LoopLimiter(filename).visit(ast.parse(source, filename))
+    tree = ast.parse(source, filename)
+    for node in list(ast.walk(tree)):
+        if isinstance(node, ast.FunctionDef):
+            node.body[:0] = _statements(f"{_COUNT} = 0", node.body[0])
+        elif isinstance(node, ast.For | ast.While):
+            node.body[:0] = _statements(_counting(filename, node), node)
     return list(all_code(compile(ast.fix_missing_locations(tree), filename, "exec")))
 
 
-class _LoopLimiter(ast.NodeTransformer):
-    def __init__(self, filename: str) -> None:
-        self._filename = filename
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        self.generic_visit(node)
-        node.body[:0] = _statements(f"{_COUNT} = 0", node.body[0])
-        return node
-
-    def visit_For(self, node: ast.For) -> ast.AST:
-        return self._limited(node, 1)
-
-    def visit_While(self, node: ast.While) -> ast.AST:
-        return self._limited(node, WHILE_WEIGHT)
-
-    def _limited(self, loop: ast.For | ast.While, weight: int) -> ast.AST:
-        self.generic_visit(loop)
-        message = (
-            f"{self._filename}:{loop.lineno}: this loop did not end within "
-            f"{MAX_PASSES // weight:,} passes in one frame"
-        )
-        check = f"{_COUNT} += {weight}\nif {_COUNT} > {MAX_PASSES}: raise TimeoutError({message!r})"
-        loop.body[:0] = _statements(check, loop)
-        return loop
+def _counting(filename: str, loop: ast.stmt) -> str:
+    weight = WHILE_WEIGHT if isinstance(loop, ast.While) else 1
+    message = (
+        f"{filename}:{loop.lineno}: this loop did not end within "
+        f"{MAX_PASSES // weight:,} passes in one frame"
+    )
+    return f"{_COUNT} += {weight}\nif {_COUNT} > {MAX_PASSES}: raise TimeoutError({message!r})"
 
 
 def _statements(text: str, place: ast.stmt) -> list[ast.stmt]:

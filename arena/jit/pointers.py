@@ -40,38 +40,25 @@ def records_at(dtype: np.dtype[Any], address: int, count: int) -> NDArray[Any]:
     return np.ndarray(count, dtype, memory)
 
 
-def array_at(struct: type[Struct], address: int, count: int) -> NDArray[Any]:
-    return records_at(struct.dtype, address, count)
-
-
 def _pointer_to(struct: type[Struct]) -> Any:
     return ir.ArrayType(cgutils.int8_t, struct.dtype.itemsize).as_pointer()
 
 
-def at_address(struct: type[S]) -> Callable[[int], S]:
-    """A function from an address to the record that lies there."""
+def at_address(struct: type[S]) -> Callable[..., S]:
+    """A function from an address to the record there or, with an index, to one of a row there."""
 
-    def locate(builder: Any, address: Any) -> Any:
-        return builder.inttoptr(address, _pointer_to(struct))
+    def locate(builder: Any, address: Any, *index: Any) -> Any:
+        first = builder.inttoptr(address, _pointer_to(struct))
+        return builder.gep(first, index) if index else first
 
     @compiles_to(locate, numba.from_dtype(struct.dtype))
-    def record_at(address: int) -> S:
-        return cast(S, array_at(struct, address, 1)[0])
+    def record_at(address: int, index: int = 0) -> S:
+        return cast(S, records_at(struct.dtype, address + index * struct.dtype.itemsize, 1)[0])
 
     return record_at
 
 
-def in_row(struct: type[S]) -> Callable[[int, int], S]:
-    """A function from the address of a row of records, and an index, to that record."""
-
-    def locate(builder: Any, address: Any, index: Any) -> Any:
-        return builder.gep(builder.inttoptr(address, _pointer_to(struct)), [index])
-
-    @compiles_to(locate, numba.from_dtype(struct.dtype))
-    def item_in(address: int, index: int) -> S:
-        return cast(S, array_at(struct, address + index * struct.dtype.itemsize, 1)[0])
-
-    return item_in
+in_row = at_address
 
 
 def row_start(builder: Any, header: type[Struct], start: str | None, owner: Any) -> Any:
@@ -98,7 +85,7 @@ def row_behind(header: type[Struct], start: str | None, struct: type[S]) -> Call
     @compiles_to(locate, numba.from_dtype(struct.dtype))
     def item_at(owner: Any, index: int) -> S:
         first = address_of(owner) + (int(owner[start]) if start else header.dtype.itemsize)
-        return cast(S, array_at(struct, first + int(index) * struct.dtype.itemsize, 1)[0])
+        return cast(S, records_at(struct.dtype, first + int(index) * struct.dtype.itemsize, 1)[0])
 
     return item_at
 
@@ -117,7 +104,7 @@ class Word(Struct):
     value: int
 
 
-word_in = in_row(Word)
+word_in = at_address(Word)
 
 
 def _add_one(builder: Any, counter: Any) -> Any:

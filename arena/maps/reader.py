@@ -10,16 +10,16 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import structlog
 from numpy.typing import NDArray
 from pydantic import Field
 
 from arena import units
+from arena.logs import log_once
 from arena.maps import blocks
 from arena.maps.catalogue import GROUPS
 from arena.maps.options import (
@@ -157,13 +157,8 @@ def load_map(name: str, walls_only: bool = False) -> Map:
     except InputError as error:
         raise InputError(f"map {name}: {error}") from None
     for note in game_map.notes:
-        _log_once(str(path), note)
+        log_once("warning", "map_note", map=str(path), note=note)
     return game_map
-
-
-@cache
-def _log_once(name: str, note: str) -> None:
-    structlog.get_logger().warning("map_note", map=name, note=note)
 
 
 def parse_map(text: str, walls_only: bool = False) -> Map:
@@ -277,9 +272,9 @@ def _starting_items(entries: Entries, notes: list[str]) -> list[str]:
 def _gravity_table(grid: blocks.Grid, gravity: Gravity, wraps: bool) -> Pulls:
     rows, columns = grid.shape
     table = np.empty((rows, columns, 2), np.float32)
-    table[:] = (
-        _around_point(rows, columns, gravity, wraps) if gravity.from_point else _even(gravity)
-    )
+    angle, strength = float(np.float32(gravity.angle)), float(np.float32(gravity.strength))
+    even = math.cos(angle * math.pi / 180) * strength, math.sin(angle * math.pi / 180) * strength
+    table[:] = _around_point(rows, columns, gravity, wraps) if gravity.from_point else even
     sources = _source_pulls()
     for column, row in blocks.places(grid, blocks.GRAVITY_SOURCES):
         xs, ys = _within_reach(column, columns, wraps), _within_reach(row, rows, wraps)
@@ -288,11 +283,6 @@ def _gravity_table(grid: blocks.Grid, gravity: Gravity, wraps: bool) -> Pulls:
         # On a small wrapped map a source reaches one block from both sides.
         np.add.at(table, np.ix_(ys % rows, xs % columns), pulls)
     return table
-
-
-def _even(gravity: Gravity) -> tuple[float, float]:
-    angle, strength = float(np.float32(gravity.angle)), float(np.float32(gravity.strength))
-    return math.cos(angle * math.pi / 180) * strength, math.sin(angle * math.pi / 180) * strength
 
 
 def _around_point(rows: int, columns: int, gravity: Gravity, wraps: bool) -> Pulls:

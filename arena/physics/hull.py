@@ -21,9 +21,9 @@ from arena.physics import fates, walls
 from arena.physics.fixtures import destroy_cannon, enters_wormhole, up_to_cannon
 from arena.physics.state import COSINES, SINES, GameState, Ship
 from arena.physics.walls import Leg, Motion
-from arena.units import CLICKS, FUEL_UNIT, HEADINGS
+from arena.units import CLICKS, FUEL_UNIT, HEADINGS, NOSE
 
-HULL = ((15, 0), (-9, 8), (-9, -8))  # pixels: the nose, then the tail corners
+HULL = ((NOSE, 0), (-9, 8), (-9, -8))  # pixels: the nose, then the tail corners
 HULL_REACH = 16 * CLICKS
 
 _CORNERS = len(HULL)

@@ -22,7 +22,7 @@ from arena.maps.world import (
 from arena.physics.fixtures import warp
 from arena.physics.hull import HULL_REACH, move_near_wall, turn_near_wall, wrap_heading
 from arena.physics.state import COSINES, NOBODY, SINES, GameState, Ship, station_at
-from arena.units import BLOCK, CLICK_BITS, CLICKS, EXACT_TURN_SPEED, FUEL_UNIT, HEADINGS
+from arena.units import BLOCK, CLICK_BITS, CLICKS, EXACT_TURN_SPEED, FUEL_MASS, FUEL_UNIT, HEADINGS
 
 SHIELD_FUEL = 51  # in each frame
 _LONGEST_TURN = 5 * HEADINGS
@@ -135,7 +135,7 @@ def spend(ship: Ship, fuel: int) -> None:
 
 @kernel
 def weigh(ship: Ship, world: World) -> None:
-    ship.mass = world.ship_mass + ship.fuel * 0.005 / FUEL_UNIT
+    ship.mass = world.ship_mass + ship.fuel * FUEL_MASS / FUEL_UNIT
 
 
 @separate_when(lambda _, world: world.station_count)

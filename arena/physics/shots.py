@@ -14,7 +14,6 @@ from arena.jit.structs import single
 from arena.maps.world import WORMHOLE, World, block_at, blocks_in, on_map, well_inside, wrapped
 from arena.physics import walls
 from arena.physics.fixtures import destroy_cannon, exit_for_shots, up_to_cannon
-from arena.physics.hull import HULL
 from arena.physics.launching import Source, new_shot, plan_flight, set_velocity
 from arena.physics.state import (
     COSINES,
@@ -32,9 +31,8 @@ from arena.physics.state import (
     shots_from,
 )
 from arena.physics.walls import Leg, Motion
-from arena.units import BLOCK, CLICK_BITS, CLICKS, OPEN, WALL
+from arena.units import BLOCK, CLICK_BITS, CLICKS, NOSE, OPEN, WALL
 
-GUN_OFFSET = HULL[0][0]  # pixels ahead of the centre: the nose
 SHOT_FUEL = 51
 
 
@@ -66,7 +64,7 @@ def pull_trigger(state: GameState, world: World, index: int) -> None:
 @kernel
 def _muzzle(world: World, position: int, along: float, size: int) -> int:
     """On one axis. The server wraps it while it is still a 32-bit number of pixels."""
-    clicks = (single(position >> CLICK_BITS) + along * single(GUN_OFFSET)) * single(CLICKS)
+    clicks = (single(position >> CLICK_BITS) + along * single(NOSE)) * single(CLICKS)
     if world.wraps:
         clicks += single(size * (int(clicks < 0) - int(clicks >= size)))
     return int(clicks)

@@ -11,12 +11,12 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.jit.groups import GROUP, Grouped, groups_behind, members_of
-from arena.jit.pointers import Word, address_of, array_at, at_address, row_behind
+from arena.jit.groups import GROUP, Grouped, groups_behind
+from arena.jit.pointers import Word, address_of, at_address, records_at, row_behind
 from arena.jit.rng import Rng
 from arena.jit.structs import LINE, Int16, Int32, Single, Struct, as_array
 from arena.maps.world import World
-from arena.units import CLICK_BITS, HEADINGS, MAX_SHIPS
+from arena.units import CLICK_BITS, HEADINGS
 from protocol.plumbing.errors import InputError
 
 NEVER = 1 << 62
@@ -24,7 +24,8 @@ NEVER_ARMED = 1 << 30  # a frame that no game reaches, and that a shot's record 
 NOBODY = -1
 
 # Where ships start: on any free base in each life, on the same one after the first, or as set.
-AT_RANDOM, AT_HOME, AT_FIXED_BASES = range(3)
+RESPAWNS = "random", "home", "fixed"
+AT_RANDOM, AT_HOME, AT_FIXED_BASES = range(len(RESPAWNS))
 
 # The kinds of shot. Debris flies as shots do, so it shares their record.
 SHIP_SHOT, CANNON_SHOT, FLAK, DEBRIS, WRECKAGE = range(5)
@@ -169,13 +170,18 @@ strip_at = row_behind(GameState, "strips_start", Word)
 
 def ships_of(state: GameState) -> NDArray[Any]:
     """A view, valid while the state is alive."""
-    return array_at(Ship, address_of(state) + GameState.dtype.itemsize, state.ship_count)
+    return records_at(Ship.dtype, address_of(state) + GameState.dtype.itemsize, state.ship_count)
 
 
 def shots_of(state: GameState, *fields: str) -> NDArray[Any]:
     """A copy of the shots now in flight, with these fields or else with all."""
     fields = fields or Shot.dtype.names or ()
-    return members_of(Shot, address_of(state) + state.shots_start, state.shot_count, *fields)
+    count = state.shot_count
+    groups = records_at(Shot.group, address_of(state) + state.shots_start, -(-count // GROUP))
+    shots = np.empty(count, (np.record, Shot.dtype[list(fields)]))
+    for field in fields:
+        shots[field] = groups[field].flat[:count]
+    return shots
 
 
 def new_state(world: World, teams: Sequence[int], respawn: int = AT_RANDOM) -> GameState:
@@ -183,8 +189,6 @@ def new_state(world: World, teams: Sequence[int], respawn: int = AT_RANDOM) -> G
 
     Where the map's teams hold, a ship's team becomes the number of its bases on the map.
     """
-    if not 1 <= len(teams) <= MAX_SHIPS:
-        raise InputError(f"a game has 1 to {MAX_SHIPS} ships, not {len(teams)}")
     teams, homes = share_out_bases(world, teams)
     state = _allocate(world, len(teams))
     state.respawn, state.has_debris = respawn, True

@@ -1,7 +1,7 @@
 """Manoeuvres that several pilots share."""
 
 from arena.pilot import Senses, compiled, open_space, track, wall_feeler
-from arena.senses.detours import detour
+from arena.senses.detours import way_round as way_round
 from arena.senses.queries import is_clear_ahead
 
 FEELER_LENGTH = 500.0
@@ -26,10 +26,3 @@ def feel_ahead(
     left = wall_feeler(senses, length, course + spread)
     right = wall_feeler(senses, length, course - spread)
     return min(left, right) < danger, left, right
-
-
-@compiled
-def way_round(senses: Senses, increment: float) -> float | None:
-    """The direction in which to pass the wall that hides the enemy, if one does."""
-    hidden, direction = detour(senses, increment)
-    return direction if hidden else None

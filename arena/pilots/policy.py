@@ -16,7 +16,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from itertools import product
 from os import fspath
@@ -171,23 +171,17 @@ def as_names(players: Sequence[Any]) -> Iterator[list[str]]:
 
     No two such files are alike, so the results that are kept for one are never taken for another's.
     """
-    keys = {place: uuid.uuid4().hex for place, player in enumerate(players) if callable(player)}
-    lent.update({key: players[place] for place, key in keys.items()})
-    try:
-        with TemporaryDirectory(prefix="palpilot-") as folder:
-            yield [
-                _policy_file(Path(folder, str(place + 1)), keys[place])
-                if place in keys
-                else fspath(player)
-                for place, player in enumerate(players)
-            ]
-    finally:
-        for key in keys.values():
-            del lent[key]
+    with ExitStack() as loans, TemporaryDirectory(prefix="palpilot-") as top:
+        yield [
+            _lend(player, Path(top, str(place)), loans) if callable(player) else fspath(player)
+            for place, player in enumerate(players, 1)
+        ]
 
 
-def _policy_file(folder: Path, key: str) -> str:
-    name = re.sub(r"\W", "", getattr(lent[key], "__name__", type(lent[key]).__name__))[:60]
+def _lend(function: PolicyFunction, folder: Path, loans: ExitStack) -> str:
+    lent[key := uuid.uuid4().hex] = function
+    loans.callback(lent.pop, key)
+    name = re.sub(r"\W", "", getattr(function, "__name__", type(function).__name__))[:60]
     folder.mkdir()
     path = folder / f"{name or 'policy'}.py"
     path.write_text(f"from {__name__} import lent\npolicy = lent[{key!r}]\n")

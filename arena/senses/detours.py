@@ -30,7 +30,7 @@ _MOST_TRIED = 4096  # directions, which a step of 0 would never use up
 
 
 def load_fans(world: World) -> None:
-    """Compile what `detour` and `wall_feelers` need, if `_is_scanned` holds anywhere on the map."""
+    """Compile what `way_round` and `wall_feelers` need, if any block of the map `_is_scanned`."""
     blocks = as_array(world.blocks)[: world.rows * world.columns]
     if (~blocks["walled_in"] & (blocks["solid"] == 0)).any():
         load(scan_fan, _clearest_of_fan)
@@ -63,10 +63,10 @@ def wall_feelers(senses: Senses, length: float, angles: tuple[float, ...]) -> No
 
 
 @kernel
-def detour(senses: Senses, step: float) -> tuple[bool, float]:
-    """Whether a wall hides the enemy, and the direction to take."""
+def way_round(senses: Senses, step: float) -> float | None:
+    """The direction in which to pass the wall that hides the enemy, if one does."""
     if not senses.enemy_on_radar or shares_room_with_enemy(senses):
-        return False, 0.0
+        return None
     bearing, distance = enemy_bearing(senses), enemy_distance(senses)
     best, longest, number = 0, -1.0, 0
     while longest < distance and abs(_offset(number, step)) <= 90 and number < _MOST_TRIED:
@@ -79,7 +79,7 @@ def detour(senses: Senses, step: float) -> tuple[bool, float]:
         if reach > longest:
             best, longest = clearest, reach
     senses.fan.was_hidden = hidden = best > 0 or longest < distance
-    return hidden, bearing + _offset(best, step)
+    return bearing + _offset(best, step) if hidden else None
 
 
 class _Clearest(NamedTuple):

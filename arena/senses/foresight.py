@@ -14,9 +14,7 @@ from arena.maps.world import World, block_at, on_map, world_at, wrapped
 from arena.senses.angles import unit_vector
 from arena.senses.commands import chance_of_loss, command_of, usual_lag, watch_link
 from arena.senses.queries import MAX_OTHERS, MAX_SEEN_SHOTS, Senses, friction, gravity
-from arena.units import CLICKS
-
-_FUEL_MASS = 0.005  # of a unit of fuel
+from arena.units import CLICKS, FUEL_MASS
 
 
 @kernel
@@ -61,7 +59,7 @@ def _carry_forward(senses: Senses, world: World) -> None:
 @kernel
 def _obey(senses: Senses, world: World, frame: int) -> None:
     command = command_of(senses.sent, frame)
-    per_mass = 1 / (world.ship_mass + _FUEL_MASS * senses.fuel)
+    per_mass = 1 / (world.ship_mass + FUEL_MASS * senses.fuel)
     _push(senses, -senses.shot_speed * world.shot_mass * per_mass * command.shoots)
     _turn(senses, frame)
     _push(senses, senses.power * per_mass * command.thrust)

@@ -97,11 +97,9 @@ def take_survey(survey: Survey, state: GameState, world: World) -> None:
 
 @kernel
 def _find_shots(nearby: Nearby, state: GameState, world: World, ship: Ship) -> None:
-    count, x, y = 0, ship.x, ship.y
+    count = 0
     for first in range(0, state.shot_count, GROUP):
-        shots = shots_from(state, first)
-        dx, dy = short_way(world, shots.x - x, shots.y - y)
-        seen = bits_of(in_view(dx, dy) & among_first(state.shot_count - first))
+        seen = _group_in_view(state, world, ship, first)[2]
         store_group(nearby.shots, count, (keep(places_in_group() + first, seen),))
         count = min(count + count_bits(seen), MAX_SEEN_SHOTS)
     nearby.shot_count = count

@@ -37,23 +37,6 @@ class Trend(Struct):
     heading: float
 
 
-@kernel
-def follow(
-    trend: Trend, frame: int, gap: int, in_view: bool, vx: float, vy: float, heading: float
-) -> None:
-    """Turn and push are 0 unless it has been in view in each of the last few frames seen."""
-    trend.frames_followed *= in_view & (frame == trend.frame + gap)
-    if trend.frames_followed >= _SETTLING_FRAMES:
-        cosine, sine = unit_vector(heading)
-        push = ((vx - trend.vx) * cosine + (vy - trend.vy) * sine) / gap
-        trend.push = 0.5 * (trend.push + push)  # smoothed, since a client sees whole pixels
-        trend.turn = turn_between(trend.heading, heading) / gap
-    else:
-        trend.push = trend.turn = 0.0
-    trend.frames_followed += in_view
-    trend.frame, trend.vx, trend.vy, trend.heading = frame, vx, vy, heading
-
-
 class SeenShot(Struct):
     """Position and velocity, both relative to the ship."""
 
@@ -133,6 +116,23 @@ def enemy_bearing(senses: Senses) -> float:
 @kernel
 def enemy_distance(senses: Senses) -> float:
     return math.sqrt(senses.enemy_dx * senses.enemy_dx + senses.enemy_dy * senses.enemy_dy)
+
+
+@kernel
+def follow_enemy(senses: Senses, gap: int) -> None:
+    """Turn and push are 0 unless it has been in view in each of the last few frames seen."""
+    trend, frame = senses.trend, senses.sent.frame
+    vx, vy, heading = senses.enemy_vx, senses.enemy_vy, senses.enemy_heading
+    trend.frames_followed *= senses.enemy_in_view & (frame == trend.frame + gap)
+    if trend.frames_followed >= _SETTLING_FRAMES:
+        cosine, sine = unit_vector(heading)
+        push = ((vx - trend.vx) * cosine + (vy - trend.vy) * sine) / gap
+        trend.push = 0.5 * (trend.push + push)  # smoothed, since a client sees whole pixels
+        trend.turn = turn_between(trend.heading, heading) / gap
+    else:
+        trend.push = trend.turn = 0.0
+    trend.frames_followed += senses.enemy_in_view
+    trend.frame, trend.vx, trend.vy, trend.heading = frame, vx, vy, heading
 
 
 @kernel

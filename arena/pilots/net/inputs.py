@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from arena.jit.compiling import kernel
 from arena.jit.structs import Row
-from arena.pilots._tactics import way_round
 from arena.pilots.net.layout import INPUT_COUNT, INPUT_LIMIT, Input
 from arena.senses.angles import direction_of, turn_between, unit_vector
-from arena.senses.detours import wall_feelers
-from arena.senses.queries import Senses, follow, open_space, track, wall_feeler
+from arena.senses.detours import wall_feelers, way_round
+from arena.senses.queries import Senses, follow_enemy, open_space, track, wall_feeler
+from arena.units import NOSE
 
 ACCELERATION = 1.8  # pixels a frame, each frame: a power of 45 over a mass of 25
 TURN_RATE = 15.0  # degrees a frame
@@ -30,7 +30,6 @@ _FEELER = 600.0  # pixels
 _SPREAD = 10.0  # degrees
 _HULL = 20.0
 _LONGEST_PACE = 4
-_NOSE = 15.0  # where a shot starts, ahead of the ship's centre
 _WIDE_MISS = 150.0  # no swerve brings the ship near a shot that will pass wider
 
 # The feelers, in the order in which they are cast. Two lie along the axes, as the ship is moving.
@@ -141,8 +140,7 @@ def fill_inputs(senses: Senses, row: Row[float]) -> None:
     _fill_braking(senses, row, course)
     _fill_walls(senses, row)
     _fill_shots(senses, row)
-    enemy = senses.enemy_in_view, senses.enemy_vx, senses.enemy_vy, senses.enemy_heading
-    follow(senses.trend, senses.sent.frame, _gap(senses), *enemy)
+    follow_enemy(senses, _gap(senses))
     if not senses.enemy_on_radar:
         row[Input.NO_ENEMY] = 1.0
         return
@@ -193,7 +191,7 @@ def _fill_walls(senses: Senses, row: Row[float]) -> None:
 
 @kernel
 def _fill_enemy(senses: Senses, row: Row[float], place: Vector, motion: Vector) -> None:
-    distance = _length(place) + 1
+    distance = math.sqrt(_along(place, place)) + 1
     toward = Vector(place.ahead / distance, place.left / distance)
     row[Input.ENEMY_DISTANCE] = min(distance * (1 / 500), 2.0)
     row[Input.ENEMY_CLOSE] = 150 / (distance + 75)
@@ -245,7 +243,7 @@ def _fill_aim(senses: Senses, row: Row[float], place: Vector, motion: Vector) ->
     row[Input.AIM_TURN_WIDE] = _signed(turn * (1 / 90))
     row[Input.AIM_TURN_WHEN_READY] = row[Input.AIM_TURN] * ramp(1.5 - 0.25 * senses.gun_wait)
     passing = pass_of(  # of the enemy, past a shot that is fired now
-        Vector(place.ahead - _NOSE, place.left),
+        Vector(place.ahead - NOSE, place.left),
         Vector(motion.ahead - senses.shot_speed, motion.left),
     )
     if passing.frames > 0:
@@ -340,8 +338,7 @@ def _in_own_frame(senses: Senses, x: float, y: float) -> Vector:
 
 @kernel
 def _enemy_nose(senses: Senses) -> Vector:
-    ahead, left = unit_vector(senses.enemy_heading - senses.heading)
-    return Vector(ahead, left)
+    return Vector(*unit_vector(senses.enemy_heading - senses.heading))
 
 
 @kernel
@@ -352,11 +349,6 @@ def _along(first: Vector, second: Vector) -> float:
 @kernel
 def _across(first: Vector, second: Vector) -> float:
     return first.ahead * second.left - first.left * second.ahead
-
-
-@kernel
-def _length(vector: Vector) -> float:
-    return math.sqrt(_along(vector, vector))
 
 
 @kernel

@@ -11,7 +11,7 @@ more candidate, so it is believed only when it has done better on moments that i
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -37,7 +37,6 @@ KNOWN_PILOTS = ("sel", "expert", "robot", "ace", "ace1", "idle", "standin")
 ENOUGH_FRAMES, MOST_FRAMES = 32, 3072  # for a reading, and after which it is no longer refined
 SETTLING_FRAMES = 240  # after a change, in which further news counts as part of that change
 _STANDARD_ERRORS = 3.3  # in a range
-_PERFECT = {"drop": 0.0, "every": 1}
 _STRAYS = 0.015  # the share of commands that may come early or late without counting
 
 # In the errors of `Understudy.errors`. Whole pixels alone make the true pilot err by about 0.07.
@@ -164,10 +163,8 @@ class _Gauges:
     @property
     def missed(self) -> float:
         """The share of frames."""
-        drop, every = (
-            self.held.get(name, Reading(usual)).value for name, usual in _PERFECT.items()
-        )
-        return 1 - (1 - float(drop)) / float(every)
+        drop, every = self.held.get("drop", Reading(0)), self.held.get("every", Reading(1))
+        return 1 - (1 - float(drop.value)) / float(every.value)
 
     def _refine(self, readings: Mapping[str, Reading]) -> None:
         for name, new in readings.items():
@@ -331,9 +328,15 @@ class FlightEstimator:
         world = self._simulator.setup_for({MAP_TEXT: notes.map_text}).world
         if not setup.pilot.fingerprint:  # the enemy may be a relative of our own champions
             seats += [Understudy(Flyer(setup.pilot, own), world) for own in company.champions]
+        # One from the nearest network, one from the nearest set of rules, and one from `standin`.
+        kinds: dict[tuple[bool, bool], Understudy] = {}
+        for seat in sorted(seats, key=lambda seat: seat.errors(enemy.moments).mean()):
+            pilot = seat.flyer.pilot
+            if pilot.genes and not pilot.fingerprint:
+                kinds.setdefault((bool(pilot.inputs), pilot.name == "standin"), seat)
         enemy.copies = {
-            (("opponent", pilot.name), (OPPONENT_GENES, genes_as_text(values))): 0.0
-            for pilot, values in _copies(seats, enemy.moments, rng)
+            (("opponent", copy.name), (OPPONENT_GENES, genes_as_text(values))): 0.0
+            for copy, values in (copy_of(seat, enemy.moments, rng) for seat in kinds.values())
         }
 
     def _notes_from(self, belief: Belief) -> _Notes:
@@ -392,15 +395,3 @@ class FlightEstimator:
 
 def _opponent_in(model: Model) -> Opponent:
     return tuple((name, model[name]) for name in ("opponent", OPPONENT_GENES) if name in model)
-
-
-def _copies(
-    seats: Sequence[Understudy], moments: NDArray[Any], rng: np.random.Generator
-) -> Iterator[Flyer]:
-    """One from the nearest network, one from the nearest set of rules, and one from `standin`."""
-    kinds: dict[tuple[bool, bool], Understudy] = {}
-    for seat in sorted(seats, key=lambda seat: seat.errors(moments).mean()):
-        pilot = seat.flyer.pilot
-        if pilot.genes and not pilot.fingerprint:
-            kinds.setdefault((bool(pilot.inputs), pilot.name == "standin"), seat)
-    return (copy_of(seat, moments, rng) for seat in kinds.values())

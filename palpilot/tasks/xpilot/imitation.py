@@ -5,7 +5,7 @@ one CPU to another, so that a seed gives the same start everywhere.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,14 +31,20 @@ _STEPS, _BATCH, _RATE, _DECAY = 1500, 128, 0.02, 0.003
 _COPYING_STEPS, _SEARCHING_STEPS = 300, 24
 _LOYALTY = 2.0  # of a copy to the genes that it starts from, against the sum of its errors
 
+_Error = Callable[[Values, Values], Values]  # the slope of a loss, by outputs and their targets
 
-class Examples(NamedTuple):
-    """What a pilot saw and did, with a row for each frame."""
 
-    inputs: NDArray[np.float32]
-    turn: NDArray[np.float64]  # degrees
-    thrust: NDArray[np.bool_]
-    fire: NDArray[np.bool_]
+class _Examples(NamedTuple):
+    """What a pilot saw, and the outputs that would act as it did, with a row for each frame."""
+
+    inputs: Values
+    turns: Values
+    keys: Values  # thrust and fire
+
+    @classmethod
+    def of(cls, inputs: Any, degrees: Any, thrust: Any, fire: Any) -> Self:
+        keys = np.where(np.column_stack([thrust, fire]), 1.0, -1.0)
+        return cls(inputs.astype(np.float64), np.clip(degrees / TURN_RATE, -1, 1), keys)
 
 
 def load_teacher(name: str | None) -> Flyer | None:
@@ -59,12 +65,13 @@ def start_weights(
     count = len(net.genes.defaults)
     if teacher is None:
         return random_weights(count, rng)
-    return _fitted_weights(count, _watch(net, teacher, conditions.changed(_PROMPT), rng), rng)
+    examples = _watch(net, teacher, conditions.changed(_PROMPT), rng)
+    return _descend(random_weights(count, rng), examples, _error, _STEPS, 0.0, _DECAY, rng)
 
 
 def _watch(
     net: Pilot, teacher: Flyer, conditions: Conditions, rng: np.random.Generator
-) -> Examples:
+) -> _Examples:
     """Play the teacher's games, and show the network each moment to get its inputs."""
     games = Games(Setup(teacher.pilot, conditions, Rules()).lineup(teacher.values), _GAMES)
     games.reset(np.arange(_GAMES), rng.integers(1 << 62, size=_GAMES))
@@ -78,7 +85,7 @@ def _watch(
                 did = state.decision
                 rows.append((memory.inputs.copy(), did.turn, did.thrust, did.fire))
         games.step(_FRAMES_APART)
-    return Examples(*map(np.array, zip(*rows, strict=True)))
+    return _Examples.of(*map(np.array, zip(*rows, strict=True)))
 
 
 def random_weights(count: int, rng: np.random.Generator) -> Values:
@@ -88,35 +95,17 @@ def random_weights(count: int, rng: np.random.Generator) -> Values:
     return values
 
 
-def _fitted_weights(count: int, examples: Examples, rng: np.random.Generator) -> Values:
-    turns = np.clip(examples.turn / TURN_RATE, -1, 1)
-    keys = np.where(np.column_stack([examples.thrust, examples.fire]), 1.0, -1.0)
-
-    def slope(values: Values) -> Values:
-        rows = rng.integers(len(turns), size=_BATCH)
-        inputs = examples.inputs[rows].astype(np.float64)
-        return _gradient(values, inputs, turns[rows], keys[rows], _error) / _BATCH + _DECAY * values
-
-    return _descend(random_weights(count, rng), slope, _STEPS)
-
-
 def copy_of(seat: Understudy, moments: NDArray[Any], rng: np.random.Generator) -> Flyer:
     """That pilot, with its genes moved toward doing what the enemy did in these moments."""
     pilot, start = seat.flyer
     if not pilot.inputs:
         return Flyer(pilot, _searched_genes(seat, moments, rng))
-    inputs, did = seat.guess(moments).inputs.astype(np.float64), moments["did"]
+    (_, inputs), did = seat.guess(moments), moments["did"]
     # A turn is cut to whole headings, so on average half of one more was asked for.
-    turns = ((did["turn"] + np.sign(did["turn"]) * DEGREES_PER_HEADING / 2) / TURN_RATE).clip(-1, 1)
-    keys = np.where(np.column_stack([did["thrust"], did["fire"]]), 1.0, -1.0)
-    keys[~moments["fire_shows"] & ~did["fire"], 1] = np.nan
-
-    def slope(values: Values) -> Values:
-        rows = rng.integers(len(turns), size=_BATCH)
-        fit = _gradient(values, inputs[rows], turns[rows], keys[rows], _forgiving_error) / _BATCH
-        return fit + _LOYALTY / len(turns) * (values - start)
-
-    return Flyer(pilot, _descend(start.copy(), slope, _COPYING_STEPS))
+    turns = did["turn"] + np.sign(did["turn"]) * DEGREES_PER_HEADING / 2
+    seen, pull = _Examples.of(inputs, turns, did["thrust"], did["fire"]), _LOYALTY / len(turns)
+    seen.keys[~moments["fire_shows"] & ~did["fire"], 1] = np.nan
+    return Flyer(pilot, _descend(start, seen, _forgiving_error, _COPYING_STEPS, start, pull, rng))
 
 
 def _searched_genes(seat: Understudy, moments: NDArray[Any], rng: np.random.Generator) -> Values:
@@ -138,28 +127,29 @@ def _searched_genes(seat: Understudy, moments: NDArray[Any], rng: np.random.Gene
     return genes.within_range(genes.low + search.mean * span)
 
 
-def _descend(values: Values, slope_at: Callable[[Values], Values], steps: int) -> Values:
-    """By Adam (Kingma and Ba, 2015), with a rate that falls to 0."""
-    mean, square = np.zeros(len(values)), np.zeros(len(values))
+def _descend(
+    start: Values,
+    examples: _Examples,
+    error: _Error,
+    steps: int,
+    anchor: Values | float,
+    pull: float,
+    rng: np.random.Generator,
+) -> Values:
+    """By Adam (Kingma and Ba, 2015), with a rate that falls to 0 and a pull toward the anchor."""
+    values, mean, square = start.copy(), np.zeros(len(start)), np.zeros(len(start))
     for step in range(steps):
-        slope = slope_at(values)
+        rows = rng.integers(len(examples.turns), size=_BATCH)
+        slope = _gradient(values, examples, rows, error) / _BATCH + pull * (values - anchor)
         mean += 0.1 * (slope - mean)
         square += max(0.01, 1 / (step + 1)) * (slope * slope - square)
         values -= _RATE * (1 - step / steps) * mean / (np.sqrt(square) + 1e-8)
     return np.clip(values, -MAX_WEIGHT, MAX_WEIGHT)
 
 
-def _gradient(
-    values: Values,
-    inputs: Values,
-    turns: Values,
-    keys: Values,
-    error: Callable[[Values, Values], Values],
-) -> Values:
-    """Of a loss whose slope at the outputs is `error`.
-
-    Subscripts: n counts examples, i inputs, p sums or pairs, and k the two keys.
-    """
+def _gradient(values: Values, examples: _Examples, rows: NDArray[Any], error: _Error) -> Values:
+    """Subscripts: n counts examples, i inputs, p sums or pairs, and k the two keys."""
+    inputs, turns, keys = (column[rows] for column in examples)
     from_even, from_odd, to_outputs = matrices(values)
     to_turn, to_keys = to_outputs[0], to_outputs[1:]
     even_inputs, odd_inputs = inputs[:, :EVEN_COUNT], inputs[:, EVEN_COUNT:]

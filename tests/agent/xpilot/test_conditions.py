@@ -105,10 +105,12 @@ def test_ships_fly_as_in_the_arena_to_the_pixel(write_map, conditions):
             games.reset(0, seed)
             if [(it.x // BLOCK, it.y // BLOCK) for it in games.ships(0)] == bases:
                 break
-        while real() == arena() and games.ships(0)["alive"].all() and games.frame(0) < 300:
+        while real() == arena() and games.ships(0)["alive"].all() and games.state(0).frame < 300:
             game.step()
             games.step()
-        return games.frame(0) > 10 and (real() == arena() or not games.ships(0)["alive"].all())
+        return games.state(0).frame > 10 and (
+            real() == arena() or not games.ships(0)["alive"].all()
+        )
 
     with closing(PrivateGame()) as game:
         assert sum(frames_alike(game) for _ in range(40)) >= 27

@@ -15,6 +15,7 @@ from arena.game.scenes import lineup_scenes
 from arena.game.setups import Lineup, Setup, ShipSetup, world_of
 from arena.game.trials import play, play_lineup
 from arena.physics import fates
+from arena.physics.state import shots_of
 from arena.pilots.loading import Pilot, load_pilot
 from arena.senses.client import past_sight
 from protocol.plumbing.errors import InputError
@@ -88,7 +89,7 @@ def test_every_ship_of_a_crowd_senses_what_a_search_of_all_would_find(tmp_path, 
     for _ in range(4):
         for _ in range(60):
             step_as_observers_decide(games)
-        fleet, shots = games.ships(0), games.shots(0)
+        fleet, shots = games.ships(0), shots_of(games.state(0))
         for index in np.flatnonzero(fleet["alive"]):
             seen, apart = games.observe()[0, index], offsets(fleet, fleet[index])
             distance, near = np.hypot(*apart.T), (abs(apart) < 512).all(axis=1) & fleet["alive"]
@@ -223,3 +224,9 @@ def test_a_built_in_opponent_is_the_same_in_any_letter_case():
     styled = Conditions(opponent="SEL", style={"aim_error": 1})
     assert styled == styled.changed({"opponent": " Sel"}) == styled.changed({"opponent": "sel"})
     assert (styled.opponent, Conditions(opponent="Mine.py").opponent) == ("sel", "Mine.py")
+
+
+@pytest.mark.parametrize("count", [0, 129])
+def test_a_lineup_of_too_few_or_too_many_ships_is_refused(count):
+    with pytest.raises(InputError, match=f"1 to 128 ships, not {count}"):
+        Lineup(world_of(Conditions()), (ShipSetup(SEL),) * count)

@@ -12,6 +12,7 @@ from arena.game.setups import Setup
 from arena.game.trials import play
 from arena.physics.hull import _HULL_X as HULL_X
 from arena.physics.hull import _HULL_Y as HULL_Y
+from arena.physics.state import shots_of
 from arena.pilots.loading import load_flyer, load_pilot
 from protocol.genomes import BitGenome
 from tests.arena.scenes import watch
@@ -119,8 +120,8 @@ def test_ships_and_shots_stay_out_of_walls_and_on_the_map(open_map, seed, walled
     games.reset(0, seed)
     for _ in range(60):
         games.step(7)
-        assert games.ships(0)["shots_in_flight"].sum() == len(games.shots(0))
-        points = [(shot.x, shot.y) for shot in games.shots(0)]
+        assert games.ships(0)["shots_in_flight"].sum() == len(shots_of(games.state(0)))
+        points = [(shot.x, shot.y) for shot in shots_of(games.state(0))]
         for ship in games.ships(
             0
         ):  # only its hull points collide, so a corner may reach its centre

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from arena.jit.pointers import address_of, array_at, at_address, row_behind
+from arena.jit.pointers import address_of, at_address, records_at, row_behind
 from arena.jit.separate import load, separate
 from arena.jit.structs import Struct
 
@@ -43,7 +43,7 @@ def test_python_and_kernels_reach_the_same_records():
     for function in (take_two, numba.njit(take_two)):
         header = Header.array(4)[0]
         header.items_start = 24
-        array_at(Item, address_of(header) + 24, 3)["value"] = [4, 100, 5]
+        records_at(Item.dtype, address_of(header) + 24, 3)["value"] = [4, 100, 5]
         assert function(address_of(header)) == (9, 4.5)
         assert header.total == 9
 

@@ -15,13 +15,12 @@ import pytest
 from arena.game.conditions import Conditions, Rules
 from arena.game.games import Games
 from arena.game.setups import Setup
-from arena.jit.groups import members_of
-from arena.jit.pointers import address_of
+from arena.jit.pointers import address_of, records_at
 from arena.maps import world as worlds
 from arena.maps.options import Gravity, Physics
 from arena.maps.reader import parse_map
 from arena.physics import fates
-from arena.physics.state import Shot
+from arena.physics.state import Shot, shots_of
 from arena.physics.walls import MAX_SPEED
 from arena.pilots.loading import observing_pilot
 from arena.units import BLOCK, HEADINGS
@@ -87,8 +86,11 @@ def check(games, game):
     world, state, ships = games.lineup.world, games.state(game), games.ships(game)
     assert 0 <= state.shot_count <= state.shot_capacity
     assert 0 <= state.piece_count <= state.piece_capacity
-    pieces = members_of(Shot, address_of(state) + state.pieces_start, state.piece_count, "x", "y")
-    for things in ships, games.shots(game, "x", "y"), pieces:
+    groups = records_at(
+        Shot.group, address_of(state) + state.pieces_start, state.piece_count // 8 + 1
+    )
+    pieces = {axis: groups[axis].flat[: state.piece_count] for axis in "xy"}
+    for things in ships, shots_of(state, "x", "y"), pieces:
         assert ((things["x"] >= 0) & (things["x"] < world.width)).all()
         assert ((things["y"] >= 0) & (things["y"] < world.height)).all()
     assert np.isfinite(ships["vx"] + ships["vy"]).all()

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from arena import units
 from arena.physics import fates, state
 from protocol.plumbing.errors import InputError
 from tests.arena.physics.games import Game, walled
@@ -86,8 +85,6 @@ def test_teams_that_a_map_lacks_take_its_teams_in_order():
 @pytest.mark.parametrize(
     ("teams", "cause"),
     [
-        ((), "1 to 128 ships, not 0"),
-        (range(units.MAX_SHIPS + 1), "not 129"),
         (range(4), "4 teams, but the map has bases for 3"),
         ((5, 5, 5), "3 ships of team 5 need a base each, but the map has 2"),
     ],

@@ -11,7 +11,7 @@ from arena.jit.rng import Rng
 from arena.pilots.loading import load_flyer, load_pilot
 from arena.pilots.net.layout import EVEN_COUNT, INPUT_COUNT, INPUT_LIMIT, Input
 from arena.pilots.net.network import MOMENTS
-from arena.senses.queries import Senses, Trend, follow
+from arena.senses.queries import Senses, follow_enemy
 from palpilot.settings import validated
 from palpilot.tasks.xpilot.imitation import (
     _error,
@@ -90,7 +90,9 @@ def test_imitation_descends_the_error_of_the_network_that_flies():
     action, inputs = answer(values, **fields)
     row, keys = inputs[None].astype(float), np.ones((1, 2))
     # The errors of the keys cancel, which leaves the slope of the turn itself.
-    straight, turning = (_gradient(values, row, np.full(1, to), keys, _error) for to in (0, 0.5))
+    straight, turning = (
+        _gradient(values, (row, np.full(1, to), keys), [0], _error) for to in (0, 0.5)
+    )
     slope = straight - turning
     moved = (answer(values + nudge, **fields)[0].turn - action.turn) / 15
     assert moved != 0
@@ -138,15 +140,21 @@ def test_a_setting_of_the_network_is_never_ignored(settings, error):
 
 
 def test_it_sees_the_enemy_turn_and_thrust():
-    trend = Trend.new()
+    senses = Senses.new()
+    trend, senses.enemy_in_view = senses.trend, True
+
+    def follow(frame, gap, vx, heading):
+        senses.sent.frame, senses.enemy_vx, senses.enemy_heading = frame, vx, heading
+        follow_enemy(senses, gap)
+
     for frame in range(12):
-        follow(trend, frame, 1, True, 1.8 * frame, 0.0, 0.0)
+        follow(frame, 1, 1.8 * frame, 0.0)
     assert (trend.push, trend.turn) == pytest.approx((1.8, 0), abs=0.01)
-    follow(trend, 12, 1, True, 1.8 * 11, 0.0, 350.0)
+    follow(12, 1, 1.8 * 11, 350.0)
     assert trend.turn == -10
-    follow(trend, 14, 2, True, 1.8 * 11, 0.0, 0.0)  # the client missed a frame
+    follow(14, 2, 1.8 * 11, 0.0)  # the client missed a frame
     assert trend.turn == 5
-    follow(trend, 17, 1, True, 0.0, 0.0, 90.0)  # it missed none, so this is another life
+    follow(17, 1, 0.0, 90.0)  # it missed none, so this is another life
     assert (trend.push, trend.turn) == (0, 0)
 
 

@@ -7,7 +7,7 @@ from arena.jit.compiling import entry_kernel
 from arena.jit.pointers import address_of
 from arena.maps.reader import parse_map
 from arena.maps.world import build_world, is_open
-from arena.senses.detours import detour, load_fans, wall_feelers
+from arena.senses.detours import load_fans, wall_feelers, way_round
 from arena.senses.queries import (
     Senses,
     enemy_bearing,
@@ -71,7 +71,8 @@ def count_detours(senses, cases):
             if reach > longest:
                 best, longest = bearing + offset, reach
             offset = -offset if offset > 0 else step - offset
-        is_hidden, direction = detour(senses, step)
+        direction = way_round(senses, step)
+        is_hidden = direction is not None
         wrong += is_hidden != wall_hides_enemy(senses) or (is_hidden and direction != best)
         hidden += is_hidden
     return wrong, hidden

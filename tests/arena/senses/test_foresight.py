@@ -6,6 +6,7 @@ import pytest
 from arena.game.conditions import Conditions, Handicaps, Rules
 from arena.game.games import Games
 from arena.game.setups import Lineup, Setup, ShipSetup, world_of
+from arena.physics.state import shots_of
 from arena.pilot import foresee
 from arena.pilots.loading import load_flyer
 from arena.senses.commands import usual_lag
@@ -92,7 +93,7 @@ def frames_of(pilot, **link):
         games.reset(0, seed)
         while not games.over[0]:
             games.step()
-            if games.pilot(0, 0).has_seen and games.frame(0) > 30:
+            if games.pilot(0, 0).has_seen and games.state(0).frame > 30:
                 yield games, games.pilot(0, 0).senses
 
 
@@ -118,7 +119,7 @@ def test_a_pilot_finds_how_uneven_its_link_is_and_whether_turns_are_lost(link, r
 def test_velocities_are_right_across_missed_frames(link):
     enemy_errors, shot_errors = [], []
     for games, senses in frames_of("ace", **link):
-        enemy, shots = games.ships(0)[1], games.shots(0, "step_x", "step_y")
+        enemy, shots = games.ships(0)[1], shots_of(games.state(0), "step_x", "step_y")
         if senses.enemy_vx:
             enemy_errors.append(
                 np.hypot(senses.enemy_vx - enemy["vx"], senses.enemy_vy - enemy["vy"])
