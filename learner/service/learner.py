@@ -16,7 +16,6 @@ from learner.adapting import AdaptiveRun
 from learner.fleet.conversation import Fleet
 from learner.fleet.membership import MAX_AGENTS
 from learner.groups import BeliefNews, Group, Presence
-from learner.plan import Plan
 from learner.rounds import Generation, Round, RoundOutcome, Update, make_round
 from learner.run import Run, Step
 from learner.service.reporting import Reporter
@@ -35,7 +34,6 @@ GENERATIONS_ALL_KEPT, THEN_ONE_IN = 100_000, 100
 AGENTS_AT_ONCE = 8
 ROLL_SECONDS = 0.25  # between two looks at who is there
 CLOSING_SECONDS, FEWEST_CLOSING_TRIALS = 300, 4  # of an anytime run, unless it was given a number
-_USUAL_CLOSING = Plan().closing_trials
 
 # Slow work, fit for another thread. It returns what must then be done on the learner's own.
 Work = Callable[[], Callable[[], None]]
@@ -66,8 +64,8 @@ class Learner:
         self._saved_at = self._checkpoint_at = self._roll_at = -float("inf")
         self._observations, self._has_just_observed = count(start << 32), False
         self._keeps_chromosomes = run.genome.encoding == "bits" and not run.plan.anytime
-        self._trials_are_timed = not settings.get("task")
-        self._reporter = Reporter(store, self._trials_are_timed)
+        self._fits_closing = "closing_trials" not in settings
+        self._reporter = Reporter(store, trials_are_timed=not settings.get("task"))
         self._resume(change)
         self.fleet = Fleet(job, store, run, self._genes_of, start, most_agents)
         self._stored_champion = ""
@@ -277,7 +275,7 @@ class Learner:
             self._send_champions(run.rounds_done)
 
     def _opened(self, round_: Round) -> None:
-        if round_.closing:
+        if round_.closing and self._fits_closing:
             round_ = self._run.out = self._fitted_to_fleet(round_)
         self._store.add_round(round_)
         self._pass_on_news()
@@ -288,8 +286,6 @@ class Learner:
     def _fitted_to_fleet(self, closing: Round) -> Round:
         """A run that never waited for a round should not wait an hour for its last."""
         plan, self.fleet.players = self._run.plan, self._run.players()
-        if not (plan.anytime and plan.closing_trials == _USUAL_CLOSING and self._trials_are_timed):
-            return closing
         timed = [member.status for member in self.fleet.playing if member.status.trial_seconds]
         in_time = sum(one.arenas * max(1, CLOSING_SECONDS // one.trial_seconds) for one in timed)
         rows = slice(max(FEWEST_CLOSING_TRIALS, int(in_time)) if timed else None)

@@ -45,6 +45,8 @@ class ResolvedRun:
     def keep(self) -> tuple[Tree, Settings]:
         """Copy the files in. Returns the record to store, and settings that name the copies."""
         keys = (Scope.EXPERIMENT if self.with_agents else Scope.LEARNING).keys
+        if self.settings.anytime:  # unless it was given a number, the learner plays as many as fit
+            keys = keys - ({"closing_trials"} - self.settings.model_fields_set)
         record = keep_files(self.settings.model_dump(mode="json", include=keys), self.directory)
         record["preset"] = self.settings.preset
         located = locate_files(record, self.directory)
@@ -116,7 +118,7 @@ def _resumed(asked: Tree, history: History, directory: Path, with_agents: bool) 
         asked, kept = with_ace1(asked), with_ace1(kept)
     unused = set() if with_agents else Scope.LIVE.keys
     others = {key: value for key, value in kept.items() if key in unused}
-    keys = {*Scope.LEARNING.keys, *(stored.keys() - others.keys())}
+    keys = {*Scope.LEARNING.keys - {"closing_trials"}, *(stored.keys() - others.keys())}
     complete = validated(stored).model_dump(mode="json", include=keys)
     stored = {"preset": stored.get("preset", "paper")} | complete
     if with_agents and "live" not in stored:

@@ -55,11 +55,13 @@ def test_a_killed_run_is_the_unbroken_one_given_when_each_result_arrived(
     assert run.id_of(run.champion) == world.store.champion().id
 
 
-@pytest.mark.parametrize(("arenas", "asked", "played"), [(1, 64, 4), (3, 64, 6), (1, 5, 5)])
+@pytest.mark.parametrize(("arenas", "asked", "played"), [(1, None, 4), (3, None, 6), (1, 64, 64)])
 def test_the_usual_closing_trials_are_cut_to_what_the_fleet_can_soon_play(
     new_world, arenas, asked, played
 ):
-    world = new_world(anytime=True, generations=9, interval=10, closing_trials=asked)
+    world = new_world(anytime=True, generations=9, interval=10, closing_trials=asked or 64)
+    world.fits_closing = asked is None
+    world.start_learner()
     world.add("real time", arenas, trial_seconds=120)
     world.run_until(lambda: world.fleet.open)
     assert (world.fleet.open.round.closing, len(world.fleet.open.ids)) == (True, played)

@@ -89,6 +89,8 @@ class Player:
 
 
 class World:
+    fits_closing = False  # as if the run was given no number of closing trials
+
     def __init__(self, directory, logs, job=JOB, most_agents=MAX_AGENTS, **plan):
         self.most_agents = most_agents
         self.directory, self.logs, self.job, self.plan = directory, logs, job, Plan(**PLAN | plan)
@@ -106,7 +108,7 @@ class World:
         self.run = self.new_run()
         self.store = Store(self.directory, self.run.genome)
         self.store._db.rows("PRAGMA synchronous = OFF")  # nothing here cuts the power
-        settings = self.plan.model_dump()
+        settings = self.plan.model_dump(exclude={"closing_trials"} if self.fits_closing else None)
         self.learner = Learner(
             self.run,
             self.store,

@@ -149,3 +149,15 @@ def test_a_default_that_is_given_on_resume_is_no_difference(
     assert resolved("run", **default, accept_changes=True).change is None
     with pytest.raises(InputError, match="holds a different run"):
         resolved("run", **other)
+
+
+def test_an_anytime_run_keeps_a_number_of_closing_trials_only_if_it_was_given_one(tmp_path):
+    for given, kept in (
+        ({"anytime": True}, None),
+        ({}, None),
+        ({"closing_trials": 64}, 64),
+        ({}, 64),
+    ):
+        begun(tmp_path, with_agents=False, **given)
+        with closing(History.of(tmp_path)) as history:
+            assert history.settings.get("closing_trials") == kept
