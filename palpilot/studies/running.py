@@ -77,12 +77,10 @@ def _begin(folder: ResultsFolder, study: Study, files: _Files) -> list[_Run]:
     path = folder.path / MANIFEST
     stored = read_stored(Manifest, path) if path.exists() else None
     known = stored.identities_by_case() if stored else {}
-    if stored and {case.get("optimiser") for case in stored.cases} & {"es", "pg"} == {"es"}:
+    under_es = stored and {case["arm"] for case in stored.cases if case.get("optimiser") == "es"}
+    if under_es and any(case.arm in under_es for case in study.cases if _preset_gave_pg(case)):
         # As a run does, it keeps the optimiser that a preset gave it.
-        cases = (
-            c.changed({"optimiser": "es"}) if c.settings.optimiser == "pg" else c
-            for c in study.cases
-        )
+        cases = (c.changed({"optimiser": "es"}) if _preset_gave_pg(c) else c for c in study.cases)
         study = replace(study, cases=tuple(cases))
     runs, finished = list(_runs(study, files, known)), folder.finished()
     played = [run for run in runs if run.name in finished]
@@ -118,6 +116,11 @@ def _begin(folder: ResultsFolder, study: Study, files: _Files) -> list[_Run]:
     if manifest.keeps_ace1:
         return [run._replace(case=run.case.mapped(with_ace1)) for run in runs]
     return runs
+
+
+def _preset_gave_pg(case: Case) -> bool:
+    """One that the study names would hold for the method `paper` too."""
+    return case.settings.optimiser == "pg" != case.for_method("paper").settings.optimiser
 
 
 @cache

@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 from pydantic import create_model
 
+from palpilot.jobs.folders import ResultsFolder
 from palpilot.settings import Settings
 from palpilot.studies import load_study, read_results, run_study
 from palpilot.studies.definition import Measuring
 from palpilot.studies.jobs import StudyJob, play_job
-from palpilot.studies.running import digest_of, identity
+from palpilot.studies.running import _begin, digest_of, identity
 from protocol.bundles import Bundle, fingerprint
 from protocol.champions import read_champion
 from protocol.plumbing.errors import InputError
@@ -110,3 +111,18 @@ def test_a_format_1_folder_is_migrated_with_no_run_played_again(tmp_path):
         assert run_study(load_study(FORMAT_1 / "study.toml"), out) == before
     assert json.loads((out / "study.json").read_text())["format"] == 3
     assert len(list(out.glob("runs/*"))) == 10
+
+
+@pytest.mark.parametrize(
+    ("arms", "optimisers"),
+    [
+        ([{"name": "a"}, {"name": "b"}], ["es", "es"]),  # as when the preset gave `es`
+        ([{"name": "a"}, {"name": "b", "optimiser": "pg"}], ["es", "pg"]),
+        ([{"name": "a", "optimiser": "es"}, {"name": "b"}], ["es", "pg"]),
+    ],
+)
+def test_a_folder_that_began_under_es_imposes_it_on_no_arm_that_differs(tmp_path, arms, optimisers):
+    folder, strong = ResultsFolder(tmp_path, "study", "runs"), TINY | {"preset": "strong"}
+    _begin(folder, load_study(strong, {"arms": [{"name": "a", "optimiser": "es"}]}), {})
+    runs = _begin(folder, load_study(strong, {"arms": arms}), {})
+    assert [run.case.settings.optimiser for run in runs] == optimisers
