@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from palpilot.logs import Sink
     from palpilot.matches.duels import DuelScore
     from palpilot.matches.standings import TournamentResults
-    from palpilot.studies import Comparison, Results
+    from palpilot.studies.records import Results
+    from palpilot.studies.summary import Comparison
     from protocol.champions import ChampionFile
     from protocol.genes import GeneTable, Values
     from protocol.plumbing.intervals import Estimate
@@ -87,10 +88,11 @@ def evaluate(candidates: Any, trials: int = 16, **settings: Any) -> Values:
 
 def genes(**settings: Any) -> GeneTable:
     """Those of the pilot or task, by name. Its `low`, `high` and `defaults` are rows of values."""
-    from palpilot.matches import evaluation
+    from palpilot.matches.evaluation import evaluation_settings
+    from palpilot.tasks.base import load_task
 
     with _logging():
-        return evaluation.genes_of(settings)
+        return load_task(evaluation_settings(settings)).genes
 
 
 def tournament(
@@ -129,10 +131,9 @@ def study(
         chosen = load_study(source if isinstance(source, Mapping) else fspath(source), settings)
         results = run_study(chosen, fspath(out), ray=ray)
         if chosen.heading.gif_seconds:
-            from palpilot.studies.running import as_played
             from palpilot.web.gifs import write_study_gifs
 
-            write_study_gifs(as_played(chosen, results), results)
+            write_study_gifs(chosen, results)
     return results
 
 

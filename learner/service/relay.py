@@ -11,7 +11,6 @@ from typing import Literal
 import zmq
 
 from learner.fleet.conversation import Fleet
-from learner.service.learner import Learner
 from protocol.codec import MessageError, encode
 from protocol.messages import MAX_VIEWS, Record
 from protocol.plumbing.errors import InputError
@@ -71,12 +70,12 @@ class InvitingLink(LearnerLink):
             self.relay_address = gate.bind(self._relay, with_port(self.address, "*"))
 
     @contextmanager
-    def relaying(self, learner: Learner, run: str, directory: Path, keyed: bool) -> Iterator[None]:
-        learner.fleet.relay_port = _port(self.relay_address)
+    def relaying(self, fleet: Fleet, directory: Path, keyed: bool) -> Iterator[None]:
+        fleet.relay_port = _port(self.relay_address)
         notice = Notice(address=self.relay_address, needs_keys=keyed)
         (directory / NOTICE).write_text(notice.model_dump_json())
         try:
-            with in_background(partial(self._serve, learner.fleet)):
+            with in_background(partial(self._serve, fleet)):
                 yield
         finally:
             with suppress(OSError):

@@ -27,7 +27,7 @@ from palpilot.runs.agent import play
 from palpilot.runs.experiment import ResolvedRun
 from palpilot.runs.learner import open_learner
 from palpilot.settings import Settings
-from palpilot.studies.flights import Flights
+from palpilot.studies.methods import Flights
 from palpilot.tasks.base import load_task, new_run
 
 GENERATIONS = 30

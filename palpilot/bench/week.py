@@ -14,11 +14,10 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 
 from learner.optimisers.ga import coin_flips
-from learner.plan import Plan, draw_seeds
-from learner.rounds import Generation, LiveTrial, Update, make_round
+from learner.plan import Plan
+from learner.rounds import Generation, Update, make_round
 from learner.run import Run
 from learner.service.learner import GENERATIONS_ALL_KEPT, THEN_ONE_IN
-from learner.simulator import Measures
 from learner.store.reader import DATABASE
 from learner.store.writer import Store
 from palpilot.bench.processes import afresh, cost_of
@@ -26,6 +25,7 @@ from palpilot.bench.soak import ROUNDS_A_WEEK
 from palpilot.runs.experiment import resolve_run
 from palpilot.runs.learner import on_any_port, open_learner
 from palpilot.settings import Settings
+from palpilot.studies.methods import play_round
 from palpilot.tasks.base import load_task, new_run
 from protocol.champions import ChampionFile
 
@@ -65,8 +65,9 @@ def long_run(folder: Path, preset: str, rounds: int) -> None:
     simulator, rng = task.simulator(1), np.random.default_rng(0)
     run = new_run(plan, task, simulator)
     genome, size = run.genome, plan.round_size or plan.population
-    values = genome.decode(run.evolve().chromosomes[:size])
-    trials = list(_as_live(simulator.score(values, draw_seeds(rng, size), {})))
+    real = make_round(plan, 1, 1, run.evolve().chromosomes[:size], run.generation.fitness[:size])
+    agents = {f"agent-{number + 1}": simulator for number in range(AGENTS)}
+    trials = play_round(agents, real, genome, run.biasing).results.trials
     with closing(Store(folder, genome)) as store:
         for number in range(1, rounds + 1):
             for latest in _generations(run, _numbers_kept(plan, number), rng):
@@ -93,13 +94,6 @@ def long_run(folder: Path, preset: str, rounds: int) -> None:
                 run.main.latest, run.main.champion = latest, tested[0]
                 store.set_checkpoint(run.checkpoint(), lambda _: None)
                 store.commit()
-
-
-def _as_live(played: Measures) -> Iterator[LiveTrial]:
-    fitness = played.pop("fitness")
-    for row, own in enumerate(fitness.tolist()):
-        measures = {name: float(column[row]) for name, column in played.items()}
-        yield LiveTrial(f"agent-{row % AGENTS + 1}", own, own / fitness.mean(), measures)
 
 
 def _numbers_kept(plan: Plan, round_: int) -> range:

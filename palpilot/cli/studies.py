@@ -39,10 +39,9 @@ def study(
         title = f"{what} in fresh live games; seeds: {comparisons[0].seeds}; 95% intervals"
         print_table(in_words(comparisons, figure), title)
     if chosen.heading.gif_seconds:
-        from palpilot.studies.running import as_played
         from palpilot.web.gifs import write_study_gifs
 
-        print("GIFs:", *write_study_gifs(as_played(chosen, results), results))
+        print("GIFs:", *write_study_gifs(chosen, results))
     print(f"The runs took {results.cpu_seconds:,.0f} CPU-seconds. See {out / 'results.csv'}")
 
 

@@ -24,7 +24,7 @@ MAX_TRIALS = 10_000_000  # in one call
 
 def evaluate(candidates: Any, trials: int, given: Mapping[str, Any]) -> Values:
     """Each candidate's mean fitness. All meet the same seeds, so that luck sets none apart."""
-    settings = _settings(given)
+    settings = evaluation_settings(given)
     game = settings.model_dump(mode="json", exclude_unset=True, exclude={"seed"})
     bundles = [Bundle.of(Path(name)) for name in named_files(game)]
     files = tuple((file.digest, file.inputs) for file in bundles)
@@ -38,11 +38,7 @@ def evaluate(candidates: Any, trials: int, given: Mapping[str, Any]) -> Values:
     return means
 
 
-def genes_of(given: Mapping[str, Any]) -> GeneTable:
-    return load_task(_settings(given)).genes
-
-
-def _settings(given: Mapping[str, Any]) -> Settings:
+def evaluation_settings(given: Mapping[str, Any]) -> Settings:
     settings = script_settings(given, Scope.EVALUATE, "an evaluation")
     if {"sim", "live"} <= given.keys():
         raise InputError("an evaluation has sim or live conditions, not both")

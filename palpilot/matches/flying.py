@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import structlog
 
+from agent.arenas.base import POLL_SECONDS
 from agent.meter import Meter
-from agent.xpilot.arenas.remote import POLL_SECONDS, RemoteArenas
+from agent.xpilot.arenas.remote import RemoteArenas
 from agent.xpilot.server import ServerError
 from agent.xpilot.session.connection import wait
 from arena.bots.process import QuitError
@@ -41,7 +42,7 @@ def fly(name: str, settings: Settings, should_stop: Callable[[], bool]) -> None:
     meter = Meter()
     arenas = RemoteArenas(setups, servers, nick, team)
     try:
-        arenas.fly_values(setups.at(0), values)
+        arenas.fly(values, 0)
         while not should_stop():
             wait([game.connection for game in arenas.games], POLL_SECONDS)
             arenas.poll(now := time.monotonic())

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from palpilot.jobs.folders import read_stored
 from palpilot.reports.page import NO_BELIEF, Page, Section, champions_section, plotted
 from palpilot.reports.plots import COLOURS, DASHES, Curve, Panels, Style, exactly
 from palpilot.studies import summary
-from palpilot.studies.records import GIFS, MANIFEST, Manifest, Result, Results, columns
+from palpilot.studies.records import GIFS, Result, Results, columns
 from palpilot.studies.summary import BASELINE, CEILING, FIGURES, Comparison, in_words, over_seeds
 from palpilot.tasks.beliefs import beliefs
 from protocol.plumbing.intervals import Estimate
@@ -256,8 +255,7 @@ def _biases(runs: list[Result]) -> Points:
 
 
 def _beliefs(results: Results) -> list[Section]:
-    cases = read_stored(Manifest, results.directory / MANIFEST).cases
-    task_files = {Path(case.get("task") or "").name for case in cases}
+    task_files = {Path(case.get("task") or "").name for case in results.manifest.cases}
     tables: dict[str, list[dict[str, object]]] = {}
     for methods in results.by_case():
         for method, runs in methods.items():

@@ -95,7 +95,7 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
                 simulator = ClusterSimulator(ray, simulator, record, directory)
             run = new_run(settings, task, simulator, optimiser=optimiser)
             learner = Learner(run, store, job, record, task.describe, resolved.change, most_agents)
-            stack.enter_context(link.relaying(learner, job.run, directory, bool(settings.keys)))
+            stack.enter_context(link.relaying(learner.fleet, directory, bool(settings.keys)))
             if settings.metrics:
                 from learner.service.metrics import serve_metrics  # slow to import
 

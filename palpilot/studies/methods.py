@@ -18,8 +18,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from agent.agent import OBSERVED_SECONDS
+from agent.meter import Meter
 from learner.adapting import AdaptiveRun
-from learner.beliefs import Stretch
+from learner.beliefs import Belief, Company, Estimator, Evidence, Stretch
 from learner.fleet.open_round import MAX_VETOES
 from learner.groups import BeliefNews, FlightNews, Presence
 from learner.methods.biases import uncorrected
@@ -31,7 +33,6 @@ from palpilot.jobs.pool import cpu_seconds
 from palpilot.settings import Settings, flatten, merge
 from palpilot.settings.files import named_files
 from palpilot.studies.definition import NO_LIVE_TRIALS, Case, MethodName
-from palpilot.studies.flights import Flights, Told
 from palpilot.studies.records import RoundRecord
 from palpilot.tasks.base import Task, biasing_for, genome_for, load_task, new_run, optimiser_for
 from protocol.bias import Biasing
@@ -41,6 +42,7 @@ from protocol.plumbing.errors import InputError
 
 FLIGHT_SECONDS = 30  # of its champion, that an agent reports to `adaptive` before each round
 WARMING_TRIALS = 64  # enough to meet each alternative of a simulator that draws among several
+_POLLS = 4  # for each stretch; an arena that is a second behind its clock skips frames
 
 
 class LiveSide:
@@ -139,6 +141,57 @@ def play_round(
         finite = {name: value for name, value in row.items() if math.isfinite(value)}
         endings.append(LiveTrial(names[player], fitness, bias, finite))
     return RoundOutcome(round_, endings)
+
+
+class Flights:
+    """Agents that fly their champions on game time, with a made-up clock and no sockets.
+
+    They have an agent's own arenas and meter, so `adaptive` is told what a live learner would be.
+    """
+
+    def __init__(self, tasks: Mapping[str, Task], seed: int) -> None:
+        self.seconds = 0.0
+        self._agents = {name: (task.arenas(1), Meter()) for name, task in tasks.items()}
+        for place, (arenas, _) in enumerate(self._agents.values()):
+            arenas.rng = np.random.default_rng([seed, place])
+            arenas.poll(0.0)
+
+    def fly(self, run: AdaptiveRun, stage: int, until: float) -> Iterator[list[Stretch]]:
+        """Every agent's next stretch, each time that one is due. The champions may then change."""
+        while self.seconds + OBSERVED_SECONDS <= until:
+            stretches = [self._stretch(run, agent, stage) for agent in self._agents]
+            self.seconds += OBSERVED_SECONDS
+            yield stretches
+
+    def close(self) -> None:
+        for arenas, _ in self._agents.values():
+            arenas.close()
+
+    def _stretch(self, run: AdaptiveRun, agent: str, stage: int) -> Stretch:
+        (arenas, meter), champion = self._agents[agent], run.champion_of(run.group_of(agent))
+        arenas.fly(None if champion is None else run.genome.decode(champion), stage)
+        for poll in range(1, _POLLS + 1):
+            arenas.poll(self.seconds + OBSERVED_SECONDS * poll / _POLLS)
+        meter.credit(None if champion is None else run.id_of(champion), arenas.totals, 1)
+        return Stretch(agent, *arenas.observe(), meter.take_flight())
+
+
+class Told:
+    """An estimator that needs no evidence. It is told each agent's conditions as they change."""
+
+    watches = True
+
+    def __init__(self, estimator: Estimator) -> None:
+        self.worth = estimator.worth
+        self.truths: Mapping[str, Model] = {}  # by agent
+
+    def revise(
+        self, belief: Belief, evidence: Evidence, company: Company, rng: np.random.Generator
+    ) -> Belief | None:
+        assert isinstance(evidence[0], Stretch)
+        truth = self.truths[evidence[0].agent]
+        changes = belief.changes + (bool(belief.grounds) and truth != belief.model)
+        return replace(belief, model=truth, grounds="told", changes=changes)
 
 
 class _CpuBudget:

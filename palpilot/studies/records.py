@@ -77,7 +77,7 @@ class Manifest(Strict):
     format: Literal[1, 2, 3] = 3  # of the whole directory; in format 2, `ace` means `ace1`
     name: str
     description: str
-    baseline: str = ""
+    baseline: str = ""  # the arm with which the others are compared
     cases: list[dict[str, Any]]  # their settings, for whoever reads the results later
     identities: dict[str, dict[str, Any]] = {}  # what each digest in a run's name stands for
     runs: list[tuple[Place, str]]  # each with the name of its file
@@ -108,7 +108,7 @@ class Results:
     description: str
     runs: tuple[Result, ...]
     directory: Path = field(compare=False)
-    baseline: str = ""  # the arm with which the others are compared
+    manifest: Manifest = field(compare=False, repr=False)
 
     def by_case(self) -> list[dict[str, list[Result]]]:
         """For each case, each method's runs in the order of their seeds."""
@@ -136,7 +136,7 @@ def read_results(directory: str | Path) -> Results:
         raise InputError(f"{directory} lacks {missing} of its runs; `palpilot study` resumes it")
     record = cache(lambda name: read_stored(RunRecord, file(name)))
     runs = tuple(Result(place, record(name)) for place, name in manifest.runs)
-    return Results(manifest.name, manifest.description, runs, directory, manifest.baseline)
+    return Results(manifest.name, manifest.description, runs, directory, manifest)
 
 
 def columns(place: Place) -> dict[str, Setting]:

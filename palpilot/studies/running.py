@@ -7,31 +7,48 @@ a setting. A directory may grow by more seeds, methods or arms, and never loses 
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import structlog
 
+from learner.plan import Plan, Purpose, draw_seeds
+from palpilot.jobs.cluster import joined
 from palpilot.jobs.folders import Progress, ResultsFolder, digest_of, read_stored
-from palpilot.jobs.pool import in_processes
+from palpilot.jobs.pool import cpu_seconds, in_processes
 from palpilot.logs import silent_by_default
 from palpilot.runs.experiment import without_defaults
 from palpilot.settings import Scope, Tree, flatten, merge
 from palpilot.settings.files import is_path, map_text, may_name_a_file, with_ace1
 from palpilot.studies.definition import NO_LIVE_SIDE, Case, MethodName, Study
-from palpilot.studies.jobs import Finished, StudyJob, check_cases, on_ray, play_job
-from palpilot.studies.records import MANIFEST, RUNS, Manifest, Place, Results, read_results
+from palpilot.studies.methods import LiveSide, MethodRunner, begin
+from palpilot.studies.records import (
+    MANIFEST,
+    RUNS,
+    Manifest,
+    Place,
+    Point,
+    Results,
+    RunRecord,
+    read_results,
+)
 from palpilot.studies.summary import OUTPUTS, write_champions, write_tables
-from protocol.bundles import Bundle
+from palpilot.tasks.base import load_task
+from protocol.bundles import Bundle, fingerprint
+from protocol.champions import ChampionFile
+from protocol.genomes import chromosome_id
+from protocol.inputs import Seen
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import write_whole
 from protocol.plumbing.processes import PACKAGE_ROOT, PACKAGES, usable_cores
 
 _Files = Mapping[str, Bundle]  # by the paths that the settings give
+Finished = Generator[dict[str, RunRecord], None, None]  # each job's records, by their runs' names
 
 
 class _Run(NamedTuple):
@@ -44,6 +61,17 @@ class _Run(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.method}-{self.place.seed}-{self.digest}"
+
+
+@dataclass(frozen=True)
+class StudyJob:
+    """One evolution, measured under each case that shares it."""
+
+    method: MethodName
+    seed: int
+    cases: dict[str, Case]  # by the names of their runs
+    files: dict[str, Bundle]  # by the paths that the cases give
+    directory: Path  # the study's
 
 
 @silent_by_default()
@@ -127,13 +155,6 @@ def _preset_gave_pg(case: Case) -> bool:
 def _own_code() -> str:
     files = (file for package in PACKAGES for file in (PACKAGE_ROOT / package).rglob("*.py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files)))).hexdigest()[:16]
-
-
-def as_played(study: Study, results: Results) -> Study:
-    """With the pilots that its names stand for in that directory."""
-    if read_stored(Manifest, results.directory / MANIFEST).keeps_ace1:
-        return replace(study, cases=tuple(case.mapped(with_ace1) for case in study.cases))
-    return study
 
 
 def _runs(study: Study, files: _Files, known: Mapping[tuple[str, str], Tree]) -> Iterator[_Run]:
@@ -247,3 +268,102 @@ def _play(jobs: Sequence[StudyJob], cores: int, ray: str | None, files: _Files) 
             for records in played:
                 _refuse_changed_data(files, jobs[0].directory)  # in mid-study
                 yield records
+
+
+def play_job(job: StudyJob, threads: int) -> dict[str, RunRecord]:
+    started = cpu_seconds()
+    copies = {path: bundle.locate(job.directory) for path, bundle in job.files.items()}
+    cases = {name: case.with_copies(copies) for name, case in job.cases.items()}
+    first_name, first = next(iter(cases.items()))
+    first = first.changed({"seed": job.seed})
+    settings = first.settings
+    task = load_task(settings)
+    sides = {name: LiveSide(case, threads) for name, case in cases.items()}
+    runner = begin(job.method, first, task, sides[first_name], threads)
+    points: dict[str, list[Point]] = {name: [] for name in cases}
+    for generation in range(1, settings.generations + 1):
+        for side in sides.values():
+            side.enter(first.place_at(generation, is_over=False))
+        runner.advance(generation)
+        for name, case in cases.items():
+            sides[name].enter(first.place_at(generation, is_over=True))
+            if case.measures(generation):
+                points[name].append(_measure(runner, generation, settings, case, sides[name]))
+        if generation == first.compared_at:
+            champion = ChampionFile(
+                pilot=task.name,
+                fingerprint=fingerprint(task.source) if task.source else "",
+                id=chromosome_id(runner.genome.pack(runner.champion)),
+                round=len(runner.rounds),
+                generation=generation,
+                genes=task.describe(runner.genome.decode(runner.champion)),
+            )
+    runner.close()
+    spent = cpu_seconds() - started
+    return {
+        name: RunRecord(
+            points=points[name],
+            rounds=runner.rounds,
+            compared_at=first.compared_at,
+            champion=champion,
+            cpu_seconds=spent / len(cases),
+        )
+        for name in cases
+    }
+
+
+def on_ray(jobs: Sequence[StudyJob], address: str) -> Finished:
+    """Ray plays a job again if its node is lost."""
+    with joined(address) as ray:
+        remote = ray.remote(num_cpus=1, max_retries=10)(_play_on_a_node)
+        waiting = {remote.remote(job): job for job in jobs}
+        while waiting:
+            (finished,), _ = ray.wait(list(waiting))
+            job, (records, reads) = waiting.pop(finished), ray.get(finished)
+            for path, bundle in job.files.items():
+                bundle.add_reads(job.directory, reads[path])
+            yield records
+
+
+def _play_on_a_node(job: StudyJob) -> tuple[dict[str, RunRecord], dict[str, Seen]]:
+    """A node that does not see the study's directory keeps its own journals."""
+    return play_job(job, 1), {path: file.reads(job.directory) for path, file in job.files.items()}
+
+
+def _measure(
+    runner: MethodRunner, generation: int, plan: Plan, case: Case, live: LiveSide
+) -> Point:
+    """The games' seeds follow from the run's seed and the generation, so methods share them."""
+    how, rng = case.measuring, plan.rng(Purpose.MEASURING, generation)
+    champions = runner.genome.decode(np.array([*map(runner.champion_of, live.tasks)]))
+    population = runner.genome.decode(runner.population)
+    flown = {
+        "population": np.repeat(population, how.population_games, axis=0),
+        # Games are dealt to the agents in turn, so each flies its own champion.
+        "champion": np.resize(champions, (how.champion_games, champions.shape[1])),
+    }
+    measures = {name: value * how.fitness_scale for name, value in runner.simulated.items()}
+    for who, chromosomes in flown.items():
+        means = live.measure(chromosomes, draw_seeds(rng, len(chromosomes)))
+        measures |= {f"{who}_{name}": mean for name, mean in means.items()}
+    return Point(
+        generation=generation,
+        live_trials=runner.live_trials,
+        population_fitness=measures.pop("population_fitness") * how.fitness_scale,
+        champion_fitness=measures.pop("champion_fitness") * how.fitness_scale,
+        measures=measures | runner.effort,
+    )
+
+
+def check_cases(cases: Iterable[Case]) -> None:
+    """Raise now for bad conditions, before any work is done."""
+    for case in cases:
+        try:
+            for settings in case.agents.values():
+                task = load_task(settings)
+                task.check_live()
+            task.simulator(1)
+            if "randomised" in case.methods:
+                load_task(case.for_method("randomised").settings).simulator(1)
+        except InputError as error:
+            raise InputError(f"arm {case.arm!r}: {error}" if case.arm else str(error)) from None

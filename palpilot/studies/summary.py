@@ -71,7 +71,7 @@ def _compare(methods: dict[str, list[Result]], figure: str, results: Results) ->
                 if CEILING in gains and method not in (BASELINE, CEILING)
                 else None
             ),
-            baseline=results.baseline,
+            baseline=results.manifest.baseline,
             over_baseline=_over_baseline(methods[method], figure, results),
             learning_seconds=float(_figures(methods[method], "learning_seconds").mean()) or None,
             failed=float(_figures(methods[method], figure.replace("fitness", "failed")).mean()),
@@ -85,11 +85,11 @@ def _figures(runs: list[Result], name: str) -> Values:
 
 
 def _over_baseline(runs: list[Result], figure: str, results: Results) -> Estimate | None:
-    place = runs[0].place
-    if not results.baseline or place.arm == results.baseline:
+    place, baseline = runs[0].place, results.manifest.baseline
+    if not baseline or place.arm == baseline:
         return None
     same = (run for run in results.runs if run.place.method == place.method)
-    baselines = (run for run in same if run.place.arm == results.baseline)
+    baselines = (run for run in same if run.place.arm == baseline)
     alike = [run for run in baselines if run.place.swept.items() <= place.swept.items()]
     return over_seeds(_figures(runs, figure) - _figures(alike, figure)) if alike else None
 

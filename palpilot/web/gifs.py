@@ -13,8 +13,9 @@ from arena.game.scenes import lineup_scenes
 from arena.units import FPS
 from learner.plan import Purpose, draw_seeds
 from palpilot.settings import Settings
-from palpilot.studies import Results, Study
-from palpilot.studies.records import GIFS
+from palpilot.settings.files import with_ace1
+from palpilot.studies.definition import Study
+from palpilot.studies.records import GIFS, Results
 from palpilot.tasks.xpilot.games import named_game
 from palpilot.tasks.xpilot.task import XpilotTask
 from palpilot.web.pictures import TRAIL_FRAMES, ScenePainter, palette
@@ -79,6 +80,7 @@ def write_study_gifs(study: Study, results: Results) -> list[Path]:
     files, paths = Bundle.of_each(path for case in study.cases for path in case.paths), []
     for number, (case, run) in enumerate(firsts[:MAX_GIFS], 1):
         kept = case.with_copies({path: bundle.locate(out) for path, bundle in files.items()})
+        kept = kept.mapped(with_ace1) if results.manifest.keeps_ace1 else kept
         task = XpilotTask(next(iter(kept.agents.values())))
         setup = task.live_schedule().at(max(kept.settings.stages, default=1))
         lineup = setup.lineup(task.parse(run.record.champion.genes))

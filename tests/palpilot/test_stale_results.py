@@ -12,7 +12,7 @@ from palpilot.matches.tournaments import run_tournament
 from palpilot.runs import coevolution
 from palpilot.settings import validated
 from palpilot.studies import load_study
-from palpilot.studies.jobs import StudyJob, _play_on_a_node
+from palpilot.studies.running import StudyJob, _play_on_a_node
 from protocol.bundles import Bundle
 from protocol.plumbing.errors import InputError
 

@@ -110,10 +110,7 @@ class ServerArenas(Arenas, Generic[G]):
         self._release(next(game for game, held in self._trials.items() if held == key))
 
     def fly(self, champion: Values | None, stage: int) -> None:
-        self.fly_values(self._schedule.at(stage), champion)
-
-    def fly_values(self, setup: Game, values: Values | None) -> None:
-        self._champion = None if values is None else (setup, values)
+        self._champion = None if champion is None else (self._schedule.at(stage), champion)
         for game in self.games:
             if game not in self._trials:
                 self._release(game)

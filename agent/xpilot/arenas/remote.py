@@ -15,7 +15,6 @@ from arena.game.setups import Game
 from arena.units import FPS
 from protocol.plumbing.errors import InputError
 
-POLL_SECONDS = 0.1  # with no datagram to wake for, a handshake still has to be repeated
 RESPAWN_FRAMES = 250  # for a fresh ship, where that takes a self-destruct
 
 _USERS_MISTAKES = (

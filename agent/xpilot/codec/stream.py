@@ -100,30 +100,25 @@ class ReliableStream:
             server_map = read_server_map(reader)
             self._map_is_next = False
             return server_map
-        kind = reader.byte()
-        if kind == _RecordType.COOKIE:
-            reader.take(_COOKIE_SIZE)
-            self._map_is_next = True
-            return None
-        return _read_record(reader, kind)
-
-
-def _read_record(reader: PacketReader, kind: int) -> StreamRecord | None:
-    match kind:
-        case _RecordType.MESSAGE:
-            return ServerMessage(reader.text())
-        case _RecordType.PLAYER:
-            player, team, tag = reader.fields(_PLAYER)
-            nick, _user, _host, _hull, _rest_of_hull = (reader.text() for _ in range(5))
-            return ServerPlayer(player, nick, tag == b"R", None if team == _NO_TEAM else team)
-        case _RecordType.SCORE:
-            return PlayerScore(*reader.fields(_SCORE))
-        case _RecordType.LEFT:
-            return Departure(*reader.fields(_LEFT))
-        case _RecordType.NOTICE:
-            hundredths, column, row = reader.fields(_NOTICE)
-            return ScoreNotice(hundredths, column, row, reader.text())
-    if kind not in _UNUSED_SIZE:
-        raise DamagedError(f"unknown record type {kind}")
-    reader.take(_UNUSED_SIZE[kind])
-    return None
+        match kind := reader.byte():
+            case _RecordType.COOKIE:
+                reader.take(_COOKIE_SIZE)
+                self._map_is_next = True
+                return None
+            case _RecordType.MESSAGE:
+                return ServerMessage(reader.text())
+            case _RecordType.PLAYER:
+                player, team, tag = reader.fields(_PLAYER)
+                nick, _user, _host, _hull, _rest_of_hull = (reader.text() for _ in range(5))
+                return ServerPlayer(player, nick, tag == b"R", None if team == _NO_TEAM else team)
+            case _RecordType.SCORE:
+                return PlayerScore(*reader.fields(_SCORE))
+            case _RecordType.LEFT:
+                return Departure(*reader.fields(_LEFT))
+            case _RecordType.NOTICE:
+                hundredths, column, row = reader.fields(_NOTICE)
+                return ScoreNotice(hundredths, column, row, reader.text())
+        if kind not in _UNUSED_SIZE:
+            raise DamagedError(f"unknown record type {kind}")
+        reader.take(_UNUSED_SIZE[kind])
+        return None

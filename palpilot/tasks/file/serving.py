@@ -17,7 +17,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from enum import IntEnum
 from numbers import Real
 from pathlib import Path
@@ -266,24 +266,15 @@ class _Answers(io.TextIOBase):
 
     def ask(self, prompt: object = "") -> str:
         _reply(Reply.ASKING, True)
-        try:
-            with _one_question_at_a_time():
-                time.sleep(SETTLE_SECONDS if self.isatty() else 0)
-                print(prompt, end="", flush=True)
-                return _read_line()
-        finally:
-            _reply(Reply.ASKING, False)
-
-
-@contextmanager
-def _one_question_at_a_time() -> Iterator[None]:
-    """Several arenas may share the terminal."""
-    with ExitStack() as stack:
-        if os.isatty(_STDIN):
-            with suppress(OSError):  # it was opened for reading only
-                fcntl.lockf(_STDIN, fcntl.LOCK_EX)
-                stack.callback(fcntl.lockf, _STDIN, fcntl.LOCK_UN)
-        yield
+        with ExitStack() as stack:
+            stack.callback(_reply, Reply.ASKING, False)
+            if self.isatty():  # several arenas may share it, and ask one at a time
+                with suppress(OSError):  # it was opened for reading only
+                    fcntl.lockf(_STDIN, fcntl.LOCK_EX)
+                    stack.callback(fcntl.lockf, _STDIN, fcntl.LOCK_UN)
+                time.sleep(SETTLE_SECONDS)
+            print(prompt, end="", flush=True)
+            return _read_line()
 
 
 def _read_line() -> str:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from palpilot.studies import load_study
 from palpilot.studies.definition import BUILT_IN
-from palpilot.studies.jobs import check_cases
+from palpilot.studies.running import check_cases
 from protocol.plumbing.errors import InputError
 
 FILE = """

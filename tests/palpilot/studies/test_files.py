@@ -13,8 +13,7 @@ from palpilot.jobs.folders import ResultsFolder
 from palpilot.settings import Settings
 from palpilot.studies import load_study, read_results, run_study
 from palpilot.studies.definition import Measuring
-from palpilot.studies.jobs import StudyJob, play_job
-from palpilot.studies.running import _begin, digest_of, identity
+from palpilot.studies.running import StudyJob, _begin, digest_of, identity, play_job
 from protocol.bundles import Bundle, fingerprint
 from protocol.champions import read_champion
 from protocol.plumbing.errors import InputError

@@ -10,7 +10,7 @@ from learner.rounds import FailureLog
 from learner.run import Run
 from learner.simulator import Randomised, Simulator
 from palpilot.settings.trees import split_choices
-from palpilot.studies import jobs, load_study, methods, run_study, summarise
+from palpilot.studies import load_study, methods, run_study, running, summarise
 from protocol.genes import GeneTable, gene
 
 GENES = GeneTable({"x": gene(0, 10, bits=8)})
@@ -72,7 +72,7 @@ class HillTask:
 @pytest.fixture
 def played(monkeypatch):
     played = {"sim": [], "live": []}
-    for module in (jobs, methods):
+    for module in (running, methods):
         monkeypatch.setattr(module, "load_task", lambda settings: HillTask(settings, played))
     return played
 
