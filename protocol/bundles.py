@@ -319,7 +319,9 @@ def _add_imported(folder: Path, file: str, files: dict[str, bytes]) -> None:
             above = Path(file).parts[:-level]
             name = ".".join([*above, name]).strip(".")
         elif _is_ours(name, members):
-            _refuse_clash(folder, name)
+            theirs = folder / name.partition(".")[0]
+            if "." in name and _file_of(folder, name) and not (theirs / "py.typed").exists():
+                raise InputError(f"{name} is also a module of palpilot's; rename {theirs}")
             continue
         for module in (*_with_parents(name), *(f"{name}.{part}".lstrip(".") for part in members)):
             found = _file_of(folder, module)
@@ -355,12 +357,6 @@ def _is_ours(name: str, members: Sequence[str]) -> bool:
         return False
     modules = [name] if "." in name else [f"{name}.{member}" for member in members]
     return name == "palpilot" or any(_file_of(PACKAGE_ROOT, module) for module in modules)
-
-
-def _refuse_clash(folder: Path, name: str) -> None:
-    theirs = folder / name.partition(".")[0]
-    if "." in name and _file_of(folder, name) and not (theirs / "py.typed").exists():
-        raise InputError(f"{name} is also a module of palpilot's; rename {theirs}")
 
 
 def _file_of(folder: Path, module: str) -> str | None:

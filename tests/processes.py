@@ -4,13 +4,18 @@ import subprocess
 import sys
 import time
 
-from palpilot.bench.processes import Command as Running  # noqa: F401
+from palpilot.bench.processes import Command
 from protocol.plumbing.processes import free_port  # noqa: F401
 
 PATIENCE = 180  # seconds; enough for a first compile on a busy machine
 COMMAND = [sys.executable, "-m", "palpilot"]
 QUICK = ["--set", "population=8", "--set", "interval=2", "--set", "closing_trials=4"]
 QUICK += ["--set", "trial_seconds=20", "--set", "play_seconds=1", "--set", "sim_trials=1"]
+
+
+class Running(Command):
+    def events(self, name):
+        return self.logged[name][:]
 
 
 def palpilot(*arguments, **options):

@@ -1,1 +1,1 @@
-"""The running learner: its loop, sockets, scene relay and metrics."""
+"""The running learner: its work, reports, scene relay and metrics."""

@@ -58,7 +58,7 @@ class Command(Child):
         options = {"env": plain, "stderr": subprocess.PIPE} | options
         super().__init__("palpilot.cli.main:main", words, **options)
         self.lines: list[str] = []
-        self._events: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        self.logged: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -67,26 +67,23 @@ class Command(Child):
             self.lines.append(line.decode(errors="replace"))
             if line.startswith(b'{"role"') and line.endswith(b"\n"):
                 event = json.loads(line)
-                self._events[event["event"]].append(event)
-
-    def events(self, name: str) -> list[dict[str, Any]]:
-        return self._events[name][:]
+                self.logged[event["event"]].append(event)
 
     def count(self, name: str) -> int:
         """How often it has logged the event. Raises if it has failed."""
         if not self._reader.is_alive() and self.wait():
             raise RunError(f"a process ended unasked: {''.join(self.lines[-1:]).strip()}")
-        return len(self._events[name])
+        return len(self.logged[name])
 
     def wait_for(self, name: str, count: int = 1, patience: float = 180) -> dict[str, Any]:
         """The event of that name, when it has come `count` times."""
         deadline = time.monotonic() + patience
-        while len(self._events[name]) < count:
-            ended = not self._reader.is_alive() and len(self._events[name]) < count
+        while len(self.logged[name]) < count:
+            ended = not self._reader.is_alive() and len(self.logged[name]) < count
             if ended or time.monotonic() > deadline:
                 raise RunError(f"{name} did not come; the log ends: {''.join(self.lines[-20:])}")
             time.sleep(0.02)
-        return self._events[name][count - 1]
+        return self.logged[name][count - 1]
 
     def finish(self, patience: float = 180) -> int:
         """Its exit code, when it has ended and all of its log is read."""

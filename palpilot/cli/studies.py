@@ -8,6 +8,8 @@ from typer import Argument, Option
 from palpilot.cli.opening import RESULTS, Opening, RunDirectory, flags
 from palpilot.process import resumable
 
+_Out = Annotated[Path | None, Option(metavar="DIR", help="By default, a folder in that directory.")]
+
 
 @flags("threads set")
 def study(
@@ -47,9 +49,7 @@ def study(
 
 def report(
     source: Annotated[Path, Argument(metavar="RUN_OR_STUDY", help="Its directory.")],
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="By default, `report` in that directory.")
-    ] = None,
+    out: _Out = None,
 ) -> None:
     """Make a page of plots and tables, with image and CSV files beside it."""
     from palpilot.reports import write_report
@@ -57,12 +57,7 @@ def report(
     print(write_report(source, out))
 
 
-def export(
-    source: RunDirectory,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="By default, `export` in that directory.")
-    ] = None,
-) -> None:
+def export(source: RunDirectory, out: _Out = None) -> None:
     """Write a run's live games and its populations as CSV files."""
     from palpilot.runs.export import export_run
 

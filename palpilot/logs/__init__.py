@@ -9,7 +9,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -118,13 +118,6 @@ def logging_to(sink: Sink | None) -> Iterator[Sink]:
         structlog.reset_defaults()
         if theirs:
             structlog.configure(**theirs)
-
-
-@contextmanager
-def silent_by_default() -> Iterator[None]:
-    """For a function that scripts call too. Left to itself, structlog would print each event."""
-    with nullcontext() if structlog.is_configured() else logging_to(None):
-        yield
 
 
 def sentence(event: Event) -> str:

@@ -122,20 +122,17 @@ def _changed(matchup: Matchup, record: MatchupRecord) -> list[str]:
 
 
 def _write_tables(out: Path, results: TournamentResults) -> None:
-    write_csv(out / "standings.csv", list(_standing_rows(results)))
+    standings = [*map(asdict, results.standings)]
+    for place, row in enumerate(standings, 1):
+        row["place"] = place
+        row["rating_low"], row["rating_high"] = row.pop("rating_ci")
+    first = "place", "name", "rating", "rating_low", "rating_high"
+    write_csv(out / "standings.csv", standings, first)
     write_csv(out / "pairs.csv", [asdict(pair) for pair in results.pairs])
     write_csv(out / "games.csv", list(_game_rows(results)))
     for name, problems in ("forfeits", results.forfeits), ("exceptions", results.exceptions):
         write_csv(out / f"{name}.csv", [*map(asdict, problems)], [*Problem.__annotations__])
     write_csv(out / "submissions.csv", results.tournament.submissions)
-
-
-def _standing_rows(results: TournamentResults) -> Iterator[Row]:
-    for place, standing in enumerate(results.standings, 1):
-        row = asdict(standing)
-        low, high = row.pop("rating_ci")
-        first = {"place": place, "name": standing.name, "rating": standing.rating}
-        yield first | {"rating_low": low, "rating_high": high} | row
 
 
 def _game_rows(results: TournamentResults) -> Iterator[Row]:

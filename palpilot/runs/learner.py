@@ -5,11 +5,13 @@ adds agents, each in a process of its own, whose logs join the learner's.
 """
 
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from multiprocessing.pool import AsyncResult, ThreadPool
 from pathlib import Path
 
 import structlog
@@ -17,7 +19,6 @@ import structlog
 from arena.bots.marks import Marks
 from learner.fleet.membership import MAX_AGENTS
 from learner.service.learner import Learner
-from learner.service.loop import serve
 from learner.service.relay import InvitingLink
 from learner.store.database import write_error
 from learner.store.reader import History
@@ -41,6 +42,9 @@ from protocol.transport.sockets import Gate, allow_connections
 
 RUNS = Path("runs")
 DEFAULT_ARENAS = 32
+POLL_SECONDS = 0.05
+SPELL_SECONDS = 0.03  # of evolving, so that short generations share one hand-over between threads
+STOP_SECONDS = 0.5
 
 log = structlog.get_logger()
 
@@ -55,7 +59,31 @@ class RunningLearner:
     link: LearnerLink
 
     def serve(self, should_stop: Callable[[], bool]) -> None:
-        serve(self.learner, self.link, should_stop)
+        """Until done or told to stop. Slow work has its own thread, so agents are answered."""
+        learner, link = self.learner, self.link
+        working: AsyncResult[Callable[[], None]] | None = None
+        finished = True
+        with ThreadPool(1) as worker:
+            while not learner.done and not should_stop():
+                for agent, message in link.receive(0 if working or finished else POLL_SECONDS):
+                    learner.fleet.receive(agent, message, time.monotonic())
+                if working is None and (work := learner.next_work(time.monotonic(), SPELL_SECONDS)):
+                    working = worker.apply_async(work)
+                for agent, reply in learner.tick(time.monotonic()):
+                    link.send(agent, reply)
+                finished = working is not None and _finish(working, POLL_SECONDS)
+                if finished:
+                    working = None
+            if working:
+                _finish(working, STOP_SECONDS)  # if not, it is done again after a resume
+        learner.save(time.monotonic(), stopping=True)
+
+
+def _finish(working: AsyncResult[Callable[[], None]], seconds: float) -> bool:
+    working.wait(seconds)
+    if done := working.ready():
+        working.get()()
+    return done
 
 
 @contextmanager

@@ -214,12 +214,6 @@ class _CpuBudget:
         return self.used + reserve < generation * self._share
 
 
-def _warm_up(simulator: Simulator, values: Values) -> None:
-    """Play whatever may have to be compiled, such as each opponent in a list."""
-    seeds = np.random.default_rng(0).integers(2**63, size=WARMING_TRIALS)
-    simulator.score(np.tile(values, (len(seeds), 1)), seeds, {})
-
-
 class MethodRunner(ABC):
     """One method's way through the generations."""
 
@@ -259,8 +253,9 @@ class Learning(MethodRunner):
         self._run = new_run(endless, task, simulator, None if live else uncorrected)
         self.genome = self._run.genome
         self._budget = _CpuBudget(settings, case.measuring.cores or 1)
-        if settings.minutes:
-            _warm_up(simulator, task.genes.defaults)
+        if settings.minutes:  # play whatever may have to be compiled, such as each opponent
+            seeds = np.random.default_rng(0).integers(2**63, size=WARMING_TRIALS)
+            simulator.score(np.tile(task.genes.defaults, (len(seeds), 1)), seeds, {})
         self._out: tuple[int, RoundOutcome] | None = None  # with the generation at which it is back
         self._best = -math.inf
         self._round_seconds = 0.0  # that the last one took to conclude

@@ -21,7 +21,7 @@ from learner.plan import Plan, Purpose, draw_seeds
 from palpilot.jobs.cluster import joined
 from palpilot.jobs.folders import Progress, ResultsFolder, digest_of, read_stored
 from palpilot.jobs.pool import cpu_seconds, in_processes
-from palpilot.logs import silent_by_default
+from palpilot.logs import logging_to
 from palpilot.runs.experiment import without_defaults
 from palpilot.settings import Scope, Tree, flatten, merge
 from palpilot.settings.files import is_path, map_text, may_name_a_file, with_ace1
@@ -74,11 +74,13 @@ class StudyJob:
     directory: Path  # the study's
 
 
-@silent_by_default()
 def run_study(
     study: Study, out: str | Path, *, ray: str | None = None, progress: Progress | None = None
 ) -> Results:
     """Play the runs that `out` lacks, and write its tables. `ray` is a cluster's address."""
+    if not structlog.is_configured():  # in a script, structlog would print each event
+        with logging_to(None):
+            return run_study(study, out, ray=ray, progress=progress)
     out = Path(out).expanduser()
     if ray is not None and study.heading.threads:
         raise InputError("setting threads: it has no effect on a Ray cluster")

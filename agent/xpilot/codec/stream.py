@@ -12,7 +12,7 @@ _NO_TEAM = 255
 _PLAYER = Struct(">hBc")
 _SCORE = Struct(">hih2x")
 _LEFT = Struct(">h")
-_NOTICE = Struct(">iHH")
+_NOTICE = Struct(">i4x")
 _COOKIE_SIZE = 4
 # Sizes after the type byte of: yes or no (a quit packet follows any no), seek, team score,
 # home base, war, chat receipt and race timing.
@@ -55,8 +55,6 @@ class ScoreNotice:
     """Points that our ship has just won or lost."""
 
     hundredths: int
-    column: int
-    row: int
     text: str  # the other party or the cause
 
 
@@ -116,8 +114,7 @@ class ReliableStream:
             case _RecordType.LEFT:
                 return Departure(*reader.fields(_LEFT))
             case _RecordType.NOTICE:
-                hundredths, column, row = reader.fields(_NOTICE)
-                return ScoreNotice(hundredths, column, row, reader.text())
+                return ScoreNotice(reader.fields(_NOTICE)[0], reader.text())
         if kind not in _UNUSED_SIZE:
             raise DamagedError(f"unknown record type {kind}")
         reader.take(_UNUSED_SIZE[kind])

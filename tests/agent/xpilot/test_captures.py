@@ -63,7 +63,7 @@ def test_kills_deaths_and_scores(capture):
     spawns = [expected["frames"]["first"], *expected["respawn_frames"]]
     assert only(Spawned, events) == [Spawned(frame) for frame in spawns]
     assert only(ScoreNotice, events) == [
-        ScoreNotice(*notice[1:]) for notice in expected["score_notices"]
+        ScoreNotice(notice[1], notice[-1]) for notice in expected["score_notices"]
     ]
     scores = {
         str(score.player): {"hundredths": score.hundredths, "life": score.life}

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agent.xpilot.arenas.private import PrivateGame, play
+from agent.xpilot.arenas.private import Lockstep, PrivateGame, play
 from agent.xpilot.kernels import ServerTrial, compile_pilots
-from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.server import PrivateServer, find_xpilots
 from agent.xpilot.view import seen_map
 from arena.game.conditions import Conditions, Rules

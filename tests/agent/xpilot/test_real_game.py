@@ -6,10 +6,10 @@ from random import Random
 
 import pytest
 
+from agent.xpilot.arenas.private import Lockstep
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.frames import ServerFrame
 from agent.xpilot.codec.stream import Departure, PlayerScore, ScoreNotice, ServerPlayer
-from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.server import ROBOT_NICK, PrivateServer
 from agent.xpilot.session.events import (
     Death,

@@ -10,10 +10,10 @@ from time import monotonic, sleep
 
 import pytest
 
+from agent.xpilot.arenas.private import Lockstep
 from agent.xpilot.codec import contact
 from agent.xpilot.codec.commands import PlayerInput
 from agent.xpilot.codec.stream import PlayerScore
-from agent.xpilot.lockstep import Lockstep
 from agent.xpilot.server import HOST, PrivateServer, ServerError
 from agent.xpilot.session.client import Datagram, XpilotClient
 from agent.xpilot.session.connection import ServerConnection, wait
