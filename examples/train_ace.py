@@ -15,14 +15,14 @@ from pathlib import Path
 
 from palpilot import api
 
-STAGES = [60] * 2 + [100] * 8 + [300]  # the generations of each
-BUILT_IN = ["sel", "sel", "expert", "expert", "robot", "ace1", "ace1"]
+STAGES = [100] * 12 + [500]  # the generations of each
+BUILT_IN = ["sel"] * 6 + ["expert"] * 2 + ["robot"] + ["ace1"] * 4
 MAPS = Path(__file__).with_name("maps")
 # A trial draws one value from each list. One that is given twice is twice as likely.
 ANYWHERE = {
-    "map": ["box"] * 6 + ["pinwheel"] * 4 + [str(MAPS / "yard.xp"), str(MAPS / "ledges.xp")],
-    "lag": [0] * 7 + [2],
-    "jitter": [0] * 7 + [1],
+    "map": ["box"] * 12 + ["pinwheel"] * 7 + [str(MAPS / "yard.xp"), str(MAPS / "ledges.xp")],
+    "lag": [0] * 9 + [2],
+    "jitter": [0] * 9 + [1],
 }
 
 

@@ -19,8 +19,9 @@ _FEWEST_TRIALS = 8  # in a step
 _RATE, _CRITIC_RATE = 0.01, 0.02  # of a weight, in a first step
 _HALF_RATE_AT, _OLDEST = 8000, 400_000  # trials; a long run must still follow a change
 _WARMING_TRIALS = 400  # in which the genes hardly move, since the critic knows nothing yet
-# Spreads of a network's weights. A new one has 0.25, and one that `es` has trained has 1.3.
-_TRAINED_SPREAD, _RIGID_SPREAD, _SUPPLE_SPREAD = 0.4, 1.15, 0.6
+_TRAINED_SPREAD = 0.4  # of a network's weights; a new one has 0.25
+# Large weights drown the noise of practice. So they decay, and a start's are first shrunk to fit.
+_DECAY, _WIDEST_START = 0.02, 0.7
 _MOMENTUM, _SCALE_MEMORY, _FITNESS_MEMORY = 0.9, 0.995, 0.95
 _AVERAGED_SHARE = 0.1  # of the trials, in the recommendation
 _STATE = "weights", "average", "head_start", "momentum", "mean_square", "steps", "trials", "fitness"
@@ -32,8 +33,7 @@ class PolicyGradient:
         self._genome, self._count = genome, len(start)
         self._whiteners = [(places, _whitener(moments)) for places, moments in genome.genes.layers]
         weights = genome.decode(start)
-        # Large weights drown the noise of practice, so they are shrunk.
-        weights *= _SUPPLE_SPREAD / weights.std() if weights.std() > _RIGID_SPREAD else 1
+        weights *= _WIDEST_START / max(weights.std(), _WIDEST_START)
         self._weights = self._average = weights  # the critic's will follow the genes
         # A trained network skips the first, coarse steps, which would undo its training.
         self._head_start = _HALF_RATE_AT * int(weights.std() > _TRAINED_SPREAD)
@@ -75,6 +75,7 @@ class PolicyGradient:
         self._steps, self._trials = self._steps + 1, self._trials + trials
         self._fitness = self._blended(self._fitness, fitness.mean(), _FITNESS_MEMORY)
         move = self._whitened(self._adam(self._whitened(slopes / np.sqrt(trials))))
+        move[:count] -= _DECAY * self._weights[:count]
         move *= min(np.sqrt(trials / _FEWEST_TRIALS) / self._maturity, 2)  # more trials err less
         move[:count] *= _RATE * min(1, self._trials / _WARMING_TRIALS)
         move[count:] *= _CRITIC_RATE
