@@ -48,7 +48,7 @@ ARGUMENTS = ".args"
 JOURNAL = ".inputs-1.jsonl"  # beside a kept copy; the number is that of its format
 _NAMESPACE_PREFIX = "palpilot_file_"
 # A C library opens these, unseen. Other files that code names may be outputs, or a sensor's.
-_MODEL = re.compile(rb"""["']([\w./ -]{1,200}\.(?:xml|mjb|urdf|sdf|stl|obj|onnx|tflite|pt))["']""")
+_MODEL = re.compile(rb"""["']([\w./ -]{1,200}\.(?:xml|mjb|urdf|sdf|stl|obj|onnx|tflite))["']""")
 _WITH_ARGUMENTS = re.compile(r"(.+?\.py)\s+(.*)", re.IGNORECASE | re.DOTALL)
 
 _namespaces: dict[str, "_Namespace"] = {}

@@ -20,7 +20,7 @@ from arena.game.scoring import Tally
 from arena.game.setups import Setup
 from arena.game.trials import Seeds, play
 from arena.jit.compiling import kernel
-from arena.jit.pointers import addresses_of, at_address, in_row
+from arena.jit.pointers import addresses_of, at_address
 from arena.jit.rng import Rng, below
 from arena.jit.structs import Row, Single, Struct, record, single, zeros
 from arena.pilot import Action, Senses, foresee
@@ -59,7 +59,7 @@ class _Slope(Struct, unit=4):
     value: Single
 
 
-_tally_at, _slope_in = at_address(Tally), in_row(_Slope)
+_tally_at, _slope_in = at_address(Tally), at_address(_Slope)
 
 
 class _Practising(Pilot):

@@ -58,9 +58,6 @@ def at_address(struct: type[S]) -> Callable[..., S]:
     return record_at
 
 
-in_row = at_address
-
-
 def row_start(builder: Any, header: type[Struct], start: str | None, owner: Any) -> Any:
     """The instructions that find the first byte of a row behind a header."""
     first_byte, whole = builder.bitcast(owner, cgutils.voidptr_t), cgutils.intp_t

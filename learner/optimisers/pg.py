@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from learner.optimisers.base import State
-from learner.simulator import PRACTICE, SLOPES, Model, Seeds, Simulator
+from learner.optimisers.base import State, set_attributes
+from learner.simulator import BATCH_VALUES, PRACTICE, SLOPES, Model, Seeds, Simulator
 from protocol.genes import Values
 from protocol.genomes import Chromosomes, Genome
 
@@ -45,15 +45,17 @@ class PolicyGradient:
     ) -> tuple[Chromosomes, Values]:
         """A generation: a chromosome for each row of seeds, and its mean fitness in those."""
         steps = max(round(_MOST_STEPS / self._maturity), _FEWEST_STEPS)
-        steps = min(steps, len(seeds), max(1, seeds.size // _FEWEST_TRIALS))
-        chromosomes, fitness = [], []
-        for share in np.array_split(seeds, steps):
-            chromosomes += [self._genome.encode(self._weights[: self._count])] * len(share)
-            rows = np.broadcast_to(self._weights, (share.size, len(self._weights)))
-            measures = simulator.score(rows, share.ravel(), {**model, PRACTICE: self._fitness})
-            fitness.append(measures["fitness"].reshape(share.shape).mean(axis=1))
-            self._step(measures[SLOPES].astype(np.float64).sum(axis=0), measures["fitness"])
-        return np.array(chromosomes), np.concatenate(fitness)
+        steps = min(steps, max(1, seeds.size // _FEWEST_TRIALS))
+        steps = max(steps, seeds.size * self._count // BATCH_VALUES)
+        played, fitness = [], []
+        for share in np.array_split(seeds.ravel(), steps):
+            played += [self._genome.encode(self._weights[: self._count])] * len(share)
+            rows = np.broadcast_to(self._weights, (len(share), len(self._weights)))
+            measures = simulator.score(rows, share, {**model, PRACTICE: self._fitness})
+            fitness.append(measures["fitness"])
+            self._step(measures[SLOPES].sum(axis=0, dtype=np.float64), measures["fitness"])
+        table = np.concatenate(fitness).reshape(seeds.shape)
+        return np.array(played[:: seeds.shape[1]]), table.mean(axis=1)
 
     def recommend(self) -> Chromosomes:
         """The weights jitter with the noise of the trials, so their recent average is better."""
@@ -63,8 +65,7 @@ class PolicyGradient:
         return {name: np.array(getattr(self, f"_{name}")) for name in _STATE}
 
     def restore(self, state: State) -> None:
-        for name in _STATE:
-            setattr(self, f"_{name}", state[name][()])
+        set_attributes(self, {f"_{name}": array for name, array in state.items()})
 
     @property
     def _maturity(self) -> float:
