@@ -7,8 +7,8 @@ Barto, 2018, section 13.6), whose weights stay fixed through a trial.
 """
 
 from copy import copy
-from dataclasses import fields
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,6 @@ from arena.pilots.loading import Pilot, load_net
 from arena.pilots.net import network
 from arena.pilots.net.inputs import TURN_RATE, fill_inputs
 from arena.pilots.net.network import Outputs, action_of, add_slopes, outputs_of
-from arena.senses.actions import Layouts
 from arena.units import DEGREES_PER_HEADING
 from protocol.genes import Values
 
@@ -62,26 +61,6 @@ class _Slope(Struct, unit=4):
 _tally_at, _slope_in = at_address(Tally), at_address(_Slope)
 
 
-class _Practising(Pilot):
-    """Its notes and traces lie among its genes, since its memory is wiped for each life."""
-
-    @cached_property
-    def layouts(self) -> Layouts:
-        actor, (critic, sums) = super().layouts[0], load_net(_CRITIC_UNITS).layouts
-        networks = {"actor": actor, "critic": critic}
-        traces = [
-            (f"{name}_trace", (np.float32, (_places(kind)[-1] + 1,)))
-            for name, kind in networks.items()
-        ]
-        genes = record([*networks.items(), ("notes", Notes.dtype), ("sums", sums), *traces])
-        return genes, self.memory
-
-
-@cache
-def _places(weights: np.dtype[Any]) -> NDArray[np.intp]:
-    return network.places_of_slopes(weights.itemsize // 8)
-
-
 def practise(
     setup: Setup, values: Values, seeds: Seeds, usual_fitness: float, threads: int
 ) -> tuple[Measures, NDArray[Any]]:
@@ -89,31 +68,31 @@ def practise(
 
     A row of `values` has the genes, and then what the critic has learned, if anything.
     """
-    genes, first_critic, setup = len(setup.pilot.genes.low), _first_critic(), copy(setup)
-    setup.pilot = _practising(2 * setup.pilot.layouts[0]["to_turn"].shape[0])
-    layout = setup.pilot.layouts[0]
-    actor, critic = _places(layout["actor"]), _places(layout["critic"])
-    places = np.append(actor, actor[-1] + 1 + critic)
+    setup, hidden = copy(setup), 2 * setup.pilot.layouts[0]["to_turn"].shape[0]
+    setup.pilot, first_critic, places = _practising(hidden)
     slopes = zeros((len(seeds), places[-1] + 1), np.float32)
-    records = np.zeros(len(seeds), layout)
+    records = np.zeros(len(seeds), setup.pilot.gene_record)
     records["notes"]["rate"] = usual_fitness / setup.rules.frames
     records["notes"]["slopes_address"] = addresses_of(slopes)
     rows = records.view(np.float64).reshape(len(seeds), -1)
     rows[:, : values.shape[1]] = values
-    rows[:, genes : len(places)] += first_critic
+    rows[:, len(places) - len(first_critic) : len(places)] += first_critic
     return play(setup, rows, seeds, threads), slopes[:, places]
 
 
 @cache
-def _first_critic() -> Values:
-    return np.random.default_rng(0).uniform(-0.1, 0.1, len(load_net(_CRITIC_UNITS).genes.low))
-
-
-@cache
-def _practising(hidden: int) -> Pilot:
-    net = load_net(hidden)
-    same = {field.name: getattr(net, field.name) for field in fields(net)}
-    return _Practising(**same | {"fly": network.fly_for(hidden, _practise)})
+def _practising(hidden: int) -> tuple[Pilot, Values, NDArray[np.intp]]:
+    """The pilot, its critic's first weights, and the place of each weight's slope in a row."""
+    actor, critic = load_net(hidden), load_net(_CRITIC_UNITS)
+    actors, critics = (network.places_of_slopes(len(net.genes.low)) for net in (actor, critic))
+    # All that must outlast a life lies among its genes, since its memory is wiped for each.
+    fields = [("actor", actor.layouts[0]), ("critic", critic.layouts[0]), ("notes", Notes.dtype)]
+    traces = [("actor_trace", actors[-1] + 1), ("critic_trace", critics[-1] + 1)]
+    rows = [(name, (np.float32, (size,))) for name, size in traces]
+    genes = record([*fields, ("sums", critic.memory), *rows])
+    pilot = replace(actor, fly=network.fly_for(hidden, _practise), gene_record=genes)
+    first_critic = np.random.default_rng(0).uniform(-0.1, 0.1, len(critics))
+    return pilot, first_critic, np.append(actors, actors[-1] + 1 + critics)
 
 
 def _practise(senses: Senses, genes: Any, memory: Any, rng: Rng) -> Action:

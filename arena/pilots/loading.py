@@ -54,6 +54,7 @@ class Pilot:
     fingerprint: str = ""  # of a user's file with its imports
     genes: GeneTable = field(default_factory=GeneTable)
     memory: np.dtype[Any] = _NO_MEMORY
+    gene_record: np.dtype[Any] | None = None  # if it holds more than `genes`
     rules: tuple[str, ...] = ()
     fly: Any = None  # None for one that has no compiled code
     # The genes as a champion file shows them, and back.
@@ -85,7 +86,7 @@ class Pilot:
             (name, (np.int64 if gene.whole else np.float64, (gene.count,) if gene.count else ()))
             for name, gene in self.genes.items()
         ]
-        return record(fields), self.memory
+        return self.gene_record or record(fields), self.memory
 
     @cached_property
     def address(self) -> int:
