@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 
 from arena.game.conditions import Conditions, Rules
 from arena.game.setups import Lineup, Setup
@@ -29,7 +30,6 @@ from palpilot.jobs.pool import cpu_seconds
 from palpilot.matches.duels import LEAST_TRIALS_A_PROCESS
 from palpilot.tasks.xpilot.imitation import load_teacher, start_weights
 from protocol.champions import ChampionFile, write_champion
-from protocol.plumbing.processes import usable_cores
 
 SECONDS = 1.0  # of CPU time for each rate
 TRIALS = 4000
@@ -64,7 +64,7 @@ def arena(other_map: str) -> None:
             "with expert as a user's file": _against_sel(pilot=_copy_of_expert(folder)),
         }
         rates = _rates(lineups)
-    box, cores = rates.pop("box"), usable_cores()
+    box, cores = rates.pop("box"), cpu_count()
     print(f"expert against sel on box: {box / 1e6:.2f} million frames per CPU-second")
     for title, rate in rates.items():
         print(f"  {title}: {rate / 1e6:.2f} million, {rate / box:.2f} of box")
@@ -163,7 +163,7 @@ def start() -> None:
 
 def bots() -> None:
     """The CPU time of a bot's process counts too. Workers are started before they are timed."""
-    sel, cores = load_pilot("sel"), usable_cores()
+    sel, cores = load_pilot("sel"), cpu_count()
     with TemporaryDirectory() as folder:
         for feelers, games in ((8, 20), (360, 2)):
             (file := Path(folder, f"bot{feelers}.py")).write_text(_BOT.format(feelers=feelers))

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
+from joblib import cpu_count
 
 from agent.xpilot.arenas.private import play
 from arena.game.conditions import SERVER_ROBOT, Handicaps
@@ -31,7 +32,6 @@ from palpilot.tasks.xpilot.real_server import on_servers
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import Estimate, estimate
-from protocol.plumbing.processes import usable_cores
 
 MAX_TRIALS = 10_000_000
 USUAL_TRIALS, USUAL_TRIALS_WITH_A_BOT = 1000, 100
@@ -97,7 +97,7 @@ def duel(first: str, second: str, trials: int | None, settings: Settings, live: 
     if not 2 <= trials <= MAX_TRIALS:
         raise InputError(f"a duel takes 2 to {MAX_TRIALS:,} trials, not {trials}")
     seeds = draw_seeds(settings.rng(Purpose.MEASURING, 0), trials)
-    cores = settings.threads or usable_cores()
+    cores = settings.threads or cpu_count()
     on_a_server = live and settings.live_arena == "xpilot"
     processes = 1 if on_a_server else _processes_for(pilots, trials, cores)
     side: Side = "live" if live else "sim"

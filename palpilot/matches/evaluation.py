@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 
 from learner.plan import Purpose, draw_seeds
 from learner.simulator import Simulator, fitness_table
@@ -17,7 +18,6 @@ from palpilot.tasks.base import load_task
 from protocol.bundles import Bundle
 from protocol.genes import GeneTable, Values
 from protocol.plumbing.errors import InputError
-from protocol.plumbing.processes import usable_cores
 
 MAX_TRIALS = 10_000_000  # in one call
 
@@ -49,7 +49,7 @@ def evaluation_settings(given: Mapping[str, Any]) -> Settings:
 def _prepared(given: str, files: tuple[object, ...], live: bool) -> tuple[GeneTable, Simulator]:
     """A loop calls with the same game again and again, so the last one is kept ready."""
     settings = validated(json.loads(given))
-    task, threads = load_task(settings), settings.threads or usable_cores()
+    task, threads = load_task(settings), settings.threads or cpu_count()
     return task.genes, task.oracle(threads, 1) if live else on_cores(settings, task, threads)
 
 

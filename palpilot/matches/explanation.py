@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import cpu_count
 from numpy.typing import NDArray
 
 from arena.game.games import Games
@@ -32,7 +33,6 @@ from palpilot.tasks.xpilot.games import conditions_of, new_game, stored_champion
 from protocol.genes import GeneTable, Values
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import Estimate, estimate
-from protocol.plumbing.processes import usable_cores
 
 GAMES_AT_ONCE = 200
 MAX_ROW_APART = 32  # a longer row of genes is tested as one
@@ -215,7 +215,7 @@ def explain_flyer(
     """With no number of `trials`, a game that is dear to play gets fewer."""
     pilot, values = flyer
     setup = new_game(pilot, settings, "live", conditions_of(settings, "live")).in_arena()
-    rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or usable_cores()
+    rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or cpu_count()
     if trials is None:
         lineup = setup.lineup(values)
         affordable = 0 if lineup.has_drivers else 2 * USUAL_TRIALS // len(lineup.ships)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from joblib import cpu_count
 from scipy.stats import kendalltau, norm, spearmanr
 
 from agent.xpilot.arenas import private
@@ -22,7 +23,6 @@ from palpilot.tasks.xpilot.task import XpilotTask
 from protocol.genes import Values
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.intervals import Estimate, estimate
-from protocol.plumbing.processes import usable_cores
 
 MIN_CHROMOSOMES, MAX_CHROMOSOMES = 8, 1000
 MAX_TRIALS = 10_000
@@ -54,7 +54,7 @@ def measure_pilot(
     settings = _on_own_servers(settings, trials)
     game, values = named_game(name, settings, "live")
     on_servers(game, settings)
-    rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or usable_cores()
+    rng, threads = settings.rng(Purpose.MEASURING, 0), settings.threads or cpu_count()
     opponent = game.opponent or load_flyer("robot")  # the arena's likeness of the server's
     in_arena = Setup(game.pilot, game.conditions, game.rules, opponent=opponent)
     arena = play(in_arena, values, draw_seeds(rng, ARENA_TRIALS * trials), threads)
@@ -86,7 +86,7 @@ def measure_ranking(settings: Settings, count: int, trials: int, progress: Progr
     if not MIN_CHROMOSOMES <= count <= MAX_CHROMOSOMES:
         raise InputError(f"--chromosomes takes {MIN_CHROMOSOMES} to {MAX_CHROMOSOMES}, not {count}")
     settings = _on_own_servers(settings.with_presets(), trials)
-    task, threads = XpilotTask(settings), settings.threads or usable_cores()
+    task, threads = XpilotTask(settings), settings.threads or cpu_count()
     task.check_live()
     games = {"arena": task.oracle(threads, 0), "real": task.unpaced_live(threads, 0, FailureLog())}
     rng, picks = settings.rng(Purpose.MEASURING, 0), settings.rng(Purpose.MEASURING, 1)

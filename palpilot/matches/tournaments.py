@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import structlog
+from joblib import cpu_count
 
 from palpilot.jobs.folders import Progress, ResultsFolder, read_stored
 from palpilot.jobs.guard import Spread, guarding
@@ -30,7 +31,6 @@ from palpilot.matches.standings import Problem, TournamentResults, tally
 from palpilot.settings.files import keeps_ace1
 from protocol.inputs import WRITTEN, Inputs
 from protocol.plumbing.files import Row, write_csv, write_whole
-from protocol.plumbing.processes import usable_cores
 
 MATCHUPS, REPLAYS, PAGE = "matchups", "replays", "index.html"
 _TABLES = "standings", "pairs", "games", "forfeits", "exceptions", "submissions"
@@ -47,7 +47,7 @@ def run_tournament(
 ) -> TournamentResults:
     """Play the games that `out` lacks, and write its tables. With no `out`, nothing is kept."""
     qualifying = partial(qualify, next(iter(tournament.maps.values())))
-    cores = cores or usable_cores()
+    cores = cores or cpu_count()
     coders = [entrant for entrant in tournament.starters if entrant.is_code]
     with TemporaryDirectory(prefix="palpilot-") as scratch:
         folder = ResultsFolder(out or Path(scratch), "tournament", MATCHUPS)

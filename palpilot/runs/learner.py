@@ -15,6 +15,7 @@ from multiprocessing.pool import AsyncResult, ThreadPool
 from pathlib import Path
 
 import structlog
+from joblib import cpu_count
 
 from arena.bots.marks import Marks
 from learner.fleet.membership import MAX_AGENTS
@@ -35,7 +36,7 @@ from protocol.bundles import Bundle, fingerprint
 from protocol.genomes import Genome
 from protocol.messages import MAX_POPULATION_BYTES, Job
 from protocol.plumbing.errors import InputError, RunError
-from protocol.plumbing.processes import GRACE_SECONDS, Child, parent, usable_cores
+from protocol.plumbing.processes import GRACE_SECONDS, Child, parent
 from protocol.transport.keys import LearnerKeys
 from protocol.transport.links import LearnerLink
 from protocol.transport.sockets import Gate, allow_connections
@@ -90,7 +91,7 @@ def _finish(working: AsyncResult[Callable[[], None]], seconds: float) -> bool:
 def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
     """The directory is touched only when all else is in order."""
     settings, directory = resolved.settings, resolved.directory
-    threads = settings.threads or usable_cores()
+    threads = settings.threads or cpu_count()
     task = load_task(settings)
     checked = task.simulator(threads)
     if settings.method == "adaptive":  # it compiles, and agents should not be kept waiting

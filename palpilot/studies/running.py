@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 import structlog
+from joblib import cpu_count
 
 from learner.plan import Plan, Purpose, draw_seeds
 from palpilot.jobs.cluster import joined
@@ -45,7 +46,7 @@ from protocol.genomes import chromosome_id
 from protocol.inputs import Seen
 from protocol.plumbing.errors import InputError
 from protocol.plumbing.files import write_whole
-from protocol.plumbing.processes import PACKAGE_ROOT, PACKAGES, usable_cores
+from protocol.plumbing.processes import PACKAGE_ROOT, PACKAGES
 
 _Files = Mapping[str, Bundle]  # by the paths that the settings give
 Finished = Generator[dict[str, RunRecord], None, None]  # each job's records, by their runs' names
@@ -93,7 +94,7 @@ def run_study(
         runs = _begin(folder, study, files)
         sizes, kept = {run.name: 1 for run in runs}, folder.finished()
         jobs = _jobs([run for run in runs if run.name not in kept], files, out)
-        played = _play(jobs, study.heading.threads or usable_cores(), ray, files)
+        played = _play(jobs, study.heading.threads or cpu_count(), ray, files)
         folder.fill(sizes, kept & sizes.keys(), played, progress)
         results = read_results(out)
         write_tables(results)

@@ -23,8 +23,6 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from joblib import cpu_count
-
 PACKAGES = ("agent", "arena", "learner", "palpilot", "protocol")
 PACKAGE_ROOT = Path(__file__).parents[2]
 GRACE_SECONDS = 2.0  # for `finally` blocks, which may have hardware to stop
@@ -185,8 +183,3 @@ def sharing_a_core(process_ids: Sequence[int]) -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, usual)
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, within a container's CPU quota."""
-    return int(cpu_count())

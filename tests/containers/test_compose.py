@@ -140,7 +140,7 @@ def test_failure_13_the_image_runs_as_any_user_on_a_read_only_root(built):
 
 
 def test_failure_14_threads_keep_within_a_cpu_quota(built):
-    asking = "from protocol.plumbing.processes import usable_cores; print(usable_cores())"
+    asking = "from joblib import cpu_count; print(cpu_count())"
     done = run(
         *("docker", "run", "--rm", "--network", "none", "--cpus", "1"),
         *("--entrypoint", "python", built.image, "-c", asking),

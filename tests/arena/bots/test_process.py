@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import textwrap
 from contextlib import closing
 
@@ -149,3 +151,8 @@ def test_the_module_exists_only_in_the_bots_process(tmp_path):
     said(bot_with(tmp_path, "pass"))
     with pytest.raises(ImportError):
         import libpyAI  # noqa: F401
+
+
+def test_a_launcher_loads_no_numpy():
+    asking = "import sys, arena.bots.client.launcher; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", asking], text=True) == "False\n"
