@@ -6,7 +6,7 @@ Bad input raises `InputError`, with the line that the command would have printed
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
@@ -56,7 +56,7 @@ def run(directory: Place, *, log: Sink | None = None, **settings: Any) -> RunRes
     fitness = (record.get("expected") or dict.fromkeys(Estimate._fields, float("nan"))).values()
     if "fitness" in record:
         fitness = [record["fitness"], *record["fitness_ci"]]
-    with closing(History.of(folder)) as history:
+    with History.of(folder) as history:
         generations = history.generations()
     means, file = [generation.mean_fitness for generation in generations], folder / CHAMPION
     return RunResult(file, read_champion(file), Estimate(*fitness), means)

@@ -6,6 +6,7 @@ since the last accepted change.
 
 import json
 from bisect import bisect_left
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -97,19 +98,12 @@ class AcceptedChange(NamedTuple):
     description: str
 
 
-class StoredBelief(NamedTuple):
-    group: int
-    words: list[str]
-    grounds: str  # how sure it is
-    ranges: dict[str, list[float]]
-
-
 def champion_file(group: int) -> str:
     """Within the run's directory."""
     return f"champion-{group}.json"
 
 
-class History:
+class History(AbstractContextManager["History"]):
     def __init__(self, database: Database, stored_format: int = FORMAT) -> None:
         self._db, self.stored_format = database, stored_format
 
@@ -138,6 +132,9 @@ class History:
 
     def close(self) -> None:
         self._db.close()
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     @cached_property
     def job(self) -> Job:
@@ -326,15 +323,15 @@ class History:
         """Those that the learner knows of, with the columns of the table `agents`."""
         return self._db.rows("SELECT * FROM agents")
 
-    def beliefs(self) -> dict[str, StoredBelief]:
-        """The latest about each agent."""
+    def beliefs(self) -> dict[str, dict[str, Any]]:
+        """The latest about each agent, in words. Its `grounds` say how sure it is."""
         query = (
-            "SELECT agent, group_number, words, json_extract(belief, '$.grounds') AS grounds,"
-            " json_extract(belief, '$.ranges') AS ranges FROM beliefs"
+            "SELECT agent, words AS beliefs, json_extract(belief, '$.grounds') AS grounds,"
+            " json_extract(belief, '$.ranges') AS ranges, group_number AS 'group' FROM beliefs"
         )
         return {
-            agent: StoredBelief(group, from_json(words), grounds, from_json(ranges))
-            for agent, group, words, grounds, ranges in map(dict.values, self._db.rows(query))
+            row.pop("agent"): row | {key: from_json(row[key]) for key in ("beliefs", "ranges")}
+            for row in self._db.rows(query)
         }
 
     def revisions(self, agent: str, most: int) -> list[tuple[float, list[str]]]:

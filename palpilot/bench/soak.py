@@ -216,7 +216,7 @@ def memory(directory: Path, rounds: int, preset: str) -> Figure:
             sizes.append([process.memory_info().rss / 1e6 for process in processes])
         learner.stop()  # which moves the last rounds from SQLite's log into the file
     of_learner, of_agent = zip(*sizes, strict=True)
-    with closing(History.of(directory)) as history:
+    with History.of(directory) as history:
         a_round = (directory / DATABASE).stat().st_size / len(history.rounds())
     return Figure(
         f"from round {first} to round {rounds}, the learner goes from {of_learner[0]:.1f} to "
@@ -238,13 +238,13 @@ def kills(directory: Path, count: int, preset: str) -> Figure:
         for _ in range(count):
             with _start("learner", dir=directory, bind=address, preset=preset, **BRISK) as learner:
                 amid_results += _kill_at_work(dummies, learner, rng.uniform(0, KILL_WITHIN_SECONDS))
-            with closing(History.of(directory)) as history:
+            with History.of(directory) as history:
                 # At once, because the next learner would have a lost trial played again.
                 lost |= _missing(history, dict(islice(dummies.acknowledged.items(), checked, None)))
                 last = history.rounds()[-1]
                 between_rounds += history.trials_ended(last.number) == last.size
             checked = len(dummies.acknowledged)
-    with closing(History.of(directory)) as history:
+    with History.of(directory) as history:
         lost |= _missing(history, dummies.acknowledged)
     return Figure(
         f"{count:,} kills of the learner lost {len(lost)} of {checked:,} acknowledged trials; "
@@ -279,7 +279,7 @@ def _kill_at_work(dummies: DummyAgents, learner: Command, seconds: float) -> boo
 
 
 def _round_seconds(run: Path, first: int) -> list[float]:
-    with closing(History.of(run)) as history:
+    with History.of(run) as history:
         rounds = history.rounds()[first - 1 :]
     return [round_.finished - round_.started for round_ in rounds if round_.finished]
 

@@ -10,7 +10,6 @@ whole one, and the interval is that of the paired differences.
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -249,7 +248,7 @@ def explain_named(
         flyer = load_flyer(name if is_built_in(name) else str(path))
         settings = given.model_copy(update={"pilot": flyer.pilot.name}).with_presets()
         return explain_flyer(flyer, settings, trials, on_progress)
-    with closing(History.of(directory)) as history:
+    with History.of(directory) as history:
         stored, champion = live_settings(history, directory), history.champion()
     if stored.task:
         raise InputError(f"{name} evolved a task of your own, which has no arena to fly in")

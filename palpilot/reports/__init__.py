@@ -39,7 +39,7 @@ def write_report(source: str | Path, out: str | Path | None = None) -> Path:
     if (source / MANIFEST).is_file():
         page = study_page(read_results(source))
     elif history := History.read(source):
-        with closing(history):
+        with history:
             page = run_page(source, history, champion_sections(history, source))
     else:
         raise InputError(f"{source} is not the directory of a run or of a study")
@@ -103,7 +103,7 @@ def most_telling_first(agents: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def pack_run(directory: Path, stream: BinaryIO) -> None:
     """Every champion, with their code and its data, so that they fly where they are unpacked."""
-    with closing(History.of(directory)) as history:
+    with History.of(directory) as history:
         if history.champion() is None:
             raise InputError(f"the run in {directory} has no champion yet")
         of_groups = history.group_champions()

@@ -6,7 +6,6 @@ a few earlier ones, so that it does not forget how to beat them.
 """
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -104,7 +103,7 @@ def coevolve(plan: Coevolution, sink: Sink, should_stop: Callable[[], bool]) -> 
 def _refuse_changed_data(run: Path) -> None:
     """Each stage accepts its new opponent, and would accept this with it."""
     if history := History.read(run):
-        with closing(history):
+        with history:
             files = changed_data(named_files(stored_settings(history, run)))
         if files:
             raise InputError(

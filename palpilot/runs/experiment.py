@@ -4,7 +4,6 @@ Settings are resolved here, once. Files are compared by content and never by pat
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,7 +68,7 @@ def resolve_run(given: Settings, directory: Path, with_agents: bool = False) -> 
     if history is None:
         run = ResolvedRun(validated(asked).with_presets(), directory, with_agents)
     else:
-        with closing(history):
+        with history:
             run = _resumed(asked, history, directory, with_agents)
     run = replace(run, settings=with_task_defaults(run.settings))
     if with_agents:

@@ -1,7 +1,7 @@
 """A run's games and populations, and a task file's trials, as CSV, for analysis elsewhere."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def export_run(source: str | Path, out: str | Path | None = None) -> list[Path]:
     """By default into the run's `export`. This loads the run's pilot or task, for its genes."""
     source = Path(source).expanduser()
     folder = source / "export" if out is None else Path(out).expanduser()
-    with closing(History.of(source)) as history:
+    with History.of(source) as history:
         settings = validated(stored_settings(history, source))
         task = load_task(settings)
         tables: dict[str, Sequence[str]] = {GAMES: _GAME_COLUMNS, POPULATIONS: _POPULATION_COLUMNS}

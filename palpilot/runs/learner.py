@@ -99,7 +99,7 @@ def open_learner(resolved: ResolvedRun) -> Iterator[RunningLearner]:
     genome = genome_for(settings, task)
     earlier, has_evolved = None, False
     if history := History.read(directory):
-        with closing(history):
+        with history:
             earlier, has_evolved = history.job, history.generations_done > 0
     job = _job(settings, task, genome, earlier)
     if earlier and earlier.bits != job.bits:

@@ -7,7 +7,6 @@ in the directory, and the status tells when the learner has heard of it.
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
 from operator import add
 from pathlib import Path
@@ -83,7 +82,7 @@ def _added(first: dict[str, AgentTotals], more: dict[str, AgentTotals]) -> dict[
 
 def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str, Any]:
     """Plain data, fit for JSON."""
-    with closing(History.of(directory)) as history:
+    with History.of(directory) as history:
         state = _state(history)
         settings, budget = history.settings, history.settings.get("live_trials")
         ends, judged = history.generations(at_most=2), history.last_round(judged=True)
@@ -122,7 +121,7 @@ def read_status(directory: Path, ledger: AgentLedger | None = None) -> dict[str,
 def health_problem(path: Path) -> str | None:
     """What is wrong with the learner of a run's directory, or the agent of a health file."""
     if path.is_dir():
-        with closing(History.of(path)) as history:
+        with History.of(path) as history:
             return "the learner is stopped or stuck" if _state(history) == "stopped" else None
     if not path.exists():
         return f"nothing has written {path} yet"
@@ -188,10 +187,9 @@ def _agents(history: History, state: str, played: dict[str, AgentTotals]) -> lis
     for name, agent in agents.items():
         if agent["state"] != "present":
             agent["activity"] = agent["state"]
-        group, words, grounds, ranges = believed.get(name, (None, [], "", {}))
-        file = champion_file(group) if group is not None and group in files else CHAMPION
-        agent |= {"beliefs": words, "grounds": grounds, "ranges": ranges}
-        agent |= {"group": group, "champion_file": file}
+        agent |= believed.get(name, {"beliefs": [], "grounds": "", "ranges": {}, "group": None})
+        group = agent["group"]
+        agent["champion_file"] = champion_file(group) if group in files else CHAMPION
     return [agents[name] for name in sorted(agents, key=lambda name: (len(name), name))]
 
 

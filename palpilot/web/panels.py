@@ -8,7 +8,6 @@ import re
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from itertools import groupby, islice
 from operator import attrgetter
 from pathlib import Path
@@ -162,7 +161,7 @@ def replay_choices(history: History) -> dict[str, Any] | None:
 
 def replay(directory: Path, round_: int, opponent: str, seed: int) -> str:
     """As JSON. `opponent` is one of the choices or `round N`, and never a path."""
-    with closing(History.of(directory)) as history:
+    with History.of(directory) as history:
         if history.settings.get("task"):
             raise InputError("this run's task has no arena to show")
         settings = validated(stored_settings(history, directory))

@@ -6,7 +6,7 @@ Scenes come from the learner's relay, and are fetched once however many browsers
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -132,7 +132,7 @@ def _app(directory: Path, feed: _SceneFeed) -> FastAPI:
 
     @app.get("/api/curve")
     def get_curve(agent: str) -> dict[str, Any]:
-        with closing(History.of(directory)) as history:
+        with History.of(directory) as history:
             return agent_curve(history, agent)
 
     @app.get("/api/replay")
@@ -163,7 +163,7 @@ def _status(directory: Path, ledger: AgentLedger) -> dict[str, Any]:
 
 
 def _details(directory: Path) -> dict[str, Any]:
-    with closing(History.of(directory)) as history:
+    with History.of(directory) as history:
         curves, champion = read_curves(history), history.champion()
         genes = gene_view(champion) if champion else {"genes": [], "inputs": []}
         more = {"champion": champion and champion.id, "replays": replay_choices(history)}

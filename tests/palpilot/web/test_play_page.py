@@ -97,7 +97,7 @@ def test_a_learner_starts_from_ace_and_watches_the_person_with_no_trials(page, t
         for key in keys:
             page.keyboard.press(key, delay=100)
         with closing(History.of(run)) as history:
-            return (belief := history.beliefs().get("person")) and belief.grounds
+            return (belief := history.beliefs().get("person")) and belief["grounds"]
 
     with Serving("play", "--learn", "--dir", run, "--set", "threads=1") as game:
         page.goto(game.url)
