@@ -1,12 +1,11 @@
 """All that a task file needs. docs/guides/own-task.md shows how to write one."""
 
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from learner.simulator import Knob, Setting
-from protocol.genes import bits, gene
+from protocol.genes import as_integer, as_number, bits, gene
 
 __all__ = ["bits", "choice", "gene", "knob"]
 
@@ -18,12 +17,9 @@ def knob(value: float, low: float, high: float, steps: int = 41, *, log: bool = 
 
     With `log` the steps are equal ratios, which suits a range of several orders of magnitude.
     """
-    for name, number in {"value": value, "low": low, "high": high}.items():
-        if not isinstance(number, Real):
-            raise TypeError(f"a knob's {name} must be a number, not {type(number).__name__}")
-    if not isinstance(steps, Integral):
-        raise TypeError(f"a knob's steps must be a whole number, not {type(steps).__name__}")
-    value, low, high = float(value), float(low), float(high)
+    given = {"value": value, "low": low, "high": high}
+    value, low, high = (float(as_number(name, given[name], "knob")) for name in given)
+    steps = as_integer("steps", steps, "knob")
     if not (-np.inf < low <= value <= high < np.inf and low < high and 2 <= steps <= MAX_STEPS):
         raise ValueError(f"a knob needs low <= value <= high, and 2 to {MAX_STEPS} steps")
     if log and low <= 0:

@@ -64,16 +64,16 @@ def gene(
     A pilot that is named without a chromosome flies with `default`, or else the middle value.
     Annotate the gene as an `int` to get whole numbers.
     """
-    low, high = _number("low", low), _number("high", high)
+    low, high = as_number("low", low), as_number("high", high)
     middle = abs(low) ** 0.5 * abs(high) ** 0.5 if log else (low + high) / 2
-    default = middle if default is None else _number("default", default)
-    rows = None if count is None else _whole_number("count", count)
-    return Gene(low, high, _whole_number("bits", bits), rows, default, False, str(about), bool(log))
+    default = middle if default is None else as_number("default", default)
+    rows = None if count is None else as_integer("count", count)
+    return Gene(low, high, as_integer("bits", bits), rows, default, False, str(about), bool(log))
 
 
 def bits(width: int, *, count: int | None = None, about: str = "") -> Any:
     """Plain bits, read as a whole number from 0 to 2 ** width - 1."""
-    highest = 2 ** min(max(_whole_number("width", width), 1), MAX_GENE_BITS) - 1
+    highest = 2 ** min(max(as_integer("width", width), 1), MAX_GENE_BITS) - 1
     return replace(gene(0, highest, bits=width, count=count, default=0, about=about), whole=True)
 
 
@@ -123,7 +123,7 @@ class GeneTable(dict[str, Gene]):
     @property
     def layers(self) -> list[tuple[slice, Values]]:
         """The places and moments of the rows that weigh inputs whose moments are known."""
-        return [(row, gene.moments) for _, gene, row in self._rows() if gene.moments is not None]
+        return [(row, gene.moments) for _, gene, row in self.rows() if gene.moments is not None]
 
     def within_range(self, values: Values, out: Values | None = None) -> Values:
         """The nearest values that these genes can take."""
@@ -154,7 +154,7 @@ class GeneTable(dict[str, Gene]):
     def named(self, values: Values) -> dict[str, Any]:
         """Plain numbers and lists, each in its gene's declared type."""
         named = {}
-        for name, gene, row in self._rows():
+        for name, gene, row in self.rows():
             numbers = (values[row].astype(np.int64) if gene.whole else values[row]).tolist()
             named[name] = numbers if gene.count else numbers[0]
         return named
@@ -169,7 +169,7 @@ class GeneTable(dict[str, Gene]):
         rows = (_checked(name, gene, given.get(name)) for name, gene in self.items())
         return self.within_range(np.array([number for row in rows for number in row], np.float64))
 
-    def _rows(self) -> Iterator[tuple[str, Gene, slice]]:
+    def rows(self) -> Iterator[tuple[str, Gene, slice]]:
         """Each gene with its name, and its places among the values."""
         end = 0
         for name, gene in self.items():
@@ -189,15 +189,15 @@ def by_row(names: Iterable[str]) -> dict[str, list[str]]:
     return {row: sorted(flat, key=lambda name: (len(name), name)) for row, flat in rows.items()}
 
 
-def _number(name: str, value: object) -> Any:
+def as_number(name: str, value: object, of: str = "gene") -> Any:
     if not isinstance(value, Real):
-        raise TypeError(f"a gene's {name} must be a number, not {type(value).__name__}")
+        raise TypeError(f"a {of}'s {name} must be a number, not {type(value).__name__}")
     return int(value) if isinstance(value, Integral) else float(value)
 
 
-def _whole_number(name: str, value: object) -> int:
+def as_integer(name: str, value: object, of: str = "gene") -> int:
     if not isinstance(value, Integral):
-        raise TypeError(f"a gene's {name} must be a whole number, not {type(value).__name__}")
+        raise TypeError(f"a {of}'s {name} must be a whole number, not {type(value).__name__}")
     return int(value)
 
 

@@ -107,10 +107,8 @@ def _factors(pilot: Pilot) -> Iterator[tuple[str, str, NDArray[np.int64]]]:
     if pilot.inputs:
         yield from ((name, "", places) for name, places in pilot.inputs.items())
         return
-    first = 0
-    for name, gene in pilot.genes.items():
-        places = first + np.arange(gene.count or 1)
-        first += len(places)
+    for name, gene, row in pilot.genes.rows():
+        places = np.arange(row.start, row.stop)
         if gene.count is None or gene.count > MAX_ROW_APART:
             yield name, gene.about, places
         else:

@@ -158,11 +158,10 @@ def run_trials(
 def _arguments(genes: GeneTable, values: Values) -> Iterator[dict[str, Any]]:
     """Each row's genes by name: Python numbers, and an array for a row of genes."""
     values = genes.within_range(values)
-    columns, first = [], 0
-    for gene in genes.values():
-        block = values[:, first : first + (gene.count or 1)].astype(int if gene.whole else float)
+    columns = []
+    for _, gene, places in genes.rows():
+        block = values[:, places].astype(int if gene.whole else float)
         columns.append(block if gene.count else block[:, 0].tolist())
-        first += block.shape[1]
     names = list(genes)
     return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
