@@ -11,7 +11,7 @@ from protocol import messages
 from protocol.genes import Values
 from protocol.genomes import genome_of
 from protocol.messages import Job, Orders, Population, TrialFailure, TrialKey, TrialResult
-from protocol.plumbing.errors import InputError, explain
+from protocol.plumbing.errors import InputError, explain, printable
 from protocol.plumbing.throttle import Throttle
 
 KNOCK_SECONDS = 0.2  # between statuses until a learner first answers
@@ -289,4 +289,5 @@ def _result(ended: Ended, simulated: float, job: Job) -> _Report:
 
 
 def _failure(key: TrialKey, cause: str, vetoed: bool = False) -> TrialFailure:
-    return TrialFailure(key=key, cause=messages.as_reason(cause), vetoed=vetoed)
+    fit_to_send = printable(cause[: messages.MAX_REASON], " ")
+    return TrialFailure(key=key, cause=fit_to_send, vetoed=vetoed)

@@ -134,7 +134,9 @@ class Bundle:
 
     def journal(self, folder: Path) -> Inputs:
         """What its copy in this folder has read."""
-        return Inputs.from_journal(self.home, folder / JOURNAL)
+        inputs, journal = Inputs(self.home), folder / JOURNAL
+        inputs.add_lines(journal.read_bytes() if journal.is_file() else b"")
+        return replace(inputs, journal=journal)
 
     def changed_since(self, folder: Path) -> list[str]:
         """The files that its copy in this folder read, and that it would now find changed."""

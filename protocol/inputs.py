@@ -26,7 +26,7 @@ from functools import cache, lru_cache
 from importlib.util import source_from_cache
 from pathlib import Path
 from types import FrameType
-from typing import Any, Self
+from typing import Any
 
 from protocol.plumbing.processes import PACKAGE_ROOT, PACKAGES
 
@@ -69,13 +69,6 @@ class Inputs:
     sandbox: Path | None = None  # which holds copies, in the place of the home's parent
     sensing: bool = False  # what is read now is a measurement
     outputs_since: float = math.inf  # a file that changed after this time is the code's own work
-
-    @classmethod
-    def from_journal(cls, home: Path, journal: Path) -> Self:
-        inputs = cls(home)
-        inputs.add_lines(journal.read_bytes() if journal.is_file() else b"")
-        inputs.journal = journal
-        return inputs
 
     def own_this_process(self) -> None:
         """In a child that runs nothing else. All that it reads then counts."""

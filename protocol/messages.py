@@ -12,7 +12,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from protocol.bias import Biasing
 from protocol.genomes import Encoding
-from protocol.plumbing.errors import printable
 
 HEARTBEAT_SECONDS = 1.0
 SILENCE_SECONDS = 10.0  # after which either end takes the other for lost
@@ -206,8 +205,3 @@ ToAgent = Welcome | Population | Orders | Receipt | Refusal
 @lru_cache(16)
 def map_id(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12] if text else ""
-
-
-def as_reason(text: str) -> str:
-    """Any text, cut and cleaned to fit a message."""
-    return printable(text[:MAX_REASON], " ")

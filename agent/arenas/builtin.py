@@ -89,7 +89,9 @@ class BuiltInArenas(Arenas):
         over = np.all([stage.games.over for stage in self._stages.values()], axis=0)
         for arena in np.flatnonzero(over).tolist():
             if arena in self.trials:
-                ended.append(Ended(self.trials.pop(arena), self._measures(arena)))
+                stage = self._playing[arena]
+                measures = stage.setup.our_measures(stage.games.measures([arena]))
+                ended.append(Ended(self.trials.pop(arena), one_row(measures)))
             if self._champion:
                 self._begin(arena, *self._champion, int(self.rng.integers(2**63)))
         return ended
@@ -138,7 +140,3 @@ class BuiltInArenas(Arenas):
     def _seat(self, arenas: list[int], setup: Setup, values: Values) -> None:
         for ship in range(setup.conditions.ships):
             self._stages[setup].games.genes(ship)[arenas] = setup.pilot.stored(values)
-
-    def _measures(self, arena: int) -> dict[str, float]:
-        stage = self._playing[arena]
-        return one_row(stage.setup.our_measures(stage.games.measures([arena])))

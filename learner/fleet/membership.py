@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain, count
 
 import structlog
 
@@ -112,8 +113,5 @@ class Membership:
             return self._expected.pop(agent)[0]
         taken = {member.label for member in self.present.values()}
         taken |= {label for label, _ in self._expected.values()}
-        label, copy = name, 1
-        while label in taken:
-            copy += 1
-            label = f"{name}#{copy}"
-        return label
+        labels = chain([name], (f"{name}#{copy}" for copy in count(2)))
+        return next(label for label in labels if label not in taken)

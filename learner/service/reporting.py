@@ -1,6 +1,5 @@
 """What the learner logs: each figure beside the ones that it should be compared with."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
@@ -118,7 +117,7 @@ class Reporter:
             first_live_mean=first,
             sim_mean=float(results.round.sim_fitness.mean()),
             champion_flown=self._flown(),
-            trials_by_agent=dict(Counter(trial.agent for trial in results.trials)),
+            trials_by_agent={agent: len(scores) for agent, scores in by_agent.items()},
             live_mean_by_agent={
                 agent: float(np.mean(scores)) for agent, scores in by_agent.items()
             },

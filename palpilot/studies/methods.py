@@ -199,7 +199,7 @@ class _CpuBudget:
 
     def __init__(self, settings: Settings, cores: float) -> None:
         self.used = 0.0
-        self._share = 60 * cores * (settings.minutes or 0) / settings.generations
+        self.share = 60 * cores * (settings.minutes or 0) / settings.generations  # a generation's
         # Only a user's file runs in other processes, which are slow to add up.
         has_workers = settings.minutes and named_files(settings.given())
         self._clock = cpu_seconds if has_workers else time.process_time
@@ -209,9 +209,6 @@ class _CpuBudget:
         started = self._clock()
         yield
         self.used += self._clock() - started
-
-    def is_behind(self, generation: int, reserve: float) -> bool:
-        return self.used + reserve < generation * self._share
 
 
 class MethodRunner(ABC):
@@ -268,7 +265,7 @@ class Learning(MethodRunner):
             self._evolve()
         # What the last round will cost is held back from the generations before it.
         reserve = self._round_seconds if generation <= case.compared_at else 0
-        while self._budget.is_behind(generation, reserve):
+        while self._budget.used + reserve < generation * self._budget.share:
             self._evolve()
         if opens_round:
             back_at = case.round_back_at(generation) if self._live else generation

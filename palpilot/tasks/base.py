@@ -47,7 +47,7 @@ class Task(Protocol):
     def describe(self, values: Values) -> dict[str, Any]:
         """These genes, for a champion file."""
 
-    def parse(self, described: Mapping[str, Any]) -> Values:
+    def parse(self, described: Mapping[str, Any], /) -> Values:
         """The inverse of `describe`."""
 
     def start(self, rng: np.random.Generator) -> Values | None:

@@ -12,7 +12,7 @@ from itertools import groupby, islice
 from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -32,14 +32,9 @@ from protocol.plumbing.intervals import estimate
 T = TypeVar("T")
 Entry = dict[str, Any]
 
-
-class CurveLimit(NamedTuple):
-    rows: int  # that are read
-    points: int  # that they are averaged into
-
-
-GENERATIONS = CurveLimit(rows=4000, points=200)
-ROUNDS = CurveLimit(rows=300, points=30)
+# Of each curve: the rows that are read, and the points that they are averaged into.
+GENERATION_ROWS, GENERATION_POINTS = 4000, 200
+ROUND_ROWS, ROUND_POINTS = 300, 30
 MAX_TRIALS = 1000
 MAX_LISTED = 32  # numbers of a row; a longer row is drawn
 MAX_CELLS = 4096  # of a picture; a longer row is sampled evenly
@@ -53,30 +48,30 @@ _one_at_a_time = threading.Lock()
 
 
 def read_curves(history: History) -> dict[str, Any]:
-    generations, rounds = history.generations(GENERATIONS.rows), history.rounds()
+    generations, rounds = history.generations(GENERATION_ROWS), history.rounds()
     changes = [change.after_generation for change in history.changes()]
     ended = (round_ for round_ in rounds if round_.finished)
     finished = [round_ for round_ in ended if round_.judged or round_.closing]
-    sample = np.linspace(0, len(finished) - 1, min(len(finished), ROUNDS.rows)).round().astype(int)
+    sample = np.linspace(0, len(finished) - 1, min(len(finished), ROUND_ROWS)).round().astype(int)
     tests = [finished[place] for place in sample if not finished[place].closing]
     closings = [[finished[place]] for place in sample if finished[place].closing]
     generations.sort(key=attrgetter("group_number"))
     stretches = _stretches(
-        generations, GENERATIONS, lambda row: (row.group_number, bisect_left(changes, row.number))
+        generations, GENERATION_POINTS, lambda g: (g.group_number, bisect_left(changes, g.number))
     )
     return {
         "progress": progress(history),
         "generations": [*map(_means, stretches)],
-        "rounds": _live(history, _stretches(tests, ROUNDS, attrgetter("changes_before"))),
+        "rounds": _live(history, _stretches(tests, ROUND_POINTS, attrgetter("changes_before"))),
         "closings": _live(history, closings),
-        "averaged": len(generations) > GENERATIONS.points or len(tests) > ROUNDS.points,
+        "averaged": len(generations) > GENERATION_POINTS or len(tests) > ROUND_POINTS,
         "trials": _latest_trials(history, rounds),
     }
 
 
-def _stretches(rows: list[T], limit: CurveLimit, kind: Callable[[T], Any]) -> list[list[T]]:
+def _stretches(rows: list[T], points: int, kind: Callable[[T], Any]) -> list[list[T]]:
     """None spans an accepted change, or two groups of agents."""
-    length = max(1, -(-len(rows) // limit.points))
+    length = max(1, -(-len(rows) // points))
     parts = [list(part) for _, part in groupby(rows, kind)]
     return [part[first : first + length] for part in parts for first in range(0, len(part), length)]
 

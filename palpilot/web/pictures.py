@@ -70,6 +70,7 @@ class ScenePainter:
         self._follows = max(self._extents) > WIDEST_VIEW
         self._side = FOLLOWING_VIEW if self._follows else max(self._extents)
         self._scale = SIDE * FINE / self._side
+        self._hull_scale = max(self._scale, HULL_SCALE * FINE)
         self._height = math.ceil(min(self._extents[1], self._side) * self._scale / FINE) * FINE
         self._background = lru_cache(1)(self._paint_map)
         walls = Image.fromarray(np.where(self._shapes[::-1, :, None], WALL, SPACE).astype(np.uint8))
@@ -162,10 +163,6 @@ class ScenePainter:
                 text = f"{name[:16]}{copies}   deaths {sum(ship.deaths for ship in side)}"
                 x, anchor, colour = (8, "lm", OURS) if is_ours else (SIDE - 8, "rm", ENEMIES[0])
                 draw.text((x * FINE, BANNER * FINE / 2), text, colour, self._font, anchor)
-
-    @property
-    def _hull_scale(self) -> float:
-        return max(self._scale, HULL_SCALE * FINE)
 
     def _placed(self, ship: ShipView, outline: Sequence[Pair]) -> Iterator[Pair]:
         angle = math.radians(ship.heading)

@@ -12,7 +12,7 @@ import struct
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import zmq.auth
 from zmq.utils import z85
@@ -25,10 +25,7 @@ _OWN = "own"
 _KEY_BYTES = 32
 _KEPT_KEYS = 8192
 
-
-class Pair(NamedTuple):
-    public: bytes
-    secret: bytes
+Pair = tuple[bytes, bytes]  # a public key, and its secret one
 
 
 @dataclass(frozen=True)
@@ -128,7 +125,7 @@ def _read_pair(folder: Path) -> Pair:
         raise InputError(f"{folder / _OWN}.key_secret holds no secret key")
     if zmq.curve_public(secret) != public:
         raise InputError(f"{folder / _OWN}.key_secret: its two keys are not a pair")
-    return Pair(public, secret)
+    return public, secret
 
 
 @lru_cache(_KEPT_KEYS)

@@ -44,8 +44,8 @@ def test_secrets_are_private_and_each_in_one_file(keys):
 def test_adding_and_revoking_change_the_list_of_a_loaded_learner(keys):
     learner = LearnerKeys.load(keys)
     lab = AgentKeys.load(add_agent(keys, "lab"))
-    assert lab.learner == learner.own.public
-    assert learner.admitted()[lab.own.public.decode()] == "lab"
+    assert lab.learner == learner.own[0]
+    assert learner.admitted()[lab.own[0].decode()] == "lab"
     with pytest.raises(InputError, match="admitted already"):
         add_agent(keys, "lab")
     revoke_agent(keys, "lab")
@@ -53,7 +53,7 @@ def test_adding_and_revoking_change_the_list_of_a_loaded_learner(keys):
     with pytest.raises(InputError, match="these are: agent"):
         revoke_agent(keys, "lab")
     add_agent(keys, "lab")
-    assert lab.own.public.decode() not in learner.admitted()  # a revoked key does not come back
+    assert lab.own[0].decode() not in learner.admitted()  # a revoked key does not come back
 
 
 @pytest.mark.parametrize("name", ["", "../x", "a/b", ".hidden", "learner", "Learner", "a" * 65])

@@ -113,7 +113,7 @@ def decode_datagram(
     """All of a datagram's parts, or DamagedError. `server_map` is None until the setup is known."""
     reader = PacketReader(datagram)
     parts: list[ServerFrame | StreamSlice | QuitPacket] = []
-    while reader.has_more:
+    while reader.position < len(datagram):
         kind = reader.byte()
         if kind == _START_TYPE and server_map:
             parts.append(_read_frame(reader, server_map))

@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 from struct import Struct
 
 from agent.xpilot.codec.wire import DamagedError, PacketReader
-from arena.units import BLOCK_PIXELS
-
-_MAX_SIDE = 900  # blocks; the server's own limit
+from arena.units import BLOCK_PIXELS, MAX_BLOCKS_A_SIDE
 
 _HEADER = Struct(">iIhhhhh")
 _WRAP = 1 << 9  # among the bits of the rules
@@ -63,13 +61,14 @@ class ServerMap:
 
 def read_server_map(reader: PacketReader) -> ServerMap:
     size, rules, _lives, width, height, fps, packing = reader.fields(_HEADER)
-    if not (0 < width <= _MAX_SIDE and 0 < height <= _MAX_SIDE and 0 < size <= width * height):
+    area = width * height
+    if min(width, height) < 1 or max(width, height) > MAX_BLOCKS_A_SIDE or not 0 < size <= area:
         raise DamagedError(f"a map of {width} x {height} blocks in {size} bytes")
     if packing not in (_RUN_LENGTHS, _PLAIN):
         raise DamagedError(f"unknown map packing {packing}")
     name, _author = reader.text(), reader.text()
     blocks = _unpack(reader.take(size))
-    if len(blocks) != width * height:
+    if len(blocks) != area:
         raise DamagedError(f"{len(blocks)} blocks for a map of {width} x {height}")
     return ServerMap(name, width, height, fps, bool(rules & _WRAP), blocks)
 

@@ -19,10 +19,6 @@ class PacketReader:
         self._data = data
         self.position = 0
 
-    @property
-    def has_more(self) -> bool:
-        return self.position < len(self._data)
-
     def take(self, count: int) -> bytes:
         if count < 0:
             raise DamagedError(f"a length of {count}")

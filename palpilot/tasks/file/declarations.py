@@ -57,9 +57,6 @@ class DeclaredConditions:
         self._typed(changes, f"{table}.")
         return overrides.changed(changes)
 
-    def is_single(self, name: str) -> bool:
-        return isinstance(self._usual.get(name), int | float | str)
-
     def values_in(self, overrides: Overrides) -> dict[str, Any]:
         usual = self._usual_live if overrides.live else self._usual
         return usual | self._typed(overrides.changes, "")

@@ -4,7 +4,7 @@ Its trials are played in batches by workers: simulated ones for the learner, liv
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -120,12 +120,7 @@ class UserTask:
         self.source: Path | None = self._file.source
         self.genes, self.fitness_range = self._file.genes, self._file.fitness_range
         self.rules: dict[str, int | str] = {}
-
-    def describe(self, values: Values) -> dict[str, Any]:
-        return self.genes.named(values)
-
-    def parse(self, described: Mapping[str, Any]) -> Values:
-        return self.genes.parse(described)
+        self.describe, self.parse = self.genes.named, self.genes.parse
 
     def start(self, rng: np.random.Generator) -> None:
         return None
@@ -134,8 +129,9 @@ class UserTask:
         usual = Overrides(live=False, changes={})
         declared = self._file.conditions
         # A list is a choice, unless the condition holds several values anyway.
-        sim = self._settings.sim
-        single, choices = split_choices({key: sim[key] for key in sim if declared.is_single(key)})
+        sim, values = self._settings.sim, declared.values_in(usual)
+        plain = {key: sim[key] for key in sim if isinstance(values.get(key), int | float | str)}
+        single, choices = split_choices(plain)
         for name, options in choices.items():
             for option in options:
                 declared.change(usual, {name: option}, "sim")

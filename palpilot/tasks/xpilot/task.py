@@ -47,9 +47,7 @@ class XpilotTask:
         rules = new_game(self.pilot, settings, "sim", {}).rules
         self.rules: dict[str, int | str] = {"fitness": fitness_name(rules), "frames": rules.frames}
         self.fitness_range = fitness_range(rules)
-
-    def describe(self, values: Values) -> dict[str, Any]:
-        return self.pilot.describe(values)
+        self.describe = self.pilot.describe
 
     def parse(self, described: Mapping[str, Any]) -> Values:
         return self.genes.parse(self.pilot.from_table(dict(described)))

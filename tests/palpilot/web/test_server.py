@@ -124,8 +124,9 @@ def test_a_long_run_is_sampled_from_end_to_end_and_averaged(finished_run, monkey
     assert whole["rounds"][0]["mean"] == pytest.approx(fmean(it.fitness for it in first))
     assert [it["fitness"] for it in whole["trials"]] == [it.fitness for it in second]
 
-    monkeypatch.setattr(panels, "GENERATIONS", panels.CurveLimit(rows=2, points=2))
-    monkeypatch.setattr(panels, "ROUNDS", panels.CurveLimit(rows=3, points=1))
+    limits = {"GENERATION_ROWS": 2, "GENERATION_POINTS": 2, "ROUND_ROWS": 3, "ROUND_POINTS": 1}
+    for name, limit in limits.items():
+        monkeypatch.setattr(panels, name, limit)
     with closing(History.of(finished_run)) as history:
         brief = panels.read_curves(history)
     assert [it["number"] for it in brief["generations"]] == [1, 4]
