@@ -161,12 +161,12 @@ def _read_map(path: Path) -> bytes:
         with path.open("rb") as file:
             text = file.read(_MAX_MAP_BYTES + 1)
     except OSError as error:
-        raise ServerError(f"cannot read the map {path}: {error.strerror}") from error
+        raise InputError(f"cannot read the map {path}: {error.strerror}") from error
     if len(text) > _MAX_MAP_BYTES:
-        raise ServerError(f"the map {path} is larger than {_MAX_MAP_BYTES >> 20} MiB")
+        raise InputError(f"the map {path} is larger than {_MAX_MAP_BYTES >> 20} MiB")
     lines = text.removeprefix(BOM_UTF8).splitlines()
     if not any(b"".join(line.split()).lower().startswith(b"mapdata:") for line in lines):
-        raise ServerError(f"{path} is no Xpilot map: it has no mapData")
+        raise InputError(f"{path} is no Xpilot map: it has no mapData")
     return b"\n".join(lines) + b"\n"
 
 

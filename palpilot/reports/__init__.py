@@ -4,7 +4,6 @@
 What the watch page also tells of a run is here, where it needs no plotting library.
 """
 
-from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO

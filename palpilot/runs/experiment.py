@@ -64,8 +64,7 @@ class _Difference(NamedTuple):
 def resolve_run(given: Settings, directory: Path, with_agents: bool = False) -> ResolvedRun:
     """A new run, or the stored one if nothing that was given contradicts it."""
     asked = _with_one_end(given.given())
-    history = History.read(directory)
-    if history is None:
+    if (history := History.read(directory)) is None:
         run = ResolvedRun(validated(asked).with_presets(), directory, with_agents)
     else:
         with history:

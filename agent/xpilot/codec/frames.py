@@ -180,8 +180,7 @@ def _read_shots(reader: PacketReader, view: _View, shots: list[tuple[int, int]])
     if group < _HARMLESS:
         row, column = divmod(group % view.tiles, view.tile_columns)
         left, bottom = view.left + column * _TILE, view.bottom + row * _TILE
-        for dx, dy in _OFFSET.iter_unpack(offsets):
-            shots.append((left + dx, bottom + dy))
+        shots += [(left + dx, bottom + dy) for dx, dy in _OFFSET.iter_unpack(offsets)]
 
 
 def _read_radar(reader: PacketReader, server_map: ServerMap, frame: ServerFrame) -> None:

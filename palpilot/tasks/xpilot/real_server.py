@@ -10,7 +10,7 @@ from typing import Any
 
 from agent.arenas.base import Schedule
 from agent.xpilot.arenas.private import play
-from agent.xpilot.server import Hosting, ServerError, find_xpilots
+from agent.xpilot.server import Hosting, find_xpilots
 from arena.game.conditions import SERVER_ROBOT, Handicaps
 from arena.game.setups import Game
 from learner.simulator import Measures, Model, Seeds, Simulator
@@ -92,10 +92,7 @@ def _check_private(settings: Settings, games: Iterable[Game]) -> None:
             )
         if not live.enemies:
             raise InputError("setting live.enemies: a trial on a real server needs an enemy")
-        try:
-            Hosting(game)
-        except ServerError as error:
-            raise InputError(str(error)) from None
+        Hosting(game)  # which reports a bad map
     if not find_xpilots():
         raise InputError("the real game needs the Xpilot 4.5.5 server, xpilots, on PATH")
 

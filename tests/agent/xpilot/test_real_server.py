@@ -18,6 +18,7 @@ from agent.xpilot.server import HOST, PrivateServer, ServerError
 from agent.xpilot.session.client import Datagram, XpilotClient
 from agent.xpilot.session.connection import ServerConnection, wait
 from agent.xpilot.session.events import Disconnected, DisconnectReason, Spawned
+from protocol.plumbing.errors import InputError
 from tests.agent.xpilot.logs import own_deaths, step, view_of
 
 PATIENCE = "agent.xpilot.session.client.PATIENCE"
@@ -199,10 +200,10 @@ def test_a_map_saved_on_windows_is_the_same_map(box):
 
 
 def test_unusable_maps_are_named(write_map, tmp_path):
-    with pytest.raises(ServerError, match=r"cannot read the map .*missing\.xp"):
+    with pytest.raises(InputError, match=r"cannot read the map .*missing\.xp"):
         PrivateServer(tmp_path / "missing.xp")
     (tmp_path / "notes.xp").write_text("gravity: 0\n")
-    with pytest.raises(ServerError, match="no mapData"):
+    with pytest.raises(InputError, match="no mapData"):
         PrivateServer(tmp_path / "notes.xp")
     with pytest.raises(ServerError, match=r"has no bases"):
         PrivateServer(write_map(["xxx", "x x", "xxx"]))
