@@ -36,7 +36,7 @@ def test_secrets_are_private_and_each_in_one_file(keys):
         ("agent", AgentKeys.load(keys).own),
         ("lab", AgentKeys.load(keys / "lab").own),
     ):
-        (holder,) = [path for path, text in contents(keys).items() if own.secret in text]
+        (holder,) = [path for path, text in contents(keys).items() if own[1] in text]
         assert holder.parent.name == folder
         assert holder.stat().st_mode & 0o077 == 0
 
