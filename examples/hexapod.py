@@ -3,7 +3,7 @@
 Fitness is centimetres forward, less those sideways. Its middle left leg is broken, which no
 knob can express. `--set live.gap=parametric` mends it, and changes what the knobs can express.
 
-    pip install '.[mujoco]'
+    pip install -e '.[mujoco]'
     palpilot run --set task=examples/hexapod.py --set live_trials=10
 """
 
