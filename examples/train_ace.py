@@ -15,14 +15,14 @@ from pathlib import Path
 
 from palpilot import api
 
-STAGES = [80] * 12 + [200, 200, 400]  # the generations of each
+STAGES = [100] * 12 + [500, 300]  # the generations of each
+BUILT_IN = ["sel"] * 6 + ["expert"] * 2 + ["robot"] + ["ace1"] * 4
 MAPS = Path(__file__).with_name("maps")
 # A trial draws one value from each list. One that is given twice is twice as likely.
-BUILT_IN = ["sel"] * 4 + ["expert"] * 2 + ["robot"] + ["ace1"] * 2
 ANYWHERE = {
-    "map": ["box"] * 14 + ["pinwheel"] * 6 + ["bar", "bar", str(MAPS / "ledges.xp")],
-    "lag": [0] * 14 + [2, 5],
-    "jitter": [0] * 11 + [1],
+    "map": ["box"] * 12 + ["pinwheel"] * 7 + [str(MAPS / "yard.xp"), str(MAPS / "ledges.xp")],
+    "lag": [0] * 9 + [2],
+    "jitter": [0] * 9 + [1],
 }
 
 
@@ -48,12 +48,15 @@ def train(folder, seed, arms):
 def main(folder):
     aces, exploiters = [], []
     for stage, generations in enumerate(STAGES):
-        rivals = BUILT_IN + aces[-1:] * 3 + aces[-3:] + exploiters[-1:] * 3 + exploiters[-5:]
-        arms = [arm("ace", aces and aces[-1], generations, opponent=rivals, **ANYWHERE)]
-        if aces and stage < len(STAGES) - 1:
-            # Three lines of exploiters take turns. They began as `ace1`, afresh and as the pilot.
-            start = exploiters[-3] if stage > 3 else ("ace1", None, aces[-1])[stage - 1]
-            arms.append(arm("exploiter", start, 2 * generations, opponent=aces[-1:]))
+        rivals = BUILT_IN + aces[-1:] * 3 + aces[-3:-1] + exploiters[-1:] * 2 + exploiters[-3:-1]
+        conditions = ANYWHERE | {"opponent": rivals}
+        if stage == len(STAGES) - 1:  # it ends with a further map, and with more of the league
+            conditions |= {"map": ANYWHERE["map"] + ["bar"] * 2, "opponent": rivals[4:] + EXTRA}
+        arms = [arm("ace", aces and aces[-1], generations, **conditions)]
+        if aces and generations == STAGES[0]:
+            # Some begin afresh or as `ace1`, to find flaws that a copy of the pilot would share.
+            start = (aces[-1], None, "ace1")[stage % 3]
+            arms.append(arm("exploiter", start, generations, opponent=aces[-1:], map=["box"]))
         champions = train(Path(folder, f"stage-{stage}"), stage, arms)
         aces.append(champions.pop("ace"))
         exploiters += champions.values()
