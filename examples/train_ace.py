@@ -50,8 +50,9 @@ def main(folder):
     for stage, generations in enumerate(STAGES):
         rivals = BUILT_IN + aces[-1:] * 3 + aces[-3:-1] + exploiters[-1:] * 2 + exploiters[-3:-1]
         conditions = ANYWHERE | {"opponent": rivals}
-        if stage == len(STAGES) - 1:  # it ends with a further map, and with more of the league
-            conditions |= {"map": ANYWHERE["map"] + ["bar"] * 2, "opponent": rivals[4:] + EXTRA}
+        if stage == len(STAGES) - 1:  # it ends with a further map, less of Sel and more exploiters
+            rivals = rivals[4:] + aces[-2:] * 2 + exploiters[-6:]
+            conditions |= {"map": ANYWHERE["map"] + ["bar"] * 2, "opponent": rivals}
         arms = [arm("ace", aces and aces[-1], generations, **conditions)]
         if aces and generations == STAGES[0]:
             # Some begin afresh or as `ace1`, to find flaws that a copy of the pilot would share.

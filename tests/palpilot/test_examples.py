@@ -1,4 +1,6 @@
 import csv
+import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +10,9 @@ import pytest
 
 from agent.xpilot.server import find_xpilots
 from palpilot import api
+from palpilot.settings import Settings
 from palpilot.studies import load_study, run_study
+from palpilot.tasks.base import load_task
 from palpilot.tasks.file.declarations import Overrides, TaskFile
 from palpilot.tasks.file.serving import run_trials
 from tests.processes import PATIENCE, QUICK, palpilot
@@ -83,3 +87,18 @@ def test_each_robot_differs_from_its_simulator_in_either_way(robot):
         (measures,) = run_trials(file, "live_trial", genes, [0], conditions)
         fitness.add(measures["fitness"])
     assert len(fitness) == 3
+
+
+@pytest.mark.slow
+def test_the_league_gives_the_champion_that_it_gave_when_ace_was_trained(tmp_path):
+    """If this changes, `ace` must be trained again, or its script no longer repeats it."""
+    script = runpy.run_path(EXAMPLES / "train_ace.py")
+    script["STAGES"][:] = [1, 1, 2]
+    script["main"](tmp_path)
+    assert json.loads((tmp_path / "ace.json").read_text())["id"] == "c2c53910"
+
+
+def test_an_agent_has_few_arenas_against_a_bot():
+    opponents = "sel", str(EXAMPLES / "libpyai_bot.py")
+    tasks = [load_task(Settings(live={"opponent": opponent})) for opponent in opponents]
+    assert [task.arena_count(32) for task in tasks] == [32, 4]

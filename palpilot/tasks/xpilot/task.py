@@ -24,6 +24,7 @@ from learner.beliefs import Estimator
 from learner.rounds import FailureLog
 from learner.simulator import Randomised, Simulator
 from palpilot.settings import Settings, Tree, flatten
+from palpilot.settings.files import names_a_bot
 from palpilot.settings.trees import nest, split_choices
 from palpilot.tasks.xpilot.estimator import FlightEstimator
 from palpilot.tasks.xpilot.games import Side, new_game, with_settings
@@ -99,6 +100,7 @@ class XpilotTask:
             self.live_schedule()
 
     def arena_count(self, usual: int) -> int:
+        usual = 4 if names_a_bot(self._settings.live) else usual  # each starts a process
         return len(self._settings.xpilot) or self._settings.arenas or usual
 
     def arenas(self, count: int) -> Arenas:
