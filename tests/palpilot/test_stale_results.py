@@ -174,11 +174,11 @@ def test_an_evaluation_follows_the_data_that_its_workers_read():
 def test_a_resumed_run_refuses_a_changed_calibration_until_it_is_accepted():
     api.run("run", task=task(), generations=1, **RUN)
     write({"sensor": "5", "task.py.out": "7"})
-    assert api.run("run", generations=2).mean_fitness == [1, 1]
+    assert api.run("run", generations=2, threads=1).mean_fitness == [1, 1]
     write({"data": "1000"})
     with pytest.raises(InputError, match="/data, which its task reads, has changed; add --accept"):
         api.run("run", generations=3)
-    assert api.run("run", generations=3, accept_changes=True).mean_fitness[-1] == 1000
+    assert api.run("run", generations=3, threads=1, accept_changes=True).mean_fitness[-1] == 1000
     write({"data": "1"})
     with pytest.raises(InputError, match="has changed"):
         api.run("run", generations=4)

@@ -199,7 +199,7 @@ def test_the_optimiser_is_told_the_true_moments_of_the_inputs():
 
 
 def ace_fitness(seeds, **link):
-    ace, values = load_flyer("ace")
+    ace, values = load_flyer("ace1")
     return play(Setup(ace, Conditions(senses="client", **link), Rules()), values, seeds)["fitness"]
 
 

@@ -110,7 +110,7 @@ def frames_of(pilot, **link):
 )
 def test_a_pilot_finds_how_uneven_its_link_is_and_whether_turns_are_lost(link, rough, lossy):
     found = [
-        (senses.sent.link.rough, senses.sent.link.lossy) for _, senses in frames_of("ace", **link)
+        (senses.sent.link.rough, senses.sent.link.lossy) for _, senses in frames_of("ace1", **link)
     ]
     assert np.mean(found, axis=0) == pytest.approx((rough, lossy), rel=0.3, abs=0.01)
 
@@ -118,7 +118,7 @@ def test_a_pilot_finds_how_uneven_its_link_is_and_whether_turns_are_lost(link, r
 @pytest.mark.parametrize("link", [{"every": 2}, {"every": 3}, {"drop": 0.3}])
 def test_velocities_are_right_across_missed_frames(link):
     enemy_errors, shot_errors = [], []
-    for games, senses in frames_of("ace", **link):
+    for games, senses in frames_of("ace1", **link):
         enemy, shots = games.ships(0)[1], shots_of(games.state(0), "step_x", "step_y")
         if senses.enemy_vx:
             enemy_errors.append(
