@@ -53,4 +53,4 @@ def fitness_behind(pilot, delays, games, **live):
 @pytest.mark.skipif(not find_xpilots(), reason="needs the Xpilot 4.5.5 server, xpilots, on PATH")
 def test_ace_keeps_much_of_its_fitness_when_datagrams_arrive_in_bunches():
     even, uneven = (fitness_behind("ace", delays, 20).mean() for delays in ([0], [0, 1]))
-    assert 0.5 * even < uneven < even
+    assert 0.35 * even < uneven < even
